@@ -1,0 +1,21 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir) -I$(top_srcdir)/include $(ZLIB_CFLAGS)
+AM_CFLAGS = -std=c11 $(WARNING_CFLAGS)
+
+# For code that ends up in a preload.
+PRELOAD_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec
+
+bin_PROGRAMS =
+check_PROGRAMS =
+noinst_LIBRARIES =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = README.md docs
+TESTS =
+
+include liblog/local.mk
+include libshim/local.mk
+include librecord/local.mk
+include libreplay/local.mk
+include tools/local.mk
+include tests/local.mk
+include examples/local.mk

@@ -1,0 +1,28 @@
+AC_INIT([mpirr], [0.9.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_SRCDIR([liblog/calls.def])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+: "${AR_FLAGS=cr}" "${ARFLAGS=cr}"
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+AS_IF([test -z "$OBJCOPY"], [MPIRR_MISSING([objcopy], [binutils])])
+PKG_PROG_PKG_CONFIG
+AC_C_BIGENDIAN([AC_MSG_ERROR([records are little-endian, and so must the machine be])], [:])
+
+PKG_CHECK_MODULES([ZLIB], [zlib], [], [MPIRR_MISSING([zlib], [zlib1g-dev])])
+PKG_CHECK_MODULES([UNWIND], [libunwind], [], [MPIRR_MISSING([libunwind], [libunwind-dev])])
+PKG_CHECK_MODULES([DW], [libdw], [], [MPIRR_MISSING([libdw], [libdw-dev])])
+PKG_CHECK_MODULES([JANSSON], [jansson], [], [MPIRR_MISSING([Jansson], [libjansson-dev])])
+
+MPIRR_WARNINGS
+MPIRR_FIND_MPI
+MPIRR_TESTS
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,143 @@
+#include "liblog/block.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "liblog/support.h"
+
+static const char MAGIC[4] = {'M', 'P', 'R', 'R'};
+
+enum { LEVEL = 5, WINDOW_BITS = 15, MEMORY_LEVEL = 8, SHORT_COLUMN = 256, SAMPLE = 4096 };
+
+static uint32_t header_crc(const BlockHeader *header)
+{
+    return (uint32_t)crc32(0, (const Bytef *)header, offsetof(BlockHeader, header_crc));
+}
+
+static uLong sample_size(z_stream *zlib, const Column *column, int strategy)
+{
+    Bytef out[2 * SAMPLE];
+    deflateReset(zlib);
+    zlib->next_out = out;
+    zlib->avail_out = sizeof out;
+    deflateParams(zlib, LEVEL, strategy);
+    zlib->next_in = column->data;
+    zlib->avail_in = (uInt)MIN(column->size, SAMPLE);
+    deflate(zlib, Z_FINISH);
+    return zlib->total_out;
+}
+
+/* Looking for repeats in a column of random choices is slow and makes it larger. */
+static int best_strategy(z_stream *zlib, const Column *column)
+{
+    if (column->size < SHORT_COLUMN)
+        return Z_DEFAULT_STRATEGY;
+    uLong huffman = sample_size(zlib, column, Z_HUFFMAN_ONLY);
+    return huffman < sample_size(zlib, column, Z_FILTERED) ? Z_HUFFMAN_ONLY : Z_FILTERED;
+}
+
+/* Returns the deflated size, or 0 on a failure. */
+static size_t deflate_columns(const Column *columns, size_t count, Bytef *out, size_t room)
+{
+    z_stream zlib = {0};
+    if (deflateInit2(&zlib, LEVEL, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
+        Z_OK)
+        return 0;
+    int *strategies = log_alloc(count, sizeof *strategies);
+    for (size_t i = 0; i < count; i++)
+        strategies[i] = best_strategy(&zlib, &columns[i]);
+
+    deflateReset(&zlib);
+    zlib.next_out = out;
+    zlib.avail_out = (uInt)room;
+    for (size_t i = 0; i < count; i++) {
+        zlib.avail_in = 0;
+        deflateParams(&zlib, LEVEL, strategies[i]);
+        zlib.next_in = columns[i].data;
+        zlib.avail_in = (uInt)columns[i].size;
+        deflate(&zlib, columns[i].size < SHORT_COLUMN ? Z_NO_FLUSH : Z_BLOCK);
+    }
+    size_t size = deflate(&zlib, Z_FINISH) == Z_STREAM_END ? zlib.total_out : 0;
+    deflateEnd(&zlib);
+    free(strategies);
+    return size;
+}
+
+bool log_block_append(BlockFile *file, BlockType type, const Column *columns, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += columns[i].size;
+    size_t room = MIN(2 * size + SHORT_COLUMN, BLOCK_MAX_SIZE);
+    BlockHeader *header = log_resize(NULL, 1, sizeof *header + room);
+    Bytef *stored = (Bytef *)(header + 1);
+    size_t stored_size = size <= BLOCK_MAX_SIZE ? deflate_columns(columns, count, stored, room) : 0;
+    *header = (BlockHeader){.version = LOG_FORMAT_VERSION,
+                            .type = (uint16_t)type,
+                            .file_id = file->file_id,
+                            .position = file->position,
+                            .size = (uint32_t)size,
+                            .stored_size = (uint32_t)stored_size,
+                            .stored_crc = (uint32_t)crc32(0, stored, (uInt)stored_size)};
+    memcpy(header->magic, MAGIC, sizeof MAGIC);
+    header->header_crc = header_crc(header);
+
+    errno = E2BIG;
+    bool written = stored_size && lseek(file->fd, file->offset, SEEK_SET) >= 0 &&
+                   log_write_all(file->fd, header, sizeof *header + stored_size);
+    free(header);
+    if (written) {
+        file->position++;
+        file->offset += (off_t)(sizeof *header + stored_size);
+    }
+    return written;
+}
+
+static LogResult read_failure(void)
+{
+    return errno ? LOG_UNREADABLE : LOG_CUT;
+}
+
+LogResult log_block_next(BlockFile *file, BlockHeader *header)
+{
+    if (!log_read_at(file->fd, header, sizeof *header, file->offset))
+        return read_failure();
+    if (memcmp(header->magic, MAGIC, sizeof MAGIC) != 0) {
+        memcpy(header->magic, MAGIC, sizeof MAGIC);
+        bool only_magic_is_wrong = header->header_crc == header_crc(header);
+        return file->position == 0 && !only_magic_is_wrong ? LOG_NOT_RECORD : LOG_CORRUPT;
+    }
+    if (header->header_crc != header_crc(header))
+        return LOG_CORRUPT;
+    if (header->version > LOG_FORMAT_VERSION)
+        return LOG_NEWER;
+    if (header->size > BLOCK_MAX_SIZE || header->stored_size > BLOCK_MAX_SIZE)
+        return LOG_CORRUPT;
+    if (file->position == 0)
+        file->file_id = header->file_id;
+    if (header->file_id != file->file_id || header->position != file->position)
+        return LOG_MIXED;
+    file->position++;
+    file->offset += (off_t)(sizeof *header + header->stored_size);
+    return LOG_OK;
+}
+
+LogResult log_block_read(const BlockFile *file, const BlockHeader *header, void *data)
+{
+    Bytef *stored = log_resize(NULL, header->stored_size, 1);
+    uLongf size = header->size;
+    LogResult result = LOG_OK;
+    if (!log_read_at(file->fd, stored, header->stored_size, file->offset - header->stored_size))
+        result = read_failure();
+    else if (crc32(0, stored, header->stored_size) != header->stored_crc ||
+             (data && (uncompress(data, &size, stored, header->stored_size) != Z_OK ||
+                       size != header->size)))
+        result = LOG_CORRUPT;
+    free(stored);
+    return result;
+}

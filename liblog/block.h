@@ -1,0 +1,70 @@
+/* The container that every file of a record uses: a series of checksummed zlib blocks. */
+#ifndef LIBLOG_BLOCK_H
+#define LIBLOG_BLOCK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { LOG_FORMAT_VERSION = 1 };
+
+/* No block is larger than this, stored or inflated, so no length in a file can ask for more. */
+enum { BLOCK_MAX_SIZE = 1 << 20 };
+
+/* The types below STREAM_COUNT are streams of events. */
+typedef enum {
+    STREAM_CALLS,
+    STREAM_CLOCKS,
+    STREAM_COUNT,
+    BLOCK_META = 16,
+    BLOCK_STATUS, /* the last block of a rank file */
+} BlockType;
+
+/* The same in every format version, so that a newer record is not mistaken for a damaged one. */
+typedef struct {
+    char magic[4];
+    uint16_t version;
+    uint16_t type;
+    uint32_t file_id;  /* the same in all of a file's blocks, and in its tail */
+    uint32_t position; /* the number of blocks before it in the file */
+    uint32_t size;
+    uint32_t stored_size;
+    uint32_t stored_crc;
+    uint32_t header_crc; /* of the fields above */
+} BlockHeader;
+
+typedef enum {
+    LOG_OK,
+    LOG_MISSING,    /* there is no such file */
+    LOG_UNREADABLE, /* the system refused to read it */
+    LOG_NOT_RECORD, /* it is some other kind of file */
+    LOG_NEWER,      /* it has a later format version */
+    LOG_CUT,        /* it ends early */
+    LOG_CORRUPT,    /* a checksum or the contents are wrong */
+    LOG_MIXED,      /* part of it belongs to another rank or run */
+} LogResult;
+
+/* A stretch of like bytes, which gets its own Huffman code. */
+typedef struct {
+    const void *data;
+    size_t size;
+} Column;
+
+typedef struct {
+    int fd;
+    uint32_t file_id;
+    uint32_t position;
+    off_t offset;
+} BlockFile;
+
+/* Writes the columns as one block at the file's offset. False on an error, with errno set. */
+bool log_block_append(BlockFile *file, BlockType type, const Column *columns, size_t count);
+
+/* Reads and checks the next header, and moves past its block. The first sets file_id. */
+LogResult log_block_next(BlockFile *file, BlockHeader *header);
+
+/* Checks the block that log_block_next just passed, and inflates it unless `data` is NULL. */
+LogResult log_block_read(const BlockFile *file, const BlockHeader *header, void *data);
+
+#endif

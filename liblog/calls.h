@@ -1,0 +1,71 @@
+/* The table of MPI functions (calls.def) as numbers, names and shapes. */
+#ifndef LIBLOG_CALLS_H
+#define LIBLOG_CALLS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Calls of one shape share a handler on each side. */
+typedef enum {
+    SHAPE_LOCAL,
+    SHAPE_INIT,
+    SHAPE_FINALIZE,
+    SHAPE_ABORT,
+    /* Point-to-point, from SHAPE_SEND to SHAPE_PARRIVED. */
+    SHAPE_SEND,
+    SHAPE_SEND_INIT,
+    SHAPE_RECV,
+    SHAPE_IRECV,
+    SHAPE_RECV_INIT,
+    SHAPE_SENDRECV,
+    SHAPE_PROBE,
+    SHAPE_COMPLETE, /* the Wait and Test forms */
+    SHAPE_PEEK,     /* the Request_get_status forms */
+    SHAPE_START,
+    SHAPE_CANCEL,
+    SHAPE_REQUEST_FREE,
+    SHAPE_PARRIVED,
+    SHAPE_PERSISTENT, /* makes a persistent request whose matching cannot vary */
+    SHAPE_COLLECTIVE,
+    SHAPE_COMM_CREATE,  /* collective over the parent communicator */
+    SHAPE_COMM_GROUP,   /* collective over the new communicator alone */
+    SHAPE_COMM_CONNECT, /* reaches processes outside the job; not reproduced */
+    SHAPE_COMM_FREE,
+    SHAPE_COMM_INFO,
+    SHAPE_ERRHANDLER_SET,
+    SHAPE_ERRHANDLER_GET,
+    SHAPE_ORDINARY, /* cannot vary, but may block or make a request */
+    SHAPE_FILE,
+    SHAPE_UNREPRODUCED, /* can vary, and draws a warning */
+    SHAPE_WTIME,
+    SHAPE_COUNT
+} Shape;
+
+typedef enum {
+    CALL_NONE,
+#define CALL(name, shape, arity, roles) CALL_##name,
+#define LOCAL(name) CALL_##name,
+#include "liblog/calls.def"
+#undef CALL
+#undef LOCAL
+    CALL_COUNT
+} CallId;
+
+enum { CALL_MAX_ARITY = 13 };
+
+typedef struct {
+    const char *name;
+    const char *roles;
+    Shape shape;
+} CallInfo;
+
+/* Any number is safe to pass: one outside the table gives the row of CALL_NONE. */
+const CallInfo *log_call_info(unsigned call);
+const char *log_call_name(unsigned call);
+
+static inline bool log_shape_is_point_to_point(Shape shape)
+{
+    return shape >= SHAPE_SEND && shape <= SHAPE_PARRIVED;
+}
+
+#endif

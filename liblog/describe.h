@@ -1,0 +1,15 @@
+/* Events and threads in words, the same wherever mpirr speaks of them. */
+#ifndef LIBLOG_DESCRIBE_H
+#define LIBLOG_DESCRIBE_H
+
+#include "liblog/history.h"
+
+/* Such as "from rank 1, message 17, tag 4, 800 bytes", without the call's name. Ranks are those of
+ * the step's communicator, which is named unless it is the world. The caller frees the text. */
+char *log_describe_step(const Step *step);
+
+/* "main", "main.2" for the second thread that main started, and so on. The caller frees the text.
+ */
+char *log_describe_thread(uint64_t thread);
+
+#endif

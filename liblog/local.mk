@@ -1,0 +1,22 @@
+noinst_LIBRARIES += liblog/liblog.a
+liblog_liblog_a_CFLAGS = $(PRELOAD_CFLAGS)
+liblog_liblog_a_SOURCES = \
+    liblog/block.c liblog/block.h \
+    liblog/board.h \
+    liblog/calls.c liblog/calls.def liblog/calls.h \
+    liblog/codec.c liblog/codec.h \
+    liblog/cursor.c liblog/cursor.h \
+    liblog/describe.c liblog/describe.h \
+    liblog/event.h \
+    liblog/fates.c liblog/fates.h \
+    liblog/history.c liblog/history.h \
+    liblog/map.c liblog/map.h \
+    liblog/meta.c liblog/meta.h \
+    liblog/model.h \
+    liblog/pending.c liblog/pending.h \
+    liblog/reader.c liblog/reader.h \
+    liblog/status.c liblog/status.h \
+    liblog/support.c liblog/support.h \
+    liblog/tail.h \
+    liblog/varint.h \
+    liblog/writer.c liblog/writer.h

@@ -1,0 +1,118 @@
+#include "liblog/meta.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "liblog/support.h"
+
+static void add_string(Meta *meta, const char *string)
+{
+    size_t size = strlen(string) + 1;
+    meta->text = log_resize(meta->text, meta->size + size, 1);
+    memcpy(meta->text + meta->size, string, size);
+    meta->size += size;
+}
+
+void log_meta_add(Meta *meta, const char *key, const char *value)
+{
+    add_string(meta, key);
+    add_string(meta, value);
+}
+
+void log_meta_add_number(Meta *meta, const char *key, long long value)
+{
+    char *text = log_format("%lld", value);
+    log_meta_add(meta, key, text);
+    free(text);
+}
+
+const char *log_meta_next(const Meta *meta, const char *key, const char *previous)
+{
+    size_t at = previous ? (size_t)(previous - meta->text) + strlen(previous) + 1 : 0;
+    while (at < meta->size) {
+        const char *name = meta->text + at;
+        const char *value = name + strlen(name) + 1;
+        if (strcmp(name, key) == 0)
+            return value;
+        at = (size_t)(value - meta->text) + strlen(value) + 1;
+    }
+    return NULL;
+}
+
+const char *log_meta_get(const Meta *meta, const char *key, const char *fallback)
+{
+    const char *value = log_meta_next(meta, key, NULL);
+    return value ? value : fallback;
+}
+
+long long log_meta_number(const Meta *meta, const char *key, long long fallback)
+{
+    const char *value = log_meta_next(meta, key, NULL);
+    return value ? strtoll(value, NULL, 10) : fallback;
+}
+
+static bool matches_any(const char *name, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+void log_meta_add_environment(Meta *meta)
+{
+    static const char *const wanted[] = {"MPIR_CVAR_*", "MPICH_*",       "OMPI_MCA_*", "I_MPI_*",
+                                         "UCX_*",       "FI_*",          "ARMCI_*",    "ROMIO_*",
+                                         "OMP_*",       "*_NUM_THREADS", NULL};
+    static const char *const unwanted[] = {"*KEY*",
+                                           "*SECRET*",
+                                           "*TOKEN*",
+                                           "*PASSW*",
+                                           "*CRED*",
+                                           "*_INTERFACE_HOSTNAME",
+                                           "OMPI_MCA_orte_*",
+                                           "OMPI_MCA_ess*",
+                                           "OMPI_MCA_pmix*",
+                                           "OMPI_MCA_initial_wdir",
+                                           "OMPI_MCA_shmem_RUNTIME*",
+                                           "OMPI_MCA_num_procs",
+                                           "OMPI_MCA_cpu_type",
+                                           NULL};
+    for (char **entry = environ; entry && *entry; entry++) {
+        char *name = log_format("%.*s", (int)strcspn(*entry, "="), *entry);
+        if (matches_any(name, wanted) && !matches_any(name, unwanted))
+            log_meta_add(meta, "env", *entry);
+        free(name);
+    }
+}
+
+bool log_meta_append(BlockFile *file, const Meta *meta)
+{
+    return log_block_append(file, BLOCK_META, &(Column){meta->text, meta->size}, 1);
+}
+
+LogResult log_meta_read(const BlockFile *file, const BlockHeader *header, Meta *meta)
+{
+    if (header->size > META_MAX_SIZE - meta->size)
+        return LOG_CORRUPT;
+    meta->text = log_resize(meta->text, meta->size + header->size, 1);
+    char *text = meta->text + meta->size;
+    LogResult result = log_block_read(file, header, text);
+    if (result != LOG_OK)
+        return result;
+    size_t strings = 0;
+    for (size_t i = 0; i < header->size; i++)
+        strings += text[i] == '\0';
+    if (strings % 2 != 0 || (header->size > 0 && text[header->size - 1] != '\0'))
+        return LOG_CORRUPT;
+    meta->size += header->size;
+    return LOG_OK;
+}
+
+void log_meta_free(Meta *meta)
+{
+    free(meta->text);
+    *meta = (Meta){0};
+}

@@ -1,0 +1,34 @@
+/* What a file says about itself: an ordered list of keys and values, where a key may repeat.
+ * docs/format.md lists the keys. A zeroed Meta is empty. */
+#ifndef LIBLOG_META_H
+#define LIBLOG_META_H
+
+#include "liblog/block.h"
+
+typedef struct {
+    char *text; /* key, NUL, value, NUL, ... */
+    size_t size;
+} Meta;
+
+void log_meta_add(Meta *meta, const char *key, const char *value);
+void log_meta_add_number(Meta *meta, const char *key, long long value);
+
+/* The first value of `key` after the value `previous`, or from the start if that is NULL. */
+const char *log_meta_next(const Meta *meta, const char *key, const char *previous);
+const char *log_meta_get(const Meta *meta, const char *key, const char *fallback);
+long long log_meta_number(const Meta *meta, const char *key, long long fallback);
+
+/* Adds a key "env" with the value NAME=VALUE for each variable that can change how MPI behaves.
+ * Leaves out addresses, keys and whatever else a launcher makes up for one run. */
+void log_meta_add_environment(Meta *meta);
+
+bool log_meta_append(BlockFile *file, const Meta *meta);
+
+/* Adds the contents of the block that log_block_next just passed. All of a file's blocks of this
+ * type together hold at most META_MAX_SIZE bytes. */
+enum { META_MAX_SIZE = 4 * BLOCK_MAX_SIZE };
+LogResult log_meta_read(const BlockFile *file, const BlockHeader *header, Meta *meta);
+
+void log_meta_free(Meta *meta);
+
+#endif

@@ -1,0 +1,99 @@
+/* The receives that a rank has posted and not yet observed, tracked alike by the recorder and by
+ * readers so that an event can refer to one in a way that repeats.
+ *
+ * Receives posted with the same communicator, source and tag share a pattern and take consecutive
+ * turns in it. An event names a receive by its pattern, and by its turn less the one after the turn
+ * that last left. That is 0 as long as they leave in order. A pattern with no receive is forgotten,
+ * so memory follows the number of pending receives alone. A zeroed Pending is empty.
+ */
+#ifndef LIBLOG_PENDING_H
+#define LIBLOG_PENDING_H
+
+#include "liblog/event.h"
+#include "liblog/map.h"
+
+typedef struct Posted Posted;
+typedef struct Pattern Pattern;
+
+typedef struct {
+    Posted *first, *last;
+} PostedList;
+
+struct Pattern {
+    uint32_t comm;
+    int32_t peer, tag; /* may be LOG_ANY */
+    uint32_t next_turn, expected_turn;
+    uint32_t count;
+    bool indexed;        /* its receives are in Pending.turns */
+    PostedList lists[2]; /* in posting order: those whose fate is open, and the rest in any order */
+    Pattern *next_free;
+};
+
+struct Posted {
+    Pattern *pattern;
+    Posted *previous, *next;
+    uint64_t ordinal; /* among all the rank's postings */
+    uint32_t turn;
+    bool settled;
+    union { /* the owner's */
+        void *pointer;
+        int64_t number;
+    };
+};
+
+typedef struct {
+    uint64_t postings, count;
+    /* How many receives have an open fate, by the FLAG_ANY_ bits of their pattern. */
+    uint64_t open[(FLAG_ANY_SOURCE | FLAG_ANY_TAG) + 1];
+    Map patterns, turns;
+    Pattern *recent, *free_patterns;
+    Posted *free_posted;
+} Pending;
+
+Posted *log_pending_post(Pending *pending, uint32_t comm, int32_t peer, int32_t tag);
+
+/* Takes a receive off its pattern's list of open fates. */
+void log_pending_settle(Pending *pending, Posted *posted);
+void log_pending_remove(Pending *pending, Posted *posted);
+
+/* The receive that an event refers to, or NULL if the record makes no sense. */
+Posted *log_pending_find(Pending *pending, const Event *event);
+
+/* Calls `visit` for each receive, in no particular order. It may settle the one it is given. */
+void log_pending_each(Pending *pending, void (*visit)(Posted *, void *), void *context);
+void log_pending_clear(Pending *pending);
+
+static inline Pattern *log_pending_pattern(const Pending *pending, uint32_t comm, int32_t peer,
+                                           int32_t tag)
+{
+    Pattern *recent = pending->recent;
+    if (recent && recent->comm == comm && recent->peer == peer && recent->tag == tag)
+        return recent;
+    return log_map_get(&pending->patterns, comm, log_pair(peer, tag));
+}
+
+/* An event that refers to `posted`, with the source and tag that it was posted with. */
+static inline Event log_pending_event(const Posted *posted, EventKind kind)
+{
+    const Pattern *pattern = posted->pattern;
+    return (Event){.kind = (uint8_t)kind,
+                   .flags = log_wildcard_flags(pattern->peer, pattern->tag),
+                   .comm = pattern->comm,
+                   .peer = pattern->peer,
+                   .tag = pattern->tag,
+                   .turn = (int32_t)(posted->turn - pattern->expected_turn)};
+}
+
+/* Whether an event refers to a pending receive, and whether that receive then leaves. */
+static inline bool log_event_is_about_pending(const Event *event)
+{
+    return (event->kind == EVENT_RECEIVE && !(event->flags & FLAG_DIRECT)) ||
+           event->kind == EVENT_PEEK || (event->kind >= EVENT_FATE && event->kind <= EVENT_DROP);
+}
+
+static inline bool log_event_ends_pending(const Event *event)
+{
+    return event->kind == EVENT_RECEIVE || event->kind == EVENT_DROP;
+}
+
+#endif

@@ -1,0 +1,99 @@
+#include "liblog/support.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+static void remark(const char *format, va_list arguments)
+{
+    int saved = errno;
+    char line[4096] = "mpirr: ";
+    size_t length = strlen(line);
+    vsnprintf(line + length, sizeof line - length - 1, format, arguments);
+    length = strlen(line);
+    line[length++] = '\n';
+    log_write_all(STDERR_FILENO, line, length);
+    errno = saved;
+}
+
+void log_remark(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    remark(format, arguments);
+    va_end(arguments);
+}
+
+void log_fatal(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    remark(format, arguments);
+    va_end(arguments);
+    _exit(EXIT_MPIRR);
+}
+
+static void *checked(void *memory)
+{
+    if (!memory)
+        log_fatal("out of memory");
+    return memory;
+}
+
+void *log_alloc(size_t count, size_t size)
+{
+    return checked(calloc(MAX(count, 1), size));
+}
+
+void *log_resize(void *memory, size_t count, size_t size)
+{
+    return checked(reallocarray(memory, MAX(count, 1), size));
+}
+
+char *log_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void *log_reserve(void *array, size_t *capacity, size_t needed, size_t size)
+{
+    if (needed <= *capacity)
+        return array;
+    size_t grown = MAX(needed, 2 * *capacity);
+    char *items = log_resize(array, grown, size);
+    memset(items + *capacity * size, 0, (grown - *capacity) * size);
+    *capacity = grown;
+    return items;
+}
+
+bool log_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)data + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += (size_t)MAX(written, 0);
+    }
+    return true;
+}
+
+bool log_read_at(int fd, void *data, size_t size, off_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        errno = 0;
+        ssize_t got = pread(fd, (char *)data + done, size - done, offset + (off_t)done);
+        if (got <= 0 && errno != EINTR)
+            return false;
+        done += (size_t)MAX(got, 0);
+    }
+    return true;
+}

@@ -1,0 +1,34 @@
+/* Remarks, allocation and file input and output, for every part of mpirr. */
+#ifndef LIBLOG_SUPPORT_H
+#define LIBLOG_SUPPORT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+enum { EXIT_HANG = 124, EXIT_MPIRR = 125 };
+
+/* Writes "mpirr: TEXT\n" to standard error in one piece, so that ranks' lines do not mix. */
+void log_remark(const char *format, ...) PRINTF_LIKE(1);
+
+/* The same, then exits with EXIT_MPIRR without running the program's exit handlers. */
+_Noreturn void log_fatal(const char *format, ...) PRINTF_LIKE(1);
+
+/* These end the process if memory runs out. log_alloc zeroes. */
+void *log_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *log_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+char *log_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+
+/* Returns `array`, grown if need be to hold `needed` items; new items are zero. */
+void *log_reserve(void *array, size_t *capacity, size_t needed, size_t size);
+
+/* False on an error, with errno set; reading past the end sets it to 0. */
+bool log_write_all(int fd, const void *data, size_t size);
+bool log_read_at(int fd, void *data, size_t size, off_t offset);
+
+#endif

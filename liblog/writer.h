@@ -1,0 +1,77 @@
+/* Writes one rank's record.
+ *
+ * Invariant: at every instruction, the sealed blocks and the tail together hold every event that
+ * was appended, once. A full model is written as a block before it is emptied, and a reader ignores
+ * a model whose sequence number shows that it has been sealed.
+ *
+ * A writer that cannot write stops for good, says so in the status, and lets the program go on.
+ * Each stream needs one thread at a time; different streams may be used at once.
+ */
+#ifndef LIBLOG_WRITER_H
+#define LIBLOG_WRITER_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "liblog/meta.h"
+#include "liblog/support.h"
+#include "liblog/tail.h"
+#include "liblog/varint.h"
+
+typedef struct Writer Writer;
+
+typedef struct {
+    Model *model;
+    Writer *writer;
+    uint32_t context;
+    uint64_t surprises;                 /* events that were not predicted */
+    Run *open[MODEL_SYMBOLS];           /* each context's latest run */
+    uint16_t lookup[4 * MODEL_SYMBOLS]; /* a hash table of the symbols */
+} Stream;
+
+struct Writer {
+    Tail *tail;
+    BlockFile file;
+    pthread_mutex_t file_lock;
+    char *path, *tail_path;
+    bool stopped;
+    Stream streams[STREAM_COUNT];
+};
+
+/* Creates rank's file in `dir` and its tail in `tail_dir`, and never replaces either. `writer` must
+ * be zeroed. False on an error, with errno set. */
+bool log_writer_open(Writer *writer, const char *dir, const char *tail_dir, int rank,
+                     const Meta *meta);
+void log_writer_add_meta(Writer *writer, const Meta *meta);
+
+/* Seals everything and removes the tail. What is appended afterwards goes nowhere. */
+void log_writer_close(Writer *writer);
+
+/* For a forked child: what it appends goes nowhere, and the parent's files stay untouched. */
+void log_writer_abandon(Writer *writer);
+
+void log_stream_append_surprise(Stream *stream, Event event);
+void log_stream_seal(Stream *stream);
+
+/* Appends an event that has neither a value nor a blob. */
+static inline void log_stream_append(Stream *stream, Event event)
+{
+    Run *run = stream->open[stream->context];
+    if (LIKELY(log_event_equal(&stream->model->symbols[run->symbol], &event) &&
+               run->count != UINT32_MAX)) {
+        atomic_signal_fence(memory_order_release);
+        run->count++;
+        stream->context = run->symbol;
+    } else {
+        log_stream_append_surprise(stream, event);
+    }
+}
+
+/* The event's flags say which of `value` and `blob` it has. A blob has at most MODEL_MAX_BLOB
+ * bytes. */
+void log_stream_append_with(Stream *stream, Event event, uint64_t value, const void *blob);
+
+/* Writes a model as the file's next block. */
+bool log_model_append(BlockFile *file, BlockType stream, const Model *model);
+
+#endif

@@ -1,0 +1,6 @@
+# What only the tests need.
+AC_DEFUN([MPIRR_TESTS], [
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
+    [AC_MSG_WARN([Check is missing, so the unit tests are left out; on Debian it is in the package check])])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+])
