@@ -1,0 +1,24 @@
+TOOLS_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) \
+    -DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
+TOOLS_LIBS = tools/libtools.a liblog/liblog.a $(DW_LIBS) $(JANSSON_LIBS) $(DEMANGLE_LIBS) \
+    $(ZLIB_LIBS) -lpthread
+
+# What subcommands share. One file a line.
+noinst_LIBRARIES += tools/libtools.a
+tools_libtools_a_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tools_libtools_a_SOURCES = tools/cli.c tools/cli.h
+tools_libtools_a_SOURCES += tools/job.h
+tools_libtools_a_SOURCES += tools/json.c tools/json.h
+tools_libtools_a_SOURCES += tools/record.h
+tools_libtools_a_SOURCES += tools/recording.h
+tools_libtools_a_SOURCES += tools/replay.h
+tools_libtools_a_SOURCES += tools/story.h
+tools_libtools_a_SOURCES += tools/symbols.h
+tools_libtools_a_SOURCES += tools/terminal.c tools/terminal.h
+tools_libtools_a_SOURCES += tools/text.c tools/text.h
+
+bin_PROGRAMS += tools/mpirr
+tools_mpirr_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tools_mpirr_LDADD = $(TOOLS_LIBS)
+tools_mpirr_DEPENDENCIES = tools/libtools.a liblog/liblog.a
+tools_mpirr_SOURCES = tools/main.c

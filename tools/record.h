@@ -1,0 +1,51 @@
+/* A record as a whole: its folder, its `job` file, and the run that its ranks belong to.
+ *
+ * No rank's file stays open, so a record of any size is read rank by rank:
+ *
+ *     RankFile file;
+ *     if (tool_record_open_rank(&record, rank, &file)) ...
+ *     log_rank_close(&file);
+ */
+#ifndef TOOLS_RECORD_H
+#define TOOLS_RECORD_H
+
+#include "liblog/reader.h"
+#include "tools/text.h"
+
+#define JOB_FILE_FORMAT "%s/job"
+#define STDIN_FILE_FORMAT "%s/stdin"
+
+typedef struct {
+    char *name; /* the folder as the user would write it */
+    char *dir;  /* the same, absolute */
+    int size;   /* the number of ranks */
+    Meta job;   /* empty for a record made with the bare preload; docs/format.md has the keys */
+    Meta meta;  /* that of the lowest readable rank of the run */
+    bool running;
+    LogResult job_damage;
+    char *job_problem; /* a sentence, or NULL */
+} Record;
+
+/* `name` may be NULL, for $MPIRR_DIR or else the latest record in the current folder. False, after
+ * a remark, if it is no record or no rank can be read; there is then nothing to close. */
+bool tool_record_open(Record *record, const char *name);
+void tool_record_close(Record *record);
+
+/* The same without the remark, and it must be closed either way. Returns the damage that keeps
+ * every rank from being read and sets `problem`, which the caller frees. `size` is then 0, and
+ * `dir` is NULL unless the folder holds some file of a record. */
+LogResult tool_record_try_open(Record *record, const char *name, char **problem);
+
+/* log_rank_open, which also takes a rank of another run for damage. */
+bool tool_record_open_rank(const Record *record, int rank, RankFile *file);
+
+/* A key of the job, or else of the ranks. */
+const char *tool_record_get(const Record *record, const char *key, const char *fallback);
+
+/* The recorded command; for a record without one, a launch of the recorded program. */
+void tool_record_command(const Record *record, Words *command);
+
+/* False, after a remark, unless the record has this rank. */
+bool tool_record_has_rank(const Record *record, long long rank);
+
+#endif
