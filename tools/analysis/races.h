@@ -1,0 +1,87 @@
+/* Finds the receives and probes that could have had another outcome.
+ *
+ * A message is a receive's rival if MPI allows a run in which the receive takes it, and every match
+ * made before then is as recorded. A receive has at most one rival from each sender, because
+ * messages do not overtake. Rivals can far outnumber messages, so only their counts are kept; a
+ * caller that wants each one passes a visitor.
+ */
+#ifndef TOOLS_ANALYSIS_RACES_H
+#define TOOLS_ANALYSIS_RACES_H
+
+#include "tools/analysis/trace.h"
+
+typedef enum {
+    RACE_MATCH,       /* it could have matched another message */
+    RACE_CANCEL_WON,  /* it was cancelled, and could have matched first */
+    RACE_CANCEL_LOST, /* it matched, and could have been cancelled first; there may be no rival */
+} RaceKind;
+
+typedef struct {
+    RaceKind kind;
+    int rank;
+    uint32_t receive;       /* in Trace.receives, which has its position in the record */
+    bool before_failure;    /* its outcome is in the failure's causal past */
+    const uint32_t *rivals; /* in Trace.messages, by rising sender */
+    uint32_t rival_count;
+} Race;
+
+/* The sends from one line that a group's receives matched or could have matched. */
+typedef struct {
+    uint32_t place;
+    uint16_t call;
+    uint64_t matched, rivalled; /* how many of the group's receives */
+    bool *senders;              /* for each rank, whether it sent such a rival */
+} RaceSend;
+
+/* The races of one kind at one line. */
+typedef struct {
+    RaceKind kind;
+    uint32_t place;
+    uint16_t call;
+    uint64_t count, before_failure;
+    bool *ranks;     /* for each rank, whether it has one */
+    Race example;    /* the last before the failure, or else the first */
+    RaceSend *sends; /* the most rivalled first */
+    size_t send_count;
+} RaceGroup;
+
+/* The -any or -some calls at one line that had several requests to choose from. */
+typedef struct {
+    uint32_t place;
+    uint16_t call;
+    uint64_t count, before_failure;
+    bool *ranks;
+} ChoiceGroup;
+
+typedef struct {
+    uint64_t count;     /* receives and probes that race */
+    uint64_t wildcards; /* those that named no source, racing or not */
+    RaceGroup *groups;  /* those before the failure first, and the nearest to it first of all */
+    size_t group_count;
+    ChoiceGroup *choices;
+    size_t choice_count;
+} Races;
+
+/* Sees each race once, a rank's latest first. The race lasts until it returns. */
+typedef void RaceVisitor(const Race *race, void *context);
+
+/* Also sets RECEIVE_RACES in the trace. `visit` may be NULL. */
+void analysis_races_find(Trace *trace, RaceVisitor *visit, void *context, Races *races);
+void analysis_races_free(Races *races);
+
+/* The least part of a record that must be replayed for a receive to take a rival instead. */
+typedef struct {
+    /* For each rank, how many of the record's events to keep. The receive's own rank keeps none
+     * that shows its outcome, but does keep its EVENT_POST if the rival depends on a later call. */
+    uint64_t *keep;
+    /* Other receives whose EVENT_POST is kept and whose outcome is not: they must be left free,
+     * since what they matched may never be sent. */
+    uint32_t *open;
+    size_t open_count;
+} RaceCut;
+
+/* `rival` may be TRACE_NONE, for the receive's own past. Needs TRACE_POSITIONS. Linear time. */
+void analysis_race_cut(const Trace *trace, uint32_t receive, uint32_t rival, RaceCut *cut);
+void analysis_race_cut_free(RaceCut *cut);
+
+#endif

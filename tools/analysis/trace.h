@@ -1,0 +1,226 @@
+/* A traced run in memory: each rank's calls, with the messages and collectives that join them.
+ *
+ * Times are the replay's, in nanoseconds from its first call. They are adjusted so that effect
+ * follows cause: on a rank each start and end is later than the one before, and a receive ends
+ * later than its send starts. A send, a posting and a collective's entry happen at the start of
+ * their call, and a completion at the end of its call.
+ *
+ * Ranks are world ranks throughout. Calls are numbered per rank, and everything else across the
+ * run, rank after rank. Ten million messages must fit in memory, so the big arrays are kept narrow.
+ */
+#ifndef TOOLS_ANALYSIS_TRACE_H
+#define TOOLS_ANALYSIS_TRACE_H
+
+#include "liblog/calls.h"
+#include "liblog/event.h"
+#include "liblog/map.h"
+#include "liblog/meta.h"
+#include "liblog/status.h"
+
+/* In place of an index. */
+#define TRACE_NONE UINT32_MAX
+
+/* A line of the program. The texts are never NULL, and may hold any bytes. */
+typedef struct {
+    char *file;     /* empty without debugging information */
+    char *function; /* empty without symbols */
+    char *label;    /* "FILE:LINE", or else "MODULE+0xADDRESS" */
+    int line;       /* 0 if unknown */
+} TracePlace;
+
+enum {
+    SITE_POLLS = 1 << 0,   /* stands for a run of polls that failed */
+    SITE_RESUMED = 1 << 1, /* the rest of a call that another thread or a callback interrupted */
+    SITE_CHOICE = 1 << 2,  /* an -any or -some call that had several active requests */
+};
+
+/* What calls have in common. Ranks share sites, and several sites may share a place. */
+typedef struct {
+    uint16_t call; /* a CallId */
+    uint16_t flags;
+    uint32_t place;
+    uint64_t thread; /* for log_describe_thread */
+} TraceSite;
+
+/* A rank's calls never overlap: see SITE_RESUMED. */
+typedef struct __attribute__((packed, aligned(4))) {
+    uint64_t start, end;
+    uint32_t site;
+} TraceCall;
+
+typedef struct {
+    char *name; /* as in history.h; the parts of a split share one */
+    /* An intercommunicator has a second group of remote_size members after the first. */
+    int32_t size, remote_size;
+    int32_t *members; /* negative for a process outside the job */
+} TraceComm;
+
+enum {
+    MESSAGE_SYNCHRONOUS = 1 << 0,
+    MESSAGE_UNEXPECTED = 1 << 1, /* sent before its receive was posted, if that ever was */
+    MESSAGE_SHORT = 1 << 2,      /* smaller than the receive's buffer, which MPI allows */
+};
+
+/* A send. Its arrow runs from the start of send_call to the end of its receive's done_call. */
+typedef struct {
+    int64_t bytes; /* -1 if unknown */
+    int32_t sender, receiver, tag;
+    uint32_t comm;
+    uint32_t send_call;
+    uint32_t done_call; /* where the sender saw it complete, or TRACE_NONE */
+    uint32_t receive;   /* TRACE_NONE if it was never received */
+    uint32_t flags;
+} TraceMessage;
+
+enum {
+    RECEIVE_PROBE = 1 << 0, /* saw its message and left it for a later receive */
+    RECEIVE_CANCELLED = 1 << 1,
+    RECEIVE_ORPHAN = 1 << 2, /* matched a message whose send is not in the trace */
+    RECEIVE_RACES = 1 << 3,  /* set by analysis_races_find */
+};
+
+/* A receive, or a probe that found a message. */
+typedef struct {
+    int32_t source, tag; /* as posted, so either may be LOG_ANY */
+    uint32_t comm;
+    uint32_t post_call;
+    uint32_t done_call; /* where the program saw it complete, or TRACE_NONE */
+    uint32_t message;   /* or TRACE_NONE */
+    uint32_t position;  /* in the record, of its EVENT_POST or else of its only event */
+    uint32_t flags;
+} TraceReceive;
+
+/* A receive that took another number of bytes than was sent, or had no room for them. */
+typedef struct {
+    uint32_t receive;
+    int64_t received, room; /* -1 if unknown */
+} TraceMismatch;
+
+/* One rank's part in a collective call. */
+typedef struct {
+    int64_t sent, received; /* bytes, or 0 if unknown */
+    uint32_t comm;
+    uint32_t instance; /* the same for all the parts of one collective */
+    int32_t root;      /* negative if it has none */
+    uint32_t enter_call;
+    uint32_t done_call; /* or TRACE_NONE */
+    uint32_t sources;   /* in Trace.sets: the ranks that must enter before this one can finish */
+} TraceCollective;
+
+/* World ranks in rising order. Set 0 is empty. */
+typedef struct {
+    int32_t count;
+    int32_t *ranks;
+} TraceSet;
+
+typedef enum { DONE_SEND, DONE_RECEIVE, DONE_COLLECTIVE } TraceDoneKind;
+
+/* A completion. `index` is into the messages, the receives or the collectives. */
+typedef struct {
+    uint32_t kind : 2;
+    uint32_t index : 30;
+} TraceDone;
+
+/* Indices from `first` up to, but not including, `end`. */
+typedef struct {
+    uint32_t first, end;
+} TraceSpan;
+
+typedef struct {
+    TraceCall *calls;
+    uint32_t call_count;
+    bool unfinished; /* its last call never returned, and ends where the rank's trace does */
+    TraceSpan messages, receives, collectives; /* each in the order they were begun */
+    TraceSpan dones;                           /* in the order they were seen */
+
+    /* With TRACE_POSITIONS: how many of the record's events come before each call, and last how
+     * many were replayed in all. */
+    uint32_t *positions;
+} TraceRank;
+
+typedef enum {
+    OUTCOME_FINISHED,
+    OUTCOME_FAILED,  /* a rank crashed, aborted or exited badly, after its last call began */
+    OUTCOME_STOPPED, /* the job hung or was killed */
+} TraceOutcome;
+
+/* How the recorded run ended. */
+typedef struct {
+    TraceOutcome outcome;
+    int rank;       /* the one that failed first, or -1 */
+    uint32_t place; /* where it failed, or TRACE_NONE */
+    char *text;     /* such as "rank 2 crashed with SIGSEGV"; never NULL */
+} TraceFailure;
+
+typedef struct TraceOrder TraceOrder;
+
+typedef struct {
+    char *record;  /* the record's folder */
+    char *program; /* rank 0's */
+    int size;
+    uint64_t duration; /* the last call's end */
+    TraceFailure failure;
+
+    TraceRank *ranks;
+    TracePlace *places;
+    TraceSite *sites;
+    TraceComm *comms; /* the first is the world */
+    TraceSet *sets;
+    TraceMessage *messages;
+    TraceReceive *receives;
+    TraceMismatch *mismatches;
+    TraceCollective *collectives;
+    TraceDone *dones;
+    uint32_t place_count, site_count, comm_count, set_count, message_count, receive_count,
+        mismatch_count, collective_count, instance_count, done_count;
+
+    Map cancels;       /* (receive, 0) to 1 + the call that tried to cancel it */
+    TraceOrder *order; /* see order.h */
+} Trace;
+
+enum {
+    TRACE_POSITIONS = 1 << 0, /* fill in TraceRank.positions */
+    TRACE_QUIET = 1 << 1,     /* show no progress */
+    TRACE_AFRESH = 1 << 2,    /* replay even if the record has a trace */
+};
+
+/* The trace of the record in `dir`. If the record has no good one, this runs a traced replay and
+ * keeps the trace. `command` is the NULL-terminated launcher line, or NULL for the recorded one.
+ * NULL, after a remark, if it cannot be had. */
+Trace *analysis_trace_get(const char *dir, char *const *command, unsigned flags);
+void analysis_trace_free(Trace *trace);
+
+/* The rank that posted a receive, or that has this part in a collective. */
+int analysis_receive_rank(const Trace *trace, uint32_t receive);
+int analysis_collective_rank(const Trace *trace, uint32_t collective);
+
+static inline const TraceSite *analysis_call_site(const Trace *trace, int rank, uint32_t call)
+{
+    return &trace->sites[trace->ranks[rank].calls[call].site];
+}
+
+static inline const TracePlace *analysis_call_place(const Trace *trace, int rank, uint32_t call)
+{
+    return &trace->places[analysis_call_site(trace, rank, call)->place];
+}
+
+static inline uint32_t analysis_done_call(const Trace *trace, TraceDone done)
+{
+    return done.kind == DONE_SEND      ? trace->messages[done.index].done_call
+           : done.kind == DONE_RECEIVE ? trace->receives[done.index].done_call
+                                       : trace->collectives[done.index].done_call;
+}
+
+/* A part of a trace to show. Causes cross any boundary, so a trace is always analysed whole. */
+typedef struct {
+    const bool *ranks;    /* one for each rank, or NULL for all */
+    uint64_t from, until; /* inclusive times; 0 and UINT64_MAX for all */
+} TraceFilter;
+
+/* The rank's calls that overlap the filter's times; none if the rank is left out. */
+TraceSpan analysis_filter_calls(const Trace *trace, const TraceFilter *filter, int rank);
+
+/* Whether the message has an arrow, and the calls at both its ends pass the filter. */
+bool analysis_filter_has_arrow(const Trace *trace, const TraceFilter *filter, uint32_t message);
+
+#endif
