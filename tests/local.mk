@@ -1,0 +1,24 @@
+EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 LICENSE scripts \
+    tests/run tests/harness tests/programs tests/scenarios $(wildcard $(srcdir)/tests/*.list)
+
+if HAVE_CHECK
+check_PROGRAMS += tests/unit/liblog
+tests_unit_liblog_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+tests_unit_liblog_LDADD = liblog/liblog.a $(ZLIB_LIBS) $(CHECK_LIBS)
+tests_unit_liblog_SOURCES = \
+    tests/unit/main.c tests/unit/unit.h \
+    tests/unit/sample.c tests/unit/sample.h \
+    tests/unit/stream.c
+endif
+
+.PHONY: test-programs
+test-programs: all $(check_PROGRAMS)
+
+# `make check TEST_FLAGS='NAME...'` runs some of the tests.
+check-local: test-programs
+	$(PYTHON) $(srcdir)/tests/run --build . $(TEST_FLAGS)
+
+clean-local: clean-tests
+.PHONY: clean-tests
+clean-tests:
+	rm -rf tests/cache tests/work

@@ -1,0 +1,79 @@
+"""Keeps track of every process that a test starts, however it detaches itself.
+
+A test runs in a process that adopts orphans, so its descendants are exactly the test's processes.
+"""
+
+import contextlib
+import ctypes
+import os
+import signal
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+PR_SET_CHILD_SUBREAPER = 36
+
+# Generous enough for a machine with several times more work than cores.
+TIMEOUT = float(os.environ.get("MPIRR_TEST_TIMEOUT", 180))
+
+
+@dataclass
+class Process:
+    pid: int
+    parent: int
+    name: str
+    dead: bool
+
+
+def adopt_orphans():
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def children(parent):
+    for listing in Path(f"/proc/{parent}/task").glob("*/children"):
+        for pid in listing.read_text().split():
+            with contextlib.suppress(OSError):
+                stat = Path(f"/proc/{pid}/stat").read_text()
+                name, _, rest = stat.partition("(")[2].rpartition(") ")
+                yield Process(int(pid), parent, name, rest[0] == "Z")
+
+
+def descendants(root=None):
+    found = []
+    with contextlib.suppress(OSError):
+        for child in children(root or os.getpid()):
+            found += [child, *descendants(child.pid)]
+    return found
+
+
+def alive():
+    return [process for process in descendants() if not process.dead]
+
+
+def reap_orphans(keep):
+    """Does what init would, since a zombie looks alive to whoever probes it with a signal."""
+    for child in children(os.getpid()):
+        if child.dead and child.pid not in keep:
+            os.waitpid(child.pid, 0)
+
+
+def kill(pid, number=signal.SIGKILL):
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, number)
+
+
+def kill_all():
+    while found := descendants():
+        for process in found:
+            kill(process.pid)
+        time.sleep(0.01)
+        reap_orphans(())
+
+
+def wait_until(condition, what, timeout=TIMEOUT):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up after {timeout:g} s waiting for {what}"
+        time.sleep(0.01)
+    return value

@@ -1,0 +1,41 @@
+"""A replay says what the recorded run said, under a timing that makes a plain run differ."""
+
+import difflib
+import re
+
+
+def lines(job):
+    return [f"{rank}: {line}" for rank, said in job.said.items() for line in said]
+
+
+def assert_same(recorded, replayed):
+    assert lines(recorded), "the program said nothing"
+    difference = list(difflib.unified_diff(lines(recorded), lines(replayed), "recorded",
+                                           "replayed", n=1, lineterm=""))
+    assert not difference, "\n".join(difference[:40])
+
+
+def assert_faithful(recorded, replayed):
+    """The same lines, and from mpirr nothing but the one that says what was verified."""
+    assert_same(recorded, replayed)
+    assert len(replayed.remarks) == 1 and "\n" not in replayed.remarks[0], replayed.remarks
+
+
+def assert_races_differ(recorded, plain):
+    """Each race must come out differently, or replaying it would prove nothing. Any other line
+    must be the same, since recording changes nothing that a program can see."""
+    assert len(lines(recorded)) == len(lines(plain)), (lines(recorded), lines(plain))
+    races = 0
+    for one, other in zip(lines(recorded), lines(plain)):
+        kind = re.match(r"\d+: (race |varies )?", one)[1]
+        races += kind == "race "
+        assert kind == "varies " or (one != other) == bool(kind), \
+            f"recorded {one!r}, and a plain run under the other timing {other!r}"
+    assert races, "the program has no race"
+
+
+def forced(case, options=""):
+    recorded = case.record(*options.split())
+    assert not any("not reproduced" in remark for remark in recorded.remarks), recorded.remarks
+    assert_races_differ(recorded, case.plain())
+    assert_faithful(recorded, case.replay())
