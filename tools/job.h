@@ -28,11 +28,10 @@ typedef struct {
     int signal;      /* the one that killed the command, or 0 */
     int interrupted; /* the first signal asking mpirr to end that was passed on, or 0 */
     pid_t keeper;
-    int report, lifeline;
-    char *link_dir;
+    int line; /* to the keeper */
     bool own_session;
     unsigned signals_seen;
-    double kill_time;
+    double interrupt_time;
 } Job;
 
 /* From now on, signals that ask mpirr to end or are meant for the job (SIGINT, SIGTERM, SIGHUP,

@@ -22,11 +22,12 @@ typedef struct {
     Meta job;   /* empty for a record made with the bare preload; docs/format.md has the keys */
     Meta meta;  /* that of the lowest readable rank of the run */
     bool running;
+    int stray; /* the lowest rank that has a file though the run has no such rank, or 0 */
     LogResult job_damage;
     char *job_problem; /* a sentence, or NULL */
 } Record;
 
-/* `name` may be NULL, for $MPIRR_DIR or else the latest record in the current folder. False, after
+/* `name` may be NULL, for the latest record in the current folder. False, after
  * a remark, if it is no record or no rank can be read; there is then nothing to close. */
 bool tool_record_open(Record *record, const char *name);
 void tool_record_close(Record *record);
@@ -38,6 +39,18 @@ LogResult tool_record_try_open(Record *record, const char *name, char **problem)
 
 /* log_rank_open, which also takes a rank of another run for damage. */
 bool tool_record_open_rank(const Record *record, int rank, RankFile *file);
+
+/* Whether the rank's process is on this host and still writes its record. */
+bool tool_record_rank_is_alive(const RankFile *file);
+
+/* N for the name "rank-N.mpirr", and otherwise -1. */
+int tool_record_rank_of(const char *name);
+
+/* Adds the first block of a job's or a rank's file to `meta`. */
+LogResult tool_record_read_first_meta(const char *path, Meta *meta);
+
+/* Checks the kept standard input. Returns a sentence that the caller frees, or NULL. */
+char *tool_record_check_input(const Record *record, LogResult *damage);
 
 /* A key of the job, or else of the ranks. */
 const char *tool_record_get(const Record *record, const char *key, const char *fallback);

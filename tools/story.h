@@ -3,7 +3,7 @@
 #ifndef TOOLS_STORY_H
 #define TOOLS_STORY_H
 
-#include "liblog/status.h"
+#include "liblog/history.h"
 #include "tools/json.h"
 #include "tools/record.h"
 
@@ -20,8 +20,8 @@ typedef enum {
 typedef struct {
     Need need;
     int32_t world_peer;
-    char *comm;
-    int *absent; /* for a collective: the members that have not begun it, in rising order */
+    const HistoryComm *comm;
+    const int *absent; /* for a collective: the members that have not begun it, in rising order */
     size_t absent_count;
 } StoryNeed;
 
@@ -40,6 +40,7 @@ typedef struct {
     char *problem; /* or NULL */
     char *host;
     long long pid;
+    Map comms;      /* its HistoryComms by the hash of their names, if a wait needs explaining */
     uint64_t bytes; /* of its file */
     uint64_t calls, polls, events, receives, wildcards, sends, clock_reads, debts;
     uint32_t stopped_errno;
@@ -50,19 +51,21 @@ typedef struct {
     uint64_t time;
     StoryThread *threads; /* none for a rank that finished */
     size_t thread_count;
+    char *place; /* where in the program it ended, or NULL */
 } StoryRank;
 
 typedef struct {
     const Record *record;
     Outcome outcome;
     int status;          /* the job's exit status: as recorded, or else inferred */
-    int first_failed;    /* or -1 */
+    int first_failed;    /* or -1; with OUTCOME_KILLED, the rank that died before the rest */
     RankStatus *failure; /* that rank's, or NULL */
     StoryRank *ranks;
     int damaged; /* the number of ranks whose record is */
     int *cycle;  /* ranks that each wait for the next, and the last for the first */
     size_t cycle_length;
     uint32_t *warnings; /* by CallId: how many ranks made that call, which is not reproduced */
+    Map absences;       /* owns the lists of absent members */
 } Story;
 
 /* Reads every event of every rank. `record` must outlive the story. */
