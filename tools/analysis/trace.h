@@ -14,8 +14,7 @@
 #include "liblog/calls.h"
 #include "liblog/event.h"
 #include "liblog/map.h"
-#include "liblog/meta.h"
-#include "liblog/status.h"
+#include "tools/story.h"
 
 /* In place of an index. */
 #define TRACE_NONE UINT32_MAX
@@ -138,18 +137,12 @@ typedef struct {
     uint32_t *positions;
 } TraceRank;
 
-typedef enum {
-    OUTCOME_FINISHED,
-    OUTCOME_FAILED,  /* a rank crashed, aborted or exited badly, after its last call began */
-    OUTCOME_STOPPED, /* the job hung or was killed */
-} TraceOutcome;
-
 /* How the recorded run ended. */
 typedef struct {
-    TraceOutcome outcome;
-    int rank;       /* the one that failed first, or -1 */
+    Outcome outcome;
+    int rank;       /* the one that failed first, after its last call began; or -1 */
     uint32_t place; /* where it failed, or TRACE_NONE */
-    char *text;     /* such as "rank 2 crashed with SIGSEGV"; never NULL */
+    char *text;     /* the story's headline; never NULL */
 } TraceFailure;
 
 typedef struct TraceOrder TraceOrder;
@@ -184,10 +177,10 @@ enum {
     TRACE_AFRESH = 1 << 2,    /* replay even if the record has a trace */
 };
 
-/* The trace of the record in `dir`. If the record has no good one, this runs a traced replay and
- * keeps the trace. `command` is the NULL-terminated launcher line, or NULL for the recorded one.
- * NULL, after a remark, if it cannot be had. */
-Trace *analysis_trace_get(const char *dir, char *const *command, unsigned flags);
+/* The record's trace. If it has no good one, this runs a traced replay and keeps the trace.
+ * `command` is the NULL-terminated launcher line, or NULL for the recorded one. NULL, after a
+ * remark, if it cannot be had. */
+Trace *analysis_trace_get(const Record *record, char *const *command, unsigned flags);
 void analysis_trace_free(Trace *trace);
 
 /* The rank that posted a receive, or that has this part in a collective. */
