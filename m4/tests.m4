@@ -5,4 +5,14 @@ AC_ARG_VAR([PYTHON], [the Python, 3.10 or later, that runs the tests])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
     [AC_MSG_WARN([Check is missing, so the unit tests are left out; on Debian it is in the package check])])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+# Without -no-pie, AddressSanitizer fails at random on kernels with much address randomisation.
+SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -no-pie"
+mpirr_saved_CFLAGS=$CFLAGS
+CFLAGS="$CFLAGS $SANITIZER_CFLAGS"
+AC_LINK_IFELSE([AC_LANG_PROGRAM()], [have_sanitizers=yes],
+    [AC_MSG_WARN([the compiler has no sanitizers, so the fuzzer is left out])])
+CFLAGS=$mpirr_saved_CFLAGS
+AC_SUBST([SANITIZER_CFLAGS])
+AM_CONDITIONAL([HAVE_SANITIZERS], [test "$have_sanitizers" = yes])
 ])

@@ -8,7 +8,15 @@ tests_unit_liblog_LDADD = liblog/liblog.a $(ZLIB_LIBS) $(CHECK_LIBS)
 tests_unit_liblog_SOURCES = \
     tests/unit/main.c tests/unit/unit.h \
     tests/unit/sample.c tests/unit/sample.h \
+    tests/unit/crash.c tests/unit/damage.c tests/unit/history.c tests/unit/parts.c \
     tests/unit/stream.c
+endif
+
+if HAVE_SANITIZERS
+check_PROGRAMS += tests/fuzz/reader
+tests_fuzz_reader_CFLAGS = $(AM_CFLAGS) $(SANITIZER_CFLAGS)
+tests_fuzz_reader_LDADD = $(ZLIB_LIBS)
+tests_fuzz_reader_SOURCES = tests/fuzz/reader.c tests/unit/sample.c $(liblog_liblog_a_SOURCES)
 endif
 
 .PHONY: test-programs

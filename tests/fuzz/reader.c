@@ -1,0 +1,196 @@
+/* Feeds the reader garbled records, under AddressSanitizer and UndefinedBehaviorSanitizer.
+ *
+ *   reader FIRST-SEED COUNT
+ *
+ * Checksums would stop nearly every change at the door, so most rounds garble a block before it is
+ * stored, or the tail, which has none. A fault leaves its record in the current folder.
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sanitizer/asan_interface.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "liblog/calls.h"
+#include "liblog/codec.h"
+#include "liblog/describe.h"
+#include "tests/unit/sample.h"
+
+/* A few bytes can stand for billions of events, which is valid and too slow to follow. */
+enum { MOST_EVENTS = 20000 };
+
+static uint64_t state;
+static uint64_t opened, steps;
+
+const char *__asan_default_options(void)
+{
+    return "max_allocation_size_mb=8";
+}
+
+static uint64_t below(uint64_t limit)
+{
+    return sample_below(&state, limit);
+}
+
+static void garble(void *data, size_t size)
+{
+    static const uint8_t edges[] = {0, 1, 0x0f, 0x7f, 0x80, 0xf0, 0xff};
+    uint8_t *bytes = data;
+    for (uint64_t changes = 1 + below(4); size > 0 && changes > 0; changes--) {
+        size_t at = below(size);
+        if (below(2))
+            bytes[at] ^= 1 << below(8);
+        else
+            memset(bytes + at, edges[below(sizeof edges)], at + 5 < size ? 1 + below(5) : 1);
+    }
+}
+
+/* Small fields, so that events refer to one another often enough for the history to go on. */
+static void append_plausible(Stream *stream)
+{
+    static const uint8_t blob[8];
+    Event event = {.kind = (uint8_t)(1 + below(EVENT_KINDS - 1))};
+    event.call = (uint16_t)below(CALL_COUNT);
+    event.comm = (uint32_t)below(5);
+    event.peer = (int32_t)below(6) - 2;
+    event.tag = (int32_t)below(3);
+    event.index = 1 + (int32_t)below(3);
+    event.bytes = (int64_t)below(sizeof blob);
+    event.flags = (uint8_t)(below(4) ? 0 : below(256));
+    if (event.kind == EVENT_COMM)
+        event.peer += 2;
+    if (log_event_is_about_pending(&event))
+        log_stream_append(stream, (Event){.kind = EVENT_POST,
+                                          .comm = event.comm,
+                                          .peer = log_event_posted_peer(&event),
+                                          .tag = log_event_posted_tag(&event)});
+    log_stream_append_with(stream, event, below(0), blob);
+}
+
+static void append_garbled_block(Writer *writer, BlockType type, const Column *columns, int count)
+{
+    static uint8_t joined[BLOCK_MAX_SIZE];
+    size_t size = 0;
+    for (int i = 0; i < count; size += columns[i++].size)
+        memcpy(joined + size, columns[i].data, columns[i].size);
+    garble(joined, size);
+    writer->file.fd = open(writer->path, O_WRONLY);
+    log_block_append(&writer->file, type, &(Column){joined, below(8) ? size : below(size + 1)}, 1);
+    close(writer->file.fd);
+}
+
+static void garble_file(const Writer *writer)
+{
+    static uint8_t bytes[BLOCK_MAX_SIZE];
+    int fd = open(writer->path, O_RDWR);
+    size_t size = (size_t)writer->file.offset;
+    log_read_at(fd, bytes, size, 0);
+    garble(bytes, size);
+    log_write_all(fd, bytes, size);
+    close(fd);
+}
+
+static void garble_record(Writer *writer)
+{
+    static uint8_t scratch[BLOCK_MAX_SIZE];
+    static const char meta[] = "tail_dir\0.\0size\0004\0env\0A=B";
+    Tail *tail = writer->tail;
+    Model *model = &tail->streams[STREAM_CALLS];
+    Column columns[CODEC_COLUMNS];
+    switch (below(12)) {
+    case 0:
+        garble(model, offsetof(Model, symbols));
+        break;
+    case 1:
+    case 2:
+        garble(model->symbols, model->symbol_count * sizeof(Event));
+        break;
+    case 3:
+        garble(model->runs, model->run_count * sizeof(Run));
+        break;
+    case 4:
+        garble(tail, offsetof(Tail, status.ending.backtrace.modules));
+        break;
+    case 5:
+        append_garbled_block(writer, BLOCK_META, &(Column){meta, sizeof meta}, 1);
+        break;
+    case 6:
+        append_garbled_block(writer, BLOCK_STATUS, &(Column){&tail->status, sizeof(RankStatus)}, 1);
+        break;
+    case 7:
+        log_writer_close(writer);
+        garble_file(writer);
+        break;
+    default:
+        log_codec_encode(model, scratch, columns);
+        append_garbled_block(writer, STREAM_CALLS, columns, CODEC_COLUMNS);
+    }
+}
+
+static bool is_short(const RankFile *file, BlockType stream)
+{
+    static uint8_t blob[MODEL_MAX_BLOB];
+    Cursor *cursor = log_cursor_open(file, stream);
+    const Event *event;
+    while ((event = log_cursor_next(cursor)) && cursor->count < MOST_EVENTS)
+        if (event->flags & FLAG_BLOB)
+            memcpy(blob, cursor->blob, (size_t)event->bytes);
+    log_cursor_close(cursor);
+    return !event;
+}
+
+static void read_history(const RankFile *file)
+{
+    History history;
+    log_history_open(&history, file);
+    for (Step step; log_history_next(&history, &step); steps++) {
+        free(log_describe_step(&step));
+        free(log_describe_thread(step.thread));
+        log_comm_peer(step.comm, step.event.peer);
+    }
+    log_history_close(&history);
+}
+
+/* Twice, since sealing encodes whatever the tail held. */
+static void read_record(void)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        RankFile file;
+        if (log_rank_open(&file, ".", 0)) {
+            opened += pass == 0;
+            log_meta_get(&file.meta, "absent", NULL);
+            if (is_short(&file, STREAM_CLOCKS) && is_short(&file, STREAM_CALLS))
+                read_history(&file);
+        }
+        bool sealed = file.tail && log_rank_seal(&file);
+        log_rank_close(&file);
+        if (!sealed)
+            break;
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        log_fatal("usage: %s FIRST-SEED COUNT", argv[0]);
+    uint64_t first = strtoull(argv[1], NULL, 10);
+    uint64_t count = strtoull(argv[2], NULL, 10);
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        state = seed;
+        Writer *writer = sample_writer(".", 0);
+        for (uint64_t events = below(60); events > 0; events--) {
+            if (below(60) == 0)
+                log_stream_seal(&writer->streams[STREAM_CALLS]);
+            append_plausible(&writer->streams[below(8) ? STREAM_CALLS : STREAM_CLOCKS]);
+        }
+        garble_record(writer);
+        read_record();
+        unlink(writer->path);
+        unlink(writer->tail_path);
+        sample_writer_free(writer);
+    }
+    printf("%" PRIu64 " records opened, %" PRIu64 " steps read\n", opened, steps);
+    return opened == 0 || steps == 0;
+}

@@ -1,0 +1,32 @@
+"""liblog/calls.def, the table of MPI functions."""
+
+import hashlib
+import re
+
+from harness import SOURCE
+
+TABLE = (SOURCE / "liblog/calls.def").read_text()
+NAMES = re.findall(r"^(?:CALL|LOCAL)\((\w+)", TABLE, re.MULTILINE)
+CALLS = re.findall(r'^CALL\((\w+), \w+, (\d+), "(.*)"\)', TABLE, re.MULTILINE)
+
+
+def numbering(case, rows, digest):
+    """Records hold row numbers, so rows may only be added at the end."""
+    assert len(set(NAMES)) == len(NAMES), "a function has two rows"
+    found = hashlib.sha256(" ".join(NAMES[:int(rows)]).encode()).hexdigest()[:16]
+    assert found == digest, f"a row has moved: the first {rows} have the digest {found}"
+
+
+def coverage(case):
+    """Every function in this MPI's header has a row, with as many parameters."""
+    header = case.run([case.mpi.mpicc, "-E", "-P", "-x", "c", "-"], stdin=b"#include <mpi.h>\n",
+                      env={"MPICH_CC": "gcc", "OMPI_CC": "gcc"}).stdout
+    header = re.sub(r'"(?:[^"\\]|\\.)*"', "", header)
+    declared = dict(re.findall(r"\bP(MPI_\w+)\s*\(([^()]*)\)", header))
+    assert len(declared) > 350, f"only {len(declared)} functions were found in mpi.h"
+    assert not declared.keys() - NAMES, f"no row for {sorted(declared.keys() - NAMES)}"
+    for name, arity, roles in CALLS:
+        assert len(roles) == int(arity), f"{name} has {len(roles)} roles"
+        if name in declared:
+            count = 0 if declared[name].strip() == "void" else declared[name].count(",") + 1
+            assert count == int(arity), f"{name} has {count} parameters, not {arity}"
