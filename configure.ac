@@ -17,7 +17,7 @@ AC_C_BIGENDIAN([AC_MSG_ERROR([records are little-endian, and so must the machine
 
 PKG_CHECK_MODULES([ZLIB], [zlib], [], [MPIRR_MISSING([zlib], [zlib1g-dev])])
 PKG_CHECK_MODULES([UNWIND], [libunwind], [], [MPIRR_MISSING([libunwind], [libunwind-dev])])
-PKG_CHECK_MODULES([DW], [libdw], [], [MPIRR_MISSING([libdw], [libdw-dev])])
+PKG_CHECK_MODULES([DW], [libdw libelf], [], [MPIRR_MISSING([libdw], [libdw-dev])])
 PKG_CHECK_MODULES([JANSSON], [jansson], [], [MPIRR_MISSING([Jansson], [libjansson-dev])])
 AC_CHECK_LIB([stdc++], [__cxa_demangle], [AC_SUBST([DEMANGLE_LIBS], [-lstdc++])],
     [MPIRR_MISSING([the C++ library, which demangles names,], [g++])])

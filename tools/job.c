@@ -14,7 +14,7 @@
 #include "tools/keeper.h"
 #include "tools/terminal.h"
 
-enum { SIGNAL_LOG = 16, SHELL_SIGNAL_BASE = 128 };
+enum { SIGNAL_LOG = 16 };
 
 /* A Ctrl-C this many seconds after the first request to end kills the job outright. */
 static const double INSIST_AFTER = 1;

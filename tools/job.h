@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+enum { SHELL_SIGNAL_BASE = 128 };
+
 /* A zeroed field changes nothing. */
 typedef struct {
     char *const *command;

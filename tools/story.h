@@ -36,6 +36,7 @@ typedef struct {
 
 typedef struct {
     bool readable;
+    bool unsealed; /* it still has a tail */
     LogResult damage;
     char *problem; /* or NULL */
     char *host;
@@ -72,7 +73,7 @@ typedef struct {
 void tool_story_read(Story *story, const Record *record);
 
 /* The same from the ranks' statuses, reading events only where a wait needs explaining. The
- * counts from `events` on, and the warnings, are left 0. */
+ * counts from `events` on, and the warnings, may be left 0. */
 void tool_story_skim(Story *story, const Record *record);
 
 /* The story of a replay so far: `where` gives each rank's status, and the events it is past. */
@@ -96,6 +97,9 @@ void tool_story_print(FILE *out, const Story *story);
 
 /* Where each rank is, with like ranks grouped, and the cycle. Each line is indented. */
 void tool_story_print_ranks(FILE *out, const Story *story);
+
+/* Lines that name the damaged files, each beginning with `prefix`. Missing ranks share one. */
+void tool_story_print_damage(FILE *out, const Story *story, const char *prefix);
 
 /* An object with the keys outcome, summary, exit_status, first_failed, failure, cycle and ranks. */
 json_t *tool_story_json(const Story *story);

@@ -18,4 +18,7 @@ void tool_progress_end(void);
 /* Seconds on a clock that never jumps. */
 double tool_seconds(void);
 
+/* Since the epoch, as records give times. */
+uint64_t tool_nanoseconds(void);
+
 #endif

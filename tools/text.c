@@ -32,6 +32,12 @@ void tool_words_add(Words *words, char *word)
     words->items[words->count++] = word;
 }
 
+void tool_words_extend(Words *words, char *const *more)
+{
+    for (; more && *more; more++)
+        tool_words_add(words, log_format("%s", *more));
+}
+
 void tool_words_free(Words *words)
 {
     for (size_t i = 0; i < words->count; i++)

@@ -24,6 +24,9 @@ typedef struct {
 
 /* Takes over `word`. */
 void tool_words_add(Words *words, char *word);
+
+/* Adds copies of the words up to a NULL. `more` may be NULL. */
+void tool_words_extend(Words *words, char *const *more);
 void tool_words_free(Words *words);
 
 /* The choice that `word` is probably a misspelling of, or NULL. `choices` ends with NULL. */

@@ -1,0 +1,319 @@
+/* mpirr dump. Jansson builds a tree for each object, which is many times too slow for this, so
+ * lines are put together from pieces. Every string in them is a name that mpirr made, in ASCII
+ * that needs no escaping. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "liblog/calls.h"
+#include "liblog/describe.h"
+#include "tools/cli.h"
+#include "tools/record.h"
+#include "tools/terminal.h"
+
+enum { BUFFER_SIZE = 1 << 16, LONGEST_LINE = 1024, DIGITS = 20 };
+
+/* The names of the events: one for each EventKind, then those of receives that took no message. */
+enum { NAME_CANCELLED = EVENT_KINDS, NAME_NULL, NAME_COUNT };
+static const char *const NAMES[NAME_COUNT + 1] = {
+    "none",     "call",    "send",      "post",         "receive", "peek",    "probe",
+    "complete", "nothing", "fate",      "debt",         "drop",    "polls",   "error",
+    "comm",     "members", "fold",      "check",        "thread",  "warning", "result",
+    "ticket",   "clock",   "cancelled", "null_receive", NULL};
+
+typedef struct {
+    long long first, last;
+} Range;
+
+static Range *ranges;
+static size_t range_count;
+static long long from, to = INT64_MAX;
+static uint64_t chosen;
+static bool json;
+
+static void add_ranks(const char *list)
+{
+    for (const char *at = list;; at++) {
+        char *end;
+        Range range = {.first = strtoll(at, &end, 10)};
+        bool valid = end > at && range.first >= 0;
+        range.last = *end == '-' ? strtoll(at = end + 1, &end, 10) : range.first;
+        if (!valid || end == at || range.last < range.first || (*end && *end != ','))
+            tool_cli_refuse("--rank takes ranks such as 3 or 0,4-7, not '%s'", list);
+        ranges = log_resize(ranges, range_count + 1, sizeof range);
+        ranges[range_count++] = range;
+        if (!*(at = end))
+            return;
+    }
+}
+
+static void add_events(const char *list)
+{
+    char *copy = log_format("%s", list);
+    for (char *rest = copy, *name; (name = strsep(&rest, ","));)
+        chosen |= (uint64_t)2 << tool_cli_choose("event", name, NAMES + 1);
+    free(copy);
+}
+
+static const Option options[] = {
+    {"rank", 'r', "LIST", "only these ranks, such as 3 or 0,4-7", .each = add_ranks},
+    {"from", 0, "N", "begin at position N of each rank, counting from 0", .number = &from},
+    {"to", 0, "N", "end with position N of each rank", .number = &to},
+    {"event", 'e', "LIST", "only these events, such as receive,send; or clock", .each = add_events},
+    {"json", .help = "accepted for symmetry: the output is always JSON Lines", .flag = &json},
+    {0},
+};
+
+static char buffer[BUFFER_SIZE + LONGEST_LINE];
+
+#define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
+#define KEY(out, key) PUT(out, ",\"" key "\":")
+
+static inline char *put_unsigned(char *out, uint64_t value)
+{
+    if (value < 10) {
+        *out = (char)('0' + value);
+        return out + 1;
+    }
+    char digits[2 * DIGITS];
+    char *first = digits + DIGITS;
+    for (; value; value /= 10)
+        *--first = (char)('0' + value % 10);
+    memcpy(out, first, DIGITS);
+    return out + (digits + DIGITS - first);
+}
+
+static inline char *put_signed(char *out, int64_t value)
+{
+    return value < 0 ? put_unsigned(PUT(out, "-"), -(uint64_t)value)
+                     : put_unsigned(out, (uint64_t)value);
+}
+
+/* A wildcard, MPI_PROC_NULL and whatever is unknown are all negative. */
+static inline char *put_known(char *out, int64_t value)
+{
+    return value < 0 ? PUT(out, "null") : put_unsigned(out, (uint64_t)value);
+}
+
+static inline char *put_name(char *out, const char *name)
+{
+    return PUT(stpcpy(PUT(out, "\""), name), "\"");
+}
+
+static inline char *put_message(char *out, const Step *step)
+{
+    const Event *event = &step->event;
+    int32_t world_peer = log_comm_peer(step->comm, event->peer);
+    if (event->kind == EVENT_SEND) {
+        out = put_known(KEY(out, "destination"), event->peer);
+        out = put_known(KEY(out, "world_destination"), world_peer);
+    } else {
+        out = put_known(KEY(out, "source"), event->peer);
+        out = put_known(KEY(out, "world_source"), world_peer);
+    }
+    out = put_known(KEY(out, "message_id"), step->message_id);
+    out = put_known(KEY(out, "tag"), event->tag);
+    out = put_name(KEY(out, "comm"), step->comm->name);
+    if (event->kind != EVENT_POST && event->kind < EVENT_FATE)
+        out = put_known(KEY(out, "bytes"), event->bytes);
+    if (event->flags & FLAG_ANY_SOURCE)
+        out = PUT(out, ",\"any_source\":true");
+    if (event->flags & FLAG_ANY_TAG)
+        out = PUT(out, ",\"any_tag\":true");
+    if (event->flags & FLAG_CANCELLED)
+        out = PUT(out, ",\"cancelled\":true");
+    if (step->posting >= 0)
+        out = put_known(KEY(out, "posting"), step->posting);
+    if (step->posting >= 0 && (event->kind == EVENT_RECEIVE || event->kind == EVENT_PEEK))
+        out = put_signed(KEY(out, "index"), step->index);
+    return out;
+}
+
+static char *put_other(char *out, const Step *step)
+{
+    const Event *event = &step->event;
+    if (event->comm != LOG_COMM_NONE && event->kind != EVENT_CLOCK)
+        out = put_name(KEY(out, "comm"), step->comm->name);
+    switch (event->kind) {
+    case EVENT_CALL:
+    case EVENT_TICKET:
+    case EVENT_RESULT:
+        out = put_known(KEY(out, "peer"), event->peer);
+        return put_known(KEY(out, "bytes"), event->bytes);
+    case EVENT_COMPLETE:
+        return put_signed(KEY(out, "index"), step->index);
+    case EVENT_ERROR:
+        return put_signed(KEY(out, "class"), event->index);
+    case EVENT_COMM:
+        out = put_signed(KEY(out, "size"), event->peer);
+        return put_signed(KEY(out, "remote_size"), event->tag);
+    case EVENT_MEMBERS:
+        out = put_signed(KEY(out, "first"), event->peer);
+        out = put_signed(KEY(out, "stride"), event->tag);
+        return put_signed(KEY(out, "count"), event->index);
+    case EVENT_CLOCK:
+        return put_signed(KEY(out, "index"), event->index);
+    default:
+        return out;
+    }
+}
+
+static inline int name_of(const Event *event)
+{
+    if (event->kind != EVENT_RECEIVE)
+        return event->kind;
+    if (event->flags & FLAG_CANCELLED)
+        return NAME_CANCELLED;
+    return event->peer == LOG_PROC_NULL ? NAME_NULL : EVENT_RECEIVE;
+}
+
+typedef struct {
+    char *out;
+    int rank;
+    uint64_t thread;
+    char *thread_name;
+} Printer;
+
+static void flush(Printer *printer)
+{
+    fwrite(buffer, 1, (size_t)(printer->out - buffer), stdout);
+    printer->out = buffer;
+}
+
+static const char *thread_name(Printer *printer, uint64_t thread)
+{
+    if (!printer->thread_name || printer->thread != thread) {
+        free(printer->thread_name);
+        printer->thread_name = log_describe_thread(thread);
+        printer->thread = thread;
+    }
+    return printer->thread_name;
+}
+
+/* False once there is no use in going on. */
+static inline bool print_step(Printer *printer, const Step *step)
+{
+    const Event *event = &step->event;
+    int name = name_of(event);
+    if (step->position > (uint64_t)to)
+        return false;
+    if (step->position < (uint64_t)from || !(chosen >> name & 1))
+        return true;
+    char *out = put_name(PUT(printer->out, "{\"event\":"), NAMES[name]);
+    out = put_known(KEY(out, "rank"), printer->rank);
+    out = put_unsigned(KEY(out, "position"), step->position);
+    if (event->call != CALL_NONE && event->kind != EVENT_CLOCK)
+        out = put_name(KEY(out, "call"), log_call_name(event->call));
+    bool is_message = (event->kind >= EVENT_SEND && event->kind <= EVENT_PROBE) ||
+                      log_event_is_about_pending(event);
+    out = is_message ? put_message(out, step) : put_other(out, step);
+    if (event->flags & FLAG_POLLED || event->kind == EVENT_POLLS)
+        out = put_unsigned(KEY(out, "failed_polls"), step->value);
+    else if (event->flags & FLAG_VALUE)
+        out = put_unsigned(KEY(out, "value"), step->value);
+    if (event->flags & FLAG_MORE)
+        out = PUT(out, ",\"more\":true");
+    if (step->thread || event->kind == EVENT_THREAD)
+        out = put_name(KEY(out, "thread"), thread_name(printer, step->thread));
+    printer->out = PUT(out, "}\n");
+    if (printer->out < buffer + BUFFER_SIZE)
+        return true;
+    flush(printer);
+    return !ferror(stdout);
+}
+
+/* False if the events stop making sense. */
+static bool print_calls(Printer *printer, const RankFile *file)
+{
+    History history;
+    log_history_open(&history, file);
+    for (Step step; log_history_next(&history, &step) && print_step(printer, &step);)
+        continue;
+    bool sound = !history.corrupt;
+    log_history_close(&history);
+    return sound;
+}
+
+static bool print_clocks(Printer *printer, const RankFile *file)
+{
+    static const HistoryComm no_comm;
+    Cursor *cursor = log_cursor_open(file, STREAM_CLOCKS);
+    Step step = {.comm = &no_comm};
+    for (const Event *event; (event = log_cursor_next(cursor)); step.position++) {
+        step.event = *event;
+        step.value = cursor->value;
+        if (event->kind == EVENT_THREAD)
+            step.thread = (uint64_t)event->bytes;
+        if (event->kind == EVENT_CLOCK && !print_step(printer, &step))
+            break;
+    }
+    bool sound = !cursor->corrupt;
+    log_cursor_close(cursor);
+    return sound;
+}
+
+/* False, after a remark, if the rank's record is damaged. */
+static bool print_rank(const Record *record, int rank)
+{
+    const uint64_t clocks = (uint64_t)1 << EVENT_CLOCK;
+    Printer printer = {.out = buffer, .rank = rank};
+    RankFile file;
+    bool sound = true;
+    if (tool_record_open_rank(record, rank, &file))
+        sound = (!(chosen & ~clocks) || print_calls(&printer, &file)) &&
+                (!(chosen & clocks) || print_clocks(&printer, &file));
+    flush(&printer);
+    bool whole =
+        sound && (file.damage == LOG_OK || (record->running && file.damage == LOG_MISSING));
+    if (!whole) {
+        fflush(stdout);
+        tool_progress_end();
+        if (file.problem)
+            log_remark("%s", file.problem);
+        else
+            log_remark("%s is corrupt: its events stop making sense", file.path);
+    }
+    free(printer.thread_name);
+    log_rank_close(&file);
+    return whole;
+}
+
+static bool is_chosen(int rank)
+{
+    for (size_t i = 0; i < range_count; i++)
+        if (rank >= ranges[i].first && rank <= ranges[i].last)
+            return true;
+    return range_count == 0;
+}
+
+static int run(const Arguments *arguments)
+{
+    if (from > to)
+        tool_cli_refuse("--from %lld is past --to %lld", from, to);
+    if (!chosen)
+        chosen = ~((uint64_t)1 << EVENT_CLOCK);
+    Record record;
+    if (!tool_record_open(&record, arguments->operands[0]))
+        return EXIT_MPIRR;
+    bool valid = true;
+    for (size_t i = 0; i < range_count && valid; i++)
+        valid = tool_record_has_rank(&record, ranges[i].last);
+    /* Progress would get mixed into lines that go to the terminal, or to a pager. */
+    bool to_file = ftell(stdout) >= 0;
+    bool whole = valid;
+    for (int rank = 0; valid && rank < record.size && !ferror(stdout); rank++) {
+        if (to_file)
+            tool_progress("dumping", (uint64_t)rank, (uint64_t)record.size);
+        if (is_chosen(rank))
+            whole &= print_rank(&record, rank);
+    }
+    tool_progress_end();
+    tool_record_close(&record);
+    return whole ? 0 : EXIT_MPIRR;
+}
+
+TOOL_COMMAND(.name = "dump", .summary = "print a record's events as JSON Lines",
+             .usage = "[DIR] [OPTIONS]",
+             .description = "Prints one JSON object for each event, rank by rank, in the order in\n"
+                            "which the rank saw them. DIR defaults to the latest record.\n",
+             .options = options, .max_operands = 1, .run = run)

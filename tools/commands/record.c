@@ -1,0 +1,67 @@
+/* mpirr record */
+#include <stdlib.h>
+
+#include "tools/cli.h"
+#include "tools/recording.h"
+#include "tools/story.h"
+
+static RecordingSpec spec;
+static bool quiet;
+
+static const Option options[] = {
+    {"output", 'o', "DIR", "the record's folder (default: the next mpirr-N)", .text = &spec.dir},
+    {"hang-timeout", 0, "S", "end the job once no rank has progressed for S seconds",
+     .seconds = &spec.hang_timeout},
+    {"verify", .help = "also keep a checksum of every message, for replay to check",
+     .flag = &spec.verify},
+    {"no-clocks", .help = "do not record clocks and entropy", .flag = &spec.no_clocks},
+    {"reductions", .help = "also keep the results of floating-point reductions",
+     .flag = &spec.reductions},
+    {"tail-dir", 0, "DIR", "keep the ranks' mapped tails in DIR, such as /dev/shm",
+     .text = &spec.tail_dir},
+    {"quiet", 'q', .help = "say nothing about a job that finishes", .flag = &quiet},
+    {0},
+};
+
+static void tell_story(const Record *record)
+{
+    Story story;
+    tool_story_skim(&story, record);
+    bool finished = story.outcome == OUTCOME_FINISHED;
+    if (!finished) {
+        fputs("mpirr: ", stderr);
+        tool_story_print(stderr, &story);
+    }
+    uint64_t bytes = 0;
+    for (int rank = 0; rank < record->size; rank++)
+        bytes += story.ranks[rank].bytes;
+    char *size = tool_text_size(bytes);
+    char *name = tool_text_quote(record->name);
+    if (!finished || !quiet)
+        log_remark("recorded %d rank%s in %s (%s); next: mpirr %s %s", record->size,
+                   tool_plural((uint64_t)record->size), record->name, size,
+                   story.outcome == OUTCOME_UNKNOWN ? "check" : "replay", name);
+    free(name);
+    free(size);
+    tool_story_free(&story);
+}
+
+static int run(const Arguments *arguments)
+{
+    spec.job.command = arguments->trailing;
+    RecordingResult result = tool_recording_run(&spec);
+    Record record;
+    if (result.dir && tool_record_open(&record, result.dir)) {
+        tell_story(&record);
+        tool_record_close(&record);
+    }
+    free(result.dir);
+    return result.status;
+}
+
+TOOL_COMMAND(.name = "record", .summary = "run a job and record it",
+             .usage = "[OPTIONS] -- COMMAND...",
+             .description =
+                 "Runs COMMAND, such as 'mpiexec -n 4 ./app', and records what each rank\n"
+                 "receives. Exits with the job's status, 124 for a hang, or 125 for an error.\n",
+             .options = options, .trailing = TRAILING_COMMAND, .run = run)

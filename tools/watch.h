@@ -1,0 +1,39 @@
+/* Watches the ranks of a job that is being recorded, from outside: which one dies first, and for
+ * how long none has got on.
+ *
+ * Invariant: time counts as idle only while every rank was seen to wait in MPI or to have ended.
+ */
+#ifndef TOOLS_WATCH_H
+#define TOOLS_WATCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct WatchedRank WatchedRank;
+
+typedef struct {
+    double idle;    /* seconds */
+    int first_dead; /* the first rank on this host to end without MPI_Finalize, or -1 */
+    uint64_t first_dead_time;
+    bool blind; /* some rank's tail is out of sight, so no time counts as idle */
+
+    const char *dir, *tail_dir;
+    double patience; /* a rank that has not polled for this long is computing */
+    int events, notices;
+    WatchedRank *ranks;
+    int size, known, scanned, witness;
+    double sample_time;
+} Watch;
+
+/* The folders' names must outlive the watch. `timeout` is the idle time of interest, or 0. */
+void tool_watch_open(Watch *watch, const char *dir, const char *tail_dir, double timeout);
+
+/* Waits for at most `seconds`. */
+void tool_watch_poll(Watch *watch, double seconds);
+
+/* Sends a signal to the ranks on this host. */
+void tool_watch_signal(const Watch *watch, int signal);
+void tool_watch_close(Watch *watch);
+
+#endif
