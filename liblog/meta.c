@@ -79,6 +79,7 @@ void log_meta_add_environment(Meta *meta)
                                            "OMPI_MCA_shmem_RUNTIME*",
                                            "OMPI_MCA_num_procs",
                                            "OMPI_MCA_cpu_type",
+                                           "OMPI_MCA_mca_base_env_list_internal",
                                            NULL};
     for (char **entry = environ; entry && *entry; entry++) {
         char *name = log_format("%.*s", (int)strcspn(*entry, "="), *entry);

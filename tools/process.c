@@ -54,6 +54,12 @@ char tool_process_state(pid_t id)
     return read_stat(id, &parent);
 }
 
+bool tool_process_is_alive(pid_t pid)
+{
+    char state = tool_process_state(pid);
+    return state != 0 && state != 'Z';
+}
+
 bool tool_process_awaits_lock(pid_t thread)
 {
     char text[LINE_SIZE];

@@ -13,11 +13,13 @@
 typedef struct {
     const Record *record;
     bool partial; /* replay the usable part of a damaged record, instead of refusing it */
+    bool no_env;  /* do not set the recorded variables */
     /* For a debugger: polling gives the verdict, but releases no rank and leaves the job running
      * until tool_replay_finish. */
     bool hold;
-    /* How to run it. A zeroed command, directory or input is the recorded one; the preload is
-     * filled in; `variables` are added to the replay's own and override them. */
+    /* How to run it. A zeroed command or input is the recorded one, and so is the directory if
+     * the command is; the preload is filled in; `variables` are added to the replay's own and
+     * override them. */
     JobSpec job;
 } ReplaySpec;
 

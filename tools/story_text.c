@@ -13,12 +13,6 @@
 
 enum { MOST_GROUPS = 24, MOST_IN_CYCLE = 16, MOST_PROBLEMS = 10 };
 
-static void print_freed(FILE *out, char *text)
-{
-    tool_text_print(out, text);
-    free(text);
-}
-
 const char *tool_story_outcome_name(Outcome outcome)
 {
     static const char *const names[] = {"finished", "failed",  "hung",
@@ -38,7 +32,7 @@ static void print_ending(FILE *out, EndingKind kind, int code, bool finalized)
     case ENDING_CRASH:
     case ENDING_KILLED:
         fputs(kind == ENDING_CRASH ? "crashed with " : "was killed by ", out);
-        print_freed(out, tool_text_signal(code));
+        tool_text_put(out, tool_text_signal(code));
         break;
     case ENDING_ABORT:
         fprintf(out, "called MPI_Abort with code %d", code);
@@ -61,7 +55,7 @@ char *tool_story_ending(const RankStatus *status)
                (ending->code == SIGSEGV || ending->code == SIGBUS)) {
         fprintf(out, " on address 0x%" PRIx64, ending->address);
     } else if (ending->kind == ENDING_MPI_ERROR && *ending->text) {
-        print_freed(out, log_format(" (%.*s)", (int)strcspn(ending->text, "\n"), ending->text));
+        tool_text_put(out, log_format(" (%.*s)", (int)strcspn(ending->text, "\n"), ending->text));
     }
     return tool_text_close(&text);
 }
@@ -70,14 +64,14 @@ static void print_first(FILE *out, const Story *story)
 {
     const StoryRank *rank = &story->ranks[story->first_failed];
     fprintf(out, "rank %d ", story->first_failed);
-    print_freed(out, tool_story_ending(story->failure));
+    tool_text_put(out, tool_story_ending(story->failure));
     const StoryThread *only = rank->thread_count == 1 ? rank->threads : NULL;
     fprintf(out, " %s call %" PRIu64, only && only->state == ACTIVITY_INSIDE ? "at" : "after",
             rank->calls);
     if (only && only->call != CALL_MPI_Abort && only->call != CALL_NONE)
         fprintf(out, " (%s)", log_call_name(only->call));
     if (rank->place)
-        print_freed(out, log_format(", in %s", rank->place));
+        tool_text_put(out, log_format(", in %s", rank->place));
 }
 
 static void print_kill(FILE *out, const Story *story)
@@ -85,7 +79,7 @@ static void print_kill(FILE *out, const Story *story)
     int signal = (int)log_meta_number(&story->record->job, "signal", 0);
     fputs(signal ? "the job was ended by " : "the job was killed", out);
     if (signal)
-        print_freed(out, tool_text_signal(signal));
+        tool_text_put(out, tool_text_signal(signal));
 }
 
 char *tool_story_headline(const Story *story)
@@ -134,7 +128,7 @@ static void print_need(FILE *out, const StoryNeed *wanted, uint16_t call)
                     wanted->world_peer);
         fprintf(out, need->tag == LOG_ANY ? ", any tag" : ", tag %d", need->tag);
     } else if (wanted->absent_count) {
-        print_freed(out, tool_text_ranks(wanted->absent, wanted->absent_count));
+        tool_text_put(out, tool_text_ranks(wanted->absent, wanted->absent_count));
         fprintf(out, " to join%s%s", need->call == call ? "" : " ",
                 need->call == call ? "" : log_call_name(need->call));
     } else {
@@ -175,14 +169,14 @@ static char *describe_rank(const Story *story, const StoryRank *rank, bool detai
         for (size_t i = 0; i < rank->thread_count; i++) {
             fputs(i ? "\n" : "", out);
             if (rank->thread_count > 1) {
-                print_freed(out, log_describe_thread(rank->threads[i].thread));
+                tool_text_put(out, log_describe_thread(rank->threads[i].thread));
                 fputs(": ", out);
             }
             print_thread(out, &rank->threads[i], detailed);
         }
     }
     if (rank->place && rank->thread_count <= 1)
-        print_freed(out, log_format(", at %s", rank->place));
+        tool_text_put(out, log_format(", at %s", rank->place));
     return tool_text_close(&text);
 }
 
@@ -278,7 +272,7 @@ void tool_story_print(FILE *out, const Story *story)
                   : story->outcome == OUTCOME_RUNNING ? STYLE_BOLD
                                                       : STYLE_BAD;
     fputs(tool_style(out, style), out);
-    print_freed(out, tool_story_headline(story));
+    tool_text_put(out, tool_story_headline(story));
     fprintf(out, "%s\n", tool_style(out, STYLE_PLAIN));
     if (story->failure)
         tool_symbols_print(out, &story->failure->ending.backtrace);
@@ -309,7 +303,7 @@ void tool_story_print_damage(FILE *out, const Story *story, const char *prefix)
         fprintf(out, "%s%s\n", prefix, story->ranks[*missing].problem);
     } else if (missing_count > 1) {
         fprintf(out, "%sthe files of ", prefix);
-        print_freed(out, tool_text_ranks(missing, missing_count));
+        tool_text_put(out, tool_text_ranks(missing, missing_count));
         fprintf(out, " are missing from %s\n", story->record->name);
     }
     if (story->record->job_problem)

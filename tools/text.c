@@ -90,6 +90,12 @@ void tool_text_print(FILE *out, const char *text)
     }
 }
 
+void tool_text_put(FILE *out, char *text)
+{
+    tool_text_print(out, text);
+    free(text);
+}
+
 char *tool_text_quote(const char *word)
 {
     bool plain = *word;

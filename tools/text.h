@@ -35,6 +35,9 @@ const char *tool_text_nearest(const char *word, const char *const *choices);
 /* Prints text from a record, with control characters spelt out so that a terminal shows them. */
 void tool_text_print(FILE *out, const char *text);
 
+/* The same, and frees `text`. */
+void tool_text_put(FILE *out, char *text);
+
 /* A word, or words up to a NULL, as a shell would take them back. */
 char *tool_text_quote(const char *word);
 char *tool_text_command(char *const *words);

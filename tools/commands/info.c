@@ -139,9 +139,8 @@ static void print_json(const Story *story)
 static void print_row(const char *label, char *text)
 {
     printf("%-11s ", label);
-    tool_text_print(stdout, text);
+    tool_text_put(stdout, text);
     putchar('\n');
-    free(text);
 }
 
 static void print_hosts(const Story *story)

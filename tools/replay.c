@@ -1,0 +1,285 @@
+#include "tools/replay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tools/process.h"
+#include "tools/terminal.h"
+#include "tools/verdict.h"
+
+/* Seconds. A dying rank may have a core file to write. */
+static const double TICK = 0.02, GRACE = 3, FIRST_DEATH = 0.5, LAST_DEATH = 30, DRAIN = 0.05;
+
+struct Replay {
+    Story story;
+    Words command;
+    char *board_path;
+    BoardSlot *slots;
+    Job job;
+    Stall stall;
+    Evidence evidence;
+    Verdict verdict;
+    bool hold;
+};
+
+static size_t board_size(const Replay *replay)
+{
+    return (size_t)replay->story.record->size * sizeof(BoardSlot);
+}
+
+static bool check_record(const Story *story, bool partial)
+{
+    const Record *record = story->record;
+    if (story->outcome == OUTCOME_RUNNING) {
+        log_remark("%s is still being recorded; 'mpirr info' shows where its ranks are",
+                   record->name);
+        return false;
+    }
+    LogResult input_damage;
+    char *input_problem = tool_record_check_input(record, &input_damage);
+    bool whole = !story->damaged && !record->job_problem && !input_problem;
+    bool usable = true;
+    for (int rank = 0; rank < record->size; rank++) {
+        whole &= !story->ranks[rank].stopped_errno;
+        usable &= story->ranks[rank].readable;
+    }
+    tool_story_print_damage(stderr, story, "mpirr: ");
+    if (input_problem)
+        log_remark("%s", input_problem);
+    free(input_problem);
+    if (!usable)
+        log_remark("%s cannot be replayed without every rank's file", record->name);
+    else if (!whole && !partial)
+        log_remark("%s is damaged; 'mpirr replay --partial' replays its usable part", record->name);
+    return usable && (whole || partial);
+}
+
+static bool make_board(Replay *replay)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder == '/' ? folder : "/tmp";
+    char *path = log_format("%s/mpirr-board-XXXXXX", folder);
+    int fd = mkostemp(path, O_CLOEXEC);
+    int error = fd < 0 ? errno : posix_fallocate(fd, 0, (off_t)board_size(replay));
+    if (fd >= 0) {
+        replay->board_path = log_format("%s", path);
+        void *slots = mmap(NULL, board_size(replay), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        if (slots == MAP_FAILED)
+            error = errno;
+        else
+            replay->slots = slots;
+        close(fd);
+    }
+    if (error)
+        log_remark("cannot create a file in %s: %s; set TMPDIR", folder, strerror(error));
+    free(path);
+    return !error;
+}
+
+static void add_recorded_variables(const ReplaySpec *spec, Words *variables)
+{
+    const Meta *meta = spec->record->job.size ? &spec->record->job : &spec->record->meta;
+    for (const char *entry = NULL; (entry = log_meta_next(meta, "env", entry));) {
+        const char *value = strchr(entry, '=');
+        if (!value)
+            continue;
+        char *name = log_format("%.*s", (int)(value++ - entry), entry);
+        const char *now = getenv(name);
+        if (now && strcmp(now, value) != 0 && !spec->job.silent)
+            log_remark("using the recorded %s, not '%s'; --no-env turns that off", entry, now);
+        tool_words_add(variables, log_format("%s", entry));
+        free(name);
+    }
+}
+
+/* 0 for mpirr's own standard input. */
+static int open_input(const Record *record)
+{
+    const char *kind = log_meta_get(&record->job, "stdin", "terminal");
+    if (strcmp(kind, "terminal") == 0)
+        return 0;
+    char *path = log_format(STDIN_FILE_FORMAT, record->name);
+    int fd = strcmp(kind, "kept") == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    free(path);
+    return fd >= 0 ? fd : open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+/* A command that the user gives means what it says in the folder where it was typed. */
+static const char *find_directory(const ReplaySpec *spec)
+{
+    if (spec->job.directory || spec->job.command)
+        return spec->job.directory;
+    const char *directory = tool_record_get(spec->record, "cwd", NULL);
+    if (!directory || access(directory, X_OK) == 0)
+        return directory;
+    log_remark("cannot enter the recorded folder %s: %s; replaying in this one", directory,
+               strerror(errno));
+    return NULL;
+}
+
+static bool start_job(Replay *replay, const ReplaySpec *spec)
+{
+    Words variables = {0};
+    if (!spec->no_env)
+        add_recorded_variables(spec, &variables);
+    tool_words_add(&variables, log_format("MPIRR_DIR=%s", spec->record->dir));
+    tool_words_add(&variables, log_format("MPIRR_BOARD=%s", replay->board_path));
+    tool_words_extend(&variables, spec->job.variables);
+    if (spec->job.command)
+        tool_words_extend(&replay->command, spec->job.command);
+    else
+        tool_record_command(spec->record, &replay->command);
+    if (!spec->job.command && !spec->record->job.size && !spec->job.silent) {
+        char *text = tool_text_command(replay->command.items);
+        log_remark("the record has no launcher command; using %s", text);
+        free(text);
+    }
+
+    JobSpec job = spec->job;
+    job.command = replay->command.items;
+    job.directory = find_directory(spec);
+    job.preload = job.preload ? job.preload : "replay";
+    job.variables = variables.items;
+    job.input = job.input ? job.input : open_input(spec->record);
+    tool_job_catch_signals();
+    bool started = tool_job_start(&replay->job, &job);
+    if (job.input != spec->job.input)
+        close(job.input);
+    tool_words_free(&variables);
+    return started;
+}
+
+static void free_replay(Replay *replay)
+{
+    if (replay->slots)
+        munmap(replay->slots, board_size(replay));
+    if (replay->board_path)
+        unlink(replay->board_path);
+    free(replay->board_path);
+    tool_stall_free(&replay->stall);
+    tool_words_free(&replay->command);
+    tool_story_free(&replay->story);
+    free(replay);
+}
+
+Replay *tool_replay_start(const ReplaySpec *spec)
+{
+    Replay *replay = log_alloc(1, sizeof *replay);
+    replay->hold = spec->hold;
+    replay->verdict.rank = -1;
+    tool_story_skim(&replay->story, spec->record);
+    if (!check_record(&replay->story, spec->partial) || !make_board(replay) ||
+        !start_job(replay, spec)) {
+        free_replay(replay);
+        return NULL;
+    }
+    replay->evidence =
+        (Evidence){.story = &replay->story,
+                   .slots = replay->slots,
+                   .stall = &replay->stall,
+                   .job = &replay->job,
+                   .command = replay->command.items,
+                   .is_recorded_command = !spec->job.command && spec->record->job.size};
+    return replay;
+}
+
+static bool await_end(Job *job, double seconds)
+{
+    for (double end = tool_seconds() + seconds; tool_seconds() < end && !job->interrupted;)
+        if (tool_job_poll(job, TICK))
+            return true;
+    return false;
+}
+
+/* Ranks that are held in exit have output still to flush, so they go along with the first. */
+static void let_fail(Replay *replay)
+{
+    int size = replay->story.record->size;
+    for (BoardSlot *slot = replay->slots; slot < replay->slots + size; slot++)
+        if (slot->state == BOARD_FAILED && slot->status.ending.kind == ENDING_EXIT)
+            slot->release = 1;
+    BoardSlot *first = &replay->slots[replay->verdict.rank];
+    first->release = 1;
+    double end = tool_seconds() + LAST_DEATH;
+    while (!await_end(&replay->job, FIRST_DEATH) && tool_process_is_alive(first->pid) &&
+           tool_seconds() < end && !replay->job.interrupted)
+        continue;
+    await_end(&replay->job, GRACE);
+}
+
+static void end_job(Replay *replay)
+{
+    if (replay->verdict.kind == VERDICT_FAILED && !replay->hold)
+        let_fail(replay);
+    else
+        await_end(&replay->job, DRAIN);
+    tool_job_stop(&replay->job, GRACE);
+}
+
+/* A rank that finalized and then left without running exit handlers has nothing to be held for. */
+static void release_finished(Replay *replay)
+{
+    if (replay->story.outcome != OUTCOME_FINISHED || replay->hold)
+        return;
+    for (int rank = 0; rank < replay->story.record->size; rank++)
+        if (replay->slots[rank].state == BOARD_PARKED && replay->slots[rank].status.finalized)
+            replay->slots[rank].release = 1;
+}
+
+VerdictKind tool_replay_poll(Replay *replay)
+{
+    tool_job_poll(&replay->job, TICK);
+    if (replay->verdict.kind != VERDICT_NONE)
+        return replay->verdict.kind;
+    release_finished(replay);
+    tool_stall_sample(&replay->stall, replay->slots, replay->story.record->size);
+    replay->verdict = tool_verdict_judge(&replay->evidence);
+    if (replay->verdict.kind != VERDICT_NONE) {
+        tool_verdict_explain(&replay->evidence, &replay->verdict);
+        if (!replay->hold)
+            end_job(replay);
+    }
+    return replay->verdict.kind;
+}
+
+BoardSlot *tool_replay_board(Replay *replay)
+{
+    return replay->slots;
+}
+
+const Story *tool_replay_story(const Replay *replay)
+{
+    return &replay->story;
+}
+
+const Verdict *tool_replay_verdict(const Replay *replay)
+{
+    return &replay->verdict;
+}
+
+Verdict tool_replay_finish(Replay *replay)
+{
+    if (replay->verdict.kind == VERDICT_NONE) {
+        replay->verdict = (Verdict){.kind = VERDICT_INTERRUPTED, .status = EXIT_MPIRR, .rank = -1};
+        tool_verdict_explain(&replay->evidence, &replay->verdict);
+    }
+    tool_job_stop(&replay->job, GRACE);
+    Verdict verdict = replay->verdict;
+    free_replay(replay);
+    return verdict;
+}
+
+Verdict tool_replay_run(const ReplaySpec *spec)
+{
+    Replay *replay = tool_replay_start(spec);
+    if (!replay)
+        return (Verdict){
+            .kind = VERDICT_ERROR, .status = EXIT_MPIRR, .rank = -1, .report = log_alloc(1, 1)};
+    while (tool_replay_poll(replay) == VERDICT_NONE)
+        continue;
+    return tool_replay_finish(replay);
+}

@@ -1,0 +1,102 @@
+#include "tools/stall.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "liblog/calls.h"
+#include "liblog/support.h"
+#include "tools/process.h"
+#include "tools/terminal.h"
+
+/* On an overloaded machine rounds are long, and so it takes more time to make up a stall. */
+static const double SHORTEST_ROUND = 0.1, MOST_PER_ROUND = 0.25, INEXACT_FACTOR = 12;
+
+typedef enum { WAIT_NONE, WAIT_MAYBE, WAIT_SURE } Wait;
+
+bool tool_stall_is_inside(const BoardSlot *slot)
+{
+    for (int i = 0; i < STATUS_THREADS; i++)
+        if (slot->status.threads[i].state == ACTIVITY_INSIDE)
+            return true;
+    return false;
+}
+
+static bool is_doing_io(const BoardSlot *slot)
+{
+    for (int i = 0; i < STATUS_THREADS; i++)
+        if (slot->status.threads[i].state == ACTIVITY_INSIDE &&
+            log_call_info(slot->status.threads[i].call)->shape == SHAPE_FILE)
+            return slot->idle_is_exact || tool_process_state(slot->pid) == 'D';
+    return false;
+}
+
+/* While one thread waits for its turn, the one whose turn it is may be on its way. */
+static Wait judge_turn(const BoardSlot *slot)
+{
+    char state = slot->turn_tid ? tool_process_state(slot->turn_tid) : 0;
+    if (!slot->turn_tid)
+        return tool_process_busy_threads(slot->pid) > 1 ? WAIT_NONE : WAIT_MAYBE;
+    if (state != 'S' && state != 0) {
+        for (int i = 0; i < STATUS_THREADS; i++)
+            if (slot->status.threads[i].thread == slot->turn_thread &&
+                slot->status.threads[i].state == ACTIVITY_INSIDE)
+                return WAIT_SURE;
+        return WAIT_NONE;
+    }
+    return !state || tool_process_awaits_lock(slot->turn_tid) ? WAIT_SURE : WAIT_MAYBE;
+}
+
+static Wait judge(const BoardSlot *slot, uint64_t idle_before)
+{
+    if (slot->state != BOARD_RUNNING)
+        return slot->state == BOARD_ABSENT ? WAIT_NONE : WAIT_SURE;
+    if (slot->idle != idle_before)
+        return slot->awaits_turn ? judge_turn(slot) : WAIT_SURE;
+    char state = tool_process_state(slot->pid);
+    if (state == 0 || state == 'Z')
+        return WAIT_SURE;
+    /* Some waits inside the MPI library never pass through the loop that counts idleness. */
+    bool unseen = tool_stall_is_inside(slot) && !is_doing_io(slot) &&
+                  (slot->idle_is_exact ? state == 'S' : state != 't' && state != 'T');
+    return unseen ? WAIT_MAYBE : WAIT_NONE;
+}
+
+static void begin_round(Stall *stall, const BoardSlot *slots, int size, double now)
+{
+    stall->round_time = now;
+    for (int rank = 0; rank < size; rank++)
+        stall->idle[rank] = slots[rank].idle;
+}
+
+void tool_stall_sample(Stall *stall, const BoardSlot *slots, int size)
+{
+    double now = tool_seconds();
+    uint64_t progress = 0;
+    for (const BoardSlot *slot = slots; slot < slots + size; slot++)
+        progress += slot->state + slot->events + slot->status.calls;
+    if (!stall->idle || progress != stall->progress) {
+        *stall = (Stall){.progress = progress,
+                         .progress_time = now,
+                         .idle = stall->idle ? stall->idle
+                                             : log_alloc((size_t)size, sizeof *stall->idle)};
+        begin_round(stall, slots, size, now);
+    }
+    stall->still = now - stall->progress_time;
+    if (now - stall->round_time < SHORTEST_ROUND)
+        return;
+    Wait least = WAIT_SURE;
+    for (int rank = 0; rank < size && least != WAIT_NONE; rank++) {
+        Wait wait = judge(&slots[rank], stall->idle[rank]);
+        least = MIN(least, wait);
+    }
+    if (least == WAIT_NONE)
+        return;
+    double length = MIN(now - stall->round_time, MOST_PER_ROUND);
+    stall->quiet += least == WAIT_SURE ? length : length / INEXACT_FACTOR;
+    begin_round(stall, slots, size, now);
+}
+
+void tool_stall_free(Stall *stall)
+{
+    free(stall->idle);
+}

@@ -1,0 +1,153 @@
+#include "tools/verdict.h"
+
+/* Seconds. Ranks get a moment to write their output, and a little longer to get as far as they
+ * can once the verdict is certain. */
+static const double SETTLING = 0.5, LAST_STEPS = 1, STALL = 5;
+
+static bool is_cut(const StoryRank *recorded)
+{
+    return recorded->damage != LOG_OK || recorded->stopped_errno;
+}
+
+static bool was_killed(const StoryRank *recorded)
+{
+    return is_cut(recorded) || recorded->ending == ENDING_NONE || recorded->ending == ENDING_KILLED;
+}
+
+static bool ends_as_recorded(const BoardSlot *slot, const StoryRank *recorded)
+{
+    const Ending *ending = &slot->status.ending;
+    return slot->exhausted && ending->kind == recorded->ending && ending->code == recorded->code &&
+           (slot->status.finalized != 0) == recorded->finalized;
+}
+
+/* Past the end of a record that just stops, a rank may end in any way. */
+static bool has_left(const BoardSlot *slot, const StoryRank *recorded, bool job_ended)
+{
+    if (slot->state == BOARD_DIVERGED)
+        return true;
+    /* A crash that goes through the program's own handler is not held. */
+    bool ended = slot->state == BOARD_FINISHED || slot->state == BOARD_FAILED ||
+                 (job_ended && log_status_failed(&slot->status));
+    if (!ended || slot->status.ending.kind == ENDING_KILLED)
+        return false;
+    return was_killed(recorded) ? !slot->exhausted : !ends_as_recorded(slot, recorded);
+}
+
+static bool was_inside(const StoryRank *recorded)
+{
+    for (size_t i = 0; i < recorded->thread_count; i++)
+        if (recorded->threads[i].state == ACTIVITY_INSIDE)
+            return true;
+    return false;
+}
+
+/* A rank that was killed in its own code may never make another call. */
+static bool is_at_end(const BoardSlot *slot, const StoryRank *recorded)
+{
+    return slot->state > BOARD_RUNNING ||
+           (slot->exhausted && (was_inside(recorded) || !tool_stall_is_inside(slot)));
+}
+
+typedef struct {
+    int present, held, at_end, finished, cut;
+    int left;   /* the first rank that left the record, or -1 */
+    int behind; /* the first rank that is not at its end, or -1 */
+} Tally;
+
+static Tally count_ranks(const Evidence *evidence)
+{
+    Tally tally = {.left = -1, .behind = -1};
+    for (int rank = evidence->story->record->size; rank-- > 0;) {
+        const BoardSlot *slot = &evidence->slots[rank];
+        const StoryRank *recorded = &evidence->story->ranks[rank];
+        bool at_end = is_at_end(slot, recorded);
+        tally.present += slot->state != BOARD_ABSENT;
+        tally.held += slot->state > BOARD_RUNNING;
+        tally.at_end += at_end;
+        tally.finished += slot->state == BOARD_FINISHED || (at_end && slot->status.finalized);
+        tally.cut += at_end && is_cut(recorded);
+        if (!at_end)
+            tally.behind = rank;
+        if (has_left(slot, recorded, evidence->job->ended))
+            tally.left = rank;
+    }
+    return tally;
+}
+
+static Verdict verdict_of(VerdictKind kind, int status, int rank)
+{
+    return (Verdict){.kind = kind, .status = status, .rank = rank};
+}
+
+/* The verdict on a replay that has kept to the record and can go no further. */
+static Verdict conclude(const Story *story, bool failure_reached)
+{
+    if (story->outcome == OUTCOME_HUNG)
+        return verdict_of(VERDICT_HUNG, EXIT_HANG, -1);
+    if (failure_reached)
+        return verdict_of(VERDICT_FAILED, story->status, story->first_failed);
+    return verdict_of(VERDICT_CUT, story->outcome == OUTCOME_KILLED ? story->status : EXIT_MPIRR,
+                      -1);
+}
+
+static Verdict judge_ended(const Evidence *evidence, const Tally *tally)
+{
+    const Story *story = evidence->story;
+    int size = story->record->size;
+    int status = evidence->job->status;
+    int first = story->first_failed;
+    if (tally->present == 0)
+        return verdict_of(VERDICT_ERROR, EXIT_MPIRR, -1);
+    if (story->outcome == OUTCOME_FINISHED && tally->finished == size) {
+        bool differs = evidence->is_recorded_command && status != story->status;
+        return differs ? verdict_of(VERDICT_DIVERGED, EXIT_MPIRR, -1)
+                       : verdict_of(VERDICT_FINISHED, status, -1);
+    }
+    /* A rank that kills itself with SIGKILL or calls _exit leaves no ending, then or now. */
+    if (first >= 0 && evidence->slots[first].state != BOARD_PARKED &&
+        ends_as_recorded(&evidence->slots[first], &story->ranks[first]))
+        return conclude(story, true);
+    if (tally->at_end == size && story->outcome != OUTCOME_FINISHED &&
+        story->outcome != OUTCOME_FAILED)
+        return conclude(story, false);
+    return verdict_of(VERDICT_DIVERGED, EXIT_MPIRR, -1);
+}
+
+static Verdict judge_running(const Evidence *evidence, const Tally *tally)
+{
+    const Story *story = evidence->story;
+    const Stall *stall = evidence->stall;
+    int size = story->record->size;
+    int first = story->first_failed;
+    bool must_fail = first >= 0 && story->ranks[first].failed;
+    bool has_failed = must_fail && evidence->slots[first].state > BOARD_RUNNING &&
+                      ends_as_recorded(&evidence->slots[first], &story->ranks[first]);
+    bool arrived = tally->held == size || (tally->at_end == size && stall->still >= SETTLING);
+    bool blocked = stall->quiet >= LAST_STEPS;
+
+    /* What follows the last MPI_Finalize is the command's own business. */
+    if (tally->finished == size && story->outcome != OUTCOME_KILLED && !has_failed &&
+        story->outcome != OUTCOME_HUNG)
+        return verdict_of(VERDICT_NONE, 0, -1);
+    if (has_failed && (arrived || blocked))
+        return conclude(story, true);
+    if (arrived && !must_fail && story->outcome != OUTCOME_FINISHED)
+        return conclude(story, false);
+    if (tally->cut > 0 && (blocked || tally->held == size))
+        return verdict_of(VERDICT_CUT, EXIT_MPIRR, -1);
+    if (stall->quiet >= STALL)
+        return verdict_of(VERDICT_STALLED, EXIT_MPIRR, tally->behind);
+    return verdict_of(VERDICT_NONE, 0, -1);
+}
+
+Verdict tool_verdict_judge(const Evidence *evidence)
+{
+    const Job *job = evidence->job;
+    if (job->interrupted)
+        return verdict_of(VERDICT_INTERRUPTED, SHELL_SIGNAL_BASE + job->interrupted, -1);
+    Tally tally = count_ranks(evidence);
+    if (tally.left >= 0)
+        return verdict_of(VERDICT_DIVERGED, EXIT_MPIRR, tally.left);
+    return job->ended ? judge_ended(evidence, &tally) : judge_running(evidence, &tally);
+}

@@ -1,0 +1,242 @@
+/* A verdict in words. */
+#include "tools/verdict.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "liblog/describe.h"
+#include "tools/diagnose.h"
+#include "tools/symbols.h"
+
+enum { MOST_LISTED = 8 };
+
+/* A rank may still be writing its slot, and may have scribbled over it. */
+static const RankStatus *safe_status(const BoardSlot *slot)
+{
+    static RankStatus copy;
+    copy = slot->status;
+    log_status_sanitize(&copy);
+    return &copy;
+}
+
+static void print_place(FILE *out, const RankStatus *status)
+{
+    char *place = tool_symbols_place(&status->ending.backtrace);
+    if (place)
+        tool_text_put(out, log_format(", in %s", place));
+    free(place);
+}
+
+static void print_ending(FILE *out, const char *label, const RankStatus *status)
+{
+    fprintf(out, "  %s  ", label);
+    tool_text_put(out, tool_story_ending(status));
+    fprintf(out, ", after call %" PRIu64, status->calls);
+    print_place(out, status);
+    fputc('\n', out);
+}
+
+static void print_doubts(FILE *out, uint32_t doubts, const char *before)
+{
+    static const char *const reasons[] = {
+        "it made calls that are not reproduced", "the record lacks the match of some receives",
+        "it read clocks more or less often", "a floating-point reduction gave other bits"};
+    for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+        if (doubts >> i & 1) {
+            fprintf(out, "%s%s", before, reasons[i]);
+            before = ", and ";
+        }
+    }
+}
+
+static void print_advice(FILE *out, const Evidence *evidence, const Verdict *verdict)
+{
+    const Meta *meta = &evidence->story->record->meta;
+    const char *program = log_meta_get(meta, "program", "");
+    if (verdict->doubts) {
+        print_doubts(out, verdict->doubts, "  Before that, ");
+        fputs(".\n", out);
+    }
+    if (tool_symbols_rebuilt(program, log_meta_get(meta, "build_id", ""))) {
+        fputs("  ", out);
+        tool_text_print(out, program);
+        fputs(" has been rebuilt since it was recorded; replay the original or record again.\n",
+              out);
+    } else if (!evidence->is_recorded_command) {
+        fputs("  Check that the command runs the recorded program, with the same input.\n", out);
+    } else {
+        fprintf(out,
+                "  Something outside MPI differs: look at input files, variables and "
+                "uninitialised memory.%s\n",
+                log_meta_number(meta, "verify", 0)
+                    ? ""
+                    : "\n  A record made with --verify shows the first message that differs.");
+    }
+}
+
+static void print_departure(FILE *out, const Evidence *evidence, int rank)
+{
+    const BoardSlot *slot = &evidence->slots[rank];
+    const RankStatus *status = safe_status(slot);
+    fprintf(out, "rank %d left the record at call %" PRIu64, rank, status->calls);
+    print_place(out, status);
+    fputc('\n', out);
+    if (slot->state == BOARD_DIVERGED) {
+        int length = (int)strnlen(slot->message, sizeof slot->message);
+        fprintf(out, "%.*s%s", length, slot->message,
+                length && slot->message[length - 1] != '\n' ? "\n" : "");
+        return;
+    }
+    RankFile file;
+    tool_record_open_rank(evidence->story->record, rank, &file);
+    if (file.status.ending.kind == ENDING_NONE || file.status.ending.kind == ENDING_KILLED)
+        fputs("  recorded  more calls\n", out);
+    else
+        print_ending(out, "recorded", &file.status);
+    log_rank_close(&file);
+    print_ending(out, "replayed", status);
+    if (status->ending.kind != ENDING_EXIT)
+        tool_symbols_print(out, &status->ending.backtrace);
+}
+
+static const RankStatus *where(void *context, int rank, uint64_t *events)
+{
+    const BoardSlot *slot = (const BoardSlot *)context + rank;
+    *events = slot->events;
+    return safe_status(slot);
+}
+
+static void print_whereabouts(FILE *out, const Evidence *evidence)
+{
+    Story now;
+    tool_story_read_at(&now, evidence->story->record, where, (void *)evidence->slots);
+    tool_story_print_ranks(out, &now);
+    tool_story_free(&now);
+}
+
+static void print_early_end(FILE *out, const Evidence *evidence)
+{
+    const Story *story = evidence->story;
+    int size = story->record->size;
+    int absent = 0;
+    int finalized = 0;
+    for (int rank = 0; rank < size; rank++) {
+        absent += evidence->slots[rank].state == BOARD_ABSENT;
+        finalized += evidence->slots[rank].status.finalized != 0;
+    }
+    fputs("the job ended in another way than the record says\n  recorded  ", out);
+    tool_text_put(out, tool_story_headline(story));
+    fprintf(out, "\n  replayed  the command exited with status %d", evidence->job->status);
+    if (absent)
+        fprintf(out, ", and only %d of the %d ranks had started", size - absent, size);
+    fputs(finalized < size && !absent ? ", with the ranks here:\n" : "\n", out);
+    if (finalized < size && !absent)
+        print_whereabouts(out, evidence);
+}
+
+static void print_stall(FILE *out, const Evidence *evidence)
+{
+    fprintf(out, "the replay has stalled: every rank waits, and none has got on for %.0f s\n",
+            evidence->stall->still);
+    print_whereabouts(out, evidence);
+    int listed = 0;
+    for (int rank = 0; rank < evidence->story->record->size && listed < MOST_LISTED; rank++) {
+        const BoardSlot *slot = &evidence->slots[rank];
+        if (slot->state != BOARD_RUNNING || !slot->awaits_turn)
+            continue;
+        listed++;
+        fprintf(out, "  On rank %d it is the turn of thread ", rank);
+        tool_text_put(out, log_describe_thread(slot->turn_thread));
+        if (slot->turn_tid)
+            fprintf(out, " (id %d), which has not made its call.\n", slot->turn_tid);
+        else
+            fputs(", which is not running.\n", out);
+    }
+    if (listed)
+        fputs("  The order in which threads take the program's own locks is not recorded.\n", out);
+}
+
+static void print_verified(FILE *out, const Evidence *evidence, const Verdict *verdict)
+{
+    const Record *record = evidence->story->record;
+    fprintf(out, "replayed %s: %d rank%s, %" PRIu64 " calls and %" PRIu64 " receive%s",
+            record->name, record->size, tool_plural((uint64_t)record->size), verdict->calls,
+            verdict->receives, tool_plural(verdict->receives));
+    if (log_meta_number(&record->meta, "verify", 0))
+        fprintf(out, " verified against the record, with %" PRIu64 " payload%s", verdict->payloads,
+                tool_plural(verdict->payloads));
+    else
+        fputs(" verified against the record, without payloads", out);
+    print_doubts(out, verdict->doubts, "; results may differ, because ");
+    fputc('\n', out);
+}
+
+static void print_failure(FILE *out, const Evidence *evidence, int rank)
+{
+    const RankStatus *status = safe_status(&evidence->slots[rank]);
+    fprintf(out, "as recorded, rank %d ", rank);
+    tool_text_put(out, tool_story_ending(status));
+    fprintf(out, " after call %" PRIu64, status->calls);
+    print_place(out, status);
+    char *place = tool_symbols_place(&status->ending.backtrace);
+    const char *recorded = evidence->story->ranks[rank].place;
+    if (place && recorded && strcmp(place, recorded) != 0)
+        tool_text_put(out, log_format(" (in the record, it was in %s)", recorded));
+    free(place);
+    fputc('\n', out);
+}
+
+static void print_faithful(FILE *out, const Evidence *evidence, const Verdict *verdict)
+{
+    const Story *story = evidence->story;
+    if (verdict->kind == VERDICT_FAILED) {
+        print_failure(out, evidence, verdict->rank);
+    } else if (verdict->kind == VERDICT_CUT && verdict->status == EXIT_MPIRR) {
+        fputs("the usable part of the record ends here; the job went on\n", out);
+        print_whereabouts(out, evidence);
+    } else if (verdict->kind != VERDICT_FINISHED) {
+        fputs("the replay has reached the end of the record: ", out);
+        tool_story_print(out, story);
+    }
+    fputs(verdict->kind == VERDICT_FINISHED ? "" : "mpirr: ", out);
+    print_verified(out, evidence, verdict);
+}
+
+void tool_verdict_explain(const Evidence *evidence, Verdict *verdict)
+{
+    for (int rank = 0; rank < evidence->story->record->size; rank++) {
+        const BoardSlot *slot = &evidence->slots[rank];
+        verdict->calls += slot->status.calls;
+        verdict->receives += slot->receives;
+        verdict->payloads += slot->payloads;
+        verdict->doubts |= slot->doubts;
+    }
+    Text text;
+    FILE *out = tool_text_open(&text);
+    if (tool_verdict_is_faithful(verdict)) {
+        print_faithful(out, evidence, verdict);
+    } else if (verdict->kind == VERDICT_INTERRUPTED) {
+        fprintf(out, "the replay was interrupted after %" PRIu64 " calls\n", verdict->calls);
+    } else if (verdict->kind == VERDICT_ERROR) {
+        char *why = tool_diagnose_silence(evidence->command, evidence->job->status);
+        fprintf(out, "nothing was replayed: no rank reached the record\n%s\n", why);
+        free(why);
+    } else {
+        if (verdict->kind == VERDICT_STALLED)
+            print_stall(out, evidence);
+        else if (verdict->rank >= 0)
+            print_departure(out, evidence, verdict->rank);
+        else
+            print_early_end(out, evidence);
+        print_advice(out, evidence, verdict);
+    }
+    verdict->report = tool_text_close(&text);
+    verdict->report[text.size - 1] = '\0';
+}
+
+void tool_verdict_print(const Verdict *verdict)
+{
+    if (*verdict->report)
+        fprintf(stderr, "mpirr: %s\n", verdict->report);
+}
