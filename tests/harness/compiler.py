@@ -3,9 +3,10 @@
 import fcntl
 import hashlib
 import os
+import re
 import subprocess
 
-from . import SOURCE, TESTS
+from . import SOURCE, TESTS, Skip
 
 PROGRAMS = TESTS / "programs"
 C_FLAGS = ["-g", "-O1", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-pthread", f"-I{SOURCE}",
@@ -38,17 +39,19 @@ def cached(cache, command, sources, name):
         if not (folder / name).exists():
             done = subprocess.run([*command, "-o", "partial"], cwd=folder, text=True,
                                   env=os.environ | COMPILERS, capture_output=True)
+            if "created by a different version of GNU Fortran" in done.stderr:
+                raise Skip("this MPI's Fortran modules are for another gfortran")
             assert done.returncode == 0, f"cannot compile {sources[0]}:\n{done.stderr}"
             (folder / "partial").rename(folder / name)
     return folder / name
 
 
 def build(cache, mpi, name, flags=()):
-    """A program that includes steer.h, and any in Fortran, is linked with steer.c."""
+    """A program that includes steer.h or race.h, and any in Fortran, is linked with steer.c."""
     source = locate(name)
     wrapper, language_flags = LANGUAGES[source.suffix]
     inputs = [source]
-    if source.suffix == ".F90" or 'programs/steer.h"' in source.read_text():
+    if source.suffix == ".F90" or re.search(r'programs/(steer|race)\.h"', source.read_text()):
         steer = PROGRAMS / "steer.c"
         inputs.append(cached(cache, [mpi.mpicc, *C_FLAGS, "-c", steer], [steer], "steer.o"))
     libraries = ["-lm"]

@@ -13,6 +13,7 @@ LOCAL_ONLY = {
     "HYDRA_IFACE": "lo",
     "HWLOC_COMPONENTS": "-gl",
     "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_topo": "basic",  # the other one can hang in MPI_Dist_graph_create
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -54,6 +55,8 @@ class Mpi:
         family = "mpich" if "MPICH_VERSION" in number else "openmpi"
         release = number["MPICH_VERSION" if family == "mpich" else "OMPI_MAJOR_VERSION"]
         standard = float(f"{number['MPI_VERSION']}.{number['MPI_SUBVERSION']}")
+        if family == "openmpi" and int(release) >= 5:
+            standard = max(standard, 4.0)  # it says 3.1, but lacks only the large counts
         return cls(name, family, int(release), standard, Path(mpicc))
 
     def tool(self, name):

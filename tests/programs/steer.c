@@ -62,10 +62,15 @@ void steer_start(MPI_Comm comm)
     connect_all(comm);
 }
 
+void steer_start_world(void)
+{
+    steer_start(MPI_COMM_WORLD);
+}
+
 void steer_init(void)
 {
     MPI_Init(NULL, NULL);
-    steer_start(MPI_COMM_WORLD);
+    steer_start_world();
 }
 
 void steer_round(void)
@@ -85,11 +90,12 @@ void gate_wait(int gate)
         sleep_ms(1);
 }
 
-void steer_race(void)
+int steer_race(void)
 {
     steer_round();
     if (rank == 2 - timing)
         gate_wait(0);
+    return rounds;
 }
 
 void say(const char *format, ...)

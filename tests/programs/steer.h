@@ -5,12 +5,13 @@
  * timing contradicts its gates, so there STEER_PATIENCE limits each wait to so many milliseconds.
  * Without STEER_DIR there are no gates, and say() writes to standard output.
  *
- * Nothing here reads a clock, and only steer_start and steer_init call MPI.
+ * Nothing here reads a clock, and only the functions that start it call MPI.
  */
 #ifndef TESTS_PROGRAMS_STEER_H
 #define TESTS_PROGRAMS_STEER_H
 
 #include <mpi.h>
+#include <stddef.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -30,14 +31,15 @@ void gate_open(int gate);
 void gate_wait(int gate);
 
 /* For a race in which ranks 1 and 2 send to rank 0: begins a round, and holds the loser back until
- * rank 0 opens gate 0. Rank 1 wins under timing 0. */
-void steer_race(void);
+ * rank 0 opens gate 0. Rank 1 wins under timing 0. Returns the round's number. */
+int steer_race(void);
 
 /* Adds a line to STEER_DIR/said.RANK at once. A line that begins "race " promises to be different
  * under the other timing, one that begins "varies " may be, and any other is always the same. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* For Fortran, which cannot call say(). */
+/* For Fortran, which can call neither steer_start() nor say(). */
+void steer_start_world(void);
 void say_pair(const char *label, int first, int second);
 
 void sleep_ms(int milliseconds);

@@ -39,3 +39,32 @@ def forced(case, options=""):
     assert not any("not reproduced" in remark for remark in recorded.remarks), recorded.remarks
     assert_races_differ(recorded, case.plain())
     assert_faithful(recorded, case.replay())
+
+
+def opposite(case):
+    """Two messages share a source, a tag and a communicator, and the second is seen first."""
+    forced(case)
+    case.record(dir="other", timing=1)
+    for record, order in ("record", [1, 0]), ("other", [0, 1]):
+        seen = [(item["rank"], item["source"], item["comm"], item["bytes"], item["message_id"])
+                for item in case.dump(dir=record, event="receive") if item["tag"] == 7]
+        assert seen == [(0, 1, "world", 4, message_id) for message_id in order], seen
+
+
+def printed(case):
+    """For a program that cannot be steered, and prints what it saw."""
+    recorded = case.record()
+    assert recorded.stdout
+    assert case.replay().stdout == recorded.stdout
+
+
+def distinct(case):
+    """The same, for two records that differ: one replay could agree by chance, but not both."""
+    outputs = {}
+    for attempt in range(20):
+        outputs[case.record(dir=f"record-{attempt}").stdout] = f"record-{attempt}"
+        if len(outputs) == 2:
+            break
+    assert len(outputs) == 2, "every run printed the same"
+    for output, record in outputs.items():
+        assert case.replay(dir=record).stdout == output
