@@ -1,0 +1,58 @@
+# A preload is its own sources, libshim and liblog, and one backend for each family of MPI. The
+# files under a folder named mpi/ make up the backends, and are compiled once for each family.
+
+preloaddir = $(libdir)/mpirr
+preload_PROGRAMS =
+
+# Nothing refers to the entry points, so libshim goes in whole. Its conceal.c counts symbols by the
+# SysV hash table.
+SHIM_LINK_FLAGS = -shared -Wl,-Bsymbolic,--hash-style=both \
+    -Wl,--whole-archive,libshim/libshim.a,--no-whole-archive
+
+# The backends have the same names inside, so each becomes one object with a single global symbol.
+LINK_BACKEND = $(AM_V_GEN)$(CC) -r -nostdlib -Wl,--whole-archive $^ -o $@.whole && \
+    $(OBJCOPY) --wildcard --keep-global-symbol='shim_backend_*' $@.whole $@ && rm $@.whole
+
+SHIM_SOURCES = \
+    libshim/backtrace.c libshim/backtrace.h \
+    libshim/bind.c libshim/bind.h \
+    libshim/call.h \
+    libshim/conceal.c libshim/conceal.h \
+    libshim/digest.h \
+    libshim/dispatch.c libshim/dispatch.h \
+    libshim/ending.c libshim/ending.h \
+    libshim/entry.c libshim/entry.h \
+    libshim/modules.c libshim/modules.h \
+    libshim/process.c libshim/process.h \
+    libshim/thread.c libshim/thread.h \
+    libshim/warning.h
+
+SHIM_MPI_SOURCES = \
+    libshim/mpi/abi.h \
+    libshim/mpi/comm.c libshim/mpi/comm.h \
+    libshim/mpi/completion.h \
+    libshim/mpi/errors.c libshim/mpi/errors.h \
+    libshim/mpi/message.c libshim/mpi/message.h \
+    libshim/mpi/outbox.c libshim/mpi/outbox.h \
+    libshim/mpi/plain.c libshim/mpi/plain.h \
+    libshim/mpi/probe.h \
+    libshim/mpi/request.c libshim/mpi/request.h \
+    libshim/mpi/world.c libshim/mpi/world.h
+
+noinst_LIBRARIES += libshim/libshim.a
+libshim_libshim_a_SOURCES = $(SHIM_SOURCES)
+libshim_libshim_a_CFLAGS = $(PRELOAD_CFLAGS) $(UNWIND_CFLAGS)
+SHIM_ARCHIVES = libshim/libshim.a liblog/liblog.a
+SHIM_LINK_LIBS = liblog/liblog.a $(ZLIB_LIBS) -ldl -lpthread
+
+if HAVE_MPICH
+noinst_LIBRARIES += libshim/libmpich.a
+libshim_libmpich_a_SOURCES = $(SHIM_MPI_SOURCES)
+libshim_libmpich_a_CFLAGS = $(PRELOAD_CFLAGS) $(MPICH_CPPFLAGS)
+endif
+
+if HAVE_OPENMPI
+noinst_LIBRARIES += libshim/libopenmpi.a
+libshim_libopenmpi_a_SOURCES = $(SHIM_MPI_SOURCES)
+libshim_libopenmpi_a_CFLAGS = $(PRELOAD_CFLAGS) $(OPENMPI_CPPFLAGS)
+endif

@@ -1,0 +1,114 @@
+#include "librecord/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "libshim/process.h"
+#include "libshim/warning.h"
+
+/* Sends follow from what was received, so they are logged only to catch a replay that strays.
+ * Once this many have surprised the model, a digest does that job in far fewer bytes. */
+enum { SEND_SURPRISES_BEFORE_FOLDING = 2048 };
+
+Recorder recorder;
+
+void record_log_open(int rank, Meta *meta)
+{
+    const char *dir = shim_process_record_dir();
+    const char *tail_dir = shim_process_path("MPIRR_TAIL_DIR");
+    const char *run = getenv("MPIRR_RUN");
+    recorder.verify = shim_process_flag("MPIRR_VERIFY", false);
+    log_meta_add(meta, "run", run ? run : "");
+    log_meta_add_number(meta, "verify", recorder.verify);
+    if (tail_dir) {
+        log_meta_add(meta, "tail_dir", tail_dir);
+        mkdir(tail_dir, 0777);
+    }
+    shim_process_describe(meta);
+
+    mkdir(dir, 0777);
+    if (!log_writer_open(&recorder.writer, dir, tail_dir ? tail_dir : dir, rank, meta)) {
+        if (errno == EEXIST)
+            log_fatal("%s holds a record of rank %d already, and a record is never overwritten",
+                      dir, rank);
+        log_fatal("cannot start the record of rank %d in %s: %s", rank, dir, strerror(errno));
+    }
+    shim_status = &recorder.writer.tail->status;
+}
+
+void record_log_catch_up(void)
+{
+    if (recorder.unlogged_polls) {
+        log_stream_append_with(RECORD_CALLS, (Event){.kind = EVENT_POLLS, .flags = FLAG_VALUE},
+                               recorder.unlogged_polls, NULL);
+        recorder.unlogged_polls = 0;
+    }
+    if (shim_threaded && shim_thread.name != recorder.thread) {
+        recorder.thread = shim_thread.name;
+        log_stream_append(RECORD_CALLS,
+                          (Event){.kind = EVENT_THREAD, .bytes = (int64_t)recorder.thread});
+    }
+}
+
+void record_log_value(Event event, uint64_t value)
+{
+    record_log_catch_up();
+    event.flags |= FLAG_VALUE;
+    log_stream_append_with(RECORD_CALLS, event, value, NULL);
+}
+
+void record_log_after_polls(Event event)
+{
+    if (UNLIKELY(shim_threaded && shim_thread.name != recorder.thread)) {
+        record_log(event);
+        return;
+    }
+    event.flags |= FLAG_POLLED;
+    log_stream_append_with(RECORD_CALLS, event, recorder.unlogged_polls, NULL);
+    recorder.unlogged_polls = 0;
+}
+
+void record_log_check(void)
+{
+    record_log_value((Event){.kind = EVENT_CHECK}, shim_status->digest);
+}
+
+void record_log_count_surprise(void)
+{
+    if (++recorder.send_surprises < SEND_SURPRISES_BEFORE_FOLDING || shim_threaded)
+        return;
+    record_log((Event){.kind = EVENT_FOLD});
+    recorder.folding = true;
+}
+
+/* The ranks cannot talk, so the one that creates the marker file speaks for all. */
+static bool claim_warning(const char *name)
+{
+    int saved = errno;
+    char *dir = log_format("%s/warnings", shim_process_record_dir());
+    char *path = log_format("%s/%s", dir, name);
+    mkdir(dir, 0777);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool claimed = fd >= 0 || errno != EEXIST;
+    if (fd >= 0)
+        close(fd);
+    free(path);
+    free(dir);
+    errno = saved;
+    return claimed;
+}
+
+void record_log_warning(CallId call)
+{
+    static bool warned[CALL_COUNT];
+    if (warned[call])
+        return;
+    warned[call] = true;
+    bool announces = claim_warning(log_call_name(call));
+    record_log((Event){.kind = EVENT_WARNING, .call = (uint16_t)call, .index = announces});
+    if (announces)
+        shim_warn_unreproduced(call);
+}

@@ -1,0 +1,83 @@
+/* The rank's record as the handlers see it: events in, in the order the program observed them.
+ *
+ * Failed polls are only counted, and the count is logged before the next event. Under threads, so
+ * is the name of the thread, whenever it changes.
+ */
+#ifndef LIBRECORD_LOG_H
+#define LIBRECORD_LOG_H
+
+#include "liblog/writer.h"
+#include "libshim/digest.h"
+
+typedef struct {
+    uint64_t unlogged_polls;
+    uint64_t thread; /* of the latest event */
+    uint64_t send_surprises;
+    bool verify;  /* sends are logged with a checksum */
+    bool folding; /* sends go only into the digest */
+    Writer writer;
+} Recorder;
+
+SHARED Recorder recorder;
+
+#define RECORD_CALLS (&recorder.writer.streams[STREAM_CALLS])
+
+/* Creates the rank's files and points shim_status into them. `meta` has what MPI says. */
+void record_log_open(int rank, Meta *meta);
+
+void record_log_catch_up(void);
+
+static inline void record_log(Event event)
+{
+    if (UNLIKELY(recorder.unlogged_polls || shim_threaded))
+        record_log_catch_up();
+    log_stream_append(RECORD_CALLS, event);
+}
+
+void record_log_value(Event event, uint64_t value);
+
+void record_log_after_polls(Event event);
+
+/* For what a call has found; `polled` if it is one that can fail to find anything. */
+static inline void record_log_outcome(Event event, bool polled)
+{
+    if (recorder.unlogged_polls && polled)
+        record_log_after_polls(event);
+    else
+        record_log(event);
+}
+
+/* A poll has failed. `arguments` goes into the digest. */
+static inline void record_log_miss(Call *call, const Event *arguments)
+{
+    if (UNLIKELY(shim_threaded && shim_thread.name != recorder.thread))
+        record_log_catch_up();
+    call->missed = true;
+    recorder.unlogged_polls++;
+    shim_digest_add(arguments);
+    shim_status->polls++;
+}
+
+void record_log_check(void);
+void record_log_count_surprise(void);
+
+static inline void record_log_send(Event event, uint32_t checksum)
+{
+    if (recorder.folding && !shim_threaded) {
+        shim_digest_add(&event);
+        if (UNLIKELY(++shim_status->folded % DIGEST_CHECK_INTERVAL == 0))
+            record_log_check();
+    } else if (UNLIKELY(recorder.verify)) {
+        record_log_value(event, checksum);
+    } else {
+        uint64_t before = RECORD_CALLS->surprises;
+        record_log(event);
+        if (UNLIKELY(RECORD_CALLS->surprises != before))
+            record_log_count_surprise();
+    }
+}
+
+/* Notes, once, that this call is not reproduced. One rank of the job tells the user. */
+void record_log_warning(CallId call);
+
+#endif

@@ -1,0 +1,179 @@
+/* The Wait, Test and Request_get_status calls: which requests completed, in which order.
+ *
+ * Requests are named by their index in the array, because handles are not unique.
+ */
+#include <stdlib.h>
+
+#include "librecord/mpi/fates.h"
+#include "librecord/mpi/wait.h"
+
+typedef struct {
+    RecordRequest *request; /* NULL if it is not tracked */
+    const MPI_Status *status;
+    MPI_Request handle;
+    int index;
+} Completed;
+
+/* Room for one call's working. */
+typedef struct {
+    int capacity, count;
+    MPI_Request *handles; /* as they were before the call */
+    MPI_Status *statuses; /* for a program that ignores them */
+    Completed completed[];
+} Scratch;
+
+static Scratch *spare;
+
+/* Another thread, or a callback of this one, may be using the spare. */
+static inline Scratch *take_scratch(int count)
+{
+    Scratch *scratch = spare;
+    spare = NULL;
+    if (LIKELY(scratch && scratch->capacity > count))
+        return scratch;
+    size_t capacity = (size_t)count + 1;
+    size_t each = sizeof(Completed) + sizeof(MPI_Request) + sizeof(MPI_Status);
+    scratch = log_resize(scratch, 1, sizeof *scratch + capacity * each);
+    scratch->capacity = (int)capacity;
+    scratch->handles = (MPI_Request *)&scratch->completed[capacity];
+    scratch->statuses = (MPI_Status *)&scratch->handles[capacity];
+    return scratch;
+}
+
+static inline void return_scratch(Scratch *scratch)
+{
+    if (UNLIKELY(spare))
+        free(spare);
+    spare = scratch;
+}
+
+static inline void add(Scratch *scratch, int index, const MPI_Status *status)
+{
+    MPI_Request handle = scratch->handles[index];
+    RecordRequest *request = shim_request(handle);
+    if (!shim_request_is_active(handle, (Request *)request))
+        return;
+    if (request)
+        request->observed = true;
+    scratch->completed[scratch->count++] = (Completed){request, status, handle, index};
+}
+
+/* Lists the active requests that the call completed. False if it was a poll that failed. */
+static inline bool list_completed(const Completion *c, const MPI_Status *statuses, int class,
+                                  Scratch *scratch)
+{
+    scratch->count = 0;
+    bool failed = class != MPI_SUCCESS;
+    if (failed && shim_completion_is_plural(c) && class != MPI_ERR_IN_STATUS)
+        return true;
+    if (!failed && (c->flag ? !*c->flag : c->form == FORM_SOME && *c->number == 0))
+        return false;
+    switch (c->form) {
+    case FORM_ONE:
+        if (!failed || class == MPI_ERR_TRUNCATE || c->requests[0] != scratch->handles[0])
+            add(scratch, 0, statuses);
+        break;
+    case FORM_ANY:
+        if (c->number && *c->number >= 0 && *c->number < c->count)
+            add(scratch, *c->number, statuses);
+        break;
+    case FORM_ALL:
+        for (int i = 0; i < c->count; i++)
+            if (!failed || statuses[i].MPI_ERROR != MPI_ERR_PENDING)
+                add(scratch, i, &statuses[i]);
+        break;
+    case FORM_SOME:
+        for (int i = 0; i < *c->number; i++)
+            add(scratch, c->indices[i], &statuses[i]);
+        break;
+    }
+    return true;
+}
+
+/* The event for one request. Whatever else must be in the record before it is logged here. */
+static inline Event event_of(const Completion *c, const Completed *done, bool failed)
+{
+    RecordRequest *request = done->request;
+    if (!request || !request->posted) {
+        if (UNLIKELY(record_cancels_sends) && shim_status_cancelled(done->status) &&
+            shim_request_need(done->handle).kind == NEED_SEND)
+            record_log_warning(CALL_MPI_Cancel);
+        return (Event){.kind = EVENT_COMPLETE};
+    }
+    Event event = log_pending_event(request->posted, c->peeks ? EVENT_PEEK : EVENT_RECEIVE);
+    record_match(&event, done->status,
+                 failed && (!shim_completion_is_plural(c) || done->status->MPI_ERROR != MPI_SUCCESS));
+    record_fates_before(&event, request->posted);
+    event.turn = log_pending_event(request->posted, EVENT_RECEIVE).turn;
+    return event;
+}
+
+static inline void update(const Completion *completion, RecordRequest *request)
+{
+    request->observed = false;
+    if (!completion->peeks) {
+        if (request->posted)
+            record_fates_end(request);
+        shim_request_retire(&request->base);
+    } else if (request->posted) {
+        log_pending_settle(&record_pending, request->posted);
+    }
+}
+
+static inline void log_completed(Call *call, const Completion *c, const Scratch *scratch, int result)
+{
+    if (UNLIKELY(result != MPI_SUCCESS))
+        record_failure(call, result, !c->blocks);
+    for (int i = 0, previous = -1; i < scratch->count; i++) {
+        const Completed *done = &scratch->completed[i];
+        Event event = event_of(c, done, result != MPI_SUCCESS);
+        event.call = call->id;
+        event.index = done->index - previous - 1;
+        event.flags |= i + 1 < scratch->count ? FLAG_MORE : 0;
+        previous = done->index;
+        record_log_outcome(event, !c->blocks);
+        if (done->request)
+            update(c, done->request);
+    }
+}
+
+static inline int complete(Call *call, Completion *completion)
+{
+    Scratch *scratch = take_scratch(completion->count);
+    memcpy(scratch->handles, completion->requests, (size_t)completion->count * sizeof(MPI_Request));
+    if (!shim_statuses(*completion->statuses))
+        *completion->statuses = (Word)scratch->statuses;
+    MPI_Status *statuses = shim_pointer(*completion->statuses);
+    if (completion->form == FORM_ANY && completion->number)
+        *completion->number = MPI_UNDEFINED;
+
+    int result = completion->blocks ? record_wait(completion, statuses) : shim_forward_short(call);
+    if (!list_completed(completion, statuses, shim_error_class(result), scratch)) {
+        record_log_miss(call, &(Event){.call = call->id, .tag = completion->count});
+        record_wait_missed(completion);
+    } else if (LIKELY(scratch->count > 0)) {
+        log_completed(call, completion, scratch, result);
+    } else if (result == MPI_SUCCESS) {
+        record_log_outcome((Event){.kind = EVENT_NOTHING, .call = call->id}, !completion->blocks);
+    } else {
+        record_refusal(call, result);
+    }
+    return_scratch(scratch);
+    record_fates_tend();
+    return result;
+}
+
+int record_complete(Call *call)
+{
+    Completion completion;
+    shim_completion_read(call, &completion);
+    if (UNLIKELY(shim_completion_is_malformed(&completion)))
+        return record_refusal(call, shim_forward_short(call));
+    return complete(call, &completion);
+}
+
+int record_await(Call *call, MPI_Request *handle, Word status)
+{
+    Completion one = {.blocks = true, .count = 1, .requests = handle, .statuses = &status};
+    return complete(call, &one);
+}

@@ -1,0 +1,80 @@
+/* The recorder's handlers, one for each shape of call, and what they share.
+ *
+ * A point-to-point call is logged after the real one returns and before the program sees it. Any
+ * other call is logged before it runs. A handler never changes what MPI decides.
+ */
+#ifndef LIBRECORD_MPI_HANDLERS_H
+#define LIBRECORD_MPI_HANDLERS_H
+
+#include "liblog/pending.h"
+#include "librecord/log.h"
+#include "libshim/mpi/errors.h"
+#include "libshim/mpi/request.h"
+
+typedef struct {
+    Request base;
+    Posted *posted; /* of a pending receive, or NULL */
+    size_t watch;   /* its place on the watch list of fates.c, from 1; or 0 */
+    bool observed;  /* the call that is being logged has completed it */
+    bool freed;     /* by the program, while it was pending */
+} RecordRequest;
+
+int record_init(Call *call);
+int record_finalize(Call *call);
+void record_ending(bool certain);
+void record_forked(void);
+
+int record_send(Call *call);
+int record_recv(Call *call);
+int record_irecv(Call *call);
+int record_sendrecv(Call *call);
+int record_probe(Call *call);
+int record_complete(Call *call);
+int record_parrived(Call *call);
+
+int record_persistent(Call *call);
+int record_start(Call *call);
+int record_cancel(Call *call);
+int record_request_free(Call *call);
+
+int record_plain(Call *call);
+int record_unreproduced(Call *call);
+int record_comm_create(Call *call);
+
+/* Logs a call that failed and did nothing. Returns `result`. */
+int record_refusal(const Call *call, int result);
+
+/* Logs the error of a call that completed something all the same. Its other events must follow. */
+void record_failure(const Call *call, int result, bool polled);
+
+/* Logs that a receive with the envelope in `event` has been posted. `request` is NULL for a
+ * nonblocking receive that is not tracked yet. */
+void record_post(Event event, Comm *comm, MPI_Request handle, RecordRequest *request);
+
+/* Waits for a receive that this call has posted, and logs it. */
+int record_await(Call *call, MPI_Request *handle, Word status);
+
+/* The program has cancelled something other than a receive. */
+SHARED bool record_cancels_sends;
+
+static inline uint32_t record_checksum(const Message *message)
+{
+    return UNLIKELY(recorder.verify) ? shim_message_checksum(message) : 0;
+}
+
+/* Puts what a receive or probe matched into the event that has its envelope. A status says nothing
+ * true about MPI_PROC_NULL on MPICH, nor about the size of a truncated message. */
+static inline void record_match(Event *event, const MPI_Status *status, bool failed)
+{
+    if (UNLIKELY(event->peer == LOG_PROC_NULL))
+        return;
+    if (UNLIKELY(shim_status_cancelled(status))) {
+        event->flags |= FLAG_CANCELLED;
+        return;
+    }
+    event->peer = status->MPI_SOURCE;
+    event->tag = status->MPI_TAG;
+    event->bytes = failed ? -1 : shim_status_bytes(status);
+}
+
+#endif

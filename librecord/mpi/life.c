@@ -1,0 +1,51 @@
+/* The beginning and the end of a rank's record. */
+#include <stdlib.h>
+
+#include "librecord/mpi/fates.h"
+#include "libshim/mpi/plain.h"
+#include "libshim/mpi/world.h"
+
+static void start(void)
+{
+    shim_threaded = shim_world.threaded;
+    char *version = shim_world_version();
+    Meta meta = {0};
+    log_meta_add_number(&meta, "rank", shim_world.rank);
+    log_meta_add_number(&meta, "size", shim_world.size);
+    log_meta_add(&meta, "mpi", version);
+    log_meta_add(&meta, "abi", shim_abi);
+    log_meta_add_number(&meta, "threaded", shim_threaded);
+    record_log_open(shim_world.rank, &meta);
+    log_meta_free(&meta);
+    free(version);
+}
+
+int record_init(Call *call)
+{
+    int result = shim_world_init(call, start);
+    if (shim_dispatch_is_enabled())
+        record_log(shim_plain_event(call));
+    return result;
+}
+
+int record_finalize(Call *call)
+{
+    if (shim_world.users == 1)
+        record_fates_close();
+    record_log_check();
+    return record_plain(call);
+}
+
+/* After any other ending, or while threads may still append, the tail is the record's end. */
+void record_ending(bool certain)
+{
+    (void)certain;
+    if (shim_status->ending.kind == ENDING_EXIT && !shim_thread.call &&
+        (shim_status->finalized || !shim_threaded))
+        log_writer_close(&recorder.writer);
+}
+
+void record_forked(void)
+{
+    log_writer_abandon(&recorder.writer);
+}

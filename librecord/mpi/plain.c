@@ -1,0 +1,47 @@
+/* Calls that have no outcome to force. They are logged so that a replay can be checked. */
+#include "libshim/mpi/plain.h"
+
+#include "librecord/mpi/fates.h"
+
+int record_refusal(const Call *call, int result)
+{
+    record_log(shim_errors_event(call, result));
+    return result;
+}
+
+void record_failure(const Call *call, int result, bool polled)
+{
+    Event event = shim_errors_event(call, result);
+    event.flags = FLAG_MORE;
+    record_log_outcome(event, polled);
+}
+
+int record_plain(Call *call)
+{
+    record_fates_tend();
+    Event event = shim_plain_event(call);
+    record_log(event);
+    return shim_plain_run(call, &event);
+}
+
+int record_unreproduced(Call *call)
+{
+    record_log_warning(call->id);
+    return record_plain(call);
+}
+
+static void log_member_event(Call *call, Event event)
+{
+    (void)call;
+    record_log(event);
+}
+
+int record_comm_create(Call *call)
+{
+    if (log_call_info(call->id)->shape == SHAPE_COMM_CONNECT)
+        record_log_warning(call->id);
+    int result = record_plain(call);
+    if (result == MPI_SUCCESS && shim_comm_was_made(call))
+        shim_comm_adopt(call, LOG_COMM_NONE, log_member_event);
+    return result;
+}

@@ -1,0 +1,127 @@
+/* Receives, blocking or not, and the calls that send and receive at once. */
+#include "librecord/mpi/fates.h"
+#include "libshim/mpi/completion.h"
+#include "libshim/mpi/outbox.h"
+
+void record_post(Event event, Comm *comm, MPI_Request handle, RecordRequest *request)
+{
+    if (UNLIKELY(event.peer == LOG_PROC_NULL)) {
+        event.kind = EVENT_RECEIVE;
+        event.flags |= FLAG_DIRECT;
+    } else {
+        if (!request)
+            request = shim_request_track(handle, comm, shim_event_need(&event, NEED_RECEIVE),
+                                         sizeof *request);
+        request->posted = log_pending_post(&record_pending, event.comm, event.peer, event.tag);
+        request->posted->pointer = request;
+        request->watch = 0;
+        request->observed = request->freed = false;
+    }
+    record_log(event);
+}
+
+static inline int posted(Call *call, const Message *message, int result, const MPI_Request *handle)
+{
+    if (UNLIKELY(result != MPI_SUCCESS))
+        return record_refusal(call, result);
+    Comm *comm = shim_comm(message->comm);
+    record_post(shim_message_event(call, EVENT_POST, comm, message), comm, *handle, NULL);
+    return result;
+}
+
+int record_irecv(Call *call)
+{
+    Message message = shim_message(call);
+    return posted(call, &message, shim_forward_short(call), shim_pointer(call->args[6]));
+}
+
+/* The order of threads' receives is that of their postings, which a blocking call would hide. */
+static int receive_in_two_steps(Call *call, const Message *message, Word status)
+{
+    MPI_Request handle;
+    int result =
+        posted(call, message, shim_message_start(CALL_MPI_Irecv, message, &handle), &handle);
+    return result == MPI_SUCCESS ? record_await(call, &handle, status) : result;
+}
+
+/* Logs a receive that one call has posted and observed. */
+static inline void received(const Call *call, Event event, const MPI_Status *status, int result)
+{
+    event.flags |= FLAG_DIRECT;
+    record_match(&event, status, result != MPI_SUCCESS);
+    record_fates_before(&event, NULL);
+    if (UNLIKELY(result != MPI_SUCCESS))
+        record_failure(call, result, false);
+    record_log(event);
+    record_fates_tend();
+}
+
+/* A receive that is truncated still takes its message. */
+static inline bool took_message(int result)
+{
+    return LIKELY(result == MPI_SUCCESS) || shim_error_class(result) == MPI_ERR_TRUNCATE;
+}
+
+int record_recv(Call *call)
+{
+    Message message = shim_message(call);
+    if (UNLIKELY(shim_threaded))
+        return receive_in_two_steps(call, &message, call->args[6]);
+    Event event = shim_message_event(call, EVENT_RECEIVE, shim_comm(message.comm), &message);
+    shim_need(shim_event_need(&event, NEED_RECEIVE));
+    MPI_Status own;
+    if (!shim_statuses(call->args[6]))
+        call->args[6] = (Word)&own;
+    int result = shim_forward_short(call);
+    if (!took_message(result))
+        return record_refusal(call, result);
+    received(call, event, shim_pointer(call->args[6]), result);
+    return result;
+}
+
+/* MPICH's own Isendrecv does not tell what a wildcard matched. A buffered send and a receive are
+ * as legal, and do. */
+static int exchange_in_steps(Call *call, const Message *out, const Message *in, Word last)
+{
+    Parcel *parcel;
+    int result = shim_outbox_send(out, false, &parcel);
+    if (result != MPI_SUCCESS)
+        return record_refusal(call, result);
+    Event event = shim_message_event(call, EVENT_SEND, shim_comm(out->comm), out);
+    event.bytes = shim_message_bytes(out);
+    record_log_send(event, record_checksum(out));
+    if (parcel->borrowed)
+        log_fatal("%s of more than %d bytes cannot be recorded", log_call_name(call->id),
+                  MESSAGE_MAX_COPY);
+    shim_outbox_abandon(parcel);
+    if (!(shim_traits[call->id] & TRAIT_REQUEST))
+        return receive_in_two_steps(call, in, last);
+    MPI_Request *handle = shim_pointer(last);
+    return posted(call, in, shim_message_start(CALL_MPI_Irecv, in, handle), handle);
+}
+
+int record_sendrecv(Call *call)
+{
+    Message out;
+    Message in;
+    Word *last = shim_message_pair(call, &out, &in);
+    if (shim_threaded || shim_traits[call->id] & TRAIT_REQUEST)
+        return exchange_in_steps(call, &out, &in, *last);
+
+    const Comm *comm = shim_comm(in.comm);
+    Event sent = shim_message_event(call, EVENT_SEND, comm, &out);
+    Event event = shim_message_event(call, EVENT_RECEIVE, comm, &in);
+    shim_need(in.peer == MPI_PROC_NULL ? shim_event_need(&sent, NEED_SEND)
+                                       : shim_event_need(&event, NEED_RECEIVE));
+    uint32_t checksum = record_checksum(&out);
+    MPI_Status own;
+    if (!shim_statuses(*last))
+        *last = (Word)&own;
+    int result = shim_forward(call);
+    if (!took_message(result))
+        return record_refusal(call, result);
+    sent.bytes = shim_message_bytes(&out);
+    record_log_send(sent, checksum);
+    received(call, event, shim_pointer(*last), result);
+    return result;
+}

@@ -1,0 +1,96 @@
+/* What can be done to a request besides completing it. */
+#include "librecord/mpi/fates.h"
+#include "libshim/mpi/plain.h"
+
+bool record_cancels_sends;
+
+int record_persistent(Call *call)
+{
+    int result = record_plain(call);
+    if (result == MPI_SUCCESS)
+        shim_request_track_persistent(call, sizeof(RecordRequest));
+    return result;
+}
+
+static int start_one(Call *call, MPI_Request *handle)
+{
+    RecordRequest *request = shim_request(*handle);
+    Request *base = request ? &request->base : NULL;
+    int result = shim_request_start(handle, base);
+    if (result != MPI_SUCCESS)
+        return record_refusal(call, result);
+
+    Event event = shim_request_start_event(call, base);
+    if (event.kind == EVENT_POST)
+        record_post(event, base->comm, *handle, request);
+    else if (event.kind == EVENT_SEND)
+        record_log_send(event, record_checksum(&base->message));
+    else
+        record_log(event);
+    return result;
+}
+
+/* MPI_Startall may start them in any order; this makes it the array's. */
+int record_start(Call *call)
+{
+    int count = call->id == CALL_MPI_Start ? 1 : (int)call->args[0];
+    MPI_Request *handles = shim_pointer(call->args[call->id != CALL_MPI_Start]);
+    if (count <= 0 || !handles)
+        return record_plain(call);
+    int result = MPI_SUCCESS;
+    for (int i = 0; i < count && result == MPI_SUCCESS; i++)
+        result = start_one(call, &handles[i]);
+    return result;
+}
+
+static RecordRequest *request_of(const Call *call)
+{
+    const MPI_Request *handle = shim_pointer(call->args[0]);
+    return handle ? shim_request(*handle) : NULL;
+}
+
+int record_cancel(Call *call)
+{
+    RecordRequest *request = request_of(call);
+    int result = shim_forward_short(call);
+    if (result != MPI_SUCCESS)
+        return record_refusal(call, result);
+    if (request && request->posted)
+        record_fates_cancelled(request);
+    else
+        record_cancels_sends = true;
+    record_log(shim_plain_event(call));
+    return result;
+}
+
+int record_request_free(Call *call)
+{
+    RecordRequest *request = request_of(call);
+    if (request && request->posted) {
+        record_fates_adopt(request);
+        *(MPI_Request *)shim_pointer(call->args[0]) = MPI_REQUEST_NULL;
+    } else {
+        int result = shim_forward_short(call);
+        if (result != MPI_SUCCESS)
+            return record_refusal(call, result);
+        if (request)
+            shim_request_forget(&request->base);
+    }
+    record_log(shim_plain_event(call));
+    return MPI_SUCCESS;
+}
+
+int record_parrived(Call *call)
+{
+    int result = shim_forward_short(call);
+    if (result != MPI_SUCCESS)
+        return record_refusal(call, result);
+    Event event = {.kind = EVENT_COMPLETE, .call = call->id, .tag = (int)call->args[1]};
+    if (*(int *)shim_pointer(call->args[2])) {
+        record_log_outcome(event, true);
+    } else {
+        shim_need(shim_request_need(HANDLE(MPI_Request, call->args[0])));
+        record_log_miss(call, &event);
+    }
+    return result;
+}

@@ -1,0 +1,128 @@
+#include "librecord/mpi/wait.h"
+
+#include "libshim/mpi/request.h"
+
+/* How many requests the first tries at a Waitall may look at in all, before its needs are listed.
+ */
+enum { QUICK_LOOKS = 1024, POLLS_PER_LISTING = 64 };
+
+/* Asking about a generalized request would run the program's callback. */
+static bool is_known_complete(MPI_Request handle, const Need *need, bool *failed)
+{
+    if (need->kind == NEED_OTHER)
+        return false;
+    Raised raised = shim_thread.raised;
+    MPI_Status status = {0};
+    int done = false;
+    int result = REAL(MPI_Request_get_status)(handle, &done, &status);
+    shim_thread.raised = raised;
+    *failed |= result != MPI_SUCCESS || (done && status.MPI_ERROR != MPI_SUCCESS);
+    return done;
+}
+
+/* Lists the first active requests from index `from` on; with `failed`, only those not known to be
+ * complete, and sets it if one has an error. Returns the index of the first, or the count. */
+static int list_needs(const Completion *completion, int from, bool *failed)
+{
+    Activity *activity = shim_activity();
+    int first = completion->count;
+    uint8_t count = 0;
+    for (int i = from; i < completion->count && count < STATUS_NEEDS; i++) {
+        MPI_Request handle = completion->requests[i];
+        if (!shim_request_is_active(handle, shim_request(handle)))
+            continue;
+        Need need = shim_request_need(handle);
+        if (failed && is_known_complete(handle, &need, failed))
+            continue;
+        first = count == 0 ? i : first;
+        activity->needs[count++] = need;
+    }
+    activity->need_count = count;
+    activity->needs_any = completion->form >= FORM_ANY;
+    return first;
+}
+
+void record_wait_missed(const Completion *completion)
+{
+    bool failed = false;
+    if (shim_status->polls % POLLS_PER_LISTING == 0)
+        list_needs(completion, 0, completion->form == FORM_ALL ? &failed : NULL);
+    else if (shim_activity()->need_count == 0)
+        list_needs(completion, 0, NULL);
+}
+
+/* The blocking call's nonblocking twin. */
+static bool test(const Completion *c, MPI_Status *statuses, int *result)
+{
+    int done = false;
+    switch (c->form) {
+    case FORM_ONE:
+        *result = REAL(MPI_Test)(c->requests, &done, statuses);
+        break;
+    case FORM_ALL:
+        *result = REAL(MPI_Testall)(c->count, c->requests, &done, statuses);
+        break;
+    case FORM_ANY:
+        *result = REAL(MPI_Testany)(c->count, c->requests, c->number, &done, statuses);
+        break;
+    case FORM_SOME:
+        *result = REAL(MPI_Testsome)(c->count, c->requests, c->number, c->indices, statuses);
+        done = *result == MPI_SUCCESS && *c->number != 0;
+        break;
+    }
+    return done || *result != MPI_SUCCESS;
+}
+
+static int block(const Completion *c, MPI_Status *statuses)
+{
+    switch (c->form) {
+    case FORM_ONE:
+        return REAL(MPI_Wait)(c->requests, statuses);
+    case FORM_ALL:
+        return REAL(MPI_Waitall)(c->count, c->requests, statuses);
+    case FORM_ANY:
+        return REAL(MPI_Waitany)(c->count, c->requests, c->number, statuses);
+    default:
+        return REAL(MPI_Waitsome)(c->count, c->requests, c->number, c->indices, statuses);
+    }
+}
+
+/* The requests that are left change as it goes. A test of the whole array takes time in proportion
+ * to its length, so it comes only once in that many rounds. */
+static int wait_all(const Completion *completion, MPI_Status *statuses)
+{
+    int result;
+    for (int looks = 0; looks < QUICK_LOOKS; looks += completion->count + 1)
+        if (test(completion, statuses, &result))
+            return result;
+    bool failed = false;
+    for (int first = 0, rounds = 0; first < completion->count && !failed; rounds++) {
+        first = list_needs(completion, first, &failed);
+        if (rounds >= completion->count / STATUS_NEEDS) {
+            rounds = 0;
+            if (test(completion, statuses, &result))
+                return result;
+        }
+    }
+    return block(completion, statuses);
+}
+
+int record_wait(const Completion *completion, MPI_Status *statuses)
+{
+    int result;
+    if (UNLIKELY(shim_threaded)) {
+        for (unsigned tries = 0; !test(completion, statuses, &result); tries++) {
+            bool failed = false;
+            if (tries % POLLS_PER_LISTING == 0)
+                list_needs(completion, 0, completion->form == FORM_ALL ? &failed : NULL);
+            shim_thread_yield();
+        }
+        return result;
+    }
+    if (completion->form == FORM_ALL)
+        return wait_all(completion, statuses);
+    if (completion->form != FORM_ONE && test(completion, statuses, &result))
+        return result;
+    list_needs(completion, 0, NULL);
+    return block(completion, statuses);
+}

@@ -1,0 +1,128 @@
+#include "libreplay/divergence.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "liblog/describe.h"
+#include "libreplay/log.h"
+#include "libshim/backtrace.h"
+
+/* What one side did: the name of a call or of an ending, and the rest in words. */
+typedef struct {
+    const char *name;
+    char *text;
+} Deed;
+
+static Deed ending_deed(const RankStatus *status)
+{
+    const Ending *ending = &status->ending;
+    switch (ending->kind) {
+    case ENDING_EXIT:
+        return (Deed){"exit", log_format("with status %d%s", ending->code,
+                                         status->finalized ? "" : ", before MPI_Finalize")};
+    case ENDING_CRASH:
+        return (Deed){"a crash",
+                      log_format("by signal %d (%s)", ending->code, strsignal(ending->code))};
+    case ENDING_ABORT:
+        return (Deed){"MPI_Abort", log_format("with code %d", ending->code)};
+    case ENDING_MPI_ERROR:
+        return (Deed){"an error", log_format("of class %d, fatal to MPI", ending->code)};
+    default:
+        return (Deed){"the end", log_format("of the record")};
+    }
+}
+
+static Deed recorded_deed(History *history)
+{
+    Step step = {0};
+    for (uint64_t i = 0; i < replayer.cursor->count; i++)
+        if (!log_history_next(history, &step))
+            break;
+    if (replayer.polls_left)
+        return (Deed){"a poll", log_format("that fails (%" PRIu64 " more in a row do)",
+                                           replayer.polls_left - 1)};
+    if (!replayer.head && shim_status->folded < replayer.file.status.folded)
+        return (Deed){"a send", log_format("that the record holds only in its digest")};
+    if (!replayer.head)
+        return ending_deed(&replayer.file.status);
+    if (step.event.kind == EVENT_CHECK)
+        return (Deed){"a check", log_format("of the digest, made every %d sends and at Finalize",
+                                            DIGEST_CHECK_INTERVAL)};
+    return (Deed){log_call_name(step.event.call), log_describe_step(&step)};
+}
+
+static Deed replayed_deed(const History *history, const Event *event)
+{
+    if (!event)
+        return ending_deed(shim_status);
+    Step step = {.event = *event, .comm = log_history_comm(history, event->comm), .message_id = -1};
+    return (Deed){log_call_name(event->call), log_describe_step(&step)};
+}
+
+static void write_advice(FILE *out)
+{
+    const char *program = log_meta_get(&replayer.file.meta, "program", "the program");
+    uint32_t doubts = replayer.slot->doubts;
+    if (replayer.rebuilt)
+        fprintf(out, "%s has been rebuilt since it was recorded; replay the original or record again.",
+                program);
+    else if (doubts & DOUBT_UNREPRODUCED)
+        fputs("The program makes calls that are not reproduced; see the warnings above.", out);
+    else if (doubts & DOUBT_DEBT)
+        fputs("The record ends before saying what one of this rank's receives matched.", out);
+    else if (doubts & DOUBT_REDUCTION)
+        fputs("A reduction gave other bits than it did; record with --reductions.", out);
+    else if (shim_threaded)
+        fputs("The program's own locks and its threads' scheduling are not recorded; check "
+              "whether they decide this.", out);
+    else
+        fprintf(out, "Something besides MPI differs: check the program's arguments and input%s.",
+                replayer.verify ? "" : ", or record with --verify to find where data first varies");
+}
+
+static void print_report(const BoardSlot *slot)
+{
+    const Backtrace *trace = &slot->status.ending.backtrace;
+    char place[sizeof(Module) + 32] = "";
+    for (uint32_t i = trace->frame_count; i-- > 0 && !trace->frames[i].is_ours;)
+        if (trace->frames[i].module < STATUS_MODULES)
+            snprintf(place, sizeof place, ", in %s+%#" PRIx64,
+                     trace->modules[trace->frames[i].module].path, trace->frames[i].address);
+    log_remark("rank %d left the record at call %" PRIu64 "%s\n%.*s", replayer.file.rank,
+               slot->status.calls, place, (int)strlen(slot->message) - 1, slot->message);
+}
+
+void replay_divergence_report(const Event *replayed, const char *detail)
+{
+    BoardSlot *slot = replayer.slot;
+    shim_backtrace_take(NULL, &slot->status.ending.backtrace);
+    History history;
+    log_history_open(&history, &replayer.file);
+    Deed deeds[] = {recorded_deed(&history), replayed_deed(&history, replayed)};
+    log_history_close(&history);
+
+    FILE *out = fmemopen(slot->message, sizeof slot->message - 1, "w");
+    if (!out)
+        log_fatal("out of memory");
+    int width = (int)MAX(strlen(deeds[0].name), strlen(deeds[1].name));
+    for (size_t i = 0; i < COUNT_OF(deeds); i++) {
+        fprintf(out, "  %s  %-*s%s%s\n", i ? "replayed" : "recorded", *deeds[i].text ? width : 0,
+                deeds[i].name, *deeds[i].text ? "  " : "", deeds[i].text);
+        free(deeds[i].text);
+    }
+    if (shim_threaded) {
+        char *thread = log_describe_thread(shim_thread.name);
+        fprintf(out, "  This is thread %s.\n", thread);
+        free(thread);
+    }
+    if (detail)
+        fprintf(out, "  %s\n", detail);
+    fputs("  ", out);
+    write_advice(out);
+    fputs("\n", out);
+    fclose(out);
+    if (!replayer.supervised)
+        print_report(slot);
+}

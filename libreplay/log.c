@@ -1,0 +1,149 @@
+#include "libreplay/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "libshim/modules.h"
+#include "libshim/process.h"
+#include "libshim/warning.h"
+
+enum { SECONDS_FOR_RANK_0_TO_SPEAK = 5 };
+
+Replayer replayer;
+
+/* NULL if there is no board here, as on another host. */
+static BoardSlot *map_slot(int rank)
+{
+    const char *path = shim_process_path("MPIRR_BOARD");
+    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return NULL;
+    off_t offset = (off_t)(rank * sizeof(BoardSlot));
+    off_t skip = offset % getpagesize();
+    struct stat about;
+    char *memory = MAP_FAILED;
+    if (fstat(fd, &about) == 0 && about.st_size >= offset + (off_t)sizeof(BoardSlot))
+        memory = mmap(NULL, (size_t)skip + sizeof(BoardSlot), PROT_READ | PROT_WRITE, MAP_SHARED,
+                      fd, offset - skip);
+    close(fd);
+    return memory == MAP_FAILED ? NULL : (BoardSlot *)(memory + skip);
+}
+
+static void check_size(const char *dir, int rank, int size)
+{
+    RankFile first = {.fd = -1};
+    int recorded = replayer.file.size;
+    if (!recorded && log_rank_open(&first, dir, 0))
+        recorded = first.size;
+    log_rank_close(&first);
+    if (!recorded || recorded == size)
+        return;
+    if (rank != 0)
+        sleep(SECONDS_FOR_RANK_0_TO_SPEAK);
+    log_fatal("%s was recorded with %d rank%s, and this job has %d", dir, recorded,
+              recorded == 1 ? "" : "s", size);
+}
+
+static void check_program(int rank)
+{
+    Module program = {0};
+    shim_module_program(&program);
+    const char *recorded = log_meta_get(&replayer.file.meta, "build_id", "");
+    replayer.rebuilt = strcmp(program.build_id, recorded) != 0;
+    if (replayer.rebuilt && rank == 0)
+        log_remark("%s has been rebuilt since it was recorded; replaying it all the same",
+                   program.path);
+}
+
+void replay_log_open(int rank, int size)
+{
+    const char *dir = shim_process_record_dir();
+    RankFile *file = &replayer.file;
+    bool opened = log_rank_open(file, dir, rank);
+    check_size(dir, rank, size);
+    BoardSlot *slot = map_slot(rank);
+    replayer.supervised = slot;
+
+    /* A supervisor has checked the record, and lets a damaged one through only when asked to. */
+    if (!opened || (file->damage != LOG_OK && !slot))
+        log_fatal("%s", file->problem);
+    if (slot && slot->state != BOARD_ABSENT)
+        log_fatal("rank %d has been started twice; a record holds one MPI job", rank);
+    replayer.slot = slot ? slot : log_alloc(1, sizeof *slot);
+    replayer.slot->pid = getpid();
+    gethostname(replayer.slot->host, sizeof replayer.slot->host - 1);
+    shim_status = &replayer.slot->status;
+
+    check_program(rank);
+    replayer.verify = log_meta_number(&file->meta, "verify", 0);
+    replayer.last_call = file->status.calls ? file->status.calls : UINT64_MAX;
+    replayer.last_fold = file->status.calls ? file->status.folded : UINT64_MAX;
+    replayer.cursor = log_cursor_open(file, STREAM_CALLS);
+    replayer.fates = log_fates_open(file);
+    replayer.slot->state = BOARD_RUNNING;
+}
+
+void replay_log_begin(void)
+{
+    replayer.head = log_cursor_next(replayer.cursor);
+    replay_log_skip_bookkeeping();
+}
+
+/* False if the event is not bookkeeping. */
+static bool keep_books(const Event *event)
+{
+    switch (event->kind) {
+    case EVENT_FOLD:
+        replayer.folding = true;
+        return true;
+    case EVENT_THREAD:
+        replayer.thread = (uint64_t)event->bytes;
+        return true;
+    case EVENT_WARNING:
+        replay_log_doubt(DOUBT_UNREPRODUCED);
+        if (event->index)
+            shim_warn_unreproduced(event->call);
+        return true;
+    default:
+        return event->kind >= EVENT_FATE && event->kind <= EVENT_DROP;
+    }
+}
+
+void replay_log_skip_bookkeeping(void)
+{
+    Cursor *cursor = replayer.cursor;
+    for (; replayer.head && keep_books(replayer.head); replayer.head = log_cursor_next(cursor)) {
+        replayer.slot->events = cursor->count;
+        replay_observers_event(replayer.head, cursor->count - 1);
+    }
+    const Event *head = replayer.head;
+    uint64_t polls = replayer.file.status.polls;
+    if (!head && cursor->corrupt)
+        log_fatal("%s is corrupt after event %llu", replayer.file.path,
+                  (unsigned long long)cursor->count);
+    if (!head)
+        replayer.polls_left = polls > shim_status->polls ? polls - shim_status->polls : 0;
+    else if (head->kind == EVENT_POLLS || head->flags & FLAG_POLLED)
+        replayer.polls_left = cursor->value;
+}
+
+const Activity *replay_log_last_activity(void)
+{
+    static const Activity unknown;
+    const Activity *threads = replayer.file.status.threads;
+    for (int i = 0; i < STATUS_THREADS; i++)
+        if (!shim_threaded || threads[i].thread == shim_thread.name)
+            return &threads[i];
+    return &unknown;
+}
+
+bool replay_log_doubt(uint32_t doubt)
+{
+    bool is_new = !(replayer.slot->doubts & doubt);
+    replayer.slot->doubts |= doubt;
+    return is_new;
+}

@@ -1,0 +1,75 @@
+/* The rank's record as the handlers see it: the next event, and the polls that fail before it.
+ *
+ * `head` is never bookkeeping, except an EVENT_POLLS whose polls are left. An event is used up only
+ * once its operation is done, because that is when another thread may get its turn.
+ */
+#ifndef LIBREPLAY_LOG_H
+#define LIBREPLAY_LOG_H
+
+#include "liblog/board.h"
+#include "liblog/cursor.h"
+#include "liblog/fates.h"
+#include "libreplay/observer.h"
+#include "libshim/digest.h"
+
+typedef struct {
+    const Event *head; /* NULL at the end */
+    uint64_t polls_left;
+    uint64_t thread; /* whose turn it is */
+    Cursor *cursor;
+    BoardSlot *slot; /* a private one if the replay is not supervised */
+    bool supervised, verify, folding;
+    bool rebuilt;                  /* the program is not the one that was recorded */
+    uint64_t last_call, last_fold; /* as recorded; UINT64_MAX if the record has lost its end */
+    Fates *fates;
+    RankFile file;
+} Replayer;
+
+SHARED Replayer replayer;
+
+/* Opens the rank's record and its slot on the board, and points shim_status at that. Ends the
+ * process if the record cannot serve this job. */
+void replay_log_open(int rank, int size);
+
+/* Moves to the first event. */
+void replay_log_begin(void);
+
+void replay_log_skip_bookkeeping(void);
+
+/* The head is done with. */
+static inline void replay_log_consume(void)
+{
+    Cursor *cursor = replayer.cursor;
+    replayer.slot->events = cursor->count;
+    if (UNLIKELY(replay_observers))
+        replay_observers_event(replayer.head, cursor->count - 1);
+    const Event *head = replayer.head = log_cursor_next(cursor);
+    if (UNLIKELY(!head || head->kind >= EVENT_FATE || head->flags & FLAG_POLLED))
+        replay_log_skip_bookkeeping();
+}
+
+static inline bool replay_log_is_my_turn(void)
+{
+    return LIKELY(!shim_threaded) || replayer.thread == shim_thread.name;
+}
+
+/* Whether the record has neither an event nor a failed poll left for this thread. */
+static inline bool replay_log_is_over(void)
+{
+    return !replayer.head && (!replayer.polls_left || !replay_log_is_my_turn());
+}
+
+/* What this thread was doing when the record ended. */
+const Activity *replay_log_last_activity(void);
+
+/* Whether the recorded rank was stopped from outside, rather than finishing or failing. */
+static inline bool replay_log_was_killed(void)
+{
+    uint32_t kind = replayer.file.status.ending.kind;
+    return kind == ENDING_NONE || kind == ENDING_KILLED;
+}
+
+/* Notes a DOUBT_ on the board. Returns whether it is new, and so needs a remark. */
+bool replay_log_doubt(uint32_t doubt);
+
+#endif

@@ -1,0 +1,41 @@
+/* Which handler replays each shape of call. */
+#include "libreplay/mpi/handlers.h"
+#include "libshim/mpi/world.h"
+
+const Backend SHIM_BACKEND = {
+    .handlers =
+        {
+            [SHAPE_INIT] = replay_init,
+            [SHAPE_FINALIZE] = replay_finalize,
+            [SHAPE_ABORT] = shim_world_abort,
+            [SHAPE_SEND] = replay_send,
+            [SHAPE_SEND_INIT] = replay_persistent,
+            [SHAPE_RECV] = replay_recv,
+            [SHAPE_IRECV] = replay_irecv,
+            [SHAPE_RECV_INIT] = replay_persistent,
+            [SHAPE_SENDRECV] = replay_sendrecv,
+            [SHAPE_PROBE] = replay_probe,
+            [SHAPE_COMPLETE] = replay_complete,
+            [SHAPE_PEEK] = replay_complete,
+            [SHAPE_START] = replay_start,
+            [SHAPE_CANCEL] = replay_cancel,
+            [SHAPE_REQUEST_FREE] = replay_request_free,
+            [SHAPE_PARRIVED] = replay_parrived,
+            [SHAPE_PERSISTENT] = replay_persistent,
+            [SHAPE_COLLECTIVE] = replay_plain,
+            [SHAPE_COMM_CREATE] = replay_comm_create,
+            [SHAPE_COMM_GROUP] = replay_comm_create,
+            [SHAPE_COMM_CONNECT] = replay_comm_create,
+            [SHAPE_COMM_FREE] = replay_plain,
+            [SHAPE_COMM_INFO] = shim_comm_forward,
+            [SHAPE_ERRHANDLER_SET] = shim_errors_set,
+            [SHAPE_ERRHANDLER_GET] = shim_errors_get,
+            [SHAPE_ORDINARY] = replay_plain,
+            [SHAPE_FILE] = replay_plain,
+            [SHAPE_UNREPRODUCED] = replay_plain,
+        },
+    .around = replay_call,
+    .raise = shim_errors_raise,
+    .ending = replay_ending,
+    .forked = replay_forked,
+};

@@ -1,0 +1,59 @@
+/* What happens around every counted call of a replay. */
+#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/wait.h"
+#include "libreplay/stop.h"
+
+/* Bad arguments fail again, with MPI's own error code. Other causes, such as a full buffer or a
+ * dead peer, may not be there now. */
+static bool fails_again(const Call *call, int class)
+{
+    if (class == MPI_ERR_BUFFER)
+        return !(shim_traits[call->id] & TRAIT_BUFFERED) &&
+               log_call_info(call->id)->shape != SHAPE_START;
+    return class == MPI_ERR_COUNT || class == MPI_ERR_TYPE || class == MPI_ERR_TAG ||
+           class == MPI_ERR_COMM || class == MPI_ERR_RANK || class == MPI_ERR_ARG;
+}
+
+static int refuse(Call *call)
+{
+    int class = replayer.head->index;
+    int result = fails_again(call, class) ? replay_forward(call) : class;
+    if (shim_error_class(result) != class)
+        replay_diverge(&(Event){.call = call->id}, "It does not fail in that way now.");
+    return replay_refusal(call, result);
+}
+
+static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
+{
+    BoardSlot *slot = replayer.slot;
+    if (slot->stop_call && shim_status->calls >= slot->stop_call) {
+        slot->stop_call = 0;
+        replay_stop_here(STOP_REQUESTED);
+    }
+    replay_observers_begin(call);
+    replay_await_turn();
+    slot->exhausted = shim_threaded ? !replayer.head : shim_status->calls >= replayer.last_call;
+    int result = replay_is_refusal(call) ? refuse(call) : handler(call);
+    slot->exhausted |= shim_threaded && !replayer.head;
+    if (replay_is_stuck(call))
+        replay_stop(BOARD_PARKED);
+    replay_observers_end(call, result);
+    if (slot->stop_events && slot->events >= slot->stop_events) {
+        slot->stop_events = 0;
+        replay_stop_here(STOP_REQUESTED);
+    }
+    return result;
+}
+
+int replay_call(Call *call)
+{
+    static Handler handlers[CALL_COUNT];
+    Handler handler = handlers[call->id];
+    if (UNLIKELY(!handler))
+        handler = handlers[call->id] = SHIM_BACKEND.handlers[log_call_info(call->id)->shape];
+    const BoardSlot *slot = replayer.slot;
+    if (UNLIKELY(slot->status.calls >= replayer.last_call || slot->stop_call | slot->stop_events ||
+                 shim_threaded || replay_observers || replay_is_refusal(call)))
+        return call_carefully(call, handler);
+    return handler(call);
+}

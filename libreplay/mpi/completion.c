@@ -1,0 +1,184 @@
+/* The Wait, Test and Request_get_status calls: each waits for the requests that it completed in the
+ * record, one by one, and leaves the others alone. */
+#include "libshim/mpi/completion.h"
+
+#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/wait.h"
+
+static void make_empty(MPI_Status *status)
+{
+    MPI_Request none = MPI_REQUEST_NULL;
+    REAL(MPI_Wait)(&none, status);
+}
+
+static inline bool is_active(MPI_Request handle)
+{
+    return shim_request_is_active(handle, shim_request(handle));
+}
+
+static _Noreturn void diverge_at(const Call *call, int index, const char *problem)
+{
+    replay_diverge(&(Event){.call = call->id}, "Request %d %s.", index, problem);
+}
+
+static inline int finish_receive(const Call *call, bool peeks, ReplayRequest *request,
+                                 MPI_Status *status)
+{
+    const Event *head = replayer.head;
+    const Need *posted = &request->base.need;
+    Event event = {.kind = peeks ? EVENT_PEEK : EVENT_RECEIVE,
+                   .call = call->id,
+                   .comm = posted->comm,
+                   .peer = posted->peer,
+                   .tag = posted->tag,
+                   .bytes = -1};
+    replay_expect_envelope(head, &event);
+    if (UNLIKELY((request->forcing == FORCING_PARKED) != !!(head->flags & FLAG_CANCELLED)))
+        replay_diverge(&event, "This is another receive than the one in the record.");
+
+    if (UNLIKELY(request->forcing == FORCING_PARKED)) {
+        make_empty(status);
+        REAL(MPI_Status_set_cancelled)(status, true);
+        if (!peeks)
+            REAL(MPI_Request_free)(&request->inner);
+        replay_log_consume();
+        return MPI_SUCCESS;
+    }
+    Need need = {NEED_RECEIVE, posted->call, head->comm, head->peer, head->tag};
+    int result = replay_wait(&request->inner, peeks, status, &need);
+
+    replay_expect_match(status, result);
+    return result;
+}
+
+static inline int finish_other(MPI_Request *handle, bool peeks, ReplayRequest *request,
+                               MPI_Status *status)
+{
+    int result = MPI_SUCCESS;
+    if (request && request->forcing == FORCING_SEND) {
+        replay_deliver(request->parcel, peeks, &request->base.need);
+        make_empty(status);
+    } else if (UNLIKELY(!replay_test(handle, peeks, status, &result))) {
+        Need need = shim_request_need(*handle);
+        result = replay_wait(handle, peeks, status, &need);
+    }
+    replay_log_consume();
+    return result;
+}
+
+/* Completes the request that the head is about, and uses the head up. */
+static inline int finish(const Call *call, const Completion *c, int index, MPI_Status *status)
+{
+    if (UNLIKELY(index < 0 || index >= c->count))
+        diverge_at(call, index, "is not in the array");
+    MPI_Request *handle = &c->requests[index];
+    ReplayRequest *request = shim_request(*handle);
+    if (UNLIKELY(!shim_request_is_active(*handle, (Request *)request)))
+        diverge_at(call, index, "is not active");
+    bool receives =
+        request && (request->forcing == FORCING_RECEIVE || request->forcing == FORCING_PARKED);
+    if (UNLIKELY(!receives && replayer.head->kind != EVENT_COMPLETE))
+        diverge_at(call, index, "is not a receive");
+
+    int result = receives ? finish_receive(call, c->peeks, request, status)
+                          : finish_other(handle, c->peeks, request, status);
+    if (request && !c->peeks) {
+        if (!request->base.persistent)
+            *handle = MPI_REQUEST_NULL;
+        shim_request_retire(&request->base);
+    }
+    return result;
+}
+
+/* For FORM_ALL: the requests that the record passes over were inactive, or left by an error. */
+static inline void pass_over(const Call *call, const Completion *c, int from, int to, bool failed)
+{
+    MPI_Status *statuses = shim_statuses(*c->statuses);
+    for (int i = from; i < to && i < c->count; i++) {
+        bool active = is_active(c->requests[i]);
+        if (active && !failed)
+            diverge_at(call, i, "is active, and was not");
+        if (statuses && !active)
+            make_empty(&statuses[i]);
+        if (statuses)
+            statuses[i].MPI_ERROR = active ? MPI_ERR_PENDING : MPI_SUCCESS;
+    }
+}
+
+static inline int finish_group(Call *call, const Completion *c, bool failed)
+{
+    MPI_Status *statuses = shim_statuses(*c->statuses);
+    bool plural = shim_completion_is_plural(c);
+    int result = MPI_SUCCESS;
+    int index = -1;
+    int done = 0;
+    for (bool more = true; more; done++) {
+        const Event *head = done ? replay_next(call, &(Event){.call = call->id}) : replayer.head;
+        int previous = index;
+        index = (int)((unsigned)index + 1 + (unsigned)head->index);
+        more = head->flags & FLAG_MORE;
+        if (c->form == FORM_ALL)
+            pass_over(call, c, previous + 1, index, failed);
+        MPI_Status own;
+        MPI_Status *status = statuses ? &statuses[c->form == FORM_ALL ? index : done] : &own;
+        int error = finish(call, c, index, status);
+        if (plural)
+            status->MPI_ERROR = error;
+        if (error != MPI_SUCCESS)
+            result = plural ? MPI_ERR_IN_STATUS : error;
+        if (c->indices)
+            c->indices[done] = index;
+    }
+    if (c->form == FORM_ALL)
+        pass_over(call, c, index + 1, c->count, failed);
+    if (c->number)
+        *c->number = c->form == FORM_ANY ? index : done;
+    return result;
+}
+
+static int finish_nothing(Call *call, const Completion *c)
+{
+    for (int i = 0; i < c->count; i++)
+        if (is_active(c->requests[i]))
+            diverge_at(call, i, "is active");
+    replay_log_consume();
+    return shim_forward_short(call);
+}
+
+static inline int complete(Call *call, const Completion *c)
+{
+    Event failure = replay_take_failure(call, &(Event){.call = call->id});
+    if (UNLIKELY(replayer.head->kind == EVENT_NOTHING))
+        return finish_nothing(call, c);
+    int result = finish_group(call, c, failure.kind);
+    if (c->flag)
+        *c->flag = true;
+    if (UNLIKELY(failure.kind || result != MPI_SUCCESS)) {
+        for (int i = 0; c->flag && c->form == FORM_ALL && !c->peeks && i < c->count; i++)
+            *c->flag &= !is_active(c->requests[i]);
+        replay_expect_failure(call, &failure, result);
+    }
+    return result;
+}
+
+int replay_complete(Call *call)
+{
+    Completion c;
+    shim_completion_read(call, &c);
+    if (c.blocks || !replay_miss(call, &(Event){.call = call->id, .tag = c.count}))
+        return complete(call, &c);
+    if (c.flag)
+        *c.flag = false;
+    if (c.number)
+        *c.number = c.form == FORM_ANY ? MPI_UNDEFINED : 0;
+    return MPI_SUCCESS;
+}
+
+int replay_await(Call *call, MPI_Request *handle, Word status)
+{
+    replay_await_turn();
+    if (replay_is_refusal(call))
+        return replay_refusal(call, replayer.head->index);
+    Completion one = {.blocks = true, .count = 1, .requests = handle, .statuses = &status};
+    return complete(call, &one);
+}

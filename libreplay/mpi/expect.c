@@ -1,0 +1,138 @@
+#include "libreplay/mpi/expect.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "libreplay/divergence.h"
+#include "libreplay/mpi/wait.h"
+
+/* A failed poll makes progress too, which other ranks may be waiting for. */
+enum { POLLS_PER_PROGRESS = 64 };
+
+void replay_diverge(const Event *replayed, const char *detail, ...)
+{
+    char line[512];
+    if (detail) {
+        va_list arguments;
+        va_start(arguments, detail);
+        vsnprintf(line, sizeof line, detail, arguments);
+        va_end(arguments);
+    }
+    fflush(stdout);
+    replay_divergence_report(replayed, detail ? line : NULL);
+    replay_stop(BOARD_DIVERGED);
+}
+
+bool replay_is_stuck(const Call *call)
+{
+    const Activity *last = replay_log_last_activity();
+    return replay_log_is_over() && replay_log_was_killed() && last->state == ACTIVITY_INSIDE &&
+           last->call == call->id && (shim_threaded || shim_status->calls == replayer.last_call);
+}
+
+void replay_overrun(Call *call, const Event *replayed)
+{
+    if (!replay_log_is_over() || shim_status->folded < replayer.file.status.folded)
+        replay_diverge(replayed, NULL);
+    if (replay_log_was_killed())
+        replay_stop(BOARD_PARKED);
+
+    bool failed = log_status_failed(&replayer.file.status);
+    bool was_inside = replay_log_last_activity()->state == ACTIVITY_INSIDE;
+    if (shim_threaded && (failed || was_inside))
+        replay_linger();
+
+    /* It died within MPI. The cause may be a pending receive's buffer, and will strike again; or
+     * another rank's death, and will not. The supervisor knows which rank was first. */
+    if (failed && was_inside && shim_status->calls == replayer.last_call &&
+        log_shape_is_point_to_point(log_call_info(call->id)->shape)) {
+        replay_unpark();
+        replay_forward(call);
+    }
+    if (failed && was_inside && replayer.supervised)
+        replay_stop(BOARD_PARKED);
+    replay_diverge(replayed, NULL);
+}
+
+void replay_await_turn(void)
+{
+    BoardSlot *slot = replayer.slot;
+    for (uint64_t tries = 1; replayer.head && !replay_log_is_my_turn(); tries++) {
+        slot->turn_thread = replayer.thread;
+        slot->turn_tid = shim_thread_id(replayer.thread);
+        slot->awaits_turn = true;
+        replay_pause(tries);
+    }
+    slot->awaits_turn = false;
+}
+
+void replay_expect_match_slowly(const MPI_Status *status, int result)
+{
+    Event replayed = *replayer.head;
+    if (replayed.peer == LOG_PROC_NULL)
+        return;
+    replayed.peer = status->MPI_SOURCE;
+    replayed.tag = status->MPI_TAG;
+    replayed.bytes = result == MPI_SUCCESS ? shim_status_bytes(status) : -1;
+    if (result != MPI_SUCCESS && replayer.head->bytes >= 0)
+        replay_diverge(&replayed, "It fails now, with error class %d%s.", shim_error_class(result),
+                       shim_error_class(result) == MPI_ERR_TRUNCATE ? ": the message is too long"
+                                                                    : "");
+    if (!log_event_equal(&replayed, replayer.head))
+        replay_diverge(&replayed, NULL);
+}
+
+void replay_expect_check(const Event *replayed)
+{
+    const Event *head = replayer.head;
+    if (!head)
+        return;
+    if (head->kind != EVENT_CHECK || replayer.polls_left)
+        replay_diverge(replayed, NULL);
+    if (replayer.cursor->value != shim_status->digest)
+        replay_diverge(replayed, "Since the last check, a send or a failed poll has had other "
+                                 "arguments than it had.");
+    replay_log_consume();
+}
+
+bool replay_miss(Call *call, const Event *arguments)
+{
+    if (UNLIKELY(!replay_log_is_my_turn()))
+        replay_await_turn();
+    if (!replayer.polls_left || !replay_log_is_my_turn())
+        return false;
+    call->missed = true;
+    shim_digest_add(arguments);
+    if (++shim_status->polls % POLLS_PER_PROGRESS == 0)
+        replay_progress();
+    if (--replayer.polls_left == 0 && replayer.head && replayer.head->kind == EVENT_POLLS)
+        replay_log_consume();
+    return true;
+}
+
+/* MPICH chooses the communicator by the form of the call, which the replay does not keep to. */
+static void raise_as_recorded(const Call *call, const Event *failure, int code)
+{
+    const Comm *comm = shim_comm_numbered(failure->comm);
+    if (comm)
+        shim_thread.raised = (Raised){true, call->id, code, WORD(comm->handle)};
+    else
+        shim_thread.raised.pending = false;
+}
+
+int replay_refusal(const Call *call, int code)
+{
+    raise_as_recorded(call, replayer.head, code);
+    replay_log_consume();
+    return code;
+}
+
+void replay_expect_failure(const Call *call, const Event *failure, int result)
+{
+    int class = shim_error_class(result);
+    if (class != failure->index)
+        replay_diverge(&(Event){.kind = EVENT_ERROR, .call = call->id, .index = class},
+                       "In the record, the call before that gave error class %d.", failure->index);
+    if (result != MPI_SUCCESS)
+        raise_as_recorded(call, failure, result);
+}

@@ -1,0 +1,84 @@
+/* The replayer's handlers, one for each shape of call, and what they share.
+ *
+ * A handler checks its call against the record before it does anything, forces the recorded
+ * outcome, and checks what MPI then gave. The program's request handles are always MPI's own, but
+ * may stand for another operation, since every call that takes one comes through here.
+ */
+#ifndef LIBREPLAY_MPI_HANDLERS_H
+#define LIBREPLAY_MPI_HANDLERS_H
+
+#include "libreplay/log.h"
+#include "libshim/mpi/errors.h"
+#include "libshim/mpi/outbox.h"
+#include "libshim/mpi/request.h"
+
+typedef enum {
+    FORCING_NONE,    /* the program's request is really active */
+    FORCING_RECEIVE, /* `inner` receives from the recorded source and tag */
+    FORCING_PARKED,  /* the receive must match nothing: `inner` is persistent and never started */
+    FORCING_SEND,    /* `parcel` is the send */
+} Forcing;
+
+/* A persistent send or receive is never started. For any other, the program's handle is the one
+ * that does the work. */
+typedef struct {
+    Request base;
+    Forcing forcing;
+    MPI_Request inner;
+    Parcel *parcel;
+} ReplayRequest;
+
+int replay_call(Call *call);
+
+int replay_init(Call *call);
+int replay_finalize(Call *call);
+void replay_ending(bool certain);
+void replay_forked(void);
+
+int replay_send(Call *call);
+int replay_recv(Call *call);
+int replay_irecv(Call *call);
+int replay_sendrecv(Call *call);
+int replay_probe(Call *call);
+int replay_complete(Call *call);
+int replay_parrived(Call *call);
+
+int replay_persistent(Call *call);
+int replay_start(Call *call);
+int replay_cancel(Call *call);
+int replay_request_free(Call *call);
+
+int replay_plain(Call *call);
+int replay_comm_create(Call *call);
+
+/* Checks the send that `event` describes and starts it from a copy. Returns what the call is to. */
+int replay_dispatch_send(Call *call, Event event, const Message *message, bool synchronous,
+                         Parcel **parcel);
+
+/* Gives a send that completed in the record a fair time to do so now. Unless it only `peeks`, the
+ * parcel is then recycled or abandoned. */
+void replay_deliver(Parcel *parcel, bool peeks, const Need *need);
+
+/* Checks the posting that `event` describes and forces it. `request` is NULL unless it is
+ * persistent; if so, *handle is left as it is. Returns what the call is to. */
+int replay_post(Call *call, Event event, const Message *message, MPI_Request *handle,
+                ReplayRequest *request);
+
+/* Completes a receive that this call has posted. */
+int replay_await(Call *call, MPI_Request *handle, Word status);
+
+/* Lets the receives that are parked take messages after all. */
+void replay_unpark(void);
+
+/* The envelope of a receive or probe, as the record says it matched. */
+static inline Message replay_forced(const Message *message, int32_t peer, int32_t tag)
+{
+    Message forced = *message;
+    if (message->peer != MPI_PROC_NULL) {
+        forced.peer = peer;
+        forced.tag = tag;
+    }
+    return forced;
+}
+
+#endif

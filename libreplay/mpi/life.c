@@ -1,0 +1,109 @@
+/* The beginning and the end of a rank's replay. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/wait.h"
+#include "libshim/mpi/plain.h"
+#include "libshim/mpi/world.h"
+
+static void start(void)
+{
+    replay_log_open(shim_world.rank, shim_world.size);
+    const Meta *meta = &replayer.file.meta;
+    shim_threaded = log_meta_number(meta, "threaded", 0);
+    char *version = shim_world_version();
+    const char *recorded = log_meta_get(meta, "mpi", version);
+    if (shim_world.rank == 0 && strcmp(recorded, version) != 0)
+        log_remark("this was recorded with \"%s\", and is replayed with \"%s\"", recorded, version);
+    free(version);
+    replay_idle_open(shim_world.size);
+    replay_observers_start();
+    replay_log_begin();
+}
+
+int replay_init(Call *call)
+{
+    bool first = !shim_dispatch_is_enabled();
+    int result = shim_world_init(call, start);
+    if (!shim_dispatch_is_enabled())
+        return result;
+    Event event = shim_plain_event(call);
+    replay_expect(call, &event);
+    replay_log_consume();
+    if (first) {
+        replayer.slot->exhausted = replayer.last_call == 1;
+        replay_observers_end(call, result);
+    }
+    return result;
+}
+
+int replay_finalize(Call *call)
+{
+    Event event = shim_plain_event(call);
+    replay_expect_check(&event);
+    if (replayer.head && shim_world.users == 1)
+        replay_progress_close();
+    return replay_plain(call);
+}
+
+/* The digest is only compared when no call was under way: a kill may have split its update. */
+static void check_last_calls(void)
+{
+    const RankStatus *recorded = &replayer.file.status;
+    if (replayer.head || replayer.polls_left || shim_status->folded < recorded->folded)
+        replay_diverge(NULL, NULL);
+    if (recorded->calls && recorded->threads[0].state != ACTIVITY_INSIDE &&
+        recorded->digest != shim_status->digest)
+        replay_diverge(NULL, "A late send or failed poll has had other arguments than it had.");
+}
+
+static void on_process_exit(void)
+{
+    const Ending *recorded = &replayer.file.status.ending;
+    fflush(NULL);
+    shim_thread.call = &(Call){0};
+    shim_lock();
+    check_last_calls();
+    if (!replay_log_was_killed() &&
+        (recorded->kind != ENDING_EXIT || recorded->code != shim_status->ending.code))
+        replay_diverge(NULL, NULL);
+    if (replay_log_was_killed() && !shim_status->finalized && replayer.supervised)
+        replay_stop(BOARD_PARKED);
+    shim_unlock();
+    shim_thread.call = NULL;
+}
+
+/* The rank is held so that the launcher does not kill the others before they get as far as they
+ * did. MPI is not to be trusted after a crash inside it. */
+void replay_ending(bool certain)
+{
+    const Ending *ending = &shim_status->ending;
+    const Ending *recorded = &replayer.file.status.ending;
+    Call *call = shim_thread.call;
+    if (ending->kind == ENDING_KILLED ||
+        (!certain && (recorded->kind != ENDING_CRASH || replayer.head)))
+        return;
+    if (ending->kind == ENDING_EXIT && !call)
+        on_process_exit();
+    if (!log_status_failed(shim_status)) {
+        replay_observers_finish();
+        replayer.slot->state = BOARD_FINISHED;
+        return;
+    }
+
+    replay_announce(BOARD_FAILED);
+    shim_thread.call = &(Call){0};
+    if (replayer.supervised)
+        replay_hold(!call || ending->kind == ENDING_ABORT);
+    else if (ending->kind != recorded->kind || ending->code != recorded->code ||
+             (!shim_threaded && ending->calls != recorded->calls))
+        replay_diverge(NULL, NULL);
+    shim_thread.call = call;
+}
+
+void replay_forked(void)
+{
+    static RankStatus own;
+    shim_status = &own;
+}

@@ -1,0 +1,41 @@
+/* Calls that have no outcome to force. They are checked against the record, and then run. */
+#include "libshim/mpi/plain.h"
+
+#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/wait.h"
+
+int replay_plain(Call *call)
+{
+    Event event = shim_plain_event(call);
+    replay_expect(call, &event);
+    replay_log_consume();
+
+    /* Other ranks may need its part in the call that it never returned from. */
+    if (UNLIKELY(!replayer.head) && replay_is_stuck(call)) {
+        shim_need(shim_plain_need(&event));
+        replay_announce(BOARD_PARKED);
+    }
+    replay_idle_enter_library();
+    int result = shim_plain_run(call, &event);
+    replay_idle_leave_library();
+    return result;
+}
+
+static void expect_member_event(Call *call, Event event)
+{
+    replay_expect(call, &event);
+    replay_log_consume();
+}
+
+int replay_comm_create(Call *call)
+{
+    int result = replay_plain(call);
+    if (result == MPI_SUCCESS && shim_comm_was_made(call)) {
+        Event made = {.kind = EVENT_COMM, .call = call->id};
+        const Event *head = replay_next(call, &made);
+        if (head->kind != EVENT_COMM)
+            replay_diverge(&made, "In the record, it gave this rank no communicator.");
+        shim_comm_adopt(call, head->comm, expect_member_event);
+    }
+    return result;
+}

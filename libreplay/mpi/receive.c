@@ -1,0 +1,150 @@
+/* Receives, blocking or not, and the calls that send and receive at once.
+ *
+ * Each receive is posted for the source and tag that it matched. Messages with one source and tag
+ * do not overtake, so it gets the same message.
+ */
+#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/wait.h"
+#include "libshim/mpi/completion.h"
+#include "libshim/mpi/world.h"
+
+static inline void start(const Event *event, CallId mode, const Message *message,
+                         MPI_Request *handle)
+{
+    int result = shim_message_start(mode, message, handle);
+    if (UNLIKELY(result != MPI_SUCCESS))
+        replay_diverge(event, "It fails now, with error class %d.", shim_error_class(result));
+}
+
+/* A wildcard that matched nothing of consequence must not take a later receive's message. */
+static inline Forcing force(const Event *event, const Message *message, MPI_Request *inner)
+{
+    Fate fate = log_fates_next(replayer.fates);
+    if (LIKELY(fate.kind == FATE_MATCHED)) {
+        Message forced = replay_forced(message, fate.peer, fate.tag);
+        start(event, CALL_MPI_Irecv, &forced, inner);
+        return FORCING_RECEIVE;
+    }
+    if (fate.kind == FATE_CANCELLED || (fate.kind == FATE_UNKNOWN && event->flags)) {
+        start(event, CALL_MPI_Recv_init, message, inner);
+        return FORCING_PARKED;
+    }
+    if (fate.kind == FATE_OWED && replay_log_doubt(DOUBT_DEBT))
+        log_remark("rank %d: the record ends before saying what the receive of call %llu matched, "
+                   "so it is not forced",
+                   shim_world.rank, (unsigned long long)shim_status->calls);
+    start(event, CALL_MPI_Irecv, message, inner);
+    return FORCING_RECEIVE;
+}
+
+static int post_to_nobody(Call *call, Event event, const Message *message, MPI_Request *handle,
+                          ReplayRequest *request)
+{
+    event.kind = EVENT_RECEIVE;
+    event.flags |= FLAG_DIRECT;
+    replay_expect(call, &event);
+    replay_log_consume();
+    if (!request)
+        return shim_message_start(CALL_MPI_Irecv, message, handle);
+    request->forcing = FORCING_NONE;
+    return shim_request_start(handle, &request->base);
+}
+
+int replay_post(Call *call, Event event, const Message *message, MPI_Request *handle,
+                ReplayRequest *request)
+{
+    if (replay_is_refusal(call))
+        return replay_refusal(call, replayer.head->index);
+    if (UNLIKELY(event.peer == LOG_PROC_NULL))
+        return post_to_nobody(call, event, message, handle, request);
+    replay_expect(call, &event);
+    MPI_Request inner;
+    Forcing forcing = force(&event, message, &inner);
+    if (!request) {
+        *handle = inner;
+        request = shim_request_track(inner, shim_comm(message->comm),
+                                     shim_event_need(&event, NEED_RECEIVE), sizeof *request);
+    }
+    request->base.active = true;
+    request->forcing = forcing;
+    request->inner = inner;
+    replay_log_consume();
+    return MPI_SUCCESS;
+}
+
+static inline int post(Call *call, const Message *message, MPI_Request *handle)
+{
+    Event event = shim_message_event(call, EVENT_POST, shim_comm(message->comm), message);
+    return replay_post(call, event, message, handle, NULL);
+}
+
+int replay_irecv(Call *call)
+{
+    Message message = shim_message(call);
+    return post(call, &message, shim_pointer(call->args[6]));
+}
+
+void replay_unpark(void)
+{
+    for (size_t i = 0; i < shim_requests.capacity; i++) {
+        ReplayRequest *request = shim_requests.entries[i].pointer;
+        if (request && request->base.active && request->forcing == FORCING_PARKED)
+            REAL(MPI_Start)(&request->inner);
+    }
+}
+
+static inline int receive(Call *call, const Message *message, Word argument)
+{
+    MPI_Request handle;
+    if (UNLIKELY(shim_threaded)) {
+        int result = post(call, message, &handle);
+        return result == MPI_SUCCESS ? replay_await(call, &handle, argument) : result;
+    }
+    Event event = shim_message_event(call, EVENT_RECEIVE, shim_comm(message->comm), message);
+    event.bytes = -1;
+    shim_need(shim_event_need(&event, NEED_RECEIVE));
+    Event failure = replay_take_failure(call, &event);
+    const Event *head = replayer.head;
+    replay_expect_envelope(head, &event);
+
+    Message forced = replay_forced(message, head->peer, head->tag);
+    Need need = shim_event_need(head, NEED_RECEIVE);
+    MPI_Status own;
+    MPI_Status *status = shim_statuses(argument) ? shim_pointer(argument) : &own;
+    start(&event, CALL_MPI_Irecv, &forced, &handle);
+    int result = replay_wait(&handle, false, status, &need);
+    replay_expect_match(status, result);
+    if (UNLIKELY(failure.kind || result != MPI_SUCCESS))
+        replay_expect_failure(call, &failure, result);
+    return result;
+}
+
+int replay_recv(Call *call)
+{
+    Message message = shim_message(call);
+    return receive(call, &message, call->args[6]);
+}
+
+int replay_sendrecv(Call *call)
+{
+    Message out;
+    Message in;
+    Word last = *shim_message_pair(call, &out, &in);
+    Event event = shim_message_event(call, EVENT_SEND, shim_comm(out.comm), &out);
+    event.bytes = shim_message_bytes(&out);
+    Parcel *parcel;
+    int result = replay_dispatch_send(call, event, &out, false, &parcel);
+    if (result != MPI_SUCCESS)
+        return result;
+    if (shim_traits[call->id] & TRAIT_REQUEST) {
+        shim_outbox_abandon(parcel);
+        return post(call, &in, shim_pointer(last));
+    }
+    if (parcel->borrowed && in.buffer == out.buffer)
+        log_fatal("%s of more than %d bytes cannot be replayed", log_call_name(call->id),
+                  MESSAGE_MAX_COPY);
+    result = receive(call, &in, last);
+    Need need = shim_event_need(&event, NEED_SEND);
+    replay_deliver(parcel, false, &need);
+    return result;
+}

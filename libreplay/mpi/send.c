@@ -1,0 +1,165 @@
+/* Sends, blocking or not.
+ *
+ * A send that completed in the record must not block now, when the eager limit may be lower or the
+ * receive that released it may be parked. So each is made from a copy, and waited for only a while.
+ */
+#include <sys/param.h>
+#include <time.h>
+
+#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/wait.h"
+
+/* Patience is in microseconds. Without any, a send that needs its sender's help would wait until
+ * the sender next calls MPI, and a quick sender would fill its memory with copies. */
+enum {
+    MIN_PATIENCE = 10,
+    MAX_PATIENCE = 2000,
+    BACKLOG_PATIENCE = 200000,
+    SYNCHRONOUS_PATIENCE = 1000000,
+    FIRST_BACKLOG_LIMIT = 1 << 20,
+};
+
+static int64_t patience = MAX_PATIENCE;
+static size_t backlog_limit = FIRST_BACKLOG_LIMIT;
+
+static int64_t microseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/* The program may rely on a synchronous send's completion outside MPI. If the run finished, every
+ * match that released one is in the record. */
+static int64_t patience_for(const Parcel *parcel)
+{
+    if (parcel->borrowed || (parcel->synchronous && replayer.file.status.finalized))
+        return INT64_MAX;
+    return parcel->synchronous ? SYNCHRONOUS_PATIENCE : patience;
+}
+
+static void limit_backlog(const Need *need)
+{
+    int64_t began = microseconds();
+    for (uint64_t tries = 1; shim_outbox_tidy() > backlog_limit; tries++) {
+        replay_retry(tries, need);
+        if (microseconds() - began > BACKLOG_PATIENCE)
+            backlog_limit *= 2;
+    }
+}
+
+static void deliver_slowly(Parcel *parcel, bool peeks, const Need *need)
+{
+    int64_t began = microseconds();
+    int64_t limit = patience_for(parcel);
+    bool done = false;
+    int result;
+    for (uint64_t tries = 1; !done && microseconds() - began < limit; tries++) {
+        replay_retry(tries, need);
+        done = replay_test(&parcel->request, peeks, MPI_STATUS_IGNORE, &result);
+    }
+    if (!parcel->synchronous)
+        patience = done ? MIN(2 * patience, MAX_PATIENCE) : MAX(patience / 2, MIN_PATIENCE);
+    if (peeks)
+        return;
+    if (done) {
+        shim_outbox_recycle(parcel);
+    } else {
+        shim_outbox_abandon(parcel);
+        limit_backlog(need);
+    }
+}
+
+void replay_deliver(Parcel *parcel, bool peeks, const Need *need)
+{
+    int result;
+    if (UNLIKELY(!replay_test(&parcel->request, peeks, MPI_STATUS_IGNORE, &result)))
+        deliver_slowly(parcel, peeks, need);
+    else if (!peeks)
+        shim_outbox_recycle(parcel);
+}
+
+/* A send is logged after it returns, so its receiver may have it though the record does not. */
+static _Noreturn void overrun(Call *call, const Event *event, const Message *message)
+{
+    Parcel *parcel;
+    shim_need(shim_event_need(event, NEED_SEND));
+    if (replay_log_is_over() && (replay_log_was_killed() || shim_threaded) &&
+        shim_outbox_send(message, false, &parcel) == MPI_SUCCESS)
+        shim_outbox_abandon(parcel);
+    replay_overrun(call, event);
+}
+
+static inline void expect_send(Call *call, Event event, const Message *message)
+{
+    if (UNLIKELY(!replay_log_is_my_turn()))
+        replay_await_turn();
+    if (UNLIKELY(!replayer.head))
+        overrun(call, &event, message);
+    event.flags = replayer.verify ? FLAG_VALUE : 0;
+    replay_expect(call, &event);
+    if (UNLIKELY(replayer.verify)) {
+        if (shim_message_checksum(message) != replayer.cursor->value)
+            replay_diverge(&event, "The payload differs from the recorded one.");
+        replayer.slot->payloads++;
+    }
+}
+
+static inline void fold(const Event *event)
+{
+    shim_digest_add(event);
+    if (UNLIKELY(replay_observers))
+        replay_observers_event(event, POSITION_FOLDED);
+    if (UNLIKELY(++shim_status->folded % DIGEST_CHECK_INTERVAL == 0))
+        replay_expect_check(event);
+}
+
+int replay_dispatch_send(Call *call, Event event, const Message *message, bool synchronous,
+                         Parcel **parcel)
+{
+    if (replay_is_refusal(call))
+        return replay_refusal(call, replayer.head->index);
+    bool folds = replayer.folding && !shim_threaded;
+    if (!folds)
+        expect_send(call, event, message);
+    else if (UNLIKELY(shim_status->folded >= replayer.last_fold ||
+                      (!replayer.head && replayer.last_fold == UINT64_MAX)))
+        overrun(call, &event, message);
+
+    int result = shim_outbox_send(message, synchronous, parcel);
+    if (UNLIKELY(result != MPI_SUCCESS))
+        replay_diverge(&event, "It fails now, with error class %d.", shim_error_class(result));
+    if (folds)
+        fold(&event);
+    else
+        replay_log_consume();
+    return result;
+}
+
+int replay_send(Call *call)
+{
+    Message message = shim_message(call);
+    Comm *comm = shim_comm(message.comm);
+    Event event = shim_message_event(call, EVENT_SEND, comm, &message);
+    event.bytes = shim_message_bytes(&message);
+    Need need = shim_event_need(&event, NEED_SEND);
+    uint8_t traits = shim_traits[call->id];
+    Parcel *parcel;
+    int result = replay_dispatch_send(call, event, &message, traits & TRAIT_SYNCHRONOUS, &parcel);
+    if (UNLIKELY(result != MPI_SUCCESS))
+        return result;
+    if (!(traits & TRAIT_REQUEST)) {
+        replay_deliver(parcel, false, &need);
+        return result;
+    }
+
+    *(MPI_Request *)shim_pointer(call->args[6]) = parcel->request;
+    if (LIKELY(replay_test(&parcel->request, true, MPI_STATUS_IGNORE, &result))) {
+        shim_outbox_recycle(parcel);
+    } else {
+        ReplayRequest *request = shim_request_track(parcel->request, comm, need, sizeof *request);
+        request->forcing = FORCING_SEND;
+        request->parcel = parcel;
+    }
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,109 @@
+#include "libreplay/mpi/wait.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "libreplay/stop.h"
+#include "libshim/mpi/world.h"
+
+enum { HOLD_MICROSECONDS = 500 };
+
+/* A generalized request that never completes: testing it makes progress and nothing else. */
+static MPI_Request idler;
+static bool has_idler;
+
+static int query_nothing(void *state, MPI_Status *status)
+{
+    (void)state;
+    (void)status;
+    return MPI_SUCCESS;
+}
+
+static int free_nothing(void *state)
+{
+    (void)state;
+    return MPI_SUCCESS;
+}
+
+static int cancel_nothing(void *state, int complete)
+{
+    (void)complete;
+    return free_nothing(state);
+}
+
+void replay_progress(void)
+{
+    if (shim_world.users == 0)
+        return;
+    if (!has_idler)
+        REAL(MPI_Grequest_start)(query_nothing, free_nothing, cancel_nothing, NULL, &idler);
+    has_idler = true;
+    int done;
+    REAL(MPI_Test)(&idler, &done, MPI_STATUS_IGNORE);
+    shim_outbox_tidy();
+}
+
+void replay_progress_close(void)
+{
+    if (has_idler) {
+        REAL(MPI_Grequest_complete)(idler);
+        REAL(MPI_Request_free)(&idler);
+    }
+    has_idler = false;
+}
+
+void replay_pause(uint64_t tries)
+{
+    replay_progress();
+    replay_idle(tries);
+}
+
+int replay_forward(const Call *call)
+{
+    replay_idle_enter_library();
+    int result = shim_forward_unlocked(call);
+    replay_idle_leave_library();
+    return result;
+}
+
+void replay_announce(BoardState state)
+{
+    BoardSlot *slot = replayer.slot;
+    if (slot->state != BOARD_RUNNING && (state == BOARD_PARKED || slot->state == BOARD_DIVERGED))
+        return;
+    replay_observers_finish();
+    slot->exhausted |= state == BOARD_PARKED;
+    slot->state = state;
+    if (state == BOARD_PARKED && !replayer.supervised)
+        log_remark("rank %d has reached the end of its record at call %" PRIu64
+                   ", and waits there until it is killed",
+                   shim_world.rank, shim_status->calls);
+    if (state != BOARD_FAILED)
+        replay_stop_here(state == BOARD_PARKED ? STOP_PARKED : STOP_DIVERGED);
+}
+
+void replay_hold(bool is_usable)
+{
+    while (!replayer.slot->release) {
+        if (is_usable) {
+            shim_lock();
+            replay_progress();
+        }
+        shim_unlock();
+        usleep(HOLD_MICROSECONDS);
+    }
+}
+
+void replay_stop(BoardState state)
+{
+    replay_announce(state);
+    if (replayer.supervised || state == BOARD_PARKED)
+        replay_hold(true);
+    _exit(state == BOARD_PARKED ? EXIT_HANG : EXIT_MPIRR);
+}
+
+void replay_linger(void)
+{
+    for (uint64_t tries = 1;; tries++)
+        replay_pause(tries);
+}

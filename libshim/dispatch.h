@@ -1,0 +1,64 @@
+/* Takes each call from its entry point to the handler of its shape.
+ *
+ * Only the program's own calls reach a handler. Those that MPI makes to itself, and all calls of a
+ * process that is not being recorded or replayed, go straight to the MPI library. Under
+ * MPI_THREAD_MULTIPLE a handler runs with the lock of thread.h held.
+ */
+#ifndef LIBSHIM_DISPATCH_H
+#define LIBSHIM_DISPATCH_H
+
+#include "liblog/status.h"
+#include "libshim/call.h"
+#include "libshim/thread.h"
+
+/* One side (record or replay), compiled for one family of MPI. */
+typedef struct {
+    Handler handlers[SHAPE_COUNT];
+    Handler around; /* if there is one, it gets each counted call and runs the handler itself */
+
+    /* Runs the program's error handler for the error in shim_thread.raised. */
+    void (*raise)(void);
+
+    /* The rank is ending as shim_status->ending says. A signal handler may be the caller.
+     * `certain` is false if a handler of the program's own may yet save the rank. */
+    void (*ending)(bool certain);
+
+    /* This process is a forked child of the rank. */
+    void (*forked)(void);
+} Backend;
+
+SHARED const Backend shim_backend_mpich, shim_backend_openmpi;
+SHARED const Backend *shim_backend;
+
+/* The rank's status: in the record's tail, or on the board. Never NULL. */
+SHARED RankStatus *shim_status;
+
+int shim_dispatch(Call *call);
+
+/* Starts or stops sending calls to their handlers. Until then, only SHAPE_INIT gets there. */
+void shim_dispatch_enable(bool enabled);
+bool shim_dispatch_is_enabled(void);
+
+static inline Activity *shim_activity(void)
+{
+    return &shim_status->threads[shim_thread.activity];
+}
+
+/* Says what this thread is about to wait for. */
+static inline void shim_need(Need need)
+{
+    Activity *activity = shim_activity();
+    activity->needs[0] = need;
+    activity->need_count = 1;
+}
+
+/* Runs the real call, which may block, without holding up other threads. */
+static inline int shim_forward_unlocked(const Call *call)
+{
+    shim_unlock();
+    int result = shim_forward(call);
+    shim_lock();
+    return result;
+}
+
+#endif

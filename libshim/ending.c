@@ -1,0 +1,167 @@
+#include "libshim/ending.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "libshim/backtrace.h"
+#include "libshim/dispatch.h"
+#include "libshim/modules.h"
+
+#if defined(__x86_64__)
+#define STACK_POINTER(context) ((Word)(context)->uc_mcontext.gregs[REG_RSP])
+#elif defined(__aarch64__)
+#define STACK_POINTER(context) ((Word)(context)->uc_mcontext.sp)
+#else
+#define STACK_POINTER(context) ((void)(context), UINTPTR_MAX)
+#endif
+
+enum { ALTERNATE_STACK = 256 << 10, STACK_REACH = 64 << 10 };
+
+static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGSYS, SIGTRAP};
+static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU};
+
+static struct sigaction previous[NSIG];
+static pid_t rank_pid;
+
+static bool is_ended(const Ending *ending)
+{
+    if (ending->kind == ENDING_ABORT || ending->kind == ENDING_MPI_ERROR ||
+        (ending->kind == ENDING_CRASH && shim_threaded))
+        return true;
+    return ending->kind != ENDING_NONE && ending->calls == shim_status->calls;
+}
+
+/* The kind goes in before the backtrace, which may itself crash. */
+static bool note(EndingKind kind, int code, const char *text, const void *signal_frame)
+{
+    Ending *ending = &shim_status->ending;
+    if (is_ended(ending))
+        return false;
+    Call *call = shim_thread.call;
+    shim_thread.call = call ? call : &(Call){0};
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    ending->time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    ending->code = code;
+    ending->calls = shim_status->calls;
+    ending->address = 0;
+    ending->backtrace.frame_count = 0;
+    snprintf(ending->text, sizeof ending->text, "%s", text ? text : "");
+    atomic_signal_fence(memory_order_release);
+    ending->kind = kind;
+    if (kind != ENDING_EXIT || log_status_failed(shim_status))
+        shim_backtrace_take(signal_frame, &ending->backtrace);
+    shim_thread.call = call;
+    return true;
+}
+
+void shim_ending_note(EndingKind kind, int code, const char *text)
+{
+    if (note(kind, code, text, NULL))
+        shim_backend->ending(true);
+}
+
+static bool is_own_fault(int number, const siginfo_t *info)
+{
+    if (info->si_code <= 0)
+        return info->si_pid == rank_pid;
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        if (faults[i] == number)
+            return true;
+    return false;
+}
+
+static void note_signal(int number, const siginfo_t *info, const ucontext_t *context,
+                        const void *signal_frame)
+{
+    EndingKind kind = is_own_fault(number, info) ? ENDING_CRASH : ENDING_KILLED;
+    if (!note(kind, number, NULL, signal_frame))
+        return;
+    if (kind == ENDING_CRASH && info->si_code > 0) {
+        Word address = (Word)info->si_addr;
+        shim_status->ending.address = address;
+        shim_status->overflowed = number == SIGSEGV && address < getauxval(AT_RANDOM) &&
+                                  address + STACK_REACH >= STACK_POINTER(context);
+    }
+    const void *next = (const void *)previous[number].sa_handler;
+    shim_backend->ending(next == SIG_DFL || number == SIGABRT ||
+                         shim_module_kind(next) == MODULE_MPI);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    int saved = errno;
+    if (getpid() == rank_pid)
+        note_signal(number, info, context, __builtin_return_address(0));
+
+    const struct sigaction *next = &previous[number];
+    if (next->sa_handler == SIG_DFL || next->sa_flags & SA_RESETHAND)
+        signal(number, SIG_DFL);
+    if (next->sa_handler == SIG_DFL)
+        raise(number);
+    else if (next->sa_flags & SA_SIGINFO)
+        next->sa_sigaction(number, info, context);
+    else
+        next->sa_handler(number);
+
+    /* A handler that mends the fault and returns, as a garbage collector's does, is no ending. */
+    struct sigaction now;
+    Ending *ending = &shim_status->ending;
+    if (ending->kind == ENDING_CRASH && ending->code == number && number != SIGABRT &&
+        sigaction(number, NULL, &now) == 0 && now.sa_sigaction == on_signal)
+        ending->kind = ENDING_NONE;
+    errno = saved;
+}
+
+static void watch_signal(int number)
+{
+    struct sigaction *next = &previous[number];
+    if (sigaction(number, NULL, next) != 0 || next->sa_handler == SIG_IGN)
+        return;
+    struct sigaction action = *next;
+    action.sa_sigaction = on_signal;
+    action.sa_flags = (next->sa_flags & (SA_RESTART | SA_NODEFER)) | SA_SIGINFO | SA_ONSTACK;
+    sigaction(number, &action, NULL);
+}
+
+static void on_fork(void)
+{
+    shim_dispatch_enable(false);
+    shim_backend->forked();
+}
+
+void shim_ending_watch(void)
+{
+    rank_pid = getpid();
+    shim_backtrace_prepare();
+    stack_t stack;
+    if (sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_DISABLE) {
+        stack = (stack_t){.ss_sp = log_alloc(1, ALTERNATE_STACK), .ss_size = ALTERNATE_STACK};
+        sigaltstack(&stack, NULL);
+    }
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        watch_signal(faults[i]);
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        watch_signal(requests[i]);
+    pthread_atfork(NULL, NULL, on_fork);
+}
+
+static void on_process_exit(int code, void *unused)
+{
+    (void)unused;
+    if (getpid() == rank_pid)
+        shim_ending_note(ENDING_EXIT, code & 0xff, NULL);
+}
+
+/* Registered before the program's own, this runs after them: they may still call MPI. */
+static __attribute__((constructor)) void watch_exit(void)
+{
+    on_exit(on_process_exit, NULL);
+}

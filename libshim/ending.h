@@ -1,0 +1,16 @@
+/* Notices how the rank ends, and puts that in shim_status->ending before anything else happens.
+ *
+ * The first cause stands: a crash whose handler then calls exit is a crash.
+ */
+#ifndef LIBSHIM_ENDING_H
+#define LIBSHIM_ENDING_H
+
+#include "liblog/status.h"
+
+/* Call after MPI has installed its signal handlers. Ours run first, then those. */
+void shim_ending_watch(void);
+
+/* For an ending that is not a signal or exit. `text` may be NULL. */
+void shim_ending_note(EndingKind kind, int code, const char *text);
+
+#endif

@@ -1,0 +1,128 @@
+#include "libshim/modules.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+typedef struct {
+    Word start, size;
+    ModuleKind kind;
+} Range;
+
+typedef struct {
+    Word address, bias;
+    Range range;
+    Module *module; /* may be NULL */
+} Search;
+
+static const ElfW(Phdr) * segment_at(const struct dl_phdr_info *info, Word address)
+{
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    }
+    return NULL;
+}
+
+bool shim_module_contains(const struct dl_phdr_info *info, Word address)
+{
+    return segment_at(info, address);
+}
+
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (strncmp(name, *prefixes, strlen(*prefixes)) == 0)
+            return true;
+    return false;
+}
+
+static ModuleKind kind_of(const struct dl_phdr_info *info)
+{
+    static const char *const bindings[] = {"libmpichfort", "libmpifort",   "libmpichcxx",
+                                           "libmpicxx",    "libmpi_mpifh", "libmpi_usempi",
+                                           "libmpi_cxx",   NULL};
+    static const char *const mpi[] = {
+        "libmpi.",   "libmpich.", "libmpi_",  "mca_",      "libmca_", "libopen-pal", "libopen-rte",
+        "libompi",   "libpmi",    "libucp.",  "libucs",    "libuct",  "libucm",      "libucc",
+        "libfabric", "libpsm",    "libhwloc", "libibverbs", "libhcoll", NULL};
+    if (shim_module_contains(info, (Word)kind_of))
+        return MODULE_MPIRR;
+    const char *name = basename(info->dlpi_name);
+    if (starts_with_any(name, bindings))
+        return MODULE_BINDING;
+    return starts_with_any(name, mpi) ? MODULE_MPI : MODULE_PROGRAM;
+}
+
+static void read_build_id(const struct dl_phdr_info *info, Module *module)
+{
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        Word at = info->dlpi_addr + segment->p_vaddr;
+        Word end = segment->p_type == PT_NOTE ? at + segment->p_memsz : at;
+        Word padding = segment->p_align == 8 ? 7 : 3;
+        while (at + sizeof(ElfW(Nhdr)) <= end) {
+            const ElfW(Nhdr) *note = shim_pointer(at);
+            at = (at + sizeof *note + note->n_namesz + padding) & ~padding;
+            const uint8_t *bytes = shim_pointer(at);
+            at = (at + note->n_descsz + padding) & ~padding;
+            if (note->n_type != NT_GNU_BUILD_ID || strcmp((const char *)(note + 1), "GNU") != 0)
+                continue;
+            for (size_t j = 0; j < note->n_descsz && 2 * j + 2 < sizeof module->build_id; j++)
+                snprintf(module->build_id + 2 * j, 3, "%02x", bytes[j]);
+        }
+    }
+}
+
+static void describe(const struct dl_phdr_info *info, Module *module)
+{
+    *module = (Module){0};
+    if (info->dlpi_name[0] || readlink("/proc/self/exe", module->path, sizeof module->path - 1) < 0)
+        snprintf(module->path, sizeof module->path, "%s", info->dlpi_name);
+    read_build_id(info, module);
+}
+
+static int visit(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    Search *search = context;
+    const ElfW(Phdr) *segment = segment_at(info, search->address);
+    if (!segment)
+        return 0;
+    search->bias = info->dlpi_addr;
+    search->range = (Range){info->dlpi_addr + segment->p_vaddr, segment->p_memsz, kind_of(info)};
+    if (search->module)
+        describe(info, search->module);
+    return 1;
+}
+
+bool shim_module_find(Word address, Module *module, Word *bias, ModuleKind *kind)
+{
+    Search search = {.address = address, .module = module};
+    bool found = dl_iterate_phdr(visit, &search);
+    *bias = search.bias;
+    *kind = search.range.kind;
+    return found;
+}
+
+void shim_module_program(Module *module)
+{
+    dl_iterate_phdr(visit, &(Search){.address = getauxval(AT_ENTRY), .module = module});
+}
+
+/* A thread's own cache needs no lock. */
+ModuleKind shim_module_kind(const void *address)
+{
+    static _Thread_local Range known[8];
+    static _Thread_local unsigned next;
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if ((Word)address - known[i].start < known[i].size)
+            return known[i].kind;
+    Search search = {.address = (Word)address};
+    dl_iterate_phdr(visit, &search);
+    known[next++ % COUNT_OF(known)] = search.range;
+    return search.range.kind;
+}

@@ -1,0 +1,86 @@
+/* mpi.h, made usable without linking to an MPI.
+ *
+ * Whatever includes this is compiled once for each family of MPI. A backend built against one
+ * version serves the later ones of its family, whose ABI is the same.
+ */
+#ifndef LIBSHIM_MPI_ABI_H
+#define LIBSHIM_MPI_ABI_H
+
+#include <limits.h>
+#include <mpi.h>
+
+#include "liblog/event.h"
+#include "libshim/bind.h"
+#include "libshim/dispatch.h"
+
+/* The MPI library's function of this name, with its prototype. */
+#define REAL(name) ((__typeof__(&name))shim_real[CALL_##name])
+
+/* The same with words for arguments, for a function that these headers may lack. */
+#define REAL_WORDS(name, ...)                                                                      \
+    shim_invoke(shim_real[CALL_##name], (Word[CALL_MAX_ARITY]){__VA_ARGS__})
+
+#ifdef OPEN_MPI
+
+#define SHIM_BACKEND shim_backend_openmpi
+#define HANDLE(type, word) ((type)shim_pointer(word))
+#define WORD(handle) ((Word)(handle))
+
+/* Predefined handles are the addresses of the library's variables. */
+#undef OMPI_PREDEFINED_GLOBAL
+#define OMPI_PREDEFINED_GLOBAL(type, global)                                                       \
+    __extension__({                                                                                \
+        static void *address;                                                                      \
+        (type)(LIKELY(address) ? address : (address = shim_bind_symbol(#global)));                 \
+    })
+
+static inline int64_t shim_status_bytes(const MPI_Status *status)
+{
+    return (int64_t)status->_ucount;
+}
+
+static inline bool shim_status_cancelled(const MPI_Status *status)
+{
+    return status->_cancelled;
+}
+
+#else
+
+#define SHIM_BACKEND shim_backend_mpich
+#define HANDLE(type, word) ((type)(word))
+#define WORD(handle) ((Word)(unsigned)(handle))
+
+static inline int64_t shim_status_bytes(const MPI_Status *status)
+{
+    return (int64_t)((unsigned)status->count_hi_and_cancelled >> 1) << 32 |
+           (unsigned)status->count_lo;
+}
+
+static inline bool shim_status_cancelled(const MPI_Status *status)
+{
+    return status->count_hi_and_cancelled & 1;
+}
+
+#endif
+
+/* A rank or tag as records spell it. */
+static inline int32_t shim_peer(int rank)
+{
+    if (rank == MPI_ANY_SOURCE)
+        return LOG_ANY;
+    if (rank == MPI_PROC_NULL)
+        return LOG_PROC_NULL;
+    return rank == MPI_ROOT ? LOG_ROOT : rank;
+}
+
+_Static_assert(MPI_ANY_TAG == LOG_ANY, "tags need no translation");
+
+static inline int shim_error_class(int code)
+{
+    int class = code;
+    if (code != MPI_SUCCESS)
+        REAL(MPI_Error_class)(code, &class);
+    return class;
+}
+
+#endif

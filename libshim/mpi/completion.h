@@ -1,0 +1,71 @@
+/* The arguments of the twelve Wait, Test and Request_get_status calls, in one form. */
+#ifndef LIBSHIM_MPI_COMPLETION_H
+#define LIBSHIM_MPI_COMPLETION_H
+
+#include "libshim/mpi/abi.h"
+
+typedef enum { FORM_ONE, FORM_ALL, FORM_ANY, FORM_SOME } Form;
+
+typedef struct {
+    Form form;
+    bool blocks;
+    bool peeks; /* it leaves the requests as they are */
+    int count;
+    MPI_Request *requests;
+    int *flag;            /* NULL if the call has none */
+    int *number;          /* the index for FORM_ANY, the count for FORM_SOME */
+    int *indices;         /* for FORM_SOME */
+    Word *statuses;       /* the argument */
+    MPI_Request by_value; /* what `requests` points to for MPI_Request_get_status */
+} Completion;
+
+static inline void shim_completion_read(Call *call, Completion *out)
+{
+    Word *a = call->args;
+    unsigned id = call->id;
+    out->peeks = id >= CALL_MPI_Request_get_status;
+    out->blocks = !out->peeks && id >= CALL_MPI_Wait;
+    out->form = (Form)((id - CALL_MPI_Test) % 4);
+    out->flag = out->number = out->indices = NULL;
+    if (out->form == FORM_ONE) {
+        out->count = 1;
+        out->by_value = HANDLE(MPI_Request, a[0]);
+        out->requests = out->peeks ? &out->by_value : shim_pointer(a[0]);
+    } else {
+        out->count = (int)*a++;
+        out->requests = shim_pointer(a[0]);
+    }
+    a++;
+    if (out->form >= FORM_ANY)
+        out->number = shim_pointer(*a++);
+    if (out->form == FORM_SOME)
+        out->indices = shim_pointer(*a++);
+    else if (!out->blocks)
+        out->flag = shim_pointer(*a++);
+    out->statuses = a;
+}
+
+_Static_assert(CALL_MPI_Testsome == CALL_MPI_Test + 3 && CALL_MPI_Wait == CALL_MPI_Test + 4 &&
+                   CALL_MPI_Request_get_status == CALL_MPI_Test + 8,
+               "the calls come in fours, in the order of Form");
+
+/* Whether the requests cannot even be read, so that MPI is going to refuse the call. */
+static inline bool shim_completion_is_malformed(const Completion *completion)
+{
+    return completion->count < 0 || (completion->count > 0 && !completion->requests);
+}
+
+/* Whether it has an array of statuses, and so reports errors in them. */
+static inline bool shim_completion_is_plural(const Completion *completion)
+{
+    return completion->form == FORM_ALL || completion->form == FORM_SOME;
+}
+
+/* NULL if the program ignores them. Both of MPI's constants for that have one value. */
+static inline MPI_Status *shim_statuses(Word argument)
+{
+    MPI_Status *statuses = shim_pointer(argument);
+    return statuses == MPI_STATUS_IGNORE ? NULL : statuses;
+}
+
+#endif

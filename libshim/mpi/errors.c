@@ -1,0 +1,167 @@
+#include "libshim/mpi/errors.h"
+
+#include "libshim/ending.h"
+#include "libshim/mpi/world.h"
+
+/* On MPICH, a communicator that was never given a handler uses that of a predefined one. */
+#ifdef OPEN_MPI
+static const bool handlers_fall_back = false;
+#else
+static const bool handlers_fall_back = true;
+#endif
+
+static MPI_Errhandler stand_in;
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static void on_error(MPI_Comm *comm, int *code, ...)
+{
+    const Call *call = shim_thread.call;
+    shim_thread.raised = (Raised){true, call ? call->id : CALL_NONE, *code, WORD(*comm)};
+    if (!call)
+        shim_errors_raise();
+}
+
+void shim_errors_open(void)
+{
+    REAL(MPI_Comm_create_errhandler)(on_error, &stand_in);
+}
+
+void shim_errors_drop(Comm *comm)
+{
+    if (comm->has_handler)
+        REAL(MPI_Errhandler_free)(&comm->handler);
+    comm->has_handler = false;
+}
+
+static void install(const Comm *comm)
+{
+    if (!comm->has_handler || comm->handler != MPI_ERRORS_RETURN)
+        REAL(MPI_Comm_set_errhandler)(comm->handle, stand_in);
+}
+
+/* Takes over the handler that MPI has for the communicator now. */
+static void take_over(Comm *comm)
+{
+    shim_errors_drop(comm);
+    REAL(MPI_Comm_get_errhandler)(comm->handle, &comm->handler);
+    comm->has_handler = true;
+    install(comm);
+}
+
+static bool has_real(const Comm *comm, MPI_Errhandler handler)
+{
+    MPI_Errhandler real;
+    REAL(MPI_Comm_get_errhandler)(comm->handle, &real);
+    bool same = real == handler;
+    REAL(MPI_Errhandler_free)(&real);
+    return same;
+}
+
+/* A new reference to the program's handler, which only a communicator can give out. */
+static MPI_Errhandler reference_to_handler(const Comm *comm)
+{
+    MPI_Errhandler handler = comm->has_handler ? comm->handler : MPI_ERRORS_ARE_FATAL;
+    REAL(MPI_Comm_set_errhandler)(comm->handle, handler);
+    REAL(MPI_Comm_get_errhandler)(comm->handle, &handler);
+    install(comm);
+    return handler;
+}
+
+void shim_errors_adopt_predefined(Comm *comm)
+{
+    if (!handlers_fall_back || !has_real(comm, MPI_ERRORS_ARE_FATAL))
+        take_over(comm);
+    else if (comm->number == LOG_COMM_WORLD)
+        install(comm);
+}
+
+void shim_errors_adopt(Comm *comm, Comm *parent, bool ready)
+{
+    if (parent && (!ready || has_real(comm, stand_in))) {
+        comm->has_handler = parent->has_handler;
+        if (parent->has_handler)
+            comm->handler = reference_to_handler(parent);
+    } else if (!parent || !handlers_fall_back || !has_real(comm, MPI_ERRORS_ARE_FATAL)) {
+        take_over(comm);
+    }
+}
+
+int shim_errors_set(Call *call)
+{
+    int result = shim_forward(call);
+    Comm *comm = shim_comm(HANDLE(MPI_Comm, call->args[0]));
+    if (result == MPI_SUCCESS && comm->number != LOG_COMM_NONE)
+        take_over(comm);
+    return result;
+}
+
+int shim_errors_get(Call *call)
+{
+    int result = shim_forward(call);
+    MPI_Errhandler *handler = shim_pointer(call->args[1]);
+    if (result == MPI_SUCCESS && *handler == stand_in) {
+        Comm comm = *shim_comm(HANDLE(MPI_Comm, call->args[0]));
+        comm.handle = HANDLE(MPI_Comm, call->args[0]);
+        REAL(MPI_Errhandler_free)(handler);
+        *handler = reference_to_handler(&comm);
+    }
+    return result;
+}
+
+/* The communicator whose handler serves `handle`. One that MPI made for itself has none. */
+static Comm responsible_for(MPI_Comm handle)
+{
+    const Comm *comm = shim_comm(handle);
+    for (uint32_t number = LOG_COMM_WORLD; number <= LOG_COMM_SELF && !comm->has_handler; number++)
+        if (shim_comm_numbered(number))
+            comm = shim_comm_numbered(number);
+    if (comm->has_handler)
+        return *comm;
+    return (Comm){.handle = handle, .handler = MPI_ERRORS_ARE_FATAL};
+}
+
+/* MPI will blame MPI_Comm_call_errhandler, so the call that failed is named first. */
+static void note_fatal(const Raised *raised)
+{
+    char text[MPI_MAX_ERROR_STRING + 1] = "";
+    int length;
+    int class = shim_error_class(raised->code);
+    if (raised->call != CALL_NONE) {
+        REAL(MPI_Error_string)(class, text, &length);
+        log_remark("rank %d: %s failed: %s", shim_world.rank, log_call_name(raised->call), text);
+    }
+    REAL(MPI_Error_string)(raised->code, text, &length);
+    shim_ending_note(ENDING_MPI_ERROR, class, text);
+}
+
+void shim_errors_raise(void)
+{
+    Raised raised = shim_thread.raised;
+    shim_thread.raised.pending = false;
+    bool was_locked = shim_thread.locked;
+    shim_lock();
+    Comm comm = responsible_for(HANDLE(MPI_Comm, raised.comm));
+    if (!was_locked)
+        shim_unlock();
+    if (comm.handler == MPI_ERRORS_ARE_FATAL)
+        note_fatal(&raised);
+    REAL(MPI_Comm_set_errhandler)(comm.handle, comm.handler);
+    REAL(MPI_Comm_call_errhandler)(comm.handle, raised.code);
+
+    /* The handler may have freed the communicator, or given it another handler. */
+    shim_lock();
+    if (shim_comm(comm.handle)->number != LOG_COMM_NONE)
+        install(shim_comm(comm.handle));
+    if (!was_locked)
+        shim_unlock();
+}
+
+Event shim_errors_event(const Call *call, int code)
+{
+    const Raised *raised = &shim_thread.raised;
+    return (Event){.kind = EVENT_ERROR,
+                   .call = call->id,
+                   .comm = raised->pending ? shim_comm(HANDLE(MPI_Comm, raised->comm))->number : 0,
+                   .index = shim_error_class(code),
+                   .bytes = (int64_t)shim_status->folded};
+}

@@ -1,0 +1,99 @@
+#include "libshim/mpi/message.h"
+
+#include <stdlib.h>
+#include <zlib.h>
+
+PlainType shim_plain_types[64];
+
+Word *shim_message_pair(Call *call, Message *out, Message *in)
+{
+    Word *comm = shim_call_arg(call, 'c');
+    *out = shim_message(call);
+    out->comm = HANDLE(MPI_Comm, *comm);
+    *in = *out;
+    in->peer = (int)comm[-2];
+    in->tag = (int)comm[-1];
+    const Word *count = shim_call_arg(call, 'm');
+    if (count) {
+        in->buffer = shim_pointer(count[-1]);
+        in->count = shim_call_count(call, count[0]);
+        in->type = HANDLE(MPI_Datatype, count[1]);
+    }
+    return comm + 1;
+}
+
+/* An invalid datatype is for the program's own call to complain about. */
+int64_t shim_type_ask_size(MPI_Datatype type)
+{
+    Raised raised = shim_thread.raised;
+    MPI_Count size = 0;
+    if (type && type != MPI_DATATYPE_NULL)
+        REAL(MPI_Type_size_x)(type, &size);
+    shim_thread.raised = raised;
+    return size;
+}
+
+static bool is_predefined(MPI_Datatype type)
+{
+#ifdef OPEN_MPI
+    int ignored;
+    int combiner = MPI_UNDEFINED;
+    REAL(MPI_Type_get_envelope)(type, &ignored, &ignored, &ignored, &combiner);
+    return combiner == MPI_COMBINER_NAMED;
+#else
+    /* MPI_Type_get_envelope refuses datatypes that were made with large counts. */
+    return WORD(type) >> 30 == 1;
+#endif
+}
+
+void shim_type_learn(MPI_Datatype type, PlainType *entry)
+{
+    MPI_Count size = shim_type_ask_size(type);
+    MPI_Count lower;
+    MPI_Count extent = 0;
+    if (size > 0 && is_predefined(type))
+        REAL(MPI_Type_get_extent_x)(type, &lower, &extent);
+    *entry = (PlainType){type, extent == size ? (int32_t)size : 0};
+}
+
+int shim_message_pack(const Message *message, void *data, int64_t bytes)
+{
+    int position = 0;
+    if (bytes == 0)
+        return MPI_SUCCESS;
+    if (!shim_type_plain_size(message->type))
+        return REAL(MPI_Pack)(message->buffer, (int)message->count, message->type, data, (int)bytes,
+                              &position, message->comm);
+    memcpy(data, message->buffer, (size_t)bytes);
+    return MPI_SUCCESS;
+}
+
+uint32_t shim_message_checksum(const Message *message)
+{
+    int64_t bytes = message->peer == MPI_PROC_NULL ? 0 : shim_message_bytes(message);
+    if (bytes == 0 || shim_type_plain_size(message->type))
+        return (uint32_t)crc32_z(0, message->buffer, (size_t)bytes);
+    if (bytes > MESSAGE_MAX_COPY)
+        return 0;
+    Raised raised = shim_thread.raised;
+    void *data = log_alloc((size_t)bytes, 1);
+    shim_message_pack(message, data, bytes);
+    uint32_t checksum = (uint32_t)crc32_z(0, data, (size_t)bytes);
+    free(data);
+    shim_thread.raised = raised;
+    return checksum;
+}
+
+_Static_assert(CALL_MPI_Isend_c == CALL_MPI_Isend + 1 && CALL_MPI_Issend_c == CALL_MPI_Issend + 1 &&
+                   CALL_MPI_Ibsend_c == CALL_MPI_Ibsend + 1 &&
+                   CALL_MPI_Irecv_c == CALL_MPI_Irecv + 1 &&
+                   CALL_MPI_Recv_init_c == CALL_MPI_Recv_init + 1,
+               "a large-count form follows its twin");
+
+int shim_message_start(CallId mode, const Message *message, MPI_Request *request)
+{
+    int (*start)(void *, int64_t, MPI_Datatype, int, int, MPI_Comm, MPI_Request *) =
+        shim_real[mode + (message->count != (int)message->count)];
+    return start(message->buffer, message->count, message->type, message->peer, message->tag,
+                 message->comm, request);
+}

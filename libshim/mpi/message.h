@@ -1,0 +1,93 @@
+/* The arguments of a send or receive, and the size and bytes of its data. */
+#ifndef LIBSHIM_MPI_MESSAGE_H
+#define LIBSHIM_MPI_MESSAGE_H
+
+#include "liblog/map.h"
+#include "libshim/mpi/comm.h"
+
+typedef struct {
+    void *buffer;
+    int64_t count;
+    MPI_Datatype type;
+    int peer, tag;
+    MPI_Comm comm;
+} Message;
+
+/* For the calls whose roles begin "bntpgc" or "BntPGc". */
+static inline Message shim_message(const Call *call)
+{
+    const Word *a = call->args;
+    return (Message){shim_pointer(a[0]),
+                     shim_call_count(call, a[1]),
+                     HANDLE(MPI_Datatype, a[2]),
+                     (int)a[3],
+                     (int)a[4],
+                     HANDLE(MPI_Comm, a[5])};
+}
+
+/* For SHAPE_SENDRECV. Returns the last argument: a status or a request. */
+Word *shim_message_pair(Call *call, Message *out, Message *in);
+
+/* An event with the envelope that the program gave. */
+static inline Event shim_message_event(const Call *call, EventKind kind, const Comm *comm,
+                                       const Message *message)
+{
+    int32_t peer = shim_peer(message->peer);
+    return (Event){.kind = (uint8_t)kind,
+                   .flags = kind == EVENT_SEND ? 0 : log_wildcard_flags(peer, message->tag),
+                   .call = call->id,
+                   .comm = comm->number,
+                   .peer = peer,
+                   .tag = message->tag};
+}
+
+/* What the operation that `event` begins waits for. */
+static inline Need shim_event_need(const Event *event, NeedKind kind)
+{
+    return (Need){(uint16_t)kind, event->call, event->comm, event->peer, event->tag};
+}
+
+/* A predefined datatype without gaps never changes, so its size can be kept. */
+typedef struct {
+    MPI_Datatype type;
+    int32_t size; /* 0 for any other datatype */
+} PlainType;
+
+SHARED PlainType shim_plain_types[64];
+
+void shim_type_learn(MPI_Datatype type, PlainType *entry);
+int64_t shim_type_ask_size(MPI_Datatype type);
+
+/* The size of a datatype whose items are consecutive bytes, or else 0. */
+static inline int64_t shim_type_plain_size(MPI_Datatype type)
+{
+    PlainType *entry = &shim_plain_types[log_hash(WORD(type), 0) % COUNT_OF(shim_plain_types)];
+    if (UNLIKELY(entry->type != type))
+        shim_type_learn(type, entry);
+    return entry->size;
+}
+
+/* 0 for a datatype that is not valid. */
+static inline int64_t shim_type_size(MPI_Datatype type)
+{
+    int64_t size = shim_type_plain_size(type);
+    return LIKELY(size) ? size : shim_type_ask_size(type);
+}
+
+static inline int64_t shim_message_bytes(const Message *message)
+{
+    return message->count > 0 ? message->count * shim_type_size(message->type) : 0;
+}
+
+/* Larger messages are never copied, or checked by --verify unless their datatype is plain. */
+enum { MESSAGE_MAX_COPY = 1 << 30 };
+
+/* Copies the data, which must be `bytes` long, without its gaps. Returns MPI's result. */
+int shim_message_pack(const Message *message, void *data, int64_t bytes);
+
+uint32_t shim_message_checksum(const Message *message);
+
+/* These choose the large-count form if they have to. `mode` is CALL_MPI_Isend or the like. */
+int shim_message_start(CallId mode, const Message *message, MPI_Request *request);
+
+#endif

@@ -1,0 +1,104 @@
+/* The requests that a side keeps facts about, by handle.
+ *
+ * MPI gives one handle to all operations that complete at once, so only those that cannot are
+ * tracked: receives from a real rank, persistent requests, and sends still under way. Any other
+ * request that is not MPI_REQUEST_NULL is active.
+ */
+#ifndef LIBSHIM_MPI_REQUEST_H
+#define LIBSHIM_MPI_REQUEST_H
+
+#include "libshim/mpi/message.h"
+
+typedef struct Request Request;
+
+/* The first member of each side's own structure. */
+struct Request {
+    MPI_Request handle;
+    bool persistent, active;
+    Need need; /* its kind tells receives, sends and the rest apart */
+    union {
+        Comm *comm;
+        Request *next_free;
+    };
+    Message message; /* of a persistent send or receive; it holds on to the datatype */
+};
+
+SHARED Map shim_requests;
+SHARED Request *shim_free_requests;
+
+/* NULL if it is not tracked. */
+static inline void *shim_request(MPI_Request handle)
+{
+    return log_map_get(&shim_requests, WORD(handle), 0);
+}
+
+static inline bool shim_request_is_active(MPI_Request handle, const Request *request)
+{
+    return request ? request->active : handle != MPI_REQUEST_NULL;
+}
+
+/* Starts tracking an active request. `size` is that of the side's structure, whose other members
+ * are left unset. */
+static inline void *shim_request_track(MPI_Request handle, Comm *comm, Need need, size_t size)
+{
+    Request *request = shim_free_requests;
+    if (LIKELY(request))
+        shim_free_requests = request->next_free;
+    else
+        request = log_alloc(1, size);
+    request->handle = handle;
+    request->persistent = false;
+    request->active = true;
+    request->need = need;
+    request->comm = comm;
+    comm->references++;
+    log_map_put(&shim_requests, WORD(handle), 0)->pointer = request;
+    return request;
+}
+
+/* The same for the inactive request that a successful call of SHAPE_SEND_INIT, SHAPE_RECV_INIT or
+ * SHAPE_PERSISTENT has made. The side's members are zero. */
+void *shim_request_track_persistent(Call *call, size_t size);
+
+void shim_request_drop_type(Request *request);
+
+static inline void shim_request_forget(Request *request)
+{
+    log_map_remove(&shim_requests, WORD(request->handle), 0);
+    if (UNLIKELY(request->persistent))
+        shim_request_drop_type(request);
+    shim_comm_release(request->comm);
+    request->next_free = shim_free_requests;
+    shim_free_requests = request;
+}
+
+/* The program has seen it complete. */
+static inline void shim_request_retire(Request *request)
+{
+    request->active = false;
+    if (!request->persistent)
+        shim_request_forget(request);
+}
+
+/* Starts one request for real. Open MPI may give it another handle. */
+int shim_request_start(MPI_Request *handle, Request *request);
+
+/* The EVENT_POST, EVENT_SEND or EVENT_CALL for starting a request, which may be NULL. */
+Event shim_request_start_event(const Call *call, const Request *request);
+
+/* What the latest untracked requests wait for, kept only to explain a hang. */
+typedef struct {
+    MPI_Request handle;
+    Need need;
+} NeedHint;
+
+SHARED NeedHint shim_need_hints[1024];
+
+static inline NeedHint *shim_request_hint(MPI_Request handle)
+{
+    return &shim_need_hints[log_hash(WORD(handle), 0) % COUNT_OF(shim_need_hints)];
+}
+
+Need shim_request_need(MPI_Request handle);
+
+#endif

@@ -1,0 +1,108 @@
+#include "libshim/mpi/world.h"
+
+#include <stdlib.h>
+
+#include "libshim/ending.h"
+#include "libshim/mpi/comm.h"
+#include "libshim/mpi/errors.h"
+#include "libshim/mpi/outbox.h"
+#include "libshim/process.h"
+
+World shim_world;
+
+static bool is_spawned(const Call *call)
+{
+    MPI_Comm parent = MPI_COMM_NULL;
+    if (call->id != CALL_MPI_Session_init)
+        REAL(MPI_Comm_get_parent)(&parent);
+    return parent != MPI_COMM_NULL;
+}
+
+static void find_place(const Call *call)
+{
+    MPI_Group *group = &shim_world.group;
+    if (call->id == CALL_MPI_Session_init) {
+        /* A session's handle is of the same sort as any other. */
+        MPI_Group session = *(MPI_Group *)shim_pointer(call->args[2]);
+        REAL_WORDS(MPI_Group_from_session_pset, WORD(session), (Word) "mpi://WORLD", (Word)group);
+    } else {
+        REAL(MPI_Comm_group)(MPI_COMM_WORLD, group);
+    }
+    REAL(MPI_Group_rank)(*group, &shim_world.rank);
+    REAL(MPI_Group_size)(*group, &shim_world.size);
+}
+
+/* Each session has a thread level of its own, so any session counts. */
+static bool allows_threads(const Call *call)
+{
+    int level = MPI_THREAD_MULTIPLE;
+    if (call->id != CALL_MPI_Session_init)
+        REAL(MPI_Query_thread)(&level);
+    return level == MPI_THREAD_MULTIPLE;
+}
+
+int shim_world_init(Call *call, void (*start)(void))
+{
+    bool first = !shim_dispatch_is_enabled();
+    if (first && shim_process_is_descendant())
+        return shim_forward(call);
+    shim_process_record_dir();
+    int result = shim_forward(call);
+    if (result != MPI_SUCCESS || (first && is_spawned(call)))
+        return result;
+
+    if (shim_world.users++ == 0) {
+        find_place(call);
+        shim_errors_open();
+    }
+    if (call->id != CALL_MPI_Session_init)
+        shim_comm_add_predefined();
+    shim_world.threaded = allows_threads(call);
+    if (first) {
+        start();
+        shim_status->calls = 1;
+        shim_status->threads[0] =
+            (Activity){.call = call->id, .state = ACTIVITY_INSIDE, .thread = shim_thread.name};
+        shim_process_mark_descendants();
+        shim_ending_watch();
+    } else {
+        shim_threaded |= shim_world.threaded;
+    }
+    shim_status->finalized = false;
+    shim_dispatch_enable(true);
+    shim_lock();
+    return result;
+}
+
+int shim_world_finalize(Call *call)
+{
+    bool last = --shim_world.users == 0;
+    if (last)
+        shim_outbox_close();
+    int result = shim_forward_unlocked(call);
+    if (result == MPI_SUCCESS)
+        shim_status->finalized = last;
+    else
+        shim_world.users++;
+    return result;
+}
+
+int shim_world_abort(Call *call)
+{
+    shim_ending_note(ENDING_ABORT, (int)call->args[1], NULL);
+    return shim_forward_unlocked(call);
+}
+
+char *shim_world_version(void)
+{
+    char *text = log_alloc(1, 2 * MPI_MAX_LIBRARY_VERSION_STRING);
+    int length;
+    REAL(MPI_Get_library_version)(text, &length);
+    text[strcspn(text, ",\n")] = '\0';
+    char *out = text;
+    for (const char *in = text; *in; in++)
+        if (!strchr(" \t", *in) || !strchr(" \t", in[1]))
+            *out++ = (char)(*in == '\t' ? ' ' : *in);
+    *out = '\0';
+    return text;
+}

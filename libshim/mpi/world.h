@@ -1,0 +1,30 @@
+/* The rank's place in the job, from the first Init or Session_init to the last Finalize. */
+#ifndef LIBSHIM_MPI_WORLD_H
+#define LIBSHIM_MPI_WORLD_H
+
+#include "liblog/meta.h"
+#include "libshim/mpi/abi.h"
+
+typedef struct {
+    int rank, size;
+    int users;       /* MPI_Init and the sessions that have not been finalized */
+    bool threaded;   /* threads may call MPI at once */
+    MPI_Group group; /* of the whole job, while there are users */
+} World;
+
+SHARED World shim_world;
+
+/* Runs a call of SHAPE_INIT. The first time, it calls `start`, which must set shim_status and
+ * shim_threaded, and then enables dispatch; unless this process is not one of the job's ranks. */
+int shim_world_init(Call *call, void (*start)(void));
+
+/* Runs a call of SHAPE_FINALIZE. */
+int shim_world_finalize(Call *call);
+
+/* The handler of SHAPE_ABORT. */
+int shim_world_abort(Call *call);
+
+/* The MPI library's name and version, on one line. The caller frees it. */
+char *shim_world_version(void);
+
+#endif

@@ -1,0 +1,60 @@
+/* What the preloads know about each thread, and the lock that puts threads' calls in one order.
+ *
+ * The lock exists only under MPI_THREAD_MULTIPLE. It covers all of a side's state, and is never
+ * held over a call that can block.
+ */
+#ifndef LIBSHIM_THREAD_H
+#define LIBSHIM_THREAD_H
+
+#include <sys/types.h>
+
+#include "liblog/status.h"
+#include "libshim/call.h"
+
+/* An error for which the program's handler has yet to run. */
+typedef struct {
+    bool pending;
+    uint16_t call;
+    int code;
+    Word comm;
+} Raised;
+
+typedef struct {
+    Call *call; /* the interposed call that it is in, or NULL */
+    Raised raised;
+    uint64_t name; /* see LOG_THREAD_BITS */
+    uint32_t children;
+    uint8_t activity; /* its index in RankStatus.threads */
+    bool has_activity, locked;
+    bool is_mpis; /* MPI started it, so it has no name */
+} ShimThread;
+
+SHARED _Thread_local ShimThread shim_thread;
+SHARED bool shim_threaded;
+
+void shim_thread_lock(void);
+void shim_thread_unlock(void);
+
+/* Each does nothing if the thread's hold on the lock is as wanted already. */
+static inline void shim_lock(void)
+{
+    if (UNLIKELY(shim_threaded) && !shim_thread.locked)
+        shim_thread_lock();
+}
+
+static inline void shim_unlock(void)
+{
+    if (UNLIKELY(shim_thread.locked))
+        shim_thread_unlock();
+}
+
+/* Lets other threads and processes run. */
+void shim_thread_yield(void);
+
+/* Gives this thread its place in `status`, if it has none and threads are told apart. */
+void shim_thread_take_activity(RankStatus *status);
+
+/* The kernel's id of the running thread with this name, or 0. */
+pid_t shim_thread_id(uint64_t name);
+
+#endif
