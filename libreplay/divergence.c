@@ -66,7 +66,8 @@ static void write_advice(FILE *out)
     const char *program = log_meta_get(&replayer.file.meta, "program", "the program");
     uint32_t doubts = replayer.slot->doubts;
     if (replayer.rebuilt)
-        fprintf(out, "%s has been rebuilt since it was recorded; replay the original or record again.",
+        fprintf(out,
+                "%s has been rebuilt since it was recorded; replay the original or record again.",
                 program);
     else if (doubts & DOUBT_UNREPRODUCED)
         fputs("The program makes calls that are not reproduced; see the warnings above.", out);
@@ -76,7 +77,8 @@ static void write_advice(FILE *out)
         fputs("A reduction gave other bits than it did; record with --reductions.", out);
     else if (shim_threaded)
         fputs("The program's own locks and its threads' scheduling are not recorded; check "
-              "whether they decide this.", out);
+              "whether they decide this.",
+              out);
     else
         fprintf(out, "Something besides MPI differs: check the program's arguments and input%s.",
                 replayer.verify ? "" : ", or record with --verify to find where data first varies");

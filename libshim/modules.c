@@ -42,13 +42,14 @@ static bool starts_with_any(const char *name, const char *const *prefixes)
 
 static ModuleKind kind_of(const struct dl_phdr_info *info)
 {
-    static const char *const bindings[] = {"libmpichfort", "libmpifort",   "libmpichcxx",
-                                           "libmpicxx",    "libmpi_mpifh", "libmpi_usempi",
-                                           "libmpi_cxx",   NULL};
-    static const char *const mpi[] = {
-        "libmpi.",   "libmpich.", "libmpi_",  "mca_",      "libmca_", "libopen-pal", "libopen-rte",
-        "libompi",   "libpmi",    "libucp.",  "libucs",    "libuct",  "libucm",      "libucc",
-        "libfabric", "libpsm",    "libhwloc", "libibverbs", "libhcoll", NULL};
+    static const char *const bindings[] = {
+        "libmpichfort", "libmpifort",    "libmpichcxx", "libmpicxx",
+        "libmpi_mpifh", "libmpi_usempi", "libmpi_cxx",  NULL};
+    static const char *const mpi[] = {"libmpi.",  "libmpich.",   "libmpi_",     "mca_",
+                                      "libmca_",  "libopen-pal", "libopen-rte", "libompi",
+                                      "libpmi",   "libucp.",     "libucs",      "libuct",
+                                      "libucm",   "libucc",      "libfabric",   "libpsm",
+                                      "libhwloc", "libibverbs",  "libhcoll",    NULL};
     if (shim_module_contains(info, (Word)kind_of))
         return MODULE_MPIRR;
     const char *name = basename(info->dlpi_name);

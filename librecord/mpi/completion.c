@@ -102,7 +102,8 @@ static inline Event event_of(const Completion *c, const Completed *done, bool fa
     }
     Event event = log_pending_event(request->posted, c->peeks ? EVENT_PEEK : EVENT_RECEIVE);
     record_match(&event, done->status,
-                 failed && (!shim_completion_is_plural(c) || done->status->MPI_ERROR != MPI_SUCCESS));
+                 failed &&
+                     (!shim_completion_is_plural(c) || done->status->MPI_ERROR != MPI_SUCCESS));
     record_fates_before(&event, request->posted);
     event.turn = log_pending_event(request->posted, EVENT_RECEIVE).turn;
     return event;
@@ -120,7 +121,8 @@ static inline void update(const Completion *completion, RecordRequest *request)
     }
 }
 
-static inline void log_completed(Call *call, const Completion *c, const Scratch *scratch, int result)
+static inline void log_completed(Call *call, const Completion *c, const Scratch *scratch,
+                                 int result)
 {
     if (UNLIKELY(result != MPI_SUCCESS))
         record_failure(call, result, !c->blocks);

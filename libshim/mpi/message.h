@@ -17,12 +17,9 @@ typedef struct {
 static inline Message shim_message(const Call *call)
 {
     const Word *a = call->args;
-    return (Message){shim_pointer(a[0]),
-                     shim_call_count(call, a[1]),
-                     HANDLE(MPI_Datatype, a[2]),
-                     (int)a[3],
-                     (int)a[4],
-                     HANDLE(MPI_Comm, a[5])};
+    return (Message){
+        shim_pointer(a[0]), shim_call_count(call, a[1]), HANDLE(MPI_Datatype, a[2]), (int)a[3],
+        (int)a[4],          HANDLE(MPI_Comm, a[5])};
 }
 
 /* For SHAPE_SENDRECV. Returns the last argument: a status or a request. */
