@@ -79,6 +79,8 @@ static const char *find_obstacle(const char *word)
 
 char *tool_diagnose_silence(char *const *command, int status)
 {
+    if (status == EXIT_MPIRR)
+        return log_format("  The ranks refused to start; the message above says why.");
     for (char *const *word = command; *word; word++) {
         const char *obstacle = find_obstacle(*word);
         if (obstacle)

@@ -369,7 +369,7 @@ RecordingResult tool_recording_finish(Recording *recording)
         char *why = damage == LOG_MISSING
                         ? tool_diagnose_silence(recording->command.items, result.status)
                         : log_format("  %s", problem);
-        log_remark("nothing was recorded: no rank left a file in %s\n%s", recording->name, why);
+        log_remark("nothing was recorded\n%s", why);
         result.status = EXIT_MPIRR;
         free(why);
     }

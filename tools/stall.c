@@ -50,8 +50,10 @@ static Wait judge(const BoardSlot *slot, uint64_t idle_before)
 {
     if (slot->state != BOARD_RUNNING)
         return slot->state == BOARD_ABSENT ? WAIT_NONE : WAIT_SURE;
+    if (slot->idle != idle_before && slot->awaits_turn)
+        return judge_turn(slot);
     if (slot->idle != idle_before)
-        return slot->awaits_turn ? judge_turn(slot) : WAIT_SURE;
+        return slot->idle_is_exact ? WAIT_SURE : WAIT_MAYBE;
     char state = tool_process_state(slot->pid);
     if (state == 0 || state == 'Z')
         return WAIT_SURE;

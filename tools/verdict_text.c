@@ -220,7 +220,7 @@ void tool_verdict_explain(const Evidence *evidence, Verdict *verdict)
         fprintf(out, "the replay was interrupted after %" PRIu64 " calls\n", verdict->calls);
     } else if (verdict->kind == VERDICT_ERROR) {
         char *why = tool_diagnose_silence(evidence->command, evidence->job->status);
-        fprintf(out, "nothing was replayed: no rank reached the record\n%s\n", why);
+        fprintf(out, "nothing was replayed\n%s\n", why);
         free(why);
     } else {
         if (verdict->kind == VERDICT_STALLED)
@@ -229,7 +229,8 @@ void tool_verdict_explain(const Evidence *evidence, Verdict *verdict)
             print_departure(out, evidence, verdict->rank);
         else
             print_early_end(out, evidence);
-        print_advice(out, evidence, verdict);
+        if (verdict->rank < 0 || evidence->slots[verdict->rank].state != BOARD_DIVERGED)
+            print_advice(out, evidence, verdict);
     }
     verdict->report = tool_text_close(&text);
     verdict->report[text.size - 1] = '\0';
