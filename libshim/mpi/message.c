@@ -56,16 +56,33 @@ void shim_type_learn(MPI_Datatype type, PlainType *entry)
     *entry = (PlainType){type, extent == size ? (int32_t)size : 0};
 }
 
+/* MPICH's MPI_Pack refuses MPI_BOTTOM, so the addresses are made relative to some other. */
+static int pack_from_bottom(const Message *message, void *data, int bytes)
+{
+    int position = 0;
+    int count = (int)message->count;
+    MPI_Aint shift = -(MPI_Aint)data;
+    MPI_Datatype shifted;
+    REAL(MPI_Type_create_hindexed)(1, &count, &shift, message->type, &shifted);
+    REAL(MPI_Type_commit)(&shifted);
+    int result = REAL(MPI_Pack)(data, 1, shifted, data, bytes, &position, message->comm);
+    REAL(MPI_Type_free)(&shifted);
+    return result;
+}
+
 int shim_message_pack(const Message *message, void *data, int64_t bytes)
 {
     int position = 0;
     if (bytes == 0)
         return MPI_SUCCESS;
-    if (!shim_type_plain_size(message->type))
-        return REAL(MPI_Pack)(message->buffer, (int)message->count, message->type, data, (int)bytes,
-                              &position, message->comm);
-    memcpy(data, message->buffer, (size_t)bytes);
-    return MPI_SUCCESS;
+    if (shim_type_plain_size(message->type)) {
+        memcpy(data, message->buffer, (size_t)bytes);
+        return MPI_SUCCESS;
+    }
+    if (message->buffer == MPI_BOTTOM)
+        return pack_from_bottom(message, data, (int)bytes);
+    return REAL(MPI_Pack)(message->buffer, (int)message->count, message->type, data, (int)bytes,
+                          &position, message->comm);
 }
 
 uint32_t shim_message_checksum(const Message *message)
