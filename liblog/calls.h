@@ -35,6 +35,13 @@ typedef enum {
     SHAPE_ERRHANDLER_SET,
     SHAPE_ERRHANDLER_GET,
     SHAPE_ORDINARY, /* cannot vary, but may block or make a request */
+    /* One-sided, from SHAPE_WIN_CREATE to SHAPE_ATOMIC. Puts, gets and flushes are ordinary. */
+    SHAPE_WIN_CREATE,
+    SHAPE_WIN_SHARE, /* makes a window that ranks load from and store to, which is not reproduced */
+    SHAPE_WIN_STATE, /* cannot vary, but changes a window's epoch or its memory, or frees it */
+    SHAPE_WIN_LOCK,
+    SHAPE_WIN_TEST,
+    SHAPE_ATOMIC, /* the accumulates and the operations that fetch */
     SHAPE_FILE,
     SHAPE_UNREPRODUCED, /* can vary, and draws a warning */
     SHAPE_WTIME,
