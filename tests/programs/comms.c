@@ -90,7 +90,7 @@ static void intercommunicators(void)
 /* A receive outlives its communicator's handle, which the next communicator may get. */
 static void freed_while_pending(void)
 {
-    int values[2];
+    int values[2] = {0};
     MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
     MPI_Comm_dup(WORLD, &comm);
     steer_race();

@@ -55,7 +55,8 @@ static void truncate_one(const char *name, int (*receive)(int))
     tag++;
     steer_race();
     if (rank > 0) {
-        MPI_Send(message, rank, MPI_INT, 0, tag, WORLD);
+        /* MPICH 5 overlooks the truncation of an eager message that precedes its MPI_Irecv. */
+        MPI_Ssend(message, rank, MPI_INT, 0, tag, WORLD);
         return;
     }
     int first = class_of(receive(tag));

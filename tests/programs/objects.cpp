@@ -30,11 +30,12 @@ struct RaceOnUnwinding {
     }
 };
 
+bool destroyed;
+
 struct SetOnUnwinding {
-    bool &flag;
     ~SetOnUnwinding()
     {
-        flag = true;
+        destroyed = true;
     }
 };
 
@@ -50,9 +51,8 @@ int main()
     }
 
     // A second unwinder in the process would skip this destructor.
-    bool destroyed = false;
-    std::thread([&] {
-        SetOnUnwinding setter{destroyed};
+    std::thread([] {
+        SetOnUnwinding setter;
         pthread_exit(nullptr);
     }).join();
     REQUIRE(destroyed);
