@@ -54,6 +54,13 @@ char tool_process_state(pid_t id)
     return read_stat(id, &parent);
 }
 
+pid_t tool_process_parent(pid_t pid)
+{
+    pid_t parent = 0;
+    read_stat(pid, &parent);
+    return parent;
+}
+
 bool tool_process_is_alive(pid_t pid)
 {
     char state = tool_process_state(pid);

@@ -10,6 +10,9 @@ bool tool_process_is_local(const char *host);
 /* The letter that ps shows for a process or thread, or 0 if there is none. */
 char tool_process_state(pid_t id);
 
+/* 0 if there is no such process. */
+pid_t tool_process_parent(pid_t pid);
+
 /* False for a zombie too. */
 bool tool_process_is_alive(pid_t pid);
 

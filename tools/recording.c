@@ -259,8 +259,7 @@ bool tool_recording_poll(Recording *recording)
         recording->hung = true;
         recording->idle = watch->idle;
         log_remark("no rank has made progress for %g s; ending the job", recording->hang_timeout);
-        /* Each rank notes where it is, before the launcher can kill it for another's death. */
-        tool_watch_signal(watch, SIGTERM);
+        tool_watch_end_ranks(watch, recording->job.keeper);
         tool_job_stop(&recording->job, GRACE);
     }
     return tool_job_poll(&recording->job, 0);

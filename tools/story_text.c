@@ -55,7 +55,10 @@ char *tool_story_ending(const RankStatus *status)
                (ending->code == SIGSEGV || ending->code == SIGBUS)) {
         fprintf(out, " on address 0x%" PRIx64, ending->address);
     } else if (ending->kind == ENDING_MPI_ERROR && *ending->text) {
-        tool_text_put(out, log_format(" (%.*s)", (int)strcspn(ending->text, "\n"), ending->text));
+        /* MPICH goes on with a stack of errors, a line each. */
+        const char *end = strstr(ending->text, ", error stack:");
+        end = end ? end : strchrnul(ending->text, '\n');
+        tool_text_put(out, log_format(" (%.*s)", (int)(end - ending->text), ending->text));
     }
     return tool_text_close(&text);
 }

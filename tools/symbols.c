@@ -226,10 +226,42 @@ static const Frame *own_frame(const Backtrace *trace)
     return found;
 }
 
+static const char *outermost_function(const Backtrace *trace, const Frame *frame)
+{
+    const Module *module = module_of(trace, frame);
+    Place places[SYMBOLS_MAX_INLINED];
+    size_t count = tool_symbols_lookup(module->path, module->build_id, frame->address, places);
+    return places[count - 1].function ? places[count - 1].function : "";
+}
+
+static bool is_preload(const Backtrace *trace, uint32_t frame)
+{
+    const char *name = basename(module_of(trace, &trace->frames[frame])->path);
+    return strcmp(name, "librecord.so") == 0 || strcmp(name, "libreplay.so") == 0;
+}
+
+/* Leaves out the frames that took the backtrace, all but an MPI call's own, and those that lead
+ * to main. A rank that has returned from main has none left. */
+static void find_shown(const Backtrace *trace, uint32_t *first, uint32_t *end)
+{
+    *first = 0;
+    *end = trace->frame_count;
+    if (*end > 0 && is_preload(trace, 0)) {
+        while (*first < *end && is_preload(trace, *first))
+            ++*first;
+        *first -= strstr(outermost_function(trace, &trace->frames[*first - 1]), "MPI_") != NULL;
+    }
+    if (*end > *first && strcmp(outermost_function(trace, &trace->frames[*end - 1]), "_start") == 0)
+        --*end;
+    while (*end > *first && *end < trace->frame_count &&
+           is_runtime(module_of(trace, &trace->frames[*end - 1])))
+        --*end;
+}
+
 char *tool_symbols_place(const Backtrace *trace)
 {
     const Frame *frame = own_frame(trace);
-    if (!frame)
+    if (!frame || strcmp(outermost_function(trace, frame), "_start") == 0)
         return NULL;
     const Module *module = module_of(trace, frame);
     return tool_symbols_describe(module->path, module->build_id, frame->address);
@@ -254,10 +286,13 @@ static void print_frame(FILE *out, const Backtrace *trace, const Frame *frame, i
 void tool_symbols_print(FILE *out, const Backtrace *trace)
 {
     int number = 0;
-    for (uint32_t i = 0; i < trace->frame_count;) {
+    uint32_t first;
+    uint32_t end;
+    find_shown(trace, &first, &end);
+    for (uint32_t i = first; i < end;) {
         const Frame *frame = &trace->frames[i];
         uint32_t same = 1;
-        while (i + same < trace->frame_count && memcmp(frame, frame + same, sizeof *frame) == 0)
+        while (i + same < end && memcmp(frame, frame + same, sizeof *frame) == 0)
             same++;
         print_frame(out, trace, frame, &number);
         if (same > 2)
@@ -279,7 +314,10 @@ void tool_symbols_print(FILE *out, const Backtrace *trace)
 json_t *tool_symbols_json(const Backtrace *trace)
 {
     json_t *array = json_array();
-    for (uint32_t i = 0; i < trace->frame_count; i++) {
+    uint32_t first;
+    uint32_t end;
+    find_shown(trace, &first, &end);
+    for (uint32_t i = first; i < end; i++) {
         const Frame *frame = &trace->frames[i];
         const Module *module = module_of(trace, frame);
         Place places[SYMBOLS_MAX_INLINED];

@@ -69,7 +69,10 @@ static Tally count_ranks(const Evidence *evidence)
         tally.cut += at_end && is_cut(recorded);
         if (!at_end)
             tally.behind = rank;
-        if (has_left(slot, recorded, evidence->job->ended))
+        /* A later failure may have come from the first, and need not come again. */
+        bool survived = rank == evidence->story->first_failed && recorded->failed &&
+                        !is_cut(recorded) && slot->state == BOARD_PARKED && slot->exhausted;
+        if (survived || has_left(slot, recorded, evidence->job->ended))
             tally.left = rank;
     }
     return tally;

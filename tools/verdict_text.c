@@ -95,6 +95,10 @@ static void print_departure(FILE *out, const Evidence *evidence, int rank)
     else
         print_ending(out, "recorded", &file.status);
     log_rank_close(&file);
+    if (slot->state == BOARD_PARKED) {
+        fputs("  replayed  it survived that call\n", out);
+        return;
+    }
     print_ending(out, "replayed", status);
     if (status->ending.kind != ENDING_EXIT)
         tool_symbols_print(out, &status->ending.backtrace);
@@ -177,7 +181,8 @@ static void print_failure(FILE *out, const Evidence *evidence, int rank)
     const RankStatus *status = safe_status(&evidence->slots[rank]);
     fprintf(out, "as recorded, rank %d ", rank);
     tool_text_put(out, tool_story_ending(status));
-    fprintf(out, " after call %" PRIu64, status->calls);
+    fprintf(out, " %s call %" PRIu64, tool_stall_is_inside(&evidence->slots[rank]) ? "at" : "after",
+            status->calls);
     print_place(out, status);
     char *place = tool_symbols_place(&status->ending.backtrace);
     const char *recorded = evidence->story->ranks[rank].place;

@@ -1,6 +1,7 @@
 #include "tools/watch.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -17,7 +18,7 @@
 
 enum { NOTICES = -1, BATCH = 64, SPARE_FILES = 64, NOTICE_BYTES = 4096 };
 
-static const double SAMPLE_INTERVAL = 0.25, LONGEST_STEP = 1, DEFAULT_PATIENCE = 1;
+static const double SAMPLE_INTERVAL = 0.25, LONGEST_STEP = 1, DEFAULT_PATIENCE = 1, LAST_WORDS = 2;
 
 struct WatchedRank {
     bool known, ended;
@@ -95,6 +96,7 @@ static bool discover(Watch *watch, int number)
         tool_record_read_first_meta(path, &meta) == LOG_OK ? log_meta_number(&meta, "size", 0) : 0;
     if (!watch->ranks && size > number && size <= LOG_MAX_RANKS) {
         watch->size = (int)size;
+        watch->is_openmpi = strcmp(log_meta_get(&meta, "abi", ""), "openmpi") == 0;
         watch->ranks = log_alloc((size_t)size, sizeof *watch->ranks);
     }
     bool found = size > 0 && number < watch->size;
@@ -213,17 +215,38 @@ void tool_watch_poll(Watch *watch, double seconds)
     watch->sample_time = tool_seconds();
 }
 
-void tool_watch_signal(const Watch *watch, int signal)
+static bool is_followed(const WatchedRank *rank)
 {
+    return rank->known && rank->pidfd >= 0;
+}
+
+void tool_watch_end_ranks(Watch *watch, pid_t keeper)
+{
+    if (watch->is_openmpi)
+        return;
+    pid_t *parents = log_alloc((size_t)watch->size, sizeof *parents);
+    for (int i = 0; i < watch->size; i++) {
+        pid_t parent = is_followed(&watch->ranks[i]) ? tool_process_parent(watch->ranks[i].pid) : 0;
+        if (parent > 1 && parent != keeper && kill(parent, SIGSTOP) == 0)
+            parents[i] = parent;
+    }
     for (int i = 0; i < watch->size; i++)
-        if (watch->ranks[i].known && watch->ranks[i].pidfd >= 0)
-            syscall(SYS_pidfd_send_signal, watch->ranks[i].pidfd, signal, NULL, 0);
+        if (is_followed(&watch->ranks[i]))
+            syscall(SYS_pidfd_send_signal, watch->ranks[i].pidfd, SIGTERM, NULL, 0);
+    double end = tool_seconds() + LAST_WORDS;
+    for (int i = 0; i < watch->size; i++)
+        while (is_followed(&watch->ranks[i]) && tool_seconds() < end)
+            tool_watch_poll(watch, SAMPLE_INTERVAL);
+    for (int i = 0; i < watch->size; i++)
+        if (parents[i])
+            kill(parents[i], SIGCONT);
+    free(parents);
 }
 
 void tool_watch_close(Watch *watch)
 {
     for (int i = 0; i < watch->size; i++)
-        if (watch->ranks[i].known && watch->ranks[i].pidfd >= 0)
+        if (is_followed(&watch->ranks[i]))
             close(watch->ranks[i].pidfd);
     if (watch->notices >= 0)
         close(watch->notices);

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 typedef struct WatchedRank WatchedRank;
 
@@ -23,6 +24,7 @@ typedef struct {
     int events, notices;
     WatchedRank *ranks;
     int size, known, scanned, witness;
+    bool is_openmpi;
     double sample_time;
 } Watch;
 
@@ -32,8 +34,11 @@ void tool_watch_open(Watch *watch, const char *dir, const char *tail_dir, double
 /* Waits for at most `seconds`. */
 void tool_watch_poll(Watch *watch, double seconds);
 
-/* Sends a signal to the ranks on this host. */
-void tool_watch_signal(const Watch *watch, int signal);
+/* Sends SIGTERM to the ranks on this host, so that each notes where it is, and gives them a moment
+ * to end. Their parents are stopped meanwhile, except `keeper`: MPICH's launcher would kill the
+ * rest as soon as one had died. Open MPI's sends SIGTERM and waits by itself, so its ranks are left
+ * to it. */
+void tool_watch_end_ranks(Watch *watch, pid_t keeper);
 void tool_watch_close(Watch *watch);
 
 #endif
