@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -44,7 +45,10 @@ static void detach(Writer *writer)
     copy->status = writer->tail->status;
     for (int i = 0; i < STREAM_COUNT; i++)
         memcpy(&copy->streams[i], &writer->tail->streams[i], offsetof(Model, symbols));
-    mremap(copy, sizeof *copy, sizeof *copy, MREMAP_MAYMOVE | MREMAP_FIXED, writer->tail);
+    /* UCX replaces libc's mremap with one that drops the new address. */
+    if (syscall(SYS_mremap, copy, sizeof *copy, sizeof *copy, MREMAP_MAYMOVE | MREMAP_FIXED,
+                writer->tail) == -1)
+        log_fatal("cannot let go of %s: %s", writer->tail_path, strerror(errno));
 }
 
 static void stop(Writer *writer, int error)
