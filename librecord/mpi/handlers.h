@@ -62,19 +62,23 @@ static inline uint32_t record_checksum(const Message *message)
     return UNLIKELY(recorder.verify) ? shim_message_checksum(message) : 0;
 }
 
-/* Puts what a receive or probe matched into the event that has its envelope. A status says nothing
+static inline void record_match_message(Event *event, const MPI_Status *status, bool failed)
+{
+    event->peer = status->MPI_SOURCE;
+    event->tag = status->MPI_TAG;
+    event->bytes = failed ? -1 : shim_status_bytes(status);
+}
+
+/* Puts what a receive matched into the event that has its envelope. A status says nothing
  * true about MPI_PROC_NULL on MPICH, nor about the size of a truncated message. */
 static inline void record_match(Event *event, const MPI_Status *status, bool failed)
 {
     if (UNLIKELY(event->peer == LOG_PROC_NULL))
         return;
-    if (UNLIKELY(shim_status_cancelled(status))) {
+    if (UNLIKELY(shim_status_cancelled(status)))
         event->flags |= FLAG_CANCELLED;
-        return;
-    }
-    event->peer = status->MPI_SOURCE;
-    event->tag = status->MPI_TAG;
-    event->bytes = failed ? -1 : shim_status_bytes(status);
+    else
+        record_match_message(event, status, failed);
 }
 
 #endif
