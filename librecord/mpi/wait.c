@@ -51,6 +51,21 @@ void record_wait_missed(const Completion *completion)
         list_needs(completion, 0, NULL);
 }
 
+/* Given a partitioned request, MPICH 4.0's Testall reports an error that no status holds, and that
+ * its Waitall would not report. */
+static int test_all(const Completion *c, int *done, MPI_Status *statuses)
+{
+    Raised raised = shim_thread.raised;
+    int result = REAL(MPI_Testall)(c->count, c->requests, done, statuses);
+    if (LIKELY(result == MPI_SUCCESS) || shim_error_class(result) != MPI_ERR_IN_STATUS)
+        return result;
+    for (int i = 0; i < c->count; i++)
+        if (statuses[i].MPI_ERROR != MPI_SUCCESS)
+            return result;
+    shim_thread.raised = raised;
+    return MPI_SUCCESS;
+}
+
 /* The blocking call's nonblocking twin. */
 static bool test(const Completion *c, MPI_Status *statuses, int *result)
 {
@@ -60,7 +75,7 @@ static bool test(const Completion *c, MPI_Status *statuses, int *result)
         *result = REAL(MPI_Test)(c->requests, &done, statuses);
         break;
     case FORM_ALL:
-        *result = REAL(MPI_Testall)(c->count, c->requests, &done, statuses);
+        *result = test_all(c, &done, statuses);
         break;
     case FORM_ANY:
         *result = REAL(MPI_Testany)(c->count, c->requests, c->number, &done, statuses);
