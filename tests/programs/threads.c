@@ -136,6 +136,6 @@ int main(int argc, char **argv)
         receivers("varies without gates", receive_many, MPI_ANY_SOURCE, FREE_MESSAGES);
         senders();
     }
-    MPI_Barrier(WORLD);
+    MPI_Sendrecv_replace(&provided, 1, MPI_INT, !rank, 0, !rank, 0, WORLD, MPI_STATUS_IGNORE);
     return MPI_Finalize();
 }
