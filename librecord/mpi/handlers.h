@@ -54,6 +54,10 @@ void record_post(Event event, Comm *comm, MPI_Request handle, RecordRequest *req
 /* Waits for a receive that this call has posted, and logs it. */
 int record_await(Call *call, MPI_Request *handle, Word status);
 
+/* MPICH 4.0's Testall fails on partitioned and persistent collective requests, where its Waitall
+ * does not. */
+SHARED bool record_avoids_testall;
+
 /* The program has cancelled something other than a receive. */
 SHARED bool record_cancels_sends;
 

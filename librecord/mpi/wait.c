@@ -1,5 +1,6 @@
 #include "librecord/mpi/wait.h"
 
+#include "librecord/mpi/handlers.h"
 #include "libshim/mpi/request.h"
 
 /* How many requests the first tries at a Waitall may look at in all, before its needs are listed.
@@ -51,19 +52,16 @@ void record_wait_missed(const Completion *completion)
         list_needs(completion, 0, NULL);
 }
 
-/* Given a partitioned request, MPICH 4.0's Testall reports an error that no status holds, and that
- * its Waitall would not report. */
 static int test_all(const Completion *c, int *done, MPI_Status *statuses)
 {
-    Raised raised = shim_thread.raised;
-    int result = REAL(MPI_Testall)(c->count, c->requests, done, statuses);
-    if (LIKELY(result == MPI_SUCCESS) || shim_error_class(result) != MPI_ERR_IN_STATUS)
-        return result;
-    for (int i = 0; i < c->count; i++)
-        if (statuses[i].MPI_ERROR != MPI_SUCCESS)
-            return result;
-    shim_thread.raised = raised;
-    return MPI_SUCCESS;
+    if (LIKELY(!record_avoids_testall))
+        return REAL(MPI_Testall)(c->count, c->requests, done, statuses);
+    bool failed = false;
+    for (int i = 0; i < c->count && !failed; i++)
+        if (!is_known_complete(c->requests[i], &(Need){0}, &failed) && !failed)
+            return MPI_SUCCESS;
+    *done = true;
+    return REAL(MPI_Waitall)(c->count, c->requests, statuses);
 }
 
 /* The blocking call's nonblocking twin. */
