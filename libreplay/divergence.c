@@ -47,7 +47,8 @@ static Deed recorded_deed(History *history)
         return (Deed){"a send", log_format("that the record holds only in its digest")};
     if (!replayer.head)
         return ending_deed(&replayer.file.status);
-    if (step.event.kind == EVENT_CHECK)
+    if (step.event.kind == EVENT_CHECK && (!log_history_next(history, &step) ||
+                                           log_call_info(step.event.call)->shape != SHAPE_FINALIZE))
         return (Deed){"a check", log_format("of the digest, made every %d sends and at Finalize",
                                             DIGEST_CHECK_INTERVAL)};
     return (Deed){log_call_name(step.event.call), log_describe_step(&step)};
