@@ -7,6 +7,7 @@
 
 #include "liblog/describe.h"
 #include "tools/diagnose.h"
+#include "tools/process.h"
 #include "tools/symbols.h"
 
 enum { MOST_LISTED = 8 };
@@ -119,6 +120,22 @@ static void print_whereabouts(FILE *out, const Evidence *evidence)
     tool_story_free(&now);
 }
 
+/* Only ranks on this host can reach the board. */
+static void print_host_advice(FILE *out, const Story *story)
+{
+    for (int rank = 0; rank < story->record->size; rank++) {
+        if (!tool_process_is_local(story->ranks[rank].host)) {
+            char *name = tool_text_quote(story->record->name);
+            fprintf(out,
+                    "  This was recorded on other hosts, and a replay must keep to this one:\n"
+                    "    mpirr replay %s -- mpiexec -n %d PROGRAM...\n",
+                    name, story->record->size);
+            free(name);
+            return;
+        }
+    }
+}
+
 static void print_early_end(FILE *out, const Evidence *evidence)
 {
     const Story *story = evidence->story;
@@ -135,7 +152,9 @@ static void print_early_end(FILE *out, const Evidence *evidence)
     if (absent)
         fprintf(out, ", and only %d of the %d ranks had started", size - absent, size);
     fputs(finalized < size && !absent ? ", with the ranks here:\n" : "\n", out);
-    if (finalized < size && !absent)
+    if (absent)
+        print_host_advice(out, story);
+    else if (finalized < size)
         print_whereabouts(out, evidence);
 }
 
@@ -227,6 +246,8 @@ void tool_verdict_explain(const Evidence *evidence, Verdict *verdict)
         char *why = tool_diagnose_silence(evidence->command, evidence->job->status);
         fprintf(out, "nothing was replayed\n%s\n", why);
         free(why);
+        if (evidence->is_recorded_command)
+            print_host_advice(out, evidence->story);
     } else {
         if (verdict->kind == VERDICT_STALLED)
             print_stall(out, evidence);

@@ -245,7 +245,7 @@ static void print_counts(const Story *story)
     }
     char *size = tool_text_size(total.bytes);
     print_row("size", total.receives && story->outcome != OUTCOME_RUNNING
-                          ? log_format("%s, %.3g bytes per receive", size,
+                          ? log_format("%s, %.3f bytes per receive", size,
                                        (double)total.bytes / (double)total.receives)
                           : log_format("%s", size));
     free(size);
