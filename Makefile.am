@@ -17,5 +17,6 @@ include libshim/local.mk
 include librecord/local.mk
 include libreplay/local.mk
 include tools/local.mk
+include tools/analysis/local.mk
 include tests/local.mk
 include examples/local.mk

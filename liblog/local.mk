@@ -7,6 +7,7 @@ liblog_liblog_a_SOURCES = \
     liblog/codec.c liblog/codec.h \
     liblog/cursor.c liblog/cursor.h \
     liblog/describe.c liblog/describe.h \
+    liblog/entries.c liblog/entries.h \
     liblog/event.h \
     liblog/fates.c liblog/fates.h \
     liblog/history.c liblog/history.h \

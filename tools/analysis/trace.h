@@ -12,6 +12,7 @@
 #define TOOLS_ANALYSIS_TRACE_H
 
 #include "liblog/calls.h"
+#include "liblog/entries.h"
 #include "liblog/event.h"
 #include "liblog/map.h"
 #include "tools/story.h"
@@ -27,16 +28,10 @@ typedef struct {
     int line;       /* 0 if unknown */
 } TracePlace;
 
-enum {
-    SITE_POLLS = 1 << 0,   /* stands for a run of polls that failed */
-    SITE_RESUMED = 1 << 1, /* the rest of a call that another thread or a callback interrupted */
-    SITE_CHOICE = 1 << 2,  /* an -any or -some call that had several active requests */
-};
-
 /* What calls have in common. Ranks share sites, and several sites may share a place. */
 typedef struct {
-    uint16_t call; /* a CallId */
-    uint16_t flags;
+    uint16_t call;  /* a CallId */
+    uint16_t flags; /* SITE_ bits */
     uint32_t place;
     uint64_t thread; /* for log_describe_thread */
 } TraceSite;
@@ -71,9 +66,8 @@ typedef struct {
     uint32_t flags;
 } TraceMessage;
 
+/* Besides RECEIVE_PROBE and RECEIVE_CANCELLED. */
 enum {
-    RECEIVE_PROBE = 1 << 0, /* saw its message and left it for a later receive */
-    RECEIVE_CANCELLED = 1 << 1,
     RECEIVE_ORPHAN = 1 << 2, /* matched a message whose send is not in the trace */
     RECEIVE_RACES = 1 << 3,  /* set by analysis_races_find */
 };
@@ -112,11 +106,9 @@ typedef struct {
     int32_t *ranks;
 } TraceSet;
 
-typedef enum { DONE_SEND, DONE_RECEIVE, DONE_COLLECTIVE } TraceDoneKind;
-
 /* A completion. `index` is into the messages, the receives or the collectives. */
 typedef struct {
-    uint32_t kind : 2;
+    uint32_t kind : 2; /* a DoneKind */
     uint32_t index : 30;
 } TraceDone;
 
@@ -202,6 +194,12 @@ static inline uint32_t analysis_done_call(const Trace *trace, TraceDone done)
     return done.kind == DONE_SEND      ? trace->messages[done.index].done_call
            : done.kind == DONE_RECEIVE ? trace->receives[done.index].done_call
                                        : trace->collectives[done.index].done_call;
+}
+
+/* The call that tried to cancel a receive, or TRACE_NONE. */
+static inline uint32_t analysis_cancel_call(const Trace *trace, uint32_t receive)
+{
+    return (uint32_t)(uintptr_t)log_map_get(&trace->cancels, receive, 0) - 1;
 }
 
 /* A part of a trace to show. Causes cross any boundary, so a trace is always analysed whole. */

@@ -1,0 +1,232 @@
+/* Checks the race analysis against every interleaving of small random programs:
+ *
+ *     exhaustive FIRST-SEED COUNT
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "tests/analysis/machine.h"
+#include "tools/analysis/races.h"
+
+typedef struct {
+    uint64_t seed;
+    Program program;
+    State recorded;
+    Trace *trace;
+    Map seen;
+    uint64_t rivals[MAX_OPERATIONS]; /* of each receive: a bit for each send */
+    uint64_t cancellable;            /* receives that matched, and need not have */
+    uint64_t unneeded;               /* receives without which rank 0 can get to its end */
+    uint64_t reported;
+} Subject;
+
+static struct {
+    uint64_t states, kinds[RACE_CANCEL_LOST + 1], quiet;
+} totals;
+
+static uint64_t bit(int operation)
+{
+    return UINT64_C(1) << operation;
+}
+
+static void print_program(const Subject *subject)
+{
+    static const char *const names[] = {"send", "receive", "probe", "collective", "wait", "cancel"};
+    for (int i = 0; i < MAX_OPERATIONS; i++) {
+        const Operation *call = &subject->program.operations[i];
+        if (machine_has_started(&subject->recorded, i))
+            printf("%2d: rank %d %s%s%s comm %d peer %d tag %d target %d sources %x matched %d\n",
+                   i, i / MAX_CALLS, call->blocking ? "" : "nonblocking ",
+                   call->synchronous ? "synchronous " : "", names[call->kind], call->comm,
+                   call->peer, call->tag, call->target, call->sources,
+                   subject->recorded.matches[i]);
+    }
+    fflush(stdout);
+}
+
+static void require(const Subject *subject, bool condition, int operation, const char *problem)
+{
+    if (condition)
+        return;
+    print_program(subject);
+    log_fatal("seed %" PRIu64 ", operation %d: %s", subject->seed, operation, problem);
+}
+
+static void note_choices(Subject *subject, const State *state, int receive)
+{
+    int recorded = subject->recorded.matches[receive];
+    bool cancelling = machine_can_match(&subject->program, state, receive, WITHDRAWN);
+    if (cancelling && recorded != WITHDRAWN)
+        subject->cancellable |= bit(receive);
+    for (int send = 0; send < MAX_OPERATIONS && !(cancelling && recorded == WITHDRAWN); send++)
+        if (send != recorded && machine_can_match(&subject->program, state, receive, send))
+            subject->rivals[receive] |= bit(send);
+}
+
+/* Visits every state that a run can be in while all its matches are as recorded. */
+static void explore(Subject *subject, State *state,
+                    uint64_t matched) /* NOLINT(misc-no-recursion) */
+{
+    const Program *program = &subject->program;
+    uint64_t points = 0;
+    for (int rank = 0; rank < program->size; rank++)
+        points = points << 8 | (uint64_t)state->points[rank];
+    if (log_map_put(&subject->seen, points, matched)->number++)
+        return;
+    totals.states++;
+    if (state->points[0] == subject->recorded.points[0])
+        subject->unneeded |= ~matched;
+    for (int rank = 0; rank < program->size; rank++) {
+        if (machine_can_advance(program, state, rank)) {
+            state->points[rank]++;
+            explore(subject, state, matched);
+            state->points[rank]--;
+        }
+    }
+    for (int receive = 0; receive < MAX_OPERATIONS; receive++) {
+        OpKind kind = program->operations[receive].kind;
+        if ((kind != OP_RECEIVE && kind != OP_PROBE) || matched & bit(receive) ||
+            !machine_has_started(state, receive))
+            continue;
+        note_choices(subject, state, receive);
+        if (machine_can_match(program, state, receive, subject->recorded.matches[receive])) {
+            state->matches[receive] = subject->recorded.matches[receive];
+            explore(subject, state, matched | bit(receive));
+            state->matches[receive] = UNMATCHED;
+        }
+    }
+}
+
+static int receive_number(const Trace *trace, uint32_t receive)
+{
+    return analysis_receive_rank(trace, receive) * MAX_CALLS +
+           (int)trace->receives[receive].post_call;
+}
+
+static int send_number(const Trace *trace, uint32_t message)
+{
+    return trace->messages[message].sender * MAX_CALLS + (int)trace->messages[message].send_call;
+}
+
+/* Goes as far as a cut lets it: through the kept calls, and into the next. */
+static State replay_cut(const Subject *subject, const RaceCut *cut, uint64_t left_free)
+{
+    const Program *program = &subject->program;
+    State state = machine_start();
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (int i = 0; i < program->size * MAX_CALLS; i++) {
+            int rank = i / MAX_CALLS;
+            int keep = (int)cut->keep[rank];
+            if (state.points[rank] <= 2 * keep && machine_can_advance(program, &state, rank)) {
+                state.points[rank]++;
+                moved = true;
+            }
+            if (i % MAX_CALLS < keep && !(left_free & bit(i)) &&
+                machine_can_match(program, &state, i, subject->recorded.matches[i])) {
+                state.matches[i] = subject->recorded.matches[i];
+                moved = true;
+            }
+        }
+    }
+    return state;
+}
+
+static void check_cut(const Subject *subject, uint32_t receive, uint32_t rival)
+{
+    const Trace *trace = subject->trace;
+    int number = receive_number(trace, receive);
+    RaceCut cut;
+    analysis_race_cut(trace, receive, rival, &cut);
+    uint64_t left_free = bit(number);
+    for (size_t i = 0; i < cut.open_count; i++)
+        left_free |= bit(receive_number(trace, cut.open[i]));
+    State state = replay_cut(subject, &cut, left_free);
+    for (int rank = 0; rank < trace->size; rank++)
+        require(subject, state.points[rank] >= 2 * (int)cut.keep[rank], number,
+                "the cut cannot be replayed");
+    require(subject,
+            machine_can_match(&subject->program, &state, number, send_number(trace, rival)), number,
+            "after the cut, the rival is not to be had");
+    analysis_race_cut_free(&cut);
+}
+
+static void check_race(const Race *race, void *context)
+{
+    Subject *subject = context;
+    int number = receive_number(subject->trace, race->receive);
+    uint64_t rivals = 0;
+    for (uint32_t i = 0; i < race->rival_count; i++)
+        rivals |= bit(send_number(subject->trace, race->rivals[i]));
+    require(subject, !(rivals & ~subject->rivals[number]), number, "a rival is none");
+    require(subject, rivals == subject->rivals[number], number, "a rival was missed");
+    require(subject, (race->kind == RACE_CANCEL_LOST) == !!(subject->cancellable & bit(number)),
+            number, "the cancellation is misjudged");
+    require(subject, race->before_failure == !(subject->unneeded & bit(number)), number,
+            "the failure's past is misjudged");
+    for (uint32_t i = 0; i < race->rival_count; i++)
+        check_cut(subject, race->receive, race->rivals[i]);
+    subject->reported |= bit(number);
+    totals.kinds[race->kind]++;
+}
+
+static void check_messages(const Subject *subject)
+{
+    const Trace *trace = subject->trace;
+    for (uint32_t i = 0; i < trace->receive_count; i++) {
+        const TraceReceive *receive = &trace->receives[i];
+        int number = receive_number(trace, i);
+        int match = subject->recorded.matches[number];
+        if (receive->message == TRACE_NONE) {
+            require(subject, match < 0, number, "the receive was not paired");
+            continue;
+        }
+        const TraceMessage *message = &trace->messages[receive->message];
+        require(subject, send_number(trace, receive->message) == match, number, "paired wrongly");
+        require(subject,
+                receive->done_call == TRACE_NONE ||
+                    trace->ranks[message->sender].calls[message->send_call].start <
+                        trace->ranks[message->receiver].calls[receive->done_call].end,
+                number, "the arrow points backwards");
+        totals.quiet += receive->source == LOG_ANY && !(subject->reported & bit(number));
+    }
+}
+
+static void check_seed(uint64_t seed)
+{
+    Subject subject = {.seed = seed};
+    machine_generate(&subject.program, &seed);
+    subject.recorded = machine_run(&subject.program, &seed);
+    State state = machine_start();
+    explore(&subject, &state, 0);
+
+    subject.trace = machine_trace(&subject.program, &subject.recorded);
+    require(&subject, subject.trace, -1, "the trace was refused");
+    subject.trace->failure.outcome = OUTCOME_FAILED;
+    subject.trace->failure.rank = 0;
+    Races races;
+    analysis_races_find(subject.trace, check_race, &subject, &races);
+    for (int i = 0; i < MAX_OPERATIONS; i++)
+        require(&subject,
+                subject.reported & bit(i) || !(subject.rivals[i] || subject.cancellable & bit(i)),
+                i, "the race was missed");
+    check_messages(&subject);
+    analysis_races_free(&races);
+    analysis_trace_free(subject.trace);
+    log_map_clear(&subject.seen);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        log_fatal("usage: exhaustive FIRST-SEED COUNT");
+    uint64_t first = strtoull(argv[1], NULL, 10);
+    for (uint64_t i = 0; i < strtoull(argv[2], NULL, 10); i++)
+        check_seed(first + i);
+    printf("%" PRIu64 " states; %" PRIu64 " races between messages, %" PRIu64 " won and %" PRIu64
+           " lost by a cancel; %" PRIu64 " wildcards without a race\n",
+           totals.states, totals.kinds[RACE_MATCH], totals.kinds[RACE_CANCEL_WON],
+           totals.kinds[RACE_CANCEL_LOST], totals.quiet);
+    return !(totals.kinds[RACE_MATCH] && totals.kinds[RACE_CANCEL_WON] &&
+             totals.kinds[RACE_CANCEL_LOST] && totals.quiet);
+}

@@ -1,0 +1,91 @@
+/* Happens-before, and one order of a trace that agrees with it.
+ *
+ * The things ordered are moments: the start of a call, its end, and the match of a receive, which
+ * happens inside MPI at no fixed point of any call. One moment must come before another if
+ *
+ *   - they are starts or ends on one rank, in that order;
+ *   - it is the send, or the posting, and the other is the match;
+ *   - it is the match, and the other completes the receive, or the send if that is synchronous;
+ *   - it is a match that the other match needs (precedence.h);
+ *   - it enters a collective, and the other completes a part that has this rank as a source.
+ *
+ * A cancelled receive's "match" is its withdrawal, which follows the call that cancels it.
+ */
+#ifndef TOOLS_ANALYSIS_ORDER_H
+#define TOOLS_ANALYSIS_ORDER_H
+
+#include "tools/analysis/trace.h"
+
+/* A rank's starts and ends are numbered together, as its points. */
+static inline uint32_t analysis_start_point(uint32_t call)
+{
+    return 2 * call;
+}
+
+static inline uint32_t analysis_end_point(uint32_t call)
+{
+    return 2 * call + 1;
+}
+
+typedef struct {
+    enum {
+        STEP_POINTS, /* the rank passes `value` points */
+        STEP_MATCH,  /* receive `value` matches */
+        STEP_RANK,   /* the steps since the last of this kind were rank `value`'s */
+    } kind : 2;
+    uint32_t value : 30;
+} OrderStep;
+
+struct TraceOrder {
+    OrderStep *steps;
+    size_t step_count;
+
+    /* Receive R needs the matches of needs[first_need[R]] up to needs[first_need[R + 1]]. One that
+     * had to be given up is TRACE_NONE. */
+    uint32_t *first_need, *needs;
+
+    /* Likewise the parts of each collective, by rising rank. */
+    uint32_t *first_part, *parts;
+};
+
+/* Sets trace->order, adjusts the times and marks unexpected messages. False if messages form a
+ * cycle, which no run can. */
+bool analysis_order_build(Trace *trace);
+void analysis_order_free(TraceOrder *order);
+
+/* A rank's part in a collective, or NULL if it never entered. */
+const TraceCollective *analysis_order_part(const Trace *trace, uint32_t instance, int rank);
+
+static inline bool analysis_has_match(const TraceReceive *receive)
+{
+    return receive->message != TRACE_NONE || receive->flags & RECEIVE_CANCELLED;
+}
+
+/* The receive whose match a completion waits for, or TRACE_NONE. */
+static inline uint32_t analysis_awaited_match(const Trace *trace, TraceDone done)
+{
+    if (done.kind == DONE_RECEIVE)
+        return analysis_has_match(&trace->receives[done.index]) ? done.index : TRACE_NONE;
+    if (done.kind == DONE_SEND && trace->messages[done.index].flags & MESSAGE_SYNCHRONOUS)
+        return trace->messages[done.index].receive;
+    return TRACE_NONE;
+}
+
+/* The point besides its posting that a match comes after. `rank` is the receive's. */
+typedef struct {
+    int rank;
+    uint32_t point;
+} Point;
+
+static inline Point analysis_match_cause(const Trace *trace, int rank, uint32_t index)
+{
+    const TraceReceive *receive = &trace->receives[index];
+    if (receive->message != TRACE_NONE) {
+        const TraceMessage *message = &trace->messages[receive->message];
+        return (Point){message->sender, analysis_start_point(message->send_call)};
+    }
+    uint32_t cancel = analysis_cancel_call(trace, index);
+    return (Point){rank, analysis_start_point(cancel == TRACE_NONE ? receive->post_call : cancel)};
+}
+
+#endif

@@ -1,0 +1,95 @@
+#include "tools/analysis/past.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "tools/analysis/walk.h"
+
+void analysis_past_open(Past *past, const Trace *trace)
+{
+    past->points = log_alloc((size_t)trace->size, sizeof *past->points);
+    past->matches = log_alloc(trace->receive_count, sizeof *past->matches);
+}
+
+void analysis_past_add(Past *past, Point point)
+{
+    past->points[point.rank] = MAX(past->points[point.rank], point.point + 1);
+}
+
+static void add_match_causes(Past *past, const Trace *trace, int rank, uint32_t receive)
+{
+    const TraceOrder *order = trace->order;
+    analysis_past_add(past,
+                      (Point){rank, analysis_start_point(trace->receives[receive].post_call)});
+    analysis_past_add(past, analysis_match_cause(trace, rank, receive));
+    for (uint32_t i = order->first_need[receive]; i < order->first_need[receive + 1]; i++)
+        if (order->needs[i] != TRACE_NONE)
+            past->matches[order->needs[i]] = true;
+}
+
+/* `added` has, for each collective, the set of sources that was added last. */
+static void add_sources(Past *past, const Trace *trace, const TraceCollective *part,
+                        uint32_t *added)
+{
+    const TraceSet *sources = &trace->sets[part->sources];
+    if (added[part->instance] == part->sources)
+        return;
+    added[part->instance] = part->sources;
+    for (int32_t i = 0; i < sources->count; i++) {
+        int rank = sources->ranks[i];
+        const TraceCollective *other = analysis_order_part(trace, part->instance, rank);
+        if (other)
+            analysis_past_add(past, (Point){rank, analysis_start_point(other->enter_call)});
+    }
+}
+
+void analysis_past_complete(Past *past, const Trace *trace)
+{
+    uint32_t *added = log_alloc(trace->instance_count, sizeof *added);
+    Walk walk;
+    analysis_walk_open(&walk, trace);
+    for (const Moment *moment; (moment = analysis_walk_next(&walk));) {
+        if (moment->kind == MOMENT_MATCH && past->matches[moment->receive])
+            add_match_causes(past, trace, moment->rank, moment->receive);
+        if (moment->kind != MOMENT_END ||
+            !analysis_past_has(past, (Point){moment->rank, moment->point}))
+            continue;
+        for (uint32_t i = moment->dones.first; i < moment->dones.end; i++) {
+            TraceDone done = trace->dones[i];
+            uint32_t receive = analysis_awaited_match(trace, done);
+            if (receive != TRACE_NONE)
+                past->matches[receive] = true;
+            else if (done.kind == DONE_COLLECTIVE)
+                add_sources(past, trace, &trace->collectives[done.index], added);
+        }
+    }
+    analysis_walk_close(&walk);
+    free(added);
+}
+
+static bool shows_failure(const Trace *trace, int rank)
+{
+    uint32_t last = trace->ranks[rank].call_count - 1;
+    if (last == TRACE_NONE)
+        return false;
+    if (trace->failure.outcome == OUTCOME_HUNG || trace->failure.outcome == OUTCOME_KILLED)
+        return log_call_info(analysis_call_site(trace, rank, last)->call)->shape != SHAPE_FINALIZE;
+    return rank == trace->failure.rank;
+}
+
+void analysis_past_of_failure(Past *past, const Trace *trace)
+{
+    analysis_past_open(past, trace);
+    if (trace->failure.outcome == OUTCOME_FINISHED)
+        return;
+    for (int rank = 0; rank < trace->size; rank++)
+        if (shows_failure(trace, rank))
+            past->points[rank] = analysis_start_point(trace->ranks[rank].call_count);
+    analysis_past_complete(past, trace);
+}
+
+void analysis_past_close(Past *past)
+{
+    free(past->points);
+    free(past->matches);
+}

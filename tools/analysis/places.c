@@ -1,0 +1,99 @@
+#include "tools/analysis/places.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/symbols.h"
+
+static int compare(const void *left, const void *right)
+{
+    const Entry *a = left;
+    const Entry *b = right;
+    if (a->place.address != b->place.address)
+        return a->place.address < b->place.address ? -1 : 1;
+    int order = strcmp(a->texts[TEXT_BUILD_ID], b->texts[TEXT_BUILD_ID]);
+    return order ? order : strcmp(a->texts[TEXT_MODULE], b->texts[TEXT_MODULE]);
+}
+
+static const Entry *known(const Places *places, const Entry *entry)
+{
+    Entry **found = tfind(entry, &places->tree, compare);
+    return found ? *found : NULL;
+}
+
+const Entry *analysis_places_add(Places *places, const Entry *entry)
+{
+    const Entry *found = known(places, entry);
+    if (found)
+        return found;
+    Entry *copy = log_alloc(1, sizeof *copy);
+    *copy = *entry;
+    for (int i = 0; i < ENTRY_MAX_TEXTS; i++)
+        copy->texts[i] = log_format("%s", entry->texts[i] ? entry->texts[i] : "");
+    if (!tsearch(copy, &places->tree, compare))
+        log_fatal("out of memory");
+    places->entries =
+        log_reserve(places->entries, &places->capacity, places->count + 1, sizeof(Entry *));
+    return places->entries[places->count++] = copy;
+}
+
+const Entry *analysis_places_find(Places *places, const char *module, const char *build_id,
+                                  uint64_t address)
+{
+    Entry entry = {.kind = ENTRY_PLACE, .place = {(int64_t)address}, .texts = {module, build_id}};
+    const Entry *found = known(places, &entry);
+    if (found)
+        return found;
+    if (*module) {
+        Place inlined[SYMBOLS_MAX_INLINED];
+        tool_symbols_lookup(module, build_id, address, inlined);
+        entry.place.line = inlined[0].line;
+        entry.texts[TEXT_FILE] = inlined[0].file;
+        entry.texts[TEXT_FUNCTION] = inlined[0].function;
+    }
+    return analysis_places_add(places, &entry);
+}
+
+bool analysis_places_save(const Places *places, const char *folder, const char *fingerprint)
+{
+    char *path = log_format(TRACE_INDEX_FORMAT, folder);
+    Meta meta = {0};
+    log_meta_add(&meta, "record", fingerprint);
+    EntryWriter writer;
+    log_entries_create(&writer, path, &meta);
+    log_meta_free(&meta);
+    free(path);
+    for (size_t i = 0; i < places->count; i++)
+        log_entries_write(&writer, places->entries[i]);
+    return log_entries_finish(&writer, false);
+}
+
+bool analysis_places_load(Places *places, const char *folder, const char *fingerprint)
+{
+    char *path = log_format(TRACE_INDEX_FORMAT, folder);
+    EntryReader reader;
+    Entry entry;
+    bool good = log_entries_open(&reader, path) &&
+                strcmp(log_meta_get(&reader.meta, "record", ""), fingerprint) == 0;
+    while (good && (good = log_entries_read(&reader, &entry)) && entry.kind == ENTRY_PLACE)
+        analysis_places_add(places, &entry);
+    log_entries_close(&reader);
+    free(path);
+    return good && entry.kind == ENTRY_END;
+}
+
+static void free_entry(void *pointer)
+{
+    Entry *entry = pointer;
+    for (int i = 0; i < ENTRY_MAX_TEXTS; i++)
+        free((char *)entry->texts[i]);
+    free(entry);
+}
+
+void analysis_places_free(Places *places)
+{
+    tdestroy(places->tree, free_entry);
+    free(places->entries);
+    *places = (Places){0};
+}

@@ -1,0 +1,106 @@
+#include "tools/analysis/trace.h"
+
+#include <stdlib.h>
+
+#include "tools/analysis/order.h"
+
+void analysis_trace_free(Trace *trace)
+{
+    if (!trace)
+        return;
+    for (int rank = 0; rank < trace->size; rank++) {
+        free(trace->ranks[rank].calls);
+        free(trace->ranks[rank].positions);
+    }
+    for (uint32_t i = 0; i < trace->place_count; i++) {
+        free(trace->places[i].file);
+        free(trace->places[i].function);
+        free(trace->places[i].label);
+    }
+    for (uint32_t i = 0; i < trace->comm_count; i++) {
+        free(trace->comms[i].name);
+        free(trace->comms[i].members);
+    }
+    for (uint32_t i = 0; i < trace->set_count; i++)
+        free(trace->sets[i].ranks);
+    analysis_order_free(trace->order);
+    log_map_clear(&trace->cancels);
+    void *owned[] = {trace->record,       trace->program,
+                     trace->failure.text, trace->ranks,
+                     trace->places,       trace->sites,
+                     trace->comms,        trace->sets,
+                     trace->messages,     trace->receives,
+                     trace->mismatches,   trace->collectives,
+                     trace->dones,        trace};
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        free(owned[i]);
+}
+
+/* The first index below `count` at which `reached` holds. It must hold from there on. */
+static uint32_t first_where(uint32_t count, bool (*reached)(const void *, uint32_t, uint64_t),
+                            const void *items, uint64_t value)
+{
+    uint32_t low = 0;
+    while (low < count) {
+        uint32_t middle = low + (count - low) / 2;
+        if (reached(items, middle, value))
+            count = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static bool receives_pass(const void *ranks, uint32_t rank, uint64_t receive)
+{
+    return ((const TraceRank *)ranks)[rank].receives.end > receive;
+}
+
+static bool collectives_pass(const void *ranks, uint32_t rank, uint64_t collective)
+{
+    return ((const TraceRank *)ranks)[rank].collectives.end > collective;
+}
+
+static bool ends_from(const void *calls, uint32_t call, uint64_t time)
+{
+    return ((const TraceCall *)calls)[call].end >= time;
+}
+
+static bool starts_after(const void *calls, uint32_t call, uint64_t time)
+{
+    return ((const TraceCall *)calls)[call].start > time;
+}
+
+int analysis_receive_rank(const Trace *trace, uint32_t receive)
+{
+    return (int)first_where((uint32_t)trace->size, receives_pass, trace->ranks, receive);
+}
+
+int analysis_collective_rank(const Trace *trace, uint32_t collective)
+{
+    return (int)first_where((uint32_t)trace->size, collectives_pass, trace->ranks, collective);
+}
+
+TraceSpan analysis_filter_calls(const Trace *trace, const TraceFilter *filter, int rank)
+{
+    if ((filter->ranks && !filter->ranks[rank]) || filter->from > filter->until)
+        return (TraceSpan){0, 0};
+    const TraceRank *own = &trace->ranks[rank];
+    return (TraceSpan){first_where(own->call_count, ends_from, own->calls, filter->from),
+                       first_where(own->call_count, starts_after, own->calls, filter->until)};
+}
+
+static bool has_call(const Trace *trace, const TraceFilter *filter, int rank, uint32_t index)
+{
+    if (index == TRACE_NONE || (filter->ranks && !filter->ranks[rank]))
+        return false;
+    const TraceCall *call = &trace->ranks[rank].calls[index];
+    return call->end >= filter->from && call->start <= filter->until;
+}
+
+bool analysis_filter_has_arrow(const Trace *trace, const TraceFilter *filter, uint32_t message)
+{
+    const TraceMessage *sent = &trace->messages[message];
+    return sent->receive != TRACE_NONE && has_call(trace, filter, sent->sender, sent->send_call) &&
+           has_call(trace, filter, sent->receiver, trace->receives[sent->receive].done_call);
+}
