@@ -41,7 +41,10 @@ static int receive_in_two_steps(Call *call, const Message *message, Word status)
     MPI_Request handle;
     int result =
         posted(call, message, shim_message_start(CALL_MPI_Irecv, message, &handle), &handle);
-    return result == MPI_SUCCESS ? record_await(call, &handle, status) : result;
+    if (result == MPI_SUCCESS)
+        result = record_await(call, &handle, status);
+    shim_status_mend(message, status);
+    return result;
 }
 
 /* Logs a receive that one call has posted and observed. */

@@ -98,7 +98,10 @@ static inline int receive(Call *call, const Message *message, Word argument)
     MPI_Request handle;
     if (UNLIKELY(shim_threaded)) {
         int result = post(call, message, &handle);
-        return result == MPI_SUCCESS ? replay_await(call, &handle, argument) : result;
+        if (result == MPI_SUCCESS)
+            result = replay_await(call, &handle, argument);
+        shim_status_mend(message, argument);
+        return result;
     }
     Event event = shim_message_event(call, EVENT_RECEIVE, shim_comm(message->comm), message);
     event.bytes = -1;
@@ -113,6 +116,7 @@ static inline int receive(Call *call, const Message *message, Word argument)
     MPI_Status *status = shim_statuses(argument) ? shim_pointer(argument) : &own;
     start(&event, CALL_MPI_Irecv, &forced, &handle);
     int result = replay_wait(&handle, false, status, &need);
+    shim_status_mend(message, argument);
     replay_expect_match(status, result);
     if (UNLIKELY(failure.kind || result != MPI_SUCCESS))
         replay_expect_failure(call, &failure, result);

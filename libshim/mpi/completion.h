@@ -2,7 +2,7 @@
 #ifndef LIBSHIM_MPI_COMPLETION_H
 #define LIBSHIM_MPI_COMPLETION_H
 
-#include "libshim/mpi/abi.h"
+#include "libshim/mpi/message.h"
 
 typedef enum { FORM_ONE, FORM_ALL, FORM_ANY, FORM_SOME } Form;
 
@@ -66,6 +66,17 @@ static inline MPI_Status *shim_statuses(Word argument)
 {
     MPI_Status *statuses = shim_pointer(argument);
     return statuses == MPI_STATUS_IGNORE ? NULL : statuses;
+}
+
+/* For a blocking receive that was made in two steps. From MPI_PROC_NULL, MPICH 4.0 gives the right
+ * status only in one. */
+static inline void shim_status_mend(const Message *message, Word argument)
+{
+    if (UNLIKELY(message->peer == MPI_PROC_NULL) && shim_statuses(argument)) {
+        MPI_Status *status = shim_pointer(argument);
+        status->MPI_SOURCE = MPI_PROC_NULL;
+        status->MPI_TAG = MPI_ANY_TAG;
+    }
 }
 
 #endif

@@ -135,6 +135,9 @@ int main(int argc, char **argv)
         receivers("race Mprobe", by_mprobe, MPI_ANY_SOURCE, 2);
         receivers("varies without gates", receive_many, MPI_ANY_SOURCE, FREE_MESSAGES);
         senders();
+        MPI_Status status;
+        MPI_Recv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, &status);
+        say_pair("from nobody", status.MPI_SOURCE, status.MPI_TAG);
     }
     MPI_Sendrecv_replace(&provided, 1, MPI_INT, !rank, 0, !rank, 0, WORLD, MPI_STATUS_IGNORE);
     return MPI_Finalize();
