@@ -1,8 +1,9 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir) -I$(top_srcdir)/include $(ZLIB_CFLAGS)
 AM_CFLAGS = -std=c11 $(WARNING_CFLAGS)
 
-# For code that ends up in a preload.
-PRELOAD_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec
+# For code that ends up in a preload. Vector loads of arguments that were just stored would stall.
+PRELOAD_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-plt \
+    -fno-tree-slp-vectorize
 
 bin_PROGRAMS =
 check_PROGRAMS =

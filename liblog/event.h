@@ -8,6 +8,9 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
+
+#include "liblog/support.h"
 
 /* These numbers are in records: add at the end. */
 typedef enum {
@@ -72,11 +75,17 @@ typedef struct {
     int64_t bytes;
 } Event;
 
-static inline bool log_event_equal(const Event *a, const Event *b)
+/* Compares a word at a time. `fresh` is usually in registers, where it must be put together: to
+ * read a word that was just stored in pieces would stall the processor. */
+HOT bool log_event_equal(const Event *stored, const Event *fresh)
 {
-    return a->kind == b->kind && a->flags == b->flags && a->call == b->call && a->comm == b->comm &&
-           a->peer == b->peer && a->tag == b->tag && a->index == b->index && a->turn == b->turn &&
-           a->bytes == b->bytes;
+    uint64_t words[3];
+    memcpy(words, stored, sizeof words);
+    return words[0] == (fresh->kind | fresh->flags << 8 | (uint64_t)fresh->call << 16 |
+                        (uint64_t)fresh->comm << 32) &&
+           words[1] == ((uint32_t)fresh->peer | (uint64_t)fresh->tag << 32) &&
+           words[2] == ((uint32_t)fresh->index | (uint64_t)fresh->turn << 32) &&
+           stored->bytes == fresh->bytes;
 }
 
 static inline bool log_event_has_value(const Event *event)

@@ -44,7 +44,7 @@ static bool is_final(Packed fate)
 }
 
 /* Moves past the next posting or the next news of a fate, and gives that receive's ordinal. */
-static inline bool scan_next(Scan *scan, uint64_t *ordinal, Packed *fate)
+HOT bool scan_next(Scan *scan, uint64_t *ordinal, Packed *fate)
 {
     for (const Event *event; !scan->ended && (event = log_cursor_next(scan->cursor));) {
         if (event->kind == EVENT_POST) {

@@ -7,63 +7,22 @@
 /* A search that would go further than this along a pattern's lists indexes the pattern instead. */
 enum { SHORT_SEARCH = 8 };
 
-static void list_append(PostedList *list, Posted *posted)
-{
-    posted->previous = list->last;
-    posted->next = NULL;
-    *(list->last ? &list->last->next : &list->first) = posted;
-    list->last = posted;
-}
-
-static void list_remove(PostedList *list, Posted *posted)
-{
-    *(posted->previous ? &posted->previous->next : &list->first) = posted->next;
-    *(posted->next ? &posted->next->previous : &list->last) = posted->previous;
-}
-
-static uint64_t *open_count(Pending *pending, const Pattern *pattern)
-{
-    return &pending->open[log_wildcard_flags(pattern->peer, pattern->tag)];
-}
-
-static Pattern *add_pattern(Pending *pending, uint32_t comm, int32_t peer, int32_t tag)
+Pattern *log_pending_add_pattern(Pending *pending, uint32_t comm, int32_t peer, int32_t tag)
 {
     Pattern *pattern = pending->free_patterns;
     if (pattern)
         pending->free_patterns = pattern->next_free;
     else
         pattern = log_alloc(1, sizeof *pattern);
-    *pattern = (Pattern){.comm = comm, .peer = peer, .tag = tag};
+    *pattern = (Pattern){
+        .comm = comm, .peer = peer, .tag = tag, .wildcards = log_wildcard_flags(peer, tag)};
     log_map_put(&pending->patterns, comm, log_pair(peer, tag))->pointer = pattern;
     return pattern;
 }
 
-static void index_turn(Pending *pending, Posted *posted)
+void log_pending_index(Pending *pending, Posted *posted)
 {
     log_map_put(&pending->turns, (uintptr_t)posted->pattern, posted->turn)->pointer = posted;
-}
-
-Posted *log_pending_post(Pending *pending, uint32_t comm, int32_t peer, int32_t tag)
-{
-    Pattern *pattern = log_pending_pattern(pending, comm, peer, tag);
-    if (!pattern)
-        pattern = add_pattern(pending, comm, peer, tag);
-    pending->recent = pattern;
-
-    Posted *posted = pending->free_posted;
-    if (posted)
-        pending->free_posted = posted->next;
-    else
-        posted = log_alloc(1, sizeof *posted);
-    *posted =
-        (Posted){.pattern = pattern, .ordinal = pending->postings++, .turn = pattern->next_turn++};
-    list_append(&pattern->lists[false], posted);
-    if (pattern->indexed)
-        index_turn(pending, posted);
-    pattern->count++;
-    pending->count++;
-    ++*open_count(pending, pattern);
-    return posted;
 }
 
 void log_pending_settle(Pending *pending, Posted *posted)
@@ -71,25 +30,14 @@ void log_pending_settle(Pending *pending, Posted *posted)
     if (posted->settled)
         return;
     Pattern *pattern = posted->pattern;
-    list_remove(&pattern->lists[false], posted);
-    list_append(&pattern->lists[true], posted);
+    log_posted_remove(&pattern->lists[false], posted);
+    log_posted_append(&pattern->lists[true], posted);
     posted->settled = true;
-    --*open_count(pending, pattern);
+    pending->open[pattern->wildcards]--;
 }
 
-void log_pending_remove(Pending *pending, Posted *posted)
+void log_pending_drop_pattern(Pending *pending, Pattern *pattern)
 {
-    Pattern *pattern = posted->pattern;
-    list_remove(&pattern->lists[posted->settled], posted);
-    *open_count(pending, pattern) -= !posted->settled;
-    if (pattern->indexed)
-        log_map_remove(&pending->turns, (uintptr_t)pattern, posted->turn);
-    pattern->expected_turn = posted->turn + 1;
-    posted->next = pending->free_posted;
-    pending->free_posted = posted;
-    pending->count--;
-    if (--pattern->count > 0)
-        return;
     log_map_remove(&pending->patterns, pattern->comm, log_pair(pattern->peer, pattern->tag));
     pattern->next_free = pending->free_patterns;
     pending->free_patterns = pattern;
@@ -107,10 +55,10 @@ static void each_of(Pattern *pattern, void (*visit)(Posted *, void *), void *con
 
 static void visit_index(Posted *posted, void *pending)
 {
-    index_turn(pending, posted);
+    log_pending_index(pending, posted);
 }
 
-Posted *log_pending_find(Pending *pending, const Event *event)
+Posted *log_pending_search(Pending *pending, const Event *event)
 {
     Pattern *pattern = log_pending_pattern(pending, event->comm, log_event_posted_peer(event),
                                            log_event_posted_tag(event));

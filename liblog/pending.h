@@ -11,6 +11,7 @@
 
 #include "liblog/event.h"
 #include "liblog/map.h"
+#include "liblog/support.h"
 
 typedef struct Posted Posted;
 typedef struct Pattern Pattern;
@@ -24,6 +25,7 @@ struct Pattern {
     int32_t peer, tag; /* may be LOG_ANY */
     uint32_t next_turn, expected_turn;
     uint32_t count;
+    uint8_t wildcards;   /* its FLAG_ANY_ bits */
     bool indexed;        /* its receives are in Pending.turns */
     PostedList lists[2]; /* in posting order: those whose fate is open, and the rest in any order */
     Pattern *next_free;
@@ -50,14 +52,8 @@ typedef struct {
     Posted *free_posted;
 } Pending;
 
-Posted *log_pending_post(Pending *pending, uint32_t comm, int32_t peer, int32_t tag);
-
 /* Takes a receive off its pattern's list of open fates. */
 void log_pending_settle(Pending *pending, Posted *posted);
-void log_pending_remove(Pending *pending, Posted *posted);
-
-/* The receive that an event refers to, or NULL if the record makes no sense. */
-Posted *log_pending_find(Pending *pending, const Event *event);
 
 /* Calls `visit` for each receive, in no particular order. It may settle the one it is given. */
 void log_pending_each(Pending *pending, void (*visit)(Posted *, void *), void *context);
@@ -72,12 +68,83 @@ static inline Pattern *log_pending_pattern(const Pending *pending, uint32_t comm
     return log_map_get(&pending->patterns, comm, log_pair(peer, tag));
 }
 
+/* The rare parts of what follows, which runs for every message. */
+Pattern *log_pending_add_pattern(Pending *pending, uint32_t comm, int32_t peer, int32_t tag);
+void log_pending_drop_pattern(Pending *pending, Pattern *pattern);
+void log_pending_index(Pending *pending, Posted *posted);
+Posted *log_pending_search(Pending *pending, const Event *event);
+
+HOT void log_posted_append(PostedList *list, Posted *posted)
+{
+    posted->previous = list->last;
+    posted->next = NULL;
+    *(list->last ? &list->last->next : &list->first) = posted;
+    list->last = posted;
+}
+
+HOT void log_posted_remove(PostedList *list, Posted *posted)
+{
+    *(posted->previous ? &posted->previous->next : &list->first) = posted->next;
+    *(posted->next ? &posted->next->previous : &list->last) = posted->previous;
+}
+
+HOT Posted *log_pending_post(Pending *pending, uint32_t comm, int32_t peer, int32_t tag)
+{
+    Pattern *pattern = log_pending_pattern(pending, comm, peer, tag);
+    if (!pattern)
+        pattern = log_pending_add_pattern(pending, comm, peer, tag);
+    pending->recent = pattern;
+
+    Posted *posted = pending->free_posted;
+    if (LIKELY(posted))
+        pending->free_posted = posted->next;
+    else
+        posted = log_alloc(1, sizeof *posted);
+    posted->pattern = pattern;
+    posted->ordinal = pending->postings++;
+    posted->turn = pattern->next_turn++;
+    posted->settled = false;
+    log_posted_append(&pattern->lists[false], posted);
+    if (UNLIKELY(pattern->indexed))
+        log_pending_index(pending, posted);
+    pattern->count++;
+    pending->count++;
+    pending->open[pattern->wildcards]++;
+    return posted;
+}
+
+HOT void log_pending_remove(Pending *pending, Posted *posted)
+{
+    Pattern *pattern = posted->pattern;
+    log_posted_remove(&pattern->lists[posted->settled], posted);
+    pending->open[pattern->wildcards] -= !posted->settled;
+    if (UNLIKELY(pattern->indexed))
+        log_map_remove(&pending->turns, (uintptr_t)pattern, posted->turn);
+    pattern->expected_turn = posted->turn + 1;
+    posted->next = pending->free_posted;
+    pending->free_posted = posted;
+    pending->count--;
+    if (--pattern->count == 0)
+        log_pending_drop_pattern(pending, pattern);
+}
+
+/* The receive that an event refers to, or NULL if the record makes no sense. */
+HOT Posted *log_pending_find(Pending *pending, const Event *event)
+{
+    Pattern *pattern = log_pending_pattern(pending, event->comm, log_event_posted_peer(event),
+                                           log_event_posted_tag(event));
+    Posted *oldest = pattern ? pattern->lists[false].first : NULL;
+    if (LIKELY(oldest && oldest->turn == pattern->expected_turn + (uint32_t)event->turn))
+        return oldest;
+    return log_pending_search(pending, event);
+}
+
 /* An event that refers to `posted`, with the source and tag that it was posted with. */
 static inline Event log_pending_event(const Posted *posted, EventKind kind)
 {
     const Pattern *pattern = posted->pattern;
     return (Event){.kind = (uint8_t)kind,
-                   .flags = log_wildcard_flags(pattern->peer, pattern->tag),
+                   .flags = pattern->wildcards,
                    .comm = pattern->comm,
                    .peer = pattern->peer,
                    .tag = pattern->tag,

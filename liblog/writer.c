@@ -148,13 +148,13 @@ static bool is_full(const Stream *stream)
            stream->open[stream->context]->count == UINT32_MAX;
 }
 
-void log_stream_append_surprise(Stream *stream, Event event)
+void log_stream_append_surprise(Stream *stream, const Event *event)
 {
     if (is_full(stream))
         log_stream_seal(stream);
     Model *model = stream->model;
     Run *run = &model->runs[model->run_count];
-    *run = (Run){(uint16_t)stream->context, symbol_of(stream, &event), 1};
+    *run = (Run){(uint16_t)stream->context, symbol_of(stream, event), 1};
     atomic_signal_fence(memory_order_release);
     model->run_count++;
     stream->open[stream->context] = run;

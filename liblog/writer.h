@@ -50,11 +50,11 @@ void log_writer_close(Writer *writer);
 /* For a forked child: what it appends goes nowhere, and the parent's files stay untouched. */
 void log_writer_abandon(Writer *writer);
 
-void log_stream_append_surprise(Stream *stream, Event event);
+void log_stream_append_surprise(Stream *stream, const Event *event);
 void log_stream_seal(Stream *stream);
 
 /* Appends an event that has neither a value nor a blob. */
-static inline void log_stream_append(Stream *stream, Event event)
+HOT void log_stream_append(Stream *stream, Event event)
 {
     Run *run = stream->open[stream->context];
     if (LIKELY(log_event_equal(&stream->model->symbols[run->symbol], &event) &&
@@ -63,7 +63,8 @@ static inline void log_stream_append(Stream *stream, Event event)
         run->count++;
         stream->context = run->symbol;
     } else {
-        log_stream_append_surprise(stream, event);
+        Event copy = event; /* so that only this path needs it in memory */
+        log_stream_append_surprise(stream, &copy);
     }
 }
 

@@ -27,7 +27,7 @@ void record_log_open(int rank, Meta *meta);
 
 void record_log_catch_up(void);
 
-static inline void record_log(Event event)
+HOT void record_log(Event event)
 {
     if (UNLIKELY(recorder.unlogged_polls || shim_threaded))
         record_log_catch_up();
@@ -39,7 +39,7 @@ void record_log_value(Event event, uint64_t value);
 void record_log_after_polls(Event event);
 
 /* For what a call has found; `polled` if it is one that can fail to find anything. */
-static inline void record_log_outcome(Event event, bool polled)
+HOT void record_log_outcome(Event event, bool polled)
 {
     if (recorder.unlogged_polls && polled)
         record_log_after_polls(event);
@@ -48,7 +48,7 @@ static inline void record_log_outcome(Event event, bool polled)
 }
 
 /* A poll has failed. `arguments` goes into the digest. */
-static inline void record_log_miss(Call *call, const Event *arguments)
+HOT void record_log_miss(Call *call, const Event *arguments)
 {
     if (UNLIKELY(shim_threaded && shim_thread.name != recorder.thread))
         record_log_catch_up();
@@ -61,7 +61,7 @@ static inline void record_log_miss(Call *call, const Event *arguments)
 void record_log_check(void);
 void record_log_count_surprise(void);
 
-static inline void record_log_send(Event event, uint32_t checksum)
+HOT void record_log_send(Event event, uint32_t checksum)
 {
     if (recorder.folding && !shim_threaded) {
         shim_digest_add(&event);

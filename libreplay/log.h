@@ -37,7 +37,7 @@ void replay_log_begin(void);
 void replay_log_skip_bookkeeping(void);
 
 /* The head is done with. */
-static inline void replay_log_consume(void)
+HOT void replay_log_consume(void)
 {
     Cursor *cursor = replayer.cursor;
     replayer.slot->events = cursor->count;

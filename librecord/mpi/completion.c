@@ -25,7 +25,7 @@ typedef struct {
 static Scratch *spare;
 
 /* Another thread, or a callback of this one, may be using the spare. */
-static inline Scratch *take_scratch(int count)
+HOT Scratch *take_scratch(int count)
 {
     Scratch *scratch = spare;
     spare = NULL;
@@ -40,14 +40,14 @@ static inline Scratch *take_scratch(int count)
     return scratch;
 }
 
-static inline void return_scratch(Scratch *scratch)
+HOT void return_scratch(Scratch *scratch)
 {
     if (UNLIKELY(spare))
         free(spare);
     spare = scratch;
 }
 
-static inline void add(Scratch *scratch, int index, const MPI_Status *status)
+HOT void add(Scratch *scratch, int index, const MPI_Status *status)
 {
     MPI_Request handle = scratch->handles[index];
     RecordRequest *request = shim_request(handle);
@@ -59,8 +59,8 @@ static inline void add(Scratch *scratch, int index, const MPI_Status *status)
 }
 
 /* Lists the active requests that the call completed. False if it was a poll that failed. */
-static inline bool list_completed(const Completion *c, const MPI_Status *statuses, int class,
-                                  Scratch *scratch)
+HOT bool list_completed(const Completion *c, const MPI_Status *statuses, int class,
+                        Scratch *scratch)
 {
     scratch->count = 0;
     bool failed = class != MPI_SUCCESS;
@@ -91,7 +91,7 @@ static inline bool list_completed(const Completion *c, const MPI_Status *statuse
 }
 
 /* The event for one request. Whatever else must be in the record before it is logged here. */
-static inline Event event_of(const Completion *c, const Completed *done, bool failed)
+HOT Event event_of(const Completion *c, const Completed *done, bool failed)
 {
     RecordRequest *request = done->request;
     if (!request || !request->posted) {
@@ -101,15 +101,15 @@ static inline Event event_of(const Completion *c, const Completed *done, bool fa
         return (Event){.kind = EVENT_COMPLETE};
     }
     Event event = log_pending_event(request->posted, c->peeks ? EVENT_PEEK : EVENT_RECEIVE);
-    record_match(&event, done->status,
-                 failed &&
-                     (!shim_completion_is_plural(c) || done->status->MPI_ERROR != MPI_SUCCESS));
+    record_match_or_cancel(
+        &event, done->status,
+        failed && (!shim_completion_is_plural(c) || done->status->MPI_ERROR != MPI_SUCCESS));
     record_fates_before(&event, request->posted);
     event.turn = log_pending_event(request->posted, EVENT_RECEIVE).turn;
     return event;
 }
 
-static inline void update(const Completion *completion, RecordRequest *request)
+HOT void update(const Completion *completion, RecordRequest *request)
 {
     request->observed = false;
     if (!completion->peeks) {
@@ -121,8 +121,7 @@ static inline void update(const Completion *completion, RecordRequest *request)
     }
 }
 
-static inline void log_completed(Call *call, const Completion *c, const Scratch *scratch,
-                                 int result)
+HOT void log_completed(Call *call, const Completion *c, const Scratch *scratch, int result)
 {
     if (UNLIKELY(result != MPI_SUCCESS))
         record_failure(call, result, !c->blocks);
@@ -139,7 +138,7 @@ static inline void log_completed(Call *call, const Completion *c, const Scratch 
     }
 }
 
-static inline int complete(Call *call, Completion *completion)
+static int complete(Call *call, Completion *completion)
 {
     Scratch *scratch = take_scratch(completion->count);
     memcpy(scratch->handles, completion->requests, (size_t)completion->count * sizeof(MPI_Request));

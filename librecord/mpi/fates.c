@@ -40,7 +40,7 @@ static bool ask(const RecordRequest *request, int tries, Event *fate)
     shim_thread.raised = raised;
     if (!done && shim_error_class(result) != MPI_ERR_TRUNCATE)
         return false;
-    record_match(fate, &status, true);
+    record_match_or_cancel(fate, &status, true);
     return true;
 }
 
@@ -93,13 +93,12 @@ static RecordRequest *oldest_open(uint32_t comm, int32_t peer, int32_t tag, uint
     return posted && posted->ordinal < before ? posted->pointer : NULL;
 }
 
-void record_fates_learn_rivals(const Event *match, uint64_t before)
+void record_fates_learn_rivals(uint32_t comm, int32_t peer, int32_t tag, uint64_t before)
 {
-    const int32_t patterns[][2] = {
-        {LOG_ANY, match->tag}, {match->peer, LOG_ANY}, {LOG_ANY, LOG_ANY}};
+    const int32_t patterns[][2] = {{LOG_ANY, tag}, {peer, LOG_ANY}, {LOG_ANY, LOG_ANY}};
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         RecordRequest *rival;
-        while ((rival = oldest_open(match->comm, patterns[i][0], patterns[i][1], before))) {
+        while ((rival = oldest_open(comm, patterns[i][0], patterns[i][1], before))) {
             if (rival->observed)
                 log_pending_settle(&record_pending, rival->posted);
             else

@@ -13,19 +13,19 @@
 SHARED Pending record_pending;
 SHARED size_t record_watched;
 
-void record_fates_learn_rivals(const Event *match, uint64_t before);
+void record_fates_learn_rivals(uint32_t comm, int32_t peer, int32_t tag, uint64_t before);
 void record_fates_check_watched(void);
 void record_fates_unwatch(RecordRequest *request);
 
 /* Call when there is time to spare. */
-static inline void record_fates_tend(void)
+HOT void record_fates_tend(void)
 {
     if (UNLIKELY(record_watched))
         record_fates_check_watched();
 }
 
 /* Call before logging `match`. `posted` is the receive, or NULL if it was never pending. */
-static inline void record_fates_before(const Event *match, const Posted *posted)
+HOT void record_fates_before(const Event *match, const Posted *posted)
 {
     const uint64_t *open = record_pending.open;
     uint64_t wildcards =
@@ -36,7 +36,8 @@ static inline void record_fates_before(const Event *match, const Posted *posted)
     if (posted && own && !posted->settled && !posted->previous)
         wildcards -= open[own];
     if (wildcards && match->peer >= 0 && !(match->flags & FLAG_CANCELLED))
-        record_fates_learn_rivals(match, posted ? posted->ordinal : UINT64_MAX);
+        record_fates_learn_rivals(match->comm, match->peer, match->tag,
+                                  posted ? posted->ordinal : UINT64_MAX);
 }
 
 /* The program has cancelled a pending receive, which decides its fate one way or the other. */
@@ -49,7 +50,7 @@ void record_fates_adopt(RecordRequest *request);
 void record_fates_close(void);
 
 /* The receive is pending no more. */
-static inline void record_fates_end(RecordRequest *request)
+HOT void record_fates_end(RecordRequest *request)
 {
     if (UNLIKELY(request->watch))
         record_fates_unwatch(request);

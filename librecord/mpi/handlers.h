@@ -54,35 +54,35 @@ void record_post(Event event, Comm *comm, MPI_Request handle, RecordRequest *req
 /* Waits for a receive that this call has posted, and logs it. */
 int record_await(Call *call, MPI_Request *handle, Word status);
 
-/* MPICH 4.0's Testall fails on partitioned and persistent collective requests, where its Waitall
- * does not. */
-SHARED bool record_avoids_testall;
-
 /* The program has cancelled something other than a receive. */
 SHARED bool record_cancels_sends;
 
-static inline uint32_t record_checksum(const Message *message)
+HOT uint32_t record_checksum(const Message *message)
 {
-    return UNLIKELY(recorder.verify) ? shim_message_checksum(message) : 0;
+    if (LIKELY(!recorder.verify))
+        return 0;
+    Message copy = *message; /* so that only this path needs it in memory */
+    return shim_message_checksum(&copy);
 }
 
-static inline void record_match_message(Event *event, const MPI_Status *status, bool failed)
+/* Puts what a receive or probe matched into the event that has its envelope. A status says nothing
+ * true about MPI_PROC_NULL on MPICH, nor about the size of a truncated message. */
+HOT void record_match(Event *event, const MPI_Status *status, bool failed)
 {
+    if (UNLIKELY(event->peer == LOG_PROC_NULL))
+        return;
     event->peer = status->MPI_SOURCE;
     event->tag = status->MPI_TAG;
     event->bytes = failed ? -1 : shim_status_bytes(status);
 }
 
-/* Puts what a receive matched into the event that has its envelope. A status says nothing
- * true about MPI_PROC_NULL on MPICH, nor about the size of a truncated message. */
-static inline void record_match(Event *event, const MPI_Status *status, bool failed)
+/* The same for a request. Only its status tells truly whether it was cancelled. */
+HOT void record_match_or_cancel(Event *event, const MPI_Status *status, bool failed)
 {
-    if (UNLIKELY(event->peer == LOG_PROC_NULL))
-        return;
     if (UNLIKELY(shim_status_cancelled(status)))
         event->flags |= FLAG_CANCELLED;
     else
-        record_match_message(event, status, failed);
+        record_match(event, status, failed);
 }
 
 #endif

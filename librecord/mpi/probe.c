@@ -25,9 +25,7 @@ int record_probe(Call *call)
     if (probe.flag && !*probe.flag) {
         record_log_miss(call, &probe.event);
     } else {
-        /* MPICH's probes leave the cancelled bit of a status as they found it. */
-        if (probe.event.peer != LOG_PROC_NULL)
-            record_match_message(&probe.event, status, false);
+        record_match(&probe.event, status, false);
         record_fates_before(&probe.event, NULL);
         record_log_outcome(probe.event, probe.flag);
     }

@@ -3,7 +3,7 @@
 #include "libshim/mpi/completion.h"
 #include "libshim/mpi/outbox.h"
 
-void record_post(Event event, Comm *comm, MPI_Request handle, RecordRequest *request)
+HOT void post(Event event, Comm *comm, MPI_Request handle, RecordRequest *request)
 {
     if (UNLIKELY(event.peer == LOG_PROC_NULL)) {
         event.kind = EVENT_RECEIVE;
@@ -20,12 +20,17 @@ void record_post(Event event, Comm *comm, MPI_Request handle, RecordRequest *req
     record_log(event);
 }
 
-static inline int posted(Call *call, const Message *message, int result, const MPI_Request *handle)
+void record_post(Event event, Comm *comm, MPI_Request handle, RecordRequest *request)
+{
+    post(event, comm, handle, request);
+}
+
+HOT int posted(Call *call, const Message *message, int result, const MPI_Request *handle)
 {
     if (UNLIKELY(result != MPI_SUCCESS))
         return record_refusal(call, result);
     Comm *comm = shim_comm(message->comm);
-    record_post(shim_message_event(call, EVENT_POST, comm, message), comm, *handle, NULL);
+    post(shim_message_event(call, EVENT_POST, comm, message), comm, *handle, NULL);
     return result;
 }
 
@@ -48,7 +53,7 @@ static int receive_in_two_steps(Call *call, const Message *message, Word status)
 }
 
 /* Logs a receive that one call has posted and observed. */
-static inline void received(const Call *call, Event event, const MPI_Status *status, int result)
+HOT void received(const Call *call, Event event, const MPI_Status *status, int result)
 {
     event.flags |= FLAG_DIRECT;
     record_match(&event, status, result != MPI_SUCCESS);
@@ -60,7 +65,7 @@ static inline void received(const Call *call, Event event, const MPI_Status *sta
 }
 
 /* A receive that is truncated still takes its message. */
-static inline bool took_message(int result)
+HOT bool took_message(int result)
 {
     return LIKELY(result == MPI_SUCCESS) || shim_error_class(result) == MPI_ERR_TRUNCATE;
 }

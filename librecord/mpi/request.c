@@ -2,13 +2,10 @@
 #include "librecord/mpi/fates.h"
 #include "libshim/mpi/plain.h"
 
-bool record_avoids_testall, record_cancels_sends;
+bool record_cancels_sends;
 
 int record_persistent(Call *call)
 {
-#if defined MPICH_NUMVERSION
-    record_avoids_testall |= log_call_info(call->id)->shape == SHAPE_PERSISTENT;
-#endif
     int result = record_plain(call);
     if (result == MPI_SUCCESS)
         shim_request_track_persistent(call, sizeof(RecordRequest));

@@ -1,11 +1,8 @@
 #include "librecord/mpi/wait.h"
 
-#include "librecord/mpi/handlers.h"
 #include "libshim/mpi/request.h"
 
-/* How many requests the first tries at a Waitall may look at in all, before its needs are listed.
- */
-enum { QUICK_LOOKS = 1024, POLLS_PER_LISTING = 64 };
+enum { POLLS_PER_LISTING = 64 };
 
 /* Asking about a generalized request would run the program's callback. */
 static bool is_known_complete(MPI_Request handle, const Need *need, bool *failed)
@@ -30,7 +27,7 @@ static int list_needs(const Completion *completion, int from, bool *failed)
     uint8_t count = 0;
     for (int i = from; i < completion->count && count < STATUS_NEEDS; i++) {
         MPI_Request handle = completion->requests[i];
-        if (!shim_request_is_active(handle, shim_request(handle)))
+        if (shim_request_is_shared(handle) || !shim_request_is_active(handle, shim_request(handle)))
             continue;
         Need need = shim_request_need(handle);
         if (failed && is_known_complete(handle, &need, failed))
@@ -52,18 +49,6 @@ void record_wait_missed(const Completion *completion)
         list_needs(completion, 0, NULL);
 }
 
-static int test_all(const Completion *c, int *done, MPI_Status *statuses)
-{
-    if (LIKELY(!record_avoids_testall))
-        return REAL(MPI_Testall)(c->count, c->requests, done, statuses);
-    bool failed = false;
-    for (int i = 0; i < c->count && !failed; i++)
-        if (!is_known_complete(c->requests[i], &(Need){0}, &failed) && !failed)
-            return MPI_SUCCESS;
-    *done = true;
-    return REAL(MPI_Waitall)(c->count, c->requests, statuses);
-}
-
 /* The blocking call's nonblocking twin. */
 static bool test(const Completion *c, MPI_Status *statuses, int *result)
 {
@@ -73,7 +58,7 @@ static bool test(const Completion *c, MPI_Status *statuses, int *result)
         *result = REAL(MPI_Test)(c->requests, &done, statuses);
         break;
     case FORM_ALL:
-        *result = test_all(c, &done, statuses);
+        *result = REAL(MPI_Testall)(c->count, c->requests, &done, statuses);
         break;
     case FORM_ANY:
         *result = REAL(MPI_Testany)(c->count, c->requests, c->number, &done, statuses);
@@ -100,42 +85,48 @@ static int block(const Completion *c, MPI_Status *statuses)
     }
 }
 
-/* The requests that are left change as it goes. A test of the whole array takes time in proportion
- * to its length, so it comes only once in that many rounds. */
-static int wait_all(const Completion *completion, MPI_Status *statuses)
+static bool needs_are_unknown(const Activity *activity)
+{
+    for (int i = 0; i < activity->need_count; i++)
+        if (activity->needs[i].kind != NEED_OTHER)
+            return false;
+    return true;
+}
+
+/* Under threads, a request must complete and be logged without the lock being let go. */
+static int poll_until_done(const Completion *completion, MPI_Status *statuses)
 {
     int result;
-    for (int looks = 0; looks < QUICK_LOOKS; looks += completion->count + 1)
-        if (test(completion, statuses, &result))
-            return result;
+    while (!test(completion, statuses, &result))
+        shim_thread_yield();
+    return result;
+}
+
+/* The requests that are left change as it goes, so it watches them until it can leave the rest to
+ * MPI. It does without MPI_Testall, which in MPICH 4.0 fails on partitioned requests. */
+static int wait_all(const Completion *completion, MPI_Status *statuses)
+{
+    const Activity *activity = shim_activity();
     bool failed = false;
-    for (int first = 0, rounds = 0; first < completion->count && !failed; rounds++) {
+    int first = list_needs(completion, 0, &failed);
+    while (!failed && !needs_are_unknown(activity)) {
+        if (UNLIKELY(shim_threaded))
+            shim_thread_yield();
         first = list_needs(completion, first, &failed);
-        if (rounds >= completion->count / STATUS_NEEDS) {
-            rounds = 0;
-            if (test(completion, statuses, &result))
-                return result;
-        }
     }
+    if (UNLIKELY(shim_threaded) && first < completion->count)
+        return poll_until_done(completion, statuses);
     return block(completion, statuses);
 }
 
 int record_wait(const Completion *completion, MPI_Status *statuses)
 {
     int result;
-    if (UNLIKELY(shim_threaded)) {
-        for (unsigned tries = 0; !test(completion, statuses, &result); tries++) {
-            bool failed = false;
-            if (tries % POLLS_PER_LISTING == 0)
-                list_needs(completion, 0, completion->form == FORM_ALL ? &failed : NULL);
-            shim_thread_yield();
-        }
-        return result;
-    }
     if (completion->form == FORM_ALL)
         return wait_all(completion, statuses);
     if (completion->form != FORM_ONE && test(completion, statuses, &result))
         return result;
     list_needs(completion, 0, NULL);
-    return block(completion, statuses);
+    return UNLIKELY(shim_threaded) ? poll_until_done(completion, statuses)
+                                   : block(completion, statuses);
 }

@@ -11,7 +11,22 @@ static void make_empty(MPI_Status *status)
     REAL(MPI_Wait)(&none, status);
 }
 
-static inline bool is_active(MPI_Request handle)
+/* A shared handle always gives the same status, and asking MPI would also run its progress loop. */
+HOT void finish_shared(MPI_Request *handle, MPI_Status *status)
+{
+    static MPI_Request known;
+    static MPI_Status its_status;
+    if (UNLIKELY(*handle != known)) {
+        known = *handle;
+        make_empty(&its_status);
+        REAL(MPI_Wait)(handle, &its_status);
+    }
+    its_status.MPI_ERROR = status->MPI_ERROR;
+    *status = its_status;
+    *handle = MPI_REQUEST_NULL;
+}
+
+HOT bool is_active(MPI_Request handle)
 {
     return shim_request_is_active(handle, shim_request(handle));
 }
@@ -21,8 +36,7 @@ static _Noreturn void diverge_at(const Call *call, int index, const char *proble
     replay_diverge(&(Event){.call = call->id}, "Request %d %s.", index, problem);
 }
 
-static inline int finish_receive(const Call *call, bool peeks, ReplayRequest *request,
-                                 MPI_Status *status)
+HOT int finish_receive(const Call *call, bool peeks, ReplayRequest *request, MPI_Status *status)
 {
     const Event *head = replayer.head;
     const Need *posted = &request->base.need;
@@ -51,13 +65,14 @@ static inline int finish_receive(const Call *call, bool peeks, ReplayRequest *re
     return result;
 }
 
-static inline int finish_other(MPI_Request *handle, bool peeks, ReplayRequest *request,
-                               MPI_Status *status)
+HOT int finish_other(MPI_Request *handle, bool peeks, ReplayRequest *request, MPI_Status *status)
 {
     int result = MPI_SUCCESS;
     if (request && request->forcing == FORCING_SEND) {
         replay_deliver(request->parcel, peeks, &request->base.need);
         make_empty(status);
+    } else if (shim_request_is_shared(*handle) && !peeks) {
+        finish_shared(handle, status);
     } else if (UNLIKELY(!replay_test(handle, peeks, status, &result))) {
         Need need = shim_request_need(*handle);
         result = replay_wait(handle, peeks, status, &need);
@@ -67,7 +82,7 @@ static inline int finish_other(MPI_Request *handle, bool peeks, ReplayRequest *r
 }
 
 /* Completes the request that the head is about, and uses the head up. */
-static inline int finish(const Call *call, const Completion *c, int index, MPI_Status *status)
+HOT int finish(const Call *call, const Completion *c, int index, MPI_Status *status)
 {
     if (UNLIKELY(index < 0 || index >= c->count))
         diverge_at(call, index, "is not in the array");
@@ -91,7 +106,7 @@ static inline int finish(const Call *call, const Completion *c, int index, MPI_S
 }
 
 /* For FORM_ALL: the requests that the record passes over were inactive, or left by an error. */
-static inline void pass_over(const Call *call, const Completion *c, int from, int to, bool failed)
+HOT void pass_over(const Call *call, const Completion *c, int from, int to, bool failed)
 {
     MPI_Status *statuses = shim_statuses(*c->statuses);
     for (int i = from; i < to && i < c->count; i++) {
@@ -105,7 +120,7 @@ static inline void pass_over(const Call *call, const Completion *c, int from, in
     }
 }
 
-static inline int finish_group(Call *call, const Completion *c, bool failed)
+HOT int finish_group(Call *call, const Completion *c, bool failed)
 {
     MPI_Status *statuses = shim_statuses(*c->statuses);
     bool plural = shim_completion_is_plural(c);
@@ -145,7 +160,7 @@ static int finish_nothing(Call *call, const Completion *c)
     return shim_forward_short(call);
 }
 
-static inline int complete(Call *call, const Completion *c)
+static int complete(Call *call, const Completion *c)
 {
     Event failure = replay_take_failure(call, &(Event){.call = call->id});
     if (UNLIKELY(replayer.head->kind == EVENT_NOTHING))

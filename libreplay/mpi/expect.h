@@ -18,7 +18,7 @@ bool replay_is_stuck(const Call *call);
 void replay_await_turn(void);
 
 /* The head, which belongs to this call. `replayed` is only for the report if it does not. */
-static inline const Event *replay_next(Call *call, const Event *replayed)
+HOT const Event *replay_next(Call *call, const Event *replayed)
 {
     if (UNLIKELY(!replay_log_is_my_turn()))
         replay_await_turn();
@@ -29,14 +29,14 @@ static inline const Event *replay_next(Call *call, const Event *replayed)
 }
 
 /* Checks that the head is exactly `event`, and leaves it there. */
-static inline void replay_expect(Call *call, const Event *event)
+HOT void replay_expect(Call *call, const Event *event)
 {
     if (UNLIKELY(!log_event_equal(replay_next(call, event), event)))
         replay_diverge(event, NULL);
 }
 
 /* Checks that the head has the kind and the envelope of a receive or probe. */
-static inline void replay_expect_envelope(const Event *head, const Event *posted)
+HOT void replay_expect_envelope(const Event *head, const Event *posted)
 {
     if (UNLIKELY(head->kind != posted->kind || head->comm != posted->comm ||
                  log_event_posted_peer(head) != posted->peer ||
@@ -50,7 +50,7 @@ static inline void replay_expect_envelope(const Event *head, const Event *posted
 void replay_expect_match_slowly(const MPI_Status *status, int result);
 
 /* Checks what a forced receive or probe gave against the head, and uses that up. */
-static inline void replay_expect_match(const MPI_Status *status, int result)
+HOT void replay_expect_match(const MPI_Status *status, int result)
 {
     const Event *head = replayer.head;
     if (UNLIKELY(result != MPI_SUCCESS || head->bytes != shim_status_bytes(status) ||
@@ -67,7 +67,7 @@ void replay_expect_check(const Event *replayed);
 bool replay_miss(Call *call, const Event *arguments);
 
 /* Whether the head says that this call failed, having done nothing. */
-static inline bool replay_is_refusal(const Call *call)
+HOT bool replay_is_refusal(const Call *call)
 {
     const Event *head = replayer.head;
     return UNLIKELY(head && head->kind == EVENT_ERROR) && !(head->flags & FLAG_MORE) &&
@@ -80,7 +80,7 @@ int replay_refusal(const Call *call, int code);
 
 /* If the head is the error of a call that also completed something, uses it up and returns it.
  * Otherwise returns an event of kind EVENT_NONE. */
-static inline Event replay_take_failure(Call *call, const Event *replayed)
+HOT Event replay_take_failure(Call *call, const Event *replayed)
 {
     const Event *head = replay_next(call, replayed);
     if (LIKELY(head->kind != EVENT_ERROR))

@@ -8,8 +8,7 @@
 #include "libshim/mpi/completion.h"
 #include "libshim/mpi/world.h"
 
-static inline void start(const Event *event, CallId mode, const Message *message,
-                         MPI_Request *handle)
+HOT void start(const Event *event, CallId mode, const Message *message, MPI_Request *handle)
 {
     int result = shim_message_start(mode, message, handle);
     if (UNLIKELY(result != MPI_SUCCESS))
@@ -17,7 +16,7 @@ static inline void start(const Event *event, CallId mode, const Message *message
 }
 
 /* A wildcard that matched nothing of consequence must not take a later receive's message. */
-static inline Forcing force(const Event *event, const Message *message, MPI_Request *inner)
+HOT Forcing force(const Event *event, const Message *message, MPI_Request *inner)
 {
     Fate fate = log_fates_next(replayer.fates);
     if (LIKELY(fate.kind == FATE_MATCHED)) {
@@ -72,7 +71,7 @@ int replay_post(Call *call, Event event, const Message *message, MPI_Request *ha
     return MPI_SUCCESS;
 }
 
-static inline int post(Call *call, const Message *message, MPI_Request *handle)
+HOT int post(Call *call, const Message *message, MPI_Request *handle)
 {
     Event event = shim_message_event(call, EVENT_POST, shim_comm(message->comm), message);
     return replay_post(call, event, message, handle, NULL);
@@ -86,14 +85,16 @@ int replay_irecv(Call *call)
 
 void replay_unpark(void)
 {
-    for (size_t i = 0; i < shim_requests.capacity; i++) {
-        ReplayRequest *request = shim_requests.entries[i].pointer;
-        if (request && request->base.active && request->forcing == FORCING_PARKED)
-            REAL(MPI_Start)(&request->inner);
+    for (size_t i = 0; i <= shim_requests.mask; i++) {
+        for (Request *base = shim_requests.buckets[i]; base; base = base->next) {
+            ReplayRequest *request = (ReplayRequest *)base;
+            if (base->active && request->forcing == FORCING_PARKED)
+                REAL(MPI_Start)(&request->inner);
+        }
     }
 }
 
-static inline int receive(Call *call, const Message *message, Word argument)
+static int receive(Call *call, const Message *message, Word argument)
 {
     MPI_Request handle;
     if (UNLIKELY(shim_threaded)) {

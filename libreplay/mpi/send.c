@@ -90,7 +90,7 @@ static _Noreturn void overrun(Call *call, const Event *event, const Message *mes
     replay_overrun(call, event);
 }
 
-static inline void expect_send(Call *call, Event event, const Message *message)
+HOT void expect_send(Call *call, Event event, const Message *message)
 {
     if (UNLIKELY(!replay_log_is_my_turn()))
         replay_await_turn();
@@ -105,7 +105,7 @@ static inline void expect_send(Call *call, Event event, const Message *message)
     }
 }
 
-static inline void fold(const Event *event)
+HOT void fold(const Event *event)
 {
     shim_digest_add(event);
     if (UNLIKELY(replay_observers))

@@ -14,7 +14,7 @@ void replay_progress_close(void);
 void replay_pause(uint64_t tries);
 
 /* The same after a fruitless poll of MPI. */
-static inline void replay_retry(uint64_t tries, const Need *need)
+HOT void replay_retry(uint64_t tries, const Need *need)
 {
     if (tries == 1)
         shim_need(*need);
@@ -24,15 +24,20 @@ static inline void replay_retry(uint64_t tries, const Need *need)
 }
 
 /* One try at completing a request, or if it `peeks`, at seeing it complete. */
-static inline bool replay_test(MPI_Request *handle, bool peeks, MPI_Status *status, int *result)
+HOT bool replay_test(MPI_Request *handle, bool peeks, MPI_Status *status, int *result)
 {
     int done = false;
+    if (status == MPI_STATUS_IGNORE && shim_request_is_shared(*handle)) {
+        *handle = peeks ? *handle : MPI_REQUEST_NULL;
+        *result = MPI_SUCCESS;
+        return true;
+    }
     *result = peeks ? REAL(MPI_Request_get_status)(*handle, &done, status)
                     : REAL(MPI_Test)(handle, &done, status);
     return done || *result != MPI_SUCCESS;
 }
 
-static inline int replay_wait(MPI_Request *handle, bool peeks, MPI_Status *status, const Need *need)
+HOT int replay_wait(MPI_Request *handle, bool peeks, MPI_Status *status, const Need *need)
 {
     int result;
     for (uint64_t tries = 1; !replay_test(handle, peeks, status, &result); tries++)

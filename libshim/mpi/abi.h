@@ -44,6 +44,11 @@ static inline bool shim_status_cancelled(const MPI_Status *status)
     return status->_cancelled;
 }
 
+static inline bool shim_request_is_shared(MPI_Request handle)
+{
+    return handle == OMPI_PREDEFINED_GLOBAL(MPI_Request, ompi_request_empty);
+}
+
 #else
 
 #define SHIM_BACKEND shim_backend_mpich
@@ -61,7 +66,18 @@ static inline bool shim_status_cancelled(const MPI_Status *status)
     return status->count_hi_and_cancelled & 1;
 }
 
+/* Whether MPI gives this handle to operations that complete at once. It needs no freeing. */
+static inline bool shim_request_is_shared(MPI_Request handle)
+{
+    return WORD(handle) >> 30 == 1;
+}
+
 #endif
+
+static inline size_t shim_handle_hash(Word handle)
+{
+    return (size_t)(handle * 0x9e3779b97f4a7c15U >> 32);
+}
 
 /* A rank or tag as records spell it. */
 static inline int32_t shim_peer(int rank)

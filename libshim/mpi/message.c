@@ -100,17 +100,3 @@ uint32_t shim_message_checksum(const Message *message)
     shim_thread.raised = raised;
     return checksum;
 }
-
-_Static_assert(CALL_MPI_Isend_c == CALL_MPI_Isend + 1 && CALL_MPI_Issend_c == CALL_MPI_Issend + 1 &&
-                   CALL_MPI_Ibsend_c == CALL_MPI_Ibsend + 1 &&
-                   CALL_MPI_Irecv_c == CALL_MPI_Irecv + 1 &&
-                   CALL_MPI_Recv_init_c == CALL_MPI_Recv_init + 1,
-               "a large-count form follows its twin");
-
-int shim_message_start(CallId mode, const Message *message, MPI_Request *request)
-{
-    int (*start)(void *, int64_t, MPI_Datatype, int, int, MPI_Comm, MPI_Request *) =
-        shim_real[mode + (message->count != (int)message->count)];
-    return start(message->buffer, message->count, message->type, message->peer, message->tag,
-                 message->comm, request);
-}

@@ -58,7 +58,7 @@ int64_t shim_type_ask_size(MPI_Datatype type);
 /* The size of a datatype whose items are consecutive bytes, or else 0. */
 static inline int64_t shim_type_plain_size(MPI_Datatype type)
 {
-    PlainType *entry = &shim_plain_types[log_hash(WORD(type), 0) % COUNT_OF(shim_plain_types)];
+    PlainType *entry = &shim_plain_types[shim_handle_hash(WORD(type)) % COUNT_OF(shim_plain_types)];
     if (UNLIKELY(entry->type != type))
         shim_type_learn(type, entry);
     return entry->size;
@@ -84,7 +84,19 @@ int shim_message_pack(const Message *message, void *data, int64_t bytes);
 
 uint32_t shim_message_checksum(const Message *message);
 
-/* These choose the large-count form if they have to. `mode` is CALL_MPI_Isend or the like. */
-int shim_message_start(CallId mode, const Message *message, MPI_Request *request);
+/* `mode` is CALL_MPI_Isend or the like. Its large-count form serves if the count needs that. */
+HOT int shim_message_start(CallId mode, const Message *message, MPI_Request *request)
+{
+    int (*start)(void *, int64_t, MPI_Datatype, int, int, MPI_Comm, MPI_Request *) =
+        shim_real[mode + (message->count != (int)message->count)];
+    return start(message->buffer, message->count, message->type, message->peer, message->tag,
+                 message->comm, request);
+}
+
+_Static_assert(CALL_MPI_Isend_c == CALL_MPI_Isend + 1 && CALL_MPI_Issend_c == CALL_MPI_Issend + 1 &&
+                   CALL_MPI_Ibsend_c == CALL_MPI_Ibsend + 1 &&
+                   CALL_MPI_Irecv_c == CALL_MPI_Irecv + 1 &&
+                   CALL_MPI_Recv_init_c == CALL_MPI_Recv_init + 1,
+               "a large-count form follows its twin");
 
 #endif

@@ -1,10 +1,31 @@
 #include "libshim/mpi/request.h"
 
+#include <stdlib.h>
+
 #include "libshim/mpi/plain.h"
 
-Map shim_requests;
-Request *shim_free_requests;
+static Request *first_buckets[256];
+
+RequestTable shim_requests = {.buckets = first_buckets, .mask = COUNT_OF(first_buckets) - 1};
 NeedHint shim_need_hints[1024];
+
+void shim_request_grow(size_t size)
+{
+    RequestTable old = shim_requests;
+    shim_requests.spares = log_alloc(1, size);
+    if (++shim_requests.count <= old.mask / 2)
+        return;
+    shim_requests.mask = 2 * old.mask + 1;
+    shim_requests.buckets = log_alloc(shim_requests.mask + 1, sizeof(Request *));
+    for (size_t i = 0; i <= old.mask; i++) {
+        for (Request *request = old.buckets[i], *next; request; request = next) {
+            next = request->next;
+            shim_request_insert(request);
+        }
+    }
+    if (old.buckets != first_buckets)
+        free(old.buckets);
+}
 
 static bool holds_type(const Request *request)
 {
@@ -49,9 +70,9 @@ int shim_request_start(MPI_Request *handle, Request *request)
         return result;
     request->active = true;
     if (*handle != request->handle) {
-        log_map_remove(&shim_requests, WORD(request->handle), 0);
-        log_map_put(&shim_requests, WORD(*handle), 0)->pointer = request;
+        *shim_request_link(request->handle) = request->next;
         request->handle = *handle;
+        shim_request_insert(request);
     }
     return result;
 }

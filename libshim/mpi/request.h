@@ -16,21 +16,44 @@ struct Request {
     MPI_Request handle;
     bool persistent, active;
     Need need; /* its kind tells receives, sends and the rest apart */
-    union {
-        Comm *comm;
-        Request *next_free;
-    };
+    Comm *comm;
+    Request *next;   /* in its bucket, or among the spares */
     Message message; /* of a persistent send or receive; it holds on to the datatype */
 };
 
-SHARED Map shim_requests;
-SHARED Request *shim_free_requests;
+typedef struct {
+    Request **buckets;
+    size_t mask, count;
+    Request *spares;
+} RequestTable;
+
+SHARED RequestTable shim_requests;
+
+/* The link that leads to the request with this handle, or the NULL one at its bucket's end. */
+HOT Request **shim_request_link(MPI_Request handle)
+{
+    Request **link = &shim_requests.buckets[shim_handle_hash(WORD(handle)) & shim_requests.mask];
+    while (*link && UNLIKELY((*link)->handle != handle))
+        link = &(*link)->next;
+    return link;
+}
 
 /* NULL if it is not tracked. */
-static inline void *shim_request(MPI_Request handle)
+HOT void *shim_request(MPI_Request handle)
 {
-    return log_map_get(&shim_requests, WORD(handle), 0);
+    return *shim_request_link(handle);
 }
+
+HOT void shim_request_insert(Request *request)
+{
+    Request **bucket =
+        &shim_requests.buckets[shim_handle_hash(WORD(request->handle)) & shim_requests.mask];
+    request->next = *bucket;
+    *bucket = request;
+}
+
+/* Adds a spare of this size, and buckets to match. */
+void shim_request_grow(size_t size);
 
 static inline bool shim_request_is_active(MPI_Request handle, const Request *request)
 {
@@ -39,20 +62,19 @@ static inline bool shim_request_is_active(MPI_Request handle, const Request *req
 
 /* Starts tracking an active request. `size` is that of the side's structure, whose other members
  * are left unset. */
-static inline void *shim_request_track(MPI_Request handle, Comm *comm, Need need, size_t size)
+HOT void *shim_request_track(MPI_Request handle, Comm *comm, Need need, size_t size)
 {
-    Request *request = shim_free_requests;
-    if (LIKELY(request))
-        shim_free_requests = request->next_free;
-    else
-        request = log_alloc(1, size);
+    if (UNLIKELY(!shim_requests.spares))
+        shim_request_grow(size);
+    Request *request = shim_requests.spares;
+    shim_requests.spares = request->next;
     request->handle = handle;
     request->persistent = false;
     request->active = true;
     request->need = need;
     request->comm = comm;
     comm->references++;
-    log_map_put(&shim_requests, WORD(handle), 0)->pointer = request;
+    shim_request_insert(request);
     return request;
 }
 
@@ -62,18 +84,18 @@ void *shim_request_track_persistent(Call *call, size_t size);
 
 void shim_request_drop_type(Request *request);
 
-static inline void shim_request_forget(Request *request)
+HOT void shim_request_forget(Request *request)
 {
-    log_map_remove(&shim_requests, WORD(request->handle), 0);
+    *shim_request_link(request->handle) = request->next;
     if (UNLIKELY(request->persistent))
         shim_request_drop_type(request);
     shim_comm_release(request->comm);
-    request->next_free = shim_free_requests;
-    shim_free_requests = request;
+    request->next = shim_requests.spares;
+    shim_requests.spares = request;
 }
 
 /* The program has seen it complete. */
-static inline void shim_request_retire(Request *request)
+HOT void shim_request_retire(Request *request)
 {
     request->active = false;
     if (!request->persistent)
@@ -96,7 +118,7 @@ SHARED NeedHint shim_need_hints[1024];
 
 static inline NeedHint *shim_request_hint(MPI_Request handle)
 {
-    return &shim_need_hints[log_hash(WORD(handle), 0) % COUNT_OF(shim_need_hints)];
+    return &shim_need_hints[shim_handle_hash(WORD(handle)) % COUNT_OF(shim_need_hints)];
 }
 
 Need shim_request_need(MPI_Request handle);
