@@ -19,5 +19,7 @@ include librecord/local.mk
 include libreplay/local.mk
 include tools/local.mk
 include tools/analysis/local.mk
+include tools/export/local.mk
+include tools/report/local.mk
 include tests/local.mk
 include examples/local.mk

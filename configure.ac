@@ -24,6 +24,7 @@ AC_CHECK_LIB([stdc++], [__cxa_demangle], [AC_SUBST([DEMANGLE_LIBS], [-lstdc++])]
 
 MPIRR_WARNINGS
 MPIRR_FIND_MPI
+MPIRR_OTF2
 MPIRR_TESTS
 
 AC_CONFIG_FILES([Makefile])

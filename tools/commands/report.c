@@ -1,0 +1,41 @@
+#include "tools/report/report.h"
+#include "tools/cli.h"
+#include "tools/export/selection.h"
+
+static const char *output = "mpirr-report.html";
+static Selection selection;
+
+static int run(const Arguments *arguments)
+{
+    Record record;
+    if (!export_output_check(&report_page, output) ||
+        !tool_record_open(&record, arguments->operands[0]))
+        return EXIT_MPIRR;
+    Trace *trace = export_selection_trace(&selection, &record, arguments->trailing);
+    bool written = false;
+    if (trace) {
+        json_t *facts = report_facts(&record, trace, &selection.filter);
+        analysis_trace_free(trace);
+        written = export_output_write(&report_page, output, facts);
+        json_decref(facts);
+    }
+    export_selection_free(&selection);
+    tool_record_close(&record);
+    return written ? 0 : EXIT_MPIRR;
+}
+
+static const Option options[] = {
+    {"output", 'o', "FILE", "the page (mpirr-report.html); - is standard output", .text = &output},
+    SELECTION_OPTIONS(selection),
+    {0},
+};
+
+TOOL_COMMAND(.name = "report", .summary = "write one HTML page that explains a run",
+             .usage = "[DIR] [-o FILE] [OPTIONS] [-- COMMAND]",
+             .description =
+                 "Writes a self-contained page to attach to a bug: how the run ended, its races,\n"
+                 "a message diagram around the failure, and the traffic matrix. A traced replay\n"
+                 "is run if the record has no trace yet; COMMAND replaces the recorded one. The\n"
+                 "ranks and times choose what the diagram shows. Nothing is overwritten but an\n"
+                 "earlier report.\n",
+             .options = options, .max_operands = 1, .trailing = TRAILING_OPTIONAL, .run = run)

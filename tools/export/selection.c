@@ -1,0 +1,96 @@
+#include "tools/export/selection.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "tools/cli.h"
+
+static _Noreturn void refuse_ranks(const char *list)
+{
+    tool_cli_refuse("--ranks takes a list such as 0-3,8, not '%s'", list);
+}
+
+static long long read_rank(const char *list, const char **at)
+{
+    if (!isdigit((unsigned char)**at))
+        refuse_ranks(list);
+    return strtoll(*at, (char **)at, 10);
+}
+
+static bool choose_ranks(const char *list, const Record *record, bool *chosen)
+{
+    for (const char *at = list;; at++) {
+        long long first = read_rank(list, &at);
+        long long last = first;
+        if (*at == '-') {
+            at++;
+            last = read_rank(list, &at);
+        }
+        if (last < first || (*at && *at != ','))
+            refuse_ranks(list);
+        if (!tool_record_has_rank(record, last))
+            return false;
+        while (first <= last)
+            chosen[first++] = true;
+        if (!*at)
+            return true;
+    }
+}
+
+static double read_seconds(const char *option, const char *text, double absent)
+{
+    if (!text)
+        return absent;
+    char *end;
+    double seconds = strtod(text, &end);
+    if (*end || !isfinite(seconds))
+        tool_cli_refuse("--%s takes a number of seconds, not '%s'", option, text);
+    return seconds;
+}
+
+static uint64_t time_in(const Trace *trace, double seconds)
+{
+    double time = seconds * NANOSECONDS_PER_SECOND + (seconds < 0 ? (double)trace->duration : 0);
+    return time >= (double)UINT64_MAX ? UINT64_MAX : (uint64_t)(MAX(time, 0) + 0.5);
+}
+
+static bool has_calls(const Trace *trace, const TraceFilter *filter)
+{
+    for (int rank = 0; rank < trace->size && filter->from <= filter->until; rank++) {
+        TraceSpan calls = analysis_filter_calls(trace, filter, rank);
+        if (calls.first < calls.end)
+            return true;
+    }
+    return false;
+}
+
+Trace *export_selection_trace(Selection *selection, const Record *record, char *const *command)
+{
+    double from = read_seconds("from", selection->from, 0);
+    double until = read_seconds("until", selection->until, INFINITY);
+    if (from > until && (from < 0) == (until < 0))
+        tool_cli_refuse("--from %s is later than --until %s", selection->from, selection->until);
+    if (selection->ranks) {
+        selection->chosen = log_alloc((size_t)record->size, sizeof(bool));
+        if (!choose_ranks(selection->ranks, record, selection->chosen))
+            return NULL;
+    }
+    Trace *trace = analysis_trace_get(record, command, 0);
+    if (!trace)
+        return NULL;
+    selection->filter =
+        (TraceFilter){selection->chosen, time_in(trace, from), time_in(trace, until)};
+    if (has_calls(trace, &selection->filter))
+        return trace;
+    log_remark("no call lies in the chosen ranks and times; the traced replay lasted %.6f s",
+               (double)trace->duration / NANOSECONDS_PER_SECOND);
+    analysis_trace_free(trace);
+    return NULL;
+}
+
+void export_selection_free(Selection *selection)
+{
+    free(selection->chosen);
+}

@@ -1,0 +1,31 @@
+/* The options that choose a part of a trace: --ranks, --from and --until. */
+#ifndef TOOLS_EXPORT_SELECTION_H
+#define TOOLS_EXPORT_SELECTION_H
+
+#include "tools/analysis/trace.h"
+#include "tools/record.h"
+
+#define NANOSECONDS_PER_SECOND 1000000000
+
+typedef struct {
+    const char *ranks, *from, *until; /* as typed, or NULL */
+    bool *chosen;
+    TraceFilter filter; /* set by export_selection_trace */
+} Selection;
+
+/* Rows for a table of options. */
+/* clang-format off */
+#define SELECTION_OPTIONS(selection)                                                               \
+    {"ranks", 0, "LIST", "show only these ranks, such as 0-3,8", .text = &(selection).ranks},      \
+    {"from", 0, "SECONDS", "begin at this time; below 0, that long before the end",                \
+     .text = &(selection).from},                                                                   \
+    {"until", 0, "SECONDS", "end at this time; below 0, that long before the end",                 \
+     .text = &(selection).until}
+/* clang-format on */
+
+/* Refuses bad options, and only then gets the trace as analysis_trace_get does, and sets the
+ * filter. NULL, after a remark, if there is no trace or the options choose none of it. */
+Trace *export_selection_trace(Selection *selection, const Record *record, char *const *command);
+void export_selection_free(Selection *selection);
+
+#endif

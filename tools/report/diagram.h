@@ -1,0 +1,28 @@
+/* The part of a run that the report draws: as much as fits around the failure, each rank's last
+ * calls, and the surroundings of an example of each listed race. A call is named by its rank and
+ * its number there.
+ */
+#ifndef TOOLS_REPORT_DIAGRAM_H
+#define TOOLS_REPORT_DIAGRAM_H
+
+#include "tools/report/report.h"
+
+typedef struct {
+    const Trace *trace;
+    TraceFilter allowed; /* by the user */
+    TraceFilter window;  /* the times around `focus` in which every call is drawn */
+    uint64_t focus;
+    bool **kept; /* for each rank that is drawn, whether each call is; else NULL */
+    int row_count;
+    Map rivals; /* (receive, 0) to the JSON of its race */
+} Diagram;
+
+void report_diagram_init(Diagram *diagram, const Trace *trace, const TraceFilter *filter);
+
+/* A RaceVisitor whose context is a Diagram. */
+void report_diagram_note_race(const Race *race, void *context);
+
+/* Frees the diagram. */
+json_t *report_diagram_finish(Diagram *diagram, const Races *races);
+
+#endif

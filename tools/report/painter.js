@@ -1,0 +1,225 @@
+// Paints one frame of the diagram: the part of a Scene between two positions on its axis.
+"use strict";
+
+const GUTTER = 62;
+const AXIS_HEIGHT = 24;
+
+class Painter {
+  constructor(canvas, scene, view) {
+    this.scene = scene;
+    this.view = view;
+    this.width = canvas.clientWidth;
+    this.rowHeight = clamp(Math.floor(620 / scene.rows.length), 12, 52);
+    this.barHeight = clamp(this.rowHeight - 4, 8, 18);
+    this.height = AXIS_HEIGHT + this.rowHeight * scene.rows.length;
+    this.scale = (this.width - GUTTER) / (view.right - view.left);
+    this.pen = preparePen(canvas, this.width, this.height);
+  }
+
+  x(position) {
+    return GUTTER + (position - this.view.left) * this.scale;
+  }
+
+  y(row) {
+    return AXIS_HEIGHT + (row.line + 0.5) * this.rowHeight;
+  }
+
+  positionAt(x) {
+    return this.view.left + (x - GUTTER) / this.scale;
+  }
+
+  // The call under a point, or within a few pixels of it.
+  callAt(x, y) {
+    const row = this.scene.rows[Math.floor((y - AXIS_HEIGHT) / this.rowHeight)];
+    let nearest;
+    let least = 8;
+    for (const call of row && x >= GUTTER ? row.calls : []) {
+      const distance = Math.max(this.x(call.left) - x, x - this.x(call.right), 0);
+      if (distance < least) [nearest, least] = [call, distance];
+    }
+    return nearest;
+  }
+
+  paint(selected) {
+    const { pen, scene } = this;
+    for (const row of scene.rows) this.#paintRow(row);
+    pen.save();
+    pen.beginPath();
+    pen.rect(GUTTER, 0, this.width, this.height);
+    pen.clip();
+    this.#paintAxis();
+    for (const row of scene.rows) this.#paintGaps(row);
+    const calls = scene.calls.filter((call) => this.#inView(call.left, call.right));
+    for (const call of calls) this.#paintCall(call);
+    this.#paintMessages();
+    for (const call of calls) if (call.races.length) this.#paintRace(call);
+    if (selected) this.#paintSelection(selected);
+    for (const call of calls) if (call.endsBadly) this.#paintFailure(call);
+    pen.restore();
+  }
+
+  #inView(left, right) {
+    return right >= this.view.left && left <= this.view.right;
+  }
+
+  // Pixels from `left` to `right`, cut down to what a canvas can draw.
+  #span(left, right) {
+    const [from, to] = [left, right].map((at) => clamp(this.x(at), GUTTER - 8, this.width + 8));
+    return [from, Math.max(to - from, 1)];
+  }
+
+  #paintRow(row) {
+    const { pen } = this;
+    const y = this.y(row);
+    pen.fillStyle = pen.colour(row.line % 2 ? "card" : "stripe");
+    pen.fillRect(0, y - this.rowHeight / 2, this.width, this.rowHeight);
+    pen.fillStyle = pen.colour("line");
+    pen.fillRect(GUTTER, Math.round(y), this.width, 1);
+    pen.fillStyle = pen.colour(row.rank === facts.ending.rank ? "failure" : "text");
+    pen.fillText(`rank ${row.rank}`, 6, y, GUTTER - 8);
+  }
+
+  #paintAxis() {
+    const { pen, scene, view } = this;
+    const rough = 150 / this.scale;
+    const unit = 10 ** Math.max(0, Math.floor(Math.log10(rough)));
+    const step = unit * ([1, 2, 5].find((factor) => factor * unit >= rough) ?? 10);
+    const ticks = [];
+    for (let at = Math.ceil(Math.max(view.left, scene.first) / step) * step;
+         at <= Math.min(view.right, scene.last); at += step)
+      ticks.push([this.x(at), scene.timeAt(at)]);
+    const gap = Math.min(1e6, ...ticks.slice(1).map(([, time], i) => time - ticks[i][1]));
+    for (const [x, time] of ticks) {
+      pen.fillStyle = pen.colour("line");
+      pen.fillRect(Math.round(x), 6, 1, this.height);
+      pen.fillStyle = pen.colour("faint");
+      pen.fillText(formatTime(time, gap), x + 5, AXIS_HEIGHT / 2);
+    }
+  }
+
+  // Hatches the stretches in which the rank made calls that the page does not hold.
+  #paintGaps(row) {
+    const { pen } = this;
+    const top = this.y(row) - this.barHeight / 2;
+    let previous = { number: -1, right: -Infinity };
+    pen.beginPath();
+    for (const call of [...row.calls, { number: row.total, left: Infinity }]) {
+      if (call.number > previous.number + 1 && this.#inView(previous.right, call.left)) {
+        const [x, width] = this.#span(previous.right, call.left);
+        for (let at = x; at + 4 < x + width; at += 6) {
+          pen.moveTo(at, top + this.barHeight);
+          pen.lineTo(at + 4, top);
+        }
+      }
+      previous = call;
+    }
+    pen.strokeStyle = pen.colour("other");
+    pen.stroke();
+  }
+
+  #paintCall(call) {
+    const { pen } = this;
+    const [x, width] = this.#span(call.left, call.right);
+    const y = this.y(call.row);
+    pen.fillStyle = pen.colour(call.site.class);
+    pen.fillRect(x, y - this.barHeight / 2, width, this.barHeight);
+    if (width < 24 || this.barHeight < 12) return;
+    const name = call.site.call.replace("MPI_", "");
+    const start = Math.max(x, GUTTER) + 3;
+    const label = [`${name}  ${withoutFolders(call.site.at)}`, name].find(
+      (text) => start + pen.measureText(text).width + 3 <= x + width);
+    pen.fillStyle = pen.colour("text");
+    if (label) pen.fillText(label, start, y + 0.5);
+  }
+
+  #setStroke(colour, width, dashes = []) {
+    const { pen } = this;
+    pen.strokeStyle = pen.fillStyle = pen.colour(colour);
+    pen.lineWidth = width;
+    pen.setLineDash(dashes);
+  }
+
+  // From the start of a call to a position on a row; the ends touch the edges of the bars.
+  #paintArrow(from, row, position, head) {
+    const { pen } = this;
+    if (!this.#inView(Math.min(from.left, position), Math.max(from.left, position))) return;
+    const edge = this.barHeight / 2;
+    const down = Math.sign(row.line - from.row.line);
+    const [x0, y0] = [this.x(from.left), this.y(from.row) + (down || -1) * edge];
+    const [x1, y1] = [this.x(position), this.y(row) - (down || 1) * edge];
+    // A canvas is slow to dash a line that runs far outside it.
+    const cut = (x, y) => {
+      const near = clamp(x, 0, this.width + GUTTER);
+      return [near, near === x ? y : y0 + ((y1 - y0) * (near - x0)) / (x1 - x0)];
+    };
+    pen.beginPath();
+    pen.moveTo(...cut(x0, y0));
+    pen.lineTo(...cut(x1, y1));
+    pen.stroke();
+    if (!head) return;
+    const angle = Math.atan2(y1 - y0, x1 - x0);
+    pen.beginPath();
+    pen.moveTo(x1, y1);
+    for (const side of [-0.4, 0.4])
+      pen.lineTo(x1 - head * Math.cos(angle + side), y1 - head * Math.sin(angle + side));
+    pen.fill();
+  }
+
+  #paintMessages() {
+    const { pen, scene } = this;
+    const arrows = scene.messages.filter(({ from, to }) => to && this.#inView(from.left, to.right));
+    pen.globalAlpha = clamp(9 / Math.sqrt(arrows.length), 0.06, 0.8);
+    this.#setStroke("arrow", 1);
+    for (const { from, to } of arrows)
+      this.#paintArrow(from, to.row, to.right, arrows.length < 1500 ? 7 : 0);
+    pen.globalAlpha = 1;
+    this.#setStroke("lost", 1.5, [2, 3]);
+    for (const { from, to, receiver } of scene.messages) {
+      const row = !to && scene.rowOfRank.get(receiver);
+      if (row) this.#paintArrow(from, row, from.left + 16 / this.scale, 0);
+    }
+    pen.setLineDash([]);
+  }
+
+  #paintRace(call) {
+    const { pen } = this;
+    const [x, y, radius] = [this.x(call.right), this.y(call.row), this.barHeight / 4 + 1.5];
+    pen.beginPath();
+    for (const [dx, dy] of [[-1, 0], [0, -1], [1, 0], [0, 1]])
+      pen.lineTo(x + dx * radius, y + dy * radius);
+    pen.fillStyle = pen.colour("race");
+    pen.fill();
+  }
+
+  #paintFailure(call) {
+    const { pen } = this;
+    const radius = this.barHeight / 2 + 1;
+    const [x, y, arm] = [this.x(call.right) + radius + 7, this.y(call.row), radius / 2.6];
+    pen.beginPath();
+    pen.arc(x, y, radius, 0, 2 * Math.PI);
+    pen.fillStyle = pen.colour("failure");
+    pen.fill();
+    this.#setStroke("card", radius / 4.5);
+    pen.beginPath();
+    for (const side of [-arm, arm]) {
+      pen.moveTo(x - arm, y - side);
+      pen.lineTo(x + arm, y + side);
+    }
+    pen.stroke();
+  }
+
+  #paintSelection(call) {
+    this.#setStroke("text", 2);
+    const [x, width] = this.#span(call.left, call.right);
+    this.pen.strokeRect(x, this.y(call.row) - this.barHeight / 2, width, this.barHeight);
+    for (const { from, to } of [...call.sent, ...call.received])
+      if (to) this.#paintArrow(from, to.row, to.right, 10);
+    for (const { taken } of call.races)
+      if (taken?.call) this.#paintArrow(taken.call, call.row, call.right, 10);
+    this.#setStroke("race", 2, [6, 4]);
+    for (const rival of call.races.flatMap((race) => race.rivals))
+      if (rival.call) this.#paintArrow(rival.call, call.row, call.right, 10);
+    this.pen.setLineDash([]);
+    if (call.races.length) this.#paintRace(call);
+  }
+}

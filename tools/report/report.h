@@ -1,0 +1,30 @@
+/* The report: one HTML page that holds its own style, scripts and facts.
+ *
+ * The facts are JSON, which the page's scripts draw; text from the run never becomes markup. Every
+ * list and text in them has a limit, so the page stays small however long the run was.
+ */
+#ifndef TOOLS_REPORT_REPORT_H
+#define TOOLS_REPORT_REPORT_H
+
+#include "tools/analysis/races.h"
+#include "tools/export/output.h"
+#include "tools/json.h"
+#include "tools/record.h"
+
+enum { REPORT_GROUPS = 30, REPORT_RIVALS = 8 };
+
+/* Its subject is what report_facts returns. */
+extern const OutputKind report_page;
+
+/* The filter applies to the diagram alone. */
+json_t *report_facts(const Record *record, Trace *trace, const TraceFilter *filter);
+
+json_t *report_traffic(const Trace *trace);
+
+/* As tool_json_text, with the middle of a long text left out. */
+json_t *report_text(const char *text);
+
+/* {call, at, function} */
+json_t *report_place(const Trace *trace, const char *call, uint32_t place);
+
+#endif
