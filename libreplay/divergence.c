@@ -62,29 +62,6 @@ static Deed replayed_deed(const History *history, const Event *event)
     return (Deed){log_call_name(event->call), log_describe_step(&step)};
 }
 
-static void write_advice(FILE *out)
-{
-    const char *program = log_meta_get(&replayer.file.meta, "program", "the program");
-    uint32_t doubts = replayer.slot->doubts;
-    if (replayer.rebuilt)
-        fprintf(out,
-                "%s has been rebuilt since it was recorded; replay the original or record again.",
-                program);
-    else if (doubts & DOUBT_UNREPRODUCED)
-        fputs("The program makes calls that are not reproduced; see the warnings above.", out);
-    else if (doubts & DOUBT_DEBT)
-        fputs("The record ends before saying what one of this rank's receives matched.", out);
-    else if (doubts & DOUBT_REDUCTION)
-        fputs("A reduction gave other bits than it did; record with --reductions.", out);
-    else if (shim_threaded)
-        fputs("The program's own locks and its threads' scheduling are not recorded; check "
-              "whether they decide this.",
-              out);
-    else
-        fprintf(out, "Something besides MPI differs: check the program's arguments and input%s.",
-                replayer.verify ? "" : ", or record with --verify to find where data first varies");
-}
-
 static void print_report(const BoardSlot *slot)
 {
     const Backtrace *trace = &slot->status.ending.backtrace;
@@ -93,8 +70,10 @@ static void print_report(const BoardSlot *slot)
         if (trace->frames[i].module < STATUS_MODULES)
             snprintf(place, sizeof place, ", in %s+%#" PRIx64,
                      trace->modules[trace->frames[i].module].path, trace->frames[i].address);
-    log_remark("rank %d left the record at call %" PRIu64 "%s\n%.*s", replayer.file.rank,
-               slot->status.calls, place, (int)strlen(slot->message) - 1, slot->message);
+    log_remark("rank %d left the record at call %" PRIu64 "%s\n%s  %s", replayer.file.rank,
+               slot->status.calls, place, slot->message,
+               replayer.rebuilt ? "The program has been rebuilt since it was recorded."
+                                : "`mpirr replay` would name the source line and likely causes.");
 }
 
 void replay_divergence_report(const Event *replayed, const char *detail)
@@ -122,9 +101,6 @@ void replay_divergence_report(const Event *replayed, const char *detail)
     }
     if (detail)
         fprintf(out, "  %s\n", detail);
-    fputs("  ", out);
-    write_advice(out);
-    fputs("\n", out);
     fclose(out);
     if (!replayer.supervised)
         print_report(slot);

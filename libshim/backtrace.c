@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <libunwind.h>
+#include <sys/param.h>
 
 #include "libshim/modules.h"
 
@@ -55,8 +56,13 @@ void shim_backtrace_take(const void *signal_frame, Backtrace *trace)
     for (int i = 0; i < count && i < HANDLER_FRAMES && interrupted < 0; i++)
         if (addresses[i] == signal_frame)
             interrupted = i + 1;
+
+    /* Of mpirr's own frames, only the entry point says anything about the program. */
+    int first = MAX(interrupted, 0);
+    while (interrupted < 0 && first + 1 < count &&
+           shim_module_kind(addresses[first + 1]) == MODULE_MPIRR)
+        first++;
     trace->frame_count = trace->module_count = 0;
-    for (int i = interrupted < 0 ? 0 : interrupted; i < count && trace->frame_count < STATUS_FRAMES;
-         i++)
+    for (int i = first; i < count && trace->frame_count < STATUS_FRAMES; i++)
         add_frame(trace, (Word)addresses[i] - (i != interrupted));
 }
