@@ -1,6 +1,7 @@
 #include "tools/cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <math.h>
 #include <stdarg.h>
@@ -244,8 +245,19 @@ static int dispatch(int argc, char **argv)
     return status;
 }
 
+/* A file of the record must not take the place of a standard stream that is closed. */
+static void fill_standard_streams(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDONLY)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    if (fd >= 0)
+        close(fd);
+}
+
 int tool_cli_main(int argc, char **argv)
 {
+    fill_standard_streams();
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         log_remark("cannot write the output: %s", strerror(errno));

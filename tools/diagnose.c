@@ -12,7 +12,9 @@
 /* As the shell would find it; NULL if it is no program. */
 static char *find_program(const char *word, struct stat *about)
 {
-    const char *folders = strchr(word, '/') || !getenv("PATH") ? "" : getenv("PATH");
+    const char *folders = getenv("PATH");
+    if (!folders || strchr(word, '/'))
+        folders = "";
     for (;;) {
         int length = (int)strcspn(folders, ":");
         char *path = log_format("%.*s%s%s", length, folders, length ? "/" : "", word);

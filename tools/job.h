@@ -30,7 +30,7 @@ typedef struct {
     int signal;      /* the one that killed the command, or 0 */
     int interrupted; /* the first signal asking mpirr to end that was passed on, or 0 */
     pid_t keeper;
-    int line; /* to the keeper */
+    int line; /* to the keeper; it can be read once the job has ended */
     bool own_session;
     unsigned signals_seen;
     double interrupt_time;

@@ -18,7 +18,7 @@
 #include "tools/terminal.h"
 #include "tools/watch.h"
 
-static const double TICK = 0.02, GRACE = 5;
+static const double TICK = 0.1, GRACE = 5;
 
 struct Recording {
     char *name, *dir, *tail_dir, *run;
@@ -180,7 +180,9 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
     job.input = recording->input.for_job;
     tool_watch_open(&recording->watch, recording->dir, recording->tail_dir, spec->hang_timeout);
     bool started = tool_job_start(&recording->job, &job);
-    if (!started)
+    if (started)
+        tool_watch_wake_on(&recording->watch, recording->job.line);
+    else
         tool_watch_close(&recording->watch);
     tool_words_free(&variables);
     return started;

@@ -76,11 +76,13 @@ void tool_stall_sample(Stall *stall, const BoardSlot *slots, int size)
     uint64_t progress = 0;
     for (const BoardSlot *slot = slots; slot < slots + size; slot++)
         progress += slot->state + slot->events + slot->status.calls;
-    if (!stall->idle || progress != stall->progress) {
-        *stall = (Stall){.progress = progress,
-                         .progress_time = now,
-                         .idle = stall->idle ? stall->idle
-                                             : log_alloc((size_t)size, sizeof *stall->idle)};
+    bool first = !stall->idle;
+    if (first)
+        stall->idle = log_alloc((size_t)size, sizeof *stall->idle);
+    if (first || progress != stall->progress) {
+        stall->progress = progress;
+        stall->progress_time = now;
+        stall->quiet = 0;
         begin_round(stall, slots, size, now);
     }
     stall->still = now - stall->progress_time;

@@ -14,6 +14,13 @@ static bool was_killed(const StoryRank *recorded)
     return is_cut(recorded) || recorded->ending == ENDING_NONE || recorded->ending == ENDING_KILLED;
 }
 
+/* A damaged file has lost the number of its rank's last call. */
+static bool is_exhausted(const BoardSlot *slot, const StoryRank *recorded)
+{
+    return slot->exhausted || (recorded->calls == 0 && slot->state != BOARD_ABSENT &&
+                               slot->events >= recorded->events);
+}
+
 static bool ends_as_recorded(const BoardSlot *slot, const StoryRank *recorded)
 {
     const Ending *ending = &slot->status.ending;
@@ -31,7 +38,7 @@ static bool has_left(const BoardSlot *slot, const StoryRank *recorded, bool job_
                  (job_ended && log_status_failed(&slot->status));
     if (!ended || slot->status.ending.kind == ENDING_KILLED)
         return false;
-    return was_killed(recorded) ? !slot->exhausted : !ends_as_recorded(slot, recorded);
+    return was_killed(recorded) ? !is_exhausted(slot, recorded) : !ends_as_recorded(slot, recorded);
 }
 
 static bool was_inside(const StoryRank *recorded)
@@ -46,7 +53,7 @@ static bool was_inside(const StoryRank *recorded)
 static bool is_at_end(const BoardSlot *slot, const StoryRank *recorded)
 {
     return slot->state > BOARD_RUNNING ||
-           (slot->exhausted && (was_inside(recorded) || !tool_stall_is_inside(slot)));
+           (is_exhausted(slot, recorded) && (was_inside(recorded) || !tool_stall_is_inside(slot)));
 }
 
 typedef struct {
@@ -102,8 +109,10 @@ static Verdict judge_ended(const Evidence *evidence, const Tally *tally)
     int first = story->first_failed;
     if (tally->present == 0)
         return verdict_of(VERDICT_ERROR, EXIT_MPIRR, -1);
-    if (story->outcome == OUTCOME_FINISHED && tally->finished == size) {
-        bool differs = evidence->is_recorded_command && status != story->status;
+    if (tally->finished == size &&
+        (story->outcome == OUTCOME_FINISHED || story->outcome == OUTCOME_UNKNOWN)) {
+        bool differs = evidence->is_recorded_command &&
+                       status != log_meta_number(&story->record->job, "status", status);
         return differs ? verdict_of(VERDICT_DIVERGED, EXIT_MPIRR, -1)
                        : verdict_of(VERDICT_FINISHED, status, -1);
     }

@@ -16,7 +16,7 @@
 #include "tools/record.h"
 #include "tools/terminal.h"
 
-enum { NOTICES = -1, BATCH = 64, SPARE_FILES = 64, NOTICE_BYTES = 4096 };
+enum { NOTICES = -1, WAKE = -2, BATCH = 64, SPARE_FILES = 64, NOTICE_BYTES = 4096 };
 
 static const double SAMPLE_INTERVAL = 0.25, LONGEST_STEP = 1, DEFAULT_PATIENCE = 1, LAST_WORDS = 2;
 
@@ -48,6 +48,11 @@ void tool_watch_open(Watch *watch, const char *dir, const char *tail_dir, double
     /* Notices only find a rank sooner than sampling does, so they may fail. */
     inotify_add_watch(watch->notices, dir, IN_CLOSE_WRITE);
     listen_to(watch, watch->notices, NOTICES);
+}
+
+void tool_watch_wake_on(const Watch *watch, int fd)
+{
+    listen_to(watch, fd, WAKE);
 }
 
 static void note_death(Watch *watch, int number)
@@ -201,7 +206,7 @@ void tool_watch_poll(Watch *watch, double seconds)
     for (int i = 0; i < count; i++) {
         if (news[i].data.fd == NOTICES)
             read_notices(watch);
-        else
+        else if (news[i].data.fd != WAKE)
             note_death(watch, news[i].data.fd);
     }
     double now = tool_seconds();

@@ -31,6 +31,9 @@ typedef struct {
 /* The folders' names must outlive the watch. `timeout` is the idle time of interest, or 0. */
 void tool_watch_open(Watch *watch, const char *dir, const char *tail_dir, double timeout);
 
+/* Makes tool_watch_poll return early once `fd` can be read. */
+void tool_watch_wake_on(const Watch *watch, int fd);
+
 /* Waits for at most `seconds`. */
 void tool_watch_poll(Watch *watch, double seconds);
 
