@@ -34,7 +34,8 @@ typedef struct {
     _Atomic uint32_t state;
     _Atomic uint32_t release; /* the supervisor's */
     int32_t pid;
-    uint32_t doubts;
+    _Atomic uint32_t doubts;
+    _Atomic uint32_t remarked; /* in rank 0's slot: the doubts that one rank has voiced for all */
     char host[72];
 
     /* Progress: any of these, or status.calls, changing means that the rank is getting on. */

@@ -16,6 +16,7 @@ liblog_liblog_a_SOURCES = \
     liblog/model.h \
     liblog/pending.c liblog/pending.h \
     liblog/reader.c liblog/reader.h \
+    liblog/reading.c liblog/reading.h liblog/sources.def \
     liblog/status.c liblog/status.h \
     liblog/support.c liblog/support.h \
     liblog/tail.h \

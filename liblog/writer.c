@@ -98,6 +98,9 @@ static bool reopen(Writer *writer)
 static void append_block(Writer *writer, BlockType type, const Model *model, Column column)
 {
     int saved = errno;
+    /* The program's call, such as a read of the clock, may not be one where it can be cancelled. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&writer->file_lock);
     if (!writer->stopped) {
         BlockFile *file = &writer->file;
@@ -113,6 +116,7 @@ static void append_block(Writer *writer, BlockType type, const Model *model, Col
             stop(writer, error);
     }
     pthread_mutex_unlock(&writer->file_lock);
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved;
 }
 

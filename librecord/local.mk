@@ -1,5 +1,6 @@
 preload_PROGRAMS += librecord/librecord.so
 librecord_librecord_so_SOURCES = \
+    librecord/clock.c librecord/clock.h \
     librecord/log.c librecord/log.h
 
 RECORD_MPI_SOURCES = \

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "librecord/clock.h"
 #include "libshim/process.h"
 #include "libshim/warning.h"
 
@@ -23,6 +24,8 @@ void record_log_open(int rank, Meta *meta)
     recorder.verify = shim_process_flag("MPIRR_VERIFY", false);
     log_meta_add(meta, "run", run ? run : "");
     log_meta_add_number(meta, "verify", recorder.verify);
+    bool clocks = shim_process_flag("MPIRR_CLOCKS", true);
+    log_meta_add_number(meta, "clocks", clocks);
     if (tail_dir) {
         log_meta_add(meta, "tail_dir", tail_dir);
         mkdir(tail_dir, 0777);
@@ -37,6 +40,7 @@ void record_log_open(int rank, Meta *meta)
         log_fatal("cannot start the record of rank %d in %s: %s", rank, dir, strerror(errno));
     }
     shim_status = &recorder.writer.tail->status;
+    record_clock_open(clocks ? &recorder.writer.streams[STREAM_CLOCKS] : NULL);
 }
 
 void record_log_catch_up(void)

@@ -1,6 +1,14 @@
+# What any preload needs in order to replay clocks and entropy.
+REPLAY_CLOCK_SOURCES = \
+    libreplay/clock.c libreplay/clock.h \
+    libreplay/deadline.c libreplay/deadline.h \
+    libreplay/series.c libreplay/series.h
+
 preload_PROGRAMS += libreplay/libreplay.so
 libreplay_libreplay_so_SOURCES = \
+    $(REPLAY_CLOCK_SOURCES) \
     libreplay/divergence.c libreplay/divergence.h \
+    libreplay/guess.c \
     libreplay/idle.c libreplay/idle.h \
     libreplay/log.c libreplay/log.h \
     libreplay/observer.c libreplay/observer.h \

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libreplay/clock.h"
 #include "libshim/modules.h"
 #include "libshim/process.h"
 #include "libshim/warning.h"
@@ -84,6 +85,7 @@ void replay_log_open(int rank, int size)
     replayer.last_fold = file->status.calls ? file->status.folded : UINT64_MAX;
     replayer.cursor = log_cursor_open(file, STREAM_CALLS);
     replayer.fates = log_fates_open(file);
+    replay_clock_open(file);
     replayer.slot->state = BOARD_RUNNING;
 }
 
@@ -146,4 +148,13 @@ bool replay_log_doubt(uint32_t doubt)
     bool is_new = !(replayer.slot->doubts & doubt);
     replayer.slot->doubts |= doubt;
     return is_new;
+}
+
+/* On a board, the first rank to differ speaks for all. */
+void replay_clock_doubt(const char *remark)
+{
+    replay_log_doubt(DOUBT_CLOCKS);
+    BoardSlot *first = replayer.supervised ? map_slot(0) : NULL;
+    if (!first || !(atomic_fetch_or(&first->remarked, DOUBT_CLOCKS) & DOUBT_CLOCKS))
+        log_remark("%s", remark);
 }

@@ -49,11 +49,12 @@ bool shim_dispatch_is_enabled(void)
     return enabled;
 }
 
-static inline void begin(const Call *call, Activity *activity)
+static inline void begin(const Call *call, Activity *activity, bool threaded)
 {
     activity->call = call->id;
     activity->state = ACTIVITY_INSIDE;
-    shim_status->calls++;
+    uint64_t number = ++shim_status->calls;
+    shim_thread.anchor = threaded ? shim_thread.anchor + 1 : number;
 }
 
 /* The error handler runs last, as the program's own code: it may call MPI, or never return. */
@@ -104,7 +105,7 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     shim_lock();
     if (counted) {
         shim_thread_take_activity(shim_status);
-        begin(call, shim_activity());
+        begin(call, shim_activity(), shim_threaded);
     }
     int result = (enabled ? handler_of(shape) : shim_backend->handlers[shape])(call);
     if (!was_locked)
@@ -119,7 +120,7 @@ int shim_dispatch(Call *call)
     if (UNLIKELY(!handler || shim_thread.call))
         return dispatch_slowly(call);
     shim_thread.call = call;
-    begin(call, &shim_status->threads[0]);
+    begin(call, &shim_status->threads[0], false);
     int result = handler(call);
     end(call, NULL, true);
     return result;

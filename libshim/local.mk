@@ -17,11 +17,14 @@ SHIM_SOURCES = \
     libshim/backtrace.c libshim/backtrace.h \
     libshim/bind.c libshim/bind.h \
     libshim/call.h \
+    libshim/clock.c libshim/clock.h \
     libshim/conceal.c libshim/conceal.h \
     libshim/digest.h \
     libshim/dispatch.c libshim/dispatch.h \
     libshim/ending.c libshim/ending.h \
+    libshim/entropy.c \
     libshim/entry.c libshim/entry.h \
+    libshim/interpose.c libshim/interpose.h \
     libshim/modules.c libshim/modules.h \
     libshim/process.c libshim/process.h \
     libshim/thread.c libshim/thread.h \

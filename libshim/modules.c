@@ -115,15 +115,26 @@ void shim_module_program(Module *module)
 }
 
 /* A thread's own cache needs no lock. */
-ModuleKind shim_module_kind(const void *address)
+static inline Range range_of(const void *address)
 {
     static _Thread_local Range known[8];
     static _Thread_local unsigned next;
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if ((Word)address - known[i].start < known[i].size)
-            return known[i].kind;
+            return known[i];
     Search search = {.address = (Word)address};
     dl_iterate_phdr(visit, &search);
     known[next++ % COUNT_OF(known)] = search.range;
-    return search.range.kind;
+    return search.range;
+}
+
+ModuleKind shim_module_kind(const void *address)
+{
+    return range_of(address).kind;
+}
+
+bool shim_module_is_same(const void *one, const void *other)
+{
+    Range range = range_of(one);
+    return (Word)other - range.start < range.size;
 }

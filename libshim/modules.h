@@ -17,6 +17,9 @@ typedef enum {
 /* Quick for an address in a module that has been asked about before. Any thread may ask. */
 ModuleKind shim_module_kind(const void *address);
 
+/* Whether two addresses are in the code of one module. As quick. */
+bool shim_module_is_same(const void *one, const void *other);
+
 /* Describes the module that holds `address`, without allocating. False if none does. */
 bool shim_module_find(Word address, Module *module, Word *bias, ModuleKind *kind);
 

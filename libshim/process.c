@@ -12,13 +12,20 @@
 static char **arguments;
 static char start_dir[PATH_MAX];
 
+/* Another library's constructor may need a path before ours has run. */
+static const char *find_start_dir(void)
+{
+    if (!start_dir[0] && !getcwd(start_dir, sizeof start_dir))
+        strcpy(start_dir, ".");
+    return start_dir;
+}
+
 static __attribute__((constructor(101))) void note_start(int count, char **values)
 {
     arguments = log_alloc((size_t)count + 1, sizeof *arguments);
     for (int i = 0; i < count; i++)
         arguments[i] = log_format("%s", values[i]);
-    if (!getcwd(start_dir, sizeof start_dir))
-        start_dir[0] = '.';
+    find_start_dir();
 }
 
 const char *shim_process_path(const char *variable)
@@ -26,7 +33,7 @@ const char *shim_process_path(const char *variable)
     const char *path = getenv(variable);
     if (!path || !*path)
         return NULL;
-    return *path == '/' ? log_format("%s", path) : log_format("%s/%s", start_dir, path);
+    return *path == '/' ? log_format("%s", path) : log_format("%s/%s", find_start_dir(), path);
 }
 
 const char *shim_process_record_dir(void)
@@ -59,16 +66,21 @@ void shim_process_mark_descendants(void)
     setenv(DESCENDANT_VARIABLE, "1", true);
 }
 
+void shim_process_describe_arguments(Meta *meta)
+{
+    size_t size = 0;
+    for (char **argument = arguments; argument && *argument; argument++)
+        if ((size += strlen(*argument) + sizeof "arg" + 1) < BLOCK_MAX_SIZE / 2)
+            log_meta_add(meta, "arg", *argument);
+}
+
 void shim_process_describe(Meta *meta)
 {
     Module program = {0};
     shim_module_program(&program);
     log_meta_add(meta, "program", program.path);
     log_meta_add(meta, "build_id", program.build_id);
-    size_t size = 0;
-    for (char **argument = arguments; *argument; argument++)
-        if ((size += strlen(*argument) + sizeof "arg" + 1) < BLOCK_MAX_SIZE / 2)
-            log_meta_add(meta, "arg", *argument);
+    shim_process_describe_arguments(meta);
     log_meta_add(meta, "cwd", start_dir);
 
     char host[HOST_NAME_MAX + 1] = "";

@@ -20,4 +20,7 @@ void shim_process_mark_descendants(void);
 /* Adds the keys that describe the process and the program. */
 void shim_process_describe(Meta *meta);
 
+/* Adds only the keys "arg"; none while libraries' constructors are still running. */
+void shim_process_describe_arguments(Meta *meta);
+
 #endif

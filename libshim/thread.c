@@ -1,19 +1,21 @@
 #include "libshim/thread.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include "liblog/event.h"
 #include "liblog/map.h"
+#include "libshim/interpose.h"
 #include "libshim/modules.h"
 
 _Thread_local ShimThread shim_thread;
 bool shim_threaded;
+_Atomic bool shim_thread_has_company;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -63,42 +65,77 @@ pid_t shim_thread_id(uint64_t name)
     return started[slot].name == name ? started[slot].id : 0;
 }
 
+void shim_thread_identify(void)
+{
+    shim_thread.is_named = syscall(SYS_gettid) == getpid();
+    shim_thread.is_known = true;
+}
+
 typedef struct {
-    void *(*routine)(void *);
-    void *argument;
+    void *routine, *argument;
     uint64_t name;
     bool is_mpis;
 } Birth;
 
-static void *run_thread(void *context)
+/* NULL if memory has run out. */
+static Birth *conceive(void *routine, void *argument, const void *caller)
+{
+    Birth *birth = malloc(sizeof *birth);
+    if (!birth)
+        return NULL;
+    *birth =
+        (Birth){routine, argument, 0,
+                shim_thread.is_mpis || shim_thread.call || shim_module_kind(caller) == MODULE_MPI};
+    if (!birth->is_mpis) {
+        birth->name = (shim_thread.name << LOG_THREAD_BITS) + ++shim_thread.children;
+        shim_thread_has_company = true;
+    }
+    return birth;
+}
+
+static Birth be_born(void *context)
 {
     Birth birth = *(Birth *)context;
-    free(context);
     shim_thread.name = birth.name;
     shim_thread.is_mpis = birth.is_mpis;
+    shim_thread.is_named = !birth.is_mpis;
+    shim_thread.is_known = true;
+    free(context);
     if (!birth.is_mpis) {
         size_t slot = log_hash(birth.name, 0) % COUNT_OF(started);
         started[slot].id = (pid_t)syscall(SYS_gettid);
         started[slot].name = birth.name;
     }
-    return birth.routine(birth.argument);
+    return birth;
 }
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                            void *(*routine)(void *), void *argument)
+static void *run_posix_thread(void *context)
 {
-    Birth *birth = malloc(sizeof *birth);
-    if (!birth)
-        return EAGAIN;
-    *birth = (Birth){routine, argument, 0,
-                     shim_thread.is_mpis || shim_thread.call ||
-                         shim_module_kind(__builtin_return_address(0)) == MODULE_MPI};
-    if (!birth->is_mpis)
-        birth->name = (shim_thread.name << LOG_THREAD_BITS) + ++shim_thread.children;
-    __typeof__(&pthread_create) next = (__typeof__(next))dlsym(RTLD_NEXT, "pthread_create");
-    int error = next(thread, attributes, run_thread, birth);
+    Birth birth = be_born(context);
+    return ((void *(*)(void *))birth.routine)(birth.argument);
+}
+
+INTERPOSE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes,
+          void *(*routine)(void *), void *argument)
+{
+    Birth *birth = conceive((void *)routine, argument, CALLER);
+    int error = birth ? NEXT(pthread_create)(thread, attributes, run_posix_thread, birth) : EAGAIN;
     if (error)
         free(birth);
     return error;
+}
+
+static int run_c11_thread(void *context)
+{
+    Birth birth = be_born(context);
+    return ((thrd_start_t)birth.routine)(birth.argument);
+}
+
+INTERPOSE(int, thrd_create, thrd_t *thread, thrd_start_t routine, void *argument)
+{
+    Birth *birth = conceive((void *)routine, argument, CALLER);
+    int result = birth ? NEXT(thrd_create)(thread, run_c11_thread, birth) : thrd_nomem;
+    if (result != thrd_success)
+        free(birth);
+    return result;
 }

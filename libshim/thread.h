@@ -23,14 +23,34 @@ typedef struct {
     Call *call; /* the interposed call that it is in, or NULL */
     Raised raised;
     uint64_t name; /* see LOG_THREAD_BITS */
+
+    /* Stands for its latest counted call, in a way that the timing of threads cannot change: the
+     * call's number, or under MPI_THREAD_MULTIPLE the number of calls that this thread has made. */
+    uint64_t anchor;
+
     uint32_t children;
     uint8_t activity; /* its index in RankStatus.threads */
     bool has_activity, locked;
-    bool is_mpis; /* MPI started it, so it has no name */
+    bool is_mpis;            /* MPI started it, so it has no name */
+    bool in_clock;           /* it is in a read of a clock or of entropy */
+    bool is_known, is_named; /* see shim_thread_is_named */
 } ShimThread;
 
 SHARED _Thread_local ShimThread shim_thread;
 SHARED bool shim_threaded;
+
+/* Whether the program has ever started a thread, whatever its thread level. */
+SHARED _Atomic bool shim_thread_has_company;
+
+void shim_thread_identify(void);
+
+/* False for MPI's threads and for those that libc starts, such as a timer's. */
+static inline bool shim_thread_is_named(void)
+{
+    if (UNLIKELY(!shim_thread.is_known))
+        shim_thread_identify();
+    return shim_thread.is_named;
+}
 
 void shim_thread_lock(void);
 void shim_thread_unlock(void);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "liblog/calls.h"
+#include "liblog/reading.h"
 #include "tools/job.h"
 #include "tools/symbols.h"
 #include "tools/terminal.h"
@@ -24,7 +25,7 @@ typedef struct {
     bool running;
     StoryWhere *where;
     void *context;
-} Reading;
+} Survey;
 
 static void count_step(Story *story, StoryRank *rank, const Step *step, bool *warned)
 {
@@ -49,7 +50,7 @@ static void note_nonsense(StoryRank *rank, const RankFile *file, const char *wha
                                count, what);
 }
 
-static void read_events(const Reading *reading, const RankFile *file, const RankStatus *status,
+static void read_events(const Survey *reading, const RankFile *file, const RankStatus *status,
                         uint64_t limit)
 {
     Story *story = reading->story;
@@ -72,12 +73,13 @@ static void read_events(const Reading *reading, const RankFile *file, const Rank
 
 static void count_clocks(StoryRank *rank, const RankFile *file)
 {
-    Cursor *cursor = log_cursor_open(file, STREAM_CLOCKS);
-    for (const Event *event; (event = log_cursor_next(cursor));)
-        rank->clock_reads += event->kind == EVENT_CLOCK;
-    if (cursor->corrupt)
+    Readings readings;
+    log_readings_open(&readings, file);
+    while (log_readings_next(&readings))
+        rank->clock_reads++;
+    if (readings.corrupt)
         note_nonsense(rank, file, "clock reads", rank->clock_reads);
-    log_cursor_close(cursor);
+    log_readings_close(&readings);
 }
 
 static void take_status(StoryRank *rank, const RankStatus *status)
@@ -92,7 +94,7 @@ static void take_status(StoryRank *rank, const RankStatus *status)
     rank->time = status->ending.time;
 }
 
-static void read_rank(Reading *reading, int number)
+static void read_rank(Survey *reading, int number)
 {
     Story *story = reading->story;
     StoryRank *rank = &story->ranks[number];
@@ -125,7 +127,7 @@ static void read_rank(Reading *reading, int number)
     log_rank_close(&file);
 }
 
-static void read_ranks(Reading *reading, const Record *record)
+static void read_ranks(Survey *reading, const Record *record)
 {
     Story *story = reading->story;
     *story = (Story){.record = record,
@@ -242,7 +244,7 @@ static bool cycle_lasts(const Story *story)
 
 static void read_story(Story *story, const Record *record, bool counting)
 {
-    Reading reading = {.story = story, .counting = counting};
+    Survey reading = {.story = story, .counting = counting};
     read_ranks(&reading, record);
     story->first_failed = find_first(story);
     if (story->first_failed >= 0)
@@ -276,7 +278,7 @@ void tool_story_skim(Story *story, const Record *record)
 
 void tool_story_read_at(Story *story, const Record *record, StoryWhere *where, void *context)
 {
-    read_ranks(&(Reading){.story = story, .where = where, .context = context}, record);
+    read_ranks(&(Survey){.story = story, .where = where, .context = context}, record);
     story->outcome = OUTCOME_HUNG;
     story->status = EXIT_HANG;
     tool_waits_link(story, true);

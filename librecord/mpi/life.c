@@ -1,6 +1,7 @@
 /* The beginning and the end of a rank's record. */
 #include <stdlib.h>
 
+#include "librecord/clock.h"
 #include "librecord/mpi/fates.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/world.h"
@@ -40,6 +41,8 @@ int record_finalize(Call *call)
 void record_ending(bool certain)
 {
     (void)certain;
+    if (shim_status->ending.kind == ENDING_EXIT)
+        record_clock_close();
     if (shim_status->ending.kind == ENDING_EXIT && !shim_thread.call &&
         (shim_status->finalized || !shim_threaded))
         log_writer_close(&recorder.writer);

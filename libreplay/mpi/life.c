@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "libreplay/clock.h"
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/plain.h"
@@ -70,6 +71,7 @@ static void on_process_exit(void)
         replay_diverge(NULL, NULL);
     if (replay_log_was_killed() && !shim_status->finalized && replayer.supervised)
         replay_stop(BOARD_PARKED);
+    replay_clock_close();
     shim_unlock();
     shim_thread.call = NULL;
 }

@@ -7,6 +7,7 @@
 
 #include "liblog/calls.h"
 #include "liblog/describe.h"
+#include "liblog/reading.h"
 #include "tools/cli.h"
 #include "tools/record.h"
 #include "tools/terminal.h"
@@ -132,7 +133,7 @@ static inline char *put_message(char *out, const Step *step)
 static char *put_other(char *out, const Step *step)
 {
     const Event *event = &step->event;
-    if (event->comm != LOG_COMM_NONE && event->kind != EVENT_CLOCK)
+    if (event->comm != LOG_COMM_NONE)
         out = put_name(KEY(out, "comm"), step->comm->name);
     switch (event->kind) {
     case EVENT_CALL:
@@ -151,8 +152,6 @@ static char *put_other(char *out, const Step *step)
         out = put_signed(KEY(out, "first"), event->peer);
         out = put_signed(KEY(out, "stride"), event->tag);
         return put_signed(KEY(out, "count"), event->index);
-    case EVENT_CLOCK:
-        return put_signed(KEY(out, "index"), event->index);
     default:
         return out;
     }
@@ -190,6 +189,22 @@ static const char *thread_name(Printer *printer, uint64_t thread)
     return printer->thread_name;
 }
 
+static inline char *begin_line(const Printer *printer, int name, uint64_t position)
+{
+    char *out = put_name(PUT(printer->out, "{\"event\":"), NAMES[name]);
+    out = put_known(KEY(out, "rank"), printer->rank);
+    return put_unsigned(KEY(out, "position"), position);
+}
+
+static inline bool end_line(Printer *printer, char *out)
+{
+    printer->out = PUT(out, "}\n");
+    if (printer->out < buffer + BUFFER_SIZE)
+        return true;
+    flush(printer);
+    return !ferror(stdout);
+}
+
 /* False once there is no use in going on. */
 static inline bool print_step(Printer *printer, const Step *step)
 {
@@ -199,10 +214,8 @@ static inline bool print_step(Printer *printer, const Step *step)
         return false;
     if (step->position < (uint64_t)from || !(chosen >> name & 1))
         return true;
-    char *out = put_name(PUT(printer->out, "{\"event\":"), NAMES[name]);
-    out = put_known(KEY(out, "rank"), printer->rank);
-    out = put_unsigned(KEY(out, "position"), step->position);
-    if (event->call != CALL_NONE && event->kind != EVENT_CLOCK)
+    char *out = begin_line(printer, name, step->position);
+    if (event->call != CALL_NONE)
         out = put_name(KEY(out, "call"), log_call_name(event->call));
     bool is_message = (event->kind >= EVENT_SEND && event->kind <= EVENT_PROBE) ||
                       log_event_is_about_pending(event);
@@ -215,11 +228,7 @@ static inline bool print_step(Printer *printer, const Step *step)
         out = PUT(out, ",\"more\":true");
     if (step->thread || event->kind == EVENT_THREAD)
         out = put_name(KEY(out, "thread"), thread_name(printer, step->thread));
-    printer->out = PUT(out, "}\n");
-    if (printer->out < buffer + BUFFER_SIZE)
-        return true;
-    flush(printer);
-    return !ferror(stdout);
+    return end_line(printer, out);
 }
 
 /* False if the events stop making sense. */
@@ -234,21 +243,37 @@ static bool print_calls(Printer *printer, const RankFile *file)
     return sound;
 }
 
+/* Entropy may be a secret, so only its size is shown. */
+static bool print_reading(Printer *printer, const Reading *reading, uint64_t position)
+{
+    const Series *series = &reading->series;
+    const SourceInfo *source = &log_sources[series->source];
+    char *out = begin_line(printer, EVENT_CLOCK, position);
+    out = put_name(KEY(out, "call"), source->name);
+    if (series->source == SOURCE_CLOCK_GETTIME || series->source == SOURCE_GETRUSAGE)
+        out = put_signed(KEY(out, "clock"), series->clock);
+    out = put_unsigned(KEY(out, "after_call"), reading->anchor);
+    if (source->fields)
+        out = put_unsigned(KEY(out, "nanoseconds"),
+                           (uint64_t)reading->fields[0] * (uint64_t)source->unit);
+    else
+        out = put_unsigned(KEY(out, "bytes"), reading->size);
+    if (series->thread)
+        out = put_name(KEY(out, "thread"), thread_name(printer, series->thread));
+    return end_line(printer, out);
+}
+
 static bool print_clocks(Printer *printer, const RankFile *file)
 {
-    static const HistoryComm no_comm;
-    Cursor *cursor = log_cursor_open(file, STREAM_CLOCKS);
-    Step step = {.comm = &no_comm};
-    for (const Event *event; (event = log_cursor_next(cursor)); step.position++) {
-        step.event = *event;
-        step.value = cursor->value;
-        if (event->kind == EVENT_THREAD)
-            step.thread = (uint64_t)event->bytes;
-        if (event->kind == EVENT_CLOCK && !print_step(printer, &step))
+    Readings readings;
+    log_readings_open(&readings, file);
+    const Reading *reading;
+    for (long long position = 0; position <= to && (reading = log_readings_next(&readings));
+         position++)
+        if (position >= from && !print_reading(printer, reading, (uint64_t)position))
             break;
-    }
-    bool sound = !cursor->corrupt;
-    log_cursor_close(cursor);
+    bool sound = !readings.corrupt;
+    log_readings_close(&readings);
     return sound;
 }
 

@@ -1,0 +1,98 @@
+"""A replay gives the program the clocks and the entropy that it had."""
+
+import re
+import time
+
+from .replay import assert_faithful, assert_same, lines
+
+SPIN_READS = 200000
+
+# These move too slowly to be sure of differing between two runs.
+COARSE = re.compile(r"\d+: (time|times|clock) ")
+
+
+def assert_all_differ(recorded, other):
+    same = [line for line in set(lines(recorded)) & set(lines(other)) if not COARSE.match(line)]
+    assert not same, same
+
+
+def next_second():
+    time.sleep(1 - time.time() % 1)
+
+
+def exact(case):
+    recorded = case.record()
+    assert_all_differ(recorded, case.plain())
+    assert_faithful(recorded, case.replay())
+
+
+def sources(case):
+    """Also behind a shell, which has the rank's variables and reads clocks of its own."""
+    command = case.command(wrapper=["bash", "-c", 'date >/dev/null; "$@"; exit $?', "wrapper"])
+    recorded = case.record(command=command)
+    assert_all_differ(recorded, case.plain())
+    next_second()
+    assert_faithful(recorded, case.replay())
+
+    events = case.dump("--event", "clock", "--rank", "0")
+    assert case.info()["ranks"][0]["clock_reads"] == len(events)
+    early = next(item for item in events if item["call"] == "time")
+    assert early["after_call"] == 0
+    assert f"time before Init {early['nanoseconds'] // 10**9:x}" in recorded.said[0]
+    assert {item.get("thread") for item in events} == {None, *(f"main.{i}" for i in (1, 2, 3, 4))}
+
+
+def off(case):
+    recorded = case.record("--no-clocks")
+    assert not case.dump("--event", "clock")
+    replayed = case.replay()
+    assert len(replayed.remarks) == 1, replayed.remarks
+    assert_all_differ(recorded, replayed)
+
+
+def spin(case, source):
+    """The record has the program's reads and none of MPI's, in 2 bytes each."""
+    recorded = case.record(command=case.command("spin", source))
+    assert_faithful(recorded, case.replay())
+    assert SPIN_READS <= case.info()["ranks"][0]["clock_reads"] < SPIN_READS + 10
+    assert (case.dir / "record/rank-0.mpirr").stat().st_size <= 2 * SPIN_READS
+
+
+def branch(case):
+    assert_faithful(case.record(), case.replay())
+
+
+def killed(case):
+    recorded = case.record(status=None)
+    assert recorded.status != 0
+    assert_same(recorded, case.replay(status=None))
+
+
+def clock_remarks(job):
+    return [remark for remark in job.remarks if re.match(r"mpirr: rank \d+ .* often than", remark)]
+
+
+def timers(case):
+    """The program itself insists that its time never runs backwards."""
+    recorded = case.record()
+    replayed = case.replay(env={"TIMERS": "1"})
+    assert_same(recorded, replayed)
+    remark, = clock_remarks(replayed)
+    assert "reads MPI_Wtime more often than it did, first after call" in remark
+
+    waited = case.replay(env={"TIMERS": "wait"})
+    assert waited.said[0][:6] == recorded.said[0][:6] and len(waited.said[0]) == 10
+
+    recorded = case.record(dir="timed", env={"TIMERS": "1"})
+    replayed = case.replay(dir="timed", command=case.command(wrapper=["env", "-u", "TIMERS"]))
+    assert_same(recorded, replayed)
+    remark, = clock_remarks(replayed)
+    assert "less often" in remark
+
+
+def deadlines(case, skew):
+    """The record's clocks are `skew` seconds ahead, as on another day or another host."""
+    library = case.compile("skew.c", "-shared", "-fPIC")
+    recorded = case.record(env={"LD_PRELOAD": library}, command=case.command(skew))
+    replayed = case.replay(command=case.command("wait"), env={"LD_PRELOAD": ""})
+    assert_same(recorded, replayed)
