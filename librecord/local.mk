@@ -8,6 +8,7 @@ RECORD_MPI_SOURCES = \
     librecord/mpi/completion.c \
     librecord/mpi/fates.c librecord/mpi/fates.h \
     librecord/mpi/handlers.h \
+    librecord/mpi/inner.c librecord/mpi/inner.h \
     librecord/mpi/life.c \
     librecord/mpi/plain.c \
     librecord/mpi/probe.c \

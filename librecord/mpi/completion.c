@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "librecord/mpi/fates.h"
+#include "librecord/mpi/inner.h"
 #include "librecord/mpi/wait.h"
 
 typedef struct {
@@ -148,7 +149,11 @@ static int complete(Call *call, Completion *completion)
     if (completion->form == FORM_ANY && completion->number)
         *completion->number = MPI_UNDEFINED;
 
+    if (UNLIKELY(record_inner_is_used))
+        record_inner_insert(call, completion, scratch->handles);
     int result = completion->blocks ? record_wait(completion, statuses) : shim_forward_short(call);
+    if (UNLIKELY(record_inner_is_used))
+        record_inner_withdraw(completion, scratch->handles);
     if (!list_completed(completion, statuses, shim_error_class(result), scratch)) {
         record_log_miss(call, &(Event){.call = call->id, .tag = completion->count});
         record_wait_missed(completion);

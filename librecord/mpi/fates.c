@@ -1,5 +1,7 @@
 #include "librecord/mpi/fates.h"
 
+#include "librecord/mpi/inner.h"
+
 /* A receive that has matched completes only as its sender makes progress, which may take any time.
  * With a debt outstanding, the next one is not waited for either. */
 enum { PATIENT_TRIES = 200, HASTY_TRIES = 2 };
@@ -36,7 +38,7 @@ static bool ask(const RecordRequest *request, int tries, Event *fate)
     int done = false;
     int result = MPI_SUCCESS;
     for (; !done && result == MPI_SUCCESS && tries > 0; tries--)
-        result = REAL(MPI_Request_get_status)(request->base.handle, &done, &status);
+        result = REAL(MPI_Request_get_status)(record_real_handle(request), &done, &status);
     shim_thread.raised = raised;
     if (!done && shim_error_class(result) != MPI_ERR_TRUNCATE)
         return false;
@@ -50,6 +52,7 @@ static void drop(RecordRequest *request, Event fate)
     record_log(fate);
     record_fates_end(request);
     MPI_Request handle = request->base.handle;
+    record_inner_free(request);
     shim_request_forget(&request->base);
     REAL(MPI_Request_free)(&handle);
 }
@@ -151,6 +154,7 @@ void record_fates_close(void)
             continue;
         MPI_Request handle = request->base.handle;
         log_pending_settle(&record_pending, request->posted);
+        record_inner_free(request);
         REAL(MPI_Request_free)(&handle);
     }
 }

@@ -17,6 +17,8 @@ typedef struct {
     size_t watch;   /* its place on the watch list of fates.c, from 1; or 0 */
     bool observed;  /* the call that is being logged has completed it */
     bool freed;     /* by the program, while it was pending */
+    bool has_inner; /* these two only of a persistent request: see inner.h */
+    MPI_Request inner;
 } RecordRequest;
 
 int record_init(Call *call);

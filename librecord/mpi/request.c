@@ -1,5 +1,6 @@
 /* What can be done to a request besides completing it. */
 #include "librecord/mpi/fates.h"
+#include "librecord/mpi/inner.h"
 #include "libshim/mpi/plain.h"
 
 bool record_cancels_sends;
@@ -8,7 +9,7 @@ int record_persistent(Call *call)
 {
     int result = record_plain(call);
     if (result == MPI_SUCCESS)
-        shim_request_track_persistent(call, sizeof(RecordRequest));
+        record_inner_choose(shim_request_track_persistent(call, sizeof(RecordRequest)));
     return result;
 }
 
@@ -16,7 +17,8 @@ static int start_one(Call *call, MPI_Request *handle)
 {
     RecordRequest *request = shim_request(*handle);
     Request *base = request ? &request->base : NULL;
-    int result = shim_request_start(handle, base);
+    int result =
+        record_has_inner(request) ? record_inner_start(request) : shim_request_start(handle, base);
     if (result != MPI_SUCCESS)
         return record_refusal(call, result);
 
@@ -52,7 +54,9 @@ static RecordRequest *request_of(const Call *call)
 int record_cancel(Call *call)
 {
     RecordRequest *request = request_of(call);
-    int result = shim_forward_short(call);
+    int result = record_has_inner(request) && request->base.active
+                     ? REAL(MPI_Cancel)(&request->inner)
+                     : shim_forward_short(call);
     if (result != MPI_SUCCESS)
         return record_refusal(call, result);
     if (request && request->posted)
@@ -73,6 +77,7 @@ int record_request_free(Call *call)
         int result = shim_forward_short(call);
         if (result != MPI_SUCCESS)
             return record_refusal(call, result);
+        record_inner_free(request);
         if (request)
             shim_request_forget(&request->base);
     }

@@ -1,6 +1,6 @@
 #include "librecord/mpi/wait.h"
 
-#include "libshim/mpi/request.h"
+#include "librecord/mpi/inner.h"
 
 enum { POLLS_PER_LISTING = 64 };
 
@@ -27,10 +27,13 @@ static int list_needs(const Completion *completion, int from, bool *failed)
     uint8_t count = 0;
     for (int i = from; i < completion->count && count < STATUS_NEEDS; i++) {
         MPI_Request handle = completion->requests[i];
-        if (shim_request_is_shared(handle) || !shim_request_is_active(handle, shim_request(handle)))
+        const RecordRequest *request = shim_request_is_shared(handle) ? NULL : shim_request(handle);
+        if (shim_request_is_shared(handle) ||
+            !shim_request_is_active(handle, (const Request *)request))
             continue;
         Need need = shim_request_need(handle);
-        if (failed && is_known_complete(handle, &need, failed))
+        if (failed &&
+            is_known_complete(request ? record_real_handle(request) : handle, &need, failed))
             continue;
         first = count == 0 ? i : first;
         activity->needs[count++] = need;
