@@ -9,18 +9,25 @@ static int class_of(int code)
     return class;
 }
 
-static int by_recv(int tag)
+static int value, posts;
+
+/* MPICH 5 overlooks the truncation of a message that precedes its MPI_Irecv, so senders wait. */
+static void let_one_send(void)
 {
-    int value;
-    return MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, tag, WORLD, MPI_STATUS_IGNORE);
+    gate_open(1 + posts++ % 2);
 }
 
-static int value;
+static int by_recv(int tag)
+{
+    let_one_send();
+    return MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, tag, WORLD, MPI_STATUS_IGNORE);
+}
 
 static MPI_Request post(int tag)
 {
     MPI_Request request;
     MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, tag, WORLD, &request);
+    let_one_send();
     return request;
 }
 
@@ -55,8 +62,8 @@ static void truncate_one(const char *name, int (*receive)(int))
     tag++;
     steer_race();
     if (rank > 0) {
-        /* MPICH 5 overlooks the truncation of an eager message that precedes its MPI_Irecv. */
-        MPI_Ssend(message, rank, MPI_INT, 0, tag, WORLD);
+        gate_wait(1 + (rank == 2 - timing));
+        MPI_Send(message, rank, MPI_INT, 0, tag, WORLD);
         return;
     }
     int first = class_of(receive(tag));
