@@ -67,11 +67,16 @@ bool tool_process_is_alive(pid_t pid)
     return state != 0 && state != 'Z';
 }
 
-bool tool_process_awaits_lock(pid_t thread)
+static long system_call(pid_t thread)
 {
     char text[LINE_SIZE];
     read_entry(thread, "syscall", text);
-    return strtol(text, NULL, 10) == SYS_futex;
+    return strtol(text, NULL, 10);
+}
+
+bool tool_process_awaits_lock(pid_t thread)
+{
+    return system_call(thread) == SYS_futex;
 }
 
 /* The next numbered entry of a folder in /proc. At the end, closes it and returns 0. */
@@ -88,17 +93,18 @@ static pid_t next_id(DIR *folder)
     return 0;
 }
 
-int tool_process_busy_threads(pid_t pid)
+ThreadCounts tool_process_count_threads(pid_t pid)
 {
     char *path = log_format("/proc/%d/task", pid);
     DIR *threads = opendir(path);
     free(path);
-    int busy = 0;
+    ThreadCounts counts = {0};
     for (pid_t thread; (thread = next_id(threads));) {
         char state = tool_process_state(thread);
-        busy += state == 'R' || state == 'D';
+        counts.busy += state == 'R' || state == 'D';
+        counts.sleeping += state == 'S' && system_call(thread) == SYS_clock_nanosleep;
     }
-    return busy;
+    return counts;
 }
 
 bool tool_process_maps(pid_t pid, const char *name)

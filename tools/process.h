@@ -19,8 +19,12 @@ bool tool_process_is_alive(pid_t pid);
 /* Whether a thread is blocked on a lock, a condition or another thread. */
 bool tool_process_awaits_lock(pid_t thread);
 
-/* How many of a process's threads are running or doing I/O. */
-int tool_process_busy_threads(pid_t pid);
+typedef struct {
+    int busy;     /* running or doing I/O */
+    int sleeping; /* for a set time, in nanosleep */
+} ThreadCounts;
+
+ThreadCounts tool_process_count_threads(pid_t pid);
 
 /* Whether some file that the process has mapped has `name` in its path. */
 bool tool_process_maps(pid_t pid, const char *name);

@@ -13,12 +13,17 @@ static const double SHORTEST_ROUND = 0.1, MOST_PER_ROUND = 0.25, INEXACT_FACTOR 
 
 typedef enum { WAIT_NONE, WAIT_MAYBE, WAIT_SURE } Wait;
 
+static int count_inside(const BoardSlot *slot)
+{
+    int inside = 0;
+    for (int i = 0; i < STATUS_THREADS; i++)
+        inside += slot->status.threads[i].state == ACTIVITY_INSIDE;
+    return inside;
+}
+
 bool tool_stall_is_inside(const BoardSlot *slot)
 {
-    for (int i = 0; i < STATUS_THREADS; i++)
-        if (slot->status.threads[i].state == ACTIVITY_INSIDE)
-            return true;
-    return false;
+    return count_inside(slot) > 0;
 }
 
 static bool is_doing_io(const BoardSlot *slot)
@@ -30,28 +35,29 @@ static bool is_doing_io(const BoardSlot *slot)
     return false;
 }
 
-/* While one thread waits for its turn, the one whose turn it is may be on its way. */
-static Wait judge_turn(const BoardSlot *slot)
+/* One thread's wait says nothing of the others. Those that wait in MPI spin or nap, so any further
+ * thread that is busy or asleep is the program's own, and may be on its way. */
+static Wait judge_threads(const BoardSlot *slot)
 {
-    char state = slot->turn_tid ? tool_process_state(slot->turn_tid) : 0;
-    if (!slot->turn_tid)
-        return tool_process_busy_threads(slot->pid) > 1 ? WAIT_NONE : WAIT_MAYBE;
-    if (state != 'S' && state != 0) {
-        for (int i = 0; i < STATUS_THREADS; i++)
-            if (slot->status.threads[i].thread == slot->turn_thread &&
-                slot->status.threads[i].state == ACTIVITY_INSIDE)
-                return WAIT_SURE;
-        return WAIT_NONE;
-    }
-    return !state || tool_process_awaits_lock(slot->turn_tid) ? WAIT_SURE : WAIT_MAYBE;
+    ThreadCounts counts = tool_process_count_threads(slot->pid);
+    if (counts.busy + counts.sleeping > count_inside(slot))
+        return counts.busy ? WAIT_NONE : WAIT_MAYBE;
+    bool turn_is_taken = !slot->awaits_turn;
+    for (int i = 0; i < STATUS_THREADS; i++)
+        turn_is_taken |= slot->status.threads[i].thread == slot->turn_thread &&
+                         slot->status.threads[i].state == ACTIVITY_INSIDE;
+    if (turn_is_taken)
+        return slot->idle_is_exact ? WAIT_SURE : WAIT_MAYBE;
+    return slot->turn_tid && tool_process_awaits_lock(slot->turn_tid) ? WAIT_SURE : WAIT_MAYBE;
 }
 
 static Wait judge(const BoardSlot *slot, uint64_t idle_before)
 {
     if (slot->state != BOARD_RUNNING)
         return slot->state == BOARD_ABSENT ? WAIT_NONE : WAIT_SURE;
-    if (slot->idle != idle_before && slot->awaits_turn)
-        return judge_turn(slot);
+    bool threaded = slot->awaits_turn || slot->status.threads[1].state != ACTIVITY_UNUSED;
+    if (slot->idle != idle_before && threaded)
+        return judge_threads(slot);
     if (slot->idle != idle_before)
         return slot->idle_is_exact ? WAIT_SURE : WAIT_MAYBE;
     char state = tool_process_state(slot->pid);

@@ -178,8 +178,9 @@ static RankState judge(Watch *watch, int number, double now)
                    (state == ACTIVITY_POLLING && now - rank->poll_time < watch->patience);
     }
     /* A thread that is outside MPI may be computing, or only waiting for the one inside. */
-    bool waits = waiting > 0 && (waiting == threads ||
-                                 (rank->pid && tool_process_busy_threads(rank->pid) <= waiting));
+    bool waits =
+        waiting > 0 && (waiting == threads ||
+                        (rank->pid && tool_process_count_threads(rank->pid).busy <= waiting));
     return waits && (!rank->pid || tool_process_state(rank->pid) != 't') ? RANK_WAITING
                                                                          : RANK_ACTIVE;
 }

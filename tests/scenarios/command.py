@@ -127,3 +127,9 @@ def partial(case):
     path = case.dir / "record/rank-1.mpirr"
     path.write_bytes(b"MPRR".join(path.read_bytes().split(b"MPRR")[:calls + 1]))
     case.replay("--partial", status=125).expect("usable part of the record ends", "0 receives")
+
+
+def busy_thread(case):
+    """The thread whose turn it is waits on a lock, but for one that is getting on."""
+    case.record("--no-clocks")
+    case.replay(env={"BUSY": 1}).expect("1 receive verified")
