@@ -110,6 +110,8 @@ __attribute__((noinline)) static void fail(void)
         exit(0);
     if (is("deadlock"))
         receive_int(0, TAG_NEVER, WORLD);
+    if (is("barrier"))
+        MPI_Barrier(WORLD);
     if (is("polling"))
         poll_for_ever();
     while (is("asleep"))

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import shutil
 import signal
 
 from harness import compiler, processes
@@ -66,7 +67,7 @@ def eager_limit(case):
 
 
 def hang(case, story, cycle=""):
-    recorded = case.record("--hang-timeout", "2", status=124)
+    recorded = case.record("--hang-timeout", "3", status=124)
     info = case.info()
     assert info["outcome"] == "hung", info["summary"]
     assert not cycle or sorted(info["cycle"]) == [0, 1], info["cycle"]
@@ -90,7 +91,7 @@ def interrupted(case, by):
     job.wait(None)
     processes.wait_until(lambda: not processes.alive(), "the job to end")
     assert job.status not in (0, 125)
-    assert case.info()["outcome"] in ("killed", "failed" if by == "one" else "killed")
+    assert case.info()["outcome"] in (("killed", "failed") if by == "one" else ("killed",))
     replayed = case.replay(status=None)
     assert replayed.status not in (0, 124, 125)
     assert_same(job, replayed)
@@ -113,6 +114,9 @@ def kill_once(case, seed):
     replayed = case.replay(dir=record, status=None)
     assert replayed.status != 125 and not re.search("left the record|stall", replayed.stderr), plan
     assert replayed.said[0][:len(observed)] == observed, f"killed at {plan}: the replay differs"
+    shutil.rmtree(case.dir / record)
+    while case.jobs:
+        shutil.rmtree(case.jobs.pop().folder)
 
 
 def kills(case):
