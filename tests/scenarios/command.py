@@ -133,3 +133,10 @@ def busy_thread(case):
     """The thread whose turn it is waits on a lock, but for one that is getting on."""
     case.record("--no-clocks")
     case.replay(env={"BUSY": 1}).expect("1 receive verified")
+
+
+def clock_polling(case):
+    """Neither failed polls nor clock reads are progress."""
+    case.record("--hang-timeout", "1", status=124).expect("0 -> 1 -> 0")
+    assert case.info()["clock_reads"] > 0
+    case.replay(status=124).expect("MPI_Iprobe", "3 receives verified")
