@@ -295,9 +295,10 @@ json_t *report_diagram_finish(Diagram *diagram, const Races *races)
         if (diagram->kept[rank])
             json_array_append_new(rows, row_json(diagram, rank, sites, numbers));
     size_t omitted = 0;
-    json_t *json = json_pack("{sI so so so so}", "focus", (json_int_t)diagram->focus, "rows", rows,
-                             "sites", sites, "messages", messages_json(diagram, &omitted), "races",
-                             races_json(diagram, races, &omitted));
+    json_t *json =
+        json_pack("{sI sI so so so so}", "focus", (json_int_t)diagram->focus, "windowStart",
+                  (json_int_t)diagram->window.from, "rows", rows, "sites", sites, "messages",
+                  messages_json(diagram, &omitted), "races", races_json(diagram, races, &omitted));
     json_object_set_new(json, "omitted", json_integer((json_int_t)omitted));
 
     free(numbers);

@@ -1,6 +1,8 @@
 // The diagram's controls: what is in view, what is selected, and the input that changes them.
 "use strict";
 
+const HOME_STEPS = 80;
+
 class Diagram {
   #canvas = byId("timeline");
   #pending = false;
@@ -29,31 +31,33 @@ class Diagram {
 
   // Brings a race and the sends that it could choose from into view.
   showRace(race) {
-    const sends = [race.taken, ...race.rivals].map((send) => send?.call?.start);
-    const times = [race.call.start, race.call.end, ...sends.filter((time) => time !== undefined)];
-    this.#showSteps(this.scene.stepOf(Math.min(...times)) - 12,
-                    this.scene.stepOf(Math.max(...times)) + 12);
+    const sends = [race.taken, ...race.rivals].map((send) => send?.call).filter(Boolean);
+    this.#show(this.scene.around(race.call, HOME_STEPS / 3, HOME_STEPS / 3), [race.call, ...sends]);
     this.select(race.call);
     byId("diagram").scrollIntoView({ block: "nearest" });
   }
 
-  #showHome() {
-    const focus = this.scene.stepOf(this.scene.focus);
-    const steps = 40 + 8 * this.scene.rows.length;
-    this.#showSteps(focus - steps, focus + steps / 5);
+  isInView(call) {
+    return call.right >= this.view.left && call.right <= this.view.right;
   }
 
-  #showSteps(first, last) {
-    const { scene } = this;
-    const [left, right] = [first, last].map((step) => scene.positionOf(scene.timeOfStep(step)));
-    this.#setView(left - (right - left) * 0.01, right + (right - left) * 0.04);
+  #showHome() {
+    const { focusCall } = this.scene;
+    this.#show(this.scene.around(focusCall, HOME_STEPS, HOME_STEPS / 4), [focusCall]);
+  }
+
+  // Shows the ends of some calls, and the whole of others.
+  #show(ending, whole = []) {
+    const points = [...ending.map((call) => call.right),
+                    ...whole.flatMap((call) => [call.left, call.right])];
+    const [left, right] = [Math.min(...points), Math.max(...points)];
+    this.#setView(left - (right - left) * 0.04, right + (right - left) * 0.04);
   }
 
   #setAxis(byTime) {
-    const { scene, view } = this;
-    const steps = view && [view.left, view.right].map((at) => scene.stepOf(scene.timeAt(at)));
-    scene.layOut(byTime);
-    if (steps) this.#showSteps(...steps);
+    const shown = this.view ? this.scene.calls.filter((call) => this.isInView(call)) : [];
+    this.scene.layOut(byTime);
+    if (shown.length) this.#show(shown, shown.slice(-1));
     else this.#showHome();
   }
 
@@ -84,7 +88,8 @@ class Diagram {
     const buttons = {
       "zoom-in": () => this.#zoom(0.5),
       "zoom-out": () => this.#zoom(2),
-      "zoom-all": () => this.#showSteps(0, Infinity),
+      "zoom-all": () => this.#show([], this.scene.rows.flatMap(
+        (row) => [...row.calls.slice(0, 1), ...row.calls.slice(-1)])),
       "zoom-home": () => this.#showHome(),
     };
     for (const id in buttons) byId(id).addEventListener("click", buttons[id]);

@@ -53,10 +53,10 @@ function showEnding({ ending, unreceived }) {
   const section = byId("ending");
   if (ending.backtrace.length)
     section.append(make("h3", `Backtrace of rank ${ending.rank}`), makeBacktrace(ending.backtrace));
-  if (ending.ranks.trim())
-    section.append(make("h3", "Where the ranks were"), make("pre", ending.ranks.replace(/^ {2}/gm, "")));
   if (ending.outcome === "finished")
-    section.append(make("p", "Every rank finalized and exited with status 0."));
+    section.append(make("p.faint", "Every rank finalized and exited with status 0."));
+  else
+    section.append(make("h3", "Where the ranks were"), make("pre", ending.ranks.replace(/^ {2}/gm, "")));
   if (!unreceived.count) return;
   const rows = unreceived.first.map((send) =>
     [makeAt(send.at), `rank ${send.from} to rank ${send.to}, tag ${send.tag}`]);
@@ -115,4 +115,5 @@ showHeader(facts);
 showEnding(facts);
 showRaces(facts, diagram);
 showCoverage(facts, diagram.scene);
-diagram.select(diagram.scene.races.get(facts.races.groups[0]?.example)?.call);
+const suspect = diagram.scene.races.get(facts.races.groups[0]?.example)?.call;
+if (suspect && diagram.isInView(suspect)) diagram.select(suspect);

@@ -11,7 +11,8 @@ class Painter {
     this.width = canvas.clientWidth;
     this.rowHeight = clamp(Math.floor(620 / scene.rows.length), 12, 52);
     this.barHeight = clamp(this.rowHeight - 4, 8, 18);
-    this.height = AXIS_HEIGHT + this.rowHeight * scene.rows.length;
+    this.top = scene.byTime ? AXIS_HEIGHT : 0;
+    this.height = this.top + this.rowHeight * scene.rows.length;
     this.scale = (this.width - GUTTER) / (view.right - view.left);
     this.pen = preparePen(canvas, this.width, this.height);
   }
@@ -21,7 +22,7 @@ class Painter {
   }
 
   y(row) {
-    return AXIS_HEIGHT + (row.line + 0.5) * this.rowHeight;
+    return this.top + (row.line + 0.5) * this.rowHeight;
   }
 
   positionAt(x) {
@@ -30,7 +31,7 @@ class Painter {
 
   // The call under a point, or within a few pixels of it.
   callAt(x, y) {
-    const row = this.scene.rows[Math.floor((y - AXIS_HEIGHT) / this.rowHeight)];
+    const row = this.scene.rows[Math.floor((y - this.top) / this.rowHeight)];
     let nearest;
     let least = 8;
     for (const call of row && x >= GUTTER ? row.calls : []) {
@@ -47,7 +48,7 @@ class Painter {
     pen.beginPath();
     pen.rect(GUTTER, 0, this.width, this.height);
     pen.clip();
-    this.#paintAxis();
+    if (scene.byTime) this.#paintAxis();
     for (const row of scene.rows) this.#paintGaps(row);
     const calls = scene.calls.filter((call) => this.#inView(call.left, call.right));
     for (const call of calls) this.#paintCall(call);
@@ -84,16 +85,12 @@ class Painter {
     const rough = 150 / this.scale;
     const unit = 10 ** Math.max(0, Math.floor(Math.log10(rough)));
     const step = unit * ([1, 2, 5].find((factor) => factor * unit >= rough) ?? 10);
-    const ticks = [];
-    for (let at = Math.ceil(Math.max(view.left, scene.first) / step) * step;
-         at <= Math.min(view.right, scene.last); at += step)
-      ticks.push([this.x(at), scene.timeAt(at)]);
-    const gap = Math.min(1e6, ...ticks.slice(1).map(([, time], i) => time - ticks[i][1]));
-    for (const [x, time] of ticks) {
+    for (let time = Math.ceil(Math.max(view.left, scene.first) / step) * step;
+         time <= Math.min(view.right, scene.last); time += step) {
       pen.fillStyle = pen.colour("line");
-      pen.fillRect(Math.round(x), 6, 1, this.height);
+      pen.fillRect(Math.round(this.x(time)), 6, 1, this.height);
       pen.fillStyle = pen.colour("faint");
-      pen.fillText(formatTime(time, gap), x + 5, AXIS_HEIGHT / 2);
+      pen.fillText(formatTime(time, step), this.x(time) + 5, AXIS_HEIGHT / 2);
     }
   }
 
@@ -139,11 +136,11 @@ class Painter {
     pen.setLineDash(dashes);
   }
 
-  // From the start of a call to a position on a row; the ends touch the edges of the bars.
+  // From the start of a call to a position on a row. Where there is room, it stops at the bars.
   #paintArrow(from, row, position, head) {
     const { pen } = this;
     if (!this.#inView(Math.min(from.left, position), Math.max(from.left, position))) return;
-    const edge = this.barHeight / 2;
+    const edge = this.rowHeight >= 2 * this.barHeight ? this.barHeight / 2 : 0;
     const down = Math.sign(row.line - from.row.line);
     const [x0, y0] = [this.x(from.left), this.y(from.row) + (down || -1) * edge];
     const [x1, y1] = [this.x(position), this.y(row) - (down || 1) * edge];
@@ -208,17 +205,25 @@ class Painter {
     pen.stroke();
   }
 
-  #paintSelection(call) {
-    this.#setStroke("text", 2);
+  #outline(call) {
     const [x, width] = this.#span(call.left, call.right);
     this.pen.strokeRect(x, this.y(call.row) - this.barHeight / 2, width, this.barHeight);
+  }
+
+  #paintSelection(call) {
+    this.#setStroke("text", 2);
+    this.#outline(call);
     for (const { from, to } of [...call.sent, ...call.received])
       if (to) this.#paintArrow(from, to.row, to.right, 10);
     for (const { taken } of call.races)
       if (taken?.call) this.#paintArrow(taken.call, call.row, call.right, 10);
+    // A rival may have been sent after the receive ended, so its line has no arrowhead.
     this.#setStroke("race", 2, [6, 4]);
-    for (const rival of call.races.flatMap((race) => race.rivals))
-      if (rival.call) this.#paintArrow(rival.call, call.row, call.right, 10);
+    for (const rival of call.races.flatMap((race) => race.rivals)) {
+      if (!rival.call) continue;
+      this.#paintArrow(rival.call, call.row, call.right, 0);
+      this.#outline(rival.call);
+    }
     this.pen.setLineDash([]);
     if (call.races.length) this.#paintRace(call);
   }

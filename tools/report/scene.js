@@ -1,17 +1,20 @@
-// The diagram's facts as linked objects, and the two ways to lay them along the axis. Both keep the
-// order of all events, so an arrow never points backwards.
+// The diagram's facts as linked objects, and the two ways to lay them along the axis: by the clock,
+// or in steps, where each call comes as early as its causes allow. In neither does a message's
+// arrow point backwards.
 "use strict";
 
+const STEPS = { call: 4, between: 1, message: 3, gap: 12 };
+
 class Scene {
-  constructor({ rows, sites, messages, races, focus }) {
+  constructor({ rows, sites, messages, races, focus, windowStart }) {
     this.rows = rows.map((row, line) => Scene.#readRow(row, line, sites));
     this.calls = this.rows.flatMap((row) => row.calls);
     this.focus = focus;
+    this.windowStart = windowStart;
     this.rowOfRank = new Map(this.rows.map((row) => [row.rank, row]));
     this.messages = messages.map((message) => this.#readMessage(message));
     this.races = new Map(races.map((race) => [race[0], this.#readRace(race)]));
-    const times = new Set(this.calls.flatMap((call) => [call.start, call.end]));
-    this.times = Float64Array.from(times).sort();
+    this.#countSteps();
   }
 
   static #readRow(source, line, sites) {
@@ -47,38 +50,57 @@ class Scene {
     return race;
   }
 
+  // Causes come earlier by the clock, so one pass in that order meets each before its effects. A
+  // collective ends after every collective that had begun, which includes its other parts. Calls
+  // from distant parts of the run must not stand side by side, so each part has steps of its own.
+  #countSteps() {
+    const events = this.calls.flatMap((call) => [[call.start, call, false], [call.end, call, true]]);
+    let collective = 0;
+    let last = 0;
+    let part = { firstStep: 0, inWindow: false };
+    for (const [, call, isEnd] of events.sort((a, b) => a[0] - b[0])) {
+      const { row } = call;
+      const isCollective = call.site.class === "collective";
+      if (isEnd) {
+        call.lastStep = call.received.reduce(
+          (step, { from }) => Math.max(step, from.firstStep + STEPS.message),
+          (isCollective ? collective : call.firstStep) + STEPS.call);
+        last = Math.max(last, call.lastStep);
+        row.latest = call;
+      } else {
+        const skipped = row.latest && row.latest.number < call.number - 1;
+        const inWindow = call.start >= this.windowStart;
+        if ((skipped && row.part === part) || inWindow !== part.inWindow)
+          part = { firstStep: last + STEPS.gap, inWindow };
+        row.part = part;
+        call.firstStep = Math.max(part.firstStep, (row.latest?.lastStep ?? 0) + STEPS.between);
+        if (isCollective) collective = Math.max(collective, call.firstStep);
+      }
+    }
+    for (const call of this.calls) if (call.unfinished) call.lastStep = last + STEPS.gap;
+  }
+
   // Gives each call its `left` and `right` on the axis, and the scene its `first` and `last`.
   layOut(byTime) {
-    this.byTime = byTime;
+    Object.assign(this, { byTime, first: Infinity, last: 0 });
     for (const call of this.calls) {
-      call.left = this.positionOf(call.start);
-      call.right = this.positionOf(call.end);
+      [call.left, call.right] = byTime ? [call.start, call.end] : [call.firstStep, call.lastStep];
+      this.first = Math.min(this.first, call.left);
+      this.last = Math.max(this.last, call.right);
     }
-    this.first = this.positionOf(this.times[0] ?? 0);
-    this.last = this.positionOf(this.times.at(-1) ?? 0);
   }
 
-  // How many of the scene's times come before this one.
-  stepOf(time) {
-    let low = 0;
-    for (let high = this.times.length; low < high; ) {
-      const middle = (low + high) >> 1;
-      if (this.times[middle] < time) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+  // The calls that end at most so many steps before or after a call does.
+  around({ lastStep }, before, after) {
+    return this.calls.filter(
+      (call) => call.lastStep >= lastStep - before && call.lastStep <= lastStep + after);
   }
 
-  timeOfStep(step) {
-    return this.times[clamp(Math.round(step), 0, this.times.length - 1)] ?? 0;
-  }
-
-  positionOf(time) {
-    return this.byTime ? time : this.stepOf(time);
-  }
-
-  timeAt(position) {
-    return this.byTime ? position : this.timeOfStep(position);
+  // The call at which the run failed, or else the last.
+  get focusCall() {
+    const row = this.rowOfRank.get(facts.ending.rank);
+    return row?.calls.findLast((call) => call.start <= this.focus) ??
+      this.calls.reduce((last, call) => (call.lastStep > last.lastStep ? call : last));
   }
 }
 
