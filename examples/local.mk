@@ -1,1 +1,2 @@
 EXTRA_DIST += examples/nbody/nbody.c
+EXTRA_DIST += examples/races
