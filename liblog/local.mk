@@ -15,6 +15,7 @@ liblog_liblog_a_SOURCES = \
     liblog/meta.c liblog/meta.h \
     liblog/model.h \
     liblog/pending.c liblog/pending.h \
+    liblog/plan.h \
     liblog/reader.c liblog/reader.h \
     liblog/reading.c liblog/reading.h liblog/sources.def \
     liblog/status.c liblog/status.h \

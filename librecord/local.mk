@@ -15,6 +15,9 @@ RECORD_MPI_SOURCES = \
     librecord/mpi/receive.c \
     librecord/mpi/request.c \
     librecord/mpi/send.c \
+    librecord/mpi/steer/chaos.c librecord/mpi/steer/follow.c librecord/mpi/steer/hooks.c \
+    librecord/mpi/steer/steer.c librecord/mpi/steer/steer.h \
+    librecord/mpi/steer/turn.c librecord/mpi/steer/turn.h \
     librecord/mpi/wait.c librecord/mpi/wait.h
 
 RECORD_BACKENDS =

@@ -29,7 +29,7 @@ struct Recording {
     Watch watch;
     Job job;
     double hang_timeout;
-    bool hung;
+    bool hung, quiet;
     uint64_t stop_time; /* when mpirr set about ending the job, or 0 */
     double idle;        /* the longest that the job had been idle by then, or by its end */
 };
@@ -110,6 +110,23 @@ static bool make_folder(Recording *recording, const char *wanted)
     return recording->dir;
 }
 
+char *tool_recording_claim(const char *wanted, bool *made)
+{
+    Recording claim = {0};
+    if (!make_folder(&claim, wanted)) {
+        free(claim.name);
+        return NULL;
+    }
+    free(claim.dir);
+    *made = claim.made_dir;
+    return claim.name;
+}
+
+long long tool_recording_fresh_seed(void)
+{
+    return (long long)(log_hash(tool_nanoseconds(), (uint64_t)getpid()) % 1000000);
+}
+
 /* Each run gets a folder of its own there, because tails are named by rank alone. */
 static bool make_tail_folder(Recording *recording, const char *parent)
 {
@@ -173,6 +190,11 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
         tool_words_add(&variables, log_format("MPIRR_CLOCKS=0"));
     if (spec->reductions)
         tool_words_add(&variables, log_format("MPIRR_REDUCTIONS=1"));
+    if (spec->chaos)
+        tool_words_add(&variables, log_format("MPIRR_CHAOS=%" PRIu64 "%s", spec->seed,
+                                              spec->unbuffered ? ",unbuffered" : ""));
+    else if (spec->unbuffered)
+        tool_words_add(&variables, log_format("MPIRR_CHAOS=unbuffered"));
     tool_words_extend(&variables, spec->job.variables);
     JobSpec job = spec->job;
     job.preload = job.preload ? job.preload : "record";
@@ -223,7 +245,8 @@ Recording *tool_recording_start(const RecordingSpec *spec)
     Recording *recording = log_alloc(1, sizeof *recording);
     *recording = (Recording){.run = log_format("%016" PRIx64, id),
                              .job_file = {.fd = -1, .file_id = (uint32_t)id},
-                             .hang_timeout = spec->hang_timeout};
+                             .hang_timeout = spec->hang_timeout,
+                             .quiet = spec->quiet};
     tool_words_extend(&recording->command, spec->job.command);
     tool_job_catch_signals();
     const char *tail_dir = spec->tail_dir ? spec->tail_dir : getenv("MPIRR_TAIL_DIR");
@@ -260,7 +283,9 @@ bool tool_recording_poll(Recording *recording)
         note_stop(recording);
         recording->hung = true;
         recording->idle = watch->idle;
-        log_remark("no rank has made progress for %g s; ending the job", recording->hang_timeout);
+        if (!recording->quiet)
+            log_remark("no rank has made progress for %g s; ending the job",
+                       recording->hang_timeout);
         tool_watch_end_ranks(watch, recording->job.keeper);
         tool_job_stop(&recording->job, GRACE);
     }

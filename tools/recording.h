@@ -3,6 +3,8 @@
 #ifndef TOOLS_RECORDING_H
 #define TOOLS_RECORDING_H
 
+#include <stdint.h>
+
 #include "tools/job.h"
 
 typedef struct {
@@ -10,6 +12,9 @@ typedef struct {
     const char *tail_dir;
     double hang_timeout; /* 0 for none */
     bool verify, no_clocks, reductions;
+    bool chaos, unbuffered;
+    uint64_t seed; /* of the chaos */
+    bool quiet;    /* ending a hung job draws no remark */
     /* The command and how to run it. The preload is filled in, `variables` are added to the
      * recording's own, and `input` (standard input if 0) is kept unless it is a terminal. */
     JobSpec job;
@@ -22,6 +27,13 @@ typedef struct {
     int interrupted; /* the signal that ended it by way of mpirr, or 0 */
     bool incomplete; /* some rank's record is missing or had to stop; there has been a remark */
 } RecordingResult;
+
+/* Makes or takes the empty folder that a record asked for as `wanted` would go into, and returns
+ * its name for the caller to free. NULL, after a remark, on an error. */
+char *tool_recording_claim(const char *wanted, bool *made);
+
+/* A seed for a user who gave none: different each time, and short enough to type. */
+long long tool_recording_fresh_seed(void);
 
 typedef struct Recording Recording;
 

@@ -3,6 +3,7 @@
 
 #include "librecord/clock.h"
 #include "librecord/mpi/fates.h"
+#include "librecord/mpi/steer/steer.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/world.h"
 
@@ -16,6 +17,7 @@ static void start(void)
     log_meta_add(&meta, "mpi", version);
     log_meta_add(&meta, "abi", shim_abi);
     log_meta_add_number(&meta, "threaded", shim_threaded);
+    record_steer_start(&meta);
     record_log_open(shim_world.rank, &meta);
     log_meta_free(&meta);
     free(version);

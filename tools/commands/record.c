@@ -7,6 +7,7 @@
 
 static RecordingSpec spec;
 static bool quiet;
+static long long seed = -1;
 
 static const Option options[] = {
     {"output", 'o', "DIR", "the record's folder (default: the next mpirr-N)", .text = &spec.dir},
@@ -19,6 +20,10 @@ static const Option options[] = {
      .flag = &spec.reductions},
     {"tail-dir", 0, "DIR", "keep the ranks' mapped tails in DIR, such as /dev/shm",
      .text = &spec.tail_dir},
+    {"chaos", .help = "delay calls and vary matches at random, within MPI's rules",
+     .flag = &spec.chaos},
+    {"seed", 0, "N", "the seed of --chaos, which it implies (default: a new one)", .number = &seed},
+    {"unbuffered", .help = "make standard sends synchronous", .flag = &spec.unbuffered},
     {"quiet", 'q', .help = "say nothing about a job that finishes", .flag = &quiet},
     {0},
 };
@@ -49,6 +54,13 @@ static void tell_story(const Record *record)
 static int run(const Arguments *arguments)
 {
     spec.job.command = arguments->trailing;
+    if (spec.chaos && seed < 0) {
+        seed = tool_recording_fresh_seed();
+        if (!quiet)
+            log_remark("chaos with --seed %lld", seed);
+    }
+    spec.chaos = seed >= 0;
+    spec.seed = (uint64_t)seed;
     RecordingResult result = tool_recording_run(&spec);
     Record record;
     if (result.dir && tool_record_open(&record, result.dir)) {
