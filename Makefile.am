@@ -20,6 +20,7 @@ include libreplay/local.mk
 include tools/local.mk
 include tools/analysis/local.mk
 include tools/export/local.mk
+include tools/hunt/local.mk
 include tools/report/local.mk
 include tests/local.mk
 include examples/local.mk

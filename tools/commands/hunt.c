@@ -1,0 +1,207 @@
+/* mpirr hunt */
+#include "tools/hunt/hunt.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tools/cli.h"
+#include "tools/hunt/culprit.h"
+#include "tools/hunt/folder.h"
+#include "tools/recording.h"
+#include "tools/terminal.h"
+
+enum { EXIT_FOUND = 1 };
+
+static Hunt hunt = {.ground.hang_timeout = 5};
+static const char *output, *strategy = "both";
+static long long runs = 100, experiments = 30, seed = -1;
+static double budget;
+static bool json;
+
+static const Option options[] = {
+    {"output", 'o', "DIR", "the failing record's folder (default: the next mpirr-N)",
+     .text = &output},
+    {"runs", 0, "N", "give up after N runs (default: 100)", .number = &runs},
+    {"time", 0, "S", "give up after S seconds", .seconds = &budget},
+    {"seed", 0, "N", "the seed of all choices (default: a new one)", .number = &seed},
+    {"check", 0, "COMMAND", "a shell command that reads a run's output, and fails if it is wrong",
+     .text = &hunt.ground.check},
+    {"hang-timeout", 0, "S", "a run hangs if no rank progresses for S seconds (default: 5)",
+     .seconds = &hunt.ground.hang_timeout},
+    {"unbuffered", .help = "make standard sends synchronous", .flag = &hunt.ground.unbuffered},
+    {"strategy", 0, "NAME", "chaos, directed or both (default)", .text = &strategy},
+    {"narrow", 0, "N", "spend up to N more runs on naming the culprit (default: 30)",
+     .number = &experiments},
+    {"verbose", 'v', .help = "say how each run went", .flag = &hunt.ground.verbose},
+    {"json", .help = "also print the result as JSON", .flag = &json},
+    {0},
+};
+
+static void print_sways(FILE *out, unsigned sways)
+{
+    static const char *const names[] = {"failed polls", "the order of completions", "clocks",
+                                        "threads", "one-sided or unreproduced calls"};
+    for (size_t i = 0, shown = 0; i < COUNT_OF(names); i++)
+        if (sways >> i & 1)
+            fprintf(out, "%s%s", !shown++ ? "" : sways >> (i + 1) ? ", " : " and ", names[i]);
+}
+
+static void print_coverage(FILE *out)
+{
+    const Explorer *explorer = &hunt.explorer;
+    if (hunt_is_exhausted(&hunt) && !explorer->sways) {
+        fprintf(
+            out,
+            "\n  every matching has been tried (%zu in all): each way that the receives, probes and"
+            "\n  cancels can match on this input and number of ranks",
+            explorer->matchings);
+    } else if (explorer->matchings) {
+        fprintf(out, "\n  %zu matching%s seen; ", explorer->matchings,
+                tool_plural(explorer->matchings));
+        if (hunt_is_exhausted(&hunt)) {
+            fputs("their races lead to no other, but there may be more,\n  since the program also "
+                  "sees ",
+                  out);
+            print_sways(out, explorer->sways);
+        } else {
+            fputs(explorer->lead_count ? "their races lead to more" : "there may be more", out);
+        }
+    }
+    if (hunt.voided)
+        fprintf(out, "\n  %" PRIu64 " run%s discarded: the program did not take the planned path",
+                hunt.voided, hunt.voided == 1 ? " was" : "s were");
+}
+
+static void report_nothing(void)
+{
+    Text text;
+    print_coverage(tool_text_open(&text));
+    log_remark("no failure in %" PRIu64 " run%s (--seed %" PRIu64 ")%s", hunt.runs,
+               tool_plural(hunt.runs), hunt.seed, tool_text_close(&text));
+    free(text.data);
+}
+
+static json_t *name_culprit(void)
+{
+    if (experiments == 0 || tool_job_interruption())
+        return json_null();
+    if (!hunt.passing)
+        hunt_seek_passing(&hunt);
+    if (!hunt.passing) {
+        log_remark("no run has passed, so there is none to compare it with");
+        return json_null();
+    }
+    Culprit culprit = hunt_culprit_find(&hunt.ground, hunt.failing, hunt.passing,
+                                        (unsigned)MIN(experiments, INT32_MAX));
+    tool_progress_end();
+    hunt_culprit_print(&culprit, hunt.failing, hunt.passing);
+    json_t *described = hunt_culprit_json(&culprit, hunt.failing, hunt.passing);
+    free(culprit.suspects);
+    return described;
+}
+
+/* The record goes to its place first, so that it is safe whatever happens during the rest. */
+static json_t *report_failure(const char *name)
+{
+    Trial *trial = hunt.failing;
+    hunt_trial_print_output(trial);
+    log_remark("run %" PRIu64 " (%s, --seed %" PRIu64 ") failed: %s", hunt.runs, trial->method,
+               hunt.seed, trial->headline);
+    if (!hunt_folder_move(trial->record_dir, name))
+        exit(EXIT_MPIRR);
+    free(trial->record_dir);
+    trial->record_dir = log_format("%s", name);
+
+    hunt.ground.deadline = 0;
+    char *doubt = hunt_trial_confirm(&hunt.ground, trial);
+    if (doubt)
+        log_remark("A REPLAY DOES NOT CONFIRM THE FAILURE: %s", doubt);
+    else
+        log_remark("a replay fails in the same way");
+    json_t *failure = json_pack(
+        "{so ss ss so sb so}", "record", tool_json_text(name), "method", trial->method, "outcome",
+        trial->check_failed ? "check" : tool_story_outcome_name(trial->outcome), "summary",
+        tool_json_text(trial->headline), "confirmed", !doubt, "culprit", name_culprit());
+    char *quoted = tool_text_quote(name);
+    log_remark("kept the failing run in %s; next: mpirr debug %s", name, quoted);
+    free(quoted);
+    free(doubt);
+    return failure;
+}
+
+static int conclude(const char *name)
+{
+    if (hunt.erred)
+        return EXIT_MPIRR;
+    if (!hunt.failing)
+        report_nothing();
+    json_t *failure = hunt.failing ? report_failure(name) : json_null();
+    if (json)
+        tool_json_print(json_pack("{sI sI sI sI sb sO}", "seed", (json_int_t)hunt.seed, "runs",
+                                  (json_int_t)hunt.runs, "discarded", (json_int_t)hunt.voided,
+                                  "matchings", (json_int_t)hunt.explorer.matchings, "exhaustive",
+                                  hunt_is_exhausted(&hunt) && !hunt.explorer.sways && !hunt.failing,
+                                  "failure", failure));
+    json_decref(failure);
+    if (hunt.failing)
+        return EXIT_FOUND;
+    if (tool_job_interruption())
+        return SHELL_SIGNAL_BASE + tool_job_interruption();
+    if (hunt.runs == 0)
+        log_remark("the first run did not end within --time");
+    return hunt.runs ? 0 : EXIT_MPIRR;
+}
+
+/* The runs are made inside the record's folder, which every host can reach. */
+static char *make_work_folder(const char *name)
+{
+    char *path = log_format("%s/hunt", name);
+    char *absolute = mkdir(path, 0777) == 0 ? realpath(path, NULL) : NULL;
+    if (!absolute)
+        log_remark("cannot create %s: %s", path, strerror(errno));
+    free(path);
+    return absolute;
+}
+
+static int run(const Arguments *arguments)
+{
+    static const char *const strategies[] = {"both", "chaos", "directed", NULL};
+    hunt.strategy = (Strategy)tool_cli_choose("strategy", strategy, strategies);
+    if (runs == 0)
+        tool_cli_refuse("--runs must be at least 1");
+    hunt.max_runs = (uint64_t)runs;
+    hunt.seed = (uint64_t)(seed < 0 ? tool_recording_fresh_seed() : seed);
+    hunt.ground.command = arguments->trailing;
+    hunt.ground.deadline = budget > 0 ? tool_seconds() + budget : 0;
+
+    tool_job_catch_signals();
+    bool made;
+    char *name = tool_recording_claim(output, &made);
+    if (!name)
+        return EXIT_MPIRR;
+    int status = EXIT_MPIRR;
+    if ((hunt.ground.dir = make_work_folder(name))) {
+        hunt_search(&hunt);
+        status = conclude(name);
+        hunt_free(&hunt);
+        hunt_folder_remove(hunt.ground.dir);
+    }
+    if (made && status != EXIT_FOUND)
+        rmdir(name);
+    free(hunt.ground.dir);
+    free(name);
+    return status;
+}
+
+TOOL_COMMAND(.name = "hunt", .summary = "steer a job's races until it fails, and keep that record",
+             .usage = "[OPTIONS] -- COMMAND...",
+             .description =
+                 "Records COMMAND again and again, steering its races within MPI's rules, until\n"
+                 "it crashes, hangs or fails the check. Keeps that record and names the matches\n"
+                 "that cause the failure. Exits with 1 if it found one, and 0 if not.\n",
+             .options = options, .trailing = TRAILING_COMMAND, .run = run)

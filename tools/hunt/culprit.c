@@ -1,0 +1,157 @@
+#include "tools/hunt/culprit.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* Up to this many suspects are each tried alone first, which finds a single culprit for sure. */
+enum { FEW = 6 };
+
+typedef struct {
+    Ground *ground;
+    const Trial *failing;
+    const Script *bad, *good;
+    bool stopped; /* an experiment was wanted and could not be made */
+} Search;
+
+/* Whether timing decides the move. */
+static bool is_open(const RankScript *rank, size_t position)
+{
+    if (position >= rank->move_count)
+        return false;
+    const ScriptMove *own = &rank->moves[position];
+    return (own->is_wildcard && own->move.source != MOVE_NO_SOURCE) ||
+           own->move.source == MOVE_CANCELLED || own->move.count || hunt_move_polls(&own->move);
+}
+
+/* A receive that the failing run never learnt the fate of is no difference. */
+static bool differs(const RankScript *bad, const RankScript *good, size_t position)
+{
+    if (hunt_move_agrees(bad, good, position))
+        return false;
+    if (is_open(bad, position))
+        return true;
+    if (!is_open(good, position))
+        return false;
+    const Move *one = &bad->moves[position].move;
+    const Move *other = &good->moves[position].move;
+    return one->call == other->call ? one->source != MOVE_NO_SOURCE : hunt_move_polls(other);
+}
+
+static Culprit list_differences(const Search *search, size_t per_rank)
+{
+    Culprit all = {0};
+    size_t capacity = 0;
+    for (int rank = 0; rank < search->bad->size; rank++) {
+        const RankScript *bad = &search->bad->ranks[rank];
+        for (size_t i = 0, found = 0; i < bad->move_count && found < per_rank; i++) {
+            if (!differs(bad, &search->good->ranks[rank], i))
+                continue;
+            all.suspects = log_reserve(all.suspects, &capacity, all.count + 1, sizeof(Suspect));
+            all.suspects[all.count++] = (Suspect){rank, (uint32_t)i};
+            found++;
+        }
+    }
+    return all;
+}
+
+/* After a forced move, the passing run says nothing about a rank except where both runs agree. */
+static Script *plan_for(const Search *search, const Suspect *suspects, size_t count)
+{
+    Script *plan = hunt_plan_new(search->bad->size);
+    size_t next = 0;
+    for (int rank = 0; rank < plan->size; rank++) {
+        const RankScript *bad = &search->bad->ranks[rank];
+        const RankScript *good = &search->good->ranks[rank];
+        size_t first = next;
+        for (size_t i = 0; i < MAX(bad->move_count, good->move_count); i++) {
+            if (next < count && suspects[next].rank == rank && suspects[next].position == i) {
+                hunt_plan_add(&plan->ranks[rank], bad, i, MOVE_FORCED);
+                next++;
+            } else if (is_open(good, i) && (next == first || hunt_move_agrees(bad, good, i))) {
+                hunt_plan_add(&plan->ranks[rank], good, i, MOVE_PREFERRED);
+            }
+        }
+    }
+    return plan;
+}
+
+static bool fails_with(Search *search, const Suspect *suspects, size_t count)
+{
+    Ground *ground = search->ground;
+    search->stopped |= ground->done == ground->total;
+    if (search->stopped)
+        return false;
+    Script *plan = plan_for(search, suspects, count);
+    Trial *trial = hunt_trial_run(ground, (Steering){.plan = plan});
+    ground->done++;
+    search->stopped = trial->kind == TRIAL_STOPPED || trial->kind == TRIAL_ERROR;
+    bool fails = hunt_trial_fails_alike(search->failing, trial);
+    hunt_trial_free(trial);
+    hunt_script_free(plan);
+    return fails;
+}
+
+/* Splits the suspects into parts, and keeps the first part, or all but it, that still fails. */
+static bool shrink(Search *search, Culprit *culprit, size_t parts, bool keeps_part)
+{
+    Suspect *chosen = log_alloc(culprit->count, sizeof *chosen);
+    for (size_t part = 0; part < parts && !search->stopped; part++) {
+        size_t count = 0;
+        for (size_t i = 0; i < culprit->count; i++)
+            if ((i * parts / culprit->count == part) == keeps_part)
+                chosen[count++] = culprit->suspects[i];
+        if (fails_with(search, chosen, count)) {
+            free(culprit->suspects);
+            *culprit = (Culprit){culprit->kind, chosen, count};
+            return true;
+        }
+    }
+    free(chosen);
+    return false;
+}
+
+static void narrow(Search *search, Culprit *culprit)
+{
+    for (size_t parts = 2; culprit->count > 1 && !search->stopped;) {
+        parts = culprit->count <= FEW ? culprit->count : MIN(parts, culprit->count);
+        if (shrink(search, culprit, parts, true))
+            parts = 2;
+        else if (parts > 2 && shrink(search, culprit, parts, false))
+            parts--;
+        else if (parts == culprit->count)
+            break;
+        else
+            parts *= 2;
+    }
+    culprit->kind = search->stopped ? CULPRIT_SUFFICIENT : CULPRIT_MINIMAL;
+}
+
+/* A rank's later differences mostly follow from its first, so the first ones are tried first. */
+Culprit hunt_culprit_find(Ground *ground, const Trial *failing, const Trial *passing,
+                          unsigned experiments)
+{
+    Search search = {ground, failing, failing->script, passing->script, false};
+    if (!search.bad || !search.good || search.bad->size != search.good->size ||
+        (search.bad->sways | search.good->sways) & SWAY_THREADS)
+        return (Culprit){0};
+    ground->activity = "narrowing down";
+    ground->done = 0;
+    ground->total = experiments;
+
+    Culprit first = list_differences(&search, 1);
+    if (!first.count)
+        return first;
+    if (fails_with(&search, first.suspects, first.count)) {
+        narrow(&search, &first);
+        return first;
+    }
+    Culprit all = list_differences(&search, SIZE_MAX);
+    if (all.count > first.count && fails_with(&search, all.suspects, all.count)) {
+        free(first.suspects);
+        narrow(&search, &all);
+        return all;
+    }
+    free(all.suspects);
+    first.kind = CULPRIT_SUSPECTED;
+    return first;
+}

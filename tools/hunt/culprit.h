@@ -1,0 +1,36 @@
+/* Narrows the differences between a failing run and a passing one down to those that matter.
+ *
+ * Each experiment forces some of the failing run's moves, keeps to the passing run wherever that
+ * is still possible, and looks for the same failure. The search is delta debugging.
+ */
+#ifndef TOOLS_HUNT_CULPRIT_H
+#define TOOLS_HUNT_CULPRIT_H
+
+#include "tools/hunt/trial.h"
+
+typedef struct {
+    int rank;
+    uint32_t position; /* of a move */
+} Suspect;
+
+typedef enum {
+    CULPRIT_NONE,       /* no move differs, or the runs cannot be compared */
+    CULPRIT_SUSPECTED,  /* each rank's first difference; forcing them was not seen to fail */
+    CULPRIT_SUFFICIENT, /* forcing them fails, and the experiments ran out */
+    CULPRIT_MINIMAL,    /* forcing them fails, and leaving out any one does not */
+} CulpritKind;
+
+typedef struct {
+    CulpritKind kind;
+    Suspect *suspects; /* by rank and position; the caller frees them */
+    size_t count;
+} Culprit;
+
+Culprit hunt_culprit_find(Ground *ground, const Trial *failing, const Trial *passing,
+                          unsigned experiments);
+
+/* These trace both runs, for the source lines. */
+void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing);
+json_t *hunt_culprit_json(const Culprit *culprit, Trial *failing, Trial *passing);
+
+#endif

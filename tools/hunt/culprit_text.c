@@ -1,0 +1,144 @@
+/* Says what each of a culprit's moves did in both runs, with source lines. */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "tools/hunt/culprit.h"
+
+enum { SHOWN_SUSPECTS = 10 };
+
+/* What is not known, or does not apply, is NULL or negative. */
+typedef struct {
+    const Move *move;
+    const int32_t *indices;
+    const char *place, *sent_at;
+    int sender, tag;
+} Account;
+
+static void add_trace(Account *account, const Trace *trace, int rank, uint32_t event)
+{
+    const TraceRank *own = &trace->ranks[rank];
+    for (uint32_t call = 0; call < own->call_count && own->positions[call] <= event; call++)
+        account->place = analysis_call_place(trace, rank, call)->label;
+    for (uint32_t i = own->receives.first; i < own->receives.end; i++) {
+        const TraceReceive *receive = &trace->receives[i];
+        if (receive->position != event || receive->message == TRACE_NONE)
+            continue;
+        const TraceMessage *message = &trace->messages[receive->message];
+        account->sender = message->sender;
+        account->tag = message->tag;
+        account->sent_at = analysis_call_place(trace, message->sender, message->send_call)->label;
+    }
+}
+
+static Account account_of(Trial *trial, Suspect suspect)
+{
+    const RankScript *rank = &trial->script->ranks[suspect.rank];
+    Account account = {.sender = -1, .tag = -1};
+    if (suspect.position >= rank->move_count)
+        return account;
+    const ScriptMove *own = &rank->moves[suspect.position];
+    account.move = &own->move;
+    account.indices = own->move.count ? &rank->indices[own->move.first] : NULL;
+    const Trace *trace = hunt_trial_trace(trial);
+    if (trace)
+        add_trace(&account, trace, suspect.rank, own->event);
+    return account;
+}
+
+static void print_outcome(FILE *out, const Account *account)
+{
+    const Move *move = account->move;
+    if (account->sent_at) {
+        fprintf(out, " matches rank %d's message with tag %d, sent at ", account->sender,
+                account->tag);
+        tool_text_print(out, account->sent_at);
+    } else if (move->source >= 0) {
+        fprintf(out, " matches a message from rank %d of its communicator", move->source);
+    } else if (move->source == MOVE_CANCELLED) {
+        fputs(" is cancelled", out);
+    } else if (account->indices) {
+        fprintf(out, " completes request%s", tool_plural(move->count));
+        for (uint32_t i = 0; i < move->count; i++)
+            fprintf(out, "%s %d", i ? "," : "", account->indices[i]);
+    } else {
+        fputs(hunt_move_polls(move) ? " succeeds first" : " comes first", out);
+    }
+}
+
+static void print_account(FILE *out, const char *run, Account account)
+{
+    fprintf(out, "\n    %s  ", run);
+    if (!account.move) {
+        fputs("has no such call", out);
+        return;
+    }
+    fputs(log_call_name(account.move->call), out);
+    if (account.place) {
+        fputs(" at ", out);
+        tool_text_print(out, account.place);
+    }
+    print_outcome(out, &account);
+}
+
+void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
+{
+    if (culprit->kind == CULPRIT_NONE) {
+        log_remark("no match or completion was found that tells this run from a passing one");
+        return;
+    }
+    Text text;
+    FILE *out = tool_text_open(&text);
+    if (culprit->kind == CULPRIT_SUSPECTED)
+        fputs(
+            "the cause could not be narrowed down; the ranks first differ from a passing run here:",
+            out);
+    else if (culprit->count == 1)
+        fputs("this one difference turns a passing run into the failure:", out);
+    else
+        fprintf(out, "these %zu differences turn a passing run into the failure%s:", culprit->count,
+                culprit->kind == CULPRIT_MINIMAL ? ", and each is needed" : "; fewer may do");
+    for (size_t i = 0; i < MIN(culprit->count, SHOWN_SUSPECTS); i++) {
+        fprintf(out, "\n  rank %d", culprit->suspects[i].rank);
+        print_account(out, "failing", account_of(failing, culprit->suspects[i]));
+        print_account(out, "passing", account_of(passing, culprit->suspects[i]));
+    }
+    if (culprit->count > SHOWN_SUSPECTS)
+        fprintf(out, "\n  and %zu more", culprit->count - SHOWN_SUSPECTS);
+    log_remark("%s", tool_text_close(&text));
+    free(text.data);
+}
+
+static json_t *number_or_null(int number)
+{
+    return number < 0 ? json_null() : json_integer(number);
+}
+
+static json_t *account_json(Account account)
+{
+    if (!account.move)
+        return json_null();
+    json_t *indices = json_array();
+    for (uint32_t i = 0; account.indices && i < account.move->count; i++)
+        json_array_append_new(indices, json_integer(account.indices[i]));
+    return json_pack("{ss so so so so sb so}", "call", log_call_name(account.move->call), "place",
+                     tool_json_text(account.place), "sender", number_or_null(account.sender), "tag",
+                     number_or_null(account.tag), "sent_at", tool_json_text(account.sent_at),
+                     "cancelled", account.move->source == MOVE_CANCELLED, "indices", indices);
+}
+
+json_t *hunt_culprit_json(const Culprit *culprit, Trial *failing, Trial *passing)
+{
+    static const char *const names[] = {NULL, "suspected", "sufficient", "minimal"};
+    if (culprit->kind == CULPRIT_NONE)
+        return json_null();
+    json_t *differences = json_array();
+    for (size_t i = 0; i < MIN(culprit->count, SHOWN_SUSPECTS); i++) {
+        Suspect suspect = culprit->suspects[i];
+        json_array_append_new(differences,
+                              json_pack("{si so so}", "rank", suspect.rank, "failing",
+                                        account_json(account_of(failing, suspect)), "passing",
+                                        account_json(account_of(passing, suspect))));
+    }
+    return json_pack("{ss sI so}", "certainty", names[culprit->kind], "count",
+                     (json_int_t)culprit->count, "differences", differences);
+}

@@ -1,0 +1,110 @@
+#include "tools/hunt/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "liblog/support.h"
+#include "tools/text.h"
+
+enum { OPEN_FOLDERS = 8, SHOWN_BYTES = 2000, SHOWN_LINES = 12 };
+
+int hunt_folder_open(const char *dir, const char *name, int flags)
+{
+    char *path = log_format("%s/%s", dir, name);
+    int fd = open(path, flags | O_CLOEXEC, 0666);
+    if (fd < 0 && flags & O_CREAT)
+        log_fatal("cannot create %s: %s", path, strerror(errno));
+    free(path);
+    return fd;
+}
+
+int hunt_folder_create(const char *dir, const char *name)
+{
+    return hunt_folder_open(dir, name, O_WRONLY | O_CREAT | O_APPEND);
+}
+
+bool hunt_folder_has(char *path)
+{
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    return found;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+void hunt_folder_remove(const char *path)
+{
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+void hunt_folder_copy(const char *from, const char *to, const char *name)
+{
+    int source = hunt_folder_open(from, name, O_RDONLY);
+    if (source < 0)
+        return;
+    int copy = hunt_folder_create(to, name);
+    char data[BUFSIZ];
+    for (ssize_t size; (size = read(source, data, sizeof data)) != 0;)
+        if (size < 0 ? errno != EINTR : !log_write_all(copy, data, (size_t)size))
+            log_fatal("cannot copy %s/%s: %s", from, name, strerror(errno));
+    close(copy);
+    close(source);
+}
+
+void hunt_folder_print_end(const char *dir, const char *name, const char *what)
+{
+    int fd = hunt_folder_open(dir, name, O_RDONLY);
+    if (fd < 0)
+        return;
+    char data[SHOWN_BYTES + 1] = "";
+    off_t size = lseek(fd, 0, SEEK_END);
+    off_t shown = MIN(size, SHOWN_BYTES);
+    if (shown > 0 && !log_read_at(fd, data, (size_t)shown, size - shown))
+        data[0] = '\0';
+    close(fd);
+
+    Words lines = {0};
+    for (char *rest = data, *line; (line = strtok_r(rest, "\n", &rest));)
+        tool_words_add(&lines, log_format("%s", line));
+    size_t first = lines.count > SHOWN_LINES ? lines.count - SHOWN_LINES : 0;
+    if (lines.count)
+        log_remark("%s%s:", first || shown < size ? "the end of " : "", what);
+    for (size_t i = first; i < lines.count; i++) {
+        fputs("  ", stderr);
+        tool_text_print(stderr, lines.items[i]);
+        fputc('\n', stderr);
+    }
+    tool_words_free(&lines);
+}
+
+bool hunt_folder_move(const char *from, const char *to)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(from, &entries, NULL, NULL);
+    int error = count < 0 ? errno : 0;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char *source = log_format("%s/%s", from, name);
+        char *target = log_format("%s/%s", to, name);
+        if (!error && name[0] != '.' && rename(source, target) != 0)
+            error = errno;
+        free(source);
+        free(target);
+        free(entries[i]);
+    }
+    free(entries);
+    if (error)
+        log_remark("cannot move the files of %s into %s: %s", from, to, strerror(error));
+    return !error;
+}

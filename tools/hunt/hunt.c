@@ -1,0 +1,128 @@
+#include "tools/hunt/hunt.h"
+
+#include <inttypes.h>
+
+#include "tools/terminal.h"
+
+enum { PASSING_ATTEMPTS = 5, ACTIVITY_LENGTH = 64 };
+
+bool hunt_is_exhausted(const Hunt *hunt)
+{
+    const Explorer *explorer = &hunt->explorer;
+    return explorer->matchings > 0 && !explorer->partial && explorer->lead_count == 0;
+}
+
+static Steering chaos_for(const Hunt *hunt, uint64_t run)
+{
+    return (Steering){.chaos = true, .seed = log_hash(hunt->seed, 0) + run};
+}
+
+static bool is_directed_turn(const Hunt *hunt)
+{
+    const Explorer *explorer = &hunt->explorer;
+    bool can_finish = !explorer->sways && !explorer->partial &&
+                      explorer->lead_count <= hunt->max_runs - hunt->runs;
+    return hunt->strategy == STRATEGY_DIRECTED ||
+           (hunt->strategy == STRATEGY_BOTH && (can_finish || hunt->runs % 2 == 1));
+}
+
+/* On a crowded machine, or in a long collective, a job can stand still without being stuck. So the
+ * same moves are made again with twice the timeout, and the hang stands unless that run gets past
+ * them all and passes. Returns the run that counts. */
+static Trial *test_hang(Hunt *hunt, Trial *hung)
+{
+    Ground *ground = &hunt->ground;
+    if (!hung->script || hung->script->sways & SWAY_THREADS)
+        return hung;
+    Script *plan = hunt_plan_repeat(hung->script);
+    double deadline = ground->deadline;
+    ground->activity = "testing the hang";
+    ground->hang_timeout *= 2;
+    ground->deadline = 0;
+    Trial *again = hunt_trial_run(ground, (Steering){.plan = plan});
+    ground->deadline = deadline;
+    hunt_script_free(plan);
+    if (again->kind != TRIAL_PASSED || !again->followed) {
+        ground->hang_timeout /= 2;
+        hunt_trial_free(again);
+        return hung;
+    }
+    tool_progress_end();
+    log_remark("run %" PRIu64 " was slow, not hung; the hang timeout is now %g s", hunt->runs,
+               ground->hang_timeout);
+    hunt_trial_free(hung);
+    return again;
+}
+
+/* Returns whether to go on. */
+static bool take(Hunt *hunt, Trial *trial)
+{
+    hunt->runs += trial->kind <= TRIAL_VOID;
+    if (trial->kind == TRIAL_FAILED && trial->outcome == OUTCOME_HUNG)
+        trial = test_hang(hunt, trial);
+    TrialKind kind = trial->kind;
+    hunt->voided += kind == TRIAL_VOID;
+    hunt->erred = kind == TRIAL_ERROR;
+    if (kind == TRIAL_PASSED && hunt->strategy != STRATEGY_CHAOS)
+        hunt_explorer_learn(&hunt->explorer, trial);
+    if (kind == TRIAL_FAILED)
+        hunt->failing = trial;
+    else if (kind == TRIAL_PASSED && !hunt->passing)
+        hunt->passing = trial;
+    else
+        hunt_trial_free(trial);
+    return kind == TRIAL_PASSED || kind == TRIAL_VOID;
+}
+
+void hunt_search(Hunt *hunt)
+{
+    Ground *ground = &hunt->ground;
+    static char activity[ACTIVITY_LENGTH];
+    hunt->explorer.seed = hunt->seed;
+    for (bool going = true; going && hunt->runs < hunt->max_runs;) {
+        Steering steering = {0};
+        Script *plan =
+            is_directed_turn(hunt) ? hunt_explorer_next(&hunt->explorer, &steering.retries) : NULL;
+        if (plan)
+            steering.plan = plan;
+        else if (hunt->runs > 0 && hunt->strategy == STRATEGY_DIRECTED)
+            break;
+        else if (hunt->runs > 0)
+            steering = chaos_for(hunt, hunt->runs);
+
+        snprintf(activity, sizeof activity, "run %" PRIu64 " of %" PRIu64, hunt->runs + 1,
+                 hunt->max_runs);
+        ground->activity = activity;
+        ground->done = hunt->runs;
+        ground->total = hunt->max_runs;
+        going = take(hunt, hunt_trial_run(ground, steering)) &&
+                !(hunt_is_exhausted(hunt) && !hunt->explorer.sways);
+        hunt_script_free(plan);
+    }
+    tool_progress_end();
+}
+
+void hunt_seek_passing(Hunt *hunt)
+{
+    Ground *ground = &hunt->ground;
+    ground->activity = "looking for a run that passes";
+    ground->total = PASSING_ATTEMPTS;
+    for (ground->done = 0; !hunt->passing && ground->done < ground->total; ground->done++) {
+        Trial *trial =
+            hunt_trial_run(ground, ground->done ? chaos_for(hunt, ground->done) : (Steering){0});
+        if (trial->kind > TRIAL_VOID)
+            ground->done = ground->total;
+        if (trial->kind == TRIAL_PASSED)
+            hunt->passing = trial;
+        else
+            hunt_trial_free(trial);
+    }
+    tool_progress_end();
+}
+
+void hunt_free(Hunt *hunt)
+{
+    hunt_trial_free(hunt->failing);
+    hunt_trial_free(hunt->passing);
+    hunt_explorer_free(&hunt->explorer);
+}

@@ -1,0 +1,204 @@
+#include "tools/hunt/lead.h"
+
+#include <stdlib.h>
+
+#include "tools/analysis/order.h"
+
+/* A pass through a trace in causal order, which finds what follows from one match. */
+typedef struct {
+    const Trace *trace;
+    uint32_t *first_lost;     /* for each rank, its first point that follows; or TRACE_NONE */
+    bool *stands;             /* for each receive: it has matched, and that does not follow */
+    uint32_t *points, *dones; /* for each rank, the next of each */
+    Map entries;              /* (collective, set of sources) to 1, or 2 if one of them is lost */
+} Pass;
+
+static bool is_lost(const Pass *pass, Point point)
+{
+    return point.point >= pass->first_lost[point.rank];
+}
+
+static bool match_stands(const Pass *pass, uint32_t index)
+{
+    const Trace *trace = pass->trace;
+    const TraceOrder *order = trace->order;
+    int rank = analysis_receive_rank(trace, index);
+    if (is_lost(pass, (Point){rank, analysis_start_point(trace->receives[index].post_call)}) ||
+        is_lost(pass, analysis_match_cause(trace, rank, index)))
+        return false;
+    for (uint32_t i = order->first_need[index]; i < order->first_need[index + 1]; i++)
+        if (order->needs[i] != TRACE_NONE && !pass->stands[order->needs[i]])
+            return false;
+    return true;
+}
+
+static bool collective_stands(Pass *pass, const TraceCollective *part)
+{
+    MapEntry *entry = log_map_put(&pass->entries, part->instance, part->sources);
+    if (!entry->number) {
+        const TraceSet *sources = &pass->trace->sets[part->sources];
+        entry->number = 1;
+        for (int32_t i = 0; i < sources->count; i++) {
+            int rank = sources->ranks[i];
+            const TraceCollective *other = analysis_order_part(pass->trace, part->instance, rank);
+            if (other && is_lost(pass, (Point){rank, analysis_start_point(other->enter_call)}))
+                entry->number = 2;
+        }
+    }
+    return entry->number == 1;
+}
+
+static bool done_stands(Pass *pass, TraceDone done)
+{
+    if (done.kind == DONE_COLLECTIVE)
+        return collective_stands(pass, &pass->trace->collectives[done.index]);
+    uint32_t match = analysis_awaited_match(pass->trace, done);
+    return match == TRACE_NONE || pass->stands[match];
+}
+
+static void pass_points(Pass *pass, int rank, uint32_t count)
+{
+    const Trace *trace = pass->trace;
+    pass->points[rank] += count;
+    for (uint32_t *next = &pass->dones[rank];
+         pass->first_lost[rank] == TRACE_NONE && *next < trace->ranks[rank].dones.end; ++*next) {
+        uint32_t point = analysis_end_point(analysis_done_call(trace, trace->dones[*next]));
+        if (point >= pass->points[rank])
+            break;
+        if (!done_stands(pass, trace->dones[*next]))
+            pass->first_lost[rank] = point;
+    }
+}
+
+static void run_pass(Pass *pass, uint32_t changed)
+{
+    const TraceOrder *order = pass->trace->order;
+    for (size_t begin = 0, end = 0; end < order->step_count; end++) {
+        if (order->steps[end].kind != STEP_RANK)
+            continue;
+        for (; begin <= end; begin++) {
+            OrderStep step = order->steps[begin];
+            if (step.kind == STEP_POINTS)
+                pass_points(pass, (int)order->steps[end].value, step.value);
+            else if (step.kind == STEP_MATCH)
+                pass->stands[step.value] = step.value != changed && match_stands(pass, step.value);
+        }
+    }
+}
+
+static void cut(const Trace *trace, uint32_t changed, Lead *lead)
+{
+    size_t size = (size_t)trace->size;
+    Pass pass = {.trace = trace,
+                 .first_lost = log_alloc(size, sizeof(uint32_t)),
+                 .stands = log_alloc(trace->receive_count, sizeof(bool)),
+                 .points = log_alloc(size, sizeof(uint32_t)),
+                 .dones = log_alloc(size, sizeof(uint32_t))};
+    for (size_t rank = 0; rank < size; rank++) {
+        pass.first_lost[rank] = TRACE_NONE;
+        pass.dones[rank] = trace->ranks[rank].dones.first;
+    }
+    run_pass(&pass, changed);
+
+    lead->kept = log_alloc(size, sizeof *lead->kept);
+    for (size_t rank = 0; rank < size; rank++) {
+        const TraceRank *own = &trace->ranks[rank];
+        uint32_t lost = pass.first_lost[rank];
+        lead->kept[rank] = own->positions[lost == TRACE_NONE ? own->call_count : lost / 2];
+        for (uint32_t i = own->receives.first; i < own->receives.end; i++)
+            if (!pass.stands[i] && trace->receives[i].position < lead->kept[rank])
+                log_map_put(&lead->open, rank, trace->receives[i].position)->number = true;
+    }
+    free(pass.first_lost);
+    free(pass.stands);
+    free(pass.points);
+    free(pass.dones);
+    log_map_clear(&pass.entries);
+}
+
+/* The sender's rank in its own group of the message's communicator. */
+static int32_t source_of(const Trace *trace, const TraceMessage *message)
+{
+    const TraceComm *comm = &trace->comms[message->comm];
+    for (int32_t i = 0; i < comm->size + comm->remote_size; i++)
+        if (comm->members[i] == message->sender)
+            return i < comm->size ? i : i - comm->size;
+    return MOVE_NO_SOURCE;
+}
+
+bool hunt_lead_make(const Script *script, const Trace *trace, uint32_t receive, uint32_t rival,
+                    Lead *lead)
+{
+    int rank = analysis_receive_rank(trace, receive);
+    *lead = (Lead){
+        .script = script,
+        .rank = rank,
+        .match = hunt_script_find_match(&script->ranks[rank], trace->receives[receive].position),
+        .source = rival == TRACE_NONE ? MOVE_CANCELLED : source_of(trace, &trace->messages[rival])};
+    if (lead->match == SCRIPT_NONE || lead->source == MOVE_NO_SOURCE)
+        return false;
+    cut(trace, receive, lead);
+    return true;
+}
+
+void hunt_lead_free(Lead *lead)
+{
+    free(lead->kept);
+    log_map_clear(&lead->open);
+}
+
+static bool is_open(const Lead *lead, int rank, uint32_t event)
+{
+    return log_map_get(&lead->open, (uint64_t)rank, event);
+}
+
+static bool has_match(const RankScript *run, size_t index, int32_t source)
+{
+    return index < run->match_count && run->matches[index].source == source;
+}
+
+bool hunt_lead_is_covered(const Lead *lead, const Script *run)
+{
+    if (run->size != lead->script->size ||
+        !has_match(&run->ranks[lead->rank], lead->match, lead->source))
+        return false;
+    for (int rank = 0; rank < run->size; rank++) {
+        const RankScript *own = &lead->script->ranks[rank];
+        for (size_t i = 0; i < own->match_count && own->matches[i].event < lead->kept[rank]; i++) {
+            const ScriptMatch *match = &own->matches[i];
+            if (match->source != MOVE_NO_SOURCE &&
+                !has_match(&run->ranks[rank], i, match->source) &&
+                !is_open(lead, rank, match->event))
+                return false;
+        }
+    }
+    return true;
+}
+
+static uint32_t changed_move(const Lead *lead)
+{
+    return lead->script->ranks[lead->rank].matches[lead->match].move;
+}
+
+bool hunt_lead_can_be_forced(const Lead *lead)
+{
+    return changed_move(lead) != SCRIPT_NONE;
+}
+
+Script *hunt_lead_plan(const Lead *lead)
+{
+    const Script *script = lead->script;
+    Script *plan = hunt_plan_new(script->size);
+    for (int rank = 0; rank < script->size; rank++) {
+        const RankScript *own = &script->ranks[rank];
+        for (size_t i = 0; i < own->move_count && own->moves[i].event < lead->kept[rank]; i++) {
+            Move *move = hunt_plan_add(&plan->ranks[rank], own, i, MOVE_EXACT);
+            if (is_open(lead, rank, own->moves[i].event))
+                move->source = MOVE_NO_SOURCE;
+        }
+    }
+    hunt_plan_add(&plan->ranks[lead->rank], &script->ranks[lead->rank], changed_move(lead),
+                  MOVE_EXACT)
+        ->source = lead->source;
+    return plan;
+}

@@ -1,0 +1,264 @@
+#include "tools/hunt/trial.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tools/analysis/order.h"
+#include "tools/hunt/folder.h"
+#include "tools/recording.h"
+#include "tools/replay.h"
+#include "tools/terminal.h"
+
+enum { RETRY_FACTOR = 4 };
+
+/* A rival is sent within about the length of a run, if it is sent at all. */
+static const double EXTRA_PATIENCE = 0.5;
+
+/* The first run reads mpirr's own input, and the rest read the copy that its record kept. */
+static int open_input(const Ground *ground)
+{
+    if (ground->started == 1 && !isatty(STDIN_FILENO))
+        return STDIN_FILENO;
+    int fd = hunt_folder_open(ground->dir, "stdin", O_RDONLY);
+    return fd >= 0 ? fd : open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+static bool is_overdue(const Ground *ground)
+{
+    return ground->deadline && tool_seconds() >= ground->deadline;
+}
+
+/* Returns false if the deadline ended the job. */
+static bool record(const Ground *ground, const Trial *trial, Steering steering,
+                   RecordingResult *result)
+{
+    char *plans = log_format(steering.plan ? "MPIRR_STEER=%s" : "MPIRR_STEER", trial->dir);
+    char *variables[] = {plans, steering.chaos || ground->unbuffered ? NULL : "MPIRR_CHAOS", NULL};
+    RecordingSpec spec = {.dir = trial->record_dir,
+                          .hang_timeout = ground->hang_timeout,
+                          .chaos = steering.chaos,
+                          .unbuffered = ground->unbuffered,
+                          .seed = steering.seed,
+                          .quiet = true,
+                          .job = {.command = ground->command,
+                                  .variables = variables,
+                                  .input = open_input(ground),
+                                  .output = hunt_folder_create(trial->dir, "output"),
+                                  .errors = hunt_folder_create(trial->dir, "errors")}};
+    Recording *recording = tool_recording_start(&spec);
+    bool ended = !recording;
+    while (!ended && !is_overdue(ground)) {
+        ended = tool_recording_poll(recording);
+        tool_progress(ground->activity, ground->done, ground->total);
+    }
+    *result = recording ? tool_recording_finish(recording) : (RecordingResult){0};
+    if (spec.job.input != STDIN_FILENO)
+        close(spec.job.input);
+    close(spec.job.output);
+    close(spec.job.errors);
+    free(plans);
+    return ended;
+}
+
+/* The check's exit status, given a file of the trial's as its input; or -1, after a remark. */
+static int run_check(const Ground *ground, const Trial *trial, const char *input,
+                     const char *output)
+{
+    char *command[] = {"sh", "-c", (char *)ground->check, NULL};
+    int said = hunt_folder_create(trial->dir, output);
+    JobSpec spec = {.command = command,
+                    .input = hunt_folder_open(trial->dir, input, O_RDONLY | O_CREAT),
+                    .output = said,
+                    .errors = said};
+    Job job;
+    bool started = tool_job_start(&job, &spec);
+    while (started && !tool_job_poll(&job, 1))
+        continue;
+    close(spec.input);
+    close(said);
+    return started ? job.status : -1;
+}
+
+static void judge_by_check(const Ground *ground, Trial *trial)
+{
+    enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
+    int status = run_check(ground, trial, "output", "check");
+    if (tool_job_interruption()) {
+        trial->kind = TRIAL_STOPPED;
+    } else if (status < 0 || status == CANNOT_EXECUTE || status == NOT_FOUND) {
+        log_remark("cannot run the check '%s'", ground->check);
+        trial->kind = TRIAL_ERROR;
+    } else if (status != 0) {
+        trial->kind = TRIAL_FAILED;
+        trial->check_failed = true;
+        trial->headline = log_format("the job finished, and the check exited with %d", status);
+    }
+}
+
+/* A match that the trace could not put after the matches it needs has overtaken one of them. */
+static bool keeps_order(Trial *trial)
+{
+    const Trace *trace = hunt_trial_trace(trial);
+    if (!trace)
+        return false;
+    for (uint32_t i = 0; i < trace->order->first_need[trace->receive_count]; i++)
+        if (trace->order->needs[i] == TRACE_NONE)
+            return false;
+    return true;
+}
+
+/* A receive that was forced blindly and has not matched may be what the job waits for. One that is
+ * still owed has been passed over by a message that it should have taken. */
+static bool is_legal(Trial *trial, const Story *story, bool astray)
+{
+    if (!hunt_folder_has(log_format(PLAN_BLIND_FORMAT, trial->dir)))
+        return true;
+    if (astray || (story->outcome != OUTCOME_FAILED && !trial->followed))
+        return false;
+    for (int rank = 0; rank < story->record->size; rank++)
+        if (story->ranks[rank].debts)
+            return false;
+    return trial->kind == TRIAL_PASSED || keeps_order(trial);
+}
+
+static void judge(const Ground *ground, Trial *trial, const Record *record, const Script *plan)
+{
+    Story story;
+    tool_story_read(&story, record);
+    trial->outcome = story.outcome;
+    trial->script = hunt_script_read(record);
+    bool astray = hunt_folder_has(log_format(PLAN_ASTRAY_FORMAT, trial->dir));
+    trial->followed = plan && !astray && hunt_plan_was_followed(plan, trial->script);
+    trial->kind = TRIAL_FAILED;
+    if (story.outcome != OUTCOME_FINISHED)
+        trial->headline = tool_story_headline(&story);
+    else if (story.status != 0)
+        trial->headline =
+            log_format("the ranks finished, and the command exited with %d", story.status);
+    else
+        trial->kind = TRIAL_PASSED;
+    if (story.first_failed >= 0 && story.ranks[story.first_failed].place)
+        trial->place = log_format("%s", story.ranks[story.first_failed].place);
+    if (trial->kind == TRIAL_PASSED && ground->check)
+        judge_by_check(ground, trial);
+    if (trial->kind <= TRIAL_FAILED && !is_legal(trial, &story, astray))
+        trial->kind = TRIAL_VOID;
+    tool_story_free(&story);
+}
+
+static void run(Ground *ground, Trial *trial, Steering steering)
+{
+    double patience =
+        (ground->plain_seconds + EXTRA_PATIENCE) * (steering.retries ? RETRY_FACTOR : 1);
+    if (mkdir(trial->dir, 0777) != 0) {
+        log_remark("cannot create %s: %s", trial->dir, strerror(errno));
+        return;
+    }
+    if (steering.plan && !hunt_plan_write(steering.plan, patience, trial->dir))
+        return;
+    double start = tool_seconds();
+    RecordingResult result;
+    bool ended = record(ground, trial, steering, &result);
+    if (ground->started == 1) {
+        ground->plain_seconds = tool_seconds() - start;
+        hunt_folder_copy(trial->record_dir, ground->dir, "stdin");
+    }
+    Record opened;
+    if (!ended || tool_job_interruption()) {
+        trial->kind = TRIAL_STOPPED;
+    } else if (result.dir && !result.incomplete && tool_record_open(&opened, result.dir)) {
+        judge(ground, trial, &opened, steering.plan);
+        tool_record_close(&opened);
+    }
+    free(result.dir);
+}
+
+Trial *hunt_trial_run(Ground *ground, Steering steering)
+{
+    static const char *const words[] = {"passed", "failed", "void", "stopped", "error"};
+    Trial *trial = log_alloc(1, sizeof *trial);
+    trial->kind = TRIAL_ERROR;
+    trial->method = steering.plan ? "directed" : steering.chaos ? "chaos" : "plain";
+    trial->dir = log_format("%s/%u", ground->dir, ++ground->started);
+    trial->record_dir = log_format("%s/record", trial->dir);
+    if (is_overdue(ground) || tool_job_interruption())
+        trial->kind = TRIAL_STOPPED;
+    else
+        run(ground, trial, steering);
+    if (ground->verbose) {
+        tool_progress_end();
+        log_remark("%s, %s: %s%s", ground->activity, trial->method, words[trial->kind],
+                   steering.plan && !trial->followed && trial->kind == TRIAL_PASSED
+                       ? ", having left the plan"
+                       : "");
+    }
+    if (trial->kind == TRIAL_ERROR)
+        hunt_trial_print_output(trial);
+    return trial;
+}
+
+void hunt_trial_free(Trial *trial)
+{
+    if (!trial)
+        return;
+    hunt_folder_remove(trial->dir);
+    hunt_script_free(trial->script);
+    if (trial->trace)
+        analysis_trace_free(trial->trace);
+    free(trial->headline);
+    free(trial->place);
+    free(trial->dir);
+    free(trial->record_dir);
+    free(trial);
+}
+
+Trace *hunt_trial_trace(Trial *trial)
+{
+    Record record;
+    if (!trial->traced && !tool_job_interruption() &&
+        tool_record_open(&record, trial->record_dir)) {
+        trial->trace = analysis_trace_get(&record, NULL, TRACE_POSITIONS | TRACE_QUIET);
+        tool_record_close(&record);
+    }
+    trial->traced = true;
+    return trial->trace;
+}
+
+bool hunt_trial_fails_alike(const Trial *a, const Trial *b)
+{
+    return a->kind == TRIAL_FAILED && b->kind == TRIAL_FAILED && a->outcome == b->outcome &&
+           a->check_failed == b->check_failed &&
+           (a->outcome != OUTCOME_FAILED ||
+            strcmp(a->place ? a->place : "", b->place ? b->place : "") == 0);
+}
+
+char *hunt_trial_confirm(const Ground *ground, const Trial *trial)
+{
+    Record record;
+    if (!tool_record_open(&record, trial->record_dir))
+        return log_format("the record cannot be read");
+    ReplaySpec spec = {
+        .record = &record,
+        .job = {.output = hunt_folder_create(trial->dir, "replayed"), .silent = true}};
+    Verdict verdict = tool_replay_run(&spec);
+    close(spec.job.output);
+    tool_record_close(&record);
+    if (!tool_verdict_is_faithful(&verdict))
+        return verdict.report;
+    free(verdict.report);
+    if (trial->check_failed && run_check(ground, trial, "replayed", "recheck") == 0)
+        return log_format("the replay is faithful, but passes the check");
+    return NULL;
+}
+
+void hunt_trial_print_output(const Trial *trial)
+{
+    tool_progress_end();
+    hunt_folder_print_end(trial->dir, "output", "the job's output");
+    hunt_folder_print_end(trial->dir, "errors", "the job's standard error");
+    hunt_folder_print_end(trial->dir, "check", "the check's output");
+}
