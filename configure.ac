@@ -27,5 +27,7 @@ MPIRR_FIND_MPI
 MPIRR_OTF2
 MPIRR_TESTS
 
+# The command looks for its files in the build tree before it is installed.
+AC_CONFIG_LINKS([tools/debug/mpirr.py:tools/debug/mpirr.py])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

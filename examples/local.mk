@@ -1,2 +1,3 @@
 EXTRA_DIST += examples/nbody/nbody.c
 EXTRA_DIST += examples/races
+EXTRA_DIST += examples/histogram/histogram.c

@@ -22,6 +22,9 @@ typedef enum {
     BOARD_DIVERGED, /* left the record; `message` says how, and release makes it exit with 125 */
 } BoardState;
 
+/* Why a rank has stopped for its debugger. */
+typedef enum { STOP_REQUESTED, STOP_PARKED, STOP_FAILED, STOP_DIVERGED } StopReason;
+
 /* Reasons why a replay that kept to the record may still differ. The rank has remarked on each. */
 enum {
     DOUBT_UNREPRODUCED = 1 << 0, /* it made a call that is not reproduced */
@@ -54,9 +57,14 @@ typedef struct {
     int32_t turn_tid; /* that thread's id in the kernel, or 0 if it has not started */
     uint64_t turn_thread;
 
-    /* For a debugger to set: the rank traps before call `stop_call`, and after it is done with
-     * `stop_events` events. 0 is never. */
+    /* For a debugger to set: the rank stops before call `stop_call`, and after the call in which it
+     * is done with `stop_events` events. 0 is never. */
     uint64_t stop_call, stop_events;
+
+    /* A rank that waits for a debugger gives the address of a function. It calls that at each stop
+     * once the supervisor has set `has_breakpoint`, and otherwise raises SIGTRAP. */
+    uint64_t stop_address;
+    uint32_t has_breakpoint, stop_reason;
 
     /* For BOARD_DIVERGED: the lines that follow "rank R left the record at call N, in PLACE", each
      * indented by two spaces. status.ending.backtrace has the place. */

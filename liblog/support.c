@@ -97,3 +97,18 @@ bool log_read_at(int fd, void *data, size_t size, off_t offset)
     }
     return true;
 }
+
+bool log_is_traced(pid_t pid)
+{
+    static const char key[] = "TracerPid:";
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    FILE *status = fopen(path, "re");
+    long tracer = 0;
+    for (char line[128]; status && fgets(line, sizeof line, status);)
+        if (strncmp(line, key, strlen(key)) == 0)
+            tracer = strtol(line + strlen(key), NULL, 10);
+    if (status)
+        fclose(status);
+    return tracer != 0;
+}

@@ -33,4 +33,7 @@ void *log_reserve(void *array, size_t *capacity, size_t needed, size_t size);
 bool log_write_all(int fd, const void *data, size_t size);
 bool log_read_at(int fd, void *data, size_t size, off_t offset);
 
+/* Whether a debugger is attached to the process. */
+bool log_is_traced(pid_t pid);
+
 #endif

@@ -1,8 +1,5 @@
-/* Tells, before MPI_Init, which rank this process is going to be.
- *
- * The launcher's variables name the rank, but wrapper scripts and the program's children have them
- * too. So the process must also look like the one that was recorded.
- */
+#include "libreplay/guess.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -80,11 +77,10 @@ static bool has_parents_program(void)
     return same;
 }
 
-const RankFile *replay_clock_guess_file(void)
+int replay_guess_rank(void)
 {
-    static RankFile file;
     if (shim_process_is_descendant() || !shim_process_path("MPIRR_DIR"))
-        return NULL;
+        return -1;
     const char *dir = shim_process_record_dir();
     Meta meta = {0};
     read_meta(dir, 0, &meta);
@@ -93,8 +89,16 @@ const RankFile *replay_clock_guess_file(void)
         log_meta_free(&meta);
     if (rank > 0)
         read_meta(dir, rank, &meta);
-    bool is_rank = log_meta_number(&meta, "clocks", 0) && runs_recorded_program(&meta) &&
-                   (!has_parents_program() || has_recorded_arguments(&meta));
+    bool is_rank =
+        runs_recorded_program(&meta) && (!has_parents_program() || has_recorded_arguments(&meta));
     log_meta_free(&meta);
-    return is_rank && log_rank_open(&file, dir, rank) ? &file : NULL;
+    return is_rank ? rank : -1;
+}
+
+const RankFile *replay_clock_guess_file(void)
+{
+    static RankFile file;
+    int rank = replay_guess_rank();
+    bool opened = rank >= 0 && log_rank_open(&file, shim_process_record_dir(), rank);
+    return opened && log_meta_number(&file.meta, "clocks", 0) ? &file : NULL;
 }

@@ -8,7 +8,7 @@ preload_PROGRAMS += libreplay/libreplay.so
 libreplay_libreplay_so_SOURCES = \
     $(REPLAY_CLOCK_SOURCES) \
     libreplay/divergence.c libreplay/divergence.h \
-    libreplay/guess.c \
+    libreplay/guess.c libreplay/guess.h \
     libreplay/idle.c libreplay/idle.h \
     libreplay/log.c libreplay/log.h \
     libreplay/observer.c libreplay/observer.h \
@@ -30,7 +30,7 @@ REPLAY_MPI_SOURCES = \
 
 REPLAY_BACKENDS =
 libreplay_libreplay_so_CFLAGS = $(PRELOAD_CFLAGS)
-libreplay_libreplay_so_LDFLAGS = $(SHIM_LINK_FLAGS)
+libreplay_libreplay_so_LDFLAGS = $(SHIM_LINK_FLAGS) $(PRELOAD_STRIP)
 libreplay_libreplay_so_LDADD = $(REPLAY_BACKENDS) $(SHIM_LINK_LIBS)
 libreplay_libreplay_so_DEPENDENCIES = $(REPLAY_BACKENDS) $(SHIM_ARCHIVES)
 CLEANFILES += $(REPLAY_BACKENDS)

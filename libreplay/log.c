@@ -34,6 +34,20 @@ static BoardSlot *map_slot(int rank)
     return memory == MAP_FAILED ? NULL : (BoardSlot *)(memory + skip);
 }
 
+BoardSlot *replay_log_slot(int rank)
+{
+    if (replayer.slot)
+        return replayer.slot;
+    BoardSlot *slot = map_slot(rank);
+    if (slot && slot->state != BOARD_ABSENT)
+        log_fatal("rank %d has been started twice; a record holds one MPI job", rank);
+    replayer.supervised = slot;
+    replayer.slot = slot = slot ? slot : log_alloc(1, sizeof *slot);
+    slot->pid = getpid();
+    gethostname(slot->host, sizeof slot->host - 1);
+    return slot;
+}
+
 static void check_size(const char *dir, int rank, int size)
 {
     RankFile first = {.fd = -1};
@@ -66,18 +80,11 @@ void replay_log_open(int rank, int size)
     RankFile *file = &replayer.file;
     bool opened = log_rank_open(file, dir, rank);
     check_size(dir, rank, size);
-    BoardSlot *slot = map_slot(rank);
-    replayer.supervised = slot;
+    shim_status = &replay_log_slot(rank)->status;
 
     /* A supervisor has checked the record, and lets a damaged one through only when asked to. */
-    if (!opened || (file->damage != LOG_OK && !slot))
+    if (!opened || (file->damage != LOG_OK && !replayer.supervised))
         log_fatal("%s", file->problem);
-    if (slot && slot->state != BOARD_ABSENT)
-        log_fatal("rank %d has been started twice; a record holds one MPI job", rank);
-    replayer.slot = slot ? slot : log_alloc(1, sizeof *slot);
-    replayer.slot->pid = getpid();
-    gethostname(replayer.slot->host, sizeof replayer.slot->host - 1);
-    shim_status = &replayer.slot->status;
 
     check_program(rank);
     replayer.verify = log_meta_number(&file->meta, "verify", 0);

@@ -27,6 +27,9 @@ typedef struct {
 
 SHARED Replayer replayer;
 
+/* Takes the rank's slot on the board, the first time. */
+BoardSlot *replay_log_slot(int rank);
+
 /* Opens the rank's record and its slot on the board, and points shim_status at that. Ends the
  * process if the record cannot serve this job. */
 void replay_log_open(int rank, int size);

@@ -1,6 +1,72 @@
 #include "libreplay/stop.h"
 
-__attribute__((noinline)) void replay_stop_here(StopReason reason)
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "libreplay/guess.h"
+#include "libreplay/log.h"
+
+enum { GATE_MICROSECONDS = 20000 };
+
+static bool is_debugged;
+
+/* mpirr's commands for gdb put a breakpoint here. */
+static __attribute__((noinline)) void stop_for_gdb(void)
 {
-    __asm__ volatile("" : : "r"(reason) : "memory");
+    __asm__ volatile("" : : : "memory");
+}
+
+static bool is_listed(const char *list, int rank)
+{
+    for (char *end; list && *list; list = end + (*end == ',')) {
+        long listed = strtol(list, &end, 10);
+        if (end == list)
+            log_fatal("MPIRR_DEBUG must be ranks with commas between them, such as 0,3");
+        if (listed == rank)
+            return true;
+    }
+    return false;
+}
+
+void replay_stop_at_gate(int rank)
+{
+    if (is_debugged || !is_listed(getenv("MPIRR_DEBUG"), rank))
+        return;
+    is_debugged = true;
+
+    /* Under Yama, only a process's ancestors may trace it unless it says otherwise. */
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    BoardSlot *slot = replay_log_slot(rank);
+    if (replayer.supervised)
+        slot->stop_address = (uintptr_t)stop_for_gdb;
+    else
+        log_remark("rank %d waits for a debugger: ssh -t %s gdb -p %d", rank, slot->host,
+                   slot->pid);
+    while (!log_is_traced(getpid()))
+        usleep(GATE_MICROSECONDS);
+}
+
+static __attribute__((constructor)) void stop_early(void)
+{
+    if (getenv("MPIRR_DEBUG"))
+        replay_stop_at_gate(replay_guess_rank());
+}
+
+void replay_stop_here(StopReason reason)
+{
+    replayer.slot->stop_reason = reason;
+    if (replayer.slot->has_breakpoint)
+        stop_for_gdb();
+    else if (is_debugged && log_is_traced(getpid()))
+        raise(SIGTRAP);
+}
+
+void replay_stop_if_due(uint64_t *stop, uint64_t now)
+{
+    if (*stop && now >= *stop) {
+        *stop = 0;
+        replay_stop_here(STOP_REQUESTED);
+    }
 }

@@ -1,13 +1,20 @@
-/* The one place where a debugger can catch every stop that concerns the record. */
+/* How a debugger gets hold of a rank, and where it catches the stops that concern the record.
+ *
+ * A rank that MPIRR_DEBUG lists waits for a debugger before the program's own code runs; or, if it
+ * cannot be recognised that early, at the end of MPI_Init.
+ */
 #ifndef LIBREPLAY_STOP_H
 #define LIBREPLAY_STOP_H
 
-typedef enum {
-    STOP_REQUESTED, /* at the board's stop_call or stop_events */
-    STOP_PARKED,
-    STOP_DIVERGED,
-} StopReason;
+#include "liblog/board.h"
 
+/* Waits for a debugger if this rank is to, and has not yet. */
+void replay_stop_at_gate(int rank);
+
+/* Stops in the debugger, if there is one. */
 void replay_stop_here(StopReason reason);
+
+/* The same if `now` has reached one of the board's stops, which is then cleared. */
+void replay_stop_if_due(uint64_t *stop, uint64_t now);
 
 #endif

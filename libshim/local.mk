@@ -9,6 +9,10 @@ preload_PROGRAMS =
 SHIM_LINK_FLAGS = -shared -Wl,-Bsymbolic,--hash-style=both \
     -Wl,--whole-archive,libshim/libshim.a,--no-whole-archive
 
+# Under gdb, `break add` must not find a function of the preload's, nor `step` enter one. To debug
+# or profile a preload itself, link it with `make PRELOAD_STRIP=`.
+PRELOAD_STRIP = -s
+
 # The backends have the same names inside, so each becomes one object with a single global symbol.
 LINK_BACKEND = $(AM_V_GEN)$(CC) -r -nostdlib -Wl,--whole-archive $^ -o $@.whole && \
     $(OBJCOPY) --wildcard --keep-global-symbol='shim_backend_*' $@.whole $@ && rm $@.whole

@@ -211,13 +211,21 @@ static void let_fail(Replay *replay)
     await_end(&replay->job, GRACE);
 }
 
+/* Asked politely, MPICH's launcher prints a page that blames the program. It has nothing to clean
+ * up, unlike Open MPI's. */
+static void stop_job(Replay *replay)
+{
+    bool is_mpich = strcmp(log_meta_get(&replay->story.record->meta, "abi", ""), "mpich") == 0;
+    tool_job_stop(&replay->job, is_mpich && replay->hold ? 0 : GRACE);
+}
+
 static void end_job(Replay *replay)
 {
     if (replay->verdict.kind == VERDICT_FAILED && !replay->hold)
         let_fail(replay);
     else
         await_end(&replay->job, DRAIN);
-    tool_job_stop(&replay->job, GRACE);
+    stop_job(replay);
 }
 
 /* A rank that finalized and then left without running exit handlers has nothing to be held for. */
@@ -267,7 +275,7 @@ Verdict tool_replay_finish(Replay *replay)
         replay->verdict = (Verdict){.kind = VERDICT_INTERRUPTED, .status = EXIT_MPIRR, .rank = -1};
         tool_verdict_explain(&replay->evidence, &replay->verdict);
     }
-    tool_job_stop(&replay->job, GRACE);
+    stop_job(replay);
     Verdict verdict = replay->verdict;
     free_replay(replay);
     return verdict;

@@ -23,6 +23,15 @@ typedef struct {
     JobSpec job;
 } ReplaySpec;
 
+/* Rows of Option (tools/cli.h) for a ReplaySpec. */
+/* clang-format off */
+#define TOOL_REPLAY_OPTIONS(spec)                                                                  \
+    {"partial", .help = "replay the usable part of a damaged record", .flag = &(spec).partial},    \
+    {"directory", 'C', "DIR", "run in DIR instead of the recorded folder",                         \
+     .text = &(spec).job.directory},                                                               \
+    {"no-env", .help = "do not set the recorded MPI variables", .flag = &(spec).no_env}
+/* clang-format on */
+
 typedef enum {
     VERDICT_NONE,     /* it is still going */
     VERDICT_FINISHED, /* faithful: every rank finished */

@@ -26,10 +26,7 @@ static int refuse(Call *call)
 static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
 {
     BoardSlot *slot = replayer.slot;
-    if (slot->stop_call && shim_status->calls >= slot->stop_call) {
-        slot->stop_call = 0;
-        replay_stop_here(STOP_REQUESTED);
-    }
+    replay_stop_if_due(&slot->stop_call, shim_status->calls);
     replay_observers_begin(call);
     replay_await_turn();
     slot->exhausted = shim_threaded ? !replayer.head : shim_status->calls >= replayer.last_call;
@@ -38,10 +35,7 @@ static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
     if (replay_is_stuck(call))
         replay_stop(BOARD_PARKED);
     replay_observers_end(call, result);
-    if (slot->stop_events && slot->events >= slot->stop_events) {
-        slot->stop_events = 0;
-        replay_stop_here(STOP_REQUESTED);
-    }
+    replay_stop_if_due(&slot->stop_events, slot->events);
     return result;
 }
 

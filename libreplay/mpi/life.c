@@ -5,6 +5,7 @@
 #include "libreplay/clock.h"
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
+#include "libreplay/stop.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/world.h"
 
@@ -35,6 +36,8 @@ int replay_init(Call *call)
     if (first) {
         replayer.slot->exhausted = replayer.last_call == 1;
         replay_observers_end(call, result);
+        replay_stop_at_gate(shim_world.rank);
+        replay_stop_if_due(&replayer.slot->stop_call, 1);
     }
     return result;
 }

@@ -78,8 +78,12 @@ void replay_announce(BoardState state)
         log_remark("rank %d has reached the end of its record at call %" PRIu64
                    ", and waits there until it is killed",
                    shim_world.rank, shim_status->calls);
+
+    /* A debugger has stopped at a signal already. */
     if (state != BOARD_FAILED)
         replay_stop_here(state == BOARD_PARKED ? STOP_PARKED : STOP_DIVERGED);
+    else if (shim_status->ending.kind != ENDING_CRASH)
+        replay_stop_here(STOP_FAILED);
 }
 
 void replay_hold(bool is_usable)

@@ -9,7 +9,7 @@
 #include "liblog/describe.h"
 #include "liblog/reading.h"
 #include "tools/cli.h"
-#include "tools/record.h"
+#include "tools/ranks.h"
 #include "tools/terminal.h"
 
 enum { BUFFER_SIZE = 1 << 16, LONGEST_LINE = 1024, DIGITS = 20 };
@@ -22,30 +22,14 @@ static const char *const NAMES[NAME_COUNT + 1] = {
     "comm",     "members", "fold",      "check",        "thread",  "warning", "result",
     "ticket",   "clock",   "cancelled", "null_receive", NULL};
 
-typedef struct {
-    long long first, last;
-} Range;
-
-static Range *ranges;
-static size_t range_count;
+static RankList ranks;
 static long long from, to = INT64_MAX;
 static uint64_t chosen;
 static bool json;
 
 static void add_ranks(const char *list)
 {
-    for (const char *at = list;; at++) {
-        char *end;
-        Range range = {.first = strtoll(at, &end, 10)};
-        bool valid = end > at && range.first >= 0;
-        range.last = *end == '-' ? strtoll(at = end + 1, &end, 10) : range.first;
-        if (!valid || end == at || range.last < range.first || (*end && *end != ','))
-            tool_cli_refuse("--rank takes ranks such as 3 or 0,4-7, not '%s'", list);
-        ranges = log_resize(ranges, range_count + 1, sizeof range);
-        ranges[range_count++] = range;
-        if (!*(at = end))
-            return;
-    }
+    tool_ranks_add(&ranks, list);
 }
 
 static void add_events(const char *list)
@@ -303,14 +287,6 @@ static bool print_rank(const Record *record, int rank)
     return whole;
 }
 
-static bool is_chosen(int rank)
-{
-    for (size_t i = 0; i < range_count; i++)
-        if (rank >= ranges[i].first && rank <= ranges[i].last)
-            return true;
-    return range_count == 0;
-}
-
 static int run(const Arguments *arguments)
 {
     if (from > to)
@@ -320,16 +296,14 @@ static int run(const Arguments *arguments)
     Record record;
     if (!tool_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
-    bool valid = true;
-    for (size_t i = 0; i < range_count && valid; i++)
-        valid = tool_record_has_rank(&record, ranges[i].last);
+    bool valid = tool_ranks_check(&ranks, &record);
     /* Progress would get mixed into lines that go to the terminal, or to a pager. */
     bool to_file = ftell(stdout) >= 0;
     bool whole = valid;
     for (int rank = 0; valid && rank < record.size && !ferror(stdout); rank++) {
         if (to_file)
             tool_progress("dumping", (uint64_t)rank, (uint64_t)record.size);
-        if (is_chosen(rank))
+        if (tool_ranks_has(&ranks, rank))
             whole &= print_rank(&record, rank);
     }
     tool_progress_end();

@@ -8,10 +8,7 @@ static ReplaySpec spec;
 static bool quiet;
 
 static const Option options[] = {
-    {"partial", .help = "replay the usable part of a damaged record", .flag = &spec.partial},
-    {"directory", 'C', "DIR", "run in DIR instead of the recorded folder",
-     .text = &spec.job.directory},
-    {"no-env", .help = "do not set the recorded MPI variables", .flag = &spec.no_env},
+    TOOL_REPLAY_OPTIONS(spec),
     {"quiet", 'q', .help = "say nothing about a replay that finishes with no doubts",
      .flag = &quiet},
     {0},

@@ -1,0 +1,101 @@
+"""mpirr debug: in gdb's batch mode, on a terminal, and with a debugger that the user starts."""
+
+import os
+import re
+import shlex
+import signal
+
+from harness.case import PATIENCE
+from harness.terminal import Terminal
+
+from .endings import place
+
+SEGFAULT = place("write_to_nowhere", "/* the segfault */")
+REPLAY_TIMING = {"timing": 1, "patience": PATIENCE}
+
+
+def batch(*commands):
+    return ["-nx", "-batch", *(word for command in commands for word in ("-ex", command))]
+
+
+def debug(case, *commands, options=()):
+    return case.mpirr("debug", "record", *options, "--", *batch(*commands), **REPLAY_TIMING)
+
+
+def crash(case):
+    case.record(status=None)
+    debug(case, "mpirr where", "continue", "bt").expect(
+        "Rank 1 of 3 is before call 1", "SIGSEGV", rf"#0 .*{SEGFAULT}", stream="stdout")
+
+
+def abort(case):
+    case.record(status=42)
+    debug(case, "continue").expect("Rank 1 called MPI_Abort with code 42",
+                                   place("fail", "WORLD, 42"), stream="stdout")
+
+
+def hang(case):
+    case.record("--hang-timeout", "2", status=124)
+    debug(case, "continue", "bt", options=["--rank", "1"]).expect(
+        "Rank 1 hung here", "cycle", r"#\d+ .* MPI_Recv ", r"endings\.c:\d+", stream="stdout")
+
+
+def several(case):
+    """Rank 0 can still be examined after rank 1 has crashed."""
+    case.record(status=None)
+    session = debug(case, "continue", "continue", "continue", "inferior 1", "mpirr where",
+                    "print rank", "inferior 2", "print rank", options=["--rank", "0,1"])
+    session.expect(SEGFAULT, "Rank 0 of 3 is in call", r"\$1 = 0", r"\$2 = 1", stream="stdout")
+
+
+def navigation(case):
+    case.record(status=None)
+    receives = case.dump("--rank", "0", event="receive")
+    second = receives[1]
+    described = f"from rank {second['source']}, message {second['message_id']}, tag 0"
+    session = debug(
+        case, f"mpirr receive {second['source']} {second['message_id']}", "mpirr receives 1",
+        "mpirr call 2", "break add", "run", "info breakpoints", "delete", "mpirr receive 9 9",
+        "mpirr call x", "start", options=["--rank", "0"])
+    session.expect(r"in call 3 of \d+, and has received 2 messages", rf"  2  MPI_Recv {described}",
+                   r"starting over(?s:.*)in call 2 of \d+, and has received 0 messages",
+                   r"Breakpoint 1, add \(bin=", r"Temporary breakpoint 2, main", stream="stdout")
+    session.expect("Rank 0 received no such message", "Usage: mpirr call NUMBER")
+    assert "<MULTIPLE>" not in session.stdout, "a breakpoint found one of mpirr's own functions"
+
+
+def divergence(case):
+    case.record()
+    other = shlex.join(map(str, case.command("pingpong", "11")))
+    debug(case, "continue", options=["--rank", "0", "--command", other]).expect(
+        "left the record").expect(r"in pingpong .*load\.c", stream="stdout")
+
+
+def terminal(case):
+    case.record(status=None)
+    with Terminal(case, [case.tool, "debug", "record", "--", "-nx"], **REPLAY_TIMING) as gdb:
+        def say(line, answer):
+            gdb.type(line + "\n")
+            gdb.expect(answer + r"(?s:.*)\(gdb\) ")
+        gdb.expect(r"Debugging rank 1(?s:.*)\(gdb\) ")
+        say("watch guilty", "watchpoint 1")
+        say("continue", "New value = 1")
+        gdb.type("call (int)sleep(1000)\n")
+        pid = gdb.job.rank_pid(1)
+        gdb.job.wait_until(lambda: "nanosleep" in open(f"/proc/{pid}/wchan").read(), "the sleep")
+        say("\x03", "SIGINT")
+        say("mpirr restart", "before call 1")
+        say("continue", "New value = 1")
+        say("continue", SEGFAULT)
+        gdb.type("quit\ny\n")
+        gdb.job.wait()
+
+
+def wait(case):
+    case.record(status=None)
+    session = case.start([case.tool, "debug", "record", "--wait"], **REPLAY_TIMING)
+    pid, = session.wait_until(lambda: re.findall(r"here: +gdb -p (\d+)", session.stderr), "advice")
+    session.expect("ssh -t", "gdbserver")
+    case.run(["gdb", "-p", pid, *batch("continue", "bt")]).expect(SEGFAULT, stream="stdout")
+    os.kill(session.pid, signal.SIGINT)
+    session.wait()

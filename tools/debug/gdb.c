@@ -1,0 +1,215 @@
+#include "tools/debug/gdb.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tools/debug/position.h"
+#include "tools/json.h"
+
+enum { REQUEST_SIZE = 4096, IDLE_MILLISECONDS = 50 };
+
+typedef struct {
+    Session *session;
+    json_t *fields;
+    int rank;
+    BoardSlot *slot;
+    FILE *out; /* for what gdb is to print */
+    json_t *reply;
+} Request;
+
+static long long number(const Request *request, const char *key)
+{
+    const json_t *value = json_object_get(request->fields, key);
+    return json_is_integer(value) ? json_integer_value(value) : -1;
+}
+
+static void refuse(Request *request, char *why)
+{
+    json_object_set_new(request->reply, "error", tool_json_take(why));
+}
+
+/* Ctrl-C is for gdb. Starting a job makes it mpirr's again. */
+static void leave_terminal_to_gdb(void)
+{
+    signal(SIGINT, SIG_IGN);
+    signal(SIGQUIT, SIG_IGN);
+}
+
+static void answer_attach(Request *request)
+{
+    Session *session = request->session;
+    json_t *ranks = json_array();
+    for (size_t i = 0; i < session->rank_count; i++) {
+        BoardSlot *slot = &tool_replay_board(session->replay)[session->ranks[i]];
+        slot->has_breakpoint = true;
+        json_array_append_new(ranks,
+                              json_pack("{si si sI}", "rank", session->ranks[i], "pid", slot->pid,
+                                        "address", (json_int_t)slot->stop_address));
+    }
+    json_object_set_new(request->reply, "ranks", ranks);
+    tool_text_put(request->out, tool_story_headline(tool_replay_story(session->replay)));
+}
+
+static void answer_where(Request *request)
+{
+    debug_position_print(request->out, request->session->spec.record, request->rank, request->slot);
+}
+
+static void answer_receives(Request *request)
+{
+    debug_position_print_receives(request->out, request->session->spec.record, request->rank,
+                                  request->slot, (size_t)number(request, "count"));
+}
+
+static void set_stop(Request *request, uint64_t *stop, uint64_t target, uint64_t now)
+{
+    json_object_set_new(request->reply, "passed", json_boolean(target <= now));
+    request->slot->stop_call = request->slot->stop_events = 0;
+    if (target > now)
+        *stop = target;
+}
+
+static void answer_call(Request *request)
+{
+    long long call = number(request, "call");
+    uint64_t calls = tool_replay_story(request->session->replay)->ranks[request->rank].calls;
+    if (call < 1 || (calls && (uint64_t)call > calls))
+        refuse(request, log_format("Rank %d made calls 1 to %llu.", request->rank,
+                                   (unsigned long long)calls));
+    else
+        set_stop(request, &request->slot->stop_call, (uint64_t)call, request->slot->status.calls);
+}
+
+static void answer_receive(Request *request)
+{
+    MessageName name = {number(request, "source"), number(request, "message_id"),
+                        number(request, "tag"),
+                        json_string_value(json_object_get(request->fields, "comm"))};
+    BoardSlot *slot = request->slot;
+    uint64_t events =
+        debug_position_find(request->session->spec.record, request->rank, &name, slot->events);
+    if (events)
+        set_stop(request, &slot->stop_events, events, slot->events);
+    else
+        refuse(request, log_format("Rank %d received no such message.", request->rank));
+}
+
+static void answer_stopped(Request *request)
+{
+    const BoardSlot *slot = request->slot;
+    const Story *story = tool_replay_story(request->session->replay);
+    unsigned long long call = slot->status.calls;
+    if (slot->stop_reason == STOP_REQUESTED) {
+        answer_where(request);
+    } else if (slot->stop_reason == STOP_DIVERGED) {
+        debug_session_tell(request->session);
+    } else if (slot->stop_reason == STOP_FAILED) {
+        fprintf(request->out, "Rank %d ", request->rank);
+        tool_text_put(request->out, tool_story_ending(&slot->status));
+        fputs(".\n", request->out);
+    } else if (story->outcome == OUTCOME_HUNG) {
+        fprintf(request->out, "Rank %d hung here, in call %llu.\n", request->rank, call);
+        tool_story_print_ranks(request->out, story);
+    } else {
+        fprintf(request->out, "The record of rank %d ends here, in call %llu.\n", request->rank,
+                call);
+    }
+}
+
+static const struct {
+    const char *name;
+    void (*answer)(Request *);
+} answers[] = {{"attach", answer_attach},     {"where", answer_where},
+               {"receives", answer_receives}, {"call", answer_call},
+               {"receive", answer_receive},   {"stopped", answer_stopped}};
+
+static void answer(Request *request)
+{
+    Session *session = request->session;
+    const char *name = json_string_value(json_object_get(request->fields, "ask"));
+    if (name && strcmp(name, "restart") == 0) {
+        debug_session_end(session);
+        debug_session_start(session);
+        leave_terminal_to_gdb();
+    }
+    long long rank = number(request, "rank");
+    if (!name || !session->replay || rank < 0 || rank >= session->spec.record->size) {
+        refuse(request, log_format("There is no replay; 'mpirr restart' starts one."));
+        return;
+    }
+    request->rank = (int)rank;
+    request->slot = &tool_replay_board(session->replay)[rank];
+    for (size_t i = 0; i < COUNT_OF(answers); i++)
+        if (strcmp(name, answers[i].name) == 0)
+            answers[i].answer(request);
+}
+
+/* False once gdb has closed its end. */
+static bool serve(Session *session, int line)
+{
+    char buffer[REQUEST_SIZE];
+    ssize_t size = recv(line, buffer, sizeof buffer, 0);
+    if (size <= 0)
+        return size < 0 && errno == EINTR;
+    Text text;
+    Request request = {.session = session,
+                       .fields = json_loadb(buffer, (size_t)size, 0, NULL),
+                       .out = tool_text_open(&text),
+                       .reply = json_object()};
+    answer(&request);
+    json_object_set_new(request.reply, "text", tool_json_take(tool_text_close(&text)));
+    json_dumpfd(request.reply, line, JSON_COMPACT);
+    log_write_all(line, "\n", 1);
+    json_decref(request.fields);
+    json_decref(request.reply);
+    return true;
+}
+
+static _Noreturn void become_gdb(const char *gdb, char *script, int line, char *const *arguments)
+{
+    Words words = {0};
+    tool_words_extend(&words, (char *[]){(char *)gdb, "-q", "-x", script, "-ex", NULL});
+    tool_words_add(&words, log_format("python begin(%d)", dup(line)));
+    tool_words_extend(&words, arguments);
+    signal(SIGINT, SIG_DFL);
+    signal(SIGQUIT, SIG_DFL);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    execvp(gdb, words.items);
+    log_fatal("cannot run %s: %s", gdb, strerror(errno));
+}
+
+int debug_gdb_run(Session *session, const char *gdb, char *const *arguments)
+{
+    char *script = tool_job_find_file("mpirr.py", "tools/debug/mpirr.py");
+    int ends[2];
+    if (!script)
+        return EXIT_MPIRR;
+    leave_terminal_to_gdb();
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+    if (pid < 0)
+        log_fatal("cannot run %s: %s", gdb, strerror(errno));
+    if (pid == 0)
+        become_gdb(gdb, script, ends[1], arguments);
+    close(ends[1]);
+    free(script);
+
+    int status;
+    struct pollfd line = {ends[0], POLLIN, 0};
+    while (waitpid(pid, &status, WNOHANG) == 0) {
+        if (tool_job_interruption())
+            kill(pid, SIGTERM);
+        if (session->replay)
+            debug_session_tend(session);
+        if (poll(&line, 1, IDLE_MILLISECONDS) > 0 && !serve(session, line.fd))
+            line.fd = -1;
+    }
+    close(ends[0]);
+    return WIFSIGNALED(status) ? SHELL_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,114 @@
+#include "tools/debug/position.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "liblog/calls.h"
+#include "liblog/describe.h"
+
+typedef struct {
+    RankFile file;
+    History history;
+    Step step;
+} Walk;
+
+static Walk *walk_open(const Record *record, int rank)
+{
+    Walk *walk = log_alloc(1, sizeof *walk);
+    tool_record_open_rank(record, rank, &walk->file);
+    log_history_open(&walk->history, &walk->file);
+    return walk;
+}
+
+static bool walk_next(Walk *walk)
+{
+    return log_history_next(&walk->history, &walk->step);
+}
+
+static void walk_close(Walk *walk)
+{
+    log_history_close(&walk->history);
+    log_rank_close(&walk->file);
+    free(walk);
+}
+
+static bool is_receive(const Step *step)
+{
+    return step->event.kind == EVENT_RECEIVE && step->message_id >= 0;
+}
+
+static char *describe(const Step *step)
+{
+    char *text = log_describe_step(step);
+    char *line = log_format("%s%s%s", log_call_name(step->event.call), *text ? " " : "", text);
+    free(text);
+    return line;
+}
+
+void debug_position_print(FILE *out, const Record *record, int rank, const BoardSlot *slot)
+{
+    Walk *walk = walk_open(record, rank);
+    const Activity *activity = &slot->status.threads[0];
+    fprintf(out, "Rank %d of %d is ", rank, record->size);
+    if (slot->status.calls == 0)
+        fputs("before call 1", out);
+    else
+        fprintf(out, "%s call %" PRIu64, activity->state == ACTIVITY_INSIDE ? "in" : "after",
+                slot->status.calls);
+    fprintf(out, " of %" PRIu64 ", and has received %" PRIu64 " message%s.\n",
+            walk->file.status.calls, slot->receives, tool_plural(slot->receives));
+
+    bool found = false;
+    while (!found && walk_next(walk))
+        found = walk->step.position >= slot->events && walk->step.event.call != CALL_NONE;
+    if (found) {
+        fprintf(out, "Next in the record, at position %" PRIu64 ": ", walk->step.position);
+        tool_text_put(out, describe(&walk->step));
+        fputs("\n", out);
+    } else {
+        fputs("Its record has no further event.\n", out);
+    }
+    walk_close(walk);
+}
+
+/* The first walk counts, so that only the lines that are shown get written. */
+void debug_position_print_receives(FILE *out, const Record *record, int rank, const BoardSlot *slot,
+                                   size_t count)
+{
+    uint64_t total = 0;
+    Walk *walk = walk_open(record, rank);
+    while (walk_next(walk) && walk->step.position < slot->events)
+        total += is_receive(&walk->step);
+    walk_close(walk);
+    if (total == 0)
+        fprintf(out, "Rank %d has received nothing yet.\n", rank);
+
+    walk = walk_open(record, rank);
+    for (uint64_t left = total; left > 0 && walk_next(walk);) {
+        if (is_receive(&walk->step) && left-- <= count) {
+            fprintf(out, "%8" PRIu64 "  ", walk->step.position);
+            tool_text_put(out, describe(&walk->step));
+            fputs("\n", out);
+        }
+    }
+    walk_close(walk);
+}
+
+uint64_t debug_position_find(const Record *record, int rank, const MessageName *name,
+                             uint64_t events)
+{
+    uint64_t found = 0;
+    Walk *walk = walk_open(record, rank);
+    while (found <= events && walk_next(walk)) {
+        const Step *step = &walk->step;
+        if (is_receive(step) && step->event.peer == name->source &&
+            step->message_id == name->message_id &&
+            (name->tag < 0 || step->event.tag == name->tag) &&
+            (!name->comm || strcmp(step->comm->name, name->comm) == 0) &&
+            (!found || step->position >= events))
+            found = step->position + 1;
+    }
+    walk_close(walk);
+    return found;
+}

@@ -1,0 +1,26 @@
+/* Where in its record a debugged rank is, and where a given receive lies. */
+#ifndef TOOLS_DEBUG_POSITION_H
+#define TOOLS_DEBUG_POSITION_H
+
+#include "liblog/board.h"
+#include "tools/record.h"
+
+/* The call count, and the next recorded event. */
+void debug_position_print(FILE *out, const Record *record, int rank, const BoardSlot *slot);
+
+/* The last `count` messages that the rank has received, oldest first. */
+void debug_position_print_receives(FILE *out, const Record *record, int rank, const BoardSlot *slot,
+                                   size_t count);
+
+/* A message_id counts within a channel, so a negative `tag` or a NULL `comm` may leave a choice. */
+typedef struct {
+    long long source, message_id, tag;
+    const char *comm;
+} MessageName;
+
+/* The number of events up to and including that receive: the first that lies beyond `events`, or
+ * else the first of all. 0 if there is none. */
+uint64_t debug_position_find(const Record *record, int rank, const MessageName *name,
+                             uint64_t events);
+
+#endif

@@ -1,0 +1,25 @@
+/* A list of ranks as the user gives it, such as "0,4-7". A zeroed one is empty. */
+#ifndef TOOLS_RANKS_H
+#define TOOLS_RANKS_H
+
+#include "tools/record.h"
+
+typedef struct {
+    long long first, last;
+} RankRange;
+
+typedef struct {
+    RankRange *ranges;
+    size_t count;
+} RankList;
+
+/* A malformed list is a usage error. */
+void tool_ranks_add(RankList *list, const char *text);
+
+/* False, after a remark, unless the record has them all. */
+bool tool_ranks_check(const RankList *list, const Record *record);
+
+/* An empty list has every rank. */
+bool tool_ranks_has(const RankList *list, int rank);
+
+#endif
