@@ -23,7 +23,7 @@ static void work(int rank)
     }
 }
 
-static void add(long bin, long weight)
+static void add_sample(long bin, long weight)
 {
     histogram[bin] += weight;
 }
@@ -35,7 +35,7 @@ static void collect(int workers)
     for (int i = 0; i < workers * SAMPLES; i++) {
         MPI_Recv(&bin, 1, MPI_LONG, MPI_ANY_SOURCE, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         MPI_Recv(&weight, 1, MPI_LONG, MPI_ANY_SOURCE, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        add(bin, weight);
+        add_sample(bin, weight);
     }
 }
 

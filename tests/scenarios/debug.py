@@ -55,13 +55,13 @@ def navigation(case):
     described = f"from rank {second['source']}, message {second['message_id']}, tag 0"
     session = debug(
         case, f"mpirr receive {second['source']} {second['message_id']}", "mpirr receives 1",
-        "mpirr call 2", "break add", "run", "info breakpoints", "delete", "mpirr receive 9 9",
+        "mpirr call 2", "break add_sample", "run", "break replay_call", "delete", "mpirr receive 9 9",
         "mpirr call x", "start", options=["--rank", "0"])
     session.expect(r"in call 3 of \d+, and has received 2 messages", rf"  2  MPI_Recv {described}",
                    r"starting over(?s:.*)in call 2 of \d+, and has received 0 messages",
-                   r"Breakpoint 1, add \(bin=", r"Temporary breakpoint 2, main", stream="stdout")
+                   r"Breakpoint 1, add_sample \(", r"Temporary breakpoint 3, main", stream="stdout")
     session.expect("Rank 0 received no such message", "Usage: mpirr call NUMBER")
-    assert "<MULTIPLE>" not in session.stdout, "a breakpoint found one of mpirr's own functions"
+    session.expect('Function "replay_call" not defined')
 
 
 def divergence(case):
@@ -78,7 +78,7 @@ def terminal(case):
             gdb.type(line + "\n")
             gdb.expect(answer + r"(?s:.*)\(gdb\) ")
         gdb.expect(r"Debugging rank 1(?s:.*)\(gdb\) ")
-        say("watch guilty", "watchpoint 1")
+        say("watch guilty if guilty == 1", "watchpoint 1")
         say("continue", "New value = 1")
         gdb.type("call (int)sleep(1000)\n")
         pid = gdb.job.rank_pid(1)

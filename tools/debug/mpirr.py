@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import socket
 from typing import Any, Callable, Dict, List, Optional
 
@@ -23,6 +24,7 @@ class Replay:
         self.ranks: Dict[int, int] = {}
         self.stops: List[gdb.Breakpoint] = []
         gdb.events.stop.connect(self.on_stop)
+        gdb.events.gdb_exiting.connect(lambda event: self.freeze())
 
     def ask(self, question: str, **fields: Any) -> Dict[str, Any]:
         """Ctrl-C may cut the wait for a reply short, so earlier ones may still be coming."""
@@ -55,14 +57,20 @@ class Replay:
         quietly(f"inferior {selected}")
         return str(reply["text"])
 
+    def freeze(self) -> List[gdb.Inferior]:
+        """Keeps the ranks from running on between gdb letting go of them and the job's end."""
+        live = [each for each in gdb.inferiors() if each.pid and each.num in self.ranks]
+        for inferior in live:
+            os.kill(inferior.pid, signal.SIGSTOP)
+        return live
+
     def restart(self) -> None:
         """The job cannot end while gdb holds one of its ranks."""
         while self.stops:
             self.stops.pop().delete()
         selected = gdb.selected_inferior().num
-        for inferior in gdb.inferiors():
-            if inferior.pid and inferior.num in self.ranks:
-                quietly(f"detach inferiors {inferior.num}")
+        for inferior in self.freeze():
+            quietly(f"detach inferiors {inferior.num}")
         quietly(f"inferior {selected}")
         self.ask("restart")
         self.attach()
