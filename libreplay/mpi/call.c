@@ -28,7 +28,7 @@ static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
     BoardSlot *slot = replayer.slot;
     replay_stop_if_due(&slot->stop_call, shim_status->calls);
     replay_observers_begin(call);
-    replay_await_turn();
+    replay_await_first_turn(call);
     slot->exhausted = shim_threaded ? !replayer.head : shim_status->calls >= replayer.last_call;
     int result = replay_is_refusal(call) ? refuse(call) : handler(call);
     slot->exhausted |= shim_threaded && !replayer.head;

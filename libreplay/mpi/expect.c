@@ -2,12 +2,17 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "liblog/describe.h"
 #include "libreplay/divergence.h"
 #include "libreplay/mpi/wait.h"
 
 /* A failed poll makes progress too, which other ranks may be waiting for. */
 enum { POLLS_PER_PROGRESS = 64 };
+
+/* Most of them are naps, which make this half a minute. */
+enum { TRIES_BEFORE_REMARK = 200000 };
 
 void replay_diverge(const Event *replayed, const char *detail, ...)
 {
@@ -54,16 +59,70 @@ void replay_overrun(Call *call, const Event *replayed)
     replay_diverge(replayed, NULL);
 }
 
-void replay_await_turn(void)
+static void show_turn(void)
 {
     BoardSlot *slot = replayer.slot;
+    slot->turn_thread = replayer.thread;
+    slot->turn_tid = shim_thread_id(replayer.thread);
+    slot->awaits_turn = true;
+}
+
+void replay_await_turn(void)
+{
     for (uint64_t tries = 1; replayer.head && !replay_log_is_my_turn(); tries++) {
-        slot->turn_thread = replayer.thread;
-        slot->turn_tid = shim_thread_id(replayer.thread);
-        slot->awaits_turn = true;
+        show_turn();
         replay_pause(tries);
     }
-    slot->awaits_turn = false;
+    replayer.slot->awaits_turn = false;
+}
+
+static void remark_on_turn(const Call *call)
+{
+    char *own = log_describe_thread(shim_thread.name);
+    char *other = log_describe_thread(replayer.thread);
+    log_remark(
+        "rank %d: thread %s has long been waiting to call %s, for it is the turn of thread "
+        "%s\n  The program's own locks and OpenMP's schedules are not recorded, and may keep "
+        "it from coming.",
+        replayer.file.rank, own, log_call_name(call->id), other);
+    free(other);
+    free(own);
+}
+
+/* A supervisor cannot tell a thread that spins on a lock from one that computes, and there may be
+ * no supervisor. Time is counted in tries, so that a stop in a debugger adds none. */
+void replay_await_first_turn(const Call *call)
+{
+    static bool has_remarked;
+    uint64_t events = replayer.slot->events;
+    uint64_t fruitless = 0;
+    for (uint64_t tries = 1; replayer.head && !replay_log_is_my_turn(); tries++) {
+        fruitless = events == replayer.slot->events ? fruitless + 1 : 0;
+        events = replayer.slot->events;
+        show_turn();
+        if (fruitless == TRIES_BEFORE_REMARK && !has_remarked) {
+            has_remarked = true;
+            remark_on_turn(call);
+        }
+        replay_pause(tries);
+    }
+    replayer.slot->awaits_turn = false;
+}
+
+/* MPI may not be usable on this thread, and the others make their own progress. */
+void replay_await_others(void)
+{
+    bool was_locked = shim_thread.locked;
+    shim_lock();
+    for (uint64_t tries = 1; (replayer.head || replayer.polls_left) && !replay_log_is_my_turn();
+         tries++) {
+        show_turn();
+        replay_idle(tries);
+    }
+    replayer.slot->awaits_turn = false;
+    replayer.slot->exhausted |= !replayer.head;
+    if (!was_locked)
+        shim_unlock();
 }
 
 void replay_expect_match_slowly(const MPI_Status *status, int result)

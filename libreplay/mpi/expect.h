@@ -17,6 +17,12 @@ bool replay_is_stuck(const Call *call);
 
 void replay_await_turn(void);
 
+/* The same at the start of a call, where a long wait draws a remark. */
+void replay_await_first_turn(const Call *call);
+
+/* For a thread that is ending the rank: lets the others first get as far as they did. */
+void replay_await_others(void);
+
 /* The head, which belongs to this call. `replayed` is only for the report if it does not. */
 HOT const Event *replay_next(Call *call, const Event *replayed)
 {

@@ -86,6 +86,9 @@ void replay_ending(bool certain)
     const Ending *ending = &shim_status->ending;
     const Ending *recorded = &replayer.file.status.ending;
     Call *call = shim_thread.call;
+    if (shim_threaded && ending->kind == recorded->kind && ending->code == recorded->code &&
+        ending->kind != ENDING_KILLED)
+        replay_await_others();
     if (ending->kind == ENDING_KILLED ||
         (!certain && (recorded->kind != ENDING_CRASH || replayer.head)))
         return;
