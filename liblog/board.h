@@ -31,6 +31,7 @@ enum {
     DOUBT_DEBT = 1 << 1,         /* a receive's match was missing from the record */
     DOUBT_CLOCKS = 1 << 2,       /* it read clocks more or less often */
     DOUBT_REDUCTION = 1 << 3,    /* a floating-point reduction gave other bits */
+    DOUBT_THREADS = 1 << 4,      /* under MPI_THREAD_SERIALIZED, another thread made a call */
 };
 
 typedef struct {

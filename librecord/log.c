@@ -64,6 +64,15 @@ void record_log_value(Event event, uint64_t value)
     log_stream_append_with(RECORD_CALLS, event, value, NULL);
 }
 
+void record_log_take_turn(void)
+{
+    if (shim_thread.name == recorder.thread)
+        return;
+    recorder.thread = shim_thread.name;
+    record_log_value((Event){.kind = EVENT_THREAD, .bytes = (int64_t)recorder.thread},
+                     shim_status->calls);
+}
+
 void record_log_after_polls(Event event)
 {
     if (UNLIKELY(shim_threaded && shim_thread.name != recorder.thread)) {

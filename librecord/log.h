@@ -36,6 +36,9 @@ HOT void record_log(Event event)
 
 void record_log_value(Event event, uint64_t value);
 
+/* Under MPI_THREAD_SERIALIZED, logs a change of thread with the number of its first call. */
+void record_log_take_turn(void);
+
 void record_log_after_polls(Event event);
 
 /* For what a call has found; `polled` if it is one that can fail to find anything. */

@@ -11,6 +11,7 @@ libreplay_libreplay_so_SOURCES = \
     libreplay/guess.c libreplay/guess.h \
     libreplay/idle.c libreplay/idle.h \
     libreplay/log.c libreplay/log.h \
+    libreplay/turns.c libreplay/turns.h \
     libreplay/observer.c libreplay/observer.h \
     libreplay/stop.c libreplay/stop.h
 

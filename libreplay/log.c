@@ -157,11 +157,16 @@ bool replay_log_doubt(uint32_t doubt)
     return is_new;
 }
 
-/* On a board, the first rank to differ speaks for all. */
+bool replay_log_doubt_for_all(uint32_t doubt)
+{
+    if (!replay_log_doubt(doubt))
+        return false;
+    BoardSlot *first = replayer.supervised ? map_slot(0) : NULL;
+    return !first || !(atomic_fetch_or(&first->remarked, doubt) & doubt);
+}
+
 void replay_clock_doubt(const char *remark)
 {
-    replay_log_doubt(DOUBT_CLOCKS);
-    BoardSlot *first = replayer.supervised ? map_slot(0) : NULL;
-    if (!first || !(atomic_fetch_or(&first->remarked, DOUBT_CLOCKS) & DOUBT_CLOCKS))
+    if (replay_log_doubt_for_all(DOUBT_CLOCKS))
         log_remark("%s", remark);
 }

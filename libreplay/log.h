@@ -75,4 +75,7 @@ static inline bool replay_log_was_killed(void)
 /* Notes a DOUBT_ on the board. Returns whether it is new, and so needs a remark. */
 bool replay_log_doubt(uint32_t doubt);
 
+/* The same, but on a board it is new to the job's first rank alone, which speaks for all. */
+bool replay_log_doubt_for_all(uint32_t doubt);
+
 #endif

@@ -8,6 +8,8 @@ static RankStatus unrecorded;
 const Backend *shim_backend;
 RankStatus *shim_status = &unrecorded;
 
+bool shim_serialized;
+
 static bool enabled;
 
 /* By call and by_public_name: the handler, if nothing more than `begin` has to come before it. */
@@ -38,7 +40,8 @@ void shim_dispatch_enable(bool enable)
     enabled = enable;
     for (unsigned id = 1; id < CALL_COUNT; id++) {
         Shape shape = log_call_info(id)->shape;
-        bool short_cut = enable && !shim_threaded && is_counted(shape) && shim_real[id];
+        bool short_cut = enable && !shim_threaded && !shim_threads_take_turns() &&
+                         is_counted(shape) && shim_real[id];
         shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
         shortcuts[id][true] = shim_tools[id] ? NULL : shortcuts[id][false];
     }
@@ -106,6 +109,8 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     if (counted) {
         shim_thread_take_activity(shim_status);
         begin(call, shim_activity(), shim_threaded);
+        if (enabled && shim_threads_take_turns() && shim_backend->take_turn)
+            shim_backend->take_turn();
     }
     int result = (enabled ? handler_of(shape) : shim_backend->handlers[shape])(call);
     if (!was_locked)

@@ -23,6 +23,9 @@ typedef struct {
      * `certain` is false if a handler of the program's own may yet save the rank. */
     void (*ending)(bool certain);
 
+    /* If there is one, it comes before each counted call while shim_threads_take_turns. */
+    void (*take_turn)(void);
+
     /* This process is a forked child of the rank. */
     void (*forked)(void);
 } Backend;
@@ -32,6 +35,15 @@ SHARED const Backend *shim_backend;
 
 /* The rank's status: in the record's tail, or on the board. Never NULL. */
 SHARED RankStatus *shim_status;
+
+/* Whether the thread level is MPI_THREAD_SERIALIZED. */
+SHARED bool shim_serialized;
+
+/* Whether several threads may be calling MPI, one at a time by their own arrangement. */
+static inline bool shim_threads_take_turns(void)
+{
+    return shim_serialized && shim_thread_has_company && !shim_threaded;
+}
 
 int shim_dispatch(Call *call);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <threads.h>
@@ -10,6 +11,7 @@
 
 #include "liblog/event.h"
 #include "liblog/map.h"
+#include "libshim/dispatch.h"
 #include "libshim/interpose.h"
 #include "libshim/modules.h"
 
@@ -88,7 +90,9 @@ static Birth *conceive(void *routine, void *argument, const void *caller)
                 shim_thread.is_mpis || shim_thread.call || shim_module_kind(caller) == MODULE_MPI};
     if (!birth->is_mpis) {
         birth->name = (shim_thread.name << LOG_THREAD_BITS) + ++shim_thread.children;
-        shim_thread_has_company = true;
+        bool is_first = !atomic_exchange(&shim_thread_has_company, true);
+        if (is_first && shim_dispatch_is_enabled())
+            shim_dispatch_enable(true);
     }
     return birth;
 }

@@ -42,7 +42,8 @@ static void print_doubts(FILE *out, uint32_t doubts, const char *before)
 {
     static const char *const reasons[] = {
         "it made calls that are not reproduced", "the record lacks the match of some receives",
-        "it read clocks more or less often", "a floating-point reduction gave other bits"};
+        "it read clocks more or less often", "a floating-point reduction gave other bits",
+        "other threads made some calls"};
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         if (doubts >> i & 1) {
             fprintf(out, "%s%s", before, reasons[i]);

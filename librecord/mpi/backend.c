@@ -42,5 +42,6 @@ const Backend SHIM_BACKEND = {
         },
     .raise = shim_errors_raise,
     .ending = record_ending,
+    .take_turn = record_log_take_turn,
     .forked = record_forked,
 };

@@ -1,5 +1,6 @@
 /* Which handler replays each shape of call. */
 #include "libreplay/mpi/handlers.h"
+#include "libreplay/turns.h"
 #include "libshim/mpi/world.h"
 
 const Backend SHIM_BACKEND = {
@@ -43,5 +44,6 @@ const Backend SHIM_BACKEND = {
     .around = replay_call,
     .raise = shim_errors_raise,
     .ending = replay_ending,
+    .take_turn = replay_turns_check,
     .forked = replay_forked,
 };

@@ -33,12 +33,12 @@ static void find_place(const Call *call)
 }
 
 /* Each session has a thread level of its own, so any session counts. */
-static bool allows_threads(const Call *call)
+static int thread_level(const Call *call)
 {
     int level = MPI_THREAD_MULTIPLE;
     if (call->id != CALL_MPI_Session_init)
         REAL(MPI_Query_thread)(&level);
-    return level == MPI_THREAD_MULTIPLE;
+    return level;
 }
 
 int shim_world_init(Call *call, void (*start)(void))
@@ -57,7 +57,9 @@ int shim_world_init(Call *call, void (*start)(void))
     }
     if (call->id != CALL_MPI_Session_init)
         shim_comm_add_predefined();
-    shim_world.threaded = allows_threads(call);
+    int level = thread_level(call);
+    shim_world.threaded = level == MPI_THREAD_MULTIPLE;
+    shim_serialized = level == MPI_THREAD_SERIALIZED;
     if (first) {
         start();
         shim_status->calls = 1;
