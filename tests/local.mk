@@ -9,7 +9,7 @@ tests_unit_liblog_SOURCES = \
     tests/unit/main.c tests/unit/unit.h \
     tests/unit/sample.c tests/unit/sample.h \
     tests/unit/crash.c tests/unit/damage.c tests/unit/history.c tests/unit/parts.c \
-    tests/unit/stream.c
+    tests/unit/reading.c tests/unit/stream.c
 endif
 
 if HAVE_SANITIZERS

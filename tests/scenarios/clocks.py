@@ -1,7 +1,10 @@
 """A replay gives the program the clocks and the entropy that it had."""
 
 import re
+import shutil
 import time
+
+from harness import TESTS, Skip
 
 from .replay import assert_faithful, assert_same, lines
 
@@ -96,3 +99,36 @@ def deadlines(case, skew):
     recorded = case.record(env={"LD_PRELOAD": library}, command=case.command(skew))
     replayed = case.replay(command=case.command("wait"), env={"LD_PRELOAD": ""})
     assert_same(recorded, replayed)
+    assert abs(int(recorded.said[0][0].split()[-1]) / 1e9 - time.time() - int(skew)) < 3600
+
+
+def unknown_rank(case):
+    """With another name and another build id, a process cannot know that it will be a rank."""
+    case.record()
+    other = shutil.copy(case.compile("clocks.c", "-O0"), case.dir / "other")
+    case.replay(command=case.command(program=other)).expect(
+        "has not been given the clocks and entropy that it read before MPI_Init")
+
+
+def python_command(case, script):
+    """Debian builds mpi4py for Open MPI alone; another installation may bring a Python of its own."""
+    python = case.mpi.prefix / "bin/python3"
+    found = python.exists() and case.run([python, "-c", "import mpi4py"], status=None).status == 0
+    if not found or (case.mpi.prefix.name == "usr" and case.mpi.family != "openmpi"):
+        raise Skip("there is no mpi4py for this MPI")
+    return case.command(TESTS / "programs" / script, program=python)
+
+
+def python(case):
+    """The threads' waits for the interpreter's lock read the clock, and must disturb nothing."""
+    command = python_command(case, "runtime.py")
+    recorded = case.record(command=command, env={"PYTHONHASHSEED": "random"})
+    assert_all_differ(recorded, case.plain(command))
+    assert_same(recorded, case.replay(env={"PYTHONHASHSEED": "random"}))
+
+
+def futures(case):
+    command = python_command(case, "futures.py")
+    recorded = case.record(command=command)
+    assert recorded.stdout.count("task") == 30
+    assert case.replay().stdout == recorded.stdout

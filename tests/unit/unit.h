@@ -20,6 +20,7 @@ void crash_tests(TCase *tests);
 void damage_tests(TCase *tests);
 void history_tests(TCase *tests);
 void parts_tests(TCase *tests);
+void reading_tests(TCase *tests);
 void stream_tests(TCase *tests);
 
 #endif
