@@ -24,3 +24,4 @@ include tools/hunt/local.mk
 include tools/report/local.mk
 include tests/local.mk
 include examples/local.mk
+include bench/local.mk

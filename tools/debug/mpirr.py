@@ -24,7 +24,8 @@ class Replay:
         self.ranks: Dict[int, int] = {}
         self.stops: List[gdb.Breakpoint] = []
         gdb.events.stop.connect(self.on_stop)
-        gdb.events.gdb_exiting.connect(lambda event: self.freeze())
+        exiting = gdb.events.gdb_exiting  # type: ignore[attr-defined]
+        exiting.connect(lambda event: self.freeze())
 
     def ask(self, question: str, **fields: Any) -> Dict[str, Any]:
         """Ctrl-C may cut the wait for a reply short, so earlier ones may still be coming."""
@@ -82,7 +83,7 @@ class Replay:
             self.ask(question, **fields)
         gdb.execute("continue")
 
-    def on_stop(self, event: gdb.StopEvent) -> None:
+    def on_stop(self, event: object) -> None:
         if any(stop in self.stops for stop in getattr(event, "breakpoints", ())):
             self.show("stopped")
             select_program_frame()
@@ -94,7 +95,7 @@ def quietly(command: str) -> None:
 
 def select_program_frame() -> None:
     frame: Optional[gdb.Frame] = gdb.newest_frame()
-    while frame and NOT_THE_PROGRAM.search(gdb.solib_name(frame.pc()) or ""):
+    while frame and NOT_THE_PROGRAM.search(gdb.solib_name(int(frame.pc())) or ""):
         frame = frame.older()
     if frame:
         frame.select()

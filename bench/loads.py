@@ -1,0 +1,77 @@
+"""What `make bench` runs, and how to prepare each load."""
+
+import itertools
+import random
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Optional
+
+SOURCE = Path(__file__).resolve().parent.parent
+MUMPS = Path("/usr/lib/mumps/dsimpletest")
+HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
+
+
+@dataclass(frozen=True)
+class Load:
+    name: str
+    ranks: int
+    program: str  # a C file of the project, "mumps" or "hpcc"
+    arguments: tuple[str, ...] = ()
+    runs: Optional[int] = None  # at most this many, for a long one
+
+
+def fixed(mode: str, ranks: int, count: int, runs: Optional[int] = None) -> Load:
+    return Load(f"{mode}-{ranks}", ranks, "tests/programs/load.c", (mode, str(count)), runs)
+
+
+def scale(mode: str, count: int, runs: Optional[int] = None) -> Load:
+    return Load(f"{mode}-{count:.0e}".replace("e+0", "e"), 1, "bench/scale.c", (mode, str(count)),
+                runs)
+
+
+# The counts give plain runs of about two seconds on the machine of docs/performance.md.
+SPEED = [fixed("pingpong", 2, 4000000), fixed("stream", 2, 10000000),
+         fixed("particles", 2, 500000), fixed("halo", 2, 200000), fixed("farm", 4, 200000),
+         fixed("particles", 16, 20000), fixed("particles", 64, 2000, runs=1),
+         Load("mumps-4", 4, "mumps"), Load("hpcc-4", 4, "hpcc")]
+SCALE = [Load("start-up", 1, "bench/scale.c", ("polls", "0")),
+         scale("pending", 10, runs=3), scale("pending", 100000, runs=3),
+         scale("receives", 10 ** 7, runs=1), scale("receives", 10 ** 8, runs=1),
+         scale("polls", 10 ** 9, runs=1)]
+
+
+def stencil_matrix(side: int) -> str:
+    """An unsymmetric 3-D stencil system, as MUMPS's dsimpletest reads it."""
+    rng = random.Random(1)
+    cells = itertools.product(range(side), repeat=3)
+    number = {cell: i for i, cell in enumerate(cells, start=1)}
+    entries = []
+    for cell, row in number.items():
+        entries.append(f"{row} {row} {6 + rng.random():.4f}")
+        for axis, step in itertools.product(range(3), (1, -1)):
+            near = (*cell[:axis], cell[axis] + step, *cell[axis + 1:])
+            if near in number:
+                entries.append(f"{row} {number[near]} {-0.5 - rng.random() / 2:.4f}")
+    right = [f"{rng.random():.4f}" for _ in number]
+    return "\n".join([str(len(number)), str(len(entries)), *entries, *right, ""])
+
+
+def prepare(load: Load, mpi: str, folder: Path) -> Optional[list[str]]:
+    """Returns the command to run in `folder`, with the file "input" there as standard input; or
+    None if the program is not installed. Debian's MUMPS and HPCC are built on Open MPI."""
+    (folder / "input").write_text(stencil_matrix(32) if load.program == "mumps" else "")
+    if load.program.endswith(".c"):
+        program = folder / "load"
+        subprocess.run([f"mpicc.{mpi}", "-O2", "-w", "-include", SOURCE / "bench/true_clock.h",
+                        "-o", program, SOURCE / load.program], check=True)
+    elif load.program == "mumps" and MUMPS.exists():
+        program, mpi = MUMPS, "openmpi"
+    elif load.program == "hpcc" and (hpcc := shutil.which("hpcc")) and HPCC_INPUT.exists():
+        program, mpi = Path(hpcc), "openmpi"
+        (folder / "hpccinf.txt").write_text(re.sub(r"\d+(?= +Ns)", "1000", HPCC_INPUT.read_text()))
+    else:
+        return None
+    return [f"mpiexec.{mpi}", "-n", str(load.ranks), str(program), *load.arguments]
