@@ -162,7 +162,7 @@ static void put_header(FILE *out, const Timeline *timeline)
     fputs(SIGNATURE " " PACKAGE_VERSION "\",", out);
     put_members(out, json_pack("{so ss}", "ending", tool_json_text(trace->failure.text), "times",
                                "those of a traced replay"));
-    fputs("},\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{", out);
+    fputs("},\"traceEvents\":[\n{", out);
     put_members(out, json_pack("{ss si ss s{so}}", "ph", "M", "pid", 1, "name", "process_name",
                                "args", "name", tool_json_text(trace->program)));
     fputc('}', out);
