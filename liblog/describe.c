@@ -59,6 +59,13 @@ char *log_describe_step(const Step *step)
     case EVENT_TICKET:
         describe_call(out, event);
         break;
+    case EVENT_RESULT:
+        if (event->index == RESULT_BYTES)
+            fprintf(out, "giving %" PRId64 " bytes of a result", event->bytes);
+        else
+            fprintf(out, "with a checksum of %s",
+                    event->index == RESULT_INPUT ? "its input" : "results");
+        break;
     case EVENT_COMPLETE:
         fprintf(out, "completing request %d", step->index);
         break;

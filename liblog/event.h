@@ -35,7 +35,7 @@ typedef enum {
     EVENT_THREAD,  /* what follows belongs to the thread named by `bytes` */
     EVENT_WARNING, /* `call` is not reproduced; index is 1 on the rank that announced it */
     EVENT_RESULT,  /* a collective's data: a checksum as the value, or the bytes as the blob */
-    EVENT_TICKET,  /* the value is this one-sided call's place in the order at rank `peer` */
+    EVENT_TICKET,  /* the value counts others' turns at rank `peer` since this rank's last */
     EVENT_CLOCK,   /* a reading of a clock or of entropy; only in the clock stream */
     EVENT_KINDS
 } EventKind;
@@ -50,6 +50,14 @@ enum {
     FLAG_VALUE = 1 << 6,     /* has a value of another meaning */
     FLAG_BLOB = 1 << 7,      /* `bytes` bytes of data come with it */
 };
+
+/* The index of an EVENT_RESULT. */
+typedef enum {
+    RESULT_INPUT,   /* a checksum of what a collective is given */
+    RESULT_OUTPUT,  /* a checksum of what a collective or a one-sided call gives */
+    RESULT_RUNNING, /* a checksum of the reductions' results since the last such event */
+    RESULT_BYTES,   /* the next piece of a reduction's result, as the blob */
+} ResultKind;
 
 /* Ranks and tags that MPI spells with constants of its own. */
 enum { LOG_ANY = -1, LOG_PROC_NULL = -2, LOG_ROOT = -3 };

@@ -1,6 +1,5 @@
 #include "liblog/meta.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -53,14 +52,6 @@ long long log_meta_number(const Meta *meta, const char *key, long long fallback)
     return value ? strtoll(value, NULL, 10) : fallback;
 }
 
-static bool matches_any(const char *name, const char *const *patterns)
-{
-    for (; *patterns; patterns++)
-        if (fnmatch(*patterns, name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
-
 void log_meta_add_environment(Meta *meta)
 {
     static const char *const wanted[] = {"MPIR_CVAR_*", "MPICH_*",       "OMPI_MCA_*", "I_MPI_*",
@@ -83,7 +74,7 @@ void log_meta_add_environment(Meta *meta)
                                            NULL};
     for (char **entry = environ; entry && *entry; entry++) {
         char *name = log_format("%.*s", (int)strcspn(*entry, "="), *entry);
-        if (matches_any(name, wanted) && !matches_any(name, unwanted))
+        if (log_matches_any(name, wanted) && !log_matches_any(name, unwanted))
             log_meta_add(meta, "env", *entry);
         free(name);
     }

@@ -1,6 +1,7 @@
 #include "liblog/support.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,6 +74,14 @@ void *log_reserve(void *array, size_t *capacity, size_t needed, size_t size)
     memset(items + *capacity * size, 0, (grown - *capacity) * size);
     *capacity = grown;
     return items;
+}
+
+bool log_matches_any(const char *name, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
 }
 
 bool log_write_all(int fd, const void *data, size_t size)

@@ -29,6 +29,9 @@ char *log_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_
 /* Returns `array`, grown if need be to hold `needed` items; new items are zero. */
 void *log_reserve(void *array, size_t *capacity, size_t needed, size_t size);
 
+/* Whether `name` fits one of the shell patterns, in any case. NULL ends the list. */
+bool log_matches_any(const char *name, const char *const *patterns);
+
 /* False on an error, with errno set; reading past the end sets it to 0. */
 bool log_write_all(int fd, const void *data, size_t size);
 bool log_read_at(int fd, void *data, size_t size, off_t offset);

@@ -14,11 +14,14 @@ RECORD_MPI_SOURCES = \
     librecord/mpi/probe.c \
     librecord/mpi/receive.c \
     librecord/mpi/request.c \
+    librecord/mpi/result.c \
     librecord/mpi/send.c \
+    librecord/mpi/settings.c librecord/mpi/settings.h \
     librecord/mpi/steer/chaos.c librecord/mpi/steer/follow.c librecord/mpi/steer/hooks.c \
     librecord/mpi/steer/steer.c librecord/mpi/steer/steer.h \
     librecord/mpi/steer/turn.c librecord/mpi/steer/turn.h \
-    librecord/mpi/wait.c librecord/mpi/wait.h
+    librecord/mpi/wait.c librecord/mpi/wait.h \
+    librecord/mpi/window.c
 
 RECORD_BACKENDS =
 librecord_librecord_so_CFLAGS = $(PRELOAD_CFLAGS)

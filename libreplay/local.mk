@@ -26,8 +26,11 @@ REPLAY_MPI_SOURCES = \
     libreplay/mpi/probe.c \
     libreplay/mpi/receive.c \
     libreplay/mpi/request.c \
+    libreplay/mpi/result.c \
     libreplay/mpi/send.c \
-    libreplay/mpi/wait.c libreplay/mpi/wait.h
+    libreplay/mpi/settings.c \
+    libreplay/mpi/wait.c libreplay/mpi/wait.h \
+    libreplay/mpi/window.c
 
 REPLAY_BACKENDS =
 libreplay_libreplay_so_CFLAGS = $(PRELOAD_CFLAGS)

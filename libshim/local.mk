@@ -36,14 +36,22 @@ SHIM_SOURCES = \
 
 SHIM_MPI_SOURCES = \
     libshim/mpi/abi.h \
+    libshim/mpi/bits.c libshim/mpi/bits.h \
+    libshim/mpi/collective.c libshim/mpi/collective.h \
     libshim/mpi/comm.c libshim/mpi/comm.h \
     libshim/mpi/completion.h \
+    libshim/mpi/epoch.c libshim/mpi/epoch.h \
     libshim/mpi/errors.c libshim/mpi/errors.h \
     libshim/mpi/message.c libshim/mpi/message.h \
     libshim/mpi/outbox.c libshim/mpi/outbox.h \
     libshim/mpi/plain.c libshim/mpi/plain.h \
     libshim/mpi/probe.h \
+    libshim/mpi/progress.c libshim/mpi/progress.h \
     libshim/mpi/request.c libshim/mpi/request.h \
+    libshim/mpi/result.c libshim/mpi/result.h \
+    libshim/mpi/settings.c libshim/mpi/settings.h \
+    libshim/mpi/shadow.c libshim/mpi/shadow.h \
+    libshim/mpi/window.c libshim/mpi/window.h \
     libshim/mpi/world.c libshim/mpi/world.h
 
 noinst_LIBRARIES += libshim/libshim.a

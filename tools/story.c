@@ -109,6 +109,8 @@ static void read_rank(Survey *reading, int number)
             reading->where ? reading->where(reading->context, number, &limit) : &file.status;
         rank->host = log_format("%s", log_meta_get(&file.meta, "host", ""));
         rank->pid = log_meta_number(&file.meta, "pid", 0);
+        for (const char *pvar = NULL; (pvar = log_meta_next(&file.meta, "pvar", pvar));)
+            log_meta_add(&rank->pvars, "pvar", pvar);
         rank->bytes = (uint64_t)file.file_size;
         rank->unsealed = file.tail;
         take_status(rank, status);
@@ -292,6 +294,7 @@ void tool_story_free(Story *story)
     for (StoryRank *rank = story->ranks; rank < story->ranks + story->record->size; rank++) {
         free(rank->problem);
         free(rank->host);
+        log_meta_free(&rank->pvars);
         free(rank->place);
     }
     free(story->ranks);

@@ -41,6 +41,7 @@ typedef struct {
     char *problem; /* or NULL */
     char *host;
     long long pid;
+    Meta pvars;     /* its keys "pvar" */
     Map comms;      /* its HistoryComms by the hash of their names, if a wait needs explaining */
     uint64_t bytes; /* of its file */
     uint64_t calls, polls, events, receives, wildcards, sends, clock_reads, debts;

@@ -134,9 +134,11 @@ HOT void log_completed(Call *call, const Completion *c, const Scratch *scratch, 
         event.flags |= i + 1 < scratch->count ? FLAG_MORE : 0;
         previous = done->index;
         record_log_outcome(event, !c->blocks);
+        shim_result_notice(done->handle, c->peeks);
         if (done->request)
             update(c, done->request);
     }
+    shim_result_deliver(call);
 }
 
 static int complete(Call *call, Completion *completion)

@@ -10,6 +10,7 @@
 #include "librecord/log.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/request.h"
+#include "libshim/mpi/result.h"
 
 typedef struct {
     Request base;
@@ -42,6 +43,16 @@ int record_request_free(Call *call);
 int record_plain(Call *call);
 int record_unreproduced(Call *call);
 int record_comm_create(Call *call);
+int record_collective(Call *call);
+
+int record_window_create(Call *call);
+int record_window_state(Call *call);
+int record_window_lock(Call *call);
+int record_window_test(Call *call);
+int record_atomic(Call *call);
+
+/* At the rank's start. */
+void record_results_open(Meta *meta);
 
 /* Logs a call that failed and did nothing. Returns `result`. */
 int record_refusal(const Call *call, int result);

@@ -3,8 +3,10 @@
 
 #include "librecord/clock.h"
 #include "librecord/mpi/fates.h"
+#include "librecord/mpi/settings.h"
 #include "librecord/mpi/steer/steer.h"
 #include "libshim/mpi/plain.h"
+#include "libshim/mpi/progress.h"
 #include "libshim/mpi/world.h"
 
 static void start(void)
@@ -18,6 +20,8 @@ static void start(void)
     log_meta_add(&meta, "abi", shim_abi);
     log_meta_add_number(&meta, "threaded", shim_threaded);
     record_steer_start(&meta);
+    record_settings_open(&meta);
+    record_results_open(&meta);
     record_log_open(shim_world.rank, &meta);
     log_meta_free(&meta);
     free(version);
@@ -33,8 +37,12 @@ int record_init(Call *call)
 
 int record_finalize(Call *call)
 {
-    if (shim_world.users == 1)
+    if (shim_world.users == 1) {
         record_fates_close();
+        shim_progress_close();
+    }
+    record_settings_close();
+    shim_result_settle(call);
     record_log_check();
     return record_plain(call);
 }

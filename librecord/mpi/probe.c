@@ -2,6 +2,7 @@
 #include "libshim/mpi/probe.h"
 
 #include "librecord/mpi/fates.h"
+#include "librecord/mpi/settings.h"
 #include "libshim/mpi/completion.h"
 
 int record_probe(Call *call)
@@ -28,6 +29,7 @@ int record_probe(Call *call)
         record_match(&probe.event, status, false);
         record_fates_before(&probe.event, NULL);
         record_log_outcome(probe.event, probe.flag);
+        record_settings_tend();
     }
     record_fates_tend();
     return result;

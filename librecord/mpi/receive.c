@@ -1,5 +1,6 @@
 /* Receives, blocking or not, and the calls that send and receive at once. */
 #include "librecord/mpi/fates.h"
+#include "librecord/mpi/settings.h"
 #include "libshim/mpi/completion.h"
 #include "libshim/mpi/outbox.h"
 
@@ -31,6 +32,7 @@ HOT int posted(Call *call, const Message *message, int result, const MPI_Request
         return record_refusal(call, result);
     Comm *comm = shim_comm(message->comm);
     post(shim_message_event(call, EVENT_POST, comm, message), comm, *handle, NULL);
+    record_settings_tend();
     return result;
 }
 
@@ -62,6 +64,7 @@ HOT void received(const Call *call, Event event, const MPI_Status *status, int r
         record_failure(call, result, false);
     record_log(event);
     record_fates_tend();
+    record_settings_tend();
 }
 
 /* A receive that is truncated still takes its message. */

@@ -8,8 +8,11 @@ bool record_cancels_sends;
 int record_persistent(Call *call)
 {
     int result = record_plain(call);
-    if (result == MPI_SUCCESS)
-        record_inner_choose(shim_request_track_persistent(call, sizeof(RecordRequest)));
+    if (result != MPI_SUCCESS)
+        return result;
+    record_inner_choose(shim_request_track_persistent(call, sizeof(RecordRequest)));
+    if (log_call_info(call->id)->shape == SHAPE_PERSISTENT)
+        shim_result_end(call);
     return result;
 }
 
@@ -17,6 +20,8 @@ static int start_one(Call *call, MPI_Request *handle)
 {
     RecordRequest *request = shim_request(*handle);
     Request *base = request ? &request->base : NULL;
+    if (base && log_call_info(base->need.call)->shape == SHAPE_PERSISTENT)
+        shim_result_prepare(*handle);
     int result =
         record_has_inner(request) ? record_inner_start(request) : shim_request_start(handle, base);
     if (result != MPI_SUCCESS)
@@ -29,6 +34,8 @@ static int start_one(Call *call, MPI_Request *handle)
         record_log_send(event, record_checksum(&base->message));
     else
         record_log(event);
+    if (event.kind == EVENT_CALL)
+        shim_result_started(call, *handle);
     return result;
 }
 

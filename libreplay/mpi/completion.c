@@ -95,6 +95,7 @@ HOT int finish(const Call *call, const Completion *c, int index, MPI_Status *sta
     if (UNLIKELY(!receives && replayer.head->kind != EVENT_COMPLETE))
         diverge_at(call, index, "is not a receive");
 
+    shim_result_notice(*handle, c->peeks);
     int result = receives ? finish_receive(call, c->peeks, request, status)
                           : finish_other(handle, c->peeks, request, status);
     if (request && !c->peeks) {
@@ -166,6 +167,7 @@ static int complete(Call *call, const Completion *c)
     if (UNLIKELY(replayer.head->kind == EVENT_NOTHING))
         return finish_nothing(call, c);
     int result = finish_group(call, c, failure.kind);
+    shim_result_deliver(call);
     if (c->flag)
         *c->flag = true;
     if (UNLIKELY(failure.kind || result != MPI_SUCCESS)) {

@@ -11,6 +11,7 @@
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/outbox.h"
 #include "libshim/mpi/request.h"
+#include "libshim/mpi/result.h"
 
 typedef enum {
     FORCING_NONE,    /* the program's request is really active */
@@ -50,6 +51,20 @@ int replay_request_free(Call *call);
 
 int replay_plain(Call *call);
 int replay_comm_create(Call *call);
+int replay_collective(Call *call);
+
+int replay_window_create(Call *call);
+int replay_window_state(Call *call);
+int replay_window_lock(Call *call);
+int replay_window_test(Call *call);
+int replay_atomic(Call *call);
+
+/* At the rank's start. */
+void replay_results_open(const Meta *meta);
+void replay_settings_compare(const Meta *recorded);
+
+/* Runs a call whose EVENT_CALL has been used up. */
+int replay_plain_run(Call *call, const Event *event);
 
 /* Checks the send that `event` describes and starts it from a copy. Returns what the call is to. */
 int replay_dispatch_send(Call *call, Event event, const Message *message, bool synchronous,

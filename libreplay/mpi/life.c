@@ -7,6 +7,7 @@
 #include "libreplay/mpi/wait.h"
 #include "libreplay/stop.h"
 #include "libshim/mpi/plain.h"
+#include "libshim/mpi/progress.h"
 #include "libshim/mpi/world.h"
 
 static void start(void)
@@ -19,6 +20,8 @@ static void start(void)
     if (shim_world.rank == 0 && strcmp(recorded, version) != 0)
         log_remark("this was recorded with \"%s\", and is replayed with \"%s\"", recorded, version);
     free(version);
+    replay_settings_compare(meta);
+    replay_results_open(meta);
     replay_idle_open(shim_world.size);
     replay_observers_start();
     replay_log_begin();
@@ -45,9 +48,10 @@ int replay_init(Call *call)
 int replay_finalize(Call *call)
 {
     Event event = shim_plain_event(call);
+    shim_result_settle(call);
     replay_expect_check(&event);
     if (replayer.head && shim_world.users == 1)
-        replay_progress_close();
+        shim_progress_close();
     return replay_plain(call);
 }
 

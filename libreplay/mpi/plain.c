@@ -4,21 +4,25 @@
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 
+int replay_plain_run(Call *call, const Event *event)
+{
+    /* Other ranks may need its part in the call that it never returned from. */
+    if (UNLIKELY(!replayer.head) && replay_is_stuck(call)) {
+        shim_need(shim_plain_need(event));
+        replay_announce(BOARD_PARKED);
+    }
+    replay_idle_enter_library();
+    int result = shim_plain_run(call, event);
+    replay_idle_leave_library();
+    return result;
+}
+
 int replay_plain(Call *call)
 {
     Event event = shim_plain_event(call);
     replay_expect(call, &event);
     replay_log_consume();
-
-    /* Other ranks may need its part in the call that it never returned from. */
-    if (UNLIKELY(!replayer.head) && replay_is_stuck(call)) {
-        shim_need(shim_plain_need(&event));
-        replay_announce(BOARD_PARKED);
-    }
-    replay_idle_enter_library();
-    int result = shim_plain_run(call, &event);
-    replay_idle_leave_library();
-    return result;
+    return replay_plain_run(call, &event);
 }
 
 static void expect_member_event(Call *call, Event event)

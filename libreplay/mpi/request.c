@@ -6,8 +6,11 @@
 int replay_persistent(Call *call)
 {
     int result = replay_plain(call);
-    if (result == MPI_SUCCESS)
-        shim_request_track_persistent(call, sizeof(ReplayRequest));
+    if (result != MPI_SUCCESS)
+        return result;
+    shim_request_track_persistent(call, sizeof(ReplayRequest));
+    if (log_call_info(call->id)->shape == SHAPE_PERSISTENT)
+        shim_result_end(call);
     return result;
 }
 
@@ -21,6 +24,8 @@ static int start_one(Call *call, MPI_Request *handle)
     if (!request || event.kind == EVENT_CALL) {
         replay_expect(call, &event);
         replay_log_consume();
+        shim_result_prepare(*handle);
+        shim_result_started(call, *handle);
         return shim_request_start(handle, base);
     }
     if (event.kind == EVENT_POST)

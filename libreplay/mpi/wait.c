@@ -4,52 +4,17 @@
 #include <unistd.h>
 
 #include "libreplay/stop.h"
+#include "libshim/mpi/progress.h"
 #include "libshim/mpi/world.h"
 
 enum { HOLD_MICROSECONDS = 500 };
-
-/* A generalized request that never completes: testing it makes progress and nothing else. */
-static MPI_Request idler;
-static bool has_idler;
-
-static int query_nothing(void *state, MPI_Status *status)
-{
-    (void)state;
-    (void)status;
-    return MPI_SUCCESS;
-}
-
-static int free_nothing(void *state)
-{
-    (void)state;
-    return MPI_SUCCESS;
-}
-
-static int cancel_nothing(void *state, int complete)
-{
-    (void)complete;
-    return free_nothing(state);
-}
 
 void replay_progress(void)
 {
     if (shim_world.users == 0)
         return;
-    if (!has_idler)
-        REAL(MPI_Grequest_start)(query_nothing, free_nothing, cancel_nothing, NULL, &idler);
-    has_idler = true;
-    int done;
-    REAL(MPI_Test)(&idler, &done, MPI_STATUS_IGNORE);
+    shim_progress();
     shim_outbox_tidy();
-}
-
-void replay_progress_close(void)
-{
-    if (has_idler) {
-        REAL(MPI_Grequest_complete)(idler);
-        REAL(MPI_Request_free)(&idler);
-    }
-    has_idler = false;
 }
 
 void replay_pause(uint64_t tries)

@@ -7,9 +7,6 @@
 
 void replay_progress(void);
 
-/* Before the last Finalize; there is no progress to make after that. */
-void replay_progress_close(void);
-
 /* One round of waiting for something other than MPI. `tries` counts them from 1. */
 void replay_pause(uint64_t tries);
 

@@ -70,6 +70,26 @@ static int pack_from_bottom(const Message *message, void *data, int bytes)
     return result;
 }
 
+static bool needs_holding(const Message *message)
+{
+    return message->count > 0 && !shim_type_plain_size(message->type);
+}
+
+/* MPI_Type_dup would run the datatype's attribute callbacks. */
+void shim_message_hold_type(Message *message)
+{
+    if (needs_holding(message)) {
+        REAL(MPI_Type_contiguous)(1, message->type, &message->type);
+        REAL(MPI_Type_commit)(&message->type);
+    }
+}
+
+void shim_message_drop_type(Message *message)
+{
+    if (needs_holding(message))
+        REAL(MPI_Type_free)(&message->type);
+}
+
 int shim_message_pack(const Message *message, void *data, int64_t bytes)
 {
     int position = 0;

@@ -76,6 +76,11 @@ static inline int64_t shim_message_bytes(const Message *message)
     return message->count > 0 ? message->count * shim_type_size(message->type) : 0;
 }
 
+/* Gives the message a datatype that lasts, even if the program frees its own, until it is dropped.
+ */
+void shim_message_hold_type(Message *message);
+void shim_message_drop_type(Message *message);
+
 /* Larger messages are never copied, or checked by --verify unless their datatype is plain. */
 enum { MESSAGE_MAX_COPY = 1 << 30 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "libshim/mpi/plain.h"
+#include "libshim/mpi/result.h"
 
 static Request *first_buckets[256];
 
@@ -27,11 +28,6 @@ void shim_request_grow(size_t size)
         free(old.buckets);
 }
 
-static bool holds_type(const Request *request)
-{
-    return request->message.count > 0 && !shim_type_plain_size(request->message.type);
-}
-
 void *shim_request_track_persistent(Call *call, size_t size)
 {
     Shape shape = log_call_info(call->id)->shape;
@@ -48,19 +44,14 @@ void *shim_request_track_persistent(Call *call, size_t size)
     request->persistent = true;
     request->active = false;
     request->message = message;
-
-    /* The program may free its datatype. MPI_Type_dup would run its attribute callbacks. */
-    if (holds_type(request)) {
-        REAL(MPI_Type_contiguous)(1, message.type, &request->message.type);
-        REAL(MPI_Type_commit)(&request->message.type);
-    }
+    shim_message_hold_type(&request->message);
     return request;
 }
 
-void shim_request_drop_type(Request *request)
+void shim_request_drop_persistent(Request *request)
 {
-    if (holds_type(request))
-        REAL(MPI_Type_free)(&request->message.type);
+    shim_message_drop_type(&request->message);
+    shim_result_freed(request->handle);
 }
 
 int shim_request_start(MPI_Request *handle, Request *request)

@@ -82,13 +82,13 @@ HOT void *shim_request_track(MPI_Request handle, Comm *comm, Need need, size_t s
  * SHAPE_PERSISTENT has made. The side's members are zero. */
 void *shim_request_track_persistent(Call *call, size_t size);
 
-void shim_request_drop_type(Request *request);
+void shim_request_drop_persistent(Request *request);
 
 HOT void shim_request_forget(Request *request)
 {
     *shim_request_link(request->handle) = request->next;
     if (UNLIKELY(request->persistent))
-        shim_request_drop_type(request);
+        shim_request_drop_persistent(request);
     shim_comm_release(request->comm);
     request->next = shim_requests.spares;
     shim_requests.spares = request;

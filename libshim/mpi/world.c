@@ -6,6 +6,7 @@
 #include "libshim/mpi/comm.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/outbox.h"
+#include "libshim/mpi/window.h"
 #include "libshim/process.h"
 
 World shim_world;
@@ -55,8 +56,10 @@ int shim_world_init(Call *call, void (*start)(void))
         find_place(call);
         shim_errors_open();
     }
-    if (call->id != CALL_MPI_Session_init)
+    if (call->id != CALL_MPI_Session_init) {
         shim_comm_add_predefined();
+        shim_window_open();
+    }
     int level = thread_level(call);
     shim_world.threaded = level == MPI_THREAD_MULTIPLE;
     shim_serialized = level == MPI_THREAD_SERIALIZED;

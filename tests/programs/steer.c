@@ -13,6 +13,7 @@
 enum { MAX_ROUNDS = 4096, MAX_RANKS = 64 };
 
 int rank, size, timing;
+void (*gate_pastime)(void);
 
 static atomic_char (*gates)[GATES];
 static int rounds, patience, said_fd = STDOUT_FILENO;
@@ -86,8 +87,11 @@ void gate_open(int gate)
 
 void gate_wait(int gate)
 {
-    for (int waited = 0; gates && !gates[rounds][gate] && waited < patience; waited++)
+    for (int waited = 0; gates && !gates[rounds][gate] && waited < patience; waited++) {
+        if (gate_pastime)
+            gate_pastime();
         sleep_ms(1);
+    }
 }
 
 int steer_race(void)

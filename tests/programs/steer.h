@@ -30,6 +30,9 @@ void steer_round(void);
 void gate_open(int gate);
 void gate_wait(int gate);
 
+/* If set, a rank at a gate calls this now and then. */
+extern void (*gate_pastime)(void);
+
 /* For a race in which ranks 1 and 2 send to rank 0: begins a round, and holds the loser back until
  * rank 0 opens gate 0. Rank 1 wins under timing 0. Returns the round's number. */
 int steer_race(void);

@@ -30,3 +30,11 @@ def coverage(case):
         if name in declared:
             count = 0 if declared[name].strip() == "void" else declared[name].count(",") + 1
             assert count == int(arity), f"{name} has {count} parameters, not {arity}"
+
+
+def page(case):
+    made = case.run([SOURCE / "scripts/coverage"]).stdout
+    assert sorted(re.findall(r"`(MPIX?_\w+)`", made.partition("## MPI functions")[2])) == \
+        sorted(NAMES), "a function is not on the page once"
+    assert made == (SOURCE / "docs/coverage.md").read_text(), \
+        "the page is out of date; run: scripts/coverage > docs/coverage.md"

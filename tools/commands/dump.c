@@ -122,9 +122,14 @@ static char *put_other(char *out, const Step *step)
     switch (event->kind) {
     case EVENT_CALL:
     case EVENT_TICKET:
-    case EVENT_RESULT:
         out = put_known(KEY(out, "peer"), event->peer);
         return put_known(KEY(out, "bytes"), event->bytes);
+    case EVENT_RESULT:
+        if (event->index == RESULT_BYTES)
+            return put_known(KEY(out, "bytes"), event->bytes);
+        return put_name(KEY(out, "checksum_of"), event->index == RESULT_INPUT    ? "input"
+                                                 : event->index == RESULT_OUTPUT ? "output"
+                                                                                 : "reductions");
     case EVENT_COMPLETE:
         return put_signed(KEY(out, "index"), step->index);
     case EVENT_ERROR:

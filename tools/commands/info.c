@@ -54,6 +54,26 @@ static json_t *find_hosts(const Story *story)
     return hosts;
 }
 
+/* From each performance variable to its highest value, and the first rank that had it. */
+static json_t *find_peaks(const Story *story)
+{
+    json_t *peaks = json_object();
+    for (int rank = 0; rank < story->record->size; rank++) {
+        const Meta *pvars = &story->ranks[rank].pvars;
+        for (const char *entry = NULL; (entry = log_meta_next(pvars, "pvar", entry));) {
+            int length = (int)strcspn(entry, "=");
+            json_int_t peak = entry[length] ? strtoll(entry + length + 1, NULL, 10) : 0;
+            json_t *name = tool_json_take(log_format("%.*s", length, entry));
+            json_t *best = json_object_get(peaks, json_string_value(name));
+            if (peak > json_integer_value(json_object_get(best, "peak")))
+                json_object_set_new(peaks, json_string_value(name),
+                                    json_pack("{sI si}", "peak", peak, "rank", rank));
+            json_decref(name);
+        }
+    }
+    return peaks;
+}
+
 static long long start_time(const Record *record)
 {
     return strtoll(tool_record_get(record, "time", "0"), NULL, 10);
@@ -109,7 +129,6 @@ static json_t *record_json(const Record *record)
     set_text(object, "stdin", &record->job, "stdin");
     json_object_set_new(object, "environment", tool_json_meta(variables_of(record), "env"));
     json_object_set_new(object, "cvars", tool_json_meta(&record->meta, "cvar"));
-    json_object_set_new(object, "pvars", tool_json_meta(&record->meta, "pvar"));
     json_object_set_new(object, "job_problem", tool_json_text(record->job_problem));
     return object;
 }
@@ -131,6 +150,7 @@ static void print_json(const Story *story)
                   "sends", (json_int_t)total.sends, "failed_polls", (json_int_t)total.polls,
                   "clock_reads", (json_int_t)total.clock_reads, "debts", (json_int_t)total.debts,
                   "damaged", story->damaged, "warnings", warnings, "hosts", find_hosts(story)));
+    json_object_set_new(object, "pvars", find_peaks(story));
     json_object_update_new(object, tool_story_json(story));
     tool_json_print(object);
 }
@@ -175,6 +195,22 @@ static void print_values(const char *label, const Meta *meta, const char *key, b
             print_row(count ? "" : label, log_format("%s", value));
     if (count && !all)
         print_row(label, log_format("%zu kept; --verbose lists them", count));
+}
+
+static void print_peaks(const Story *story)
+{
+    json_t *peaks = find_peaks(story);
+    size_t shown = 0;
+    const char *name;
+    json_t *best;
+    json_object_foreach(peaks, name, best)
+    {
+        print_row(shown++ ? "" : "pvars",
+                  log_format("%s reached %lld, on rank %lld", name,
+                             json_integer_value(json_object_get(best, "peak")),
+                             json_integer_value(json_object_get(best, "rank"))));
+    }
+    json_decref(peaks);
 }
 
 static char *describe_switches(const Record *record)
@@ -223,7 +259,7 @@ static void print_job(const Story *story)
     print_row("keeps", describe_switches(record));
     print_values("variables", variables_of(record), "env", verbose);
     print_values("cvars", &record->meta, "cvar", verbose);
-    print_values("pvars", &record->meta, "pvar", verbose);
+    print_peaks(story);
 }
 
 static char *describe_counts(const StoryRank *rank)

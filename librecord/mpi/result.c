@@ -1,0 +1,40 @@
+/* Collectives: a checksum of each result that MPI's algorithm can change, or the result itself. */
+#include "librecord/mpi/fates.h"
+#include "libshim/mpi/plain.h"
+#include "libshim/process.h"
+
+static void log_checksum(Call *call, Event event, uint32_t sum, const Span *span)
+{
+    (void)call;
+    (void)span;
+    record_log_value(event, sum);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static void log_piece(Call *call, Event event, uint8_t *bytes)
+{
+    (void)call;
+    record_log_catch_up();
+    log_stream_append_with(RECORD_CALLS, event, 0, bytes);
+}
+
+void record_results_open(Meta *meta)
+{
+    shim_result_side = (ResultSide){.verify = shim_process_flag("MPIRR_VERIFY", false),
+                                    .keeps = shim_process_flag("MPIRR_REDUCTIONS", false),
+                                    .checksum = log_checksum,
+                                    .piece = log_piece};
+    log_meta_add_number(meta, "reductions", shim_result_side.keeps);
+}
+
+int record_collective(Call *call)
+{
+    record_fates_tend();
+    Event event = shim_plain_event(call);
+    record_log(event);
+    shim_result_begin(call);
+    int result = shim_plain_run(call, &event);
+    if (result == MPI_SUCCESS)
+        shim_result_end(call);
+    return result;
+}

@@ -1,0 +1,26 @@
+/* MPI's settings and performance variables, as keys of the rank's record.
+ *
+ * The performance variables are read in a session of mpirr's own, and are never started, reset or
+ * written. MPI keeps no peaks, so they are read now and then after a receive.
+ */
+#ifndef LIBRECORD_MPI_SETTINGS_H
+#define LIBRECORD_MPI_SETTINGS_H
+
+#include "librecord/mpi/handlers.h"
+
+/* The number of the call at which they are next read. */
+SHARED uint64_t record_settings_due;
+
+void record_settings_open(Meta *meta);
+void record_settings_sample(void);
+
+/* Before a Finalize. */
+void record_settings_close(void);
+
+static inline void record_settings_tend(void)
+{
+    if (UNLIKELY(shim_status->calls >= record_settings_due))
+        record_settings_sample();
+}
+
+#endif

@@ -1,0 +1,101 @@
+/* One-sided calls: the order in which they take effect at each target.
+ *
+ * A ticket is logged once it is being served, and before it is passed on. So if a rank is killed
+ * with a ticket that is not in its record, no later ticket of that target is in any record.
+ */
+#include "librecord/mpi/fates.h"
+#include "libshim/mpi/epoch.h"
+#include "libshim/mpi/plain.h"
+#include "libshim/mpi/progress.h"
+
+/* The ticket's holder may need this rank as its target, or this rank's processor. */
+static void give_way(uint64_t tries)
+{
+    (void)tries;
+    shim_progress();
+    shim_thread_yield();
+}
+
+int record_window_create(Call *call)
+{
+    if (log_call_info(call->id)->shape == SHAPE_WIN_SHARE)
+        record_log_warning(call->id);
+    int result = record_plain(call);
+    if (result == MPI_SUCCESS)
+        shim_window_adopt(call);
+    return result;
+}
+
+int record_window_state(Call *call)
+{
+    Window *window = shim_window_of(call);
+    int result = record_plain(call);
+    if (result == MPI_SUCCESS)
+        shim_epoch_note(call, window);
+    return result;
+}
+
+static void take_turns(const Call *call, const Access *access)
+{
+    for (int target = access->first; target <= access->last; target++) {
+        Event event = shim_epoch_ticket(call, access, target);
+        shim_need(shim_plain_need(&event));
+        shim_epoch_await_exposure(access, give_way);
+        record_log_value(event, shim_shadow_draw(access->window->shadow, target, give_way));
+    }
+}
+
+static void pass_turns(const Access *access)
+{
+    for (int target = access->first; target <= access->last; target++)
+        shim_shadow_pass(access->window->shadow, target);
+}
+
+/* The lock comes first: whoever holds it now may need a ticket before it lets go. */
+int record_window_lock(Call *call)
+{
+    Access access = shim_epoch_access(call);
+    if (access.order == ORDER_IMPOSSIBLE)
+        record_log_warning(call->id);
+    if (access.order < ORDER_DIRECT)
+        return record_window_state(call);
+    record_fates_tend();
+    int result = shim_epoch_run(call, &access);
+    if (result != MPI_SUCCESS)
+        return record_refusal(call, result);
+    take_turns(call, &access);
+    pass_turns(&access);
+    shim_epoch_note(call, access.window);
+    return result;
+}
+
+int record_atomic(Call *call)
+{
+    Access access = shim_epoch_access(call);
+    if (access.order < ORDER_DIRECT)
+        return access.order == ORDER_NEEDLESS ? record_plain(call) : record_unreproduced(call);
+    record_fates_tend();
+    take_turns(call, &access);
+    int result = shim_epoch_run(call, &access);
+    pass_turns(&access);
+    if (access.order == ORDER_IMPOSSIBLE)
+        record_log_warning(call->id);
+    else if (recorder.verify && result == MPI_SUCCESS)
+        shim_result_fetched(call);
+    return result;
+}
+
+int record_window_test(Call *call)
+{
+    int result = shim_forward_short(call);
+    if (result != MPI_SUCCESS)
+        return record_refusal(call, result);
+    Event event = {.kind = EVENT_COMPLETE, .call = call->id};
+    if (*(int *)shim_pointer(call->args[1])) {
+        record_log_outcome(event, true);
+    } else {
+        shim_need((Need){.kind = NEED_OTHER, .call = call->id, .peer = LOG_ANY});
+        record_log_miss(call, &event);
+    }
+    return result;
+}

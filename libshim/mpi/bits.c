@@ -1,0 +1,126 @@
+#include "libshim/mpi/bits.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+typedef enum { NUMBERS_EXACT, NUMBERS_FLOATING, NUMBERS_PADDED } Numbers;
+
+/* The x87's format fills only this much of a long double. */
+enum { EXTENDED_DIGITS = 64, EXTENDED_BYTES = 10 };
+
+/* Which predefined datatypes there are differs between MPIs, but their names tell. */
+static Numbers numbers_in(MPI_Datatype type)
+{
+    static MPI_Datatype recent;
+    static Numbers numbers;
+    if (LIKELY(type == recent))
+        return numbers;
+    if (!shim_type_plain_size(type))
+        return NUMBERS_FLOATING;
+    char name[2 * MPI_MAX_OBJECT_NAME] = "";
+    int length;
+    REAL(MPI_Type_get_name)(type, name, &length);
+    static const char *const words[] = {"FLOAT", "DOUBLE", "REAL", "COMPLEX"};
+    numbers = NUMBERS_EXACT;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strstr(name, words[i]))
+            numbers = NUMBERS_FLOATING;
+    if (LDBL_MANT_DIG == EXTENDED_DIGITS && strstr(name, "LONG_DOUBLE"))
+        numbers = NUMBERS_PADDED;
+    recent = type;
+    return numbers;
+}
+
+bool shim_bits_can_vary(MPI_Op operation, MPI_Datatype type)
+{
+    if (operation != MPI_SUM) {
+        const MPI_Op exact[] = {MPI_MAX,  MPI_MIN, MPI_MAXLOC, MPI_MINLOC, MPI_LAND,
+                                MPI_BAND, MPI_LOR, MPI_BOR,    MPI_LXOR,   MPI_BXOR};
+        for (size_t i = 0; i < COUNT_OF(exact); i++)
+            if (operation == exact[i])
+                return false;
+    }
+    return numbers_in(type) != NUMBERS_EXACT;
+}
+
+static inline uint64_t mix(uint64_t state, const void *bytes, size_t size)
+{
+    uint64_t word = 0;
+    memcpy(&word, bytes, size);
+    state = (state ^ word) * 0x9e3779b97f4a7c15U;
+    return state << 32 | state >> 32;
+}
+
+/* This is on by default, and zlib's checksums take longer than the reduction itself. Separate lanes
+ * let the processor keep up with memory. */
+static uint64_t mix_all(uint64_t state, const uint8_t *bytes, size_t size)
+{
+    enum { WORD_SIZE = sizeof state, LANES = 4, STEP = LANES * WORD_SIZE };
+    if (size >= STEP) {
+        uint64_t lanes[LANES] = {0};
+        for (; size >= STEP; size -= STEP)
+#pragma GCC unroll 4
+            for (int i = 0; i < LANES; i++, bytes += WORD_SIZE)
+                lanes[i] = mix(lanes[i], bytes, WORD_SIZE);
+        for (int i = 0; i < LANES; i++)
+            state = mix(state, &(uint64_t){lanes[i]}, WORD_SIZE);
+    }
+    for (; size >= WORD_SIZE; size -= WORD_SIZE, bytes += WORD_SIZE)
+        state = mix(state, bytes, WORD_SIZE);
+    return size ? mix(state, bytes, size) : state;
+}
+
+uint32_t shim_bits_checksum(uint32_t sum, Data *data)
+{
+    uint64_t state = sum;
+    for (size_t i = 0; i < data->count; i++) {
+        const Message *part = shim_data_part(data, i);
+        size_t size = (size_t)shim_message_bytes(part);
+        uint8_t *bytes = shim_bits_open(part);
+        if (!bytes)
+            continue;
+        if (numbers_in(part->type) == NUMBERS_PADDED)
+            for (size_t at = 0; at + sizeof(long double) <= size; at += sizeof(long double))
+                state = mix_all(state, bytes + at, EXTENDED_BYTES);
+        else
+            state = mix_all(state, bytes, size);
+        shim_bits_close(part, bytes, false);
+    }
+    return (uint32_t)log_hash(state, 0);
+}
+
+/* The program may free a communicator while an operation on it is pending. */
+static Message packable(const Message *part)
+{
+    Message copy = *part;
+    if (shim_comm_numbered(LOG_COMM_SELF))
+        copy.comm = MPI_COMM_SELF;
+    return copy;
+}
+
+uint8_t *shim_bits_open(const Message *part)
+{
+    if (LIKELY(shim_type_plain_size(part->type)))
+        return part->buffer;
+    int64_t size = shim_message_bytes(part);
+    if (size > MESSAGE_MAX_COPY)
+        return NULL;
+    Raised raised = shim_thread.raised;
+    uint8_t *bytes = log_alloc((size_t)size, 1);
+    Message message = packable(part);
+    shim_message_pack(&message, bytes, size);
+    shim_thread.raised = raised;
+    return bytes;
+}
+
+void shim_bits_close(const Message *part, uint8_t *bytes, bool changed)
+{
+    if (LIKELY(bytes == part->buffer))
+        return;
+    int position = 0;
+    if (changed)
+        REAL(MPI_Unpack)
+        (bytes, (int)shim_message_bytes(part), &position, part->buffer, (int)part->count,
+         part->type, packable(part).comm);
+    free(bytes);
+}

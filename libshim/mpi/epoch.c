@@ -1,0 +1,181 @@
+#include "libshim/mpi/epoch.h"
+
+#include <stdlib.h>
+
+#include "libshim/mpi/plain.h"
+
+/* With MPI_MODE_NOCHECK the program promises that no lock conflicts. */
+static Order order_lock(const Call *call, const Window *window, int target)
+{
+    const Word *a = call->args;
+    if (window->locked_all || window->started)
+        return ORDER_NEEDLESS;
+    if (call->id == CALL_MPI_Win_lock_all)
+        return (int)a[0] || window->locks ? ORDER_NEEDLESS : ORDER_DIRECT;
+    bool valid = (int)a[0] == MPI_LOCK_SHARED || (int)a[0] == MPI_LOCK_EXCLUSIVE;
+    return (int)a[2] || !valid || window->targets[target].locked ? ORDER_NEEDLESS : ORDER_DIRECT;
+}
+
+/* The grant of an exclusive lock orders all that its holder does. */
+static Order order_operation(const Window *window, const Target *target)
+{
+    if (target->exclusive && !shim_threaded)
+        return ORDER_NEEDLESS;
+    if (target->locked || window->locked_all)
+        return ORDER_DIRECT;
+    if (window->started ? target->started != window->epoch : !window->fenced)
+        return ORDER_NEEDLESS;
+    return window->place < 0 ? ORDER_IMPOSSIBLE : ORDER_BY_TWIN;
+}
+
+Access shim_epoch_access(Call *call)
+{
+    Window *window = shim_window_of(call);
+    const Word *rank = shim_call_arg(call, 'p');
+    int first = rank ? (int)*rank : 0;
+    if (!window || first < 0 || first >= window->size)
+        return (Access){.order = ORDER_NEEDLESS};
+    Order order = log_call_info(call->id)->shape == SHAPE_WIN_LOCK
+                      ? order_lock(call, window, first)
+                      : order_operation(window, &window->targets[first]);
+    if (order != ORDER_NEEDLESS && !window->shadow)
+        order = ORDER_IMPOSSIBLE;
+    return (Access){order, window, first, rank ? first : window->size - 1};
+}
+
+Event shim_epoch_ticket(const Call *call, const Access *access, int target)
+{
+    return (Event){.kind = EVENT_TICKET,
+                   .flags = FLAG_VALUE | (target < access->last ? FLAG_MORE : 0),
+                   .call = call->id,
+                   .comm = access->window->comm->number,
+                   .peer = target};
+}
+
+/* Neither a fence nor MPI_Win_start need wait for the target. MPI would hold the operation back,
+ * but not one that goes through the twin. A rank's last mark counts its fences, and the others its
+ * posts to each rank. */
+void shim_epoch_await_exposure(const Access *access, Pause pause)
+{
+    Window *window = access->window;
+    Target *target = &window->targets[access->first];
+    if (access->order != ORDER_BY_TWIN || target->exposed == window->epoch)
+        return;
+    shim_shadow_await_mark(window->shadow, access->first, window->place,
+                           window->started ? window->rank : window->size,
+                           window->started ? target->starts : window->fences, pause);
+    target->exposed = window->epoch;
+}
+
+/* MPI may put off asking for a lock until it is flushed. */
+static int run_on(const Call *call, const Access *access, MPI_Win handle)
+{
+    Call changed = *call;
+    *shim_call_arg(&changed, 'w') = WORD(handle);
+    Event event = shim_epoch_ticket(call, access, access->first);
+    event.peer = access->first == access->last ? access->first : LOG_ANY;
+    int result = shim_plain_run(&changed, &event);
+    if (result != MPI_SUCCESS)
+        return result;
+    shim_unlock();
+    result = access->first == access->last ? REAL(MPI_Win_flush)(access->first, handle)
+                                           : REAL(MPI_Win_flush_all)(handle);
+    shim_lock();
+    return result;
+}
+
+/* What the twin refuses goes to the window itself, whose error handler is the program's. */
+int shim_epoch_run(Call *call, Access *access)
+{
+    if (access->order == ORDER_DIRECT)
+        return run_on(call, access, access->window->handle);
+    if (run_on(call, access, access->window->twin) == MPI_SUCCESS)
+        return MPI_SUCCESS;
+    int result = shim_forward_unlocked(call);
+    if (result == MPI_SUCCESS)
+        access->order = ORDER_IMPOSSIBLE;
+    return result;
+}
+
+static void note_group(Window *window, MPI_Group group, bool starts)
+{
+    int count;
+    MPI_Group all;
+    REAL(MPI_Group_size)(group, &count);
+    if (count == 0)
+        return;
+    int *ranks = log_alloc(2 * (size_t)count, sizeof *ranks);
+    for (int i = 0; i < count; i++)
+        ranks[count + i] = i;
+    REAL(MPI_Win_get_group)(window->handle, &all);
+    REAL(MPI_Group_translate_ranks)(group, count, ranks + count, all, ranks);
+    REAL(MPI_Group_free)(&all);
+    for (const int *rank = ranks; rank < ranks + count; rank++) {
+        if (*rank == MPI_UNDEFINED)
+            continue;
+        if (starts) {
+            window->targets[*rank].started = window->epoch;
+            window->targets[*rank].starts++;
+        } else if (window->place >= 0) {
+            shim_shadow_mark(window->shadow, window->place, *rank);
+        }
+    }
+    free(ranks);
+}
+
+static void note_lock(Window *window, int rank, bool locked, bool exclusive)
+{
+    if (rank < 0 || rank >= window->size)
+        return;
+    Target *target = &window->targets[rank];
+    window->locks += locked - target->locked;
+    target->locked = locked;
+    target->exclusive = exclusive;
+}
+
+void shim_epoch_note(Call *call, Window *window)
+{
+    const Word *a = call->args;
+    if (!window)
+        return;
+    switch (call->id) {
+    case CALL_MPI_Win_fence:
+        window->epoch++;
+        window->fenced = !((int)a[0] & MPI_MODE_NOSUCCEED);
+        if (window->place >= 0)
+            window->fences = shim_shadow_mark(window->shadow, window->place, window->size);
+        break;
+    case CALL_MPI_Win_start:
+        window->epoch++;
+        window->started = true;
+        window->fenced = false;
+        note_group(window, HANDLE(MPI_Group, a[0]), true);
+        break;
+    case CALL_MPI_Win_post:
+        note_group(window, HANDLE(MPI_Group, a[0]), false);
+        break;
+    case CALL_MPI_Win_complete:
+        window->started = false;
+        break;
+    case CALL_MPI_Win_lock:
+        note_lock(window, (int)a[1], true, (int)a[0] == MPI_LOCK_EXCLUSIVE);
+        window->fenced = false;
+        break;
+    case CALL_MPI_Win_unlock:
+        note_lock(window, (int)a[0], false, false);
+        break;
+    case CALL_MPI_Win_lock_all:
+    case CALL_MPI_Win_unlock_all:
+        window->locked_all = call->id == CALL_MPI_Win_lock_all;
+        window->fenced = false;
+        break;
+    case CALL_MPI_Win_attach:
+    case CALL_MPI_Win_detach:
+        if (window->place >= 0)
+            shim_invoke(shim_real[call->id],
+                        (Word[CALL_MAX_ARITY]){WORD(window->twin), a[1], a[2]});
+        break;
+    default:
+        shim_window_drop(window);
+    }
+}

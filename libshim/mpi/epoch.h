@@ -1,0 +1,40 @@
+/* Follows a window's epochs, and so tells which one-sided calls need a ticket and how to run them.
+ *
+ * A call that is not valid where it stands needs none: it goes to MPI, which complains.
+ */
+#ifndef LIBSHIM_MPI_EPOCH_H
+#define LIBSHIM_MPI_EPOCH_H
+
+#include "libshim/mpi/window.h"
+
+typedef enum {
+    ORDER_NEEDLESS,   /* nothing can race with the call */
+    ORDER_IMPOSSIBLE, /* the window lacks the shadow or the twin that it would take */
+    ORDER_DIRECT,
+    ORDER_BY_TWIN,
+} Order;
+
+/* A call of SHAPE_ATOMIC or SHAPE_WIN_LOCK. */
+typedef struct {
+    Order order;
+    Window *window;
+    int first, last; /* its targets */
+} Access;
+
+Access shim_epoch_access(Call *call);
+
+/* The EVENT_TICKET for one of its targets. */
+Event shim_epoch_ticket(const Call *call, const Access *access, int target);
+
+/* Waits until the target has exposed its window. This must come before the ticket. */
+void shim_epoch_await_exposure(const Access *access, Pause pause);
+
+/* Runs the call, and waits until it has had its effect at the targets: an operation is complete, or
+ * a lock is granted. Sets ORDER_IMPOSSIBLE if that could not be done. */
+int shim_epoch_run(Call *call, Access *access);
+
+/* Takes note of a successful call of SHAPE_WIN_LOCK or SHAPE_WIN_STATE. `window` is what
+ * shim_window_of gave before the call. */
+void shim_epoch_note(Call *call, Window *window);
+
+#endif

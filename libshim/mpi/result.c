@@ -1,0 +1,223 @@
+#include "libshim/mpi/result.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "liblog/model.h"
+#include "libshim/mpi/plain.h"
+
+/* Another algorithm nearly always shows in the first reductions, so those are checked one by one.
+ * Later checks cover 1 more for each GROWTH reductions so far. */
+enum { GROWTH = 32, LONGEST_SPAN = 256 };
+
+struct Result {
+    Data input, output;
+    CallId operation;
+    bool can_vary, persistent;
+    bool peeked;        /* the latest call to find its request complete left that as it was */
+    bool is_new;        /* that was the first such call */
+    uint32_t input_sum; /* at the latest start */
+    Result *next_due;
+};
+
+ResultSide shim_result_side;
+Map shim_results;
+_Thread_local Result *shim_results_due;
+
+static struct {
+    Span span;
+    uint32_t sum;
+    uint64_t total;
+} running;
+
+static Event event_of(const Call *call, ResultKind kind)
+{
+    return (Event){.kind = EVENT_RESULT, .flags = FLAG_VALUE, .call = call->id, .index = kind};
+}
+
+static void check(Call *call, ResultKind kind, Data *data, CallId operation, bool can_vary)
+{
+    if (data->count)
+        shim_result_side.checksum(call, event_of(call, kind), shim_bits_checksum(0, data),
+                                  &(Span){can_vary, 1, operation, shim_status->calls});
+}
+
+static void keep(Call *call, const Message *part)
+{
+    uint8_t *bytes = shim_bits_open(part);
+    if (!bytes)
+        return;
+    Event event = event_of(call, RESULT_BYTES);
+    event.flags = FLAG_BLOB;
+    for (int64_t at = 0, size = shim_message_bytes(part); at < size; at += event.bytes) {
+        event.bytes = MIN(size - at, MODEL_MAX_BLOB);
+        shim_result_side.piece(call, event, bytes + at);
+    }
+    shim_bits_close(part, bytes, true);
+}
+
+/* Only one thread adds to the running checksum: nothing orders the returns from collectives. */
+static bool may_fold(void)
+{
+    return !shim_threaded || shim_thread.name == 0;
+}
+
+static void fold(Call *call, Result *result)
+{
+    if (running.span.count++ == 0)
+        running.span = (Span){true, 1, result->operation, shim_status->calls};
+    running.sum = shim_bits_checksum(running.sum, &result->output);
+    if (running.span.count > MIN(running.total++ / GROWTH, LONGEST_SPAN - 1))
+        shim_result_settle(call);
+}
+
+void shim_result_settle(Call *call)
+{
+    if (running.span.count == 0 || !may_fold())
+        return;
+    shim_result_side.checksum(call, event_of(call, RESULT_RUNNING), running.sum, &running.span);
+    running.span.count = 0;
+    running.sum = 0;
+}
+
+static void deliver(Call *call, Result *result)
+{
+    if (result->can_vary && shim_result_side.keeps)
+        keep(call, &result->output.first);
+    else if (shim_result_side.verify || !may_fold())
+        check(call, RESULT_OUTPUT, &result->output, result->operation, result->can_vary);
+    else
+        fold(call, result);
+}
+
+void shim_result_begin(Call *call)
+{
+    if (LIKELY(!shim_result_side.verify) || log_call_info(call->id)->shape != SHAPE_COLLECTIVE)
+        return;
+    Data input;
+    shim_collective_input(call, &input);
+    check(call, RESULT_INPUT, &input, call->id, false);
+    shim_data_free(&input);
+}
+
+static void each_type(Result *result, void (*action)(Message *))
+{
+    for (size_t i = 0; i < result->input.count; i++)
+        action(shim_data_part(&result->input, i));
+    for (size_t i = 0; i < result->output.count; i++)
+        action(shim_data_part(&result->output, i));
+}
+
+static void destroy(Result *result)
+{
+    each_type(result, shim_message_drop_type);
+    shim_data_free(&result->input);
+    shim_data_free(&result->output);
+    free(result);
+}
+
+void shim_result_freed(MPI_Request handle)
+{
+    Result *result = log_map_remove(&shim_results, WORD(handle), 0);
+    if (result)
+        destroy(result);
+}
+
+/* A collective that involves no other rank may complete at once, and so not get its own handle. */
+static bool is_alone(Call *call)
+{
+    MPI_Comm comm = HANDLE(MPI_Comm, *shim_call_arg(call, 'c'));
+    int size;
+    int is_inter;
+    REAL(MPI_Comm_size)(comm, &size);
+    REAL(MPI_Comm_test_inter)(comm, &is_inter);
+    return size == 1 && !is_inter;
+}
+
+static void track(Call *call, Result *result)
+{
+    result->persistent = log_call_info(call->id)->shape == SHAPE_PERSISTENT;
+    if (result->persistent && shim_result_side.verify)
+        shim_collective_input(call, &result->input);
+    if (!result->input.count && !result->output.count)
+        return;
+    MPI_Request handle = shim_plain_request(call);
+    shim_result_freed(handle);
+    each_type(result, shim_message_hold_type);
+    Result *kept = log_alloc(1, sizeof *kept);
+    *kept = *result;
+    log_map_put(&shim_results, WORD(handle), 0)->pointer = kept;
+}
+
+void shim_result_end(Call *call)
+{
+    /* A reduction's datatype comes just before its operation. */
+    const Word *operation = shim_call_arg(call, 'o');
+    bool can_vary = operation && shim_bits_can_vary(HANDLE(MPI_Op, operation[0]),
+                                                    HANDLE(MPI_Datatype, operation[-1]));
+    bool has_request = shim_traits[call->id] & TRAIT_REQUEST;
+    if ((!can_vary && !shim_result_side.verify) || (has_request && is_alone(call)))
+        return;
+    Result result = {.operation = call->id, .can_vary = can_vary};
+    shim_collective_output(call, &result.output);
+    if (has_request) {
+        track(call, &result);
+    } else if (result.output.count) {
+        deliver(call, &result);
+        shim_data_free(&result.output);
+    }
+}
+
+/* With MPI_IN_PLACE, the input is gone once the operation has started. */
+void shim_result_prepare(MPI_Request handle)
+{
+    Result *result = log_map_get(&shim_results, WORD(handle), 0);
+    if (result)
+        result->input_sum = shim_bits_checksum(0, &result->input);
+}
+
+void shim_result_started(Call *call, MPI_Request handle)
+{
+    const Result *result = log_map_get(&shim_results, WORD(handle), 0);
+    if (result && result->input.count)
+        shim_result_side.checksum(call, event_of(call, RESULT_INPUT), result->input_sum,
+                                  &(Span){false, 1, result->operation, shim_status->calls});
+}
+
+void shim_result_make_due(MPI_Request handle, bool peeks)
+{
+    Result *result = log_map_get(&shim_results, WORD(handle), 0);
+    if (!result)
+        return;
+    if (!peeks && !result->persistent)
+        log_map_remove(&shim_results, WORD(handle), 0);
+    result->is_new = !result->peeked;
+    result->peeked = peeks;
+    result->next_due = shim_results_due;
+    shim_results_due = result;
+}
+
+void shim_result_deliver_due(Call *call)
+{
+    for (Result *result; (result = shim_results_due);) {
+        shim_results_due = result->next_due;
+        if (result->is_new && result->output.count)
+            deliver(call, result);
+        if (!result->peeked && !result->persistent)
+            destroy(result);
+    }
+}
+
+void shim_result_fetched(Call *call)
+{
+    const Word *buffer = shim_call_arg(call, 'B');
+    const Word *count = shim_call_arg(call, 'm');
+    if (!buffer || !shim_comm_numbered(LOG_COMM_SELF))
+        return;
+    Data data = {.count = 1,
+                 .first = {.buffer = shim_pointer(*buffer),
+                           .count = count ? shim_call_count(call, *count) : 1,
+                           .type = HANDLE(MPI_Datatype, count ? count[1] : buffer[1])}};
+    if (shim_message_bytes(&data.first) > 0)
+        check(call, RESULT_OUTPUT, &data, call->id, false);
+}

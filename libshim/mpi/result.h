@@ -1,0 +1,72 @@
+/* Decides which data of collectives goes into a record, and when. Both sides come to the same
+ * EVENT_RESULTs at the same places; one logs them, and the other checks or forces them.
+ *
+ * A result counts from the moment when the program may look at it: the collective's return, or the
+ * first wait or test that finds its request complete. Its event carries the name of that call.
+ */
+#ifndef LIBSHIM_MPI_RESULT_H
+#define LIBSHIM_MPI_RESULT_H
+
+#include "libshim/mpi/bits.h"
+
+/* What a checksum covers. */
+typedef struct {
+    bool can_vary;       /* results that depend on MPI's algorithm */
+    uint64_t count;      /* how many */
+    CallId operation;    /* the call that began the first */
+    uint64_t first_call; /* the number of the call that gave the first */
+} Span;
+
+typedef struct {
+    bool verify; /* all data gets a checksum */
+    bool keeps;  /* results that can vary are kept whole */
+    void (*checksum)(Call *call, Event event, uint32_t sum, const Span *span);
+    void (*piece)(Call *call, Event event, uint8_t *bytes);
+} ResultSide;
+
+/* A side sets this before its first call. */
+SHARED ResultSide shim_result_side;
+
+typedef struct Result Result;
+
+/* By request handle. */
+SHARED Map shim_results;
+
+/* Those whose requests this thread's call has found complete. */
+SHARED _Thread_local Result *shim_results_due;
+
+/* Around a call of SHAPE_COLLECTIVE or SHAPE_PERSISTENT, after its EVENT_CALL; the second only if
+ * it has succeeded. */
+void shim_result_begin(Call *call);
+void shim_result_end(Call *call);
+
+/* For a persistent request: the first before MPI starts it, the second after its event. */
+void shim_result_prepare(MPI_Request handle);
+void shim_result_started(Call *call, MPI_Request handle);
+
+void shim_result_make_due(MPI_Request handle, bool peeks);
+void shim_result_deliver_due(Call *call);
+
+/* For each request that a wait or test completes, */
+static inline void shim_result_notice(MPI_Request handle, bool peeks)
+{
+    if (UNLIKELY(shim_results.count))
+        shim_result_make_due(handle, peeks);
+}
+
+/* and after all of that call's events. */
+static inline void shim_result_deliver(Call *call)
+{
+    if (UNLIKELY(shim_results_due))
+        shim_result_deliver_due(call);
+}
+
+void shim_result_freed(MPI_Request handle);
+
+/* For a call of SHAPE_ATOMIC whose operation is complete. */
+void shim_result_fetched(Call *call);
+
+/* Has the results checked that are only in the running checksum so far. */
+void shim_result_settle(Call *call);
+
+#endif

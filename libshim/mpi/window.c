@@ -1,0 +1,168 @@
+#include "libshim/mpi/window.h"
+
+#include <stdlib.h>
+
+#include "liblog/map.h"
+#include "libshim/mpi/world.h"
+
+/* An MPI has room for only so many windows, and most of it must be left to the program. */
+enum { MOST_FOR_A_TWIN = 128, MOST_FOR_A_SHADOW = 256 };
+
+static Map by_handle;
+static Map shadows; /* by Comm: those that later windows may share */
+static int own_windows;
+
+Window *shim_window_of(Call *call)
+{
+    const Word *argument = shim_call_arg(call, 'w');
+    if (argument)
+        return log_map_get(&by_handle, WORD(HANDLE(MPI_Win, *argument)), 0);
+    const MPI_Win *handle = shim_pointer(*shim_call_arg(call, 'W'));
+    return handle ? log_map_get(&by_handle, WORD(*handle), 0) : NULL;
+}
+
+static void *attribute(const Window *window, int key)
+{
+    void *value = NULL;
+    int found;
+    REAL(MPI_Win_get_attr)(window->handle, key, &value, &found);
+    return value;
+}
+
+static int create_twin(Window *window, MPI_Comm comm)
+{
+    if (*(int *)attribute(window, MPI_WIN_CREATE_FLAVOR) == MPI_WIN_FLAVOR_DYNAMIC)
+        return REAL(MPI_Win_create_dynamic)(MPI_INFO_NULL, comm, &window->twin);
+    return REAL(MPI_Win_create)(
+        attribute(window, MPI_WIN_BASE), *(MPI_Aint *)attribute(window, MPI_WIN_SIZE),
+        *(int *)attribute(window, MPI_WIN_DISP_UNIT), MPI_INFO_NULL, comm, &window->twin);
+}
+
+static void add_twin(Window *window, MPI_Comm comm)
+{
+    int place = shim_shadow_take_place(window->shadow);
+    if (place < 0)
+        return;
+    shim_unlock();
+    bool made = create_twin(window, comm) == MPI_SUCCESS;
+    if (made) {
+        REAL(MPI_Win_set_errhandler)(window->twin, MPI_ERRORS_RETURN);
+        REAL(MPI_Win_lock_all)(MPI_MODE_NOCHECK, window->twin);
+    }
+    shim_lock();
+    own_windows += made;
+    if (made)
+        window->place = place;
+    else
+        shim_shadow_leave_place(window->shadow, place);
+}
+
+/* Threads may free windows in another order on each rank, and so cannot share a shadow. In the
+ * separate memory model, a twin would have a copy of the memory to itself. */
+static void add_own_windows(Window *window, MPI_Comm comm)
+{
+    static int64_t made;
+    enum { NAME, OWN, PRIVATE, SEPARATE, FACTS };
+    int64_t facts[FACTS] = {[NAME] = made++ * shim_world.size + shim_world.rank,
+                            [OWN] = own_windows,
+                            [PRIVATE] = shim_threaded || window->comm->number == LOG_COMM_NONE,
+                            [SEPARATE] =
+                                *(int *)attribute(window, MPI_WIN_MODEL) != MPI_WIN_UNIFIED};
+    shim_unlock();
+    REAL(MPI_Allreduce)(MPI_IN_PLACE, facts, FACTS, MPI_INT64_T, MPI_MAX, comm);
+    shim_lock();
+    window->name = facts[NAME];
+
+    Shadow *shadow = facts[PRIVATE] ? NULL : log_map_get(&shadows, (Word)window->comm, 0);
+    if (!shadow && facts[OWN] < MOST_FOR_A_SHADOW)
+        shadow = shim_shadow_open(comm, window->size);
+    if (!shadow)
+        return;
+    window->shadow = shadow;
+    own_windows += shadow->users++ == 0;
+    if (!facts[PRIVATE])
+        log_map_put(&shadows, (Word)window->comm, 0)->pointer = shadow;
+    if (facts[OWN] < MOST_FOR_A_TWIN && !facts[SEPARATE])
+        add_twin(window, comm);
+    shim_unlock();
+    REAL(MPI_Barrier)(comm);
+    shim_lock();
+}
+
+void shim_window_adopt(Call *call)
+{
+    MPI_Comm comm = HANDLE(MPI_Comm, *shim_call_arg(call, 'c'));
+    int size;
+    REAL(MPI_Comm_size)(comm, &size);
+    if (size == 1 && !shim_threaded)
+        return;
+    Window *window = log_alloc(1, sizeof *window + (size_t)size * sizeof(Target));
+    window->handle = *(MPI_Win *)shim_pointer(*shim_call_arg(call, 'W'));
+    window->comm = shim_comm(comm);
+    window->comm->references++;
+    window->size = size;
+    window->place = -1;
+    REAL(MPI_Comm_rank)(comm, &window->rank);
+    add_own_windows(window, comm);
+    log_map_put(&by_handle, WORD(window->handle), 0)->pointer = window;
+
+    /* A window that MPI has refused to mpirr is no error of the program's. */
+    shim_thread.raised.pending = false;
+}
+
+void shim_window_drop(Window *window)
+{
+    /* Another thread may have been given the handle already. */
+    if (log_map_get(&by_handle, WORD(window->handle), 0) == window)
+        log_map_remove(&by_handle, WORD(window->handle), 0);
+    Shadow *shadow = window->shadow;
+    if (window->place >= 0) {
+        shim_unlock();
+        REAL(MPI_Win_unlock_all)(window->twin);
+        REAL(MPI_Win_free)(&window->twin);
+        shim_lock();
+        shim_shadow_leave_place(shadow, window->place);
+        own_windows--;
+    }
+    if (shadow && --shadow->users == 0) {
+        if (log_map_get(&shadows, (Word)window->comm, 0) == shadow)
+            log_map_remove(&shadows, (Word)window->comm, 0);
+        shim_shadow_close(shadow);
+        own_windows--;
+    }
+    shim_comm_release(window->comm);
+    free(window);
+}
+
+static int copy_nothing(MPI_Comm comm, int key, void *state, void *in, void *out, int *copied)
+{
+    (void)comm, (void)key, (void)state, (void)in, (void)out;
+    *copied = false;
+    return MPI_SUCCESS;
+}
+
+/* Freeing waits for the other ranks, so all take the windows in one order. */
+static int drop_leftovers(MPI_Comm comm, int key, void *value, void *state)
+{
+    (void)comm, (void)key, (void)value, (void)state;
+    shim_lock();
+    while (by_handle.count) {
+        Window *first = NULL;
+        for (size_t i = 0; i < by_handle.capacity; i++) {
+            Window *window = by_handle.entries[i].pointer;
+            if (window && (!first || window->name < first->name))
+                first = window;
+        }
+        shim_window_drop(first);
+    }
+    shim_unlock();
+    return MPI_SUCCESS;
+}
+
+/* The attributes of MPI_COMM_SELF are deleted from the last to the first. */
+void shim_window_open(void)
+{
+    int key;
+    REAL(MPI_Comm_create_keyval)(copy_nothing, drop_leftovers, &key, NULL);
+    REAL(MPI_Comm_set_attr)(MPI_COMM_SELF, key, NULL);
+}

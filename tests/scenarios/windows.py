@@ -1,0 +1,66 @@
+"""One-sided calls."""
+
+import os
+import signal
+
+from .replay import assert_faithful, assert_same, lines
+
+
+def ordered(case, warning=None):
+    """MPI may hold an operation back until its epoch ends, so no gate can steer a plain run. Under
+    mpirr it is made at once: rank 1 wins each race in the record, and rank 2 would in a replay
+    that forced nothing."""
+    recorded = case.record()
+    races = [line for line in lines(recorded) if " race " in line]
+    assert len(races) >= 9 and all(line.endswith(": rank 1") for line in races), races
+    assert "tested in vain" in recorded.said[0]
+    assert [item["call"] for item in case.info()["warnings"]] == ([warning] if warning else [])
+    (assert_same if warning else assert_faithful)(recorded, case.replay())
+
+
+def counted(case):
+    assert_faithful(case.record(), case.replay())
+
+
+def refused(case):
+    """A call that is not valid fails as it does without mpirr, and holds up no other."""
+    recorded = case.record()
+    errors = [[line for line in lines(job) if "class" in line] for job in (recorded, case.plain())]
+    assert errors[0] == errors[1] and len(errors[0]) == 8, errors
+    assert_faithful(recorded, case.replay())
+
+
+def assert_reaches(recorded, replayed):
+    """A rank that was killed may have had one more task than it said."""
+    for rank, said in recorded.said.items():
+        assert replayed.said[rank][:len(said)] == said, f"rank {rank} got other tasks"
+        assert len(replayed.said[rank]) <= len(said) + 1
+
+
+def crashed(case):
+    recorded = case.record(status=None)
+    recorded.expect("crashed with SIGSEGV")
+    assert_reaches(recorded, case.replay(status=recorded.status))
+
+
+def killed(case):
+    """The ranks do nothing but draw tickets, so the kill lands among them."""
+    job = case.start_record()
+    job.wait_until(lambda: len(job.said) == 2 and all(len(said) > 50 for said in job.said.values()),
+                   "50 tasks each")
+    os.kill(job.rank_pid(1), signal.SIGKILL)
+    job.wait(None)
+    replayed = case.replay(status=None)
+    assert replayed.status != 125, replayed.stderr
+    assert_reaches(job, replayed)
+
+
+def twinless(case):
+    """Past the limit on twins, a fence epoch draws a warning, and locks are still ordered."""
+    recorded = case.record().expect("warning: MPI_Fetch_and_op")
+    assert_same(recorded, case.replay().expect("warning: MPI_Fetch_and_op"))
+
+
+def verified(case):
+    case.record("--verify")
+    case.replay(status=125).expect("The data that MPI_Fetch_and_op gives is not what it was")
