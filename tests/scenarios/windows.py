@@ -25,7 +25,8 @@ def counted(case):
 def refused(case):
     """A call that is not valid fails as it does without mpirr, and holds up no other."""
     recorded = case.record()
-    errors = [[line for line in lines(job) if "class" in line] for job in (recorded, case.plain())]
+    errors = [[line for line in lines(job) if "class" in line]
+              for job in (recorded, case.plain(timing=0))]
     assert errors[0] == errors[1] and len(errors[0]) == 8, errors
     assert_faithful(recorded, case.replay())
 
