@@ -20,10 +20,11 @@ tests_fuzz_reader_SOURCES = tests/fuzz/reader.c tests/unit/sample.c $(liblog_lib
 endif
 
 .PHONY: test-programs
-test-programs: all $(check_PROGRAMS)
+test-programs: all
+	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
 
 # `make check TEST_FLAGS='NAME...'` runs some of the tests.
-check-local: test-programs
+check-local:
 	$(PYTHON) $(srcdir)/tests/run --build . $(TEST_FLAGS)
 
 clean-local: clean-tests
