@@ -68,15 +68,10 @@ static size_t deflate_columns(const Column *columns, size_t count, Bytef *out, s
     return size;
 }
 
-bool log_block_append(BlockFile *file, BlockType type, const Column *columns, size_t count)
+bool log_block_append_deflated(BlockFile *file, BlockType type, BlockHeader *header, size_t size,
+                               size_t stored_size)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += columns[i].size;
-    size_t room = MIN(2 * size + SHORT_COLUMN, BLOCK_MAX_SIZE);
-    BlockHeader *header = log_resize(NULL, 1, sizeof *header + room);
-    Bytef *stored = (Bytef *)(header + 1);
-    size_t stored_size = size <= BLOCK_MAX_SIZE ? deflate_columns(columns, count, stored, room) : 0;
+    const Bytef *stored = (const Bytef *)(header + 1);
     *header = (BlockHeader){.version = LOG_FORMAT_VERSION,
                             .type = (uint16_t)type,
                             .file_id = file->file_id,
@@ -90,11 +85,24 @@ bool log_block_append(BlockFile *file, BlockType type, const Column *columns, si
     errno = E2BIG;
     bool written = stored_size && lseek(file->fd, file->offset, SEEK_SET) >= 0 &&
                    log_write_all(file->fd, header, sizeof *header + stored_size);
-    free(header);
     if (written) {
         file->position++;
         file->offset += (off_t)(sizeof *header + stored_size);
     }
+    return written;
+}
+
+bool log_block_append(BlockFile *file, BlockType type, const Column *columns, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += columns[i].size;
+    size_t room = MIN(2 * size + SHORT_COLUMN, BLOCK_MAX_SIZE);
+    BlockHeader *header = log_resize(NULL, 1, sizeof *header + room);
+    Bytef *stored = (Bytef *)(header + 1);
+    size_t stored_size = size <= BLOCK_MAX_SIZE ? deflate_columns(columns, count, stored, room) : 0;
+    bool written = log_block_append_deflated(file, type, header, size, stored_size);
+    free(header);
     return written;
 }
 

@@ -61,6 +61,10 @@ typedef struct {
 /* Writes the columns as one block at the file's offset. False on an error, with errno set. */
 bool log_block_append(BlockFile *file, BlockType type, const Column *columns, size_t count);
 
+/* The same without allocating, for a zlib stream that follows room for a header. */
+bool log_block_append_deflated(BlockFile *file, BlockType type, BlockHeader *header, size_t size,
+                               size_t stored_size);
+
 /* Reads and checks the next header, and moves past its block. The first sets file_id. */
 LogResult log_block_next(BlockFile *file, BlockHeader *header);
 

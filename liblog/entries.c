@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "liblog/support.h"
 
@@ -34,7 +35,11 @@ static const struct {
 
 void log_entries_create(EntryWriter *writer, const char *path, Meta *meta)
 {
-    *writer = (EntryWriter){.buffer = log_alloc(FULL + LONGEST, 1)};
+    *writer = (EntryWriter){.buffer = log_alloc(FULL + LONGEST, 1),
+                            .block = log_alloc(sizeof(BlockHeader) + BLOCK_MAX_SIZE, 1),
+                            .zlib = log_alloc(1, sizeof(z_stream))};
+    if (deflateInit(writer->zlib, Z_BEST_SPEED) != Z_OK)
+        log_fatal("out of memory");
     log_meta_add_number(meta, "trace_version", TRACE_VERSION);
     writer->file.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (writer->file.fd < 0 || !log_meta_append(&writer->file, meta))
@@ -43,8 +48,15 @@ void log_entries_create(EntryWriter *writer, const char *path, Meta *meta)
 
 static void flush(EntryWriter *writer)
 {
-    Column column = {writer->buffer, writer->used};
-    if (!writer->error && !log_block_append(&writer->file, (BlockType)BLOCK_ENTRIES, &column, 1))
+    z_stream *zlib = writer->zlib;
+    deflateReset(zlib);
+    zlib->next_in = writer->buffer;
+    zlib->avail_in = (uInt)writer->used;
+    zlib->next_out = (Bytef *)(writer->block + 1);
+    zlib->avail_out = BLOCK_MAX_SIZE;
+    size_t stored_size = deflate(zlib, Z_FINISH) == Z_STREAM_END ? zlib->total_out : 0;
+    if (!writer->error && !log_block_append_deflated(&writer->file, (BlockType)BLOCK_ENTRIES,
+                                                     writer->block, writer->used, stored_size))
         writer->error = errno;
     writer->used = 0;
 }
@@ -71,10 +83,16 @@ bool log_entries_finish(EntryWriter *writer, bool unfinished)
     flush(writer);
     if (writer->file.fd >= 0 && close(writer->file.fd) != 0 && !writer->error)
         writer->error = errno;
-    free(writer->buffer);
-    writer->buffer = NULL;
     errno = writer->error;
     return !writer->error;
+}
+
+void log_entries_free(EntryWriter *writer)
+{
+    deflateEnd(writer->zlib);
+    free(writer->zlib);
+    free(writer->block);
+    free(writer->buffer);
 }
 
 bool log_entries_open(EntryReader *reader, const char *path)

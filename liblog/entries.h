@@ -92,10 +92,13 @@ typedef struct {
     const char *texts[ENTRY_MAX_TEXTS]; /* NULL is written as empty */
 } Entry;
 
+/* Writing and finishing never allocate, because a rank that crashed inside malloc must do both. */
 typedef struct {
     BlockFile file;
     uint8_t *buffer;
     size_t used;
+    BlockHeader *block;
+    struct z_stream_s *zlib;
     int error; /* the first errno, after which nothing more is written */
 } EntryWriter;
 
@@ -105,6 +108,7 @@ void log_entries_write(EntryWriter *writer, const Entry *entry);
 
 /* Writes ENTRY_END. False if anything went wrong, with errno set. */
 bool log_entries_finish(EntryWriter *writer, bool unfinished);
+void log_entries_free(EntryWriter *writer);
 
 typedef struct {
     Meta meta;

@@ -13,6 +13,7 @@ libreplay_libreplay_so_SOURCES = \
     libreplay/log.c libreplay/log.h \
     libreplay/turns.c libreplay/turns.h \
     libreplay/observer.c libreplay/observer.h \
+    libreplay/trace.c libreplay/trace.h \
     libreplay/stop.c libreplay/stop.h
 
 REPLAY_MPI_SOURCES = \
@@ -29,6 +30,8 @@ REPLAY_MPI_SOURCES = \
     libreplay/mpi/result.c \
     libreplay/mpi/send.c \
     libreplay/mpi/settings.c \
+    libreplay/mpi/trace_calls.c \
+    libreplay/mpi/trace_collective.c libreplay/mpi/trace_collective.h \
     libreplay/mpi/wait.c libreplay/mpi/wait.h \
     libreplay/mpi/window.c
 

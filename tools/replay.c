@@ -60,8 +60,7 @@ static bool check_record(const Story *story, bool partial)
 
 static bool make_board(Replay *replay)
 {
-    const char *folder = getenv("TMPDIR");
-    folder = folder && *folder == '/' ? folder : "/tmp";
+    const char *folder = tool_process_temporary_dir();
     char *path = log_format("%s/mpirr-board-XXXXXX", folder);
     int fd = mkostemp(path, O_CLOEXEC);
     int error = fd < 0 ? errno : posix_fallocate(fd, 0, (off_t)board_size(replay));

@@ -212,7 +212,7 @@ static bool is_runtime(const Module *module)
 
 /* Frames inside MPI may be in any library, so the search begins above them. A callback of the
  * program's that MPI called lies below them, in the module of the outermost frame. */
-static const Frame *own_frame(const Backtrace *trace)
+const Frame *tool_symbols_own_frame(const Backtrace *trace)
 {
     uint32_t outermost = trace->frame_count ? trace->frames[trace->frame_count - 1].module : 0;
     const Frame *found = NULL;
@@ -260,7 +260,7 @@ static void find_shown(const Backtrace *trace, uint32_t *first, uint32_t *end)
 
 char *tool_symbols_place(const Backtrace *trace)
 {
-    const Frame *frame = own_frame(trace);
+    const Frame *frame = tool_symbols_own_frame(trace);
     if (!frame || strcmp(outermost_function(trace, frame), "_start") == 0)
         return NULL;
     const Module *module = module_of(trace, frame);
@@ -274,7 +274,7 @@ static void print_frame(FILE *out, const Backtrace *trace, const Frame *frame, i
     size_t count = tool_symbols_lookup(module->path, module->build_id, frame->address, places);
     for (size_t i = 0; i < count; i++) {
         char *text = describe(&places[i], module->path, frame->address);
-        bool marked = i == 0 && frame == own_frame(trace);
+        bool marked = i == 0 && frame == tool_symbols_own_frame(trace);
         fprintf(out, "    #%-2d %s", (*number)++, marked ? tool_style(out, STYLE_BOLD) : "");
         tool_text_print(out, text);
         fprintf(out, "%s%s\n", marked ? tool_style(out, STYLE_PLAIN) : "",

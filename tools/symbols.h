@@ -28,7 +28,9 @@ size_t tool_symbols_lookup(const char *path, const char *build_id, uint64_t addr
 /* "exchange (halo.c:88)", or as much of that as is known. The caller frees it. */
 char *tool_symbols_describe(const char *path, const char *build_id, uint64_t address);
 
-/* The same for the innermost frame that is the program's own. NULL if there is none. */
+/* The innermost frame that is the program's own, and the same text for it. NULL if there is none.
+ */
+const Frame *tool_symbols_own_frame(const Backtrace *trace);
 char *tool_symbols_place(const Backtrace *trace);
 
 /* Whether the file is there, but with another build id. */

@@ -155,8 +155,10 @@ void synthetic_call(Synthetic *run, int rank, CallId call, int line)
 
 static void save(Synthetic *run)
 {
-    for (int rank = 0; rank < run->size; rank++)
+    for (int rank = 0; rank < run->size; rank++) {
         require(log_entries_finish(&run->ranks[rank].writer, false), run->folder);
+        log_entries_free(&run->ranks[rank].writer);
+    }
     Record record;
     require(tool_record_open(&record, run->dir), run->dir);
     char *fingerprint = analysis_store_fingerprint(&record);

@@ -66,7 +66,9 @@ bool analysis_places_save(const Places *places, const char *folder, const char *
     free(path);
     for (size_t i = 0; i < places->count; i++)
         log_entries_write(&writer, places->entries[i]);
-    return log_entries_finish(&writer, false);
+    bool saved = log_entries_finish(&writer, false);
+    log_entries_free(&writer);
+    return saved;
 }
 
 bool analysis_places_load(Places *places, const char *folder, const char *fingerprint)

@@ -12,7 +12,9 @@
 #include <zlib.h>
 
 #include "tools/analysis/load.h"
+#include "tools/process.h"
 #include "tools/replay.h"
+#include "tools/symbols.h"
 #include "tools/terminal.h"
 
 #define DRAFT_PREFIX "trace-draft-"
@@ -40,13 +42,11 @@ char *analysis_store_fingerprint(const Record *record)
 static uint32_t failure_place(Loader *loader, const Story *story)
 {
     const Backtrace *stack = story->failure ? &story->failure->ending.backtrace : NULL;
-    for (uint32_t i = 0; stack && i < stack->frame_count; i++) {
-        const Frame *frame = &stack->frames[i];
-        if (!frame->is_ours && frame->module < stack->module_count)
-            return analysis_load_place(loader, stack->modules[frame->module].path,
-                                       stack->modules[frame->module].build_id, frame->address);
-    }
-    return TRACE_NONE;
+    const Frame *frame = stack ? tool_symbols_own_frame(stack) : NULL;
+    if (!frame || frame->module >= stack->module_count)
+        return TRACE_NONE;
+    const Module *module = &stack->modules[frame->module];
+    return analysis_load_place(loader, module->path, module->build_id, frame->address);
 }
 
 static void replace_text(char **text, char *with)
@@ -115,12 +115,6 @@ static void remove_litter(const char *dir)
         closedir(folder);
 }
 
-static const char *temporary_dir(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder == '/' ? folder : "/tmp";
-}
-
 static bool open_draft(const Record *record, Draft *draft)
 {
     remove_litter(record->dir);
@@ -130,9 +124,10 @@ static bool open_draft(const Record *record, Draft *draft)
         log_remark("the trace will not be kept: cannot write in %s: %s", record->name,
                    strerror(errno));
         draft->in_record = false;
-        replace_text(&draft->path, log_format("%s/mpirr-trace-XXXXXX", temporary_dir()));
+        replace_text(&draft->path,
+                     log_format("%s/mpirr-trace-XXXXXX", tool_process_temporary_dir()));
         if (!mkdtemp(draft->path)) {
-            log_remark("cannot create a folder in %s: %s; set TMPDIR", temporary_dir(),
+            log_remark("cannot create a folder in %s: %s; set TMPDIR", tool_process_temporary_dir(),
                        strerror(errno));
             free(draft->path);
             return false;
@@ -235,7 +230,7 @@ static Trace *make_trace(const Story *story, char *const *command, const char *f
         log_remark("%s has no trace, because its replay did not get to the end", record->name);
     else if (!(trace = read_folder(story, draft.path, &places, flags)))
         log_remark("the replay of %s left no whole trace; every rank must be able to write in %s",
-                   record->name, draft.in_record ? record->dir : temporary_dir());
+                   record->name, draft.in_record ? record->dir : tool_process_temporary_dir());
     else if (draft.in_record)
         keep_draft(record, &draft, &places, fingerprint);
     analysis_places_free(&places);

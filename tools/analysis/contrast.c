@@ -1,0 +1,143 @@
+#include "tools/analysis/contrast.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "liblog/describe.h"
+#include "tools/terminal.h"
+
+static bool streams_equal(const RankFile files[RUNS], BlockType stream)
+{
+    Cursor *good = log_cursor_open(&files[GOOD], stream);
+    Cursor *bad = log_cursor_open(&files[BAD], stream);
+    const Event *a;
+    const Event *b;
+    do {
+        a = log_cursor_next(good);
+        b = log_cursor_next(bad);
+    } while (a && b && log_event_equal(a, b) &&
+             (!log_event_has_value(a) || good->value == bad->value) &&
+             (!(a->flags & FLAG_BLOB) || memcmp(good->blob, bad->blob, (size_t)a->bytes) == 0));
+    log_cursor_close(good);
+    log_cursor_close(bad);
+    return !a && !b;
+}
+
+/* When the recorder learns a fate, or stops logging sends, depends on timing alone. */
+static bool is_the_programs(const Event *event, bool has_all_sends)
+{
+    if (event->kind == EVENT_SEND)
+        return has_all_sends;
+    return event->kind < EVENT_FATE || event->kind == EVENT_ERROR || event->kind == EVENT_COMM ||
+           event->kind == EVENT_MEMBERS || event->kind == EVENT_THREAD ||
+           event->kind == EVENT_TICKET;
+}
+
+/* Adds the polls that failed on the way to `polls`, and leaves them out of the step. */
+static bool next_step(History *history, bool has_all_sends, Step *step, uint64_t *polls)
+{
+    while (log_history_next(history, step)) {
+        if (step->event.kind == EVENT_POLLS || step->event.flags & FLAG_POLLED) {
+            *polls += step->value;
+            step->value = 0;
+            step->event.flags &= (uint8_t)~FLAG_POLLED;
+        }
+        if (is_the_programs(&step->event, has_all_sends))
+            return true;
+    }
+    return false;
+}
+
+static char *describe(const Step *step)
+{
+    char *details = log_describe_step(step);
+    char *text =
+        log_format("%s%s%s", log_call_name(step->event.call), *details ? " " : "", details);
+    free(details);
+    return text;
+}
+
+static void compare_calls(const RankFile files[RUNS], int rank, Contrast *contrast)
+{
+    bool has_all_sends = log_meta_number(&files[GOOD].meta, "verify", 0) &&
+                         log_meta_number(&files[BAD].meta, "verify", 0);
+    History histories[RUNS];
+    Step steps[RUNS];
+    bool more[RUNS];
+    uint64_t polls[RUNS] = {0};
+    for (int run = 0; run < RUNS; run++)
+        log_history_open(&histories[run], &files[run]);
+    do {
+        contrast->polls[rank] |= polls[GOOD] != polls[BAD];
+        for (int run = 0; run < RUNS; run++)
+            more[run] = next_step(&histories[run], has_all_sends, &steps[run], &polls[run]);
+    } while (more[GOOD] && more[BAD] && log_event_equal(&steps[GOOD].event, &steps[BAD].event) &&
+             steps[GOOD].value == steps[BAD].value);
+
+    bool is_first = (more[GOOD] || more[BAD]) && contrast->rank < 0;
+    for (int run = 0; run < RUNS; run++) {
+        if (is_first) {
+            contrast->rank = rank;
+            contrast->positions[run] =
+                more[run] ? steps[run].position : histories[run].cursor->count;
+            contrast->events[run] = more[run] ? describe(&steps[run]) : NULL;
+        }
+        log_history_close(&histories[run]);
+    }
+}
+
+static void compare_rank(const RankFile files[RUNS], int rank, Contrast *contrast)
+{
+    const RankStatus *good = &files[GOOD].status;
+    const RankStatus *bad = &files[BAD].status;
+    contrast->endings[rank] = good->ending.kind != bad->ending.kind ||
+                              good->ending.code != bad->ending.code ||
+                              good->finalized != bad->finalized;
+    contrast->polls[rank] = good->polls != bad->polls;
+    contrast->clocks[rank] = !streams_equal(files, STREAM_CLOCKS);
+    contrast->failed_polls[GOOD] += good->polls;
+    contrast->failed_polls[BAD] += bad->polls;
+    if (good->calls == bad->calls && good->digest == bad->digest &&
+        streams_equal(files, STREAM_CALLS))
+        return;
+    contrast->identical = false;
+    compare_calls(files, rank, contrast);
+}
+
+bool analysis_contrast_find(const Record records[RUNS], Contrast *contrast)
+{
+    size_t size = (size_t)records[BAD].size;
+    *contrast = (Contrast){.identical = true,
+                           .rank = -1,
+                           .endings = log_alloc(size, sizeof(bool)),
+                           .polls = log_alloc(size, sizeof(bool)),
+                           .clocks = log_alloc(size, sizeof(bool))};
+    bool whole = true;
+    for (int rank = 0; rank < (int)size && whole; rank++) {
+        tool_progress("comparing", (uint64_t)rank, size);
+        RankFile files[RUNS];
+        for (int run = 0; run < RUNS; run++) {
+            tool_record_open_rank(&records[run], rank, &files[run]);
+            if (files[run].damage != LOG_OK) {
+                tool_progress_end();
+                log_remark("%s", files[run].problem);
+                whole = false;
+            }
+        }
+        if (whole)
+            compare_rank(files, rank, contrast);
+        log_rank_close(&files[GOOD]);
+        log_rank_close(&files[BAD]);
+    }
+    tool_progress_end();
+    return whole;
+}
+
+void analysis_contrast_free(Contrast *contrast)
+{
+    free(contrast->events[GOOD]);
+    free(contrast->events[BAD]);
+    free(contrast->endings);
+    free(contrast->polls);
+    free(contrast->clocks);
+}

@@ -1,0 +1,108 @@
+#include "tools/analysis/ledger.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "tools/analysis/show.h"
+#include "tools/analysis/tables.h"
+
+typedef struct {
+    const Trace *trace;
+    Ledger *ledger;
+    Map groups;
+} Counter;
+
+static int compare_mismatches(const void *key, const void *item)
+{
+    uint32_t a = *(const uint32_t *)key;
+    uint32_t b = ((const TraceMismatch *)item)->receive;
+    return (a > b) - (a < b);
+}
+
+static Item message_item(const Trace *trace, uint32_t message)
+{
+    Item item = {ITEM_UNRECEIVED, message, trace->messages[message].receive, NULL};
+    if (item.receive == TRACE_NONE)
+        return item;
+    if (trace->mismatch_count)
+        item.mismatch = bsearch(&item.receive, trace->mismatches, trace->mismatch_count,
+                                sizeof *trace->mismatches, compare_mismatches);
+    bool is_done = trace->receives[item.receive].done_call != TRACE_NONE;
+    item.kind = item.mismatch ? ITEM_MISMATCHED : is_done ? ITEM_DELIVERED : ITEM_UNFINISHED;
+    return item;
+}
+
+void analysis_ledger_each(const Trace *trace, const bool *ranks,
+                          void (*visit)(const Item *, void *), void *context)
+{
+    for (uint32_t i = 0; i < trace->message_count; i++) {
+        if (!ranks || ranks[trace->messages[i].sender] || ranks[trace->messages[i].receiver]) {
+            Item item = message_item(trace, i);
+            visit(&item, context);
+        }
+    }
+    for (uint32_t i = 0; i < trace->receive_count; i++) {
+        uint32_t flags = trace->receives[i].flags;
+        ItemKind kind = flags & RECEIVE_CANCELLED ? ITEM_CANCELLED
+                        : flags & RECEIVE_ORPHAN  ? ITEM_ORPHANED
+                                                  : ITEM_UNMATCHED;
+        if (trace->receives[i].message == TRACE_NONE &&
+            (!ranks || ranks[analysis_receive_rank(trace, i)]))
+            visit(&(Item){kind, TRACE_NONE, i, NULL}, context);
+    }
+}
+
+static uint64_t line_key(const TraceSite *site)
+{
+    return (uint64_t)site->place << 16 | site->call;
+}
+
+static void count_item(const Item *item, void *context)
+{
+    Counter *counter = context;
+    const Trace *trace = counter->trace;
+    Ledger *ledger = counter->ledger;
+    uint64_t send =
+        item->message == TRACE_NONE ? 0 : line_key(analysis_message_site(trace, item->message));
+    uint64_t receive =
+        item->receive == TRACE_NONE ? 0 : line_key(analysis_receive_site(trace, item->receive));
+    MapEntry *entry = log_map_put(&counter->groups, send * ITEM_KINDS + item->kind, receive);
+    if (!entry->number)
+        entry->number =
+            1 + ANALYSIS_APPEND(ledger->groups, ledger->group_count, (ItemGroup){.first = *item});
+    ItemGroup *group = &ledger->groups[entry->number - 1];
+    group->count++;
+    ledger->counts[item->kind]++;
+    if (item->message == TRACE_NONE)
+        return;
+    const TraceMessage *message = &trace->messages[item->message];
+    bool unexpected = message->flags & MESSAGE_UNEXPECTED;
+    group->bytes += (uint64_t)MAX(message->bytes, 0);
+    group->unexpected += unexpected;
+    group->short_count += !!(message->flags & MESSAGE_SHORT);
+    ledger->messages++;
+    ledger->unexpected += unexpected;
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const ItemGroup *a = left;
+    const ItemGroup *b = right;
+    if (a->first.kind != b->first.kind)
+        return a->first.kind < b->first.kind ? -1 : 1;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    if (a->first.message != b->first.message)
+        return a->first.message < b->first.message ? -1 : 1;
+    return a->first.receive < b->first.receive ? -1 : 1;
+}
+
+void analysis_ledger_build(const Trace *trace, const bool *ranks, Ledger *ledger)
+{
+    *ledger = (Ledger){0};
+    Counter counter = {.trace = trace, .ledger = ledger};
+    analysis_ledger_each(trace, ranks, count_item, &counter);
+    log_map_clear(&counter.groups);
+    if (ledger->group_count)
+        qsort(ledger->groups, ledger->group_count, sizeof *ledger->groups, compare_groups);
+}
