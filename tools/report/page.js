@@ -49,6 +49,15 @@ function makeBacktrace(frames) {
   }));
 }
 
+// The text has two columns, as mpirr info prints them.
+function makeWhereabouts(text) {
+  const rows = text.split("\n").filter(Boolean).map((line) => {
+    const [, who, what] = line.match(/^ {2}(\S.*?) {2,}(.*)/s) ?? [line, "", line];
+    return [make("span.who", who), what];
+  });
+  return makeTable(null, rows);
+}
+
 function showEnding({ ending, unreceived }) {
   const section = byId("ending");
   if (ending.backtrace.length)
@@ -56,7 +65,7 @@ function showEnding({ ending, unreceived }) {
   if (ending.outcome === "finished")
     section.append(make("p.faint", "Every rank finalized and exited with status 0."));
   else
-    section.append(make("h3", "Where the ranks were"), make("pre", ending.ranks.replace(/^ {2}/gm, "")));
+    section.append(make("h3", "Where the ranks were"), makeWhereabouts(ending.ranks));
   if (!unreceived.count) return;
   const rows = unreceived.first.map((send) =>
     [makeAt(send.at), `rank ${send.from} to rank ${send.to}, tag ${send.tag}`]);
@@ -76,9 +85,9 @@ function makeGroup(group, diagram) {
   const rows = group.sends.map((send) =>
     [makePlace(send), send.matched, send.rivalled, send.ranks ?? ""]);
   return make(group.beforeFailure ? "li.suspect" : "li", button, makePlace(group),
-    make("p", `${counted(group.count, "call")} on ${group.ranks} ${outcomes[group.kind]}`,
+    make("p", `${counted(group.count, "call")} on ${group.ranks} ${outcomes[group.kind]}. `,
          group.beforeFailure &&
-           make("strong", `; ${formatCount(group.beforeFailure)} in the failure's causal past`), "."),
+           make("strong", `${formatCount(group.beforeFailure)} in the failure's causal past.`)),
     rows.length && makeTable(["Send", "Matched", "Could have", "From"], rows),
     makeRemainder(group.sendCount, rows.length, "line"));
 }

@@ -1,6 +1,6 @@
 // The diagram's facts as linked objects, and the two ways to lay them along the axis: by the clock,
-// or in steps, where each call comes as early as its causes allow. In neither does a message's
-// arrow point backwards.
+// or in steps, where each call follows close on its causes. In neither does a message's arrow point
+// backwards.
 "use strict";
 
 const STEPS = { call: 4, between: 1, message: 3, gap: 12 };
@@ -15,6 +15,9 @@ class Scene {
     this.messages = messages.map((message) => this.#readMessage(message));
     this.races = new Map(races.map((race) => [race[0], this.#readRace(race)]));
     this.#countSteps();
+    for (const row of this.rows) Scene.#delaySends(row.calls);
+    const last = Math.max(...this.calls.map((call) => call.lastStep));
+    for (const call of this.calls) if (call.unfinished) call.lastStep = last + STEPS.gap;
   }
 
   static #readRow(source, line, sites) {
@@ -70,14 +73,35 @@ class Scene {
       } else {
         const skipped = row.latest && row.latest.number < call.number - 1;
         const inWindow = call.start >= this.windowStart;
-        if ((skipped && row.part === part) || inWindow !== part.inWindow)
+        if ((skipped && row.latest.part === part) || inWindow !== part.inWindow)
           part = { firstStep: last + STEPS.gap, inWindow };
-        row.part = part;
+        call.part = part;
         call.firstStep = Math.max(part.firstStep, (row.latest?.lastStep ?? 0) + STEPS.between);
         if (isCollective) collective = Math.max(collective, call.firstStep);
       }
     }
-    for (const call of this.calls) if (call.unfinished) call.lastStep = last + STEPS.gap;
+  }
+
+  // A sender that never waits would run far ahead of its receiver. This moves each send up to its
+  // receive, as far as it can without moving a collective or the end of any receive.
+  static #delaySends(calls) {
+    const targets = (call) => call.sent.map(({ to }) => to).filter(Boolean);
+    let limit = Infinity;
+    for (const call of [...calls].reverse()) {
+      if (call.received.length) limit = call.lastStep;
+      limit = targets(call).reduce(
+        (step, to) => Math.min(step, to.lastStep - STEPS.call), limit - STEPS.call);
+      if (call.site.class === "collective" || limit < call.firstStep) limit = call.firstStep;
+      call.latestStart = limit;
+      limit -= STEPS.between;
+    }
+    let earliest = 0;
+    for (const call of calls) {
+      const delayed = !call.received.length && targets(call).some((to) => to.part === call.part);
+      call.firstStep = delayed ? call.latestStart : Math.max(call.firstStep, earliest);
+      call.lastStep = Math.max(call.lastStep, call.firstStep + STEPS.call);
+      earliest = call.lastStep + STEPS.between;
+    }
   }
 
   // Gives each call its `left` and `right` on the axis, and the scene its `first` and `last`.
