@@ -1,5 +1,6 @@
 #include "liblog/meta.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -50,6 +51,13 @@ long long log_meta_number(const Meta *meta, const char *key, long long fallback)
 {
     const char *value = log_meta_next(meta, key, NULL);
     return value ? strtoll(value, NULL, 10) : fallback;
+}
+
+void log_meta_add_host(Meta *meta)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    log_meta_add(meta, "host", host);
 }
 
 void log_meta_add_environment(Meta *meta)

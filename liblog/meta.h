@@ -18,6 +18,9 @@ const char *log_meta_next(const Meta *meta, const char *key, const char *previou
 const char *log_meta_get(const Meta *meta, const char *key, const char *fallback);
 long long log_meta_number(const Meta *meta, const char *key, long long fallback);
 
+/* Adds the key "host", with this host's name. */
+void log_meta_add_host(Meta *meta);
+
 /* Adds a key "env" with the value NAME=VALUE for each variable that can change how MPI behaves.
  * Leaves out addresses, keys and whatever else a launcher makes up for one run. */
 void log_meta_add_environment(Meta *meta);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void remark(const char *format, va_list arguments)
@@ -105,6 +106,21 @@ bool log_read_at(int fd, void *data, size_t size, off_t offset)
         done += (size_t)MAX(got, 0);
     }
     return true;
+}
+
+int log_make_folder(const char *path)
+{
+    int error = mkdir(path, 0777) == 0 ? 0 : errno;
+    if (error != ENOENT || !*path)
+        return error;
+    char *parents = log_format("%s", path);
+    for (char *slash = parents; (slash = strchr(slash + 1, '/')) && slash[1];) {
+        *slash = '\0';
+        mkdir(parents, 0777);
+        *slash = '/';
+    }
+    free(parents);
+    return mkdir(path, 0777) == 0 ? 0 : errno;
 }
 
 bool log_is_traced(pid_t pid)

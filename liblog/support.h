@@ -36,6 +36,9 @@ bool log_matches_any(const char *name, const char *const *patterns);
 bool log_write_all(int fd, const void *data, size_t size);
 bool log_read_at(int fd, void *data, size_t size, off_t offset);
 
+/* Makes the parents too. Returns 0, or an errno, which is EEXIST if the folder was there. */
+int log_make_folder(const char *path);
+
 /* Whether a debugger is attached to the process. */
 bool log_is_traced(pid_t pid);
 

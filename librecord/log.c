@@ -28,11 +28,11 @@ void record_log_open(int rank, Meta *meta)
     log_meta_add_number(meta, "clocks", clocks);
     if (tail_dir) {
         log_meta_add(meta, "tail_dir", tail_dir);
-        mkdir(tail_dir, 0777);
+        log_make_folder(tail_dir);
     }
     shim_process_describe(meta);
 
-    mkdir(dir, 0777);
+    log_make_folder(dir);
     if (!log_writer_open(&recorder.writer, dir, tail_dir ? tail_dir : dir, rank, meta)) {
         if (errno == EEXIST)
             log_fatal("%s holds a record of rank %d already, and a record is never overwritten",

@@ -82,10 +82,7 @@ void shim_process_describe(Meta *meta)
     log_meta_add(meta, "build_id", program.build_id);
     shim_process_describe_arguments(meta);
     log_meta_add(meta, "cwd", start_dir);
-
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    log_meta_add(meta, "host", host);
+    log_meta_add_host(meta);
     log_meta_add_number(meta, "pid", getpid());
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);

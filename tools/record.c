@@ -307,32 +307,6 @@ const char *tool_record_get(const Record *record, const char *key, const char *f
     return log_meta_get(&record->job, key, log_meta_get(&record->meta, key, fallback));
 }
 
-/* Where both families are installed, as Debian does it, each launcher has a name of its own. */
-static char *find_launcher(const Record *record)
-{
-    char *own = log_format("/usr/bin/mpiexec.%s", log_meta_get(&record->meta, "abi", ""));
-    if (access(own, X_OK) == 0)
-        return own;
-    free(own);
-    return log_format("mpiexec");
-}
-
-void tool_record_command(const Record *record, Words *command)
-{
-    const Meta *meta = &record->job;
-    const char *word = NULL;
-    if (!log_meta_get(meta, "arg", NULL)) {
-        meta = &record->meta;
-        word = log_meta_get(meta, "arg", NULL);
-        tool_words_add(command, find_launcher(record));
-        tool_words_add(command, log_format("-n"));
-        tool_words_add(command, log_format("%d", record->size));
-        tool_words_add(command, log_format("%s", log_meta_get(meta, "program", "")));
-    }
-    while ((word = log_meta_next(meta, "arg", word)))
-        tool_words_add(command, log_format("%s", word));
-}
-
 bool tool_record_has_rank(const Record *record, long long rank)
 {
     if (rank < 0 || rank >= record->size)

@@ -55,9 +55,6 @@ char *tool_record_check_input(const Record *record, LogResult *damage);
 /* A key of the job, or else of the ranks. */
 const char *tool_record_get(const Record *record, const char *key, const char *fallback);
 
-/* The recorded command; for a record without one, a launch of the recorded program. */
-void tool_record_command(const Record *record, Words *command);
-
 /* False, after a remark, unless the record has this rank. */
 bool tool_record_has_rank(const Record *record, long long rank);
 

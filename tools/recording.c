@@ -14,6 +14,7 @@
 
 #include "tools/diagnose.h"
 #include "tools/input.h"
+#include "tools/launch.h"
 #include "tools/story.h"
 #include "tools/terminal.h"
 #include "tools/watch.h"
@@ -62,17 +63,6 @@ static char *make_numbered_folder(void)
     }
 }
 
-/* 0, or an errno, which is EEXIST if the folder was there. */
-static int make_folder_with_parents(char *path)
-{
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
-    return mkdir(path, 0777) == 0 ? 0 : errno;
-}
-
 static int is_content(const struct dirent *entry)
 {
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
@@ -96,7 +86,7 @@ static bool make_folder(Recording *recording, const char *wanted)
         return false;
     for (size_t end = strlen(name); end > 1 && name[end - 1] == '/'; end--)
         name[end - 1] = '\0';
-    int error = wanted ? make_folder_with_parents(name) : 0;
+    int error = wanted ? log_make_folder(name) : 0;
     recording->made_dir = error == 0;
     if (error == EEXIST && !is_empty(name)) {
         log_remark("%s already exists, and mpirr never overwrites; remove it or name another",
@@ -131,7 +121,7 @@ long long tool_recording_fresh_seed(void)
 static bool make_tail_folder(Recording *recording, const char *parent)
 {
     char *path = log_format("%s/mpirr-%s", parent, recording->run);
-    errno = make_folder_with_parents(path);
+    errno = log_make_folder(path);
     if (errno || !(recording->tail_dir = realpath(path, NULL)))
         log_remark("cannot create %s: %s", path, strerror(errno));
     free(path);
@@ -150,6 +140,7 @@ static bool write_start(Recording *recording, const RecordingSpec *spec)
     if (directory)
         log_meta_add(&meta, "cwd", directory);
     free(directory);
+    log_meta_add_host(&meta);
     log_meta_add_environment(&meta);
     log_meta_add(&meta, "stdin", recording->input.kind);
     bool written = log_meta_append(&recording->job_file, &meta);
@@ -342,6 +333,23 @@ static void write_end(Recording *recording, int status)
     flock(recording->job_file.fd, LOCK_UN);
 }
 
+/* A node-local folder has no file at all of another host's ranks. */
+static bool is_scattered(const Story *story)
+{
+    for (int rank = 0; rank < story->record->size; rank++)
+        if (story->ranks[rank].damage == LOG_MISSING)
+            return true;
+    return false;
+}
+
+static void print_gather_advice(const Story *story)
+{
+    char *dir = tool_text_quote(story->record->dir);
+    fprintf(stderr, "  If the rest is on other hosts, run this once on each: mpirr gather %s%s\n",
+            dir, is_scattered(story) ? " -o SHARED-FOLDER" : "");
+    free(dir);
+}
+
 static void report_incomplete(const Recording *recording)
 {
     Record record;
@@ -351,6 +359,8 @@ static void report_incomplete(const Recording *recording)
     tool_story_skim(&story, &record);
     log_remark("THE RECORD IS INCOMPLETE:");
     tool_story_print_damage(stderr, &story, "  ");
+    if (tool_launch_was_remote(&story) || is_scattered(&story))
+        print_gather_advice(&story);
     tool_story_free(&story);
     tool_record_close(&record);
 }

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "tools/launch.h"
 #include "tools/process.h"
 #include "tools/terminal.h"
 #include "tools/verdict.h"
@@ -24,6 +25,7 @@ struct Replay {
     Evidence evidence;
     Verdict verdict;
     bool hold;
+    bool is_recorded_command;
 };
 
 static size_t board_size(const Replay *replay)
@@ -108,16 +110,37 @@ static int open_input(const Record *record)
 }
 
 /* A command that the user gives means what it says in the folder where it was typed. */
-static const char *find_directory(const ReplaySpec *spec)
+static const char *find_directory(const Replay *replay, const ReplaySpec *spec)
 {
     if (spec->job.directory || spec->job.command)
         return spec->job.directory;
-    const char *directory = tool_record_get(spec->record, "cwd", NULL);
+    const Meta *meta = replay->is_recorded_command ? &spec->record->job : &spec->record->meta;
+    const char *directory = log_meta_get(meta, "cwd", NULL);
     if (!directory || access(directory, X_OK) == 0)
         return directory;
     log_remark("cannot enter the recorded folder %s: %s; replaying in this one", directory,
                strerror(errno));
     return NULL;
+}
+
+static void choose_command(Replay *replay, const ReplaySpec *spec)
+{
+    const Record *record = spec->record;
+    if (spec->job.command) {
+        tool_words_extend(&replay->command, spec->job.command);
+    } else if (record->job.size && !tool_launch_was_remote(&replay->story)) {
+        tool_launch_recorded(record, &replay->command);
+        replay->is_recorded_command = true;
+    } else {
+        tool_launch_here(record, &replay->command);
+        char *text = tool_text_command(replay->command.items);
+        if (!spec->job.silent)
+            log_remark("%s; using %s",
+                       record->job.size ? "the recorded command started ranks on other hosts"
+                                        : "the record has no launcher command",
+                       text);
+        free(text);
+    }
 }
 
 static bool start_job(Replay *replay, const ReplaySpec *spec)
@@ -128,19 +151,11 @@ static bool start_job(Replay *replay, const ReplaySpec *spec)
     tool_words_add(&variables, log_format("MPIRR_DIR=%s", spec->record->dir));
     tool_words_add(&variables, log_format("MPIRR_BOARD=%s", replay->board_path));
     tool_words_extend(&variables, spec->job.variables);
-    if (spec->job.command)
-        tool_words_extend(&replay->command, spec->job.command);
-    else
-        tool_record_command(spec->record, &replay->command);
-    if (!spec->job.command && !spec->record->job.size && !spec->job.silent) {
-        char *text = tool_text_command(replay->command.items);
-        log_remark("the record has no launcher command; using %s", text);
-        free(text);
-    }
+    choose_command(replay, spec);
 
     JobSpec job = spec->job;
     job.command = replay->command.items;
-    job.directory = find_directory(spec);
+    job.directory = find_directory(replay, spec);
     job.preload = job.preload ? job.preload : "replay";
     job.variables = variables.items;
     job.input = job.input ? job.input : open_input(spec->record);
@@ -176,13 +191,12 @@ Replay *tool_replay_start(const ReplaySpec *spec)
         free_replay(replay);
         return NULL;
     }
-    replay->evidence =
-        (Evidence){.story = &replay->story,
-                   .slots = replay->slots,
-                   .stall = &replay->stall,
-                   .job = &replay->job,
-                   .command = replay->command.items,
-                   .is_recorded_command = !spec->job.command && spec->record->job.size};
+    replay->evidence = (Evidence){.story = &replay->story,
+                                  .slots = replay->slots,
+                                  .stall = &replay->stall,
+                                  .job = &replay->job,
+                                  .command = replay->command.items,
+                                  .is_recorded_command = replay->is_recorded_command};
     return replay;
 }
 

@@ -9,18 +9,11 @@
 #include "liblog/describe.h"
 #include "liblog/reading.h"
 #include "tools/cli.h"
+#include "tools/events.h"
 #include "tools/ranks.h"
 #include "tools/terminal.h"
 
 enum { BUFFER_SIZE = 1 << 16, LONGEST_LINE = 1024, DIGITS = 20 };
-
-/* The names of the events: one for each EventKind, then those of receives that took no message. */
-enum { NAME_CANCELLED = EVENT_KINDS, NAME_NULL, NAME_COUNT };
-static const char *const NAMES[NAME_COUNT + 1] = {
-    "none",     "call",    "send",      "post",         "receive", "peek",    "probe",
-    "complete", "nothing", "fate",      "debt",         "drop",    "polls",   "error",
-    "comm",     "members", "fold",      "check",        "thread",  "warning", "result",
-    "ticket",   "clock",   "cancelled", "null_receive", NULL};
 
 static RankList ranks;
 static long long from, to = INT64_MAX;
@@ -36,7 +29,7 @@ static void add_events(const char *list)
 {
     char *copy = log_format("%s", list);
     for (char *rest = copy, *name; (name = strsep(&rest, ","));)
-        chosen |= (uint64_t)2 << tool_cli_choose("event", name, NAMES + 1);
+        chosen |= (uint64_t)2 << tool_cli_choose("event", name, tool_event_names + 1);
     free(copy);
 }
 
@@ -99,7 +92,7 @@ static inline char *put_message(char *out, const Step *step)
     out = put_known(KEY(out, "message_id"), step->message_id);
     out = put_known(KEY(out, "tag"), event->tag);
     out = put_name(KEY(out, "comm"), step->comm->name);
-    if (event->kind != EVENT_POST && event->kind < EVENT_FATE)
+    if (tool_event_has_size(event))
         out = put_known(KEY(out, "bytes"), event->bytes);
     if (event->flags & FLAG_ANY_SOURCE)
         out = PUT(out, ",\"any_source\":true");
@@ -146,15 +139,6 @@ static char *put_other(char *out, const Step *step)
     }
 }
 
-static inline int name_of(const Event *event)
-{
-    if (event->kind != EVENT_RECEIVE)
-        return event->kind;
-    if (event->flags & FLAG_CANCELLED)
-        return NAME_CANCELLED;
-    return event->peer == LOG_PROC_NULL ? NAME_NULL : EVENT_RECEIVE;
-}
-
 typedef struct {
     char *out;
     int rank;
@@ -180,7 +164,7 @@ static const char *thread_name(Printer *printer, uint64_t thread)
 
 static inline char *begin_line(const Printer *printer, int name, uint64_t position)
 {
-    char *out = put_name(PUT(printer->out, "{\"event\":"), NAMES[name]);
+    char *out = put_name(PUT(printer->out, "{\"event\":"), tool_event_names[name]);
     out = put_known(KEY(out, "rank"), printer->rank);
     return put_unsigned(KEY(out, "position"), position);
 }
@@ -198,7 +182,7 @@ static inline bool end_line(Printer *printer, char *out)
 static inline bool print_step(Printer *printer, const Step *step)
 {
     const Event *event = &step->event;
-    int name = name_of(event);
+    int name = tool_event_name(event);
     if (step->position > (uint64_t)to)
         return false;
     if (step->position < (uint64_t)from || !(chosen >> name & 1))
@@ -206,10 +190,8 @@ static inline bool print_step(Printer *printer, const Step *step)
     char *out = begin_line(printer, name, step->position);
     if (event->call != CALL_NONE)
         out = put_name(KEY(out, "call"), log_call_name(event->call));
-    bool is_message = (event->kind >= EVENT_SEND && event->kind <= EVENT_PROBE) ||
-                      log_event_is_about_pending(event);
-    out = is_message ? put_message(out, step) : put_other(out, step);
-    if (event->flags & FLAG_POLLED || event->kind == EVENT_POLLS)
+    out = tool_event_is_message(event) ? put_message(out, step) : put_other(out, step);
+    if (tool_event_counts_polls(event))
         out = put_unsigned(KEY(out, "failed_polls"), step->value);
     else if (event->flags & FLAG_VALUE)
         out = put_unsigned(KEY(out, "value"), step->value);

@@ -6,6 +6,7 @@
 
 #include "liblog/calls.h"
 #include "tools/cli.h"
+#include "tools/launch.h"
 #include "tools/story.h"
 #include "tools/symbols.h"
 
@@ -242,7 +243,7 @@ static void print_job(const Story *story)
 {
     const Record *record = story->record;
     Words command = {0};
-    tool_record_command(record, &command);
+    tool_launch_recorded(record, &command);
     print_row("record", log_format("%s, %d rank%s, format %d", record->name, record->size,
                                    tool_plural((uint64_t)record->size), LOG_FORMAT_VERSION));
     print_row(record->job.size ? "command" : "replays as", tool_text_command(command.items));

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "tools/report/diagram.h"
+#include "tools/launch.h"
 #include "tools/story.h"
 #include "tools/symbols.h"
 
@@ -156,7 +157,7 @@ static json_t *run_json(const Record *record, const Trace *trace)
     for (int rank = 0; rank < trace->size; rank++)
         calls += trace->ranks[rank].call_count;
     Words command = {0};
-    tool_record_command(record, &command);
+    tool_launch_recorded(record, &command);
     json_t *json = json_pack("{ss so so so so si sI sI}", "creator", PACKAGE_STRING, "program",
                              report_text(trace->program), "command",
                              take_passage(tool_text_command(command.items)), "mpi",

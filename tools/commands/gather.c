@@ -1,0 +1,202 @@
+/* mpirr gather. Many hosts may run it at once, so a rank is sealed only on its own host, and a file
+ * appears in the output whole or not at all. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tools/cli.h"
+#include "tools/process.h"
+#include "tools/record.h"
+#include "tools/terminal.h"
+
+enum { CHUNK = 1 << 30 };
+
+static const char *output;
+static bool quiet;
+
+static const Option options[] = {
+    {"output", 'o', "DIR", "also copy this host's piece of the record into DIR", .text = &output},
+    {"quiet", 'q', .help = "say nothing unless there is a problem", .flag = &quiet},
+    {0},
+};
+
+typedef struct {
+    Record record;
+    bool copies;
+    int found, sealed, failures;
+} Gathering;
+
+static bool fill(int to, int from)
+{
+    struct stat about;
+    ssize_t sent;
+    while ((sent = sendfile(to, from, NULL, CHUNK)) > 0)
+        continue;
+    return sent == 0 && fstat(from, &about) == 0 && fchmod(to, about.st_mode & ACCESSPERMS) == 0;
+}
+
+static bool publish(const char *draft, const char *target, bool replace)
+{
+    if (replace)
+        return rename(draft, target) == 0;
+    return (link(draft, target) == 0 || errno == EEXIST) && unlink(draft) == 0;
+}
+
+/* Copies a file into the output under the same name, if there is such a file. */
+static void copy(Gathering *gathering, const char *path, bool replace)
+{
+    int from = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (from < 0 && errno == ENOENT)
+        return;
+    char *draft = log_format("%s/.gather-XXXXXX", output);
+    char *target = log_format("%s/%s", output, basename(path));
+    int to = from < 0 ? -1 : mkostemp(draft, O_CLOEXEC);
+    bool copied = to >= 0 && fill(to, from);
+    if ((to >= 0 && close(to) != 0) || !copied || !publish(draft, target, replace)) {
+        log_remark("cannot copy %s to %s: %s", path, output, strerror(errno));
+        gathering->failures++;
+        if (to >= 0)
+            unlink(draft);
+    }
+    if (from >= 0)
+        close(from);
+    free(draft);
+    free(target);
+}
+
+/* A whole file in the output stays: it is this one, or this one sealed. A damaged file replaces
+ * nothing, since its own host may be copying it whole at this moment. */
+static void copy_rank(Gathering *gathering, const RankFile *file, bool with_tail)
+{
+    RankFile there;
+    log_rank_open(&there, output, file->rank);
+    if (there.damage != LOG_MISSING && there.good.file_id != file->good.file_id) {
+        log_remark("%s is not a copy of %s, and mpirr never overwrites", there.path, file->path);
+        gathering->failures++;
+    } else if (there.damage != LOG_OK || there.tail) {
+        if (with_tail)
+            copy(gathering, file->tail_path, true);
+        copy(gathering, file->path, file->damage == LOG_OK);
+    }
+    log_rank_close(&there);
+}
+
+/* False if the tail is still there. */
+static bool seal(Gathering *gathering, const RankFile *file)
+{
+    if (!log_rank_seal(file)) {
+        log_remark("cannot seal %s: %s; keep %s with it", file->path, strerror(errno),
+                   file->tail_path);
+        gathering->failures++;
+        return false;
+    }
+    gathering->sealed++;
+    return true;
+}
+
+static void gather_rank(Gathering *gathering, int rank)
+{
+    RankFile file;
+    bool opened = tool_record_open_rank(&gathering->record, rank, &file);
+    bool local = tool_process_is_local(log_meta_get(&file.meta, "host", NULL));
+    /* In a shared folder, what is wrong with another host's rank is for that host to mend. */
+    if (file.damage != LOG_OK && file.damage != LOG_MISSING && (local || !opened)) {
+        log_remark("%s", file.problem);
+        gathering->failures++;
+    }
+    if (opened && tool_record_rank_is_alive(&file)) {
+        log_remark("rank %d is still running; gather it once it has ended", rank);
+        gathering->failures++;
+    } else if (opened) {
+        bool has_tail = file.tail && !(local && seal(gathering, &file));
+        if (gathering->copies)
+            copy_rank(gathering, &file, has_tail);
+        gathering->found += local || gathering->copies;
+    }
+    log_rank_close(&file);
+}
+
+static bool is_same_folder(const char *one, const char *other)
+{
+    struct stat a;
+    struct stat b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* False, after a remark, unless the output holds nothing of another run. */
+static bool prepare_output(const Record *record)
+{
+    int error = log_make_folder(output);
+    if (error && error != EEXIST) {
+        log_remark("cannot create %s: %s", output, strerror(error));
+        return false;
+    }
+    Record there;
+    char *problem;
+    tool_record_try_open(&there, output, &problem);
+    const char *run = tool_record_get(&there, "run", NULL);
+    bool fits = run ? strcmp(run, tool_record_get(record, "run", "")) == 0 : !there.job_problem;
+    if (!fits)
+        log_remark("%s holds another record, and mpirr never overwrites; name another", output);
+    free(problem);
+    tool_record_close(&there);
+    return fits;
+}
+
+static void copy_job(Gathering *gathering)
+{
+    static const char *const formats[] = {JOB_FILE_FORMAT, STDIN_FILE_FORMAT};
+    for (size_t i = 0; i < COUNT_OF(formats) && gathering->record.job.size; i++) {
+        char *path = log_format(formats[i], gathering->record.name);
+        copy(gathering, path, !gathering->record.job_problem);
+        free(path);
+    }
+}
+
+static void gather(Gathering *gathering)
+{
+    const Record *record = &gathering->record;
+    if (gathering->copies)
+        copy_job(gathering);
+    for (int rank = 0; rank < record->size; rank++) {
+        tool_progress("gathering", (uint64_t)rank, (uint64_t)record->size);
+        gather_rank(gathering, rank);
+    }
+    tool_progress_end();
+    const char *tail_dir = log_meta_get(&record->meta, "tail_dir", NULL);
+    if (tail_dir && gathering->found && !gathering->failures)
+        rmdir(tail_dir);
+    if (!quiet)
+        log_remark("gathered %d of %d rank%s into %s, and sealed %d", gathering->found,
+                   record->size, tool_plural((uint64_t)record->size),
+                   output ? output : record->name, gathering->sealed);
+}
+
+static int run(const Arguments *arguments)
+{
+    Gathering gathering = {0};
+    Record *record = &gathering.record;
+    if (!tool_record_open(record, arguments->operands[0]))
+        return EXIT_MPIRR;
+    gathering.copies = output && !is_same_folder(output, record->name);
+    bool ready = !record->running && (!gathering.copies || prepare_output(record));
+    if (record->running)
+        log_remark("%s is still being recorded", record->name);
+    if (ready)
+        gather(&gathering);
+    tool_record_close(record);
+    return ready && !gathering.failures ? 0 : EXIT_MPIRR;
+}
+
+TOOL_COMMAND(.name = "gather", .summary = "collect the piece of a record that is on this host",
+             .usage = "[DIR] [OPTIONS]",
+             .description =
+                 "Run it once on each host after a job that used --tail-dir or a node-local\n"
+                 "folder. It seals the tails of this host's ranks into their files in DIR, and\n"
+                 "with --output copies those files. DIR defaults to the latest record.\n",
+             .options = options, .max_operands = 1, .run = run)
