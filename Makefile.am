@@ -10,7 +10,7 @@ check_PROGRAMS =
 noinst_LIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md docs
+EXTRA_DIST = README.md
 TESTS =
 
 include liblog/local.mk
@@ -22,6 +22,13 @@ include tools/analysis/local.mk
 include tools/export/local.mk
 include tools/hunt/local.mk
 include tools/report/local.mk
+include libmpirr/local.mk
+include docs/local.mk
+include packaging/local.mk
 include tests/local.mk
 include examples/local.mk
 include bench/local.mk
+
+# Folders in EXTRA_DIST go in whole.
+dist-hook:
+	find "$(distdir)" -name __pycache__ -prune -exec rm -rf {} +

@@ -1,4 +1,4 @@
-AC_INIT([mpirr], [0.9.0])
+AC_INIT([mpirr], [1.0.0])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_SRCDIR([liblog/calls.def])
@@ -11,23 +11,31 @@ AC_SUBST([ARFLAGS], ["${ARFLAGS:-cr}"])
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
-AS_IF([test -z "$OBJCOPY"], [MPIRR_MISSING([objcopy], [binutils])])
-PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$OBJCOPY"], [MPIRR_MISSING([objcopy], [binutils], [binutils])])
 AC_C_BIGENDIAN([AC_MSG_ERROR([records are little-endian, and so must the machine be])], [:])
 
-PKG_CHECK_MODULES([ZLIB], [zlib], [], [MPIRR_MISSING([zlib], [zlib1g-dev])])
-PKG_CHECK_MODULES([UNWIND], [libunwind], [], [MPIRR_MISSING([libunwind], [libunwind-dev])])
-PKG_CHECK_MODULES([DW], [libdw libelf], [], [MPIRR_MISSING([libdw], [libdw-dev])])
-PKG_CHECK_MODULES([JANSSON], [jansson], [], [MPIRR_MISSING([Jansson], [libjansson-dev])])
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg.m4 is missing; it is in the package pkgconf])])
+PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"],
+    [MPIRR_MISSING([pkg-config], [pkgconf], [pkgconf-pkg-config]) MPIRR_STOP_IF_MISSING])
+
+PKG_CHECK_MODULES([ZLIB], [zlib], [], [MPIRR_MISSING([zlib], [zlib1g-dev], [zlib-devel])])
+PKG_CHECK_MODULES([UNWIND], [libunwind], [],
+    [MPIRR_MISSING([libunwind], [libunwind-dev], [libunwind-devel])])
+PKG_CHECK_MODULES([DW], [libdw libelf], [], [MPIRR_MISSING([libdw], [libdw-dev], [elfutils-devel])])
+PKG_CHECK_MODULES([JANSSON], [jansson], [],
+    [MPIRR_MISSING([Jansson], [libjansson-dev], [jansson-devel])])
 AC_CHECK_LIB([stdc++], [__cxa_demangle], [AC_SUBST([DEMANGLE_LIBS], [-lstdc++])],
-    [MPIRR_MISSING([the C++ library, which demangles names,], [g++])])
+    [MPIRR_MISSING([libstdc++], [g++], [gcc-c++])])
 
 MPIRR_WARNINGS
 MPIRR_FIND_MPI
 MPIRR_OTF2
+MPIRR_STOP_IF_MISSING
 MPIRR_TESTS
 
 # The command looks for its files in the build tree before it is installed.
 AC_CONFIG_LINKS([tools/debug/mpirr.py:tools/debug/mpirr.py])
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile libmpirr/mpirr.pc])
 AC_OUTPUT
+MPIRR_SUMMARY

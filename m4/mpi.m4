@@ -35,5 +35,5 @@ AC_ARG_VAR([MPICC], [an MPI compiler wrapper to try before the usual ones])
 MPIRR_FIND_FAMILY([mpich], [MPICH], [MPICH], [MPICH_NUMVERSION])
 MPIRR_FIND_FAMILY([openmpi], [OPENMPI], [Open MPI], [OMPI_MAJOR_VERSION])
 AS_IF([test -z "$MPICH_MPICC$OPENMPI_MPICC"],
-    [MPIRR_MISSING([MPI (MPICH or Open MPI)], [libmpich-dev, or libopenmpi-dev])])
+    [MPIRR_MISSING([MPI], [libmpich-dev or libopenmpi-dev], [mpich-devel or openmpi-devel])])
 ])

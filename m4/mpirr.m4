@@ -1,5 +1,32 @@
-# MPIRR_MISSING(WHAT, DEBIAN-PACKAGE)
-AC_DEFUN([MPIRR_MISSING], [AC_MSG_ERROR([$1 is missing; on Debian it is in the package $2])])
+# MPIRR_MISSING(WHAT, DEBIAN-PACKAGE, FEDORA-PACKAGE) only takes note, so that MPIRR_STOP_IF_MISSING
+# can name everything at once.
+AC_DEFUN([MPIRR_MISSING], [mpirr_missing="$mpirr_missing
+  $1: $2 on Debian and Ubuntu; $3 on Fedora and RHEL"
+])
+
+AC_DEFUN([MPIRR_STOP_IF_MISSING], [
+AS_IF([test -n "$mpirr_missing"], [AC_MSG_ERROR([install what is missing:$mpirr_missing
+For a library in a place of its own, add the folder of its .pc file to PKG_CONFIG_PATH.
+For such an MPI, load its module, or give --with-mpich=MPICC or --with-openmpi=MPICC.])])
+])
+
+# MPIRR_EITHER(VALUE, TEXT-IF-IT-IS-YES, TEXT-OTHERWISE)
+AC_DEFUN([MPIRR_EITHER], [$(test "$1" = yes && echo "$2" || echo "$3")])
+
+AC_DEFUN([MPIRR_SUMMARY], [
+AS_IF([test "$silent" != yes], [cat <<END
+
+mpirr $PACKAGE_VERSION is ready for make.
+  prefix       $prefix
+  compiler     $CC $CFLAGS
+  MPICH        ${MPICH_MPICC:-no: programs that use it will be refused (--with-mpich=MPICC)}
+  Open MPI     ${OPENMPI_MPICC:-no: programs that use it will be refused (--with-openmpi=MPICC)}
+  OTF2 export  MPIRR_EITHER([$have_otf2], [yes], [no (Debian: libopen-trace-format2-dev)])
+  gdb          $(command -v gdb || echo "not found; only mpirr debug needs it (Debian: gdb)")
+  unit tests   MPIRR_EITHER([$have_check], [yes], [no (Debian: check)])
+END
+])
+])
 
 # Sets WARNING_CFLAGS to the warnings that this compiler knows.
 AC_DEFUN([MPIRR_WARNINGS], [

@@ -30,9 +30,13 @@ def usage(case):
     assert not list(case.dir.glob("mpirr-*")), "a refused recording left its folder"
 
 
+def subcommands(case):
+    return re.findall(r"^  (\w+) ", case.mpirr("--help").stdout.split("Subcommands:")[1], re.M)
+
+
 def manual(case):
     """Each subcommand has a page, which names each of its options."""
-    names = re.findall(r"^  (\w+) ", case.mpirr("--help").stdout.split("Subcommands:")[1], re.M)
+    names = subcommands(case)
     assert "record" in names
     for name in names:
         page = (DOCS / f"{name}.md").read_text()

@@ -1,0 +1,48 @@
+# A recipe for Spack 1.0 or later. As it stands, it takes the tarball from the current folder.
+# A packager must fill in `homepage`, the tarball's `url` and its `sha256`, and then remove
+# `manual_download`.
+
+import os
+from typing import List
+
+from spack_repo.builtin.build_systems.autotools import AutotoolsPackage
+
+from spack.package import depends_on, license, requires, variant, version
+
+
+class Mpirr(AutotoolsPackage):
+    """Records the order of an MPI job's messages, and replays the job in that order."""
+
+    url = f"file://{os.getcwd()}/mpirr-1.0.0.tar.gz"
+    manual_download = True
+
+    license("MIT")
+
+    version("1.0.0")
+
+    variant("otf2", default=False, description="Export timelines as OTF2")
+    variant("gdb", default=False, description="Bring a gdb for mpirr debug")
+
+    depends_on("c", type="build")
+    depends_on("cxx", type="build")  # libstdc++ demangles names
+    depends_on("pkgconfig", type="build")
+    depends_on("elfutils")
+    depends_on("jansson")
+    depends_on("libunwind", type=("build", "link", "run"))
+    depends_on("mpi")
+    depends_on("zlib-api")
+    depends_on("otf2@3:", when="+otf2")
+    depends_on("gdb@12:+python", when="+gdb", type="run")
+    depends_on("check", type="test")
+    depends_on("python@3.10:", type="test")
+
+    requires("platform=linux")
+    requires("^mpich", "^openmpi", policy="one_of", msg="mpirr supports MPICH and Open MPI")
+
+    def configure_args(self) -> List[str]:
+        mpi = self.spec["mpi"]
+        return [
+            *(f"--with-{name}={mpi.mpicc if mpi.name == name else 'no'}"
+              for name in ("mpich", "openmpi")),
+            *self.with_or_without("otf2"),
+        ]
