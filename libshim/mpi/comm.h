@@ -11,6 +11,7 @@ typedef struct {
     MPI_Comm handle;
     uint32_t number; /* LOG_COMM_NONE for one that was not seen being made */
     uint64_t references;
+    bool has_strangers;     /* some members are outside the job */
     bool has_handler;       /* the program has given it an error handler */
     MPI_Errhandler handler; /* that one: see errors.h */
 } Comm;

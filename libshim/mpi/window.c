@@ -65,7 +65,7 @@ static void add_own_windows(Window *window, MPI_Comm comm)
     enum { NAME, OWN, PRIVATE, SEPARATE, FACTS };
     int64_t facts[FACTS] = {[NAME] = made++ * shim_world.size + shim_world.rank,
                             [OWN] = own_windows,
-                            [PRIVATE] = shim_threaded || window->comm->number == LOG_COMM_NONE,
+                            [PRIVATE] = shim_threaded,
                             [SEPARATE] =
                                 *(int *)attribute(window, MPI_WIN_MODEL) != MPI_WIN_UNIFIED};
     shim_unlock();
@@ -103,7 +103,10 @@ void shim_window_adopt(Call *call)
     window->size = size;
     window->place = -1;
     REAL(MPI_Comm_rank)(comm, &window->rank);
-    add_own_windows(window, comm);
+
+    /* A process outside the job would not join in. */
+    if (window->comm->number != LOG_COMM_NONE && !window->comm->has_strangers)
+        add_own_windows(window, comm);
     log_map_put(&by_handle, WORD(window->handle), 0)->pointer = window;
 
     /* A window that MPI has refused to mpirr is no error of the program's. */

@@ -56,8 +56,8 @@ def killed(case):
     assert_reaches(job, replayed)
 
 
-def twinless(case):
-    """Past the limit on twins, a fence epoch draws a warning, and locks are still ordered."""
+def unordered(case):
+    """A call that cannot be ordered draws a warning, and the others still are."""
     recorded = case.record().expect("warning: MPI_Fetch_and_op")
     assert_same(recorded, case.replay().expect("warning: MPI_Fetch_and_op"))
 
