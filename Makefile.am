@@ -16,12 +16,15 @@ TESTS =
 include liblog/local.mk
 include libshim/local.mk
 include librecord/local.mk
+include libextract/local.mk
 include libreplay/local.mk
+include libsolo/local.mk
 include tools/local.mk
 include tools/analysis/local.mk
 include tools/export/local.mk
 include tools/hunt/local.mk
 include tools/report/local.mk
+include tools/solo/local.mk
 include libmpirr/local.mk
 include docs/local.mk
 include packaging/local.mk

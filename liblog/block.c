@@ -92,18 +92,60 @@ bool log_block_append_deflated(BlockFile *file, BlockType type, BlockHeader *hea
     return written;
 }
 
+static size_t room_for(size_t size)
+{
+    return MIN(2 * size + SHORT_COLUMN, BLOCK_MAX_SIZE);
+}
+
 bool log_block_append(BlockFile *file, BlockType type, const Column *columns, size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += columns[i].size;
-    size_t room = MIN(2 * size + SHORT_COLUMN, BLOCK_MAX_SIZE);
+    size_t room = room_for(size);
     BlockHeader *header = log_resize(NULL, 1, sizeof *header + room);
     Bytef *stored = (Bytef *)(header + 1);
     size_t stored_size = size <= BLOCK_MAX_SIZE ? deflate_columns(columns, count, stored, room) : 0;
     bool written = log_block_append_deflated(file, type, header, size, stored_size);
     free(header);
     return written;
+}
+
+/* Deflating costs many times more than receiving, so it has to pay: a sample must halve. */
+bool log_block_append_bulk(BlockFile *file, BlockType type, const Column *column)
+{
+    BlockHeader *header = log_resize(NULL, 1, sizeof *header + room_for(column->size));
+    Bytef *stored = (Bytef *)(header + 1);
+    const Bytef *data = column->data;
+    uLong sample = MIN(column->size, SAMPLE / 2);
+    uLongf size = sample / 2;
+    bool pays =
+        compress2(stored, &size, data + (column->size - sample) / 2, sample, Z_BEST_SPEED) == Z_OK;
+    size = room_for(column->size);
+    if (compress2(stored, &size, data, column->size, pays ? Z_BEST_SPEED : Z_NO_COMPRESSION) !=
+        Z_OK)
+        size = 0;
+    bool written = log_block_append_deflated(file, type, header, column->size, size);
+    free(header);
+    return written;
+}
+
+bool log_block_copy(const BlockFile *from, const BlockHeader *header, BlockFile *to)
+{
+    BlockHeader *copy = log_resize(NULL, 1, sizeof *copy + header->stored_size);
+    bool read =
+        log_read_at(from->fd, copy + 1, header->stored_size, from->offset - header->stored_size);
+    bool written = read && log_block_append_deflated(to, header->type, copy, header->size,
+                                                     header->stored_size);
+    free(copy);
+    return written;
+}
+
+const char *log_result_name(LogResult result)
+{
+    static const char *const names[] = {"none",  "missing", "unreadable", "not_record",
+                                        "newer", "cut",     "corrupt",    "mixed"};
+    return names[result];
 }
 
 static LogResult read_failure(void)

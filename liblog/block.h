@@ -18,7 +18,9 @@ typedef enum {
     STREAM_CLOCKS,
     STREAM_COUNT,
     BLOCK_META = 16,
-    BLOCK_STATUS, /* the last block of a rank file */
+    BLOCK_STATUS,          /* the last block of a rank file */
+    BLOCK_FIRST_LANE = 48, /* only in extracts: see lane.h */
+    BLOCK_LAST_LANE = 53,
 } BlockType;
 
 /* The same in every format version, so that a newer record is not mistaken for a damaged one. */
@@ -45,6 +47,9 @@ typedef enum {
     LOG_MIXED,      /* part of it belongs to another rank or run */
 } LogResult;
 
+/* "none", "missing", "not_record" and so on. */
+const char *log_result_name(LogResult result);
+
 /* A stretch of like bytes, which gets its own Huffman code. */
 typedef struct {
     const void *data;
@@ -64,6 +69,12 @@ bool log_block_append(BlockFile *file, BlockType type, const Column *columns, si
 /* The same without allocating, for a zlib stream that follows room for a header. */
 bool log_block_append_deflated(BlockFile *file, BlockType type, BlockHeader *header, size_t size,
                                size_t stored_size);
+
+/* Like log_block_append but quicker, for bytes that may not compress at all. */
+bool log_block_append_bulk(BlockFile *file, BlockType type, const Column *column);
+
+/* The same for the block that log_block_next just passed in `from`, as it is. */
+bool log_block_copy(const BlockFile *from, const BlockHeader *header, BlockFile *to);
 
 /* Reads and checks the next header, and moves past its block. The first sets file_id. */
 LogResult log_block_next(BlockFile *file, BlockHeader *header);

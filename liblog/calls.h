@@ -8,6 +8,7 @@
 /* Calls of one shape share a handler on each side. */
 typedef enum {
     SHAPE_LOCAL,
+    SHAPE_QUERY, /* local, but depends on the job; interposed only to make or serve an extract */
     SHAPE_INIT,
     SHAPE_FINALIZE,
     SHAPE_ABORT,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void describe_message(FILE *out, const Step *step)
 {
@@ -103,4 +104,23 @@ char *log_describe_thread(uint64_t thread)
         text = longer;
     }
     return text;
+}
+
+Deed log_describe_ending(const RankStatus *status)
+{
+    const Ending *ending = &status->ending;
+    switch (ending->kind) {
+    case ENDING_EXIT:
+        return (Deed){"exit", log_format("with status %d%s", ending->code,
+                                         status->finalized ? "" : ", before MPI_Finalize")};
+    case ENDING_CRASH:
+        return (Deed){"a crash",
+                      log_format("by signal %d (%s)", ending->code, strsignal(ending->code))};
+    case ENDING_ABORT:
+        return (Deed){"MPI_Abort", log_format("with code %d", ending->code)};
+    case ENDING_MPI_ERROR:
+        return (Deed){"an error", log_format("of class %d, fatal to MPI", ending->code)};
+    default:
+        return (Deed){"the end", log_format("of the record")};
+    }
 }

@@ -12,4 +12,13 @@ char *log_describe_step(const Step *step);
  */
 char *log_describe_thread(uint64_t thread);
 
+/* What one side did: the name of a call or of an ending, and the rest in words. */
+typedef struct {
+    const char *name;
+    char *text;
+} Deed;
+
+/* The caller frees the text. */
+Deed log_describe_ending(const RankStatus *status);
+
 #endif

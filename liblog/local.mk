@@ -11,6 +11,7 @@ liblog_liblog_a_SOURCES = \
     liblog/event.h \
     liblog/fates.c liblog/fates.h \
     liblog/history.c liblog/history.h \
+    liblog/lane.c liblog/lane.h \
     liblog/map.c liblog/map.h \
     liblog/meta.c liblog/meta.h \
     liblog/model.h \

@@ -25,6 +25,15 @@ static inline uint64_t log_hash(uint64_t a, uint64_t b)
     return mixed >> 32;
 }
 
+/* FNV-1a. */
+static inline uint64_t log_hash_bytes(const void *data, size_t size)
+{
+    uint64_t hash = 0xcbf29ce484222325U;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3U;
+    return hash;
+}
+
 static inline uint64_t log_pair(int32_t high, int32_t low)
 {
     return (uint64_t)(uint32_t)high << 32 | (uint32_t)low;

@@ -1,6 +1,7 @@
 #include "liblog/meta.h"
 
 #include <limits.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -109,6 +110,16 @@ LogResult log_meta_read(const BlockFile *file, const BlockHeader *header, Meta *
         return LOG_CORRUPT;
     meta->size += header->size;
     return LOG_OK;
+}
+
+void log_meta_read_first(const char *path, Meta *meta)
+{
+    BlockFile file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    BlockHeader header;
+    if (file.fd >= 0 && log_block_next(&file, &header) == LOG_OK && header.type == BLOCK_META)
+        log_meta_read(&file, &header, meta);
+    if (file.fd >= 0)
+        close(file.fd);
 }
 
 void log_meta_free(Meta *meta)

@@ -32,6 +32,9 @@ bool log_meta_append(BlockFile *file, const Meta *meta);
 enum { META_MAX_SIZE = 4 * BLOCK_MAX_SIZE };
 LogResult log_meta_read(const BlockFile *file, const BlockHeader *header, Meta *meta);
 
+/* Adds the first block of a file, if that can be read. */
+void log_meta_read_first(const char *path, Meta *meta);
+
 void log_meta_free(Meta *meta);
 
 #endif

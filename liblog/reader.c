@@ -25,11 +25,13 @@ static char *describe(const RankFile *file, int error)
     case LOG_UNREADABLE:
         return log_format("cannot read %s: %s", path, strerror(error));
     case LOG_NOT_RECORD:
-        return log_format("%s is not an mpirr record", path);
+        return log_format("%s is not an mpirr %s", path, file->tail_path ? "record" : "extract");
     case LOG_NEWER:
         return log_format("%s has a newer format version than this mpirr reads (%d); upgrade mpirr",
                           path, LOG_FORMAT_VERSION);
     case LOG_CUT:
+        if (!file->tail_path)
+            return log_format("%s is cut short at byte %lld", path, (long long)file->file_size);
         return log_format("%s is cut short at byte %lld, and has no rank-%d.tail to go on from",
                           path, (long long)file->file_size, file->rank);
     case LOG_CORRUPT:
@@ -50,6 +52,8 @@ static LogResult read_block(RankFile *file, const BlockFile *at, const BlockHead
     if (header->type == BLOCK_STATUS)
         return header->size == sizeof file->status ? log_block_read(at, header, &file->status)
                                                    : LOG_CORRUPT;
+    if (!file->tail_path && header->type >= BLOCK_FIRST_LANE && header->type <= BLOCK_LAST_LANE)
+        return log_block_read(at, header, NULL);
     LogResult result = header->type < STREAM_COUNT ? log_block_read(at, header, NULL) : LOG_CORRUPT;
     if (result == LOG_OK)
         file->sealed[header->type]++;
@@ -161,7 +165,8 @@ static LogResult read_file(RankFile *file)
     file->file_size = about.st_size;
     file->good.fd = file->fd;
     LogResult result = read_blocks(file);
-    return result == LOG_CUT && file->good.position > 0 ? read_tail(file) : result;
+    return result == LOG_CUT && file->good.position > 0 && file->tail_path ? read_tail(file)
+                                                                           : result;
 }
 
 bool log_rank_open(RankFile *file, const char *dir, int rank)
@@ -187,6 +192,25 @@ bool log_rank_open(RankFile *file, const char *dir, int rank)
     file->problem =
         log_format("%s is mixed up: it was written by rank %lld of %lld", file->path, owner, size);
     return false;
+}
+
+bool log_extract_open(RankFile *file, const char *path)
+{
+    *file = (RankFile){.path = log_format("%s", path)};
+    file->damage = read_file(file);
+    int error = errno;
+    long long rank = log_meta_number(&file->meta, "rank", -1);
+    long long size = log_meta_number(&file->meta, "size", 0);
+    if (log_meta_get(&file->meta, "extract", NULL) && rank >= 0 && rank < size &&
+        size <= LOG_MAX_RANKS) {
+        file->rank = (int)rank;
+        file->size = (int)size;
+    } else if (file->good.position > 0) {
+        file->damage = LOG_NOT_RECORD;
+    }
+    file->problem = describe(file, error);
+    log_status_sanitize(&file->status);
+    return file->damage == LOG_OK;
 }
 
 void log_rank_close(RankFile *file)

@@ -21,12 +21,16 @@ typedef struct {
     off_t file_size;
     uint32_t sealed[STREAM_COUNT]; /* the number of good blocks */
     Tail *tail;                    /* a copy, or NULL if the file is closed or its tail is lost */
-    char *tail_path;
+    char *tail_path;               /* NULL for an extract */
 } RankFile;
 
 /* False if nothing at all can be read. Either way `damage` and `problem` are set, and the file must
  * be closed. */
 bool log_rank_open(RankFile *file, const char *dir, int rank);
+
+/* The same for an extract (lane.h), but false on any damage. */
+bool log_extract_open(RankFile *file, const char *path);
+
 void log_rank_close(RankFile *file);
 
 /* Reads only the status of a rank that may be running, cheaply. False if it has no tail. */

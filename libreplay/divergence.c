@@ -9,31 +9,6 @@
 #include "libreplay/log.h"
 #include "libshim/backtrace.h"
 
-/* What one side did: the name of a call or of an ending, and the rest in words. */
-typedef struct {
-    const char *name;
-    char *text;
-} Deed;
-
-static Deed ending_deed(const RankStatus *status)
-{
-    const Ending *ending = &status->ending;
-    switch (ending->kind) {
-    case ENDING_EXIT:
-        return (Deed){"exit", log_format("with status %d%s", ending->code,
-                                         status->finalized ? "" : ", before MPI_Finalize")};
-    case ENDING_CRASH:
-        return (Deed){"a crash",
-                      log_format("by signal %d (%s)", ending->code, strsignal(ending->code))};
-    case ENDING_ABORT:
-        return (Deed){"MPI_Abort", log_format("with code %d", ending->code)};
-    case ENDING_MPI_ERROR:
-        return (Deed){"an error", log_format("of class %d, fatal to MPI", ending->code)};
-    default:
-        return (Deed){"the end", log_format("of the record")};
-    }
-}
-
 static Deed recorded_deed(History *history)
 {
     Step step = {0};
@@ -46,7 +21,7 @@ static Deed recorded_deed(History *history)
     if (!replayer.head && shim_status->folded < replayer.file.status.folded)
         return (Deed){"a send", log_format("that the record holds only in its digest")};
     if (!replayer.head)
-        return ending_deed(&replayer.file.status);
+        return log_describe_ending(&replayer.file.status);
     if (step.event.kind == EVENT_CHECK && (!log_history_next(history, &step) ||
                                            log_call_info(step.event.call)->shape != SHAPE_FINALIZE))
         return (Deed){"a check", log_format("of the digest, made every %d sends and at Finalize",
@@ -57,7 +32,7 @@ static Deed recorded_deed(History *history)
 static Deed replayed_deed(const History *history, const Event *event)
 {
     if (!event)
-        return ending_deed(shim_status);
+        return log_describe_ending(shim_status);
     Step step = {.event = *event, .comm = log_history_comm(history, event->comm), .message_id = -1};
     return (Deed){log_call_name(event->call), log_describe_step(&step)};
 }

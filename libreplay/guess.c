@@ -1,13 +1,9 @@
 #include "libreplay/guess.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "libreplay/clock.h"
-#include "libshim/modules.h"
 #include "libshim/process.h"
 
 /* An inner launcher's variable comes before that of the batch system around it. -1 if none is set.
@@ -30,51 +26,8 @@ static int launchers_rank(void)
 static void read_meta(const char *dir, int rank, Meta *meta)
 {
     char *path = log_format(RANK_FILE_FORMAT, dir, rank);
-    BlockFile file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    BlockHeader header;
-    if (file.fd >= 0 && log_block_next(&file, &header) == LOG_OK && header.type == BLOCK_META)
-        log_meta_read(&file, &header, meta);
-    if (file.fd >= 0)
-        close(file.fd);
+    log_meta_read_first(path, meta);
     free(path);
-}
-
-/* The program may have been rebuilt, or moved, or renamed. */
-static bool runs_recorded_program(const Meta *meta)
-{
-    Module program = {0};
-    shim_module_program(&program);
-    return strcmp(basename(program.path), basename(log_meta_get(meta, "program", ""))) == 0 ||
-           (program.build_id[0] &&
-            strcmp(program.build_id, log_meta_get(meta, "build_id", "")) == 0);
-}
-
-static bool has_recorded_arguments(const Meta *meta)
-{
-    Meta own = {0};
-    shim_process_describe_arguments(&own);
-    const char *mine = log_meta_next(&own, "arg", NULL);
-    const char *recorded = log_meta_next(meta, "arg", NULL);
-    bool same = mine && recorded;
-    while (same && mine) {
-        mine = log_meta_next(&own, "arg", mine);
-        recorded = log_meta_next(meta, "arg", recorded);
-        same = mine && recorded ? strcmp(mine, recorded) == 0 : mine == recorded;
-    }
-    log_meta_free(&own);
-    return same;
-}
-
-/* As when Python starts another Python. */
-static bool has_parents_program(void)
-{
-    char *path = log_format("/proc/%d/exe", getppid());
-    struct stat parent;
-    struct stat own;
-    bool same = stat(path, &parent) == 0 && stat("/proc/self/exe", &own) == 0 &&
-                parent.st_dev == own.st_dev && parent.st_ino == own.st_ino;
-    free(path);
-    return same;
 }
 
 int replay_guess_rank(void)
@@ -89,8 +42,7 @@ int replay_guess_rank(void)
         log_meta_free(&meta);
     if (rank > 0)
         read_meta(dir, rank, &meta);
-    bool is_rank =
-        runs_recorded_program(&meta) && (!has_parents_program() || has_recorded_arguments(&meta));
+    bool is_rank = shim_process_resembles(&meta);
     log_meta_free(&meta);
     return is_rank ? rank : -1;
 }

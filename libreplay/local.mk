@@ -6,7 +6,8 @@ REPLAY_CLOCK_SOURCES = \
 
 preload_PROGRAMS += libreplay/libreplay.so
 libreplay_libreplay_so_SOURCES = \
-    $(REPLAY_CLOCK_SOURCES) \
+    $(EXTRACT_SOURCES) $(REPLAY_CLOCK_SOURCES) \
+    libreplay/capture.c libreplay/capture.h \
     libreplay/divergence.c libreplay/divergence.h \
     libreplay/guess.c libreplay/guess.h \
     libreplay/idle.c libreplay/idle.h \
@@ -17,8 +18,11 @@ libreplay_libreplay_so_SOURCES = \
     libreplay/stop.c libreplay/stop.h
 
 REPLAY_MPI_SOURCES = \
+    $(EXTRACT_MPI_SOURCES) \
+    libreplay/mpi/arrivals.c libreplay/mpi/arrivals.h \
     libreplay/mpi/backend.c \
     libreplay/mpi/call.c \
+    libreplay/mpi/capture.c \
     libreplay/mpi/completion.c \
     libreplay/mpi/expect.c libreplay/mpi/expect.h \
     libreplay/mpi/handlers.h \

@@ -1,10 +1,7 @@
 #include "libreplay/log.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "libreplay/clock.h"
@@ -16,29 +13,11 @@ enum { SECONDS_FOR_RANK_0_TO_SPEAK = 5 };
 
 Replayer replayer;
 
-/* NULL if there is no board here, as on another host. */
-static BoardSlot *map_slot(int rank)
-{
-    const char *path = shim_process_path("MPIRR_BOARD");
-    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    if (fd < 0)
-        return NULL;
-    off_t offset = (off_t)(rank * sizeof(BoardSlot));
-    off_t skip = offset % getpagesize();
-    struct stat about;
-    char *memory = MAP_FAILED;
-    if (fstat(fd, &about) == 0 && about.st_size >= offset + (off_t)sizeof(BoardSlot))
-        memory = mmap(NULL, (size_t)skip + sizeof(BoardSlot), PROT_READ | PROT_WRITE, MAP_SHARED,
-                      fd, offset - skip);
-    close(fd);
-    return memory == MAP_FAILED ? NULL : (BoardSlot *)(memory + skip);
-}
-
 BoardSlot *replay_log_slot(int rank)
 {
     if (replayer.slot)
         return replayer.slot;
-    BoardSlot *slot = map_slot(rank);
+    BoardSlot *slot = shim_process_map_slot(rank);
     if (slot && slot->state != BOARD_ABSENT)
         log_fatal("rank %d has been started twice; a record holds one MPI job", rank);
     replayer.supervised = slot;
@@ -161,7 +140,7 @@ bool replay_log_doubt_for_all(uint32_t doubt)
 {
     if (!replay_log_doubt(doubt))
         return false;
-    BoardSlot *first = replayer.supervised ? map_slot(0) : NULL;
+    BoardSlot *first = replayer.supervised ? shim_process_map_slot(0) : NULL;
     return !first || !(atomic_fetch_or(&first->remarked, doubt) & doubt);
 }
 

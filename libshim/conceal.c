@@ -10,10 +10,7 @@
 
 static uint64_t hash_name(const char *name)
 {
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (; *name; name++)
-        hash = (hash ^ (unsigned char)*name) * 0x100000001b3U;
-    return hash;
+    return log_hash_bytes(name, strlen(name));
 }
 
 static bool is_missing(const Map *missing, const char *name)

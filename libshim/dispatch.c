@@ -9,6 +9,7 @@ const Backend *shim_backend;
 RankStatus *shim_status = &unrecorded;
 
 bool shim_serialized;
+bool shim_queries_wanted;
 
 static bool enabled;
 
@@ -26,7 +27,7 @@ int shim_invoke(void *function, const Word args[CALL_MAX_ARITY])
 static bool is_counted(Shape shape)
 {
     return shape != SHAPE_ABORT && shape != SHAPE_COMM_INFO && shape != SHAPE_ERRHANDLER_SET &&
-           shape != SHAPE_ERRHANDLER_GET;
+           shape != SHAPE_ERRHANDLER_GET && shape != SHAPE_QUERY;
 }
 
 static Handler handler_of(Shape shape)
@@ -45,6 +46,11 @@ void shim_dispatch_enable(bool enable)
         shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
         shortcuts[id][true] = shim_tools[id] ? NULL : shortcuts[id][false];
     }
+}
+
+void shim_dispatch_leave_board(void)
+{
+    shim_status = &unrecorded;
 }
 
 bool shim_dispatch_is_enabled(void)
@@ -98,6 +104,8 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     if (!shim_real[call->id])
         log_fatal("the program calls %s, which its MPI library lacks", log_call_name(call->id));
     Shape shape = log_call_info(call->id)->shape;
+    if (shape == SHAPE_QUERY && (!shim_queries_wanted || is_from_mpi(call, shape)))
+        return shim_forward(call);
     Call *outer = shim_thread.call;
     if (outer ? !enabled || is_from_mpi(call, shape) : !enabled && shape != SHAPE_INIT)
         return shim_forward(call);

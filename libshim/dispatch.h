@@ -45,11 +45,17 @@ static inline bool shim_threads_take_turns(void)
     return shim_serialized && shim_thread_has_company && !shim_threaded;
 }
 
+/* Until a side sets this, calls of SHAPE_QUERY go straight to the MPI library. */
+SHARED bool shim_queries_wanted;
+
 int shim_dispatch(Call *call);
 
 /* Starts or stops sending calls to their handlers. Until then, only SHAPE_INIT gets there. */
 void shim_dispatch_enable(bool enabled);
 bool shim_dispatch_is_enabled(void);
+
+/* Backend.forked for a side whose status is on a board, which the child must leave alone. */
+void shim_dispatch_leave_board(void);
 
 static inline Activity *shim_activity(void)
 {

@@ -55,4 +55,10 @@
     ENTRY_POINT(name, CALL_##name, true, arity)                                                    \
     ENTRY_POINT(P##name, CALL_##name, false, arity)
 
+#define NO_ENTRY_POINTS(name, arity)
+
+/* CHOOSE(NAME, fallback, ~) is `fallback`, unless NAME is defined as "~, choice". */
+#define SECOND(first, second, ...) second
+#define CHOOSE(...) SECOND(__VA_ARGS__)
+
 #endif

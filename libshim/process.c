@@ -1,7 +1,10 @@
 #include "libshim/process.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -88,4 +91,64 @@ void shim_process_describe(Meta *meta)
     clock_gettime(CLOCK_REALTIME, &now);
     log_meta_add_number(meta, "time", now.tv_sec * 1000000000LL + now.tv_nsec);
     log_meta_add_environment(meta);
+}
+
+BoardSlot *shim_process_map_slot(int rank)
+{
+    const char *path = shim_process_path("MPIRR_BOARD");
+    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return NULL;
+    off_t offset = (off_t)(rank * sizeof(BoardSlot));
+    off_t skip = offset % getpagesize();
+    struct stat about;
+    char *memory = MAP_FAILED;
+    if (fstat(fd, &about) == 0 && about.st_size >= offset + (off_t)sizeof(BoardSlot))
+        memory = mmap(NULL, (size_t)skip + sizeof(BoardSlot), PROT_READ | PROT_WRITE, MAP_SHARED,
+                      fd, offset - skip);
+    close(fd);
+    return memory == MAP_FAILED ? NULL : (BoardSlot *)(memory + skip);
+}
+
+/* The program may have been rebuilt, or moved, or renamed. */
+static bool runs_recorded_program(const Meta *meta)
+{
+    Module program = {0};
+    shim_module_program(&program);
+    return strcmp(basename(program.path), basename(log_meta_get(meta, "program", ""))) == 0 ||
+           (program.build_id[0] &&
+            strcmp(program.build_id, log_meta_get(meta, "build_id", "")) == 0);
+}
+
+static bool has_recorded_arguments(const Meta *meta)
+{
+    Meta own = {0};
+    shim_process_describe_arguments(&own);
+    const char *mine = log_meta_next(&own, "arg", NULL);
+    const char *recorded = log_meta_next(meta, "arg", NULL);
+    bool same = mine && recorded;
+    while (same && mine) {
+        mine = log_meta_next(&own, "arg", mine);
+        recorded = log_meta_next(meta, "arg", recorded);
+        same = mine && recorded ? strcmp(mine, recorded) == 0 : mine == recorded;
+    }
+    log_meta_free(&own);
+    return same;
+}
+
+/* As when Python starts another Python. */
+static bool has_parents_program(void)
+{
+    char *path = log_format("/proc/%d/exe", getppid());
+    struct stat parent;
+    struct stat own;
+    bool same = stat(path, &parent) == 0 && stat("/proc/self/exe", &own) == 0 &&
+                parent.st_dev == own.st_dev && parent.st_ino == own.st_ino;
+    free(path);
+    return same;
+}
+
+bool shim_process_resembles(const Meta *meta)
+{
+    return runs_recorded_program(meta) && (!has_parents_program() || has_recorded_arguments(meta));
 }

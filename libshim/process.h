@@ -2,6 +2,7 @@
 #ifndef LIBSHIM_PROCESS_H
 #define LIBSHIM_PROCESS_H
 
+#include "liblog/board.h"
 #include "liblog/meta.h"
 
 /* The absolute form of the path in a variable, or NULL if it is unset or empty. Lasts for good. */
@@ -22,5 +23,12 @@ void shim_process_describe(Meta *meta);
 
 /* Adds only the keys "arg"; none while libraries' constructors are still running. */
 void shim_process_describe_arguments(Meta *meta);
+
+/* Whether this process looks like the one that `meta` describes, and not like its wrapper or child.
+ */
+bool shim_process_resembles(const Meta *meta);
+
+/* A slot of the board that MPIRR_BOARD names. NULL if there is none here, as on another host. */
+BoardSlot *shim_process_map_slot(int rank);
 
 #endif

@@ -27,7 +27,8 @@ static void set_preload(const char *path, Words *passed)
     char *others = log_format("%s", getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : "");
     for (char *rest = others, *entry; (entry = strtok_r(rest, ": ", &rest));)
         if (strcmp(basename(entry), "librecord.so") != 0 &&
-            strcmp(basename(entry), "libreplay.so") != 0)
+            strcmp(basename(entry), "libreplay.so") != 0 &&
+            strcmp(basename(entry), "libsolo.so") != 0)
             fprintf(out, ":%s", entry);
     setenv("LD_PRELOAD", tool_text_close(&list), 1);
     tool_words_add(passed, log_format("LD_PRELOAD"));

@@ -16,7 +16,7 @@ enum { SHELL_SIGNAL_BASE = 128 };
 typedef struct {
     char *const *command;
     const char *directory;
-    const char *preload;    /* "record" or "replay" */
+    const char *preload;    /* "record", "replay" or "solo" */
     char *const *variables; /* NAME=VALUE to set on every rank, or NAME to unset; ends with NULL */
     int input, output, errors; /* descriptors for the job's standard streams */
     bool silent;               /* what `output` and `errors` do not take is thrown away */

@@ -10,6 +10,7 @@ tools_libtools_a_SOURCES = tools/cli.c tools/cli.h
 tools_libtools_a_SOURCES += tools/debug/gdb.c tools/debug/gdb.h
 tools_libtools_a_SOURCES += tools/debug/position.c tools/debug/position.h
 tools_libtools_a_SOURCES += tools/debug/session.c tools/debug/session.h
+tools_libtools_a_SOURCES += tools/board.c tools/board.h
 tools_libtools_a_SOURCES += tools/diagnose.c tools/diagnose.h
 tools_libtools_a_SOURCES += tools/environment.c tools/environment.h
 tools_libtools_a_SOURCES += tools/events.c tools/events.h

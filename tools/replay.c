@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "tools/launch.h"
+#include "tools/board.h"
 #include "tools/process.h"
 #include "tools/terminal.h"
 #include "tools/verdict.h"
@@ -18,8 +18,7 @@ static const double TICK = 0.02, GRACE = 3, FIRST_DEATH = 0.5, LAST_DEATH = 30, 
 struct Replay {
     Story story;
     Words command;
-    char *board_path;
-    BoardSlot *slots;
+    Board board;
     Job job;
     Stall stall;
     Evidence evidence;
@@ -27,11 +26,6 @@ struct Replay {
     bool hold;
     bool is_recorded_command;
 };
-
-static size_t board_size(const Replay *replay)
-{
-    return (size_t)replay->story.record->size * sizeof(BoardSlot);
-}
 
 static bool check_record(const Story *story, bool partial)
 {
@@ -58,27 +52,6 @@ static bool check_record(const Story *story, bool partial)
     else if (!whole && !partial)
         log_remark("%s is damaged; 'mpirr replay --partial' replays its usable part", record->name);
     return usable && (whole || partial);
-}
-
-static bool make_board(Replay *replay)
-{
-    const char *folder = tool_process_temporary_dir();
-    char *path = log_format("%s/mpirr-board-XXXXXX", folder);
-    int fd = mkostemp(path, O_CLOEXEC);
-    int error = fd < 0 ? errno : posix_fallocate(fd, 0, (off_t)board_size(replay));
-    if (fd >= 0) {
-        replay->board_path = log_format("%s", path);
-        void *slots = mmap(NULL, board_size(replay), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-        if (slots == MAP_FAILED)
-            error = errno;
-        else
-            replay->slots = slots;
-        close(fd);
-    }
-    if (error)
-        log_remark("cannot create a file in %s: %s; set TMPDIR", folder, strerror(error));
-    free(path);
-    return !error;
 }
 
 static void add_recorded_variables(const ReplaySpec *spec, Words *variables)
@@ -109,18 +82,22 @@ static int open_input(const Record *record)
     return fd >= 0 ? fd : open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
+const char *tool_replay_enterable(const char *directory)
+{
+    if (!directory || access(directory, X_OK) == 0)
+        return directory;
+    log_remark("cannot enter the recorded folder %s: %s; replaying in this one", directory,
+               strerror(errno));
+    return NULL;
+}
+
 /* A command that the user gives means what it says in the folder where it was typed. */
 static const char *find_directory(const Replay *replay, const ReplaySpec *spec)
 {
     if (spec->job.directory || spec->job.command)
         return spec->job.directory;
     const Meta *meta = replay->is_recorded_command ? &spec->record->job : &spec->record->meta;
-    const char *directory = log_meta_get(meta, "cwd", NULL);
-    if (!directory || access(directory, X_OK) == 0)
-        return directory;
-    log_remark("cannot enter the recorded folder %s: %s; replaying in this one", directory,
-               strerror(errno));
-    return NULL;
+    return tool_replay_enterable(log_meta_get(meta, "cwd", NULL));
 }
 
 static void choose_command(Replay *replay, const ReplaySpec *spec)
@@ -149,7 +126,7 @@ static bool start_job(Replay *replay, const ReplaySpec *spec)
     if (!spec->no_env)
         add_recorded_variables(spec, &variables);
     tool_words_add(&variables, log_format("MPIRR_DIR=%s", spec->record->dir));
-    tool_words_add(&variables, log_format("MPIRR_BOARD=%s", replay->board_path));
+    tool_words_add(&variables, log_format("MPIRR_BOARD=%s", replay->board.path));
     tool_words_extend(&variables, spec->job.variables);
     choose_command(replay, spec);
 
@@ -169,11 +146,7 @@ static bool start_job(Replay *replay, const ReplaySpec *spec)
 
 static void free_replay(Replay *replay)
 {
-    if (replay->slots)
-        munmap(replay->slots, board_size(replay));
-    if (replay->board_path)
-        unlink(replay->board_path);
-    free(replay->board_path);
+    tool_board_remove(&replay->board);
     tool_stall_free(&replay->stall);
     tool_words_free(&replay->command);
     tool_story_free(&replay->story);
@@ -186,13 +159,13 @@ Replay *tool_replay_start(const ReplaySpec *spec)
     replay->hold = spec->hold;
     replay->verdict.rank = -1;
     tool_story_skim(&replay->story, spec->record);
-    if (!check_record(&replay->story, spec->partial) || !make_board(replay) ||
-        !start_job(replay, spec)) {
+    if (!check_record(&replay->story, spec->partial) ||
+        !tool_board_create(&replay->board, spec->record->size) || !start_job(replay, spec)) {
         free_replay(replay);
         return NULL;
     }
     replay->evidence = (Evidence){.story = &replay->story,
-                                  .slots = replay->slots,
+                                  .slots = replay->board.slots,
                                   .stall = &replay->stall,
                                   .job = &replay->job,
                                   .command = replay->command.items,
@@ -212,10 +185,10 @@ static bool await_end(Job *job, double seconds)
 static void let_fail(Replay *replay)
 {
     int size = replay->story.record->size;
-    for (BoardSlot *slot = replay->slots; slot < replay->slots + size; slot++)
+    for (BoardSlot *slot = replay->board.slots; slot < replay->board.slots + size; slot++)
         if (slot->state == BOARD_FAILED && slot->status.ending.kind == ENDING_EXIT)
             slot->release = 1;
-    BoardSlot *first = &replay->slots[replay->verdict.rank];
+    BoardSlot *first = &replay->board.slots[replay->verdict.rank];
     first->release = 1;
     double end = tool_seconds() + LAST_DEATH;
     while (!await_end(&replay->job, FIRST_DEATH) && tool_process_is_alive(first->pid) &&
@@ -247,8 +220,9 @@ static void release_finished(Replay *replay)
     if (replay->story.outcome != OUTCOME_FINISHED || replay->hold)
         return;
     for (int rank = 0; rank < replay->story.record->size; rank++)
-        if (replay->slots[rank].state == BOARD_PARKED && replay->slots[rank].status.finalized)
-            replay->slots[rank].release = 1;
+        if (replay->board.slots[rank].state == BOARD_PARKED &&
+            replay->board.slots[rank].status.finalized)
+            replay->board.slots[rank].release = 1;
 }
 
 VerdictKind tool_replay_poll(Replay *replay)
@@ -257,7 +231,7 @@ VerdictKind tool_replay_poll(Replay *replay)
     if (replay->verdict.kind != VERDICT_NONE)
         return replay->verdict.kind;
     release_finished(replay);
-    tool_stall_sample(&replay->stall, replay->slots, replay->story.record->size);
+    tool_stall_sample(&replay->stall, replay->board.slots, replay->story.record->size);
     replay->verdict = tool_verdict_judge(&replay->evidence);
     if (replay->verdict.kind != VERDICT_NONE) {
         tool_verdict_explain(&replay->evidence, &replay->verdict);
@@ -269,7 +243,7 @@ VerdictKind tool_replay_poll(Replay *replay)
 
 BoardSlot *tool_replay_board(Replay *replay)
 {
-    return replay->slots;
+    return replay->board.slots;
 }
 
 const Story *tool_replay_story(const Replay *replay)

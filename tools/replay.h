@@ -83,4 +83,7 @@ Verdict tool_replay_finish(Replay *replay);
 /* All three steps. */
 Verdict tool_replay_run(const ReplaySpec *spec);
 
+/* The recorded folder, or NULL, after a remark, if it cannot be entered. */
+const char *tool_replay_enterable(const char *directory);
+
 #endif

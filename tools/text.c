@@ -164,3 +164,10 @@ char *tool_text_signal(int number)
     return name ? log_format("SIG%s (%s)", name, strsignal(number))
                 : log_format("signal %d", number);
 }
+
+void tool_text_row(const char *label, char *text)
+{
+    printf("%-11s ", label);
+    tool_text_put(stdout, text);
+    putchar('\n');
+}

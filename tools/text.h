@@ -38,6 +38,9 @@ void tool_text_print(FILE *out, const char *text);
 /* The same, and frees `text`. */
 void tool_text_put(FILE *out, char *text);
 
+/* The same as a line of a table on standard output. */
+void tool_text_row(const char *label, char *text);
+
 /* A word, or words up to a NULL, as a shell would take them back. */
 char *tool_text_quote(const char *word);
 char *tool_text_command(char *const *words);

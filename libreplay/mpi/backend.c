@@ -6,6 +6,7 @@
 const Backend SHIM_BACKEND = {
     .handlers =
         {
+            [SHAPE_QUERY] = replay_query,
             [SHAPE_INIT] = replay_init,
             [SHAPE_FINALIZE] = replay_finalize,
             [SHAPE_ABORT] = shim_world_abort,
@@ -45,5 +46,5 @@ const Backend SHIM_BACKEND = {
     .raise = shim_errors_raise,
     .ending = replay_ending,
     .take_turn = replay_turns_check,
-    .forked = replay_forked,
+    .forked = shim_dispatch_leave_board,
 };

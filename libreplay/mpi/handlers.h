@@ -34,7 +34,6 @@ int replay_call(Call *call);
 int replay_init(Call *call);
 int replay_finalize(Call *call);
 void replay_ending(bool certain);
-void replay_forked(void);
 
 int replay_send(Call *call);
 int replay_recv(Call *call);
@@ -49,6 +48,7 @@ int replay_start(Call *call);
 int replay_cancel(Call *call);
 int replay_request_free(Call *call);
 
+int replay_query(Call *call);
 int replay_plain(Call *call);
 int replay_comm_create(Call *call);
 int replay_collective(Call *call);

@@ -113,9 +113,3 @@ void replay_ending(bool certain)
         replay_diverge(NULL, NULL);
     shim_thread.call = call;
 }
-
-void replay_forked(void)
-{
-    static RankStatus own;
-    shim_status = &own;
-}

@@ -44,6 +44,12 @@ static inline bool shim_status_cancelled(const MPI_Status *status)
     return status->_cancelled;
 }
 
+static inline void shim_status_set(MPI_Status *status, int64_t bytes, bool cancelled)
+{
+    status->_ucount = (size_t)bytes;
+    status->_cancelled = cancelled;
+}
+
 static inline bool shim_request_is_shared(MPI_Request handle)
 {
     return handle == OMPI_PREDEFINED_GLOBAL(MPI_Request, ompi_request_empty);
@@ -64,6 +70,12 @@ static inline int64_t shim_status_bytes(const MPI_Status *status)
 static inline bool shim_status_cancelled(const MPI_Status *status)
 {
     return status->count_hi_and_cancelled & 1;
+}
+
+static inline void shim_status_set(MPI_Status *status, int64_t bytes, bool cancelled)
+{
+    status->count_lo = (int)bytes;
+    status->count_hi_and_cancelled = (int)((uint64_t)bytes >> 32 << 1 | cancelled);
 }
 
 /* Whether MPI gives this handle to operations that complete at once. It needs no freeing. */

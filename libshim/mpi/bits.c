@@ -117,10 +117,8 @@ void shim_bits_close(const Message *part, uint8_t *bytes, bool changed)
 {
     if (LIKELY(bytes == part->buffer))
         return;
-    int position = 0;
+    Message message = packable(part);
     if (changed)
-        REAL(MPI_Unpack)
-        (bytes, (int)shim_message_bytes(part), &position, part->buffer, (int)part->count,
-         part->type, packable(part).comm);
+        shim_message_unpack(&message, bytes, shim_message_bytes(part));
     free(bytes);
 }

@@ -85,17 +85,24 @@ static const Layout *layout_of(const Call *call)
     return layout;
 }
 
+int (*shim_collective_inquire)(Call *call);
+
+#define ASK(name, ...)                                                                             \
+    (LIKELY(!shim_collective_inquire)                                                              \
+         ? REAL_WORDS(name, __VA_ARGS__)                                                           \
+         : shim_collective_inquire(&(Call){CALL_##name, .args = {__VA_ARGS__}}))
+
 static int rank_in(MPI_Comm comm)
 {
-    int rank;
-    REAL(MPI_Comm_rank)(comm, &rank);
+    int rank = 0;
+    ASK(MPI_Comm_rank, WORD(comm), (Word)&rank);
     return rank;
 }
 
 static bool is_inter(MPI_Comm comm)
 {
-    int inter;
-    REAL(MPI_Comm_test_inter)(comm, &inter);
+    int inter = 0;
+    ASK(MPI_Comm_test_inter, WORD(comm), (Word)&inter);
     return inter;
 }
 
@@ -113,8 +120,8 @@ static bool takes_part(const Call *call, const Layout *layout, Who who, MPI_Comm
 
 static int topology_of(MPI_Comm comm)
 {
-    int topology;
-    REAL(MPI_Topo_test)(comm, &topology);
+    int topology = 0;
+    ASK(MPI_Topo_test, WORD(comm), (Word)&topology);
     return topology;
 }
 
@@ -124,13 +131,14 @@ static int count_neighbors(MPI_Comm comm, bool outgoing)
     int counts[2] = {0};
     int weighted;
     if (topology == MPI_DIST_GRAPH) {
-        REAL(MPI_Dist_graph_neighbors_count)(comm, &counts[0], &counts[1], &weighted);
+        ASK(MPI_Dist_graph_neighbors_count, WORD(comm), (Word)&counts[0], (Word)&counts[1],
+            (Word)&weighted);
         return counts[outgoing];
     }
     if (topology == MPI_GRAPH)
-        REAL(MPI_Graph_neighbors_count)(comm, rank_in(comm), counts);
+        ASK(MPI_Graph_neighbors_count, WORD(comm), (Word)rank_in(comm), (Word)counts);
     else if (topology == MPI_CART)
-        REAL(MPI_Cartdim_get)(comm, counts);
+        ASK(MPI_Cartdim_get, WORD(comm), (Word)counts);
     return topology == MPI_CART ? 2 * counts[0] : counts[0];
 }
 
@@ -139,19 +147,19 @@ static bool is_beyond_edge(MPI_Comm comm, int neighbor)
 {
     int ranks[2] = {0};
     if (topology_of(comm) == MPI_CART)
-        REAL(MPI_Cart_shift)(comm, neighbor / 2, 1, &ranks[0], &ranks[1]);
+        ASK(MPI_Cart_shift, WORD(comm), (Word)(neighbor / 2), 1, (Word)&ranks[0], (Word)&ranks[1]);
     return ranks[neighbor % 2] == MPI_PROC_NULL;
 }
 
 static int count_blocks(const Layout *layout, Blocks blocks, MPI_Comm comm, bool is_input)
 {
-    int size;
+    int size = 0;
     if (layout->is_neighborly)
         return count_neighbors(comm, is_input);
     if (blocks == EACH_PEER && is_inter(comm))
-        REAL(MPI_Comm_remote_size)(comm, &size);
+        ASK(MPI_Comm_remote_size, WORD(comm), (Word)&size);
     else
-        REAL(MPI_Comm_size)(comm, &size);
+        ASK(MPI_Comm_size, WORD(comm), (Word)&size);
     return size;
 }
 

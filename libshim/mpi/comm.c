@@ -28,6 +28,14 @@ Comm *shim_comm_numbered(uint32_t number)
     return log_map_get(&by_number, number, 0);
 }
 
+MPI_Comm shim_comm_any(void)
+{
+    const Comm *comm = shim_comm_numbered(LOG_COMM_WORLD);
+    for (size_t i = 0; !comm && i < by_handle.capacity; i++)
+        comm = by_handle.entries[i].pointer;
+    return comm ? comm->handle : MPI_COMM_NULL;
+}
+
 void shim_comm_destroy(Comm *comm)
 {
     if (shim_comm_numbered(comm->number) == comm)

@@ -29,6 +29,9 @@ static inline Comm *shim_comm(MPI_Comm handle)
 /* NULL if no communicator has this number. */
 Comm *shim_comm_numbered(uint32_t number);
 
+/* For a local call that wants a communicator: a program of sessions has no predefined one. */
+MPI_Comm shim_comm_any(void);
+
 void shim_comm_destroy(Comm *comm);
 
 static inline void shim_comm_release(Comm *comm)

@@ -56,17 +56,23 @@ void shim_type_learn(MPI_Datatype type, PlainType *entry)
     *entry = (PlainType){type, extent == size ? (int32_t)size : 0};
 }
 
-/* MPICH's MPI_Pack refuses MPI_BOTTOM, so the addresses are made relative to some other. */
-static int pack_from_bottom(const Message *message, void *data, int bytes)
+static int convert(const Message *message, void *data, int bytes, bool packs)
 {
+    Message m = *message;
+    int count = (int)m.count;
     int position = 0;
-    int count = (int)message->count;
-    MPI_Aint shift = -(MPI_Aint)data;
-    MPI_Datatype shifted;
-    REAL(MPI_Type_create_hindexed)(1, &count, &shift, message->type, &shifted);
-    REAL(MPI_Type_commit)(&shifted);
-    int result = REAL(MPI_Pack)(data, 1, shifted, data, bytes, &position, message->comm);
-    REAL(MPI_Type_free)(&shifted);
+
+    /* MPICH refuses MPI_BOTTOM here, so the addresses are made relative to some other. */
+    if (message->buffer == MPI_BOTTOM) {
+        REAL(MPI_Type_create_hindexed)(1, &count, &(MPI_Aint){-(MPI_Aint)data}, m.type, &m.type);
+        REAL(MPI_Type_commit)(&m.type);
+        m.buffer = data;
+        count = 1;
+    }
+    int result = packs ? REAL(MPI_Pack)(m.buffer, count, m.type, data, bytes, &position, m.comm)
+                       : REAL(MPI_Unpack)(data, bytes, &position, m.buffer, count, m.type, m.comm);
+    if (message->buffer == MPI_BOTTOM)
+        REAL(MPI_Type_free)(&m.type);
     return result;
 }
 
@@ -92,17 +98,17 @@ void shim_message_drop_type(Message *message)
 
 int shim_message_pack(const Message *message, void *data, int64_t bytes)
 {
-    int position = 0;
     if (bytes == 0)
         return MPI_SUCCESS;
-    if (shim_type_plain_size(message->type)) {
-        memcpy(data, message->buffer, (size_t)bytes);
-        return MPI_SUCCESS;
-    }
-    if (message->buffer == MPI_BOTTOM)
-        return pack_from_bottom(message, data, (int)bytes);
-    return REAL(MPI_Pack)(message->buffer, (int)message->count, message->type, data, (int)bytes,
-                          &position, message->comm);
+    if (!shim_type_plain_size(message->type))
+        return convert(message, data, (int)bytes, true);
+    memcpy(data, message->buffer, (size_t)bytes);
+    return MPI_SUCCESS;
+}
+
+int shim_message_unpack(const Message *message, void *data, int64_t bytes)
+{
+    return convert(message, data, (int)bytes, false);
 }
 
 uint32_t shim_message_checksum(const Message *message)

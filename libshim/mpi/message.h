@@ -86,6 +86,7 @@ enum { MESSAGE_MAX_COPY = 1 << 30 };
 
 /* Copies the data, which must be `bytes` long, without its gaps. Returns MPI's result. */
 int shim_message_pack(const Message *message, void *data, int64_t bytes);
+int shim_message_unpack(const Message *message, void *data, int64_t bytes);
 
 uint32_t shim_message_checksum(const Message *message);
 

@@ -1,7 +1,5 @@
 #include "libshim/mpi/progress.h"
 
-#include "libshim/mpi/abi.h"
-
 /* A generalized request that never completes: testing it makes progress and nothing else. */
 static MPI_Request idler;
 static bool has_idler;
@@ -25,10 +23,17 @@ static int cancel_nothing(void *state, int complete)
     return free_nothing(state);
 }
 
+MPI_Request shim_progress_make_idler(void)
+{
+    MPI_Request request;
+    REAL(MPI_Grequest_start)(query_nothing, free_nothing, cancel_nothing, NULL, &request);
+    return request;
+}
+
 void shim_progress(void)
 {
     if (!has_idler)
-        REAL(MPI_Grequest_start)(query_nothing, free_nothing, cancel_nothing, NULL, &idler);
+        idler = shim_progress_make_idler();
     has_idler = true;
     int done;
     REAL(MPI_Test)(&idler, &done, MPI_STATUS_IGNORE);

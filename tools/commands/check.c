@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tools/cli.h"
+#include "tools/solo/solo.h"
 #include "tools/story.h"
 #include "tools/terminal.h"
 
@@ -15,9 +16,6 @@ static const Option options[] = {
     {"json", .help = "print one JSON object", .flag = &json},
     {0},
 };
-
-static const char *const DAMAGE_NAMES[] = {"none",  "missing", "unreadable", "not_record",
-                                           "newer", "cut",     "corrupt",    "mixed"};
 
 /* Frees `message`. */
 static json_t *add_problem(json_t *problems, const char *kind, int rank, char *message)
@@ -35,7 +33,7 @@ static void check_rank(json_t *problems, const StoryRank *rank, int number)
         return;
     json_t *problem =
         rank->damage != LOG_OK
-            ? add_problem(problems, DAMAGE_NAMES[rank->damage], number,
+            ? add_problem(problems, log_result_name(rank->damage), number,
                           log_format("%s", rank->problem))
             : add_problem(problems, "stopped", number,
                           log_format("the recording of rank %d stopped at call %" PRIu64 ": %s",
@@ -74,14 +72,14 @@ static json_t *check_ranks(const Record *record, json_t *problems)
 static void check_rest(const Record *record, json_t *problems)
 {
     if (record->job_problem)
-        add_problem(problems, DAMAGE_NAMES[record->job_damage], -1,
+        add_problem(problems, log_result_name(record->job_damage), -1,
                     log_format("%s", record->job_problem));
     LogResult damage;
     char *message = tool_record_check_input(record, &damage);
     if (message)
-        add_problem(problems, DAMAGE_NAMES[damage], -1, message);
+        add_problem(problems, log_result_name(damage), -1, message);
     if (record->stray)
-        add_problem(problems, DAMAGE_NAMES[LOG_MIXED], -1,
+        add_problem(problems, log_result_name(LOG_MIXED), -1,
                     log_format(RANK_FILE_FORMAT " is mixed up: this run has only %d ranks",
                                record->name, record->stray, record->size));
 }
@@ -133,7 +131,7 @@ static int check(const Record *record, LogResult damage, const char *problem)
 {
     json_t *problems = json_array();
     if (damage != LOG_OK)
-        add_problem(problems, DAMAGE_NAMES[damage], -1, log_format("%s", problem));
+        add_problem(problems, log_result_name(damage), -1, log_format("%s", problem));
     json_t *counts = check_ranks(record, problems);
     check_rest(record, problems);
     bool intact = json_array_size(problems) == 0;
@@ -151,6 +149,8 @@ static int check(const Record *record, LogResult damage, const char *problem)
 
 static int run(const Arguments *arguments)
 {
+    if (tool_solo_is_named(arguments->operands[0]))
+        return tool_solo_check(arguments->operands[0], json);
     Record record;
     char *problem;
     LogResult damage = tool_record_try_open(&record, arguments->operands[0], &problem);
@@ -164,7 +164,8 @@ static int run(const Arguments *arguments)
     return status;
 }
 
-TOOL_COMMAND(.name = "check", .summary = "find damage in a record", .usage = "[DIR] [--json]",
+TOOL_COMMAND(.name = "check", .summary = "find damage in a record",
+             .usage = "[DIR | SOLO] [--json]",
              .description =
                  "Checks every checksum and event, and says how much of a damaged record is\n"
                  "usable. Exits with 0 if it is intact, 1 if it is damaged, or 125 for an error.\n",

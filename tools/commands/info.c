@@ -7,6 +7,7 @@
 #include "liblog/calls.h"
 #include "tools/cli.h"
 #include "tools/launch.h"
+#include "tools/solo/solo.h"
 #include "tools/story.h"
 #include "tools/symbols.h"
 
@@ -156,14 +157,6 @@ static void print_json(const Story *story)
     tool_json_print(object);
 }
 
-/* Frees `text`. */
-static void print_row(const char *label, char *text)
-{
-    printf("%-11s ", label);
-    tool_text_put(stdout, text);
-    putchar('\n');
-}
-
 static void print_hosts(const Story *story)
 {
     json_t *hosts = find_hosts(story);
@@ -173,7 +166,7 @@ static void print_hosts(const Story *story)
     json_object_foreach(hosts, host, members)
     {
         if (shown == MOST_HOSTS && !verbose) {
-            print_row("", log_format("and %zu more", json_object_size(hosts) - shown));
+            tool_text_row("", log_format("and %zu more", json_object_size(hosts) - shown));
             break;
         }
         size_t count = json_array_size(members);
@@ -181,7 +174,7 @@ static void print_hosts(const Story *story)
         for (size_t i = 0; i < count; i++)
             ranks[i] = (int)json_integer_value(json_array_get(members, i));
         char *list = tool_text_ranks(ranks, count);
-        print_row(shown++ ? "" : "hosts", log_format("%s: %s", host, list));
+        tool_text_row(shown++ ? "" : "hosts", log_format("%s: %s", host, list));
         free(list);
         free(ranks);
     }
@@ -193,9 +186,9 @@ static void print_values(const char *label, const Meta *meta, const char *key, b
     size_t count = 0;
     for (const char *value = NULL; (value = log_meta_next(meta, key, value)); count++)
         if (all)
-            print_row(count ? "" : label, log_format("%s", value));
+            tool_text_row(count ? "" : label, log_format("%s", value));
     if (count && !all)
-        print_row(label, log_format("%zu kept; --verbose lists them", count));
+        tool_text_row(label, log_format("%zu kept; --verbose lists them", count));
 }
 
 static void print_peaks(const Story *story)
@@ -206,10 +199,10 @@ static void print_peaks(const Story *story)
     json_t *best;
     json_object_foreach(peaks, name, best)
     {
-        print_row(shown++ ? "" : "pvars",
-                  log_format("%s reached %lld, on rank %lld", name,
-                             json_integer_value(json_object_get(best, "peak")),
-                             json_integer_value(json_object_get(best, "rank"))));
+        tool_text_row(shown++ ? "" : "pvars",
+                      log_format("%s reached %lld, on rank %lld", name,
+                                 json_integer_value(json_object_get(best, "peak")),
+                                 json_integer_value(json_object_get(best, "rank"))));
     }
     json_decref(peaks);
 }
@@ -244,20 +237,20 @@ static void print_job(const Story *story)
     const Record *record = story->record;
     Words command = {0};
     tool_launch_recorded(record, &command);
-    print_row("record", log_format("%s, %d rank%s, format %d", record->name, record->size,
-                                   tool_plural((uint64_t)record->size), LOG_FORMAT_VERSION));
-    print_row(record->job.size ? "command" : "replays as", tool_text_command(command.items));
+    tool_text_row("record", log_format("%s, %d rank%s, format %d", record->name, record->size,
+                                       tool_plural((uint64_t)record->size), LOG_FORMAT_VERSION));
+    tool_text_row(record->job.size ? "command" : "replays as", tool_text_command(command.items));
     tool_words_free(&command);
-    print_row("directory", log_format("%s", tool_record_get(record, "cwd", "unknown")));
-    print_row("program", log_format("%s%s", log_meta_get(&record->meta, "program", "unknown"),
-                                    is_rebuilt(record) ? " (rebuilt since)" : ""));
-    print_row("MPI", describe_mpi(record));
-    print_row("started", describe_start(record));
+    tool_text_row("directory", log_format("%s", tool_record_get(record, "cwd", "unknown")));
+    tool_text_row("program", log_format("%s%s", log_meta_get(&record->meta, "program", "unknown"),
+                                        is_rebuilt(record) ? " (rebuilt since)" : ""));
+    tool_text_row("MPI", describe_mpi(record));
+    tool_text_row("started", describe_start(record));
     if (duration(record) >= 0)
-        print_row("ended",
-                  log_format("after %.2f s, with exit status %d", duration(record), story->status));
+        tool_text_row("ended", log_format("after %.2f s, with exit status %d", duration(record),
+                                          story->status));
     print_hosts(story);
-    print_row("keeps", describe_switches(record));
+    tool_text_row("keeps", describe_switches(record));
     print_values("variables", variables_of(record), "env", verbose);
     print_values("cvars", &record->meta, "cvar", verbose);
     print_peaks(story);
@@ -274,32 +267,35 @@ static char *describe_counts(const StoryRank *rank)
 static void print_counts(const Story *story)
 {
     StoryRank total = add_up(story);
-    print_row("counts", describe_counts(&total));
+    tool_text_row("counts", describe_counts(&total));
     for (int rank = 0; verbose && rank < story->record->size; rank++) {
         char *label = log_format("  rank %d", rank);
-        print_row(label, describe_counts(&story->ranks[rank]));
+        tool_text_row(label, describe_counts(&story->ranks[rank]));
         free(label);
     }
     char *size = tool_text_size(total.bytes);
-    print_row("size", total.receives && story->outcome != OUTCOME_RUNNING
-                          ? log_format("%s, %.3f bytes per receive", size,
-                                       (double)total.bytes / (double)total.receives)
-                          : log_format("%s", size));
+    tool_text_row("size", total.receives && story->outcome != OUTCOME_RUNNING
+                              ? log_format("%s, %.3f bytes per receive", size,
+                                           (double)total.bytes / (double)total.receives)
+                              : log_format("%s", size));
     free(size);
     for (unsigned call = 0; call < CALL_COUNT; call++)
         if (story->warnings[call])
-            print_row("warning",
-                      log_format("%s is not reproduced; %u rank%s called it", log_call_name(call),
-                                 story->warnings[call], tool_plural(story->warnings[call])));
+            tool_text_row("warning", log_format("%s is not reproduced; %u rank%s called it",
+                                                log_call_name(call), story->warnings[call],
+                                                tool_plural(story->warnings[call])));
     if (total.debts)
-        print_row("warning", log_format("the record ends in debt: it lacks the match of %" PRIu64
-                                        " receive%s, so a replay may differ there",
-                                        total.debts, tool_plural(total.debts)));
+        tool_text_row("warning",
+                      log_format("the record ends in debt: it lacks the match of %" PRIu64
+                                 " receive%s, so a replay may differ there",
+                                 total.debts, tool_plural(total.debts)));
     tool_story_print_damage(stdout, story, "damage      ");
 }
 
 static int run(const Arguments *arguments)
 {
+    if (tool_solo_is_named(arguments->operands[0]))
+        return tool_solo_info(arguments->operands[0], json);
     Record record;
     if (!tool_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
@@ -322,7 +318,7 @@ static int run(const Arguments *arguments)
 }
 
 TOOL_COMMAND(.name = "info", .summary = "tell how a recorded job ended, and what the record holds",
-             .usage = "[DIR] [OPTIONS]",
+             .usage = "[DIR | SOLO] [OPTIONS]",
              .description =
                  "Says which rank failed first, how and where, and what every other rank was\n"
                  "waiting for. The job may still be running. DIR defaults to the latest record.\n",

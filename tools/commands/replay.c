@@ -2,37 +2,65 @@
 #include <stdlib.h>
 
 #include "tools/cli.h"
-#include "tools/replay.h"
+#include "tools/solo/solo.h"
 
 static ReplaySpec spec;
-static bool quiet;
+static bool quiet, no_verify;
+static long long rank = -1;
 
 static const Option options[] = {
     TOOL_REPLAY_OPTIONS(spec),
+    {"no-verify", .help = "for an extract: do not check the data that the rank sends",
+     .flag = &no_verify},
+    {"rank", 'r', "R", "for a folder of extracts: the rank to run", .number = &rank},
     {"quiet", 'q', .help = "say nothing about a replay that finishes with no doubts",
      .flag = &quiet},
     {0},
 };
 
-static int run(const Arguments *arguments)
+static int conclude(Verdict verdict)
 {
-    Record record;
-    if (!tool_record_open(&record, arguments->operands[0]))
-        return EXIT_MPIRR;
-    spec.record = &record;
-    spec.job.command = arguments->trailing;
-    Verdict verdict = tool_replay_run(&spec);
     if (!quiet || verdict.kind != VERDICT_FINISHED || verdict.doubts)
         tool_verdict_print(&verdict);
     free(verdict.report);
-    tool_record_close(&record);
     return verdict.status;
 }
 
+static int run_alone(const Arguments *arguments)
+{
+    RankFile file;
+    if (spec.partial)
+        tool_cli_refuse("--partial is for records; a damaged extract cannot be replayed");
+    if (!tool_solo_open(&file, arguments->operands[0], rank))
+        return EXIT_MPIRR;
+    int status = conclude(tool_solo_run(
+        &(SoloSpec){&file, arguments->trailing, spec.job.directory, spec.no_env, no_verify}));
+    log_rank_close(&file);
+    return status;
+}
+
+static int run(const Arguments *arguments)
+{
+    if (tool_solo_is_named(arguments->operands[0]))
+        return run_alone(arguments);
+    Record record;
+    if (!tool_record_open(&record, arguments->operands[0]))
+        return EXIT_MPIRR;
+    if (no_verify || rank >= 0)
+        tool_cli_refuse("%s is for extracts, which 'mpirr extract' makes from a record",
+                        no_verify ? "--no-verify" : "--rank");
+    spec.record = &record;
+    spec.job.command = arguments->trailing;
+    int status = conclude(tool_replay_run(&spec));
+    tool_record_close(&record);
+    return status;
+}
+
 TOOL_COMMAND(.name = "replay", .summary = "run a recorded job again, in the recorded order",
-             .usage = "[DIR] [OPTIONS] [-- COMMAND...]",
+             .usage = "[DIR | SOLO] [OPTIONS] [-- COMMAND...]",
              .description =
                  "Runs the recorded command, or COMMAND, and forces every rank to see what it saw\n"
                  "then. The job writes its output files again. DIR defaults to the latest record.\n"
+                 "Given the extract SOLO, it runs that one rank as an ordinary process.\n"
                  "Exits with the job's status, 124 for a hang, or 125 if it leaves the record.\n",
              .options = options, .max_operands = 1, .trailing = TRAILING_OPTIONAL, .run = run)

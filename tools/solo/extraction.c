@@ -1,0 +1,253 @@
+#include "tools/solo/extraction.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "liblog/lane.h"
+#include "liblog/writer.h"
+
+enum { EXTRACT_VERSION = 1, CHUNK = 65536, OPEN_FOLDERS = 4 };
+
+typedef struct {
+    const Record *record;
+    const bool *chosen;
+    const char *output;
+    char *folder; /* absolute */
+    Meta story;   /* the keys that tell how the job ended */
+} Extraction;
+
+static bool fail_to_write(const Extraction *extraction)
+{
+    log_remark("cannot write %s: %s", extraction->output, strerror(errno));
+    return false;
+}
+
+/* A launcher gives its input to rank 0, unless it is Slurm's or is told otherwise. */
+static const char *input_of(const Record *record, int rank)
+{
+    bool gets_it = rank == 0;
+    for (const char *word = NULL; (word = log_meta_next(&record->job, "arg", word));)
+        gets_it |= strcmp(basename(word), "srun") == 0 || strcmp(word, "--stdin") == 0 ||
+                   strcmp(word, "-stdin") == 0;
+    return gets_it ? log_meta_get(&record->job, "stdin", "terminal") : "empty";
+}
+
+static bool copy_input(Spool *spool, const Record *record)
+{
+    char *path = log_format(STDIN_FILE_FORMAT, record->name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    free(path);
+    if (fd < 0)
+        return false;
+    char data[CHUNK];
+    ssize_t size;
+    while ((size = read(fd, data, sizeof data)) > 0 &&
+           log_spool_put(spool, LANE_INPUT, data, (size_t)size))
+        continue;
+    close(fd);
+    return size == 0;
+}
+
+static bool copy_clocks(BlockFile *out, const RankFile *file)
+{
+    BlockFile at = {.fd = file->fd};
+    for (BlockHeader header; at.position < file->good.position;)
+        if (log_block_next(&at, &header) != LOG_OK ||
+            (header.type == STREAM_CLOCKS && !log_block_copy(&at, &header, out)))
+            return false;
+    const Model *rest = file->tail ? &file->tail->streams[STREAM_CLOCKS] : NULL;
+    return !rest || rest->run_count == 0 || log_model_append(out, STREAM_CLOCKS, rest);
+}
+
+static bool write_start(Spool *spool, RankFile *file, const Extraction *extraction)
+{
+    log_meta_add_number(&file->meta, "extract", EXTRACT_VERSION);
+    log_meta_add(&file->meta, "stdin", input_of(extraction->record, file->rank));
+    return getrandom(&spool->file.file_id, sizeof spool->file.file_id, 0) > 0 &&
+           log_meta_append(&spool->file, &file->meta);
+}
+
+static bool write_end(Spool *spool, RankFile *file, const Extraction *extraction)
+{
+    if (!spool->started) {
+        errno = ENODATA;
+        return false;
+    }
+    bool written = ftruncate(spool->file.fd, spool->file.offset) == 0 &&
+                   (strcmp(input_of(extraction->record, file->rank), "kept") != 0 ||
+                    copy_input(spool, extraction->record));
+    for (int lane = 0; lane < LANE_COUNT && written; lane++)
+        written = spool->sizes[lane] <= LANE_BLOCK && log_spool_seal(spool, (Lane)lane);
+    Meta totals = {0};
+    log_meta_add_number(&totals, "notes", (long long)spool->totals.notes);
+    log_meta_add_number(&totals, "received", (long long)spool->totals.received);
+    log_meta_add_number(&totals, "sent_digest", spool->totals.digest);
+    log_meta_add_number(&totals, "buffering", spool->buffering);
+    written = written && copy_clocks(&spool->file, file) &&
+              log_meta_append(&spool->file, &totals) &&
+              log_meta_append(&spool->file, &extraction->story) &&
+              log_block_append(&spool->file, BLOCK_STATUS,
+                               &(Column){&file->status, sizeof file->status}, 1);
+    log_meta_free(&totals);
+    return written;
+}
+
+static bool write_each(const Extraction *extraction, bool starts)
+{
+    for (int rank = 0; rank < extraction->record->size; rank++) {
+        if (!extraction->chosen[rank])
+            continue;
+        RankFile file;
+        if (!tool_record_open_rank(extraction->record, rank, &file)) {
+            log_remark("%s", file.problem);
+            log_rank_close(&file);
+            return false;
+        }
+        Spool *spool = log_spool_open(extraction->folder, rank, starts);
+        bool written = spool && (starts ? write_start : write_end)(spool, &file, extraction);
+        if (!written)
+            fail_to_write(extraction);
+        if (spool && !log_spool_close(spool) && written)
+            written = fail_to_write(extraction);
+        log_rank_close(&file);
+        char *path = log_format(SPOOL_FILE_FORMAT, extraction->folder, rank);
+        if (!starts)
+            unlink(path);
+        free(path);
+        if (!written)
+            return false;
+    }
+    return true;
+}
+
+static bool is_refused(const Extraction *extraction)
+{
+    char reason[PATH_MAX];
+    char *path = log_format(REFUSAL_FILE_FORMAT, extraction->folder);
+    ssize_t size = readlink(path, reason, sizeof reason);
+    free(path);
+    if (size > 0)
+        log_remark("nothing was extracted: %.*s", (int)size, reason);
+    return size > 0;
+}
+
+static void note_story(Meta *meta, const Story *story)
+{
+    char *summary = tool_story_headline(story);
+    log_meta_add(meta, "outcome", tool_story_outcome_name(story->outcome));
+    log_meta_add(meta, "summary", summary);
+    log_meta_add_number(meta, "exit_status",
+                        story->outcome == OUTCOME_HUNG ? EXIT_HANG : story->status);
+    free(summary);
+}
+
+static bool capture(Extraction *extraction, ReplaySpec spec)
+{
+    char *variables[] = {log_format("MPIRR_EXTRACT=%s", extraction->folder), NULL};
+    spec.job.variables = variables;
+    Replay *replay = tool_replay_start(&spec);
+    free(variables[0]);
+    if (!replay)
+        return false;
+    note_story(&extraction->story, tool_replay_story(replay));
+    bool refused = false;
+    for (bool over = false; !over && !refused; refused = is_refused(extraction))
+        over = tool_replay_poll(replay) != VERDICT_NONE;
+    Verdict verdict = tool_replay_finish(replay);
+    bool faithful = !refused && tool_verdict_is_faithful(&verdict);
+    if (!refused && (!faithful || verdict.doubts))
+        tool_verdict_print(&verdict);
+    if (!refused && !faithful)
+        log_remark("nothing was extracted, because the replay did not keep to the record");
+    free(verdict.report);
+    return faithful;
+}
+
+static bool say_taken(const char *output)
+{
+    log_remark("%s exists already, and is never replaced; choose another name with -o", output);
+    return false;
+}
+
+/* The name is claimed first, since renaming would replace whatever has come there meanwhile. */
+static bool put_in_place(const Extraction *extraction, int only)
+{
+    bool placed;
+    if (only < 0) {
+        placed = mkdir(extraction->output, 0777) == 0;
+        struct stat about;
+        placed = placed && stat(extraction->output, &about) == 0 &&
+                 chmod(extraction->folder, about.st_mode & ALLPERMS) == 0 &&
+                 rename(extraction->folder, extraction->output) == 0;
+    } else {
+        int fd = open(extraction->output, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        char *path = log_format(EXTRACT_FILE_FORMAT, extraction->folder, only);
+        placed = fd >= 0 && close(fd) == 0 && rename(path, extraction->output) == 0;
+        free(path);
+    }
+    return placed || (errno == EEXIST ? say_taken(extraction->output) : fail_to_write(extraction));
+}
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
+{
+    (void)about;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+static bool make_folder(Extraction *extraction)
+{
+    const char *name = basename(extraction->output);
+    char *path = log_format("%.*s.mpirr-extract-XXXXXX", (int)(name - extraction->output),
+                            extraction->output);
+    extraction->folder = mkdtemp(path) ? realpath(path, NULL) : NULL;
+    free(path);
+    return extraction->folder || fail_to_write(extraction);
+}
+
+static void announce(const Extraction *extraction, const int *ranks, size_t count)
+{
+    char *list = tool_text_ranks(ranks, count);
+    char *path = count == 1 ? log_format("%s", extraction->output)
+                            : log_format(EXTRACT_FILE_FORMAT, extraction->output, ranks[0]);
+    char *quoted = tool_text_quote(path);
+    log_remark("extracted %s of %s into %s; run %s with: mpirr replay %s", list,
+               extraction->record->name, extraction->output, count == 1 ? "it" : "one", quoted);
+    free(quoted);
+    free(path);
+    free(list);
+}
+
+bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output)
+{
+    Extraction extraction = {.record = spec->record, .chosen = chosen, .output = output};
+    if (lstat(output, &(struct stat){0}) == 0)
+        return say_taken(output);
+    tool_job_catch_signals();
+    if (!make_folder(&extraction))
+        return false;
+    int *ranks = log_alloc((size_t)spec->record->size, sizeof *ranks);
+    size_t count = 0;
+    for (int rank = 0; rank < spec->record->size; rank++)
+        if (chosen[rank])
+            ranks[count++] = rank;
+
+    bool made = write_each(&extraction, true) && capture(&extraction, *spec) &&
+                write_each(&extraction, false) &&
+                put_in_place(&extraction, count == 1 ? ranks[0] : -1);
+    nftw(extraction.folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    if (made)
+        announce(&extraction, ranks, count);
+    free(ranks);
+    free(extraction.folder);
+    log_meta_free(&extraction.story);
+    return made;
+}

@@ -1,0 +1,15 @@
+/* Makes extracts: replays a job once, with the capture on in the chosen ranks.
+ *
+ * Invariant: the output appears whole or not at all, only after a faithful replay, and never in
+ * place of anything. Until then it is in a hidden folder beside it.
+ */
+#ifndef TOOLS_SOLO_EXTRACTION_H
+#define TOOLS_SOLO_EXTRACTION_H
+
+#include "tools/replay.h"
+
+/* `chosen` has a flag for each rank. One rank makes `output` a file, and more a folder. False after
+ * a remark. */
+bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output);
+
+#endif
