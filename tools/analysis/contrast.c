@@ -23,18 +23,27 @@ static bool streams_equal(const RankFile files[RUNS], BlockType stream)
     return !a && !b;
 }
 
-/* When the recorder learns a fate, or stops logging sends, depends on timing alone. */
-static bool is_the_programs(const Event *event, bool has_all_sends)
+static bool are_set_alike(const RankFile files[RUNS], const char *key)
 {
-    if (event->kind == EVENT_SEND)
-        return has_all_sends;
-    return event->kind < EVENT_FATE || event->kind == EVENT_ERROR || event->kind == EVENT_COMM ||
-           event->kind == EVENT_MEMBERS || event->kind == EVENT_THREAD ||
-           event->kind == EVENT_TICKET;
+    return log_meta_number(&files[GOOD].meta, key, 0) == log_meta_number(&files[BAD].meta, key, 0);
+}
+
+/* A bit for each kind of event to compare. When the recorder learns a fate, or stops logging sends,
+ * depends on timing alone; and its options decide which data it checks. */
+static uint32_t comparable_kinds(const RankFile files[RUNS])
+{
+    uint32_t kinds = ((1U << EVENT_FATE) - 1) & ~(1U << EVENT_SEND);
+    kinds |= 1U << EVENT_ERROR | 1U << EVENT_COMM | 1U << EVENT_MEMBERS | 1U << EVENT_THREAD |
+             1U << EVENT_TICKET;
+    if (!are_set_alike(files, "verify"))
+        return kinds;
+    if (log_meta_number(&files[BAD].meta, "verify", 0))
+        kinds |= 1U << EVENT_SEND;
+    return are_set_alike(files, "reductions") ? kinds | 1U << EVENT_RESULT : kinds;
 }
 
 /* Adds the polls that failed on the way to `polls`, and leaves them out of the step. */
-static bool next_step(History *history, bool has_all_sends, Step *step, uint64_t *polls)
+static bool next_step(History *history, uint32_t kinds, Step *step, uint64_t *polls)
 {
     while (log_history_next(history, step)) {
         if (step->event.kind == EVENT_POLLS || step->event.flags & FLAG_POLLED) {
@@ -42,7 +51,7 @@ static bool next_step(History *history, bool has_all_sends, Step *step, uint64_t
             step->value = 0;
             step->event.flags &= (uint8_t)~FLAG_POLLED;
         }
-        if (is_the_programs(&step->event, has_all_sends))
+        if (step->event.kind < EVENT_KINDS && kinds >> step->event.kind & 1)
             return true;
     }
     return false;
@@ -59,8 +68,7 @@ static char *describe(const Step *step)
 
 static void compare_calls(const RankFile files[RUNS], int rank, Contrast *contrast)
 {
-    bool has_all_sends = log_meta_number(&files[GOOD].meta, "verify", 0) &&
-                         log_meta_number(&files[BAD].meta, "verify", 0);
+    uint32_t kinds = comparable_kinds(files);
     History histories[RUNS];
     Step steps[RUNS];
     bool more[RUNS];
@@ -70,7 +78,7 @@ static void compare_calls(const RankFile files[RUNS], int rank, Contrast *contra
     do {
         contrast->polls[rank] |= polls[GOOD] != polls[BAD];
         for (int run = 0; run < RUNS; run++)
-            more[run] = next_step(&histories[run], has_all_sends, &steps[run], &polls[run]);
+            more[run] = next_step(&histories[run], kinds, &steps[run], &polls[run]);
     } while (more[GOOD] && more[BAD] && log_event_equal(&steps[GOOD].event, &steps[BAD].event) &&
              steps[GOOD].value == steps[BAD].value);
 
