@@ -114,6 +114,9 @@ def main():
             verdicts.append(verdict)
             if verdict != "FAIL" and not options.keep:
                 shutil.rmtree(folder)
+        # Leaving the block sends SIGTERM, which a worker that is about to block can miss.
+        pool.close()
+        pool.join()
     if "SKIP" in verdicts:
         print(f"{verdicts.count('SKIP')} skipped")
     print(f"{verdicts.count('PASS')} passed, {verdicts.count('FAIL')} failed")
