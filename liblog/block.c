@@ -8,6 +8,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "liblog/scratch.h"
 #include "liblog/support.h"
 
 static const char MAGIC[4] = {'M', 'P', 'R', 'R'};
@@ -41,14 +42,26 @@ static int best_strategy(z_stream *zlib, const Column *column)
     return huffman < sample_size(zlib, column, Z_FILTERED) ? Z_HUFFMAN_ONLY : Z_FILTERED;
 }
 
+static voidpf take_for_zlib(voidpf context, uInt count, uInt size)
+{
+    (void)context;
+    return log_scratch_take((size_t)count * size);
+}
+
+static void return_for_zlib(voidpf context, voidpf memory)
+{
+    (void)context;
+    log_scratch_return(memory);
+}
+
 /* Returns the deflated size, or 0 on a failure. */
 static size_t deflate_columns(const Column *columns, size_t count, Bytef *out, size_t room)
 {
-    z_stream zlib = {0};
+    z_stream zlib = {.zalloc = take_for_zlib, .zfree = return_for_zlib};
     if (deflateInit2(&zlib, LEVEL, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
         Z_OK)
         return 0;
-    int *strategies = log_alloc(count, sizeof *strategies);
+    int *strategies = log_scratch_take(count * sizeof *strategies);
     for (size_t i = 0; i < count; i++)
         strategies[i] = best_strategy(&zlib, &columns[i]);
 
@@ -64,7 +77,7 @@ static size_t deflate_columns(const Column *columns, size_t count, Bytef *out, s
     }
     size_t size = deflate(&zlib, Z_FINISH) == Z_STREAM_END ? zlib.total_out : 0;
     deflateEnd(&zlib);
-    free(strategies);
+    log_scratch_return(strategies);
     return size;
 }
 
@@ -103,11 +116,11 @@ bool log_block_append(BlockFile *file, BlockType type, const Column *columns, si
     for (size_t i = 0; i < count; i++)
         size += columns[i].size;
     size_t room = room_for(size);
-    BlockHeader *header = log_resize(NULL, 1, sizeof *header + room);
+    BlockHeader *header = log_scratch_take(sizeof *header + room);
     Bytef *stored = (Bytef *)(header + 1);
     size_t stored_size = size <= BLOCK_MAX_SIZE ? deflate_columns(columns, count, stored, room) : 0;
     bool written = log_block_append_deflated(file, type, header, size, stored_size);
-    free(header);
+    log_scratch_return(header);
     return written;
 }
 

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "liblog/scratch.h"
 #include "liblog/support.h"
 #include "liblog/varint.h"
 
@@ -143,7 +144,7 @@ static uint8_t *encode_tokens(const Model *model, const Encoder *encoder, uint32
 
 void log_codec_encode(const Model *model, uint8_t *scratch, Column columns[CODEC_COLUMNS])
 {
-    Encoder *encoder = log_alloc(1, sizeof *encoder);
+    Encoder *encoder = memset(log_scratch_take(sizeof *encoder), 0, sizeof *encoder);
     group_by_context(model, encoder);
 
     uint8_t *alphabets = encode_symbols(model, scratch);
@@ -164,7 +165,7 @@ void log_codec_encode(const Model *model, uint8_t *scratch, Column columns[CODEC
             encoder->place[symbol] = 0;
         }
     }
-    free(encoder);
+    log_scratch_return(encoder);
     columns[0] = (Column){scratch, (size_t)(alphabets - scratch)};
     columns[1] = (Column){alphabets, (size_t)(alphabets_end - alphabets)};
     columns[2] = (Column){tokens, (size_t)(tokens_end - tokens)};

@@ -19,6 +19,7 @@ liblog_liblog_a_SOURCES = \
     liblog/plan.h \
     liblog/reader.c liblog/reader.h \
     liblog/reading.c liblog/reading.h liblog/sources.def \
+    liblog/scratch.c liblog/scratch.h \
     liblog/status.c liblog/status.h \
     liblog/support.c liblog/support.h \
     liblog/tail.h \

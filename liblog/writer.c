@@ -15,6 +15,10 @@
 
 #include "liblog/codec.h"
 #include "liblog/map.h"
+#include "liblog/scratch.h"
+
+/* Enough for any block of events. Only the pages that are used cost anything. */
+enum { SCRATCH_SIZE = 3 * BLOCK_MAX_SIZE };
 
 /* Predicts symbol 0, which no event equals. */
 static Run no_run;
@@ -79,11 +83,11 @@ static bool has_room(const BlockFile *file, const Column *columns, size_t count)
 bool log_model_append(BlockFile *file, BlockType stream, const Model *model)
 {
     Column columns[CODEC_COLUMNS];
-    uint8_t *scratch = log_resize(NULL, BLOCK_MAX_SIZE, 1);
+    uint8_t *scratch = log_scratch_take(BLOCK_MAX_SIZE);
     log_codec_encode(model, scratch, columns);
     bool written = has_room(file, columns, CODEC_COLUMNS) &&
                    log_block_append(file, stream, columns, CODEC_COLUMNS);
-    free(scratch);
+    log_scratch_return(scratch);
     return written;
 }
 
@@ -104,10 +108,12 @@ static void append_block(Writer *writer, BlockType type, const Model *model, Col
     pthread_mutex_lock(&writer->file_lock);
     if (!writer->stopped) {
         BlockFile *file = &writer->file;
+        log_scratch_lend(writer->scratch, SCRATCH_SIZE);
         bool written = reopen(writer) && (model ? log_model_append(file, type, model)
                                                 : has_room(file, &column, 1) &&
                                                       log_block_append(file, type, &column, 1));
         int error = errno;
+        log_scratch_lend(NULL, 0);
         if (file->fd >= 0 && close(file->fd) != 0 && written) {
             written = false;
             error = errno;
@@ -206,6 +212,7 @@ bool log_writer_open(Writer *writer, const char *dir, const char *tail_dir, int 
 {
     writer->path = log_format(RANK_FILE_FORMAT, dir, rank);
     writer->tail_path = log_format(TAIL_FILE_FORMAT, tail_dir, rank);
+    writer->scratch = log_resize(NULL, SCRATCH_SIZE, 1);
     pthread_mutex_init(&writer->file_lock, NULL);
     BlockFile *file = &writer->file;
     file->file_id = (uint32_t)crc32(crc32(0, (const Bytef *)meta->text, (uInt)meta->size),
@@ -252,6 +259,8 @@ void log_writer_close(Writer *writer)
         unlink(writer->tail_path);
         detach(writer);
     }
+    free(writer->scratch);
+    writer->scratch = NULL;
 }
 
 void log_writer_abandon(Writer *writer)

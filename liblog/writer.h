@@ -34,6 +34,7 @@ struct Writer {
     BlockFile file;
     pthread_mutex_t file_lock;
     char *path, *tail_path;
+    void *scratch; /* see scratch.h; the file's lock covers it */
     bool stopped;
     Stream streams[STREAM_COUNT];
 };

@@ -43,7 +43,7 @@ static void add_frame(Backtrace *trace, Word address)
             i++;
         if (i == trace->module_count && i < STATUS_MODULES)
             trace->modules[trace->module_count++] = module;
-        *frame = (Frame){address - bias, i, kind != MODULE_PROGRAM};
+        *frame = (Frame){address - bias, i, kind != MODULE_PROGRAM && kind != MODULE_ALLOCATOR};
     }
     trace->frame_count++;
 }

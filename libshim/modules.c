@@ -50,11 +50,15 @@ static ModuleKind kind_of(const struct dl_phdr_info *info)
                                       "libpmi",   "libucp.",     "libucs",      "libuct",
                                       "libucm",   "libucc",      "libfabric",   "libpsm",
                                       "libhwloc", "libibverbs",  "libhcoll",    NULL};
+    static const char *const allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc",
+                                             "libtbbmalloc", NULL};
     if (shim_module_contains(info, (Word)kind_of))
         return MODULE_MPIRR;
     const char *name = basename(info->dlpi_name);
     if (starts_with_any(name, bindings))
         return MODULE_BINDING;
+    if (starts_with_any(name, allocators))
+        return MODULE_ALLOCATOR;
     return starts_with_any(name, mpi) ? MODULE_MPI : MODULE_PROGRAM;
 }
 

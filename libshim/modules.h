@@ -8,9 +8,10 @@
 #include "libshim/call.h"
 
 typedef enum {
-    MODULE_PROGRAM, /* the program, or a library of its choosing */
-    MODULE_BINDING, /* MPI's Fortran or C++ layer, which calls MPI on the program's behalf */
-    MODULE_MPI,     /* MPI and what it is built on */
+    MODULE_PROGRAM,   /* the program, or a library of its choosing */
+    MODULE_BINDING,   /* MPI's Fortran or C++ layer, which calls MPI on the program's behalf */
+    MODULE_ALLOCATOR, /* a replacement for malloc, which reads clocks for itself */
+    MODULE_MPI,       /* MPI and what it is built on */
     MODULE_MPIRR,
 } ModuleKind;
 

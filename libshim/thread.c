@@ -85,9 +85,10 @@ static Birth *conceive(void *routine, void *argument, const void *caller)
     Birth *birth = malloc(sizeof *birth);
     if (!birth)
         return NULL;
-    *birth =
-        (Birth){routine, argument, 0,
-                shim_thread.is_mpis || shim_thread.call || shim_module_kind(caller) == MODULE_MPI};
+    ModuleKind kind = shim_module_kind(caller);
+    *birth = (Birth){routine, argument, 0,
+                     shim_thread.is_mpis || shim_thread.call || kind == MODULE_MPI ||
+                         kind == MODULE_ALLOCATOR};
     if (!birth->is_mpis) {
         birth->name = (shim_thread.name << LOG_THREAD_BITS) + ++shim_thread.children;
         bool is_first = !atomic_exchange(&shim_thread_has_company, true);

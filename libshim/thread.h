@@ -31,7 +31,7 @@ typedef struct {
     uint32_t children;
     uint8_t activity; /* its index in RankStatus.threads */
     bool has_activity, locked;
-    bool is_mpis;            /* MPI started it, so it has no name */
+    bool is_mpis;            /* MPI or an allocator started it, so it has no name */
     bool in_clock;           /* it is in a read of a clock or of entropy */
     bool is_known, is_named; /* see shim_thread_is_named */
 } ShimThread;

@@ -3,6 +3,8 @@
  *   all       each source in each place
  *   spin S    READS reads of source S in a loop
  *   branch    sends for as long as the clock says
+ *   signals   reads in a signal handler, while it allocates
+ *   fork      a child reads, and a parent that it must not disturb
  *   crash     reads, and then dies of SIGKILL
  *   timers    reads once between calls; more often if TIMERS is set
  */
@@ -20,6 +22,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/times.h>
+#include <sys/wait.h>
 #include <threads.h>
 #include <unistd.h>
 
@@ -246,6 +249,53 @@ static void timers(const char *added)
     }
 }
 
+static volatile sig_atomic_t handled;
+
+static void on_alarm(int number)
+{
+    (void)number;
+    for (int i = 0; i < 2000; i++)
+        by_clock_gettime();
+    handled++;
+}
+
+/* With a second thread, malloc takes a lock, and to enter it again would be a deadlock. */
+static void signals(void)
+{
+    Sample sample;
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, in_thread, &sample) == 0);
+    pthread_join(thread, NULL);
+    signal(SIGUSR1, on_alarm);
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1};
+    event._sigev_un._tid = gettid();
+    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    for (int i = 0; i < 400; i++) {
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 50000}, NULL);
+        while (handled == i) {
+            void *volatile memory = malloc(5000);
+            free(memory);
+        }
+    }
+}
+
+static void forks(void)
+{
+    struct timespec before;
+    struct timespec after;
+    clock_gettime(CLOCK_MONOTONIC, &before);
+    pid_t child = fork();
+    if (child == 0) {
+        take(false);
+        clock_gettime(CLOCK_MONOTONIC, &after);
+        exit(after.tv_sec < before.tv_sec);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+    show("after a fork", take(false));
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "all";
@@ -268,6 +318,10 @@ int main(int argc, char **argv)
         branch();
     } else if (strcmp(mode, "timers") == 0) {
         timers(getenv("TIMERS"));
+    } else if (strcmp(mode, "signals") == 0) {
+        signals();
+    } else if (strcmp(mode, "fork") == 0) {
+        forks();
     } else {
         spin("MPI_Wtime");
         show("last", take(true));

@@ -71,6 +71,11 @@ def killed(case):
     assert_same(recorded, case.replay(status=None))
 
 
+def signals(case):
+    case.record()
+    assert case.info()["clock_reads"] >= 400 * 2000
+
+
 def clock_remarks(job):
     return [remark for remark in job.remarks if re.match(r"mpirr: rank \d+ .* often than", remark)]
 

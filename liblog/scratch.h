@@ -1,0 +1,18 @@
+/* Memory for the length of one block's writing.
+ *
+ * A read of the clock can fill a block, and may come from a signal handler that has interrupted
+ * malloc. So a writer lends memory that it got beforehand; without a loan, this is malloc and free.
+ */
+#ifndef LIBLOG_SCRATCH_H
+#define LIBLOG_SCRATCH_H
+
+#include <stddef.h>
+
+/* Until it is called with NULL, this thread takes from `memory` while that lasts. */
+void log_scratch_lend(void *memory, size_t size);
+
+/* Not zeroed. Ends the process if memory runs out. */
+void *log_scratch_take(size_t size) __attribute__((returns_nonnull));
+void log_scratch_return(void *memory);
+
+#endif
