@@ -30,9 +30,9 @@
 
 enum { READS = 200000, THREADS = 3, BIG_ENTROPY = 40000 };
 
-static uint64_t mix(uint64_t hash, const void *data, size_t size)
+static uint64_t mix(uint64_t hash, const void *data, size_t length)
 {
-    for (size_t i = 0; i < size; i++)
+    for (size_t i = 0; i < length; i++)
         hash = (hash ^ ((const unsigned char *)data)[i]) * 0x100000001b3U;
     return hash;
 }

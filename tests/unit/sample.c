@@ -93,5 +93,6 @@ void sample_writer_free(Writer *writer)
     munmap(writer->tail, sizeof *writer->tail);
     free(writer->path);
     free(writer->tail_path);
+    free(writer->scratch);
     free(writer);
 }
