@@ -116,7 +116,7 @@ def unknown_rank(case):
 
 
 def python_command(case, script):
-    """Debian builds mpi4py for Open MPI alone; another installation may bring a Python of its own."""
+    """Debian builds mpi4py for Open MPI alone; another installation may bring its own Python."""
     python = case.mpi.prefix / "bin/python3"
     found = python.exists() and case.run([python, "-c", "import mpi4py"], status=None).status == 0
     if not found or (case.mpi.prefix.name == "usr" and case.mpi.family != "openmpi"):

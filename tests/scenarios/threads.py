@@ -36,7 +36,8 @@ def killed(case):
 
 def single(case):
     case.record()
-    case.replay(patience=None, status=125).expect("stall", "On rank 0 it is the turn of thread main ")
+    case.replay(patience=None, status=125).expect(
+        "stall", "On rank 0 it is the turn of thread main ")
 
 
 def serialized(case):
