@@ -1,4 +1,4 @@
-/* The program's reads of clocks and entropy, which clock.c and entropy.c interpose.
+/* The program's reads of clocks and entropy, which clock.c, entropy.c and device.c interpose.
  *
  * A read is always made for real. If it succeeds and is the program's own, the side then logs it or
  * replaces it. MPI's reads are left alone: they vary from run to run, and its timeouts and the

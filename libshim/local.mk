@@ -23,6 +23,7 @@ SHIM_SOURCES = \
     libshim/call.h \
     libshim/clock.c libshim/clock.h \
     libshim/conceal.c libshim/conceal.h \
+    libshim/device.c \
     libshim/digest.h \
     libshim/dispatch.c libshim/dispatch.h \
     libshim/ending.c libshim/ending.h \

@@ -8,6 +8,7 @@
  *   crash     reads, and then dies of SIGKILL
  *   timers    reads once between calls; more often if TIMERS is set
  */
+#include <fcntl.h>
 #include <fenv.h>
 #include <inttypes.h>
 #include <mpi.h>
@@ -134,6 +135,24 @@ static uint64_t by_getentropy(void)
     return number;
 }
 
+/* The last file gets the descriptor that the device had, and must be left alone. */
+static uint64_t by_device(void)
+{
+    uint64_t numbers[2];
+    FILE *stream = fopen("/dev/random", "r");
+    REQUIRE(stream && fread(numbers, 2, 4, stream) == 4);
+    fclose(stream);
+    int fd = open("/dev/urandom", O_RDONLY);
+    REQUIRE(read(fd, &numbers[1], sizeof *numbers) == sizeof *numbers);
+    close(fd);
+
+    char text[16] = "";
+    fd = open("/proc/self/stat", O_RDONLY);
+    REQUIRE(read(fd, text, sizeof text - 1) > 0 && strtol(text, NULL, 10) == getpid());
+    close(fd);
+    return MIXED(numbers);
+}
+
 static const struct {
     const char *name;
     uint64_t (*read)(void);
@@ -149,6 +168,7 @@ static const struct {
     {"times", by_times, false},
     {"getrusage", by_getrusage, false},
     {"getrandom", by_getrandom, false},
+    {"device", by_device, false},
     {"syscall", by_syscall, false},
     {"getentropy", by_getentropy, false},
 };
@@ -254,8 +274,9 @@ static volatile sig_atomic_t handled;
 static void on_alarm(int number)
 {
     (void)number;
+    struct timespec now;
     for (int i = 0; i < 2000; i++)
-        by_clock_gettime();
+        clock_gettime(CLOCK_MONOTONIC, &now);
     handled++;
 }
 
