@@ -96,6 +96,14 @@ HOT bool log_event_equal(const Event *stored, const Event *fresh)
            stored->bytes == fresh->bytes;
 }
 
+/* A copy for a slow path to take. Any other use of a whole event makes the compiler keep it in
+ * memory on the quick path too. */
+HOT Event log_event_spill(const Event *e)
+{
+    return (Event){e->kind, e->flags, e->call, e->comm, e->peer,
+                   e->tag,  e->index, e->turn, e->bytes};
+}
+
 static inline bool log_event_has_value(const Event *event)
 {
     return event->flags & (FLAG_POLLED | FLAG_VALUE);

@@ -64,7 +64,7 @@ HOT void log_stream_append(Stream *stream, Event event)
         run->count++;
         stream->context = run->symbol;
     } else {
-        Event copy = event; /* so that only this path needs it in memory */
+        Event copy = log_event_spill(&event);
         log_stream_append_surprise(stream, &copy);
     }
 }

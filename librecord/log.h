@@ -45,7 +45,7 @@ void record_log_after_polls(Event event);
 HOT void record_log_outcome(Event event, bool polled)
 {
     if (recorder.unlogged_polls && polled)
-        record_log_after_polls(event);
+        record_log_after_polls(log_event_spill(&event));
     else
         record_log(event);
 }
@@ -71,7 +71,7 @@ HOT void record_log_send(Event event, uint32_t checksum)
         if (UNLIKELY(++shim_status->folded % DIGEST_CHECK_INTERVAL == 0))
             record_log_check();
     } else if (UNLIKELY(recorder.verify)) {
-        record_log_value(event, checksum);
+        record_log_value(log_event_spill(&event), checksum);
     } else {
         uint64_t before = RECORD_CALLS->surprises;
         record_log(event);

@@ -74,7 +74,8 @@ HOT uint32_t record_checksum(const Message *message)
 {
     if (LIKELY(!recorder.verify))
         return 0;
-    Message copy = *message; /* so that only this path needs it in memory */
+    Message copy = {message->buffer, message->count, message->type,
+                    message->peer,   message->tag,   message->comm};
     return shim_message_checksum(&copy);
 }
 

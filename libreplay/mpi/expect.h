@@ -44,10 +44,11 @@ HOT void replay_expect(Call *call, const Event *event)
 /* Checks that the head has the kind and the envelope of a receive or probe. */
 HOT void replay_expect_envelope(const Event *head, const Event *posted)
 {
-    if (UNLIKELY(head->kind != posted->kind || head->comm != posted->comm ||
-                 log_event_posted_peer(head) != posted->peer ||
-                 log_event_posted_tag(head) != posted->tag)) {
-        Event replayed = *posted;
+    uint32_t differences = (uint32_t)(head->kind ^ posted->kind) | (head->comm ^ posted->comm) |
+                           (uint32_t)(log_event_posted_peer(head) ^ posted->peer) |
+                           (uint32_t)(log_event_posted_tag(head) ^ posted->tag);
+    if (UNLIKELY(differences)) {
+        Event replayed = log_event_spill(posted);
         replayed.bytes = -1;
         replay_diverge(&replayed, NULL);
     }

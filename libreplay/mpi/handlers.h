@@ -67,7 +67,7 @@ void replay_settings_compare(const Meta *recorded);
 int replay_plain_run(Call *call, const Event *event);
 
 /* Checks the send that `event` describes and starts it from a copy. Returns what the call is to. */
-int replay_dispatch_send(Call *call, Event event, const Message *message, bool synchronous,
+int replay_dispatch_send(Call *call, Event *event, const Message *message, bool synchronous,
                          Parcel **parcel);
 
 /* Gives a send that completed in the record a fair time to do so now. Unless it only `peeks`, the
@@ -76,7 +76,7 @@ void replay_deliver(Parcel *parcel, bool peeks, const Need *need);
 
 /* Checks the posting that `event` describes and forces it. `request` is NULL unless it is
  * persistent; if so, *handle is left as it is. Returns what the call is to. */
-int replay_post(Call *call, Event event, const Message *message, MPI_Request *handle,
+int replay_post(Call *call, const Event *event, const Message *message, MPI_Request *handle,
                 ReplayRequest *request);
 
 /* Completes a receive that this call has posted. */

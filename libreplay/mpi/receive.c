@@ -49,20 +49,20 @@ static int post_to_nobody(Call *call, Event event, const Message *message, MPI_R
     return shim_request_start(handle, &request->base);
 }
 
-int replay_post(Call *call, Event event, const Message *message, MPI_Request *handle,
+HOT int post_as(Call *call, const Event *event, const Message *message, MPI_Request *handle,
                 ReplayRequest *request)
 {
     if (replay_is_refusal(call))
         return replay_refusal(call, replayer.head->index);
-    if (UNLIKELY(event.peer == LOG_PROC_NULL))
-        return post_to_nobody(call, event, message, handle, request);
-    replay_expect(call, &event);
+    if (UNLIKELY(event->peer == LOG_PROC_NULL))
+        return post_to_nobody(call, *event, message, handle, request);
+    replay_expect(call, event);
     MPI_Request inner;
-    Forcing forcing = force(&event, message, &inner);
+    Forcing forcing = force(event, message, &inner);
     if (!request) {
         *handle = inner;
         request = shim_request_track(inner, shim_comm(message->comm),
-                                     shim_event_need(&event, NEED_RECEIVE), sizeof *request);
+                                     shim_event_need(event, NEED_RECEIVE), sizeof *request);
     }
     request->base.active = true;
     request->forcing = forcing;
@@ -71,10 +71,16 @@ int replay_post(Call *call, Event event, const Message *message, MPI_Request *ha
     return MPI_SUCCESS;
 }
 
+int replay_post(Call *call, const Event *event, const Message *message, MPI_Request *handle,
+                ReplayRequest *request)
+{
+    return post_as(call, event, message, handle, request);
+}
+
 HOT int post(Call *call, const Message *message, MPI_Request *handle)
 {
     Event event = shim_message_event(call, EVENT_POST, shim_comm(message->comm), message);
-    return replay_post(call, event, message, handle, NULL);
+    return post_as(call, &event, message, handle, NULL);
 }
 
 int replay_irecv(Call *call)
@@ -138,7 +144,7 @@ int replay_sendrecv(Call *call)
     Event event = shim_message_event(call, EVENT_SEND, shim_comm(out.comm), &out);
     event.bytes = shim_message_bytes(&out);
     Parcel *parcel;
-    int result = replay_dispatch_send(call, event, &out, false, &parcel);
+    int result = replay_dispatch_send(call, &event, &out, false, &parcel);
     if (result != MPI_SUCCESS)
         return result;
     if (shim_traits[call->id] & TRAIT_REQUEST) {

@@ -29,10 +29,10 @@ static int start_one(Call *call, MPI_Request *handle)
         return shim_request_start(handle, base);
     }
     if (event.kind == EVENT_POST)
-        return replay_post(call, event, &base->message, handle, request);
+        return replay_post(call, &event, &base->message, handle, request);
     request->forcing = FORCING_SEND;
     base->active = true;
-    return replay_dispatch_send(call, event, &base->message,
+    return replay_dispatch_send(call, &event, &base->message,
                                 shim_traits[base->need.call] & TRAIT_SYNCHRONOUS, &request->parcel);
 }
 

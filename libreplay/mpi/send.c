@@ -90,17 +90,17 @@ static _Noreturn void overrun(Call *call, const Event *event, const Message *mes
     replay_overrun(call, event);
 }
 
-HOT void expect_send(Call *call, Event event, const Message *message)
+HOT void expect_send(Call *call, Event *event, const Message *message)
 {
     if (UNLIKELY(!replay_log_is_my_turn()))
         replay_await_turn();
     if (UNLIKELY(!replayer.head))
-        overrun(call, &event, message);
-    event.flags = replayer.verify ? FLAG_VALUE : 0;
-    replay_expect(call, &event);
+        overrun(call, event, message);
+    event->flags = replayer.verify ? FLAG_VALUE : 0;
+    replay_expect(call, event);
     if (UNLIKELY(replayer.verify)) {
         if (shim_message_checksum(message) != replayer.cursor->value)
-            replay_diverge(&event, "The payload differs from the recorded one.");
+            replay_diverge(event, "The payload differs from the recorded one.");
         replayer.slot->payloads++;
     }
 }
@@ -114,8 +114,8 @@ HOT void fold(const Event *event)
         replay_expect_check(event);
 }
 
-int replay_dispatch_send(Call *call, Event event, const Message *message, bool synchronous,
-                         Parcel **parcel)
+HOT int dispatch(Call *call, Event *event, const Message *message, bool synchronous,
+                 Parcel **parcel)
 {
     if (replay_is_refusal(call))
         return replay_refusal(call, replayer.head->index);
@@ -124,16 +124,22 @@ int replay_dispatch_send(Call *call, Event event, const Message *message, bool s
         expect_send(call, event, message);
     else if (UNLIKELY(shim_status->folded >= replayer.last_fold ||
                       (!replayer.head && replayer.last_fold == UINT64_MAX)))
-        overrun(call, &event, message);
+        overrun(call, event, message);
 
     int result = shim_outbox_send(message, synchronous, parcel);
     if (UNLIKELY(result != MPI_SUCCESS))
-        replay_diverge(&event, "It fails now, with error class %d.", shim_error_class(result));
+        replay_diverge(event, "It fails now, with error class %d.", shim_error_class(result));
     if (folds)
-        fold(&event);
+        fold(event);
     else
         replay_log_consume();
     return result;
+}
+
+int replay_dispatch_send(Call *call, Event *event, const Message *message, bool synchronous,
+                         Parcel **parcel)
+{
+    return dispatch(call, event, message, synchronous, parcel);
 }
 
 int replay_send(Call *call)
@@ -145,7 +151,7 @@ int replay_send(Call *call)
     Need need = shim_event_need(&event, NEED_SEND);
     uint8_t traits = shim_traits[call->id];
     Parcel *parcel;
-    int result = replay_dispatch_send(call, event, &message, traits & TRAIT_SYNCHRONOUS, &parcel);
+    int result = dispatch(call, &event, &message, traits & TRAIT_SYNCHRONOUS, &parcel);
     if (UNLIKELY(result != MPI_SUCCESS))
         return result;
     if (!(traits & TRAIT_REQUEST)) {
