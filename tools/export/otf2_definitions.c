@@ -102,10 +102,12 @@ static void define_locations(Definitions *all)
                                              define_string(all, "machine"),
                                              OTF2_UNDEFINED_SYSTEM_TREE_NODE);
     for (int rank = 0; rank < all->trace->size; rank++) {
-        name = take_string(all, log_format("rank %d", rank));
+        /* ViTE gives up on a location that has the name of its group. */
+        name = take_string(all, log_format("process %d", rank));
         OTF2_GlobalDefWriter_WriteLocationGroup(all->out, (OTF2_LocationGroupRef)rank, name,
                                                 OTF2_LOCATION_GROUP_TYPE_PROCESS, SYSTEM_ROOT,
                                                 OTF2_UNDEFINED_LOCATION_GROUP);
+        name = take_string(all, log_format("rank %d", rank));
         OTF2_GlobalDefWriter_WriteLocation(
             all->out, (OTF2_LocationRef)rank, name, OTF2_LOCATION_TYPE_CPU_THREAD,
             all->writer->event_counts[rank], (OTF2_LocationGroupRef)rank);
