@@ -23,8 +23,8 @@ class Diagram {
 
   select(call) {
     this.selected = call;
-    const lines = call ? describeCall(call) : [];
-    byId("selection").replaceChildren(...(call ? [make("b", lines[0]), ` at ${lines[1]}. `,
+    byId("selection").replaceChildren(...(call ? [make("b", describeCall(call)[0]),
+      ` at ${withoutFolders(call.site.at)}. `,
       call.races.slice(0, 3).map(describeRace).join(" ")] : []));
     this.draw();
   }

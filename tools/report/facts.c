@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "tools/analysis/ledger.h"
 #include "tools/report/diagram.h"
 #include "tools/launch.h"
 #include "tools/story.h"
@@ -103,19 +104,24 @@ static json_t *races_json(const Trace *trace, const Races *races)
 
 static json_t *unreceived_json(const Trace *trace)
 {
-    json_t *first = json_array();
-    json_int_t count = 0;
-    for (uint32_t i = 0; i < trace->message_count; i++) {
-        const TraceMessage *message = &trace->messages[i];
-        if (message->receive != TRACE_NONE || count++ >= MOST_UNRECEIVED)
+    Ledger ledger;
+    analysis_ledger_build(trace, NULL, &ledger);
+    json_t *lines = json_array();
+    json_int_t line_count = 0;
+    for (size_t i = 0; i < ledger.group_count; i++) {
+        const ItemGroup *group = &ledger.groups[i];
+        if (group->first.kind != ITEM_UNRECEIVED || line_count++ >= MOST_UNRECEIVED)
             continue;
-        const TraceSite *site = analysis_call_site(trace, message->sender, message->send_call);
-        json_array_append_new(first,
-                              merged(report_place(trace, log_call_name(site->call), site->place),
-                                     json_pack("{si si si}", "from", message->sender, "to",
-                                               message->receiver, "tag", message->tag)));
+        const TraceMessage *first = &trace->messages[group->first.message];
+        const TraceSite *site = analysis_call_site(trace, first->sender, first->send_call);
+        json_array_append_new(
+            lines, merged(report_place(trace, log_call_name(site->call), site->place),
+                          json_pack("{sI si si si}", "count", (json_int_t)group->count, "from",
+                                    first->sender, "to", first->receiver, "tag", first->tag)));
     }
-    return json_pack("{sI so}", "count", count, "first", first);
+    free(ledger.groups);
+    return json_pack("{sI so sI}", "count", (json_int_t)ledger.counts[ITEM_UNRECEIVED], "lines",
+                     lines, "lineCount", line_count);
 }
 
 static json_t *backtrace_json(const Story *story)

@@ -67,10 +67,11 @@ function showEnding({ ending, unreceived }) {
   else
     section.append(make("h3", "Where the ranks were"), makeWhereabouts(ending.ranks));
   if (!unreceived.count) return;
-  const rows = unreceived.first.map((send) =>
-    [makeAt(send.at), `rank ${send.from} to rank ${send.to}, tag ${send.tag}`]);
+  const rows = unreceived.lines.map((send) => [makeAt(send.at),
+    (send.count > 1 ? `${formatCount(send.count)}, such as ` : "") +
+      `rank ${send.from} to rank ${send.to}, tag ${send.tag}`]);
   section.append(make("h3", `${counted(unreceived.count, "message")} never received`),
-                 makeTable(null, rows), makeRemainder(unreceived.count, rows.length, "message"));
+                 makeTable(null, rows), makeRemainder(unreceived.lineCount, rows.length, "line"));
 }
 
 function makeGroup(group, diagram) {

@@ -170,11 +170,16 @@ class Painter {
     for (const { from, to } of arrows)
       this.#paintArrow(from, to.row, to.right, arrows.length < 1500 ? 7 : 0);
     pen.globalAlpha = 1;
-    this.#setStroke("lost", 1.5, [2, 3]);
-    for (const { from, to, receiver } of scene.messages) {
-      const row = !to && scene.rowOfRank.get(receiver);
-      if (row) this.#paintArrow(from, row, from.left + 16 / this.scale, 0);
+    // A message that was never received is a stub that points towards its receiver.
+    this.#setStroke("lost", 2, [2, 2]);
+    pen.beginPath();
+    for (const { from, to, sender, receiver } of scene.messages) {
+      if (to || !this.#inView(from.left, from.left)) continue;
+      const [x, down] = [this.x(from.left), receiver > sender ? 1 : -1];
+      pen.moveTo(x, this.y(from.row) + (down * this.barHeight) / 2);
+      pen.lineTo(x + 6, this.y(from.row) + down * (this.barHeight / 2 + this.rowHeight / 4));
     }
+    pen.stroke();
     pen.setLineDash([]);
   }
 

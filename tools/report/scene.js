@@ -143,7 +143,7 @@ function describeRace({ taken, rivals, rivalCount, beforeFailure }) {
   const other = rivals.length ? `could have matched ${rivals.map(send).join(", ")}${more}`
     : rivalCount === 0 ? "could have been cancelled first" : "could have gone another way";
   return `Race: it ${taken ? `matched ${send(taken)}` : "matched nothing"}, and ${other}.` +
-    (beforeFailure ? " The failure comes after it." : "");
+    (beforeFailure ? " It is in the failure's causal past." : "");
 }
 
 function describeCall(call) {
