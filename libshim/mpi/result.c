@@ -67,7 +67,8 @@ static void fold(Call *call, Result *result)
     if (running.span.count++ == 0)
         running.span = (Span){true, 1, result->operation, shim_status->calls};
     running.sum = shim_bits_checksum(running.sum, &result->output);
-    if (running.span.count > MIN(running.total++ / GROWTH, LONGEST_SPAN - 1))
+    uint64_t longest = 1 + running.total++ / GROWTH;
+    if (running.span.count >= MIN(longest, LONGEST_SPAN))
         shim_result_settle(call);
 }
 

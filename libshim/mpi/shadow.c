@@ -90,12 +90,12 @@ void shim_shadow_pass(Shadow *shadow, int target)
 
 int shim_shadow_take_place(Shadow *shadow)
 {
-    int place = __builtin_ffsll((long long)~shadow->places) - 1;
-    if (place >= 0) {
-        shadow->places |= (uint64_t)1 << place;
-        memset(shadow->memory + mark_offset(shadow, place, 0), 0, (size_t)shadow->size + 1);
-        REAL(MPI_Win_sync)(shadow->handle);
-    }
+    if (shadow->places == UINT64_MAX)
+        return -1;
+    int place = __builtin_ctzll(~shadow->places);
+    shadow->places |= (uint64_t)1 << place;
+    memset(shadow->memory + mark_offset(shadow, place, 0), 0, (size_t)shadow->size + 1);
+    REAL(MPI_Win_sync)(shadow->handle);
     return place;
 }
 

@@ -144,20 +144,24 @@ static int copy_nothing(MPI_Comm comm, int key, void *state, void *in, void *out
     return MPI_SUCCESS;
 }
 
+static Window *first_by_name(void)
+{
+    Window *first = NULL;
+    for (size_t i = 0; i < by_handle.capacity; i++) {
+        Window *window = by_handle.entries[i].pointer;
+        if (window && (!first || window->name < first->name))
+            first = window;
+    }
+    return first;
+}
+
 /* Freeing waits for the other ranks, so all take the windows in one order. */
 static int drop_leftovers(MPI_Comm comm, int key, void *value, void *state)
 {
     (void)comm, (void)key, (void)value, (void)state;
     shim_lock();
-    while (by_handle.count) {
-        Window *first = NULL;
-        for (size_t i = 0; i < by_handle.capacity; i++) {
-            Window *window = by_handle.entries[i].pointer;
-            if (window && (!first || window->name < first->name))
-                first = window;
-        }
-        shim_window_drop(first);
-    }
+    for (Window *window; (window = first_by_name());)
+        shim_window_drop(window);
     shim_unlock();
     return MPI_SUCCESS;
 }

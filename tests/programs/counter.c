@@ -30,7 +30,7 @@ static int fetch(int target, int *task)
     return MPI_Fetch_and_op(&one, task, MPI_INT, target, 0, MPI_SUM, window);
 }
 
-/* The first task goes to the first thread of the rank that the timing names. */
+/* The first task goes to the rank that the timing names. */
 static void *work(void *result)
 {
     uint64_t *tasks = result;
@@ -104,7 +104,7 @@ int main(int argc, char **argv)
     if (is("threads"))
         work_in_threads();
     else
-        work(NULL);
+        work(&(uint64_t){0});
     MPI_Win_unlock_all(window);
 
     for (int i = 0; i < count; i++)

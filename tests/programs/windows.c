@@ -1,6 +1,8 @@
 /* Ranks 1 and 2 race for rank 0's memory, with each one-sided call in each kind of epoch, on the
  * sort of window that the argument names. A second argument asks for every call, not just one. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <stdint.h>
 #include <string.h>
@@ -206,8 +208,10 @@ static void make_progress(void)
 {
     static __typeof__(&MPI_Iprobe) probe;
     Dl_info library;
-    if (!probe && dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &library))
+    if (!probe) {
+        REQUIRE(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &library));
         probe = (__typeof__(probe))dlsym(dlopen(library.dli_fname, RTLD_LAZY), "PMPI_Iprobe");
+    }
     for (int i = 0, found; i < 16; i++)
         probe(MPI_ANY_SOURCE, 0, WORLD, &found, MPI_STATUS_IGNORE);
 }
