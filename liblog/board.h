@@ -25,7 +25,7 @@ typedef enum {
 /* Why a rank has stopped for its debugger. */
 typedef enum { STOP_REQUESTED, STOP_PARKED, STOP_FAILED, STOP_DIVERGED } StopReason;
 
-/* Reasons why a replay that kept to the record may still differ. The rank has remarked on each. */
+/* Reasons why a replay that kept to the record may still differ. Each has drawn a remark. */
 enum {
     DOUBT_UNREPRODUCED = 1 << 0, /* it made a call that is not reproduced */
     DOUBT_DEBT = 1 << 1,         /* a receive's match was missing from the record */
@@ -70,6 +70,10 @@ typedef struct {
     /* For BOARD_DIVERGED: the lines that follow "rank R left the record at call N, in PLACE", each
      * indented by two spaces. status.ending.backtrace has the place. */
     char message[2048];
+
+    /* Set before DOUBT_CLOCKS, for the supervisor to print. Open MPI 5's launcher would move the
+     * unfinished line of a rank's standard output to the front of a remark from the rank itself. */
+    char clock_remark[256];
 
     RankStatus status; /* of the replay; a waiting thread's first need is the one it is stuck on */
 } BoardSlot;

@@ -1,6 +1,7 @@
 #include "libreplay/log.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -146,6 +147,9 @@ bool replay_log_doubt_for_all(uint32_t doubt)
 
 void replay_clock_doubt(const char *remark)
 {
-    if (replay_log_doubt_for_all(DOUBT_CLOCKS))
+    if (replayer.supervised)
+        snprintf(replayer.slot->clock_remark, sizeof replayer.slot->clock_remark, "%s", remark);
+    else
         log_remark("%s", remark);
+    replay_log_doubt(DOUBT_CLOCKS);
 }

@@ -25,6 +25,7 @@ struct Replay {
     Verdict verdict;
     bool hold;
     bool is_recorded_command;
+    bool has_remarked_on_clocks;
 };
 
 static bool check_record(const Story *story, bool partial)
@@ -225,6 +226,17 @@ static void release_finished(Replay *replay)
             replay->board.slots[rank].release = 1;
 }
 
+static void remark_on_clocks(Replay *replay)
+{
+    for (int rank = 0; rank < replay->story.record->size && !replay->has_remarked_on_clocks;
+         rank++) {
+        const BoardSlot *slot = &replay->board.slots[rank];
+        replay->has_remarked_on_clocks = slot->doubts & DOUBT_CLOCKS;
+        if (replay->has_remarked_on_clocks)
+            log_remark("%.*s", (int)sizeof slot->clock_remark, slot->clock_remark);
+    }
+}
+
 VerdictKind tool_replay_poll(Replay *replay)
 {
     tool_job_poll(&replay->job, TICK);
@@ -233,6 +245,7 @@ VerdictKind tool_replay_poll(Replay *replay)
     release_finished(replay);
     tool_stall_sample(&replay->stall, replay->board.slots, replay->story.record->size);
     replay->verdict = tool_verdict_judge(&replay->evidence);
+    remark_on_clocks(replay);
     if (replay->verdict.kind != VERDICT_NONE) {
         tool_verdict_explain(&replay->evidence, &replay->verdict);
         if (!replay->hold)
