@@ -1,6 +1,6 @@
-/* Compiled into the loads. A replay would give them the recorded times; the kernel does not. */
-#include <sys/syscall.h>
+/* Compiled into the loads. A replay would give them the recorded times; libc itself does not. */
+#include <dlfcn.h>
 #include <time.h>
-#include <unistd.h>
 
-#define clock_gettime(clock, time) syscall(SYS_clock_gettime, clock, time)
+#define clock_gettime                                                                              \
+    ((int (*)(clockid_t, struct timespec *))dlsym(dlopen("libc.so.6", RTLD_LAZY), "clock_gettime"))
