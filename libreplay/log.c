@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "libreplay/clock.h"
@@ -128,6 +129,33 @@ const Activity *replay_log_last_activity(void)
         if (!shim_threaded || threads[i].thread == shim_thread.name)
             return &threads[i];
     return &unknown;
+}
+
+static bool is_finishing(const BoardSlot *slot)
+{
+    for (int i = 0; i < STATUS_THREADS; i++)
+        if (log_call_info(slot->status.threads[i].call)->shape == SHAPE_FINALIZE &&
+            slot->status.threads[i].state == ACTIVITY_INSIDE &&
+            (slot->status.threads[i].call == CALL_MPI_Finalize || slot->exhausted))
+            return true;
+    return slot->state > BOARD_RUNNING || slot->status.finalized;
+}
+
+bool replay_log_all_are_finishing(void)
+{
+    static int rank;
+    static BoardSlot *slot;
+    for (; rank < replayer.file.size; rank++) {
+        slot = slot ? slot : shim_process_map_slot(rank);
+        if (!slot)
+            continue;
+        if (rank != replayer.file.rank && !is_finishing(slot))
+            return false;
+        size_t skip = (uintptr_t)slot % (size_t)getpagesize();
+        munmap((char *)slot - skip, skip + sizeof *slot);
+        slot = NULL;
+    }
+    return true;
 }
 
 bool replay_log_doubt(uint32_t doubt)

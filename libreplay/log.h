@@ -72,6 +72,9 @@ static inline bool replay_log_was_killed(void)
     return kind == ENDING_NONE || kind == ENDING_KILLED;
 }
 
+/* Whether the board shows every rank to be in or past MPI_Finalize, or held. */
+bool replay_log_all_are_finishing(void);
+
 /* Notes a DOUBT_ on the board. Returns whether it is new, and so needs a remark. */
 bool replay_log_doubt(uint32_t doubt);
 

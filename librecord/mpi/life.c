@@ -5,6 +5,7 @@
 #include "librecord/mpi/fates.h"
 #include "librecord/mpi/settings.h"
 #include "librecord/mpi/steer/steer.h"
+#include "libshim/mpi/outbox.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
 #include "libshim/mpi/world.h"
@@ -38,6 +39,8 @@ int record_init(Call *call)
 int record_finalize(Call *call)
 {
     if (shim_world.users == 1) {
+        while (shim_outbox_tidy() > 0)
+            shim_thread_yield();
         record_fates_close();
         shim_progress_close();
     }

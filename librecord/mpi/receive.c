@@ -91,24 +91,33 @@ int record_recv(Call *call)
 }
 
 /* MPICH's own Isendrecv does not tell what a wildcard matched. A buffered send and a receive are
- * as legal, and do. */
+ * as legal, and do. A call that blocks awaits its send, which may need this rank's help. */
 static int exchange_in_steps(Call *call, const Message *out, const Message *in, Word last)
 {
     Parcel *parcel;
-    int result = shim_outbox_send(out, false, &parcel);
+    unsigned manner = shim_outbox_manner(call, out, in);
+    int result = shim_outbox_send(out, manner ? manner : SEND_BORROWED, &parcel);
     if (result != MPI_SUCCESS)
         return record_refusal(call, result);
     Event event = shim_message_event(call, EVENT_SEND, shim_comm(out->comm), out);
     event.bytes = shim_message_bytes(out);
     record_log_send(event, record_checksum(out));
-    if (parcel->borrowed)
-        log_fatal("%s of more than %d bytes cannot be recorded", log_call_name(call->id),
-                  MESSAGE_MAX_COPY);
-    shim_outbox_abandon(parcel);
-    if (!(shim_traits[call->id] & TRAIT_REQUEST))
-        return receive_in_two_steps(call, in, last);
-    MPI_Request *handle = shim_pointer(last);
-    return posted(call, in, shim_message_start(CALL_MPI_Irecv, in, handle), handle);
+    if (shim_traits[call->id] & TRAIT_REQUEST) {
+        shim_outbox_abandon(parcel);
+        MPI_Request *handle = shim_pointer(last);
+        return posted(call, in, shim_message_start(CALL_MPI_Irecv, in, handle), handle);
+    }
+    result = receive_in_two_steps(call, in, last);
+    if (!took_message(result)) {
+        shim_outbox_abandon(parcel);
+        return result;
+    }
+    shim_need(shim_event_need(&event, NEED_SEND));
+    shim_unlock();
+    REAL(MPI_Wait)(&parcel->request, MPI_STATUS_IGNORE);
+    shim_lock();
+    shim_outbox_recycle(parcel);
+    return result;
 }
 
 int record_sendrecv(Call *call)

@@ -67,12 +67,21 @@ void replay_settings_compare(const Meta *recorded);
 int replay_plain_run(Call *call, const Event *event);
 
 /* Checks the send that `event` describes and starts it from a copy. Returns what the call is to. */
-int replay_dispatch_send(Call *call, Event *event, const Message *message, bool synchronous,
+int replay_dispatch_send(Call *call, Event *event, const Message *message, unsigned manner,
                          Parcel **parcel);
 
 /* Gives a send that completed in the record a fair time to do so now. Unless it only `peeks`, the
  * parcel is then recycled or abandoned. */
 void replay_deliver(Parcel *parcel, bool peeks, const Need *need);
+
+/* Before the last Finalize: waits for the abandoned sends, as long as some rank may receive one. */
+void replay_deliver_backlog(void);
+
+/* The manner, for shim_outbox_send, of a send that this call has made. */
+static inline unsigned replay_manner(unsigned call)
+{
+    return shim_traits[call] & TRAIT_SYNCHRONOUS ? SEND_SYNCHRONOUS : 0;
+}
 
 /* Checks the posting that `event` describes and forces it. `request` is NULL unless it is
  * persistent; if so, *handle is left as it is. Returns what the call is to. */

@@ -50,6 +50,8 @@ int replay_finalize(Call *call)
     Event event = shim_plain_event(call);
     shim_result_settle(call);
     replay_expect_check(&event);
+    if (shim_world.users == 1)
+        replay_deliver_backlog();
     if (replayer.head && shim_world.users == 1)
         shim_progress_close();
     return replay_plain(call);

@@ -144,16 +144,14 @@ int replay_sendrecv(Call *call)
     Event event = shim_message_event(call, EVENT_SEND, shim_comm(out.comm), &out);
     event.bytes = shim_message_bytes(&out);
     Parcel *parcel;
-    int result = replay_dispatch_send(call, &event, &out, false, &parcel);
+    int result =
+        replay_dispatch_send(call, &event, &out, shim_outbox_manner(call, &out, &in), &parcel);
     if (result != MPI_SUCCESS)
         return result;
     if (shim_traits[call->id] & TRAIT_REQUEST) {
         shim_outbox_abandon(parcel);
         return post(call, &in, shim_pointer(last));
     }
-    if (parcel->borrowed && in.buffer == out.buffer)
-        log_fatal("%s of more than %d bytes cannot be replayed", log_call_name(call->id),
-                  MESSAGE_MAX_COPY);
     result = receive(call, &in, last);
     Need need = shim_event_need(&event, NEED_SEND);
     replay_deliver(parcel, false, &need);

@@ -32,8 +32,8 @@ static int start_one(Call *call, MPI_Request *handle)
         return replay_post(call, &event, &base->message, handle, request);
     request->forcing = FORCING_SEND;
     base->active = true;
-    return replay_dispatch_send(call, &event, &base->message,
-                                shim_traits[base->need.call] & TRAIT_SYNCHRONOUS, &request->parcel);
+    return replay_dispatch_send(call, &event, &base->message, replay_manner(base->need.call),
+                                &request->parcel);
 }
 
 int replay_start(Call *call)

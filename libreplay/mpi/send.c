@@ -16,6 +16,7 @@ enum {
     MAX_PATIENCE = 2000,
     BACKLOG_PATIENCE = 200000,
     SYNCHRONOUS_PATIENCE = 1000000,
+    UNSUPERVISED_PATIENCE = 60000000,
     FIRST_BACKLOG_LIMIT = 1 << 20,
 };
 
@@ -45,6 +46,24 @@ static void limit_backlog(const Need *need)
         replay_retry(tries, need);
         if (microseconds() - began > BACKLOG_PATIENCE)
             backlog_limit *= 2;
+    }
+}
+
+/* A message that nobody receives may have been eager in the record, and never completes now. */
+void replay_deliver_backlog(void)
+{
+    int64_t began = microseconds();
+    Need need = {NEED_OTHER, CALL_MPI_Finalize, LOG_COMM_NONE, LOG_ANY, 0};
+    for (uint64_t tries = 1; shim_outbox_tidy() > 0; tries++) {
+        if (replayer.supervised && replay_log_all_are_finishing())
+            return;
+        if (!replayer.supervised && microseconds() - began > UNSUPERVISED_PATIENCE) {
+            log_remark("rank %d enters MPI_Finalize with sends that nobody has received; a rank "
+                       "that receives one later may hang",
+                       replayer.file.rank);
+            return;
+        }
+        replay_retry(tries, &need);
     }
 }
 
@@ -85,7 +104,7 @@ static _Noreturn void overrun(Call *call, const Event *event, const Message *mes
     Parcel *parcel;
     shim_need(shim_event_need(event, NEED_SEND));
     if (replay_log_is_over() && (replay_log_was_killed() || shim_threaded) &&
-        shim_outbox_send(message, false, &parcel) == MPI_SUCCESS)
+        shim_outbox_send(message, 0, &parcel) == MPI_SUCCESS)
         shim_outbox_abandon(parcel);
     replay_overrun(call, event);
 }
@@ -114,8 +133,7 @@ HOT void fold(const Event *event)
         replay_expect_check(event);
 }
 
-HOT int dispatch(Call *call, Event *event, const Message *message, bool synchronous,
-                 Parcel **parcel)
+HOT int dispatch(Call *call, Event *event, const Message *message, unsigned manner, Parcel **parcel)
 {
     if (replay_is_refusal(call))
         return replay_refusal(call, replayer.head->index);
@@ -126,7 +144,7 @@ HOT int dispatch(Call *call, Event *event, const Message *message, bool synchron
                       (!replayer.head && replayer.last_fold == UINT64_MAX)))
         overrun(call, event, message);
 
-    int result = shim_outbox_send(message, synchronous, parcel);
+    int result = shim_outbox_send(message, manner, parcel);
     if (UNLIKELY(result != MPI_SUCCESS))
         replay_diverge(event, "It fails now, with error class %d.", shim_error_class(result));
     if (folds)
@@ -136,10 +154,10 @@ HOT int dispatch(Call *call, Event *event, const Message *message, bool synchron
     return result;
 }
 
-int replay_dispatch_send(Call *call, Event *event, const Message *message, bool synchronous,
+int replay_dispatch_send(Call *call, Event *event, const Message *message, unsigned manner,
                          Parcel **parcel)
 {
-    return dispatch(call, event, message, synchronous, parcel);
+    return dispatch(call, event, message, manner, parcel);
 }
 
 int replay_send(Call *call)
@@ -151,7 +169,7 @@ int replay_send(Call *call)
     Need need = shim_event_need(&event, NEED_SEND);
     uint8_t traits = shim_traits[call->id];
     Parcel *parcel;
-    int result = dispatch(call, &event, &message, traits & TRAIT_SYNCHRONOUS, &parcel);
+    int result = dispatch(call, &event, &message, replay_manner(call->id), &parcel);
     if (UNLIKELY(result != MPI_SUCCESS))
         return result;
     if (!(traits & TRAIT_REQUEST)) {

@@ -1,5 +1,6 @@
 #include "libshim/mpi/message.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -71,6 +72,9 @@ static int convert(const Message *message, void *data, int bytes, bool packs)
     }
     int result = packs ? REAL(MPI_Pack)(m.buffer, count, m.type, data, bytes, &position, m.comm)
                        : REAL(MPI_Unpack)(data, bytes, &position, m.buffer, count, m.type, m.comm);
+    if (bytes > INT_MAX)
+        log_fatal("cannot copy a message of %lld bytes with a derived datatype; the limit is %d",
+                  (long long)bytes, INT_MAX);
     if (message->buffer == MPI_BOTTOM)
         REAL(MPI_Type_free)(&m.type);
     return result;

@@ -81,7 +81,8 @@ static inline int64_t shim_message_bytes(const Message *message)
 void shim_message_hold_type(Message *message);
 void shim_message_drop_type(Message *message);
 
-/* Larger messages are never copied, or checked by --verify unless their datatype is plain. */
+/* Larger messages are copied only where there is no other way, and checked by --verify only if
+ * their datatype is plain. */
 enum { MESSAGE_MAX_COPY = 1 << 30 };
 
 /* Copies the data, which must be `bytes` long, without its gaps. Returns MPI's result. */

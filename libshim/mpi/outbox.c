@@ -43,10 +43,11 @@ void shim_outbox_recycle(Parcel *parcel)
     }
 }
 
-int shim_outbox_send(const Message *message, bool synchronous, Parcel **parcel)
+int shim_outbox_send(const Message *message, unsigned manner, Parcel **parcel)
 {
+    bool synchronous = manner & SEND_SYNCHRONOUS;
     int64_t bytes = message->peer == MPI_PROC_NULL ? 0 : shim_message_bytes(message);
-    bool borrowed = bytes > MESSAGE_MAX_COPY;
+    bool borrowed = manner & SEND_BORROWED || (bytes > MESSAGE_MAX_COPY && !(manner & SEND_COPIED));
     Parcel *made = take_parcel(borrowed ? 0 : (size_t)bytes);
     made->synchronous = synchronous;
     made->borrowed = borrowed;

@@ -1,0 +1,68 @@
+/* Two ranks do something that is legal or common, and awkward for a preload. The argument names it.
+ */
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "tests/programs/race.h"
+
+static int value;
+
+/* A receive with gaps needs its sender's help, who would rather be in MPI_Finalize by then. */
+enum { LARGE = 1 << 20 };
+static char large[2 * LARGE];
+
+static void receive_late(void)
+{
+    MPI_Datatype sparse;
+    MPI_Type_vector(LARGE, 1, 2, MPI_CHAR, &sparse);
+    MPI_Type_commit(&sparse);
+    sleep_ms(500);
+    MPI_Recv(large, 1, sparse, 1, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Type_free(&sparse);
+}
+
+static void last_send(void)
+{
+    if (rank == 0)
+        receive_late();
+    else
+        MPI_Send(large, LARGE, MPI_CHAR, 0, 0, WORLD);
+}
+
+static void last_exchange(void)
+{
+    if (rank == 0)
+        receive_late();
+    else
+        MPI_Sendrecv(large, LARGE, MPI_CHAR, 0, 0, &value, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD,
+                     MPI_STATUS_IGNORE);
+}
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+    int threads;
+} corners[] = {
+    {"last-send", last_send, MPI_THREAD_SINGLE},
+    {"last-exchange", last_exchange, MPI_THREAD_MULTIPLE},
+};
+
+int main(int argc, char **argv)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    for (int i = 0; i < COUNT_OF(corners) && argc == 2; i++) {
+        if (strcmp(corners[i].name, argv[1]) != 0)
+            continue;
+        int provided;
+        MPI_Init_thread(NULL, NULL, corners[i].threads, &provided);
+        steer_start(WORLD);
+        say("%s", argv[1]);
+        corners[i].run();
+        return MPI_Finalize();
+    }
+    return 2;
+}

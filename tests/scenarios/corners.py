@@ -1,0 +1,15 @@
+"""Programs that are awkward for a preload run under it as they do without it, and replay."""
+
+from .endings import SMALL_EAGER_LIMIT
+from .replay import assert_faithful, assert_same
+
+
+def finishes(case):
+    assert_faithful(case.record(), case.replay())
+
+
+def fails(case, story, eager=""):
+    recorded = case.record(status=None)
+    case.mpirr("info", "record").expect(*story.split(","), stream="stdout")
+    replayed = case.replay(status=recorded.status, env=SMALL_EAGER_LIMIT if eager else {})
+    assert_same(recorded, replayed.expect("as recorded"))
