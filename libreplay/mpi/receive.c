@@ -15,7 +15,15 @@ HOT void start(const Event *event, CallId mode, const Message *message, MPI_Requ
         replay_diverge(event, "It fails now, with error class %d.", shim_error_class(result));
 }
 
-/* A wildcard that matched nothing of consequence must not take a later receive's message. */
+/* The cause of a death within MPI may be a pending receive's buffer. It must not strike sooner. */
+static bool died_inside(void)
+{
+    return log_status_failed(&replayer.file.status) &&
+           replay_log_last_activity()->state == ACTIVITY_INSIDE;
+}
+
+/* A wildcard whose fate is unknown fits no message that the rank saw later, so it can steal none.
+ * It is posted as it is: the program may read its buffer, or a sender may need it. */
 HOT Forcing force(const Event *event, const Message *message, MPI_Request *inner)
 {
     Fate fate = log_fates_next(replayer.fates);
@@ -24,7 +32,8 @@ HOT Forcing force(const Event *event, const Message *message, MPI_Request *inner
         start(event, CALL_MPI_Irecv, &forced, inner);
         return FORCING_RECEIVE;
     }
-    if (fate.kind == FATE_CANCELLED || (fate.kind == FATE_UNKNOWN && event->flags)) {
+    if (fate.kind == FATE_CANCELLED ||
+        (fate.kind == FATE_UNKNOWN && event->flags && died_inside())) {
         start(event, CALL_MPI_Recv_init, message, inner);
         return FORCING_PARKED;
     }

@@ -42,6 +42,31 @@ static void last_exchange(void)
                      MPI_STATUS_IGNORE);
 }
 
+/* The bug is to read the buffer of a receive that was never awaited. */
+static void unawaited_buffer(void)
+{
+    MPI_Request request;
+    if (rank == 0)
+        MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+    else
+        MPI_Ssend(&rank, 1, MPI_INT, 0, 0, WORLD);
+    MPI_Barrier(WORLD);
+    if (value)
+        abort();
+}
+
+static void match_in_finalize(void)
+{
+    MPI_Request request;
+    if (rank == 0) {
+        MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+        MPI_Request_free(&request);
+    } else {
+        sleep_ms(500);
+        MPI_Ssend(&rank, 1, MPI_INT, 0, 0, WORLD);
+    }
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -49,6 +74,8 @@ static const struct {
 } corners[] = {
     {"last-send", last_send, MPI_THREAD_SINGLE},
     {"last-exchange", last_exchange, MPI_THREAD_MULTIPLE},
+    {"unawaited-buffer", unawaited_buffer, MPI_THREAD_SINGLE},
+    {"match-in-finalize", match_in_finalize, MPI_THREAD_SINGLE},
 };
 
 int main(int argc, char **argv)
