@@ -12,6 +12,7 @@ bool shim_serialized;
 bool shim_queries_wanted;
 
 static bool enabled;
+static void (*deferred)(void);
 
 /* By call and by_public_name: the handler, if nothing more than `begin` has to come before it. */
 static Handler shortcuts[CALL_COUNT][2];
@@ -41,7 +42,7 @@ void shim_dispatch_enable(bool enable)
     enabled = enable;
     for (unsigned id = 1; id < CALL_COUNT; id++) {
         Shape shape = log_call_info(id)->shape;
-        bool short_cut = enable && !shim_threaded && !shim_threads_take_turns() &&
+        bool short_cut = enable && !deferred && !shim_threaded && !shim_threads_take_turns() &&
                          is_counted(shape) && shim_real[id];
         shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
         shortcuts[id][true] = shim_tools[id] ? NULL : shortcuts[id][false];
@@ -51,6 +52,12 @@ void shim_dispatch_enable(bool enable)
 void shim_dispatch_leave_board(void)
 {
     shim_status = &unrecorded;
+}
+
+void shim_dispatch_defer(void (*chore)(void))
+{
+    deferred = chore;
+    shim_dispatch_enable(enabled);
 }
 
 bool shim_dispatch_is_enabled(void)
@@ -114,6 +121,8 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     bool counted = is_counted(shape);
     shim_thread.call = call;
     shim_lock();
+    if (deferred)
+        deferred();
     if (counted) {
         shim_thread_take_activity(shim_status);
         begin(call, shim_activity(), shim_threaded);

@@ -57,6 +57,9 @@ bool shim_dispatch_is_enabled(void);
 /* Backend.forked for a side whose status is on a board, which the child must leave alone. */
 void shim_dispatch_leave_board(void);
 
+/* Has the next call, of any thread, run `chore` first, with the lock held. NULL takes that back. */
+void shim_dispatch_defer(void (*chore)(void));
+
 static inline Activity *shim_activity(void)
 {
     return &shim_status->threads[shim_thread.activity];

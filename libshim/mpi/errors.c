@@ -134,6 +134,20 @@ static void note_fatal(const Raised *raised)
     shim_ending_note(ENDING_MPI_ERROR, class, text);
 }
 
+/* The communicator that has the program's own handler just now, if `is_exposed`. */
+static MPI_Comm exposed;
+static bool is_exposed;
+
+/* The handler may have freed the communicator, or given it another handler. */
+static void cover(void)
+{
+    if (is_exposed && shim_comm(exposed)->number != LOG_COMM_NONE)
+        install(shim_comm(exposed));
+    is_exposed = false;
+    shim_dispatch_defer(NULL);
+}
+
+/* A handler that throws or jumps does not come back here, so the next call covers for it. */
 void shim_errors_raise(void)
 {
     Raised raised = shim_thread.raised;
@@ -145,13 +159,19 @@ void shim_errors_raise(void)
         shim_unlock();
     if (comm.handler == MPI_ERRORS_ARE_FATAL)
         note_fatal(&raised);
+
+    shim_lock();
+    cover();
     REAL(MPI_Comm_set_errhandler)(comm.handle, comm.handler);
+    exposed = comm.handle;
+    is_exposed = true;
+    shim_dispatch_defer(cover);
+    if (!was_locked)
+        shim_unlock();
     REAL(MPI_Comm_call_errhandler)(comm.handle, raised.code);
 
-    /* The handler may have freed the communicator, or given it another handler. */
     shim_lock();
-    if (shim_comm(comm.handle)->number != LOG_COMM_NONE)
-        install(shim_comm(comm.handle));
+    cover();
     if (!was_locked)
         shim_unlock();
 }

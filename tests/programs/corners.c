@@ -67,6 +67,26 @@ static void match_in_finalize(void)
     }
 }
 
+static jmp_buf recovery;
+
+static void jump(MPI_Comm *comm, int *code, ...) // NOLINT(readability-non-const-parameter)
+{
+    (void)comm, (void)code;
+    longjmp(recovery, 1);
+}
+
+/* Like a handler that throws, this one never returns. */
+static void jumping_handler(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(jump, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    if (setjmp(recovery))
+        say("caught error %d", ++value);
+    if (value < 3)
+        send_int(0, size, 0, WORLD);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -76,6 +96,7 @@ static const struct {
     {"last-exchange", last_exchange, MPI_THREAD_MULTIPLE},
     {"unawaited-buffer", unawaited_buffer, MPI_THREAD_SINGLE},
     {"match-in-finalize", match_in_finalize, MPI_THREAD_SINGLE},
+    {"jumping-handler", jumping_handler, MPI_THREAD_SINGLE},
 };
 
 int main(int argc, char **argv)
