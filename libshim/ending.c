@@ -12,6 +12,7 @@
 
 #include "libshim/backtrace.h"
 #include "libshim/dispatch.h"
+#include "libshim/interpose.h"
 #include "libshim/modules.h"
 
 #if defined(__x86_64__)
@@ -28,6 +29,7 @@ static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGSYS, S
 static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU};
 
 static struct sigaction previous[NSIG];
+static bool is_watched[NSIG];
 static pid_t rank_pid;
 
 static bool is_ended(const Ending *ending)
@@ -95,6 +97,8 @@ static void note_signal(int number, const siginfo_t *info, const ucontext_t *con
                          shim_module_kind(next) == MODULE_MPI);
 }
 
+static int set_action(int number, const struct sigaction *action, struct sigaction *old);
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     int saved = errno;
@@ -103,7 +107,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
 
     const struct sigaction *next = &previous[number];
     if (next->sa_handler == SIG_DFL || next->sa_flags & SA_RESETHAND)
-        signal(number, SIG_DFL);
+        set_action(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     if (next->sa_handler == SIG_DFL)
         raise(number);
     else if (next->sa_flags & SA_SIGINFO)
@@ -115,20 +119,74 @@ static void on_signal(int number, siginfo_t *info, void *context)
     struct sigaction now;
     Ending *ending = &shim_status->ending;
     if (ending->kind == ENDING_CRASH && ending->code == number && number != SIGABRT &&
-        sigaction(number, NULL, &now) == 0 && now.sa_sigaction == on_signal)
+        set_action(number, NULL, &now) == 0 && now.sa_sigaction == on_signal &&
+        next->sa_handler != SIG_DFL)
         ending->kind = ENDING_NONE;
     errno = saved;
 }
 
-static void watch_signal(int number)
+static void step_in(int number)
 {
     struct sigaction *next = &previous[number];
-    if (sigaction(number, NULL, next) != 0 || next->sa_handler == SIG_IGN)
+    if (set_action(number, NULL, next) != 0 || next->sa_handler == SIG_IGN)
         return;
     struct sigaction action = *next;
     action.sa_sigaction = on_signal;
     action.sa_flags = (next->sa_flags & (SA_RESTART | SA_NODEFER)) | SA_SIGINFO | SA_ONSTACK;
-    sigaction(number, &action, NULL);
+    set_action(number, &action, NULL);
+}
+
+static void watch_signal(int number)
+{
+    is_watched[number] = true;
+    step_in(number);
+}
+
+/* The program is shown the handler that it would have found, which it may call. A new handler
+ * displaces ours, until the default or the one before it is back. */
+static void after_change(int number, bool changed, struct sigaction *old)
+{
+    if (number <= 0 || number >= NSIG || !is_watched[number])
+        return;
+    if (old->sa_sigaction == on_signal)
+        *old = previous[number];
+    struct sigaction now;
+    if (changed && set_action(number, NULL, &now) == 0 &&
+        (now.sa_handler == SIG_DFL || now.sa_handler == previous[number].sa_handler))
+        step_in(number);
+}
+
+INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
+{
+    struct sigaction own = {0};
+    int result = NEXT(sigaction)(number, action, old ? old : &own);
+    if (result == 0)
+        after_change(number, action, old ? old : &own);
+    return result;
+}
+
+static int set_action(int number, const struct sigaction *action, struct sigaction *old)
+{
+    return NEXT(sigaction)(number, action, old);
+}
+
+static sighandler_t after_signal(int number, sighandler_t handler)
+{
+    struct sigaction old = {.sa_handler = handler};
+    if (handler != SIG_ERR)
+        after_change(number, true, &old);
+    return old.sa_handler;
+}
+
+INTERPOSE(sighandler_t, signal, int number, sighandler_t handler)
+{
+    return after_signal(number, NEXT(signal)(number, handler));
+}
+
+/* What `signal` means in a program that is compiled as strict ISO C. */
+INTERPOSE(sighandler_t, __sysv_signal, int number, sighandler_t handler)
+{
+    return after_signal(number, NEXT(__sysv_signal)(number, handler));
 }
 
 static void on_fork(void)

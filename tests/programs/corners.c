@@ -87,6 +87,34 @@ static void jumping_handler(void)
         send_int(0, size, 0, WORLD);
 }
 
+static void (*handler_before)(int);
+static volatile sig_atomic_t signals;
+
+static void count_signal(int number)
+{
+    signals++;
+    if (handler_before != SIG_DFL && handler_before != SIG_IGN)
+        handler_before(number);
+}
+
+static void die_by_default(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* Each rank survives a signal. Then rank 1's handler passes a crash on. */
+static void late_handlers(void)
+{
+    handler_before = signal(SIGTERM, count_signal);
+    raise(SIGTERM);
+    say("survived %d signal", (int)signals);
+    signal(SIGILL, die_by_default);
+    MPI_Barrier(WORLD);
+    if (rank == 1)
+        raise(SIGILL);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -97,6 +125,7 @@ static const struct {
     {"unawaited-buffer", unawaited_buffer, MPI_THREAD_SINGLE},
     {"match-in-finalize", match_in_finalize, MPI_THREAD_SINGLE},
     {"jumping-handler", jumping_handler, MPI_THREAD_SINGLE},
+    {"late-handlers", late_handlers, MPI_THREAD_SINGLE},
 };
 
 int main(int argc, char **argv)
