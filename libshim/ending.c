@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -80,6 +81,12 @@ static bool is_own_fault(int number, const siginfo_t *info)
     return false;
 }
 
+/* Above the main thread's stack is what the kernel passed it, and above another's its variables. */
+static Word stack_top(void)
+{
+    return gettid() == rank_pid ? getauxval(AT_RANDOM) : (Word)&shim_thread;
+}
+
 static void note_signal(int number, const siginfo_t *info, const ucontext_t *context,
                         const void *signal_frame)
 {
@@ -89,7 +96,7 @@ static void note_signal(int number, const siginfo_t *info, const ucontext_t *con
     if (kind == ENDING_CRASH && info->si_code > 0) {
         Word address = (Word)info->si_addr;
         shim_status->ending.address = address;
-        shim_status->overflowed = number == SIGSEGV && address < getauxval(AT_RANDOM) &&
+        shim_status->overflowed = number == SIGSEGV && address < stack_top() &&
                                   address + STACK_REACH >= STACK_POINTER(context);
     }
     const void *next = (const void *)previous[number].sa_handler;
@@ -195,15 +202,37 @@ static void on_fork(void)
     shim_backend->forked();
 }
 
+static pthread_key_t stack_key;
+static _Atomic bool has_stack_key;
+
+static void drop_stack(void *memory)
+{
+    stack_t stack;
+    if (sigaltstack(NULL, &stack) == 0 && stack.ss_sp == memory &&
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0)
+        return;
+    munmap(memory, ALTERNATE_STACK);
+}
+
+void shim_ending_watch_thread(void)
+{
+    stack_t stack;
+    if (!has_stack_key || sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
+        return;
+    void *memory =
+        mmap(NULL, ALTERNATE_STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return;
+    pthread_setspecific(stack_key, memory);
+    sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = ALTERNATE_STACK}, NULL);
+}
+
 void shim_ending_watch(void)
 {
     rank_pid = getpid();
     shim_backtrace_prepare();
-    stack_t stack;
-    if (sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_DISABLE) {
-        stack = (stack_t){.ss_sp = log_alloc(1, ALTERNATE_STACK), .ss_size = ALTERNATE_STACK};
-        sigaltstack(&stack, NULL);
-    }
+    has_stack_key = pthread_key_create(&stack_key, drop_stack) == 0;
+    shim_ending_watch_thread();
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         watch_signal(faults[i]);
     for (size_t i = 0; i < COUNT_OF(requests); i++)

@@ -10,6 +10,9 @@
 /* Call after MPI has installed its signal handlers. Ours run first, then those. */
 void shim_ending_watch(void);
 
+/* For a new thread of the program's, so that an overflow of its stack is noticed too. */
+void shim_ending_watch_thread(void);
+
 /* For an ending that is not a signal or exit. `text` may be NULL. */
 void shim_ending_note(EndingKind kind, int code, const char *text);
 

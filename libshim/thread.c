@@ -12,6 +12,7 @@
 #include "liblog/event.h"
 #include "liblog/map.h"
 #include "libshim/dispatch.h"
+#include "libshim/ending.h"
 #include "libshim/interpose.h"
 #include "libshim/modules.h"
 
@@ -110,6 +111,7 @@ static Birth be_born(void *context)
         size_t slot = log_hash(birth.name, 0) % COUNT_OF(started);
         started[slot].id = (pid_t)syscall(SYS_gettid);
         started[slot].name = birth.name;
+        shim_ending_watch_thread();
     }
     return birth;
 }

@@ -115,6 +115,20 @@ static void late_handlers(void)
         raise(SIGILL);
 }
 
+__attribute__((noinline)) static void *descend(void *depth) // NOLINT(misc-no-recursion)
+{
+    volatile char frame[512] = {0};
+    return value || descend((char *)depth + frame[0]) || frame[1] ? depth : NULL;
+}
+
+static void thread_overflow(void)
+{
+    pthread_t thread;
+    MPI_Barrier(WORLD);
+    if (rank == 1 && pthread_create(&thread, NULL, descend, &value) == 0)
+        pthread_join(thread, NULL);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -126,6 +140,7 @@ static const struct {
     {"match-in-finalize", match_in_finalize, MPI_THREAD_SINGLE},
     {"jumping-handler", jumping_handler, MPI_THREAD_SINGLE},
     {"late-handlers", late_handlers, MPI_THREAD_SINGLE},
+    {"thread-overflow", thread_overflow, MPI_THREAD_FUNNELED},
 };
 
 int main(int argc, char **argv)
