@@ -7,6 +7,7 @@
 #include "librecord/mpi/fates.h"
 #include "librecord/mpi/inner.h"
 #include "librecord/mpi/wait.h"
+#include "libshim/mpi/progress.h"
 
 typedef struct {
     RecordRequest *request; /* NULL if it is not tracked */
@@ -137,6 +138,8 @@ HOT void log_completed(Call *call, const Completion *c, const Scratch *scratch, 
         shim_result_notice(done->handle, c->peeks);
         if (done->request)
             update(c, done->request);
+        else
+            shim_progress_remove(done->handle);
     }
     shim_result_deliver(call);
 }

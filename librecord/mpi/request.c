@@ -2,6 +2,7 @@
 #include "librecord/mpi/fates.h"
 #include "librecord/mpi/inner.h"
 #include "libshim/mpi/plain.h"
+#include "libshim/mpi/progress.h"
 
 bool record_cancels_sends;
 
@@ -81,6 +82,8 @@ int record_request_free(Call *call)
         record_fates_adopt(request);
         *(MPI_Request *)shim_pointer(call->args[0]) = MPI_REQUEST_NULL;
     } else {
+        if (call->args[0])
+            shim_progress_remove(*(MPI_Request *)shim_pointer(call->args[0]));
         int result = shim_forward_short(call);
         if (result != MPI_SUCCESS)
             return record_refusal(call, result);

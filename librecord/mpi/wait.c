@@ -1,6 +1,7 @@
 #include "librecord/mpi/wait.h"
 
 #include "librecord/mpi/inner.h"
+#include "libshim/mpi/progress.h"
 
 enum { POLLS_PER_LISTING = 64 };
 
@@ -115,6 +116,8 @@ static int wait_all(const Completion *completion, MPI_Status *statuses)
     while (!failed && !needs_are_unknown(activity)) {
         if (UNLIKELY(shim_threaded))
             shim_thread_yield();
+        if (UNLIKELY(shim_progress_count))
+            shim_progress();
         first = list_needs(completion, first, &failed);
     }
     if (UNLIKELY(shim_threaded) && first < completion->count)

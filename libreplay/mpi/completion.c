@@ -4,6 +4,7 @@
 
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
+#include "libshim/mpi/progress.h"
 
 static void make_empty(MPI_Status *status)
 {
@@ -73,9 +74,13 @@ HOT int finish_other(MPI_Request *handle, bool peeks, ReplayRequest *request, MP
         make_empty(status);
     } else if (shim_request_is_shared(*handle) && !peeks) {
         finish_shared(handle, status);
-    } else if (UNLIKELY(!replay_test(handle, peeks, status, &result))) {
-        Need need = shim_request_need(*handle);
-        result = replay_wait(handle, peeks, status, &need);
+    } else {
+        MPI_Request before = *handle;
+        if (UNLIKELY(!replay_test(handle, peeks, status, &result))) {
+            Need need = shim_request_need(*handle);
+            result = replay_wait(handle, peeks, status, &need);
+        }
+        shim_progress_remove(before);
     }
     replay_log_consume();
     return result;

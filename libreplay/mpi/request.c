@@ -2,6 +2,7 @@
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/plain.h"
+#include "libshim/mpi/progress.h"
 
 int replay_persistent(Call *call)
 {
@@ -67,6 +68,8 @@ int replay_cancel(Call *call)
 int replay_request_free(Call *call)
 {
     ReplayRequest *request = expect_request_call(call);
+    if (call->args[0])
+        shim_progress_remove(*(MPI_Request *)shim_pointer(call->args[0]));
     if (!request)
         return shim_forward_short(call);
     Forcing forcing = request->base.active ? request->forcing : FORCING_NONE;

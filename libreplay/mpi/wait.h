@@ -16,7 +16,7 @@ HOT void replay_retry(uint64_t tries, const Need *need)
     if (tries == 1)
         shim_need(*need);
     else if (tries % 64 == 0)
-        shim_outbox_tidy();
+        replay_progress();
     replay_idle(tries);
 }
 

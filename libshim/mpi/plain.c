@@ -2,6 +2,7 @@
 
 #include "libshim/mpi/request.h"
 #include "libshim/mpi/world.h"
+#include "libshim/mpi/progress.h"
 
 /* Only from arguments that mean something on every rank: MPI lets the others be anything. */
 static int64_t bytes_of(Call *call, const char *roles, int32_t root)
@@ -85,6 +86,8 @@ int shim_plain_run(Call *call, const Event *event)
     if (result == MPI_SUCCESS && shim_traits[call->id] & TRAIT_REQUEST) {
         MPI_Request handle = shim_plain_request(call);
         *shim_request_hint(handle) = (NeedHint){handle, need};
+        if (log_call_info(call->id)->shape == SHAPE_FILE)
+            shim_progress_add(handle);
     }
     return result;
 }

@@ -4,6 +4,28 @@
 static MPI_Request idler;
 static bool has_idler;
 
+/* The requests that were added, and room for the idler, which keeps MPI_Testall from freeing any.
+ */
+static MPI_Request *tested;
+static size_t tested_capacity;
+size_t shim_progress_count;
+
+void shim_progress_add(MPI_Request handle)
+{
+    tested = log_reserve(tested, &tested_capacity, shim_progress_count + 2, sizeof(MPI_Request));
+    tested[shim_progress_count++] = handle;
+}
+
+void shim_progress_remove_slowly(MPI_Request handle)
+{
+    for (size_t i = 0; i < shim_progress_count; i++) {
+        if (tested[i] == handle) {
+            tested[i] = tested[--shim_progress_count];
+            return;
+        }
+    }
+}
+
 static int query_nothing(void *state, MPI_Status *status)
 {
     (void)state;
@@ -36,7 +58,13 @@ void shim_progress(void)
         idler = shim_progress_make_idler();
     has_idler = true;
     int done;
-    REAL(MPI_Test)(&idler, &done, MPI_STATUS_IGNORE);
+    if (!shim_progress_count) {
+        REAL(MPI_Test)(&idler, &done, MPI_STATUS_IGNORE);
+        return;
+    }
+    tested[shim_progress_count] = idler;
+    REAL_WORDS(MPI_Testall, shim_progress_count + 1, (Word)tested, (Word)&done,
+               (Word)MPI_STATUSES_IGNORE);
 }
 
 void shim_progress_close(void)
@@ -46,4 +74,5 @@ void shim_progress_close(void)
         REAL(MPI_Request_free)(&idler);
     }
     has_idler = false;
+    shim_progress_count = 0;
 }

@@ -1,4 +1,4 @@
-/* Drives MPI's progress without touching anything of the program's. */
+/* Drives MPI's progress without completing anything of the program's. */
 #ifndef LIBSHIM_MPI_PROGRESS_H
 #define LIBSHIM_MPI_PROGRESS_H
 
@@ -8,6 +8,19 @@
 MPI_Request shim_progress_make_idler(void);
 
 void shim_progress(void);
+
+/* MPICH works on a nonblocking file operation only while its request is tested. So shim_progress
+ * tests those that have been added, until they are removed, which must precede their freeing. */
+SHARED size_t shim_progress_count;
+void shim_progress_add(MPI_Request handle);
+void shim_progress_remove_slowly(MPI_Request handle);
+
+/* Harmless for any other request. */
+static inline void shim_progress_remove(MPI_Request handle)
+{
+    if (UNLIKELY(shim_progress_count))
+        shim_progress_remove_slowly(handle);
+}
 
 /* Before the last Finalize. */
 void shim_progress_close(void);

@@ -129,6 +129,27 @@ static void thread_overflow(void)
         pthread_join(thread, NULL);
 }
 
+/* Rank 0's first request completes only after rank 0 has helped with its second. */
+static void file_progress(void)
+{
+    MPI_File file;
+    MPI_Datatype comb;
+    MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    MPI_Status statuses[2];
+    MPI_Type_vector(1000, 1, 2, MPI_CHAR, &comb);
+    MPI_Type_commit(&comb);
+    MPI_File_open(WORLD, "combed", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    MPI_File_set_view(file, rank, MPI_CHAR, comb, "native", MPI_INFO_NULL);
+    MPI_File_iwrite_all(file, large, 1000, MPI_CHAR, &requests[1]);
+    if (rank == 0)
+        MPI_Irecv(&value, 1, MPI_INT, 1, 0, WORLD, &requests[0]);
+    MPI_Waitall(2, requests, statuses);
+    if (rank == 1)
+        send_int(1, 0, 0, WORLD);
+    MPI_File_close(&file);
+    MPI_Type_free(&comb);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -141,6 +162,7 @@ static const struct {
     {"jumping-handler", jumping_handler, MPI_THREAD_SINGLE},
     {"late-handlers", late_handlers, MPI_THREAD_SINGLE},
     {"thread-overflow", thread_overflow, MPI_THREAD_FUNNELED},
+    {"file-progress", file_progress, MPI_THREAD_SINGLE},
 };
 
 int main(int argc, char **argv)
