@@ -89,7 +89,14 @@ typedef struct {
     uint32_t overflowed;              /* 1 if the ending is a stack overflow */
     Activity threads[STATUS_THREADS]; /* in order of first call; later threads share the last */
     Ending ending;
+    uint64_t empty_polls; /* tests of requests that were all inactive; only the recorder counts */
 } RankStatus;
+
+/* Stays the same, or 1 higher during a call, while the rank only polls in vain. */
+static inline uint64_t log_status_progress(const RankStatus *status)
+{
+    return status->calls - status->polls - status->empty_polls;
+}
 
 /* Whether the rank ended through a fault of its own, as opposed to finishing or being killed. */
 static inline int log_status_failed(const RankStatus *status)

@@ -19,6 +19,6 @@ typedef struct {
     Model streams[STREAM_COUNT];
 } Tail;
 
-_Static_assert(sizeof(Tail) == 667520, "the tail's layout is part of the record format");
+_Static_assert(sizeof(Tail) == 667528, "the tail's layout is part of the record format");
 
 #endif

@@ -86,6 +86,7 @@ static void take_status(StoryRank *rank, const RankStatus *status)
 {
     rank->calls = status->calls;
     rank->polls = status->polls;
+    rank->progress = log_status_progress(status);
     rank->stopped_errno = status->stopped_errno;
     rank->finalized = status->finalized;
     rank->failed = log_status_failed(status);
@@ -238,7 +239,7 @@ static bool cycle_lasts(const Story *story)
     for (size_t i = 0; i < story->cycle_length; i++) {
         const StoryRank *then = &story->ranks[story->cycle[i]];
         if (!log_rank_peek(dir, story->cycle[i], &now) ||
-            now.calls - now.polls > then->calls - then->polls + 1)
+            log_status_progress(&now) > then->progress + 1)
             return false;
     }
     return true;

@@ -41,9 +41,10 @@ typedef struct {
     char *problem; /* or NULL */
     char *host;
     long long pid;
-    Meta pvars;     /* its keys "pvar" */
-    Map comms;      /* its HistoryComms by the hash of their names, if a wait needs explaining */
-    uint64_t bytes; /* of its file */
+    Meta pvars;        /* its keys "pvar" */
+    Map comms;         /* its HistoryComms by the hash of their names, if a wait needs explaining */
+    uint64_t bytes;    /* of its file */
+    uint64_t progress; /* see log_status_progress */
     uint64_t calls, polls, events, receives, wildcards, sends, clock_reads, debts;
     uint32_t stopped_errno;
     bool finalized;

@@ -162,8 +162,8 @@ static RankState judge(Watch *watch, int number, double now)
         rank->poll_time = now;
     rank->polls = status.polls;
     /* A poll that is under way counts as a call, and not yet as failed: hence the highest value. */
-    if (status.calls - status.polls > rank->progress || status.stopped_errno) {
-        rank->progress = status.calls - status.polls;
+    if (log_status_progress(&status) > rank->progress || status.stopped_errno) {
+        rank->progress = log_status_progress(&status);
         return RANK_ACTIVE;
     }
     if (!rank->pid && status.ending.kind != ENDING_NONE)

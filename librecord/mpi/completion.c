@@ -166,6 +166,9 @@ static int complete(Call *call, Completion *completion)
         log_completed(call, completion, scratch, result);
     } else if (result == MPI_SUCCESS) {
         record_log_outcome((Event){.kind = EVENT_NOTHING, .call = call->id}, !completion->blocks);
+        /* A polling loop often goes on testing the requests that it has completed. */
+        shim_status->empty_polls += !completion->blocks;
+        call->missed = !completion->blocks && shim_activity()->need_count > 0;
     } else {
         record_refusal(call, result);
     }

@@ -150,6 +150,17 @@ static void file_progress(void)
     MPI_Type_free(&comb);
 }
 
+static void half_done_polling(void)
+{
+    MPI_Request requests[2];
+    MPI_Isend(&rank, 1, MPI_INT, !rank, 0, WORLD, &requests[0]);
+    MPI_Irecv(&value, 1, MPI_INT, !rank, 1, WORLD, &requests[1]);
+    for (int sent = 0, received = 0; !sent || !received; sleep_ms(1)) {
+        MPI_Test(&requests[1], &received, MPI_STATUS_IGNORE);
+        MPI_Test(&requests[0], &sent, MPI_STATUS_IGNORE);
+    }
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -163,6 +174,7 @@ static const struct {
     {"late-handlers", late_handlers, MPI_THREAD_SINGLE},
     {"thread-overflow", thread_overflow, MPI_THREAD_FUNNELED},
     {"file-progress", file_progress, MPI_THREAD_SINGLE},
+    {"half-done", half_done_polling, MPI_THREAD_SINGLE},
 };
 
 int main(int argc, char **argv)

@@ -13,3 +13,8 @@ def fails(case, story, eager=""):
     case.mpirr("info", "record").expect(*story.split(","), stream="stdout")
     replayed = case.replay(status=recorded.status, env=SMALL_EAGER_LIMIT if eager else {})
     assert_same(recorded, replayed.expect("as recorded"))
+
+
+def hangs(case, story):
+    recorded = case.record("--hang-timeout", "1", status=124)
+    assert_same(recorded, case.replay(status=124).expect(*story.split(",")))

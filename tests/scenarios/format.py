@@ -8,7 +8,7 @@ from itertools import accumulate
 
 HEADER = struct.Struct("<4sHHIIIII")
 CALLS, META, STATUS = 0, 16, 17
-STATUS_SIZE = 12112
+STATUS_SIZE = 12120
 POST, RECEIVE, PEEK, FATE, DROP = 3, 4, 5, 9, 11
 ANY_SOURCE, ANY_TAG, CANCELLED, DIRECT = 1, 2, 4, 8
 FIELDS = ["comm", "peer", "tag", "index", "turn", "bytes"]
