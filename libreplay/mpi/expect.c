@@ -35,12 +35,22 @@ bool replay_is_stuck(const Call *call)
            last->call == call->id && (shim_threaded || shim_status->calls == replayer.last_call);
 }
 
+/* Others may have left a collective that this rank never reached, if their data was eager then. */
+static _Noreturn void park_at(const Call *call)
+{
+    replay_announce(BOARD_PARKED);
+    if (log_call_info(call->id)->shape == SHAPE_COLLECTIVE && !shim_threaded &&
+        replay_log_last_activity()->state == ACTIVITY_RETURNED)
+        replay_forward(call);
+    replay_stop(BOARD_PARKED);
+}
+
 void replay_overrun(Call *call, const Event *replayed)
 {
     if (!replay_log_is_over() || shim_status->folded < replayer.file.status.folded)
         replay_diverge(replayed, NULL);
     if (replay_log_was_killed())
-        replay_stop(BOARD_PARKED);
+        park_at(call);
 
     bool failed = log_status_failed(&replayer.file.status);
     bool was_inside = replay_log_last_activity()->state == ACTIVITY_INSIDE;

@@ -161,6 +161,18 @@ static void half_done_polling(void)
     }
 }
 
+/* The root leaves the broadcast, which the other rank has not reached, and crashes. */
+static void eager_broadcast(void)
+{
+    MPI_Barrier(WORLD);
+    if (rank == 1)
+        gate_wait(0);
+    else
+        sleep_ms(200);
+    MPI_Bcast(large, 2000, MPI_CHAR, 0, WORLD);
+    abort();
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -175,6 +187,7 @@ static const struct {
     {"thread-overflow", thread_overflow, MPI_THREAD_FUNNELED},
     {"file-progress", file_progress, MPI_THREAD_SINGLE},
     {"half-done", half_done_polling, MPI_THREAD_SINGLE},
+    {"eager-broadcast", eager_broadcast, MPI_THREAD_SINGLE},
 };
 
 int main(int argc, char **argv)
