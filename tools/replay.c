@@ -243,7 +243,8 @@ VerdictKind tool_replay_poll(Replay *replay)
     if (replay->verdict.kind != VERDICT_NONE)
         return replay->verdict.kind;
     release_finished(replay);
-    tool_stall_sample(&replay->stall, replay->board.slots, replay->story.record->size);
+    tool_stall_sample(&replay->stall, replay->board.slots, replay->story.record->size,
+                      replay->story.record);
     replay->verdict = tool_verdict_judge(&replay->evidence);
     remark_on_clocks(replay);
     if (replay->verdict.kind != VERDICT_NONE) {

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 #include "liblog/board.h"
+#include "tools/story.h"
 
 /* A zeroed Stall is ready. */
 typedef struct {
@@ -19,10 +20,21 @@ typedef struct {
     double quiet;
     uint64_t progress;
     uint64_t *idle; /* each rank's at the start of the round */
+    /* By rank, once the replay has been still for a while: whether it is in a collective that it
+     * cannot leave until another rank gets on. Otherwise NULL. */
+    bool *barred;
     double progress_time, round_time;
 } Stall;
 
-void tool_stall_sample(Stall *stall, const BoardSlot *slots, int size);
+/* `record` is NULL if the slots are not those of a whole job. */
+void tool_stall_sample(Stall *stall, const BoardSlot *slots, int size, const Record *record);
+
+/* The story of the replay so far. It reads every event up to there. */
+void tool_stall_read(Story *story, const BoardSlot *slots, const Record *record);
+
+/* A rank may still be writing its slot, and may have scribbled over it. The copy lasts until the
+ * next call. */
+const RankStatus *tool_stall_status(const BoardSlot *slot);
 void tool_stall_free(Stall *stall);
 
 /* Whether some thread of the rank is inside an MPI call. */

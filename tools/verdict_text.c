@@ -12,15 +12,6 @@
 
 enum { MOST_LISTED = 8 };
 
-/* A rank may still be writing its slot, and may have scribbled over it. */
-static const RankStatus *safe_status(const BoardSlot *slot)
-{
-    static RankStatus copy;
-    copy = slot->status;
-    log_status_sanitize(&copy);
-    return &copy;
-}
-
 static void print_place(FILE *out, const RankStatus *status)
 {
     char *place = tool_symbols_place(&status->ending.backtrace);
@@ -80,7 +71,7 @@ static void print_advice(FILE *out, const Evidence *evidence, const Verdict *ver
 static void print_departure(FILE *out, const Evidence *evidence, int rank)
 {
     const BoardSlot *slot = &evidence->slots[rank];
-    const RankStatus *status = safe_status(slot);
+    const RankStatus *status = tool_stall_status(slot);
     fprintf(out, "rank %d left the record at call %" PRIu64, rank, status->calls);
     print_place(out, status);
     fputc('\n', out);
@@ -106,17 +97,10 @@ static void print_departure(FILE *out, const Evidence *evidence, int rank)
         tool_symbols_print(out, &status->ending.backtrace);
 }
 
-static const RankStatus *where(void *context, int rank, uint64_t *events)
-{
-    const BoardSlot *slot = (const BoardSlot *)context + rank;
-    *events = slot->events;
-    return safe_status(slot);
-}
-
 static void print_whereabouts(FILE *out, const Evidence *evidence)
 {
     Story now;
-    tool_story_read_at(&now, evidence->story->record, where, (void *)evidence->slots);
+    tool_stall_read(&now, evidence->slots, evidence->story->record);
     tool_story_print_ranks(out, &now);
     tool_story_free(&now);
 }
@@ -198,7 +182,7 @@ static void print_verified(FILE *out, const Evidence *evidence, const Verdict *v
 
 static void print_failure(FILE *out, const Evidence *evidence, int rank)
 {
-    const RankStatus *status = safe_status(&evidence->slots[rank]);
+    const RankStatus *status = tool_stall_status(&evidence->slots[rank]);
     fprintf(out, "as recorded, rank %d ", rank);
     tool_text_put(out, tool_story_ending(status));
     fprintf(out, " %s call %" PRIu64, tool_stall_is_inside(&evidence->slots[rank]) ? "at" : "after",

@@ -173,6 +173,36 @@ static void eager_broadcast(void)
     abort();
 }
 
+static int query_nothing(void *state, MPI_Status *status)
+{
+    (void)state, (void)status;
+    return MPI_SUCCESS;
+}
+
+static int free_nothing(void *state)
+{
+    return query_nothing(state, NULL);
+}
+
+static int cancel_nothing(void *state, int complete)
+{
+    (void)complete;
+    return free_nothing(state);
+}
+
+/* With MISPLACE, rank 1 makes the recorded calls, but waits for a request that nobody completes. */
+static void missing_member(void)
+{
+    MPI_Request request;
+    if (rank == 1) {
+        MPI_Grequest_start(query_nothing, free_nothing, cancel_nothing, NULL, &request);
+        if (!getenv("MISPLACE"))
+            MPI_Grequest_complete(request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    MPI_Barrier(WORLD);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -188,6 +218,7 @@ static const struct {
     {"file-progress", file_progress, MPI_THREAD_SINGLE},
     {"half-done", half_done_polling, MPI_THREAD_SINGLE},
     {"eager-broadcast", eager_broadcast, MPI_THREAD_SINGLE},
+    {"missing-member", missing_member, MPI_THREAD_SINGLE},
 };
 
 int main(int argc, char **argv)

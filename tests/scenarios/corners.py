@@ -18,3 +18,11 @@ def fails(case, story, eager=""):
 def hangs(case, story):
     recorded = case.record("--hang-timeout", "1", status=124)
     assert_same(recorded, case.replay(status=124).expect(*story.split(",")))
+
+
+def stalls(case):
+    """A collective that lacks a member counts as a wait, and not as slow work."""
+    case.record()
+    job = case.replay(env={"MISPLACE": 1}, status=125).expect("stalled", "MPI_Barrier")
+    # A stall that is only suspected takes 60 s.
+    job.expect(r"got on for [1-5]?\d s")

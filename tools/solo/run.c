@@ -31,7 +31,7 @@ static VerdictKind supervise(Job *job, const BoardSlot *slot, const RankFile *fi
     Stall stall = {0};
     VerdictKind kind = VERDICT_NONE;
     while (kind == VERDICT_NONE && !tool_job_poll(job, TICK)) {
-        tool_stall_sample(&stall, slot, 1);
+        tool_stall_sample(&stall, slot, 1, NULL);
         if (slot->state != BOARD_RUNNING)
             continue;
         if (slot->exhausted && may_never_end(file) && stall.still >= LAST_STEPS)
