@@ -9,9 +9,10 @@
  * chain    3 ranks: the second race exists only after one outcome of the first
  * polled   4 ranks: like gather, by MPI_Iprobe; what rank 0 does next depends on the polls' number
  * fickle   3 ranks: rank 2 sends early only in the first run, so plans made from that run are wrong
- * nap      2 ranks: both stand still inside MPI for a while, in every run
+ * nap      2 ranks: both stand still inside MPI, in the first run only
  * input    3 ranks: prints the first sender, and what is on standard input
  */
+#include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@
 
 #define WORLD MPI_COMM_WORLD
 
-enum { LATE_MICROSECONDS = 40000, NAP_MICROSECONDS = 1900000 };
+enum { LATE_MICROSECONDS = 40000 };
 
 static int rank;
 static const char *log_path;
@@ -150,7 +151,8 @@ static void fickle(void)
 static void slow_sum(void *in, void *out, int *count, MPI_Datatype *type)
 {
     (void)in, (void)out, (void)count, (void)type;
-    usleep(NAP_MICROSECONDS);
+    if (open(log_path, O_WRONLY | O_CREAT | O_EXCL, 0666) >= 0)
+        pause();
 }
 
 static void nap(void)
