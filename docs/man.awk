@@ -101,7 +101,7 @@ FNR == 1 {
 summary == "" && NF {
     summary = $0
     if (files == 1) {
-        printf ".TH %s 1 \"\" \"mpirr %s\" \"mpirr manual\"\n.nh\n.ad l\n", toupper(name), version
+        printf ".TH %s 1 \"\" \"mpirr %s\" \"mpirr manual\"\n.nr HY 0\n.nh\n.ad l\n", toupper(name), version
         sub(/\.$/, "", summary)
         print ".SH NAME\n" escape(name) " \\- " escape(tolower(substr(summary, 1, 1)) substr(summary, 2))
     } else {

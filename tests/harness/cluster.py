@@ -24,7 +24,11 @@ exec nsenter --target "$pid" --net --uts --mount env -i PATH="$PATH" sh -c "$*"
 
 
 class Cluster:
-    def __init__(self, case, count):
+    def __init__(self, case, count, tcp):
+        """Without `tcp`, only the launcher uses the network, and MPI uses shared memory. Over UCX's
+        TCP, MPICH 4.0 often hangs in MPI_Finalize by itself: one rank waits for an answer from
+        others that have gone on to the launcher's barrier."""
+        self.transports = "self,tcp" if tcp else "self,sm"
         self.case = case
         self.local = case.dir / "local"
         self.addresses = {f"node{number}": f"192.0.2.{number}" for number in range(1, count + 1)}
@@ -78,9 +82,10 @@ class Cluster:
         return self.case.dir / "disks" / name
 
     def launcher(self):
-        """Starts one process on each host, with MPI on TCP."""
+        """Starts one process on each host."""
         return [self.case.mpi.tool("mpiexec"), "-launcher", "ssh", "-launcher-exec", self.shell,
-                "-iface", "eth0", "-genv", "UCX_TLS", "tcp,self", "-genv", "FI_TCP_IFACE", "eth0",
+                "-iface", "eth0", "-genv", "UCX_TLS", self.transports,
+                "-genv", "FI_TCP_IFACE", "eth0",
                 "-hosts", ",".join(self.addresses), "-n", len(self.addresses)]
 
     def run(self, name, argv, **settings):

@@ -12,7 +12,7 @@ from .replay import assert_same
 def scattered(case, folder, tails="beside", copy="gather"):
     """`folder` is shared or local. A tail is beside its rank's file, or local."""
     crashes = "segfault" in case.arguments
-    with Cluster(case, case.ranks) as cluster:
+    with Cluster(case, case.ranks, tcp=crashes) as cluster:
         piece = cluster.local / "new/record" if folder == "local" else case.dir / "record"
         options = ["--tail-dir", cluster.local / "new/tails"] if tails == "local" else []
         recorded = cluster.run("node1", [case.tool, "record", "-o", piece, *options, "--",

@@ -163,6 +163,7 @@ def completion(case):
     assert offers("") == {"--help", "--version", *subcommands(case)}
     assert offers("record", "--h") == {"--hang-timeout", "--help"}
     assert offers("record", "-o", "out", "--ver") == {"--verify"}
+    assert offers("export", "-f", "") == {"perfetto", "otf2", "clog2"}
     assert offers("record", "--hang-timeout", "") == offers("nonsense", "") == set()
     for words in ["replay"], ["record", "-o"], ["record", "--tail-dir", "="]:
         assert offers(*words, "my") == {"my record"}
