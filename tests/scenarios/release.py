@@ -17,6 +17,8 @@ LIBC = r"lib(c|dl|pthread|rt)\.so|ld-linux"
 
 # What is interposed, and is neither MPI's nor libc's.
 OTHERS = {"ucp_worker_progress", "_ZNSt13random_device9_M_getvalEv"}
+# A preload is stripped, so what gdb must find in it has to be exported.
+FOR_GDB = {"libsolo.so": {"mpirr_solo_position", "mpirr_solo_stop"}}
 # Older versions of glibc lack these.
 RECENT = re.compile(r"arc4random|\w+_clock\w+")
 
@@ -43,7 +45,7 @@ def exports(case):
         assert {"MPI_Recv", "PMPI_Recv"} <= names
         own = {name for name in names - libc - OTHERS
                if not RECENT.match(name) and name.removeprefix("P") not in mpi}
-        assert not own, f"{path.name} exports {sorted(own)}"
+        assert own == FOR_GDB.get(path.name, set()), f"{path.name} exports {sorted(own)}"
 
     library = case.build / "libmpirr/libmpirr.so.1"
     assert_needs_little(case, library)

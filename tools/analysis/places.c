@@ -41,7 +41,8 @@ const Entry *analysis_places_add(Places *places, const Entry *entry)
 const Entry *analysis_places_find(Places *places, const char *module, const char *build_id,
                                   uint64_t address)
 {
-    Entry entry = {.kind = ENTRY_PLACE, .place = {(int64_t)address}, .texts = {module, build_id}};
+    Entry entry = {
+        .kind = ENTRY_PLACE, .place.address = (int64_t)address, .texts = {module, build_id}};
     const Entry *found = known(places, &entry);
     if (found)
         return found;
