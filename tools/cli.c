@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tools/ranks.h"
 #include "tools/text.h"
 
 enum { MAX_OPTIONS = 32, MAX_COMMANDS = 32, FIRST_LONG = 256, HELP_COLUMN = 24 };
@@ -116,6 +117,8 @@ static void set_option(const Option *option, const char *argument)
         tool_cli_refuse("--%s needs a value", option->name);
     } else if (option->text) {
         *option->text = argument;
+    } else if (option->ranks) {
+        tool_ranks_add(option->ranks, argument);
     } else if (option->each) {
         option->each(argument);
     } else if (option->number) {

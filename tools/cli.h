@@ -16,8 +16,9 @@ typedef struct {
     const char *help;
     bool *flag;
     const char **text;
-    long long *number; /* a whole number from 0 */
-    double *seconds;   /* above 0 */
+    long long *number;      /* a whole number from 0 */
+    double *seconds;        /* above 0 */
+    struct RankList *ranks; /* see ranks.h; the option may repeat */
     /* For an option that may repeat: called with each argument. */
     void (*each)(const char *argument);
 } Option;

@@ -35,3 +35,11 @@ bool tool_ranks_has(const RankList *list, int rank)
             return true;
     return list->count == 0;
 }
+
+bool *tool_ranks_flags(const RankList *list, int size)
+{
+    bool *flags = log_alloc((size_t)size, sizeof *flags);
+    for (int rank = 0; rank < size; rank++)
+        flags[rank] = tool_ranks_has(list, rank);
+    return flags;
+}

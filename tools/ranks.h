@@ -8,7 +8,7 @@ typedef struct {
     long long first, last;
 } RankRange;
 
-typedef struct {
+typedef struct RankList {
     RankRange *ranges;
     size_t count;
 } RankList;
@@ -21,5 +21,8 @@ bool tool_ranks_check(const RankList *list, const Record *record);
 
 /* An empty list has every rank. */
 bool tool_ranks_has(const RankList *list, int rank);
+
+/* tool_ranks_has for each rank of a job. The caller frees it. */
+bool *tool_ranks_flags(const RankList *list, int size);
 
 #endif

@@ -117,16 +117,16 @@ def filtered(case):
         assert read["perfetto"].shape() == (sorted(states), sorted(arrows), sorted(marks))
         assert "otf2" not in read or len(read["otf2"].collectives) % 3 == 0
 
-    check(["--ranks", "1-2"], ranks=(1, 2))
-    check(["--ranks", "2,0"], ranks=(0, 2))
+    check(["--rank", "1-2"], ranks=(1, 2))
+    check(["-r", "2", "-r", "0"], ranks=(0, 2))
     check(["--until", ends[22] / 1e9], last=ends[22])
     check(["--from", (ends[23] - duration) / 1e9], first=ends[23])
-    check(["--from", ends[12] / 1e9, "--until", ends[41] / 1e9, "--ranks", "0"], ranks=[0],
+    check(["--from", ends[12] / 1e9, "--until", ends[41] / 1e9, "--rank", "0"], ranks=[0],
           first=ends[12], last=ends[41])
 
     for options, complaint in [
-            (["--ranks", "3"], "rank 3"), (["--ranks", "0-99999999999999999999"], "rank"),
-            (["--ranks", "2-1"], "a list such as"), (["--ranks", "0,"], "a list such as"),
+            (["--rank", "3"], "rank 3"), (["--rank", "0-99999999999999999999"], "rank"),
+            (["--rank", "2-1"], "ranks such as"), (["--rank", "0,"], "ranks such as"),
             (["--from", "soon"], "number of seconds"), (["--from", "2", "--until", "1"], "later"),
             (["--from", "1e30"], "no call lies")]:
         export(case, "perfetto", "refused", *options, status=125).expect(complaint)
@@ -150,7 +150,7 @@ def overwriting(case):
     commands["report"] = ["report", "record"]
     for name, command in commands.items():
         (out / name).mkdir() if name == "otf2" else (out / name).touch()
-        case.mpirr(*command, "-o", out / name, "--ranks", "2").expect(f"wrote .*{name}")
+        case.mpirr(*command, "-o", out / name, "--rank", "2").expect(f"wrote .*{name}")
 
     before = contents(out)
     for name, command in commands.items():

@@ -20,11 +20,6 @@ static long long from, to = INT64_MAX;
 static uint64_t chosen;
 static bool json;
 
-static void add_ranks(const char *list)
-{
-    tool_ranks_add(&ranks, list);
-}
-
 static void add_events(const char *list)
 {
     char *copy = log_format("%s", list);
@@ -34,7 +29,7 @@ static void add_events(const char *list)
 }
 
 static const Option options[] = {
-    {"rank", 'r', "LIST", "only these ranks, such as 3 or 0,4-7", .each = add_ranks},
+    {"rank", 'r', "LIST", "only these ranks, such as 3 or 0,4-7", .ranks = &ranks},
     {"from", 0, "N", "begin at position N of each rank, counting from 0", .number = &from},
     {"to", 0, "N", "end with position N of each rank", .number = &to},
     {"event", 'e', "LIST", "only these events, such as receive,send; or clock", .each = add_events},

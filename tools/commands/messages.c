@@ -12,14 +12,9 @@ enum { EXIT_LOOSE_ENDS = 1 };
 static bool json, all, afresh;
 static RankList chosen;
 
-static void add_ranks(const char *list)
-{
-    tool_ranks_add(&chosen, list);
-}
-
 static const Option options[] = {
     {"all", 'a', .help = "list each message, not only each pair of lines", .flag = &all},
-    {"rank", 'r', "LIST", "only what these ranks sent or were to receive", .each = add_ranks},
+    {"rank", 'r', "LIST", "only what these ranks sent or were to receive", .ranks = &chosen},
     {"json", .help = "print one JSON object", .flag = &json},
     {"retrace", .help = "replay even if the record has a trace", .flag = &afresh},
     {0},
@@ -188,9 +183,7 @@ static int run(const Arguments *arguments)
     tool_record_close(&record);
     if (!trace)
         return EXIT_MPIRR;
-    bool *ranks = log_alloc((size_t)trace->size, sizeof *ranks);
-    for (int rank = 0; rank < trace->size; rank++)
-        ranks[rank] = tool_ranks_has(&chosen, rank);
+    bool *ranks = tool_ranks_flags(&chosen, trace->size);
     Ledger ledger;
     analysis_ledger_build(trace, ranks, &ledger);
     (json ? print_json : print_text)(trace, ranks, &ledger);

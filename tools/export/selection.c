@@ -1,43 +1,10 @@
 #include "tools/export/selection.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "tools/cli.h"
-
-static _Noreturn void refuse_ranks(const char *list)
-{
-    tool_cli_refuse("--ranks takes a list such as 0-3,8, not '%s'", list);
-}
-
-static long long read_rank(const char *list, const char **at)
-{
-    if (!isdigit((unsigned char)**at))
-        refuse_ranks(list);
-    return strtoll(*at, (char **)at, 10);
-}
-
-static bool choose_ranks(const char *list, const Record *record, bool *chosen)
-{
-    for (const char *at = list;; at++) {
-        long long first = read_rank(list, &at);
-        long long last = first;
-        if (*at == '-') {
-            at++;
-            last = read_rank(list, &at);
-        }
-        if (last < first || (*at && *at != ','))
-            refuse_ranks(list);
-        if (!tool_record_has_rank(record, last))
-            return false;
-        while (first <= last)
-            chosen[first++] = true;
-        if (!*at)
-            return true;
-    }
-}
 
 static double read_seconds(const char *option, const char *text, double absent)
 {
@@ -72,11 +39,10 @@ Trace *export_selection_trace(Selection *selection, const Record *record, char *
     double until = read_seconds("until", selection->until, INFINITY);
     if (from > until && (from < 0) == (until < 0))
         tool_cli_refuse("--from %s is later than --until %s", selection->from, selection->until);
-    if (selection->ranks) {
-        selection->chosen = log_alloc((size_t)record->size, sizeof(bool));
-        if (!choose_ranks(selection->ranks, record, selection->chosen))
-            return NULL;
-    }
+    if (!tool_ranks_check(&selection->ranks, record))
+        return NULL;
+    if (selection->ranks.count)
+        selection->chosen = tool_ranks_flags(&selection->ranks, record->size);
     Trace *trace = analysis_trace_get(record, command, 0);
     if (!trace)
         return NULL;
@@ -92,5 +58,6 @@ Trace *export_selection_trace(Selection *selection, const Record *record, char *
 
 void export_selection_free(Selection *selection)
 {
+    free(selection->ranks.ranges);
     free(selection->chosen);
 }

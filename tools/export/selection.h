@@ -1,14 +1,15 @@
-/* The options that choose a part of a trace: --ranks, --from and --until. */
+/* The options that choose a part of a trace: --rank, --from and --until. */
 #ifndef TOOLS_EXPORT_SELECTION_H
 #define TOOLS_EXPORT_SELECTION_H
 
 #include "tools/analysis/trace.h"
-#include "tools/record.h"
+#include "tools/ranks.h"
 
 #define NANOSECONDS_PER_SECOND 1000000000
 
 typedef struct {
-    const char *ranks, *from, *until; /* as typed, or NULL */
+    RankList ranks;
+    const char *from, *until; /* as typed, or NULL */
     bool *chosen;
     TraceFilter filter; /* set by export_selection_trace */
 } Selection;
@@ -16,7 +17,7 @@ typedef struct {
 /* Rows for a table of options. */
 /* clang-format off */
 #define SELECTION_OPTIONS(selection)                                                               \
-    {"ranks", 0, "LIST", "show only these ranks, such as 0-3,8", .text = &(selection).ranks},      \
+    {"rank", 'r', "LIST", "show only these ranks, such as 0,4-7", .ranks = &(selection).ranks},    \
     {"from", 0, "SECONDS", "begin at this time; below 0, that long before the end",                \
      .text = &(selection).from},                                                                   \
     {"until", 0, "SECONDS", "end at this time; below 0, that long before the end",                 \
