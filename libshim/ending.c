@@ -31,6 +31,7 @@ static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU};
 
 static struct sigaction previous[NSIG];
 static bool is_watched[NSIG];
+static bool was_handled[NSIG]; /* the program has had a handler of its own for it */
 static pid_t rank_pid;
 
 static bool is_ended(const Ending *ending)
@@ -71,14 +72,15 @@ void shim_ending_note(EndingKind kind, int code, const char *text)
         shim_backend->ending(true);
 }
 
+/* A handler for a request to end often cleans up, and then raises the signal again. */
 static bool is_own_fault(int number, const siginfo_t *info)
 {
-    if (info->si_code <= 0)
-        return info->si_pid == rank_pid;
+    bool is_fault = false;
     for (size_t i = 0; i < COUNT_OF(faults); i++)
-        if (faults[i] == number)
-            return true;
-    return false;
+        is_fault |= faults[i] == number;
+    if (info->si_code <= 0)
+        return info->si_pid == rank_pid && (is_fault || !was_handled[number]);
+    return is_fault;
 }
 
 /* Above the main thread's stack is what the kernel passed it, and above another's its variables. */
@@ -157,6 +159,7 @@ static void after_change(int number, bool changed, struct sigaction *old)
         return;
     if (old->sa_sigaction == on_signal)
         *old = previous[number];
+    was_handled[number] |= old->sa_handler != SIG_DFL && old->sa_handler != SIG_IGN;
     struct sigaction now;
     if (changed && set_action(number, NULL, &now) == 0 &&
         (now.sa_handler == SIG_DFL || now.sa_handler == previous[number].sa_handler))

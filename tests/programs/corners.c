@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "tests/programs/race.h"
 
@@ -203,6 +204,18 @@ static void missing_member(void)
     MPI_Barrier(WORLD);
 }
 
+/* Rank 1 is asked to end, by rank 0 unless that has been told to refrain. */
+static void passed_on_request(void)
+{
+    int pid = getpid();
+    signal(SIGTERM, die_by_default);
+    MPI_Bcast(&pid, 1, MPI_INT, 1, WORLD);
+    MPI_Barrier(WORLD);
+    if (rank == 0 && !getenv("REFRAIN"))
+        kill(pid, SIGTERM);
+    receive_int(!rank, 0, WORLD);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -219,6 +232,7 @@ static const struct {
     {"half-done", half_done_polling, MPI_THREAD_SINGLE},
     {"eager-broadcast", eager_broadcast, MPI_THREAD_SINGLE},
     {"missing-member", missing_member, MPI_THREAD_SINGLE},
+    {"passed-on-request", passed_on_request, MPI_THREAD_SINGLE},
 };
 
 int main(int argc, char **argv)

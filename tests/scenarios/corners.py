@@ -26,3 +26,10 @@ def stalls(case):
     job = case.replay(env={"MISPLACE": 1}, status=125).expect("stalled", "MPI_Barrier")
     # A stall that is only suspected takes 60 s.
     job.expect(r"got on for [1-5]?\d s")
+
+
+def killed(case):
+    """The replay gets no signal, and must not wait for one."""
+    recorded = case.record(status=None)
+    assert case.info()["outcome"] == "killed"
+    assert_same(recorded, case.replay(env={"REFRAIN": 1}, status=recorded.status))
