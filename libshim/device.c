@@ -36,9 +36,11 @@ static bool is_device(int fd)
     if (LIKELY(fd < 0 || fd >= DESCRIPTORS || !marked[fd]))
         return false;
     struct stat about;
-    return marked[fd] = fstat(fd, &about) == 0 && S_ISCHR(about.st_mode) &&
-                        (about.st_rdev == makedev(MEMORY_MAJOR, RANDOM_MINOR) ||
-                         about.st_rdev == makedev(MEMORY_MAJOR, URANDOM_MINOR));
+    bool found = fstat(fd, &about) == 0 && S_ISCHR(about.st_mode) &&
+                 (about.st_rdev == makedev(MEMORY_MAJOR, RANDOM_MINOR) ||
+                  about.st_rdev == makedev(MEMORY_MAJOR, URANDOM_MINOR));
+    marked[fd] = found;
+    return found;
 }
 
 /* Unlike fileno, this leaves errno alone for a stream in memory. */

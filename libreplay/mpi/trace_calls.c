@@ -93,8 +93,8 @@ static Entry receive_entry(const HistoryComm *comm, const Event *event, Fate fat
         (is_probe ? RECEIVE_PROBE : 0) | (fate.kind == FATE_CANCELLED ? RECEIVE_CANCELLED : 0);
     return (Entry){ENTRY_RECEIVE,
                    .receive = {replay_trace_comm(comm), source, log_event_posted_tag(event), flags,
-                               sender < 0 ? LOG_ANY : sender, sender < 0 ? LOG_ANY : fate.tag,
-                               room}};
+                               sender < 0 ? LOG_ANY : sender, sender < 0 ? LOG_ANY : fate.tag, room,
+                               .event = 0}};
 }
 
 /* NULL if the call starts no request. */
