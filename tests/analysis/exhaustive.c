@@ -64,8 +64,8 @@ static void note_choices(Subject *subject, const State *state, int receive)
 }
 
 /* Visits every state that a run can be in while all its matches are as recorded. */
-static void explore(Subject *subject, State *state,
-                    uint64_t matched) /* NOLINT(misc-no-recursion) */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void explore(Subject *subject, State *state, uint64_t matched)
 {
     const Program *program = &subject->program;
     uint64_t points = 0;

@@ -95,7 +95,7 @@ static void corrupt(void)
         char *volatile block = malloc(5000);
         char *volatile guard = malloc(5000);
         free(block);
-        free(block);
+        free(block); /* NOLINT(clang-analyzer-unix.Malloc) */
         free(guard);
     }
 }

@@ -39,7 +39,8 @@ static size_t find_group(Finder *finder, const Race *race)
     if (!entry->number) {
         finder->tallies = analysis_grow(finder->tallies, races->group_count, sizeof(Tally));
         finder->tallies[races->group_count] =
-            (Tally){.send_by_site = log_alloc(trace->site_count, sizeof(uint32_t))};
+            (Tally){log_alloc(trace->site_count, sizeof(uint32_t)),
+                    log_alloc(trace->site_count, sizeof(uint32_t))};
         RaceGroup group = {.kind = race->kind,
                            .place = site->place,
                            .call = site->call,
@@ -55,7 +56,6 @@ static size_t add_send(const Trace *trace, RaceGroup *group, Tally *tally, const
     for (size_t i = 0; i < group->send_count; i++)
         if (group->sends[i].place == site->place && group->sends[i].call == site->call)
             return i;
-    tally->counted = analysis_grow(tally->counted, group->send_count, sizeof *tally->counted);
     tally->counted[group->send_count] = TRACE_NONE;
     RaceSend send = {.place = site->place, .call = site->call, .senders = new_rank_flags(trace)};
     return ANALYSIS_APPEND(group->sends, group->send_count, send);
