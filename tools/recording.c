@@ -30,7 +30,8 @@ struct Recording {
     Watch watch;
     Job job;
     double hang_timeout;
-    bool hung, quiet;
+    bool hung, unattended;
+    double fall_time;   /* when the last rank of a failed job was seen to have ended, or 0 */
     uint64_t stop_time; /* when mpirr set about ending the job, or 0 */
     double idle;        /* the longest that the job had been idle by then, or by its end */
 };
@@ -237,7 +238,7 @@ Recording *tool_recording_start(const RecordingSpec *spec)
     *recording = (Recording){.run = log_format("%016" PRIx64, id),
                              .job_file = {.fd = -1, .file_id = (uint32_t)id},
                              .hang_timeout = spec->hang_timeout,
-                             .quiet = spec->quiet};
+                             .unattended = spec->unattended};
     tool_words_extend(&recording->command, spec->job.command);
     tool_job_catch_signals();
     const char *tail_dir = spec->tail_dir ? spec->tail_dir : getenv("MPIRR_TAIL_DIR");
@@ -258,6 +259,15 @@ static void note_stop(Recording *recording)
         recording->stop_time = tool_nanoseconds();
 }
 
+/* Open MPI 4's launcher now and then deadlocks while it cleans up after a crash. */
+static void end_lingering_command(Recording *recording)
+{
+    if (!recording->fall_time && tool_watch_all_fell(&recording->watch))
+        recording->fall_time = tool_seconds();
+    if (recording->fall_time && tool_seconds() > recording->fall_time + recording->hang_timeout)
+        tool_job_stop(&recording->job, GRACE);
+}
+
 bool tool_recording_poll(Recording *recording)
 {
     Watch *watch = &recording->watch;
@@ -274,12 +284,14 @@ bool tool_recording_poll(Recording *recording)
         note_stop(recording);
         recording->hung = true;
         recording->idle = watch->idle;
-        if (!recording->quiet)
+        if (!recording->unattended)
             log_remark("no rank has made progress for %g s; ending the job",
                        recording->hang_timeout);
         tool_watch_end_ranks(watch, recording->job.keeper);
         tool_job_stop(&recording->job, GRACE);
     }
+    if (recording->unattended)
+        end_lingering_command(recording);
     return tool_job_poll(&recording->job, 0);
 }
 

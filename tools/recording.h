@@ -14,7 +14,9 @@ typedef struct {
     bool verify, no_clocks, reductions;
     bool chaos, unbuffered;
     uint64_t seed; /* of the chaos */
-    bool quiet;    /* ending a hung job draws no remark */
+    /* Nobody is watching: ending a hung job draws no remark, and a command that outlives its
+     * failed ranks by the hang timeout is ended too. */
+    bool unattended;
     /* The command and how to run it. The preload is filled in, `variables` are added to the
      * recording's own, and `input` (standard input if 0) is kept unless it is a terminal. */
     JobSpec job;

@@ -249,6 +249,14 @@ void tool_watch_end_ranks(Watch *watch, pid_t keeper)
     free(parents);
 }
 
+bool tool_watch_all_fell(const Watch *watch)
+{
+    for (int i = 0; i < watch->size && watch->first_dead >= 0; i++)
+        if (!watch->ranks[i].ended)
+            return false;
+    return watch->first_dead >= 0;
+}
+
 void tool_watch_close(Watch *watch)
 {
     for (int i = 0; i < watch->size; i++)

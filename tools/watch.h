@@ -42,6 +42,9 @@ void tool_watch_poll(Watch *watch, double seconds);
  * rest as soon as one had died. Open MPI's sends SIGTERM and waits by itself, so its ranks are left
  * to it. */
 void tool_watch_end_ranks(Watch *watch, pid_t keeper);
+
+/* Whether a rank has died without MPI_Finalize, and every other is known to have ended. */
+bool tool_watch_all_fell(const Watch *watch);
 void tool_watch_close(Watch *watch);
 
 #endif

@@ -77,6 +77,13 @@ def slow(case):
     hunt(case, "--hang-timeout", 1, "--runs", 1).expect("run 1 was slow, not hung")
 
 
+def lingering(case):
+    """A launcher that never exits after a crash does not stop the hunt."""
+    command = ["sh", "-c", '"$@" || exec sleep 1000', "sh", *case.command()]
+    job = hunt(case, "--hang-timeout", 1, "--narrow", 0, command=command, status=1)
+    assert job.json["failure"]["outcome"] == "failed" and job.json["failure"]["confirmed"]
+
+
 def check(case):
     """Every run gets the input, and the check gets every run's output."""
     job = hunt(case, "--check", "grep '^1 it is piped$'", stdin=b"it is piped\n", status=1)
