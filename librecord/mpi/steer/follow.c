@@ -100,7 +100,7 @@ static bool has_completed(const Turn *turn)
 
 static bool has_matched(const Turn *turn)
 {
-    return steer_request_is_complete(*(MPI_Request *)shim_pointer(turn->call->args[0]));
+    return steer_request_is_complete(*turn->cancelled);
 }
 
 static void go_blind(void)
@@ -180,9 +180,7 @@ bool steer_follow_decide(Turn *turn)
 {
     if (astray)
         return false;
-    const MPI_Request *cancelled =
-        turn->shape == SHAPE_CANCEL ? shim_pointer(turn->call->args[0]) : NULL;
-    if (cancelled && shim_request(*cancelled) && log_map_remove(&due, WORD(*cancelled), 0))
+    if (turn->cancelled && log_map_remove(&due, WORD(*turn->cancelled), 0))
         await(turn, NULL, has_matched);
     if (turn->position >= head.move_count)
         return false;

@@ -48,6 +48,11 @@ void steer_turn_read(Call *call, Turn *turn)
     case SHAPE_PEEK:
         read_completion(turn);
         return;
+    case SHAPE_CANCEL:
+        turn->cancelled = shim_pointer(call->args[0]);
+        if (turn->cancelled && !shim_request(*turn->cancelled))
+            turn->cancelled = NULL;
+        return;
     default:
         return;
     }
@@ -89,6 +94,8 @@ bool steer_turn_progress(const Turn *turn)
 {
     if (turn->receives)
         steer_turn_probe(turn, turn->wanted.peer);
+    if (turn->cancelled)
+        steer_request_is_complete(*turn->cancelled);
     for (int i = 0; turn->completes && i < turn->completion.count; i++) {
         MPI_Request handle = turn->completion.requests[i];
         if (steer_request_is_active(handle) && !steer_request_is_complete(handle))

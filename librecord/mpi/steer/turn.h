@@ -18,6 +18,7 @@ typedef struct {
     bool completes;    /* `completion` is set, and has an active request */
     Message wanted;
     Completion completion;
+    const MPI_Request *cancelled; /* the receive that it cancels, or NULL */
 
     int source; /* to take, or MOVE_NO_SOURCE or MOVE_CANCELLED */
     bool misses, synchronous;
