@@ -35,7 +35,7 @@ MPIRR_STOP_IF_MISSING
 MPIRR_TESTS
 
 # The command looks for its files in the build tree before it is installed.
-AC_CONFIG_LINKS([tools/debug/mpirr.py:tools/debug/mpirr.py])
+AC_CONFIG_LINKS([tools/debug/mpirr.py:tools/debug/mpirr.py tools/debug/solo.py:tools/debug/solo.py])
 AC_CONFIG_FILES([Makefile libmpirr/mpirr.pc])
 AC_OUTPUT
 MPIRR_SUMMARY

@@ -163,19 +163,13 @@ void extract_note_sent(uint32_t checksum)
         return;
     uint16_t check = (uint16_t)totals->digest;
     extract_move(LANE_CHECKS, &check, sizeof check);
-    if (check != (uint16_t)totals->digest && extract_tape.verify)
-        extract_fail_sent();
+    if (check != (uint16_t)totals->digest && extract_tape.differs)
+        extract_tape.differs();
     checks++;
     unchecked = first_unchecked = 0;
 }
 
-void extract_fail_sent(void)
+uint64_t extract_first_unchecked(void)
 {
-    static const char advice[] =
-        "Uninitialised bytes and pointers in a message differ too; --no-verify skips this check.";
-    if (first_unchecked == shim_status->calls && shim_thread.call)
-        extract_fail("The data that %s sends differs from what it sent in the job.\n%s",
-                     log_call_name(shim_thread.call->id), advice);
-    extract_fail("Some data sent since call %" PRIu64 " differs from what was sent in the job.\n%s",
-                 first_unchecked, advice);
+    return first_unchecked;
 }

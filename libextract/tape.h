@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     bool serving;
-    bool verify; /* sent data is to be checked */
+    void (*differs)(void); /* if set, it is told when a check of sent data fails */
     Spool *spool;
     LaneReader readers[LANE_COUNT];
     LaneTotals totals;
@@ -44,6 +44,8 @@ void extract_tape_serve(const RankFile *file);
 /* Writes `value` and returns it, or reads one. */
 static inline int64_t extract_number(Note *note, int64_t value)
 {
+    if (note->reading && LIKELY(note->in.at < note->in.end && *note->in.at < 0x80))
+        return (int64_t)log_unzigzag(*note->in.at++);
     if (note->reading)
         return (int64_t)log_unzigzag(log_varint_get(&note->in));
     if (UNLIKELY(note->size + VARINT_MAX > note->capacity))
@@ -75,7 +77,7 @@ void extract_note_close(void);
 /* Adds the checksum of what a call sent to the digest, which is checked now and then. */
 void extract_note_sent(uint32_t checksum);
 
-/* For a digest that is not the extract's. */
-_Noreturn void extract_fail_sent(void);
+/* The number of the first call whose data has not been checked. */
+uint64_t extract_first_unchecked(void);
 
 #endif

@@ -23,7 +23,13 @@ typedef enum {
 } BoardState;
 
 /* Why a rank has stopped for its debugger. */
-typedef enum { STOP_REQUESTED, STOP_PARKED, STOP_FAILED, STOP_DIVERGED } StopReason;
+typedef enum {
+    STOP_REQUESTED,
+    STOP_PARKED,
+    STOP_FAILED,
+    STOP_DIVERGED,
+    STOP_OPENED /* an extract */
+} StopReason;
 
 /* Reasons why a replay that kept to the record may still differ. Each has drawn a remark. */
 enum {

@@ -34,6 +34,7 @@ static const struct {
 };
 
 uint8_t shim_traits[CALL_COUNT];
+uint8_t shim_roles[CALL_COUNT][ROLE_LETTERS];
 void *shim_real[CALL_COUNT];
 void *shim_tools[CALL_COUNT];
 const char *shim_abi;
@@ -120,6 +121,9 @@ static void resolve(unsigned id)
     void *next = dlsym(RTLD_NEXT, info->name);
     shim_tools[id] = next != public ? next : NULL;
     shim_traits[id] = traits_of(info);
+    for (size_t i = strlen(info->roles); i > 0; i--)
+        if (info->roles[i - 1] != '.')
+            shim_roles[id][info->roles[i - 1] - 'A'] = (uint8_t)i;
 }
 
 static _Thread_local const Call *first_call;

@@ -38,15 +38,18 @@ enum {
 
 SHARED uint8_t shim_traits[CALL_COUNT];
 
+/* By call and by letter from A: the first argument with that role, from 1; or 0. */
+enum { ROLE_LETTERS = 64 };
+SHARED uint8_t shim_roles[CALL_COUNT][ROLE_LETTERS];
+
 /* The MPI library's own functions, LOCAL ones too. NULL for one that it lacks. */
 SHARED void *shim_real[CALL_COUNT];
 
 /* The argument with this role in calls.def, or NULL. */
 static inline Word *shim_call_arg(Call *call, char role)
 {
-    const char *roles = log_call_info(call->id)->roles;
-    const char *found = strchr(roles, role);
-    return found ? &call->args[found - roles] : NULL;
+    int place = shim_roles[call->id][role - 'A'];
+    return place ? &call->args[place - 1] : NULL;
 }
 
 static inline int64_t shim_call_count(const Call *call, Word word)

@@ -54,6 +54,46 @@ static void check_origin(void)
     solo.rebuilt = strcmp(program.build_id, log_meta_get(&solo.file.meta, "build_id", "")) != 0;
 }
 
+static void report(BoardSlot *slot, char *text)
+{
+    fflush(stdout);
+    shim_backtrace_take(NULL, &slot->status.ending.backtrace);
+    FILE *out = fmemopen(slot->message, sizeof slot->message - 1, "w");
+    if (!out)
+        log_fatal("out of memory");
+    for (char *line; (line = strsep(&text, "\n"));)
+        fprintf(out, "  %s\n", line);
+    if (solo.rebuilt)
+        fputs("  The program is not the build that was recorded.\n", out);
+    fclose(out);
+    slot->status.calls = shim_status->calls;
+    slot->state = BOARD_DIVERGED;
+    if (!solo.supervised)
+        log_remark("rank %d left the extract at call %" PRIu64 "\n%.*s", solo.file.rank,
+                   shim_status->calls, (int)strlen(slot->message) - 1, slot->message);
+    solo_log_stop(STOP_DIVERGED);
+}
+
+/* Nothing that the rank is given depends on what it sends, so it can go on. The report takes a
+ * second slot. */
+static void report_data(void)
+{
+    static BoardSlot own;
+    extract_tape.differs = NULL;
+    uint64_t first = extract_first_unchecked();
+    char *what = first == shim_status->calls
+                     ? log_format("The data that %s sends", log_call_name(shim_thread.call->id))
+                     : log_format("Some data sent since call %" PRIu64, first);
+    char *text =
+        log_format("%s differs from the job's. The rank goes on, with no more such checks.\n"
+                   "Uninitialised bytes and pointers differ too; --no-verify skips the check.",
+                   what);
+    BoardSlot *slot = shim_process_map_slot(1);
+    report(slot ? slot : &own, text);
+    free(text);
+    free(what);
+}
+
 void solo_log_open(void)
 {
     RankFile *file = &solo.file;
@@ -75,10 +115,11 @@ void solo_log_open(void)
     solo.slot->exhausted = solo_log_is_over();
     replay_clock_open(file);
     extract_tape_serve(file);
-    extract_tape.verify = shim_process_flag("MPIRR_VERIFY", true);
+    extract_tape.differs = shim_process_flag("MPIRR_VERIFY", true) ? report_data : NULL;
     long long buffering = log_meta_number(&file->meta, "buffering", _IOFBF);
     if (buffering == _IONBF || buffering == _IOLBF)
         setvbuf(stdout, NULL, (int)buffering, 0);
+    solo_log_stop(STOP_OPENED);
 }
 
 /* A debugger's shell or valgrind's launcher is not the program. A rebuilt one may have any name. */
@@ -131,9 +172,9 @@ void solo_log_await_turn(uint64_t thread, uint64_t tries)
 
 void solo_log_check_end(void)
 {
-    if (extract_tape.verify && solo_log_is_over() &&
+    if (extract_tape.differs && solo_log_is_over() &&
         extract_tape.totals.digest != solo.totals.digest)
-        extract_fail_sent();
+        report_data();
 }
 
 void solo_log_park(void)
@@ -150,27 +191,11 @@ void solo_log_park(void)
 
 void extract_fail(const char *format, ...)
 {
-    BoardSlot *slot = solo.slot;
-    char text[sizeof slot->message];
+    char text[sizeof solo.slot->message];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fflush(stdout);
-    shim_backtrace_take(NULL, &slot->status.ending.backtrace);
-
-    FILE *out = fmemopen(slot->message, sizeof slot->message - 1, "w");
-    if (!out)
-        log_fatal("out of memory");
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-        fprintf(out, "  %s\n", line);
-    if (solo.rebuilt)
-        fputs("  The program is not the build that was recorded.\n", out);
-    fclose(out);
-    slot->state = BOARD_DIVERGED;
-    if (!solo.supervised)
-        log_remark("rank %d left the extract at call %" PRIu64 "\n%.*s", solo.file.rank,
-                   shim_status->calls, (int)strlen(slot->message) - 1, slot->message);
-    solo_log_stop(STOP_DIVERGED);
+    report(solo.slot, text);
     _exit(EXIT_MPIRR);
 }

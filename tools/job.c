@@ -109,7 +109,7 @@ char *tool_job_find_file(const char *installed, const char *built)
     return found;
 }
 
-static char *find_preload(const char *side)
+char *tool_job_find_preload(const char *side)
 {
     char *built = log_format("lib%s/lib%s.so", side, side);
     char *path = tool_job_find_file(basename(built), built);
@@ -185,7 +185,7 @@ bool tool_job_start(Job *job, const JobSpec *spec)
         log_remark("cannot enter %s: %s", spec->directory, strerror(errno));
         return false;
     }
-    char *preload = spec->preload ? find_preload(spec->preload) : NULL;
+    char *preload = spec->preload ? tool_job_find_preload(spec->preload) : NULL;
     if (spec->preload && !preload)
         return false;
     int error = start_keeper(job, spec, preload);

@@ -57,4 +57,7 @@ void tool_job_stop(Job *job, double grace);
  * top of the build tree. NULL, after a remark, if it is missing. The caller frees it. */
 char *tool_job_find_file(const char *installed, const char *built);
 
+/* The same for a preload, named as in a JobSpec. */
+char *tool_job_find_preload(const char *side);
+
 #endif

@@ -10,6 +10,7 @@ tools_libtools_a_SOURCES = tools/cli.c tools/cli.h
 tools_libtools_a_SOURCES += tools/debug/gdb.c tools/debug/gdb.h
 tools_libtools_a_SOURCES += tools/debug/position.c tools/debug/position.h
 tools_libtools_a_SOURCES += tools/debug/session.c tools/debug/session.h
+tools_libtools_a_SOURCES += tools/debug/solo.c tools/debug/solo.h
 tools_libtools_a_SOURCES += tools/board.c tools/board.h
 tools_libtools_a_SOURCES += tools/diagnose.c tools/diagnose.h
 tools_libtools_a_SOURCES += tools/environment.c tools/environment.h
@@ -37,7 +38,7 @@ tools_libtools_a_SOURCES += tools/waits.c tools/waits.h
 tools_libtools_a_SOURCES += tools/watch.c tools/watch.h
 
 gdbscriptdir = $(pkglibdir)
-dist_gdbscript_DATA = tools/debug/mpirr.py
+dist_gdbscript_DATA = tools/debug/mpirr.py tools/debug/solo.py
 
 bin_PROGRAMS += tools/mpirr
 tools_mpirr_CPPFLAGS = $(TOOLS_CPPFLAGS)

@@ -35,9 +35,9 @@ static void add_collective(Memory *memory, Call *call, void (*find)(Call *, Data
 }
 
 /* A buffer is followed by its count and datatype, unless it holds one item or partitions. */
-static void add_buffer(Memory *memory, Call *call, const char *roles, const char *role)
+static void add_buffer(Memory *memory, Call *call, const char *roles, const Word *buffer)
 {
-    const Word *buffer = &call->args[role - roles];
+    const char *role = &roles[buffer - call->args];
     const Word *type = shim_call_arg(call, 't');
     int64_t count = 1;
     if (role[1] == 'n' || role[1] == 'm') {
@@ -58,14 +58,14 @@ static bool is_nobody(const Word *peer)
 void extract_memory_find(Call *call, Memory *sent, Memory *given)
 {
     const CallInfo *info = log_call_info(call->id);
-    const char *in = strchr(info->roles, 'B');
-    const char *out = strchr(info->roles, 'b');
+    const Word *in = shim_call_arg(call, 'B');
+    const Word *out = shim_call_arg(call, 'b');
     clear(sent);
     clear(given);
     if (!in && !out)
         return;
     if (info->shape == SHAPE_COLLECTIVE ||
-        (info->shape == SHAPE_PERSISTENT && !strchr(info->roles, 'g'))) {
+        (info->shape == SHAPE_PERSISTENT && !shim_call_arg(call, 'g'))) {
         bool swaps = shim_pointer(call->args[0]) == MPI_IN_PLACE && strstr(info->name, "lltoall");
         add_collective(sent, call, swaps ? shim_collective_output : shim_collective_input);
         add_collective(given, call, shim_collective_output);
@@ -128,12 +128,14 @@ static int64_t next_batch(Walk *walk, Message *batch)
     return size;
 }
 
+/* Addresses, which dynamic windows have ranks send, differ in every run. */
 uint32_t extract_memory_checksum(const Memory *memory, int64_t offset, int64_t size,
                                  uint32_t checksum)
 {
     Data data = {.count = 1};
     for (Walk walk = {memory->pieces, offset, size}; next_batch(&walk, &data.first);)
-        checksum = shim_bits_checksum(checksum, &data);
+        if (data.first.type != MPI_AINT)
+            checksum = shim_bits_checksum(checksum, &data);
     return checksum;
 }
 

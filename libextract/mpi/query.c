@@ -114,8 +114,13 @@ static void exchange_info(Note *note, MPI_Info *info)
 
 void extract_outputs(Note *note, Call *call)
 {
+    static const bool is_output[UCHAR_MAX + 1] = {
+        ['F'] = true, ['V'] = true, ['x'] = true, ['K'] = true,
+        ['L'] = true, ['Z'] = true, ['E'] = true, ['I'] = true};
     const char *roles = log_call_info(call->id)->roles;
-    for (const char *role = roles; *(role += strcspn(role, "FVxKLZEI")); role++) {
+    for (const char *role = roles; *role; role++) {
+        if (!is_output[(unsigned char)*role])
+            continue;
         void *output = shim_pointer(call->args[role - roles]);
         if (!extract_number(note, output != NULL))
             continue;
@@ -172,13 +177,13 @@ static void spell_question(Note *question, const Call *call, size_t length)
     extract_number(question, call->id);
     for (size_t i = 0; roles[i]; i++) {
         Word word = call->args[i];
-        if (strchr("cew", roles[i]))
+        if (roles[i] == 'c' || roles[i] == 'e' || roles[i] == 'w')
             extract_number(question, identity_of(roles[i], word));
-        else if (strchr("vk", roles[i]))
+        else if (roles[i] == 'v' || roles[i] == 'k')
             extract_number(question, (int)word);
         else if (roles[i] == 'z' && word)
             extract_text(question, shim_pointer(word), SIZE_MAX);
-        else if (strchr("ay", roles[i]) && word)
+        else if ((roles[i] == 'a' || roles[i] == 'y') && word)
             for (size_t j = 0; j < length * (roles[i] == 'y' ? 3 : 1); j++)
                 extract_number(question, ((const int *)shim_pointer(word))[j]);
     }

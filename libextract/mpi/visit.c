@@ -8,11 +8,12 @@
 
 static Visit *free_visits;
 
-bool extract_call_defers(const Call *call)
+bool extract_call_defers(Call *call)
 {
-    const CallInfo *info = log_call_info(call->id);
-    return strchr(info->roles, 'B') ? !strchr(info->roles, 's') && strpbrk(info->roles, "qwf")
-                                    : extract_is_persistent(info->shape);
+    if (!shim_call_arg(call, 'B'))
+        return extract_is_persistent(log_call_info(call->id)->shape);
+    return !shim_call_arg(call, 's') &&
+           (shim_call_arg(call, 'q') || shim_call_arg(call, 'w') || shim_call_arg(call, 'f'));
 }
 
 MPI_Request *extract_call_requests(Call *call, int *count)
@@ -147,8 +148,12 @@ void extract_envelope(Note *note, uint64_t *thread, Envelope *envelope)
     for (int i = 0; i < FIELD_COUNT && !note->reading; i++)
         present |= (envelope->fields[i] != 0) << i;
     present = extract_number(note, present);
-    for (int i = 0; i < FIELD_COUNT; i++)
-        envelope->fields[i] = present >> i & 1 ? extract_number(note, envelope->fields[i]) : 0;
+    if (note->reading)
+        *envelope = (Envelope){0};
+    for (unsigned left = present & ((1 << FIELD_COUNT) - 1); left; left &= left - 1) {
+        int64_t *field = &envelope->fields[__builtin_ctz(left)];
+        *field = extract_number(note, *field);
+    }
 }
 
 static void exchange_field(Note *note, int value, int *field)

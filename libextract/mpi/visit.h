@@ -65,7 +65,7 @@ static inline bool extract_status_is_blank(const MPI_Status *status)
 }
 
 /* Whether the call's buffer is filled only by a later call. */
-bool extract_call_defers(const Call *call);
+bool extract_call_defers(Call *call);
 
 /* The requests that a call is given, and their number. */
 MPI_Request *extract_call_requests(Call *call, int *count);

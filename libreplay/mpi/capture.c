@@ -108,6 +108,8 @@ static void end(Call *call, int result)
 
 int replay_query(Call *call)
 {
+    if (call->id == CALL_MPI_Win_get_attr)
+        return shim_forward(call);
     if (call->id != CALL_MPI_Win_sync)
         return extract_query(call);
     begin(call);

@@ -1,6 +1,5 @@
 /* Which handler serves each shape of call. All counted calls have the same one. */
 #include "libshim/mpi/errors.h"
-#include "libshim/mpi/world.h"
 #include "libsolo/mpi/serve.h"
 
 const Backend SHIM_BACKEND = {
@@ -8,7 +7,7 @@ const Backend SHIM_BACKEND = {
         {
             [SHAPE_QUERY] = solo_query,
             [SHAPE_INIT] = solo_init,
-            [SHAPE_ABORT] = shim_world_abort,
+            [SHAPE_ABORT] = solo_abort,
             [SHAPE_COMM_INFO] = shim_comm_forward,
             [SHAPE_ERRHANDLER_SET] = shim_errors_set,
             [SHAPE_ERRHANDLER_GET] = shim_errors_get,

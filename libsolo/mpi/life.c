@@ -51,7 +51,7 @@ static _Noreturn void die_as_recorded(const Call *call, const Ending *ending)
         raise(ending->code);
     } else if (ending->kind == ENDING_MPI_ERROR) {
         shim_thread.raised = (Raised){true, call->id, ending->code, WORD(shim_comm_any())};
-        shim_errors_raise();
+        solo_raise();
     }
     exit(ending->code);
 }
@@ -84,9 +84,17 @@ void solo_overrun(const Visit *visit)
 /* MPICH cannot put another process's error code into words. */
 void solo_raise(void)
 {
-    if (solo_log_is_over() && solo.file.status.ending.kind == ENDING_MPI_ERROR)
+    if (solo_log_is_over() && solo.file.status.ending.kind == ENDING_MPI_ERROR) {
+        solo_log_stop(STOP_FAILED);
         shim_thread.raised.code = shim_error_class(shim_thread.raised.code);
+    }
     shim_errors_raise();
+}
+
+int solo_abort(Call *call)
+{
+    solo_log_stop(STOP_FAILED);
+    return shim_world_abort(call);
 }
 
 /* A crash is left to run its course, for a debugger or a sanitizer to show. */
@@ -101,5 +109,7 @@ void solo_ending(bool certain)
     }
     if (ending->kind == ENDING_EXIT)
         replay_clock_close();
+    if (ending->kind == ENDING_EXIT && log_status_failed(shim_status))
+        solo_log_stop(STOP_FAILED);
     solo.slot->state = log_status_failed(shim_status) ? BOARD_FAILED : BOARD_FINISHED;
 }

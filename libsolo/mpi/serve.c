@@ -50,5 +50,7 @@ int solo_serve(Call *call)
 /* MPI_Win_sync shows what others have stored, so it has a place in the order of calls. */
 int solo_query(Call *call)
 {
+    if (call->id == CALL_MPI_Win_get_attr)
+        return solo_standin_window_attribute(call);
     return call->id == CALL_MPI_Win_sync ? solo_serve(call) : extract_query(call);
 }

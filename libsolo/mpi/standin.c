@@ -20,6 +20,14 @@ static size_t spare_count, spare_capacity;
 /* The generalized requests that the program has made itself. */
 static Map programs_own;
 
+/* What a window was to be, by the handle of the allocated one that stands in for it. */
+typedef struct {
+    void *base;
+    int flavor;
+} Disguise;
+
+static Map disguises;
+
 static Plan plan_of(CallId id)
 {
     static const struct {
@@ -27,7 +35,7 @@ static Plan plan_of(CallId id)
         Plan plan;
     } plans[] = {
         {"MPI_@(Buffer_detach*|*_detach_buffer*|Grequest_start|Win_free|File_close)", PLAN_FORWARD},
-        {"MPI_@(Win_allocate*|Win_create*|File_get_view)", PLAN_FORWARD},
+        {"MPI_File_get_view", PLAN_FORWARD},
         {"MPI_File_set_view", PLAN_TRY},
         {"MPI_Comm_?(i)dup*", PLAN_DUPLICATE},
         {"*", PLAN_NOTHING},
@@ -68,6 +76,42 @@ static int duplicate(Call *call)
     return shim_forward_unlocked(&blocking);
 }
 
+/* In a single process, Open MPI can only allocate windows. */
+static int make_window(Call *call)
+{
+    const Word *a = call->args;
+    const Word *info = shim_call_arg(call, 'i');
+    MPI_Win *window = output(call, 'W');
+    bool is_dynamic = call->id == CALL_MPI_Win_create_dynamic;
+    bool disguised = strcmp(shim_abi, "openmpi") == 0 && strstr(log_call_name(call->id), "create");
+    void *unused;
+    int result = disguised ? REAL(MPI_Win_allocate)(is_dynamic ? 0 : (MPI_Aint)a[1],
+                                                    is_dynamic ? 1 : (int)a[2], MPI_INFO_NULL,
+                                                    HANDLE(MPI_Comm, info[1]), &unused, window)
+                           : shim_forward(call);
+    if (result != MPI_SUCCESS)
+        return result;
+    free(log_map_remove(&disguises, WORD(*window), 0));
+    if (disguised) {
+        Disguise *disguise = log_alloc(1, sizeof *disguise);
+        *disguise = is_dynamic ? (Disguise){MPI_BOTTOM, MPI_WIN_FLAVOR_DYNAMIC}
+                               : (Disguise){shim_pointer(a[0]), MPI_WIN_FLAVOR_CREATE};
+        log_map_put(&disguises, WORD(*window), 0)->pointer = disguise;
+    }
+    return result;
+}
+
+int solo_standin_window_attribute(Call *call)
+{
+    int result = shim_forward(call);
+    Disguise *disguise = log_map_get(&disguises, WORD(HANDLE(MPI_Win, call->args[0])), 0);
+    int key = (int)call->args[1];
+    if (result == MPI_SUCCESS && disguise && (key == MPI_WIN_BASE || key == MPI_WIN_CREATE_FLAVOR))
+        *(void **)shim_pointer(call->args[2]) =
+            key == MPI_WIN_BASE ? disguise->base : &disguise->flavor;
+    return result;
+}
+
 int solo_standin_prepare(Call *call)
 {
     switch (log_call_info(call->id)->shape) {
@@ -75,6 +119,8 @@ int solo_standin_prepare(Call *call)
         if (shim_world.users == 1)
             free_spares();
         return shim_world_finalize(call);
+    case SHAPE_WIN_CREATE:
+        return make_window(call);
     case SHAPE_COMM_FREE:
         return shim_comm_free(call);
     default:

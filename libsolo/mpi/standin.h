@@ -15,4 +15,7 @@ int solo_standin_prepare(Call *call);
 /* After it: makes and frees the handles that the note calls for. */
 void solo_standin_finish(const Visit *visit, int result);
 
+/* Runs MPI_Win_get_attr. */
+int solo_standin_window_attribute(Call *call);
+
 #endif

@@ -15,11 +15,11 @@ SMALL_EAGER_LIMIT = {"UCX_RNDV_THRESH": 256, "MPIR_CVAR_NOLOCAL": 1,
                      "OMPI_MCA_btl_vader_eager_limit": 256, "OMPI_MCA_btl_sm_eager_limit": 256}
 
 
-def place(function, marker):
-    """A pattern for a frame in endings.c, at the line that holds `marker`."""
-    source = compiler.locate("endings.c").read_text().splitlines()
+def place(function, marker, program="endings.c"):
+    """A pattern for a frame in the program, at the line that holds `marker`."""
+    source = compiler.locate(program).read_text().splitlines()
     line, = (number for number, text in enumerate(source, 1) if marker in text)
-    return rf"{function}\b.*endings\.c:{line}\b"
+    return rf"{function}\b.*{re.escape(program)}:{line}\b"
 
 
 def assert_fails_again(case, *story, command=None, env=None):

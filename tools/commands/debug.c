@@ -1,18 +1,21 @@
 /* mpirr debug */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "tools/cli.h"
 #include "tools/debug/gdb.h"
+#include "tools/debug/solo.h"
 #include "tools/ranks.h"
 
-enum { MOST_RANKS = 64 };
+enum { MOST_RANKS = 64, CALLS_IN_REVERSE = 10 };
 
 static Session session;
 static RankList chosen;
 static const char *gdb = "gdb";
 static const char *replacement;
-static bool wait_only;
+static bool wait_only, reverse, no_verify;
+static long long from_call = -1;
 
 static void add_ranks(const char *list)
 {
@@ -25,6 +28,11 @@ static const Option options[] = {
     {"wait", .help = "start no gdb: print how to attach, as from an IDE", .flag = &wait_only},
     {"command", 'c', "COMMAND", "a shell command to run instead of the recorded one",
      .text = &replacement},
+    {"reverse", .help = "for an extract: record its last calls, to step backwards",
+     .flag = &reverse},
+    {"from", 0, "CALL", "the same, from this call on", .number = &from_call},
+    {"no-verify", .help = "for an extract: do not check the data that the rank sends",
+     .flag = &no_verify},
     TOOL_REPLAY_OPTIONS(session.spec),
     {0},
 };
@@ -60,8 +68,33 @@ static int wait_for_others(void)
     return 0;
 }
 
+static int run_alone(const Arguments *arguments)
+{
+    if (wait_only || session.spec.partial)
+        tool_cli_refuse("%s is for records", wait_only ? "--wait" : "--partial");
+    if (chosen.count > 1 || (chosen.count && chosen.ranges->first != chosen.ranges->last))
+        tool_cli_refuse("an extract runs one rank");
+    RankFile file;
+    if (!tool_solo_open(&file, arguments->operands[0], chosen.count ? chosen.ranges->first : -1))
+        return EXIT_MPIRR;
+    long long calls = (long long)file.status.calls;
+    if (reverse && from_call < 0)
+        from_call = MAX(calls - CALLS_IN_REVERSE + 1, 2);
+    if (from_call >= 0 && (from_call < 2 || from_call > calls))
+        tool_cli_refuse("recording can begin at calls 2 to %lld, after MPI has started", calls);
+    SoloSpec spec = {&file, NULL, session.spec.job.directory, session.spec.no_env, no_verify};
+    debug_solo_exec(spec, replacement, (uint64_t)MAX(from_call, 0), gdb, arguments->trailing);
+    log_rank_close(&file);
+    return EXIT_MPIRR;
+}
+
 static int run(const Arguments *arguments)
 {
+    if (tool_solo_is_named(arguments->operands[0]))
+        return run_alone(arguments);
+    if (reverse || from_call >= 0 || no_verify)
+        tool_cli_refuse(
+            "--reverse, --from and --no-verify need an extract; 'mpirr extract' makes one");
     if (wait_only && arguments->trailing)
         tool_cli_refuse("--wait starts no gdb, so it takes no arguments for one");
     Record record;
@@ -79,9 +112,10 @@ static int run(const Arguments *arguments)
 }
 
 TOOL_COMMAND(.name = "debug", .summary = "replay with gdb attached to the rank that failed",
-             .usage = "[DIR] [OPTIONS] [-- GDB-ARGUMENTS...]",
+             .usage = "[DIR | SOLO] [OPTIONS] [-- GDB-ARGUMENTS...]",
              .description =
                  "Replays the record, with gdb attached to the rank that failed first and stopped\n"
                  "before the program's own code. In gdb, 'help mpirr' lists commands for moving\n"
-                 "about in the record. Quitting gdb ends the job.\n",
+                 "about in the record. Quitting gdb ends the job. Given the extract SOLO, gdb\n"
+                 "runs that rank alone, and can step backwards.\n",
              .options = options, .max_operands = 1, .trailing = TRAILING_OPTIONAL, .run = run)

@@ -10,7 +10,7 @@ from typing import Any, Callable, Dict, List, Optional
 import gdb
 
 # Where the frames between the program and a stop come from.
-NOT_THE_PROGRAM = re.compile(r"lib(replay|mpi|mpich|c\.so)[^/]*$")
+NOT_THE_PROGRAM = re.compile(r"lib(replay|solo|mpi|mpich|c\.so)[^/]*$")
 
 
 class Replay:
@@ -93,9 +93,13 @@ def quietly(command: str) -> None:
     gdb.execute(f"with suppress-cli-notifications on -- {command}", to_string=True)
 
 
+def is_the_programs(frame: gdb.Frame) -> bool:
+    return not NOT_THE_PROGRAM.search(gdb.solib_name(int(frame.pc())) or "")
+
+
 def select_program_frame() -> None:
     frame: Optional[gdb.Frame] = gdb.newest_frame()
-    while frame and NOT_THE_PROGRAM.search(gdb.solib_name(int(frame.pc())) or ""):
+    while frame and not is_the_programs(frame):
         frame = frame.older()
     if frame:
         frame.select()

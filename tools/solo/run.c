@@ -1,4 +1,5 @@
-/* Runs a rank alone, and judges how it ends. It has a board of one slot. */
+/* Runs a rank alone, and judges how it ends. Its board has a second slot, for the first place
+ * where it sends other data, after which it goes on. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,10 +110,15 @@ static void print_faithful(FILE *out, VerdictKind kind, const BoardSlot *slot, c
           out);
 }
 
-static char *explain(VerdictKind kind, const Job *job, const BoardSlot *slot, const SoloSpec *spec)
+static char *explain(VerdictKind kind, const Job *job, const BoardSlot slot[2], SoloSpec spec)
 {
     Text text;
     FILE *out = tool_text_open(&text);
+    if (slot[1].state == BOARD_DIVERGED) {
+        print_departure(out, job, &slot[1], spec.file);
+        fputs("mpirr: ", out);
+        spec.no_verify = true;
+    }
     if (kind == VERDICT_INTERRUPTED) {
         fprintf(out, "the replay was interrupted after %" PRIu64 " calls\n", slot->status.calls);
     } else if (kind == VERDICT_ERROR) {
@@ -126,9 +132,9 @@ static char *explain(VerdictKind kind, const Job *job, const BoardSlot *slot, co
               "  The order in which threads take the program's own locks is not recorded.\n",
               out);
     } else if (kind == VERDICT_DIVERGED) {
-        print_departure(out, job, slot, spec->file);
+        print_departure(out, job, slot, spec.file);
     } else {
-        print_faithful(out, kind, slot, spec);
+        print_faithful(out, kind, slot, &spec);
     }
     char *report = tool_text_close(&text);
     report[text.size - 1] = '\0';
@@ -157,17 +163,22 @@ static Verdict run_job(const JobSpec *how, const Board *board, const SoloSpec *s
     if (!tool_job_start(&job, how))
         return (Verdict){.kind = VERDICT_ERROR, .status = EXIT_MPIRR};
     VerdictKind kind = supervise(&job, board->slots, spec->file);
-    BoardSlot *slot = log_alloc(1, sizeof *slot);
-    *slot = *board->slots;
-    log_status_sanitize(&slot->status);
+    BoardSlot *slot = log_alloc(2, sizeof *slot);
+    for (int i = 0; i < 2; i++) {
+        slot[i] = board->slots[i];
+        log_status_sanitize(&slot[i].status);
+    }
     tool_job_stop(&job, GRACE);
     if (kind == VERDICT_NONE)
         kind = judge_ended(&job, slot, spec->file);
+    char *report = explain(kind, &job, slot, *spec);
+    if (slot[1].state == BOARD_DIVERGED && kind != VERDICT_INTERRUPTED)
+        kind = VERDICT_DIVERGED;
     Verdict verdict = {.kind = kind,
                        .status = status_of(kind, &job, spec->file),
                        .calls = slot->status.calls,
                        .doubts = slot->doubts,
-                       .report = explain(kind, &job, slot, spec)};
+                       .report = report};
     free(slot);
     return verdict;
 }
@@ -177,7 +188,7 @@ Verdict tool_solo_run(const SoloSpec *spec)
     Verdict verdict = {.kind = VERDICT_ERROR, .status = EXIT_MPIRR};
     SoloLaunch launch;
     Board board = {0};
-    if (tool_solo_prepare(&launch, spec) && tool_board_create(&board, 1)) {
+    if (tool_solo_prepare(&launch, spec) && tool_board_create(&board, 2)) {
         tool_words_add(&launch.variables, log_format("MPIRR_BOARD=%s", board.path));
         JobSpec how = {.command = launch.command.items,
                        .directory = launch.directory,
