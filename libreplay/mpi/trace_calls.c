@@ -33,7 +33,8 @@ typedef struct Visit {
 
 static _Thread_local Visit *current;
 static Visit *spare_visits;
-static pid_t traced_process;
+static unsigned open_visits; /* on all threads */
+static pid_t traced_process; /* 0 once the trace is closed */
 
 /* By handle, the last in a ring of operations: those that complete at once share a handle. */
 static Map requests;
@@ -187,8 +188,9 @@ static bool died_in(const Call *call)
 static void begin(Call *call)
 {
     Shape shape = log_call_info(call->id)->shape;
-    if (shape == SHAPE_WTIME)
+    if (shape == SHAPE_WTIME || !traced_process)
         return;
+    open_visits++;
     Visit *visit = spare_visits ? spare_visits : log_alloc(1, sizeof *visit);
     spare_visits = visit->outer;
     visit->outer = current;
@@ -273,6 +275,8 @@ static void see_call(Visit *visit, const Step *step)
 
 static void see_event(const Event *event, uint64_t position)
 {
+    if (!traced_process)
+        return;
     const Step *step = replay_trace_step(event, position);
     Visit *visit = current;
     if (!visit)
@@ -305,6 +309,29 @@ static void end_with_request(Visit *visit)
     }
 }
 
+static void finish(void)
+{
+    if (getpid() != traced_process)
+        return;
+    bool was_locked = shim_thread.locked;
+    shim_lock();
+    Visit *visit = current && died_in(current->call) ? current : NULL;
+    for (int kind = 0; visit && kind < DONE_COLLECTIVE; kind++)
+        if (visit->unlogged[kind].kind)
+            replay_trace_operation(&visit->traced, &visit->unlogged[kind]);
+    replay_trace_close(visit ? &visit->traced : NULL);
+    traced_process = 0;
+    if (!was_locked)
+        shim_unlock();
+}
+
+/* A damaged file has lost the number of its last call, and cannot say where folded sends end. */
+static bool has_made_last_call(void)
+{
+    return !replayer.head && (replayer.file.status.calls ? shim_status->calls >= replayer.last_call
+                                                         : !replayer.folding);
+}
+
 static void end(Call *call, int result)
 {
     Visit *visit = current;
@@ -326,21 +353,10 @@ static void end(Call *call, int result)
     current = visit->outer;
     visit->outer = spare_visits;
     spare_visits = visit;
-}
 
-static void finish(void)
-{
-    if (getpid() != traced_process)
-        return;
-    bool was_locked = shim_thread.locked;
-    shim_lock();
-    Visit *visit = current && died_in(current->call) ? current : NULL;
-    for (int kind = 0; visit && kind < DONE_COLLECTIVE; kind++)
-        if (visit->unlogged[kind].kind)
-            replay_trace_operation(&visit->traced, &visit->unlogged[kind]);
-    replay_trace_close(visit ? &visit->traced : NULL);
-    if (!was_locked)
-        shim_unlock();
+    /* The rank may now compute until it is killed, or leave without a word. */
+    if (--open_visits == 0 && has_made_last_call())
+        finish();
 }
 
 static bool start(void)

@@ -89,6 +89,12 @@ def hang(case):
     assert_says(text, case, "unheard", "warning: MPI_Ssend .* 1 message never received")
 
 
+def unheralded(case):
+    case.record(status=None)
+    found = case.mpirr("races", "record", "--json", status=1).json
+    assert (found["race_count"], found["message_count"]) == (1, 2)
+
+
 def choice(case):
     case.record(dir="good")
     found = ask(case, "races", "good", "--json").json
