@@ -89,7 +89,7 @@ typedef struct {
     uint32_t overflowed;              /* 1 if the ending is a stack overflow */
     Activity threads[STATUS_THREADS]; /* in order of first call; later threads share the last */
     Ending ending;
-    uint64_t empty_polls; /* tests of requests that were all inactive; only the recorder counts */
+    uint64_t empty_polls; /* polls that succeeded and changed nothing; only the recorder counts */
 } RankStatus;
 
 /* Stays the same, or 1 higher during a call, while the rank only polls in vain. */

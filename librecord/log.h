@@ -11,7 +11,8 @@
 
 typedef struct {
     uint64_t unlogged_polls;
-    uint64_t thread; /* of the latest event */
+    uint64_t thread;  /* of the latest event */
+    uint64_t glimpse; /* the rank's progress at the latest record_log_glimpse */
     uint64_t send_surprises;
     bool verify;  /* sends are logged with a checksum */
     bool folding; /* sends go only into the digest */
@@ -59,6 +60,19 @@ HOT void record_log_miss(Call *call, const Event *arguments)
     recorder.unlogged_polls++;
     shim_digest_add(arguments);
     shim_status->polls++;
+}
+
+/* A poll has seen something and left it. With no progress since the last such, it has gained
+ * nothing. */
+HOT void record_log_glimpse(Call *call)
+{
+    uint64_t progress = log_status_progress(shim_status);
+    if (UNLIKELY(progress == recorder.glimpse + 1)) {
+        shim_status->empty_polls++;
+        call->missed = true;
+    } else {
+        recorder.glimpse = progress;
+    }
 }
 
 void record_log_check(void);

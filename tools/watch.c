@@ -158,9 +158,10 @@ static RankState judge(Watch *watch, int number, double now)
         return RANK_ENDED;
     if (!log_rank_peek(watch->tail_dir, number, &status))
         return judge_without_tail(watch, number);
-    if (status.polls != rank->polls)
+    uint64_t polls = status.polls + status.empty_polls;
+    if (polls != rank->polls)
         rank->poll_time = now;
-    rank->polls = status.polls;
+    rank->polls = polls;
     /* A poll that is under way counts as a call, and not yet as failed: hence the highest value. */
     if (log_status_progress(&status) > rank->progress || status.stopped_errno) {
         rank->progress = log_status_progress(&status);

@@ -142,6 +142,8 @@ HOT void log_completed(Call *call, const Completion *c, const Scratch *scratch, 
             shim_progress_remove(done->handle);
     }
     shim_result_deliver(call);
+    if (UNLIKELY(c->peeks))
+        record_log_glimpse(call);
 }
 
 static int complete(Call *call, Completion *completion)

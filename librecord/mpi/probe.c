@@ -29,6 +29,8 @@ int record_probe(Call *call)
         record_match(&probe.event, status, false);
         record_fates_before(&probe.event, NULL);
         record_log_outcome(probe.event, probe.flag);
+        if (call->id == CALL_MPI_Iprobe)
+            record_log_glimpse(call);
         record_settings_tend();
     }
     record_fates_tend();

@@ -216,6 +216,14 @@ static void passed_on_request(void)
     receive_int(!rank, 0, WORLD);
 }
 
+static void unwanted_message(void)
+{
+    MPI_Status status = {0};
+    send_int(0, !rank, 0, WORLD);
+    for (int found = 0; !found || status.MPI_TAG != 1; sleep_ms(1))
+        MPI_Iprobe(!rank, MPI_ANY_TAG, WORLD, &found, &status);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -233,6 +241,7 @@ static const struct {
     {"eager-broadcast", eager_broadcast, MPI_THREAD_SINGLE},
     {"missing-member", missing_member, MPI_THREAD_SINGLE},
     {"passed-on-request", passed_on_request, MPI_THREAD_SINGLE},
+    {"unwanted-message", unwanted_message, MPI_THREAD_SINGLE},
 };
 
 int main(int argc, char **argv)
