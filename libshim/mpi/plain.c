@@ -86,7 +86,8 @@ int shim_plain_run(Call *call, const Event *event)
     if (result == MPI_SUCCESS && shim_traits[call->id] & TRAIT_REQUEST) {
         MPI_Request handle = shim_plain_request(call);
         *shim_request_hint(handle) = (NeedHint){handle, need};
-        if (log_call_info(call->id)->shape == SHAPE_FILE)
+        /* Only a collective one holds up others, and MPICH cannot bear to test the rest twice. */
+        if (log_call_info(call->id)->shape == SHAPE_FILE && strstr(log_call_name(call->id), "_all"))
             shim_progress_add(handle);
     }
     return result;
