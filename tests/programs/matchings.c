@@ -112,8 +112,12 @@ static void polled(void)
     for (int i = 0; i < 3 && rank == 0; i++) {
         int polls = 0;
         MPI_Status status;
-        for (int found = 0; !found; polls++)
+        for (int found = 0, done; !found; polls++) {
+            MPI_Request inactive = MPI_REQUEST_NULL;
+            if (polls == 1)
+                MPI_Test(&inactive, &done, MPI_STATUS_IGNORE);
             MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &found, &status);
+        }
         note(take(status.MPI_SOURCE, 0));
         for (int j = 0; j < polls % 7; j++)
             take(MPI_PROC_NULL, 0);

@@ -193,7 +193,7 @@ bool steer_follow_decide(Turn *turn)
 
 void steer_follow_note(const Turn *turn, int result)
 {
-    if (turn->call->missed)
+    if (turn->failed)
         failed_polls++;
     else if (log_plan_counts(turn->call->id))
         failed_polls = 0;

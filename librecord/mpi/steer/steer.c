@@ -23,8 +23,12 @@ static int around(Call *call)
         steer_chaos_decide(&turn);
     errno = saved;
 
+    uint64_t polls = shim_status->polls;
     int result = steer_hooks_run(&turn, steered.handlers[turn.shape]);
-    position += !call->missed && log_plan_counts(call->id);
+
+    /* A test of inactive requests may be marked as missed, but is logged, and so is a move. */
+    turn.failed = call->missed && shim_status->polls != polls;
+    position += !turn.failed && log_plan_counts(call->id);
     steer_previous_call = call->id;
     if (has_plan)
         steer_follow_note(&turn, result);

@@ -25,6 +25,8 @@ typedef struct {
     const int32_t *indices; /* the only requests that it may complete, unless index_count is 0 */
     uint32_t index_count;
     int32_t chosen; /* room for one such index */
+
+    bool failed; /* once it has run: it was a poll that failed */
 } Turn;
 
 void steer_turn_read(Call *call, Turn *turn);
