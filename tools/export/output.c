@@ -108,8 +108,8 @@ static bool check_target(const OutputKind *kind, const char *target)
     struct stat status;
     if (lstat(target, &status) == 0) {
         if (!is_replaceable(kind, target, &status)) {
-            log_remark("%s exists and is not just %s by mpirr; remove it, or name another with -o",
-                       destination, kind->what);
+            log_remark("%s exists and is not just %s by mpirr; name another with -o", destination,
+                       kind->what);
             return false;
         }
         if (access(target, W_OK) != 0)
