@@ -27,6 +27,11 @@ void tool_cli_register(Command *command)
     *place = command;
 }
 
+static int error_status(void)
+{
+    return current && current->error_status ? current->error_status : EXIT_MPIRR;
+}
+
 void tool_cli_refuse(const char *format, ...)
 {
     char problem[1024];
@@ -34,8 +39,9 @@ void tool_cli_refuse(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    log_fatal("%s\n  See 'mpirr %s%s--help'.", problem, current ? current->name : "",
-              current ? " " : "");
+    log_remark("%s\n  See 'mpirr %s%s--help'.", problem, current ? current->name : "",
+               current ? " " : "");
+    _exit(error_status());
 }
 
 static _Noreturn void refuse_unknown(const char *what, const char *prefix, const char *word,
@@ -58,13 +64,10 @@ int tool_cli_choose(const char *what, const char *word, const char *const *choic
 
 static void warn_of_unknown_variables(void)
 {
-    static const char *const known[] = {"MPIRR_DIR",      "MPIRR_RUN",
-                                        "MPIRR_TAIL_DIR", "MPIRR_VERIFY",
-                                        "MPIRR_CLOCKS",   "MPIRR_REDUCTIONS",
-                                        "MPIRR_BOARD",    "MPIRR_PROGRAM",
-                                        "MPIRR_DEBUG",    "MPIRR_TRACE",
-                                        "MPIRR_CHAOS",    "MPIRR_STEER",
-                                        "MPIRR_EXTRACT",  NULL};
+    static const char *const known[] = {
+        "MPIRR_DIR",        "MPIRR_RUN",   "MPIRR_TAIL_DIR", "MPIRR_VERIFY",     "MPIRR_CLOCKS",
+        "MPIRR_REDUCTIONS", "MPIRR_BOARD", "MPIRR_PROGRAM",  "MPIRR_DEBUG",      "MPIRR_TRACE",
+        "MPIRR_CHAOS",      "MPIRR_STEER", "MPIRR_EXTRACT",  "MPIRR_TRACE_PARK", NULL};
     for (char **entry = environ; *entry; entry++) {
         if (strncmp(*entry, "MPIRR_", strlen("MPIRR_")) != 0)
             continue;
@@ -264,7 +267,7 @@ int tool_cli_main(int argc, char **argv)
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         log_remark("cannot write the output: %s", strerror(errno));
-        return EXIT_MPIRR;
+        return error_status();
     }
     return status;
 }

@@ -1,5 +1,5 @@
 /* Subcommands and their options. One table gives each option's name, value and help, so that
- * parsing, --help and suggestions cannot disagree. A usage error ends the process with EXIT_MPIRR.
+ * parsing, --help and suggestions cannot disagree. A usage error ends the process.
  */
 #ifndef TOOLS_CLI_H
 #define TOOLS_CLI_H
@@ -43,6 +43,7 @@ typedef struct Command {
     const Option *options;   /* ends with a row of zeros; may be NULL */
     int min_operands, max_operands;
     Trailing trailing;
+    int error_status; /* for a usage error or lost output, if not EXIT_MPIRR */
     int (*run)(const Arguments *arguments); /* returns the exit status */
     struct Command *next;
 } Command;

@@ -4,6 +4,7 @@
 
 #include "libreplay/log.h"
 #include "libreplay/mpi/trace_collective.h"
+#include "libreplay/mpi/wait.h"
 #include "libshim/mpi/completion.h"
 #include "libshim/mpi/probe.h"
 #include "libshim/mpi/request.h"
@@ -355,8 +356,11 @@ static void end(Call *call, int result)
     spare_visits = visit;
 
     /* The rank may now compute until it is killed, or leave without a word. */
-    if (--open_visits == 0 && has_made_last_call())
-        finish();
+    if (--open_visits > 0 || !has_made_last_call())
+        return;
+    finish();
+    if (replay_log_was_killed() && !shim_status->finalized && getenv("MPIRR_TRACE_PARK"))
+        replay_stop(BOARD_PARKED);
 }
 
 static bool start(void)

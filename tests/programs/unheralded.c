@@ -11,6 +11,9 @@ int main(int argc, char **argv)
     steer_round();
     if (rank != 0) {
         MPI_Send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+        /* Under timing 1, rank 0 is done long before this call. */
+        sleep_ms(timing * 1500);
+        MPI_Send(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
         gate_open(rank);
         for (;;)
             sleep_ms(1000);

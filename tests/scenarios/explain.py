@@ -91,8 +91,9 @@ def hang(case):
 
 def unheralded(case):
     case.record(status=None)
-    found = case.mpirr("races", "record", "--json", status=1).json
+    found = ask(case, "races", "record", "--json", status=1).json
     assert (found["race_count"], found["message_count"]) == (1, 2)
+    assert "yet to send" in ask(case, "races", "record", status=1).stdout
 
 
 def choice(case):
@@ -155,6 +156,7 @@ def diff(case):
     assert [sends[run]["first"]["receiver"] for run in ("good", "bad")] == [2, 1]
 
     ask(case, "diff", "good", "absent", status=2)
+    ask(case, "diff", "good", status=2).expect("too few arguments")
     case.record(dir="small", command=case.command("polls", ranks=2))
     ask(case, "diff", "good", "small", status=2).expect("of 4 ranks, with small, of 2")
 

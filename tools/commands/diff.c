@@ -367,4 +367,4 @@ TOOL_COMMAND(.name = "diff", .summary = "show where two runs part",
                  "has no trace, with COMMAND if one is given. Exits with 0 if the runs are the\n"
                  "same, 1 if they differ, and 2 if they cannot be compared.\n",
              .options = options, .min_operands = RUNS, .max_operands = RUNS,
-             .trailing = TRAILING_OPTIONAL, .run = run)
+             .trailing = TRAILING_OPTIONAL, .error_status = EXIT_TROUBLE, .run = run)

@@ -106,6 +106,8 @@ static void print_text(const Trace *trace, const Races *races)
            " receive%s or probe%s from any source\n",
            trace->message_count, tool_plural(trace->message_count), races->wildcards,
            tool_plural(races->wildcards), tool_plural(races->wildcards));
+    if (races->wildcards && trace->failure.outcome != OUTCOME_FINISHED)
+        puts("the run was cut short, and what its ranks had yet to send is not counted");
     if (races->choice_count)
         puts("\nApart from races, the order of completion can vary:");
     for (size_t i = 0; i < races->choice_count; i++) {
