@@ -54,9 +54,10 @@ typedef struct {
     uint32_t exhausted;          /* 1 once it has begun its last recorded call */
 
     /* Rises steadily while the rank waits in MPI and nothing arrives, and at no other time: not
-     * while it computes, does I/O or is stopped. Inside a collective, that takes a hook into the
-     * MPI library's progress loop, and `idle_is_exact` says whether there is one. */
-    uint32_t idle_is_exact;
+     * while it computes, does I/O or is stopped. Inside a collective that takes a hook into the MPI
+     * library's progress loop, and even then a long transfer may look idle. */
+    uint32_t idle_is_exact; /* 0 inside a collective */
+    uint32_t has_hook;
     _Atomic uint64_t idle;
 
     /* While a thread waits for its turn: whose turn it is. */

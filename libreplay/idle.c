@@ -12,15 +12,21 @@
 enum { SPINS = 128, YIELDS = 20000, NAP_NANOSECONDS = 100000 };
 
 static uint64_t spins = SPINS;
+static bool library_yields;
 
 /* Fruitless rounds of the library's own progress loop, plus 1; or 0 outside a blocking call. */
 static _Thread_local uint64_t library_tries;
 
-static void rest(uint64_t tries)
+static void count_idle(void)
 {
     _Atomic uint64_t *idle = &replayer.slot->idle;
     atomic_store_explicit(idle, atomic_load_explicit(idle, memory_order_relaxed) + 1,
                           memory_order_relaxed);
+}
+
+static void rest(uint64_t tries)
+{
+    count_idle();
     if (tries > YIELDS)
         nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
     else
@@ -52,7 +58,12 @@ void replay_idle_leave_library(void)
 
 static int on_progress(void)
 {
-    if (library_tries && library_tries++ > spins)
+    if (!library_tries)
+        return 0;
+    replayer.slot->has_hook = true;
+    if (library_yields)
+        count_idle();
+    else if (library_tries++ > spins)
         rest(1);
     return 0;
 }
@@ -65,7 +76,8 @@ void replay_idle_open(int ranks)
     /* With more ranks than cores, Open MPI yields by itself. */
     int (*add_callback)(int (*)(void)) = shim_bind_symbol("opal_progress_register");
     const bool *yields = shim_bind_symbol("opal_progress_yield_when_idle");
-    if (add_callback && !(yields && *yields))
+    library_yields = yields && *yields;
+    if (add_callback)
         add_callback(on_progress);
 }
 

@@ -66,9 +66,11 @@ static Wait judge(const BoardSlot *slot, uint64_t idle_before, bool barred)
     char state = tool_process_state(slot->pid);
     if (state == 0 || state == 'Z')
         return WAIT_SURE;
-    /* Some waits inside the MPI library never pass through the loop that counts idleness. */
-    bool unseen = tool_stall_is_inside(slot) && !is_doing_io(slot) &&
-                  (slot->idle_is_exact ? state == 'S' : state != 't' && state != 'T');
+    /* Some waits inside the MPI library never pass through the loop that counts idleness. Where
+     * that loop is seen, a rank that runs outside it is at work, as in a user's operation. */
+    bool unseen =
+        tool_stall_is_inside(slot) && !is_doing_io(slot) &&
+        (slot->idle_is_exact || slot->has_hook ? state == 'S' : state != 't' && state != 'T');
     if (unseen && barred && !threaded)
         return WAIT_SURE;
     return unseen ? WAIT_MAYBE : WAIT_NONE;

@@ -129,9 +129,9 @@ void extract_outputs(Note *note, Call *call)
         if (*role == 'L')
             *(int64_t *)output = extract_number(note, note->reading ? 0 : *(int64_t *)output);
         else if (*role == 'Z')
-            extract_text(note, output,
-                         call->id == CALL_MPI_Error_string ? MPI_MAX_ERROR_STRING
-                                                           : MPI_MAX_PROCESSOR_NAME);
+            extract_text(
+                note, output, /* NOLINTNEXTLINE(bugprone-branch-clone): equal in some MPIs */
+                call->id == CALL_MPI_Error_string ? MPI_MAX_ERROR_STRING : MPI_MAX_PROCESSOR_NAME);
         else if (*role == 'E')
             exchange_group(note, output);
         else if (*role == 'I')

@@ -29,9 +29,9 @@ static int start_one(Call *call, MPI_Request *handle)
         return record_refusal(call, result);
 
     Event event = shim_request_start_event(call, base);
-    if (event.kind == EVENT_POST)
+    if (base && event.kind == EVENT_POST)
         record_post(event, base->comm, *handle, request);
-    else if (event.kind == EVENT_SEND)
+    else if (base && event.kind == EVENT_SEND)
         record_log_send(event, record_checksum(&base->message));
     else
         record_log(event);

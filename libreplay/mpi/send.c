@@ -135,8 +135,10 @@ HOT void fold(const Event *event)
 
 HOT int dispatch(Call *call, Event *event, const Message *message, unsigned manner, Parcel **parcel)
 {
-    if (replay_is_refusal(call))
-        return replay_refusal(call, replayer.head->index);
+    if (replay_is_refusal(call)) {
+        int class = replay_refusal(call, replayer.head->index);
+        return class != MPI_SUCCESS ? class : MPI_ERR_UNKNOWN;
+    }
     bool folds = replayer.folding && !shim_threaded;
     if (!folds)
         expect_send(call, event, message);

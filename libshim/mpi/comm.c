@@ -45,7 +45,7 @@ void shim_comm_destroy(Comm *comm)
         spare[spare_count++] = comm->number;
     }
     shim_errors_drop(comm);
-    free(comm);
+    free(comm); /* NOLINT(clang-analyzer-unix.Malloc): `unknown` never runs out of references */
 }
 
 static void forget(MPI_Comm handle)

@@ -152,7 +152,7 @@ static Window *first_by_name(void)
         if (window && (!first || window->name < first->name))
             first = window;
     }
-    return first;
+    return first; /* NOLINT(clang-analyzer-unix.Malloc): a dropped window has left the map */
 }
 
 /* Freeing waits for the other ranks, so all take the windows in one order. */

@@ -64,7 +64,6 @@ static void note_choices(Subject *subject, const State *state, int receive)
 }
 
 /* Visits every state that a run can be in while all its matches are as recorded. */
-/* NOLINTNEXTLINE(misc-no-recursion) */
 static void explore(Subject *subject, State *state, uint64_t matched)
 {
     const Program *program = &subject->program;

@@ -116,7 +116,7 @@ static void late_handlers(void)
         raise(SIGILL);
 }
 
-__attribute__((noinline)) static void *descend(void *depth) // NOLINT(misc-no-recursion)
+__attribute__((noinline)) static void *descend(void *depth)
 {
     volatile char frame[512] = {0};
     return value || descend((char *)depth + frame[0]) || frame[1] ? depth : NULL;

@@ -27,7 +27,7 @@ __attribute__((noinline)) static void write_to_nowhere(void)
     *nowhere = 1; /* the segfault */
 }
 
-__attribute__((noinline)) static int recurse(int depth) // NOLINT(misc-no-recursion)
+__attribute__((noinline)) static int recurse(int depth)
 {
     volatile char frame[512] = {(char)depth};
     return depth == INT_MAX ? 0 : recurse(depth + 1) + frame[0];
