@@ -83,7 +83,9 @@ static void print_account(FILE *out, const char *run, Account account)
 void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
 {
     if (culprit->kind == CULPRIT_NONE) {
-        log_remark("no match or completion was found that tells this run from a passing one");
+        log_remark(
+            "no match or completion that the hunt can force tells this run from a passing one;\n"
+            "  'mpirr diff' compares the rest, such as persistent receives");
         return;
     }
     Text text;

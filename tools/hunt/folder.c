@@ -12,7 +12,8 @@
 #include "liblog/support.h"
 #include "tools/text.h"
 
-enum { OPEN_FOLDERS = 8, SHOWN_BYTES = 2000, SHOWN_LINES = 12 };
+/* Enough to reach past the backtrace that Open MPI prints after a failed assertion. */
+enum { OPEN_FOLDERS = 8, SHOWN_BYTES = 6000, SHOWN_LINES = 40 };
 
 int hunt_folder_open(const char *dir, const char *name, int flags)
 {
