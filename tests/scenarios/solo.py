@@ -52,6 +52,17 @@ def sample(case):
     alone(case, range(case.ranks) if EVERY_RANK else [rank])
 
 
+def any_ending(case):
+    """For a program that may fail. A rank that was killed may have been about to say more."""
+    recorded = case.record(status=None)
+    extract(case, "--rank", f"0-{case.ranks - 1}", output="ranks")
+    for rank in range(case.ranks):
+        job = run_alone(case, solo="ranks" if case.ranks == 1 else f"ranks/rank-{rank}.solo",
+                        status=None if recorded.status else 0).expect("calls verified")
+        said = recorded.said.get(rank, [])
+        assert job.status != 125 and job.said.get(rank, [])[:len(said)] == said
+
+
 def gifts(case):
     alone(case, range(case.ranks))
     assert not (case.dir / "gifts.data").exists(), "a rank alone wrote the program's file"
