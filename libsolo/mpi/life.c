@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "libextract/mpi/query.h"
 #include "libreplay/clock.h"
@@ -9,6 +10,8 @@
 #include "libshim/mpi/world.h"
 #include "libshim/process.h"
 #include "libsolo/mpi/serve.h"
+
+enum { NAP_MICROSECONDS = 1000, MOST_NAPS = 2000 };
 
 static void start(void)
 {
@@ -97,12 +100,26 @@ int solo_abort(Call *call)
     return shim_world_abort(call);
 }
 
+/* Other threads may have made more calls before this one's ending took effect. */
+static void await_other_threads(void)
+{
+    shim_unlock();
+    uint64_t notes = 0;
+    for (int naps = 0; shim_threaded && !solo_log_is_over() && naps < MOST_NAPS; naps++) {
+        if (notes != extract_tape.totals.notes)
+            naps = 0;
+        notes = extract_tape.totals.notes;
+        usleep(NAP_MICROSECONDS);
+    }
+}
+
 /* A crash is left to run its course, for a debugger or a sanitizer to show. */
 void solo_ending(bool certain)
 {
     const Ending *ending = &shim_status->ending;
     if (!certain || ending->kind == ENDING_KILLED)
         return;
+    await_other_threads();
     if (ending->kind == ENDING_EXIT && !shim_thread.call && !solo_log_is_over()) {
         fflush(NULL);
         solo_diverge(NULL);

@@ -63,6 +63,13 @@ def any_ending(case):
         assert job.status != 125 and job.said.get(rank, [])[:len(said)] == said
 
 
+def doubted(case):
+    """Under the other timing, the extracting replay's reductions give other bits."""
+    case.record()
+    extract(case, "--rank", "0").expect("results may differ")
+    run_alone(case, "--quiet").expect("extracted from may have differed from the job")
+
+
 def gifts(case):
     alone(case, range(case.ranks))
     assert not (case.dir / "gifts.data").exists(), "a rank alone wrote the program's file"

@@ -166,6 +166,7 @@ static bool capture(Extraction *extraction, ReplaySpec spec)
         tool_verdict_print(&verdict);
     if (!refused && !faithful)
         log_remark("nothing was extracted, because the replay did not keep to the record");
+    log_meta_add_number(&extraction->story, "doubts", verdict.doubts);
     free(verdict.report);
     return faithful;
 }

@@ -106,6 +106,8 @@ static void print_faithful(FILE *out, VerdictKind kind, const BoardSlot *slot, c
             "replayed %s: rank %d of %d alone, %" PRIu64 " calls verified against the extract, %s",
             file->path, file->rank, file->size, slot->status.calls,
             spec->no_verify ? "without the data sent" : "with the data sent");
+    if (log_meta_number(&file->meta, "doubts", 0))
+        fputs("; the replay that it was extracted from may have differed from the job", out);
     fputs(slot->doubts ? "; results may differ, because it read clocks more or less often\n" : "\n",
           out);
 }
@@ -177,7 +179,8 @@ static Verdict run_job(const JobSpec *how, const Board *board, const SoloSpec *s
     Verdict verdict = {.kind = kind,
                        .status = status_of(kind, &job, spec->file),
                        .calls = slot->status.calls,
-                       .doubts = slot->doubts,
+                       .doubts =
+                           slot->doubts | (uint32_t)log_meta_number(&spec->file->meta, "doubts", 0),
                        .report = report};
     free(slot);
     return verdict;
