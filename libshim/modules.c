@@ -1,5 +1,6 @@
 #include "libshim/modules.h"
 
+#include <ctype.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -32,24 +33,38 @@ bool shim_module_contains(const struct dl_phdr_info *info, Word address)
     return segment_at(info, address);
 }
 
+/* A prefix must not end within a word: libpsm2 is a network's, but libpsmile is a program's. */
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {
-    for (; *prefixes; prefixes++)
-        if (strncmp(name, *prefixes, strlen(*prefixes)) == 0)
+    for (; *prefixes; prefixes++) {
+        size_t length = strlen(*prefixes);
+        if (strncmp(name, *prefixes, length) == 0 &&
+            !(isalpha((unsigned char)name[length - 1]) && isalpha((unsigned char)name[length])))
             return true;
+    }
     return false;
+}
+
+/* Vendors name their MPI libmpi_NAME, and so do programs their own helpers. */
+static bool is_vendors_mpi(const char *name)
+{
+    static const char *const vendors[] = {"abi", "amd", "aocc",  "cray",  "dbg", "gnu",    "gtl",
+                                          "ibm", "mt",  "ilp64", "intel", "pgi", "nvidia", NULL};
+    static const char stem[] = "libmpi_";
+    return strncmp(name, stem, strlen(stem)) == 0 && starts_with_any(name + strlen(stem), vendors);
 }
 
 static ModuleKind kind_of(const struct dl_phdr_info *info)
 {
-    static const char *const bindings[] = {
-        "libmpichfort", "libmpifort",    "libmpichcxx", "libmpicxx",
-        "libmpi_mpifh", "libmpi_usempi", "libmpi_cxx",  NULL};
-    static const char *const mpi[] = {"libmpi.",  "libmpich.",   "libmpi_",     "mca_",
-                                      "libmca_",  "libopen-pal", "libopen-rte", "libompi",
-                                      "libpmi",   "libucp.",     "libucs",      "libuct",
-                                      "libucm",   "libucc",      "libfabric",   "libpsm",
-                                      "libhwloc", "libibverbs",  "libhcoll",    NULL};
+    static const char *const bindings[] = {"libmpichfort",     "libmpifort",   "libmpichcxx",
+                                           "libmpicxx",        "libmpi_mpifh", "libmpi_usempi",
+                                           "libmpi_usempif08", "libmpi_cxx",   NULL};
+    static const char *const mpi[] = {
+        "libmpi.",     "libmpich.", "mca_",       "libmca_",  "libopen-pal",
+        "libopen-rte", "libompi",   "libpmi",     "libpmix",  "libucp",
+        "libucs",      "libuct",    "libucm",     "libucc",   "libfabric",
+        "libpsm",      "libhwloc",  "libibverbs", "libhcoll", "libinfinipath",
+        "librdmacm",   "libmlx",    "libefa",     "libcxi",   NULL};
     static const char *const allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc",
                                              "libtbbmalloc", NULL};
     if (shim_module_contains(info, (Word)kind_of))
@@ -59,7 +74,7 @@ static ModuleKind kind_of(const struct dl_phdr_info *info)
         return MODULE_BINDING;
     if (starts_with_any(name, allocators))
         return MODULE_ALLOCATOR;
-    return starts_with_any(name, mpi) ? MODULE_MPI : MODULE_PROGRAM;
+    return starts_with_any(name, mpi) || is_vendors_mpi(name) ? MODULE_MPI : MODULE_PROGRAM;
 }
 
 static void read_build_id(const struct dl_phdr_info *info, Module *module)
