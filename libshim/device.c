@@ -62,21 +62,35 @@ static size_t submit_items(void *data, size_t size, size_t got, const void *call
     return got;
 }
 
-/* The mode is passed on whether or not it was given. */
+#define MARKED(mark, name, ...)                                                                    \
+    (names_device(path) ? mark(NEXT(name)(__VA_ARGS__)) : NEXT(name)(__VA_ARGS__))
+
+/* The mode is passed on whether or not it was given. The forms that end in _2 are what
+ * _FORTIFY_SOURCE calls when the flags are not constant. */
 #define OPEN(name)                                                                                 \
     INTERPOSE(int, name, const char *path, int flags, mode_t mode)                                 \
     {                                                                                              \
-        return names_device(path) ? mark(NEXT(name)(path, flags, mode))                            \
-                                  : NEXT(name)(path, flags, mode);                                 \
+        return MARKED(mark, name, path, flags, mode);                                              \
+    }
+#define OPENAT(name)                                                                               \
+    INTERPOSE(int, name, int folder, const char *path, int flags, mode_t mode)                     \
+    {                                                                                              \
+        return MARKED(mark, name, folder, path, flags, mode);                                      \
     }
 #define FOPEN(name)                                                                                \
     INTERPOSE(FILE *, name, const char *path, const char *mode)                                    \
     {                                                                                              \
-        return names_device(path) ? mark_stream(NEXT(name)(path, mode)) : NEXT(name)(path, mode);  \
+        return MARKED(mark_stream, name, path, mode);                                              \
     }
 
 OPEN(open)
 OPEN(open64)
+OPEN(__open_2)
+OPEN(__open64_2)
+OPENAT(openat)
+OPENAT(openat64)
+OPENAT(__openat_2)
+OPENAT(__openat64_2)
 FOPEN(fopen)
 FOPEN(fopen64)
 
@@ -108,3 +122,23 @@ INTERPOSE(size_t, __fread_chk, void *data, size_t room, size_t size, size_t coun
         return NEXT(__fread_chk)(data, room, size, count, stream);
     return submit_items(data, size, NEXT(__fread_chk)(data, room, size, count, stream), CALLER);
 }
+
+static int submit_character(int got, const void *caller)
+{
+    if (got == EOF)
+        return got;
+    uint8_t byte = (uint8_t)got;
+    shim_clock_submit_entropy(SOURCE_DEVICE, &byte, 1, caller);
+    return byte;
+}
+
+#define GETC(name)                                                                                 \
+    INTERPOSE(int, name, FILE *stream)                                                             \
+    {                                                                                              \
+        if (!is_device_stream(stream))                                                             \
+            return NEXT(name)(stream);                                                             \
+        return submit_character(NEXT(name)(stream), CALLER);                                       \
+    }
+
+GETC(getc)
+GETC(fgetc)
