@@ -1,5 +1,6 @@
 #include "libshim/clock.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -15,7 +16,9 @@ enum { CLOCK_OF_ANOTHER = -1 };
 
 atomic_bool shim_clock_is_off;
 
-extern int PyGILState_Check(void) __attribute__((weak, visibility("default")));
+#define WEAK __attribute__((weak, visibility("default")))
+
+extern int PyGILState_Check(void) WEAK;
 
 /* Python reads the clock each time that a thread has to wait for the interpreter's lock. Whatever
  * it reads for the program, it reads with that lock held. */
@@ -64,10 +67,29 @@ static struct timeval from_microseconds(int64_t microseconds)
     return (struct timeval){microseconds / MILLION, microseconds % MILLION};
 }
 
+/* Clang links a sanitizer into the program, whose reads then all come through its interceptor. From
+ * Clang 17 on, that has the longer name. */
+extern char old_interceptor[] __asm__("__interceptor_clock_gettime") WEAK;
+extern char new_interceptor[] __asm__("___interceptor_clock_gettime") WEAK;
+
+/* Any other read from that module is the sanitizer's allocator's, which holds its lock meanwhile.
+ */
+static bool is_sanitizers(const void *caller)
+{
+    static _Atomic size_t size;
+    const char *interceptor = new_interceptor ? new_interceptor : old_interceptor;
+    if (LIKELY(!interceptor) || !shim_module_is_same(caller, interceptor))
+        return false;
+    const ElfW(Sym) *symbol = NULL;
+    if (!size && dladdr1(interceptor, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+        size = symbol->st_size;
+    return size && (Word)caller - (Word)interceptor >= size;
+}
+
 INTERPOSE(int, clock_gettime, clockid_t clock, struct timespec *time)
 {
     int result = NEXT(clock_gettime)(clock, time);
-    if (result == 0 && shim_clock_is_programs(CALLER))
+    if (result == 0 && shim_clock_is_programs(CALLER) && !is_sanitizers(CALLER))
         shim_clock_submit_timespec(clock, time, CALLER);
     return result;
 }
