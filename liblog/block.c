@@ -190,17 +190,29 @@ LogResult log_block_next(BlockFile *file, BlockHeader *header)
     return LOG_OK;
 }
 
+static bool inflate_block(const BlockHeader *header, const Bytef *stored, void *data)
+{
+    z_stream zlib = {.next_in = stored,
+                     .avail_in = header->stored_size,
+                     .next_out = data,
+                     .avail_out = header->size,
+                     .zalloc = take_for_zlib,
+                     .zfree = return_for_zlib};
+    bool whole = inflateInit(&zlib) == Z_OK && inflate(&zlib, Z_FINISH) == Z_STREAM_END &&
+                 zlib.total_out == header->size;
+    inflateEnd(&zlib);
+    return whole;
+}
+
 LogResult log_block_read(const BlockFile *file, const BlockHeader *header, void *data)
 {
-    Bytef *stored = log_resize(NULL, header->stored_size, 1);
-    uLongf size = header->size;
+    Bytef *stored = log_scratch_take(header->stored_size);
     LogResult result = LOG_OK;
     if (!log_read_at(file->fd, stored, header->stored_size, file->offset - header->stored_size))
         result = read_failure();
     else if (crc32(0, stored, header->stored_size) != header->stored_crc ||
-             (data && (uncompress(data, &size, stored, header->stored_size) != Z_OK ||
-                       size != header->size)))
+             (data && !inflate_block(header, stored, data)))
         result = LOG_CORRUPT;
-    free(stored);
+    log_scratch_return(stored);
     return result;
 }

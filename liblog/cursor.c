@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "liblog/codec.h"
+#include "liblog/scratch.h"
 
 Cursor *log_cursor_open(const RankFile *file, BlockType stream)
 {
@@ -47,10 +48,10 @@ static bool decode_block(Cursor *cursor, const BlockHeader *header)
 {
     if (!cursor->decoded)
         cursor->decoded = log_resize(NULL, 1, sizeof(Model));
-    uint8_t *data = log_resize(NULL, header->size, 1);
+    uint8_t *data = log_scratch_take(header->size);
     bool decoded = log_block_read(&cursor->at, header, data) == LOG_OK &&
                    log_codec_decode(data, header->size, cursor->decoded);
-    free(data);
+    log_scratch_return(data);
     if (!decoded)
         return end_walk(cursor, true);
     begin_model(cursor, cursor->decoded);

@@ -92,18 +92,19 @@ char *log_describe_step(const Step *step)
     return text;
 }
 
+char *log_spell_thread(uint64_t thread, char text[LOG_THREAD_TEXT])
+{
+    int length = snprintf(text, LOG_THREAD_TEXT, "main");
+    for (int shift = 64 - LOG_THREAD_BITS; shift >= 0; shift -= LOG_THREAD_BITS)
+        if (thread >> shift != 0)
+            length += snprintf(text + length, (size_t)(LOG_THREAD_TEXT - length), ".%u",
+                               (unsigned)(thread >> shift) & ((1U << LOG_THREAD_BITS) - 1));
+    return text;
+}
+
 char *log_describe_thread(uint64_t thread)
 {
-    char *text = log_format("main");
-    for (int shift = 64 - LOG_THREAD_BITS; shift >= 0; shift -= LOG_THREAD_BITS) {
-        if (thread >> shift == 0)
-            continue;
-        char *longer =
-            log_format("%s.%u", text, (unsigned)(thread >> shift) & ((1U << LOG_THREAD_BITS) - 1));
-        free(text);
-        text = longer;
-    }
-    return text;
+    return log_format("%s", log_spell_thread(thread, (char[LOG_THREAD_TEXT]){0}));
 }
 
 Deed log_describe_ending(const RankStatus *status)

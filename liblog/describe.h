@@ -12,6 +12,10 @@ char *log_describe_step(const Step *step);
  */
 char *log_describe_thread(uint64_t thread);
 
+/* The same without malloc. Returns `text`. */
+enum { LOG_THREAD_TEXT = 48 };
+char *log_spell_thread(uint64_t thread, char text[LOG_THREAD_TEXT]);
+
 /* What one side did: the name of a call or of an ending, and the rest in words. */
 typedef struct {
     const char *name;

@@ -1,7 +1,7 @@
-/* Memory for the length of one block's writing.
+/* Memory for the length of one block's writing or reading.
  *
- * A read of the clock can fill a block, and may come from a signal handler that has interrupted
- * malloc. So a writer lends memory that it got beforehand; without a loan, this is malloc and free.
+ * A read of the clock can fill a block or need the next, and may come from a signal handler that
+ * has interrupted malloc. So it lends memory of its own; without a loan, this is malloc and free.
  */
 #ifndef LIBLOG_SCRATCH_H
 #define LIBLOG_SCRATCH_H

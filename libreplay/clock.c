@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdlib.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "liblog/describe.h"
@@ -38,36 +39,41 @@ static atomic_bool is_rank, is_over;
 static _Thread_local Lane *lanes;
 
 /* The first difference from the record. It is kept until the process proves to be a rank. */
-static char *_Atomic difference;
+static char difference[512];
+static atomic_bool differs, is_described;
 
 static void report_difference(void)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (is_rank && difference && !atomic_flag_test_and_set(&reported))
+    if (is_rank && is_described && !atomic_flag_test_and_set(&reported))
         replay_clock_doubt(difference);
 }
 
-static void note_difference(char *text)
+static __attribute__((format(printf, 1, 2))) void note_difference(const char *format, ...)
 {
-    char *none = NULL;
-    if (!atomic_compare_exchange_strong(&difference, &none, text))
-        free(text);
+    if (atomic_exchange(&differs, true))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(difference, sizeof difference, format, arguments);
+    va_end(arguments);
+    is_described = true;
     report_difference();
 }
 
 static void note_count(const Reading *reading, const char *how)
 {
-    if (difference)
+    if (differs)
         return;
     const Series *series = &reading->series;
-    char *thread = log_describe_thread(series->thread);
-    char *place = series->thread || shim_threaded ? log_format("in thread %s", thread)
-                  : reading->anchor ? log_format("after call %" PRIu64, reading->anchor)
-                                    : log_format("before MPI_Init");
-    note_difference(log_format("rank %d reads %s %s than it did, first %s; the replay goes on",
-                               script->file->rank, log_sources[series->source].name, how, place));
-    free(place);
-    free(thread);
+    char thread[LOG_THREAD_TEXT];
+    char place[2 * LOG_THREAD_TEXT] = "before MPI_Init";
+    if (series->thread || shim_threaded)
+        snprintf(place, sizeof place, "in thread %s", log_spell_thread(series->thread, thread));
+    else if (reading->anchor)
+        snprintf(place, sizeof place, "after call %" PRIu64, reading->anchor);
+    note_difference("rank %d reads %s %s than it did, first %s; the replay goes on",
+                    script->file->rank, log_sources[series->source].name, how, place);
 }
 
 /* A rank that did not exit was cut off, and may have been about to read. */
@@ -147,13 +153,22 @@ static void give_time(Lane *lane, Reading *reading, const Reading *next, bool is
     replay_deadline_note_lead(&lane->series, wrapping_sum(lane->given[0], 0, lane->real[0]));
 }
 
+/* A signal handler that has interrupted malloc may make a series' first read. */
+static Lane *new_lane(void)
+{
+    static Lane pool[1024];
+    static atomic_size_t used;
+    size_t index = used++;
+    return index < COUNT_OF(pool) ? &pool[index] : replay_series_map(sizeof(Lane));
+}
+
 static Lane *lane_of(const Series *series)
 {
     Lane *lane = lanes;
     while (lane && !log_series_equal(&lane->series, series))
         lane = lane->next;
     if (!lane) {
-        lane = log_alloc(1, sizeof *lane);
+        lane = new_lane();
         *lane = (Lane){.next = lanes, .series = *series};
         lanes = lane;
     }
@@ -242,14 +257,14 @@ void replay_clock_open(const RankFile *file)
     pthread_atfork(NULL, NULL, on_fork);
     const Script *guess = script;
     if (!guess || guess->file->rank != file->rank) {
-        free(atomic_exchange(&difference, NULL));
+        differs = is_described = false;
         follow(file);
         if (script && (guess || has_early_readings()))
-            note_difference(log_format(
+            note_difference(
                 "rank %d has not been given the clocks and entropy that it read before MPI_Init; "
                 "the replay goes on\n  That takes the recorded program, and its rank in a variable "
                 "such as PMI_RANK.",
-                file->rank));
+                file->rank);
     }
     report_difference();
 }
@@ -259,10 +274,10 @@ void replay_clock_close(void)
     if (atomic_exchange(&is_over, true) || !script ||
         script->file->status.ending.kind != ENDING_EXIT)
         return;
-    for (size_t i = 0; i < script->tracks.capacity && !difference; i++) {
+    for (size_t i = 0; i < script->tracks.capacity && !differs; i++) {
         const Track *track = script->tracks.entries[i].pointer;
         if (track && track->left)
-            note_difference(log_format("rank %d has read %s less often than it did",
-                                       script->file->rank, log_sources[track->series.source].name));
+            note_difference("rank %d has read %s less often than it did", script->file->rank,
+                            log_sources[track->series.source].name);
     }
 }

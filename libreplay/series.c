@@ -1,5 +1,25 @@
 #include "libreplay/series.h"
 
+#include <sys/mman.h>
+
+#include "liblog/scratch.h"
+
+/* Only the pages that are used cost anything. */
+struct SeriesWalk {
+    Cursor cursor;
+    Model model;
+    _Alignas(max_align_t) char scratch[3 * BLOCK_MAX_SIZE];
+};
+
+void *replay_series_map(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        log_fatal("out of memory");
+    return memory;
+}
+
 void replay_series_index(Map *tracks, const RankFile *file)
 {
     Readings all;
@@ -34,19 +54,25 @@ const Reading *replay_series_peek(Track *track)
 {
     if (!track || track->left == 0)
         return NULL;
-    if (!track->cursor) {
-        track->cursor = log_cursor_open(track->file, STREAM_CLOCKS);
-        track->cursor->at = track->start;
+    if (!track->walk) {
+        SeriesWalk *walk = track->walk = replay_series_map(sizeof *walk);
+        walk->cursor.file = track->file;
+        walk->cursor.stream = STREAM_CLOCKS;
+        walk->cursor.at = track->start;
+        walk->cursor.decoded = &walk->model;
     }
+    Cursor *cursor = &track->walk->cursor;
     while (!track->is_loaded) {
-        const Event *event = log_cursor_next(track->cursor);
+        log_scratch_lend(track->walk->scratch, sizeof track->walk->scratch);
+        const Event *event = log_cursor_next(cursor);
+        log_scratch_lend(NULL, 0);
         if (!event)
             log_fatal("%s can no longer be read; it has changed, or the program has closed it",
                       track->file->path);
         Series series = log_series_of(event);
         track->is_loaded = log_series_equal(&series, &track->series);
         if (track->is_loaded)
-            log_reading_unpack(&track->head, event, track->cursor->value, track->cursor->blob);
+            log_reading_unpack(&track->head, event, cursor->value, cursor->blob);
     }
     return &track->head;
 }
@@ -55,7 +81,7 @@ void replay_series_pass(Track *track)
 {
     track->is_loaded = false;
     if (--track->left == 0) {
-        log_cursor_close(track->cursor);
-        track->cursor = NULL;
+        munmap(track->walk, sizeof *track->walk);
+        track->walk = NULL;
     }
 }
