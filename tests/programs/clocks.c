@@ -5,9 +5,12 @@
  *   branch    sends for as long as the clock says
  *   signals   reads in a signal handler, while it allocates
  *   fork      a child reads, and a parent that it must not disturb
+ *   library L reads through the library at L
+ *   allocate  reads between allocations of many sizes
  *   crash     reads, and then dies of SIGKILL
  *   timers    reads once between calls; more often if TIMERS is set
  */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fenv.h>
 #include <inttypes.h>
@@ -135,6 +138,31 @@ static uint64_t by_getentropy(void)
     return number;
 }
 
+/* _FORTIFY_SOURCE calls this for flags that are not constant. */
+int open_fortified(const char *path, int flags) __asm__("__open_2");
+
+static uint64_t read_and_close(int fd)
+{
+    uint64_t number;
+    REQUIRE(read(fd, &number, sizeof number) == sizeof number);
+    close(fd);
+    return number;
+}
+
+static uint64_t by_device_otherwise(void)
+{
+    int first = openat(AT_FDCWD, "/dev/urandom", O_RDONLY);
+    int second = open_fortified("/dev/urandom", O_RDONLY);
+    FILE *stream = fopen("/dev/urandom", "r");
+    REQUIRE(stream);
+    uint64_t number = read_and_close(first);
+    number += read_and_close(second);
+    number += (uint64_t)getc(stream);
+    number += (uint64_t)fgetc(stream) << 8;
+    fclose(stream);
+    return number;
+}
+
 /* The last file gets the descriptor that the device had, and must be left alone. */
 static uint64_t by_device(void)
 {
@@ -168,6 +196,7 @@ static const struct {
     {"times", by_times, false},
     {"getrusage", by_getrusage, false},
     {"getrandom", by_getrandom, false},
+    {"device_otherwise", by_device_otherwise, false},
     {"device", by_device, false},
     {"syscall", by_syscall, false},
     {"getentropy", by_getentropy, false},
@@ -317,6 +346,23 @@ static void forks(void)
     show("after a fork", take(false));
 }
 
+static void read_through(const char *library)
+{
+    long (*stopwatch_read)(void);
+    *(void **)&stopwatch_read = dlsym(dlopen(library, RTLD_NOW), "stopwatch_read");
+    REQUIRE(stopwatch_read);
+    say("library %ld", stopwatch_read());
+}
+
+static void allocate(void)
+{
+    for (size_t bytes = 1000; bytes < 100000; bytes += bytes / 4) {
+        void *volatile memory = malloc(bytes);
+        say("after %zu bytes %" PRIx64, bytes, by_clock_gettime());
+        free(memory);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "all";
@@ -343,6 +389,10 @@ int main(int argc, char **argv)
         signals();
     } else if (strcmp(mode, "fork") == 0) {
         forks();
+    } else if (strcmp(mode, "library") == 0) {
+        read_through(argv[2]);
+    } else if (strcmp(mode, "allocate") == 0) {
+        allocate();
     } else {
         spin("MPI_Wtime");
         show("last", take(true));

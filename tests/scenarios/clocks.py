@@ -74,6 +74,31 @@ def killed(case):
 def signals(case):
     case.record()
     assert case.info()["clock_reads"] >= 400 * 2000
+    case.replay()
+
+
+def library(case):
+    """The program's own library has a name like one of MPI's."""
+    built = case.compile("stopwatch.c", "-shared", "-fPIC")
+    for name in "libmpi_timers.so", "libpsmile.so":
+        command = case.command("library", shutil.copy(built, case.dir / name))
+        recorded = case.record(command=command, dir=f"{name}.record")
+        assert_faithful(recorded, case.replay(dir=f"{name}.record"))
+
+
+def sanitizer(case):
+    """Clang's allocator reads the clock at its first use of each size."""
+    flags = ["-fsanitize=address", "-cc=clang"]
+    probe = ["clang", "-fsanitize=address", "-shared", "-shared-libasan", "-xc", "/dev/null"]
+    if not shutil.which("clang") or case.run(probe, status=None).status:
+        raise Skip("there is no Clang with AddressSanitizer")
+    if case.mpi.family != "mpich":
+        raise Skip("only MPICH's wrapper takes another compiler by an option")
+    recorded = case.record(command=case.command("allocate"))
+    command = case.command("allocate", program=case.compile("clocks.c", *flags))
+    replayed = case.replay(command=command, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert_same(recorded, replayed)
+    assert not clock_remarks(replayed)
 
 
 def clock_remarks(job):
