@@ -98,14 +98,26 @@ static bool reopen(Writer *writer)
     return writer->file.fd >= 0;
 }
 
+/* Whether this thread is in append_block with the lock, and whether it could be cancelled before.
+ */
+static _Thread_local volatile bool is_appending;
+static _Thread_local int cancel_state;
+
+static void end_appending(Writer *writer)
+{
+    is_appending = false;
+    pthread_mutex_unlock(&writer->file_lock);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
 /* Appends `model` if there is one, or else the column. */
 static void append_block(Writer *writer, BlockType type, const Model *model, Column column)
 {
     int saved = errno;
     /* The program's call, such as a read of the clock, may not be one where it can be cancelled. */
-    int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&writer->file_lock);
+    is_appending = true;
     if (!writer->stopped) {
         BlockFile *file = &writer->file;
         log_scratch_lend(writer->scratch, SCRATCH_SIZE);
@@ -121,9 +133,18 @@ static void append_block(Writer *writer, BlockType type, const Model *model, Col
         if (!written)
             stop(writer, error);
     }
-    pthread_mutex_unlock(&writer->file_lock);
-    pthread_setcancelstate(cancel_state, NULL);
+    end_appending(writer);
     errno = saved;
+}
+
+void log_writer_recover(Writer *writer)
+{
+    if (!is_appending)
+        return;
+    log_scratch_lend(NULL, 0);
+    if (!writer->stopped)
+        stop(writer, EINTR);
+    end_appending(writer);
 }
 
 void log_stream_seal(Stream *stream)

@@ -1,12 +1,15 @@
 #include "librecord/clock.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "libshim/clock.h"
 #include "libshim/process.h"
 
-enum { BACKLOG_SIZE = 16 << 20, SERIES_PER_THREAD = 8 };
+enum { BACKLOG_SIZE = 16 << 20, SERIES_PER_THREAD = 8, YIELDS = 50 };
 
 /* In the backlog, a reading is a byte that says whether its event is new, then the event if so,
  * then the value and the blob. */
@@ -15,22 +18,37 @@ enum { MOST_PER_READING = 1 + sizeof(Event) + VARINT_MAX + MODEL_MAX_BLOB };
 static struct {
     uint8_t *start, *end;
     Event latest;
-    bool overflowed;
+    bool overflowed, is_abandoned;
 } backlog;
 
-static Stream *stream;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Stream *volatile stream; /* a signal handler may clear it */
 
+/* Unlike a mutex, this lock says at every instruction who holds it. */
+static ShimThread *_Atomic holder;
+
+/* A yield does not let a holder of lower priority run. libc's sleeps can be cancelled. */
 static void lock_if_shared(void)
 {
-    if (UNLIKELY(shim_thread_has_company))
-        pthread_mutex_lock(&lock);
+    if (LIKELY(!shim_thread_has_company))
+        return;
+    for (uint64_t tries = 0;
+         !atomic_compare_exchange_strong(&holder, &(ShimThread *){0}, &shim_thread);)
+        if (tries++ < YIELDS)
+            sched_yield();
+        else
+            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50000}, NULL);
 }
 
 static void unlock_if_shared(void)
 {
-    if (UNLIKELY(shim_thread_has_company))
-        pthread_mutex_unlock(&lock);
+    if (UNLIKELY(atomic_load_explicit(&holder, memory_order_relaxed) == &shim_thread))
+        atomic_store_explicit(&holder, NULL, memory_order_release);
+}
+
+static void warn_of_jump(void)
+{
+    log_remark("warning: a signal handler jumped out of a read of the clock; later reads are not "
+               "recorded, so a replay may differ");
 }
 
 static size_t blob_size(const Event *event)
@@ -81,6 +99,8 @@ static void backlog_move(Stream *to)
         log_stream_append_with(to, event, value, in.at);
         in.at += blob_size(&event);
     }
+    if (backlog.is_abandoned)
+        warn_of_jump();
     if (backlog.overflowed)
         log_remark("warning: before MPI_Init, the program read more clocks and entropy than the "
                    "%d MiB that are kept, so a replay may differ",
@@ -103,14 +123,30 @@ void shim_side_read(Reading *reading, bool is_housekeeping)
     if (is_housekeeping)
         return;
     lock_if_shared();
-    if (LIKELY(stream) || (!shim_clock_is_off && backlog_has_room())) {
+    Stream *to = stream;
+    if (LIKELY(to) || (!shim_clock_is_off && backlog_has_room())) {
         PackedReading packed;
         log_reading_pack(latest_of(&reading->series), reading, &packed);
-        if (LIKELY(stream))
-            log_stream_append_with(stream, packed.event, packed.value, packed.blob);
+        if (LIKELY(to))
+            log_stream_append_with(to, packed.event, packed.value, packed.blob);
         else
             backlog_add(&packed);
     }
+    unlock_if_shared();
+}
+
+/* Later readings would be stored as differences from one that may be missing. */
+void shim_side_abandon_read(void)
+{
+    if (holder != &shim_thread)
+        lock_if_shared();
+    if (stream) {
+        log_writer_recover(stream->writer);
+        warn_of_jump();
+    }
+    backlog.is_abandoned = true;
+    stream = NULL;
+    shim_clock_is_off = true;
     unlock_if_shared();
 }
 
@@ -131,8 +167,8 @@ void record_clock_open(Stream *to)
     if (backlog.start)
         munmap(backlog.start, BACKLOG_SIZE);
     backlog.start = backlog.end = NULL;
-    stream = to;
-    shim_clock_is_off = !to;
+    stream = backlog.is_abandoned ? NULL : to;
+    shim_clock_is_off = !stream;
     unlock_if_shared();
 }
 
@@ -147,7 +183,7 @@ void record_clock_close(void)
 /* The thread that held the lock is not in the child. */
 static void on_fork(void)
 {
-    pthread_mutex_init(&lock, NULL);
+    holder = NULL;
     if (stream)
         shim_clock_is_off = true;
 }

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "liblog/describe.h"
+#include "liblog/scratch.h"
 #include "libreplay/deadline.h"
 #include "libreplay/series.h"
 #include "libshim/clock.h"
@@ -232,6 +233,16 @@ void shim_side_read(Reading *reading, bool is_housekeeping)
         memcpy(reading->entropy, next->entropy, reading->size);
     if (is_due)
         replay_series_pass(track);
+}
+
+/* Its track may be half way through a block. */
+void shim_side_abandon_read(void)
+{
+    log_scratch_lend(NULL, 0);
+    if (script && !atomic_exchange(&is_over, true))
+        note_difference("rank %d jumped out of a read of the clock, and later reads are not as "
+                        "recorded; the replay goes on",
+                        script->file->rank);
 }
 
 /* The record has nothing of a child, but its clocks must go on from its parent's. */

@@ -40,6 +40,9 @@ void shim_clock_submit_timespec(clockid_t clock, struct timespec *time, const vo
  * as the timing of threads has it: it is in no record. */
 void shim_side_read(Reading *reading, bool is_housekeeping);
 
+/* This thread will never finish its read, which may have got anywhere. */
+void shim_side_abandon_read(void);
+
 /* The real time at which a wait until `deadline` on the program's clock should end. The result may
  * be put in `room`. */
 const struct timespec *shim_side_deadline(clockid_t clock, const struct timespec *deadline,

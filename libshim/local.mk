@@ -30,6 +30,7 @@ SHIM_SOURCES = \
     libshim/entropy.c \
     libshim/entry.c libshim/entry.h \
     libshim/interpose.c libshim/interpose.h \
+    libshim/jump.c \
     libshim/modules.c libshim/modules.h \
     libshim/process.c libshim/process.h \
     libshim/thread.c libshim/thread.h \

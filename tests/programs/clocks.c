@@ -4,6 +4,7 @@
  *   spin S    READS reads of source S in a loop
  *   branch    sends for as long as the clock says
  *   signals   reads in a signal handler, while it allocates
+ *   jumps     a signal handler jumps out of a loop of reads, while another thread reads too
  *   fork      a child reads, and a parent that it must not disturb
  *   library L reads through the library at L
  *   allocate  reads between allocations of many sizes
@@ -16,6 +17,7 @@
 #include <inttypes.h>
 #include <mpi.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -330,6 +332,33 @@ static void signals(void)
     }
 }
 
+static sigjmp_buf way_out;
+
+static void jump_out(int number)
+{
+    siglongjmp(way_out, number);
+}
+
+static void jumps(void)
+{
+    signal(SIGUSR1, jump_out);
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1};
+    event._sigev_un._tid = gettid();
+    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    for (volatile int i = 0; i < 100; i++) {
+        Sample sample;
+        pthread_t thread;
+        REQUIRE(pthread_create(&thread, NULL, in_thread, &sample) == 0);
+        pthread_join(thread, NULL);
+        if (sigsetjmp(way_out, true))
+            continue;
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 500000}, NULL);
+        for (;;)
+            by_clock_gettime();
+    }
+}
+
 static void forks(void)
 {
     struct timespec before;
@@ -389,6 +418,8 @@ int main(int argc, char **argv)
         signals();
     } else if (strcmp(mode, "fork") == 0) {
         forks();
+    } else if (strcmp(mode, "jumps") == 0) {
+        jumps();
     } else if (strcmp(mode, "library") == 0) {
         read_through(argv[2]);
     } else if (strcmp(mode, "allocate") == 0) {

@@ -77,6 +77,11 @@ def signals(case):
     case.replay()
 
 
+def jumps(case):
+    """The jump must not leave a lock behind."""
+    case.record().expect("jumped out of a read of the clock")
+
+
 def library(case):
     """The program's own library has a name like one of MPI's."""
     built = case.compile("stopwatch.c", "-shared", "-fPIC")
