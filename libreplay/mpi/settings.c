@@ -62,8 +62,11 @@ static void compare_layout(const Meta *recorded)
     log_meta_free(&now);
 }
 
+/* On MPICH the recorder leaves MPI_T initialised on every rank, which a program can notice. */
 void replay_settings_compare(const Meta *recorded)
 {
+    if (shim_settings_enter())
+        shim_settings_leave();
     if (log_meta_get(recorded, "cvar", NULL))
         compare_variables(recorded);
     compare_layout(recorded);
