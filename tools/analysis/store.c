@@ -176,7 +176,7 @@ static bool run_replay(const Story *story, char *const *command, const char *fol
     /* Nothing holds a rank that dies by SIGKILL or _exit, and the launcher would end the others.
      * Ranks can die too close together to tell which was first, so all the killed ones stop. */
     int first = story->first_failed;
-    bool parks = first >= 0 ? !story->ranks[first].failed : story->outcome == OUTCOME_KILLED;
+    bool parks = first >= 0 && !story->ranks[first].failed;
     char *variables[] = {log_format("MPIRR_TRACE=%s", folder),
                          parks ? "MPIRR_TRACE_PARK=1" : "MPIRR_TRACE_PARK", NULL};
     Replay *replay = tool_replay_start(&(ReplaySpec){.record = story->record,
