@@ -19,7 +19,7 @@
 #include "tools/terminal.h"
 #include "tools/watch.h"
 
-static const double TICK = 0.1, GRACE = 5;
+static const double TICK = 0.1, GRACE = 5, LAUNCHER_PATIENCE = 20;
 
 struct Recording {
     char *name, *dir, *tail_dir, *run;
@@ -259,12 +259,19 @@ static void note_stop(Recording *recording)
         recording->stop_time = tool_nanoseconds();
 }
 
-/* Open MPI 4's launcher now and then deadlocks while it cleans up after a crash. */
+/* Open MPI 4's launcher now and then deadlocks while it cleans up after a crash. Any other
+ * command may have work left to do. */
 static void end_lingering_command(Recording *recording)
 {
+    const char *name = basename(recording->command.items[0]);
+    bool is_launcher = strncmp(name, "mpiexec", strlen("mpiexec")) == 0 ||
+                       strncmp(name, "mpirun", strlen("mpirun")) == 0;
+    if (!is_launcher && !recording->unattended)
+        return;
+    double patience = recording->unattended ? recording->hang_timeout : LAUNCHER_PATIENCE;
     if (!recording->fall_time && tool_watch_all_fell(&recording->watch))
         recording->fall_time = tool_seconds();
-    if (recording->fall_time && tool_seconds() > recording->fall_time + recording->hang_timeout)
+    if (recording->fall_time && tool_seconds() > recording->fall_time + patience)
         tool_job_stop(&recording->job, GRACE);
 }
 
@@ -290,8 +297,7 @@ bool tool_recording_poll(Recording *recording)
         tool_watch_end_ranks(watch, recording->job.keeper);
         tool_job_stop(&recording->job, GRACE);
     }
-    if (recording->unattended)
-        end_lingering_command(recording);
+    end_lingering_command(recording);
     return tool_job_poll(&recording->job, 0);
 }
 
