@@ -1,5 +1,6 @@
 EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 LICENSE scripts \
-    tests/run tests/harness tests/programs tests/scenarios $(wildcard $(srcdir)/tests/*.list)
+    tests/run tests/harness tests/programs tests/released tests/scenarios \
+    $(wildcard $(srcdir)/tests/*.list)
 
 if HAVE_CHECK
 check_PROGRAMS += tests/unit/liblog
