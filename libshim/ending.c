@@ -199,6 +199,25 @@ INTERPOSE(sighandler_t, __sysv_signal, int number, sighandler_t handler)
     return after_signal(number, NEXT(__sysv_signal)(number, handler));
 }
 
+/* No handler sees SIGKILL, but a rank that sends it to itself can be seen doing so. */
+static void note_suicide(pid_t target, int number)
+{
+    if (number == SIGKILL && rank_pid && target == rank_pid && getpid() == rank_pid)
+        shim_ending_note(ENDING_KILLED, SIGKILL, NULL);
+}
+
+INTERPOSE(int, kill, pid_t target, int number)
+{
+    note_suicide(target, number);
+    return NEXT(kill)(target, number);
+}
+
+INTERPOSE(int, raise, int number)
+{
+    note_suicide(rank_pid, number);
+    return NEXT(raise)(number);
+}
+
 static void on_fork(void)
 {
     shim_dispatch_enable(false);

@@ -203,7 +203,9 @@ static void read_failure(Story *story)
 
 static Outcome find_outcome(const Story *story)
 {
-    bool finished = true;
+    /* Only the launcher sees a SIGKILL that comes after MPI_Finalize. MPICH's exits with 9. */
+    bool finished =
+        log_meta_number(&story->record->job, "status", 0) % SHELL_SIGNAL_BASE != SIGKILL;
     bool known = story->damaged == 0;
     for (const StoryRank *rank = story->ranks; rank < story->ranks + story->record->size; rank++) {
         finished &= rank->finalized && rank->ending != ENDING_KILLED;

@@ -116,7 +116,7 @@ static Verdict judge_ended(const Evidence *evidence, const Tally *tally)
         return differs ? verdict_of(VERDICT_DIVERGED, EXIT_MPIRR, -1)
                        : verdict_of(VERDICT_FINISHED, status, -1);
     }
-    /* A rank that kills itself with SIGKILL or calls _exit leaves no ending, then or now. */
+    /* A rank that calls _exit leaves no ending, then or now. */
     if (first >= 0 && evidence->slots[first].state != BOARD_PARKED &&
         ends_as_recorded(&evidence->slots[first], &story->ranks[first]))
         return conclude(story, true);

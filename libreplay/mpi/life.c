@@ -1,4 +1,5 @@
 /* The beginning and the end of a rank's replay. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -95,6 +96,12 @@ void replay_ending(bool certain)
     if (shim_threaded && ending->kind == recorded->kind && ending->code == recorded->code &&
         ending->kind != ENDING_KILLED)
         replay_await_others();
+    if (ending->kind == ENDING_KILLED && ending->code == SIGKILL && replayer.supervised &&
+        replay_log_was_killed() && replay_log_is_over()) {
+        replay_announce(BOARD_PARKED);
+        shim_thread.call = &(Call){0};
+        replay_hold(!call);
+    }
     if (ending->kind == ENDING_KILLED ||
         (!certain && (recorded->kind != ENDING_CRASH || replayer.head)))
         return;

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import shlex
 import shutil
 import signal
 
@@ -95,6 +96,22 @@ def interrupted(case, by):
     replayed = case.replay(status=None)
     assert replayed.status not in (0, 124, 125)
     assert_same(job, replayed)
+
+
+def suicide(case):
+    """Under timing 1 the others are far behind when rank 0 is done."""
+    recorded = case.record(status=None)
+    info = case.info()
+    assert (info["outcome"], info["first_failed"]) == ("killed", 0), info["summary"]
+    case.replay(status=recorded.status).expect(f"{info['calls']} calls and 2 receives verified")
+
+
+def killed_late(case):
+    """The launcher's status is all that shows a kill after MPI_Finalize."""
+    launch = shlex.join(map(str, case.command()))
+    case.record(command=["sh", "-c", f"{launch}; exit $((9 * (1 - STEER_TIMING)))"], status=9)
+    assert case.info()["outcome"] == "killed"
+    case.replay(status=9)
 
 
 def kill_once(case, seed):
