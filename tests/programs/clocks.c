@@ -156,7 +156,7 @@ static uint64_t by_device_otherwise(void)
     int first = openat(AT_FDCWD, "/dev/urandom", O_RDONLY);
     int second = open_fortified("/dev/urandom", O_RDONLY);
     FILE *stream = fopen("/dev/urandom", "r");
-    REQUIRE(stream);
+    REQUIRE(stream != NULL);
     uint64_t number = read_and_close(first);
     number += read_and_close(second);
     number += (uint64_t)getc(stream);
@@ -379,7 +379,7 @@ static void read_through(const char *library)
 {
     long (*stopwatch_read)(void);
     *(void **)&stopwatch_read = dlsym(dlopen(library, RTLD_NOW), "stopwatch_read");
-    REQUIRE(stopwatch_read);
+    REQUIRE(stopwatch_read != NULL);
     say("library %ld", stopwatch_read());
 }
 
