@@ -102,6 +102,7 @@ static bool reopen(Writer *writer)
  */
 static _Thread_local volatile bool is_appending;
 static _Thread_local int cancel_state;
+static _Thread_local volatile off_t size_before;
 
 static void end_appending(Writer *writer)
 {
@@ -117,6 +118,7 @@ static void append_block(Writer *writer, BlockType type, const Model *model, Col
     /* The program's call, such as a read of the clock, may not be one where it can be cancelled. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&writer->file_lock);
+    size_before = writer->file.offset;
     is_appending = true;
     if (!writer->stopped) {
         BlockFile *file = &writer->file;
@@ -142,7 +144,8 @@ void log_writer_recover(Writer *writer)
     if (!is_appending)
         return;
     log_scratch_lend(NULL, 0);
-    if (!writer->stopped)
+    struct stat about;
+    if (!writer->stopped && (stat(writer->path, &about) != 0 || about.st_size != size_before))
         stop(writer, EINTR);
     end_appending(writer);
 }

@@ -51,8 +51,8 @@ void log_writer_close(Writer *writer);
 /* For a forked child: what it appends goes nowhere, and the parent's files stay untouched. */
 void log_writer_abandon(Writer *writer);
 
-/* For a signal handler that will not return. If it has interrupted the writing of a block, the
- * record stops there. */
+/* For a signal handler that will not return. If it has interrupted a block of which some is
+ * in the file, the record stops there. */
 void log_writer_recover(Writer *writer);
 
 void log_stream_append_surprise(Stream *stream, const Event *event);
