@@ -33,8 +33,8 @@ def scale(mode: str, count: int, runs: Optional[int] = None) -> Load:
 
 
 # The counts give plain runs of about two seconds on the machine of docs/performance.md.
-SPEED = [fixed("pingpong", 2, 4000000), fixed("stream", 2, 10000000),
-         fixed("particles", 2, 500000), fixed("halo", 2, 200000), fixed("farm", 4, 200000),
+SPEED = [fixed("pingpong", 2, 2000000), fixed("stream", 2, 6000000),
+         fixed("particles", 2, 400000), fixed("halo", 2, 200000), fixed("farm", 4, 200000),
          fixed("particles", 16, 20000), fixed("particles", 64, 2000, runs=1),
          Load("mumps-4", 4, "mumps"), Load("hpcc-4", 4, "hpcc")]
 SCALE = [Load("start-up", 1, "bench/scale.c", ("polls", "0")),

@@ -8,7 +8,6 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 
 #include "liblog/support.h"
 
@@ -87,8 +86,8 @@ typedef struct {
  * read a word that was just stored in pieces would stall the processor. */
 HOT bool log_event_equal(const Event *stored, const Event *fresh)
 {
-    uint64_t words[3];
-    memcpy(words, stored, sizeof words);
+    typedef uint64_t __attribute__((may_alias)) EventWord;
+    const EventWord *words = (const EventWord *)stored;
     return words[0] == (fresh->kind | fresh->flags << 8 | (uint64_t)fresh->call << 16 |
                         (uint64_t)fresh->comm << 32) &&
            words[1] == ((uint32_t)fresh->peer | (uint64_t)fresh->tag << 32) &&

@@ -52,7 +52,7 @@ HOT void return_scratch(Scratch *scratch)
 HOT void add(Scratch *scratch, int index, const MPI_Status *status)
 {
     MPI_Request handle = scratch->handles[index];
-    RecordRequest *request = shim_request(handle);
+    RecordRequest *request = shim_request_is_shared(handle) ? NULL : shim_request(handle);
     if (!shim_request_is_active(handle, (Request *)request))
         return;
     if (request)
@@ -92,16 +92,10 @@ HOT bool list_completed(const Completion *c, const MPI_Status *statuses, int cla
     return true;
 }
 
-/* The event for one request. Whatever else must be in the record before it is logged here. */
-HOT Event event_of(const Completion *c, const Completed *done, bool failed)
+/* The event for a receive. Whatever else must be in the record before it is logged here. */
+HOT Event receive_event(const Completion *c, const Completed *done, bool failed)
 {
     RecordRequest *request = done->request;
-    if (!request || !request->posted) {
-        if (UNLIKELY(record_cancels_sends) && shim_status_cancelled(done->status) &&
-            shim_request_need(done->handle).kind == NEED_SEND)
-            record_log_warning(CALL_MPI_Cancel);
-        return (Event){.kind = EVENT_COMPLETE};
-    }
     Event event = log_pending_event(request->posted, c->peeks ? EVENT_PEEK : EVENT_RECEIVE);
     record_match_or_cancel(
         &event, done->status,
@@ -123,18 +117,35 @@ HOT void update(const Completion *completion, RecordRequest *request)
     }
 }
 
+/* `place` has the call, the index and FLAG_MORE. */
+HOT void log_one(const Completion *c, const Completed *done, bool failed, Event place)
+{
+    if (done->request && done->request->posted) {
+        Event event = receive_event(c, done, failed);
+        event.call = place.call;
+        event.index = place.index;
+        event.flags |= place.flags;
+        record_log_outcome(event, !c->blocks);
+        return;
+    }
+    if (UNLIKELY(record_cancels_sends) && shim_status_cancelled(done->status) &&
+        shim_request_need(done->handle).kind == NEED_SEND)
+        record_log_warning(CALL_MPI_Cancel);
+    record_log_outcome(place, !c->blocks);
+}
+
 HOT void log_completed(Call *call, const Completion *c, const Scratch *scratch, int result)
 {
     if (UNLIKELY(result != MPI_SUCCESS))
         record_failure(call, result, !c->blocks);
     for (int i = 0, previous = -1; i < scratch->count; i++) {
         const Completed *done = &scratch->completed[i];
-        Event event = event_of(c, done, result != MPI_SUCCESS);
-        event.call = call->id;
-        event.index = done->index - previous - 1;
-        event.flags |= i + 1 < scratch->count ? FLAG_MORE : 0;
+        log_one(c, done, result != MPI_SUCCESS,
+                (Event){.kind = EVENT_COMPLETE,
+                        .flags = i + 1 < scratch->count ? FLAG_MORE : 0,
+                        .call = call->id,
+                        .index = done->index - previous - 1});
         previous = done->index;
-        record_log_outcome(event, !c->blocks);
         shim_result_notice(done->handle, c->peeks);
         if (done->request)
             update(c, done->request);

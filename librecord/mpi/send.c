@@ -37,7 +37,8 @@ int record_send(Call *call)
         return record_refusal(call, result);
     if (!blocks) {
         MPI_Request handle = *(MPI_Request *)shim_pointer(call->args[6]);
-        *shim_request_hint(handle) = (NeedHint){handle, need};
+        if (!shim_request_is_shared(handle))
+            *shim_request_hint(handle) = (NeedHint){handle, need};
     }
     event.bytes = shim_message_bytes(&message);
     record_log_send(event, record_checksum(&message));

@@ -60,7 +60,8 @@ HOT int finish_receive(const Call *call, bool peeks, ReplayRequest *request, MPI
         return MPI_SUCCESS;
     }
     Need need = {NEED_RECEIVE, posted->call, head->comm, head->peer, head->tag};
-    int result = replay_wait(&request->inner, peeks, status, &need);
+    int result = peeks ? replay_wait(&request->inner, true, status, &need)
+                       : replay_wait_for_receive(&request->inner, status, &need);
 
     replay_expect_match(status, result);
     return result;
@@ -92,7 +93,7 @@ HOT int finish(const Call *call, const Completion *c, int index, MPI_Status *sta
     if (UNLIKELY(index < 0 || index >= c->count))
         diverge_at(call, index, "is not in the array");
     MPI_Request *handle = &c->requests[index];
-    ReplayRequest *request = shim_request(*handle);
+    ReplayRequest *request = shim_request_is_shared(*handle) ? NULL : shim_request(*handle);
     if (UNLIKELY(!shim_request_is_active(*handle, (Request *)request)))
         diverge_at(call, index, "is not active");
     bool receives =
