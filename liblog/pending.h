@@ -3,8 +3,9 @@
  *
  * Receives posted with the same communicator, source and tag share a pattern and take consecutive
  * turns in it. An event names a receive by its pattern, and by its turn less the one after the turn
- * that last left. That is 0 as long as they leave in order. A pattern with no receive is forgotten,
- * so memory follows the number of pending receives alone. A zeroed Pending is empty.
+ * that last left. That is 0 as long as they leave in order. A pattern with no receive starts
+ * afresh, so it need not be kept, and memory follows the number of pending receives alone. A zeroed
+ * Pending is empty.
  */
 #ifndef LIBLOG_PENDING_H
 #define LIBLOG_PENDING_H
@@ -12,6 +13,9 @@
 #include "liblog/event.h"
 #include "liblog/map.h"
 #include "liblog/support.h"
+
+/* Up to this many patterns stay when they empty, since a loop will post them again. */
+enum { PENDING_KEPT_PATTERNS = 256 };
 
 typedef struct Posted Posted;
 typedef struct Pattern Pattern;
@@ -124,7 +128,11 @@ HOT void log_pending_remove(Pending *pending, Posted *posted)
     posted->next = pending->free_posted;
     pending->free_posted = posted;
     pending->count--;
-    if (--pattern->count == 0)
+    if (--pattern->count > 0)
+        return;
+    pattern->next_turn = pattern->expected_turn = 0;
+    pattern->indexed = false;
+    if (pending->patterns.count > PENDING_KEPT_PATTERNS)
         log_pending_drop_pattern(pending, pattern);
 }
 

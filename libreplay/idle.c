@@ -11,7 +11,10 @@
 /* With a core for each rank, a message that is on its way comes sooner than a yield returns. */
 enum { SPINS = 128, YIELDS = 20000, NAP_NANOSECONDS = 100000 };
 
-static uint64_t spins = SPINS;
+/* With fewer, the ranks that have waited long must get out of the way of those that are talking. */
+enum { CROWDED_YIELDS = 64 };
+
+static uint64_t spins = SPINS, yields_before_naps = YIELDS;
 static bool library_yields;
 
 /* Fruitless rounds of the library's own progress loop, plus 1; or 0 outside a blocking call. */
@@ -27,7 +30,7 @@ static void count_idle(void)
 static void rest(uint64_t tries)
 {
     count_idle();
-    if (tries > YIELDS)
+    if (tries > yields_before_naps)
         nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
     else
         sched_yield();
@@ -70,8 +73,10 @@ static int on_progress(void)
 
 void replay_idle_open(int ranks)
 {
-    if (ranks > sysconf(_SC_NPROCESSORS_ONLN))
+    if (ranks > sysconf(_SC_NPROCESSORS_ONLN)) {
         spins = 0;
+        yields_before_naps = CROWDED_YIELDS;
+    }
 
     /* With more ranks than cores, Open MPI yields by itself. */
     int (*add_callback)(int (*)(void)) = shim_bind_symbol("opal_progress_register");
