@@ -33,7 +33,7 @@ def scale(mode: str, count: int, runs: Optional[int] = None) -> Load:
 
 
 # The counts give plain runs of about two seconds on the machine of docs/performance.md.
-SPEED = [fixed("pingpong", 2, 2000000), fixed("stream", 2, 6000000),
+SPEED = [fixed("pingpong", 2, 3000000), fixed("stream", 2, 6000000),
          fixed("particles", 2, 400000), fixed("halo", 2, 200000), fixed("farm", 4, 200000),
          fixed("particles", 16, 20000), fixed("particles", 64, 2000, runs=1),
          Load("mumps-4", 4, "mumps"), Load("hpcc-4", 4, "hpcc")]

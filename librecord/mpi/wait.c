@@ -3,7 +3,7 @@
 #include "librecord/mpi/inner.h"
 #include "libshim/mpi/progress.h"
 
-enum { POLLS_PER_LISTING = 64 };
+enum { POLLS_PER_LISTING = 64, QUICK_TRIES = 64 };
 
 /* Asking about a generalized request would run the program's callback. */
 static bool is_known_complete(MPI_Request handle, const Need *need, bool *failed)
@@ -106,10 +106,30 @@ static int poll_until_done(const Completion *completion, MPI_Status *statuses)
     return result;
 }
 
+/* Most waits are too short to be worth listing needs for. */
+static bool completes_soon(const Completion *completion)
+{
+    bool failed = false;
+    for (int i = 0, tries = QUICK_TRIES; i < completion->count && !failed; i++) {
+        MPI_Request handle = completion->requests[i];
+        if (handle == MPI_REQUEST_NULL || shim_request_is_shared(handle))
+            continue;
+        const RecordRequest *request = shim_request(handle);
+        if (!request || request->base.persistent)
+            return false;
+        while (!is_known_complete(handle, &request->base.need, &failed))
+            if (--tries == 0 || failed)
+                return false;
+    }
+    return !failed;
+}
+
 /* The requests that are left change as it goes, so it watches them until it can leave the rest to
  * MPI. It does without MPI_Testall, which in MPICH 4.0 fails on partitioned requests. */
 static int wait_all(const Completion *completion, MPI_Status *statuses)
 {
+    if (completes_soon(completion))
+        return block(completion, statuses);
     const Activity *activity = shim_activity();
     bool failed = false;
     int first = list_needs(completion, 0, &failed);
