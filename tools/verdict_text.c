@@ -240,8 +240,7 @@ void tool_verdict_explain(const Evidence *evidence, Verdict *verdict)
             print_departure(out, evidence, verdict->rank);
         else
             print_early_end(out, evidence);
-        if (verdict->rank < 0 || evidence->slots[verdict->rank].state != BOARD_DIVERGED)
-            print_advice(out, evidence, verdict);
+        print_advice(out, evidence, verdict);
     }
     verdict->report = tool_text_close(&text);
     verdict->report[text.size - 1] = '\0';

@@ -29,7 +29,8 @@ DEVIATIONS = {
 def deviations(case, kinds):
     case.record()
     for kind in kinds.split(","):
-        case.replay(env={"DEVIATE": kind}, status=125).expect(*DEVIATIONS[kind])
+        replayed = case.replay(env={"DEVIATE": kind}, status=125).expect(*DEVIATIONS[kind])
+        assert replayed.stderr.count("Something outside MPI differs") == 1, replayed.stderr
 
 
 def bare(case):
