@@ -64,6 +64,14 @@ def navigation(case):
     session.expect('Function "replay_call" not defined')
 
 
+def threads(case):
+    """A rank is in a call whichever of its threads makes it."""
+    case.record()
+    session = debug(case, *(f"mpirr call {number}" for number in range(2, 12)))
+    session.expect("is in call 11 ", stream="stdout")
+    assert "is after call" not in session.stdout, session.stdout
+
+
 def divergence(case):
     case.record()
     other = shlex.join(map(str, case.command("pingpong", "11")))

@@ -6,6 +6,7 @@
 
 #include "liblog/calls.h"
 #include "liblog/describe.h"
+#include "tools/stall.h"
 
 typedef struct {
     RankFile file;
@@ -49,12 +50,11 @@ static char *describe(const Step *step)
 void debug_position_print(FILE *out, const Record *record, int rank, const BoardSlot *slot)
 {
     Walk *walk = walk_open(record, rank);
-    const Activity *activity = &slot->status.threads[0];
     fprintf(out, "Rank %d of %d is ", rank, record->size);
     if (slot->status.calls == 0)
         fputs("before call 1", out);
     else
-        fprintf(out, "%s call %" PRIu64, activity->state == ACTIVITY_INSIDE ? "in" : "after",
+        fprintf(out, "%s call %" PRIu64, tool_stall_is_inside(slot) ? "in" : "after",
                 slot->status.calls);
     fprintf(out, " of %" PRIu64 ", and has received %" PRIu64 " message%s.\n",
             walk->file.status.calls, slot->receives, tool_plural(slot->receives));
