@@ -9,7 +9,6 @@
 
 #include "libshim/conceal.h"
 #include "libshim/dispatch.h"
-#include "libshim/modules.h"
 
 #ifdef HAVE_MPICH
 #define MPICH_BACKEND (&shim_backend_mpich)

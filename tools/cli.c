@@ -64,10 +64,13 @@ int tool_cli_choose(const char *what, const char *word, const char *const *choic
 
 static void warn_of_unknown_variables(void)
 {
-    static const char *const known[] = {
-        "MPIRR_DIR",        "MPIRR_RUN",   "MPIRR_TAIL_DIR", "MPIRR_VERIFY",     "MPIRR_CLOCKS",
-        "MPIRR_REDUCTIONS", "MPIRR_BOARD", "MPIRR_PROGRAM",  "MPIRR_DEBUG",      "MPIRR_TRACE",
-        "MPIRR_CHAOS",      "MPIRR_STEER", "MPIRR_EXTRACT",  "MPIRR_TRACE_PARK", NULL};
+    static const char *const known[] = {"MPIRR_DIR",        "MPIRR_RUN",
+                                        "MPIRR_TAIL_DIR",   "MPIRR_VERIFY",
+                                        "MPIRR_CLOCKS",     "MPIRR_REDUCTIONS",
+                                        "MPIRR_BOARD",      "MPIRR_DEBUG",
+                                        "MPIRR_TRACE",      "MPIRR_CHAOS",
+                                        "MPIRR_STEER",      "MPIRR_EXTRACT",
+                                        "MPIRR_TRACE_PARK", NULL};
     for (char **entry = environ; *entry; entry++) {
         if (strncmp(*entry, "MPIRR_", strlen("MPIRR_")) != 0)
             continue;

@@ -334,18 +334,3 @@ json_t *tool_symbols_json(const Backtrace *trace)
     }
     return array;
 }
-
-void tool_symbols_forget(void)
-{
-    while (binaries) {
-        Binary *binary = binaries;
-        binaries = binary->next;
-        for (size_t i = 0; i < binary->answers.capacity; i++)
-            free(binary->answers.entries[i].pointer);
-        log_map_clear(&binary->answers);
-        dwfl_end(binary->session);
-        free(binary->path);
-        free(binary);
-    }
-    tool_words_free(&names);
-}

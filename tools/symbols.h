@@ -1,7 +1,7 @@
 /* Turns recorded addresses into functions, files and lines, with libdw.
  *
  * A file whose build id is not the recorded one is never consulted: no answer is better than a
- * wrong line. Files stay open and results stay valid until tool_symbols_forget.
+ * wrong line. Files stay open and results stay valid until the process ends.
  */
 #ifndef TOOLS_SYMBOLS_H
 #define TOOLS_SYMBOLS_H
@@ -40,7 +40,5 @@ void tool_symbols_print(FILE *out, const Backtrace *trace);
 
 /* An array of {function, file, line, inlined, module, address, in_mpi}. */
 json_t *tool_symbols_json(const Backtrace *trace);
-
-void tool_symbols_forget(void);
 
 #endif

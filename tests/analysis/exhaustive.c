@@ -107,49 +107,6 @@ static int send_number(const Trace *trace, uint32_t message)
     return trace->messages[message].sender * MAX_CALLS + (int)trace->messages[message].send_call;
 }
 
-/* Goes as far as a cut lets it: through the kept calls, and into the next. */
-static State replay_cut(const Subject *subject, const RaceCut *cut, uint64_t left_free)
-{
-    const Program *program = &subject->program;
-    State state = machine_start();
-    for (bool moved = true; moved;) {
-        moved = false;
-        for (int i = 0; i < program->size * MAX_CALLS; i++) {
-            int rank = i / MAX_CALLS;
-            int keep = (int)cut->keep[rank];
-            if (state.points[rank] <= 2 * keep && machine_can_advance(program, &state, rank)) {
-                state.points[rank]++;
-                moved = true;
-            }
-            if (i % MAX_CALLS < keep && !(left_free & bit(i)) &&
-                machine_can_match(program, &state, i, subject->recorded.matches[i])) {
-                state.matches[i] = subject->recorded.matches[i];
-                moved = true;
-            }
-        }
-    }
-    return state;
-}
-
-static void check_cut(const Subject *subject, uint32_t receive, uint32_t rival)
-{
-    const Trace *trace = subject->trace;
-    int number = receive_number(trace, receive);
-    RaceCut cut;
-    analysis_race_cut(trace, receive, rival, &cut);
-    uint64_t left_free = bit(number);
-    for (size_t i = 0; i < cut.open_count; i++)
-        left_free |= bit(receive_number(trace, cut.open[i]));
-    State state = replay_cut(subject, &cut, left_free);
-    for (int rank = 0; rank < trace->size; rank++)
-        require(subject, state.points[rank] >= 2 * (int)cut.keep[rank], number,
-                "the cut cannot be replayed");
-    require(subject,
-            machine_can_match(&subject->program, &state, number, send_number(trace, rival)), number,
-            "after the cut, the rival is not to be had");
-    analysis_race_cut_free(&cut);
-}
-
 static void check_race(const Race *race, void *context)
 {
     Subject *subject = context;
@@ -163,8 +120,6 @@ static void check_race(const Race *race, void *context)
             number, "the cancellation is misjudged");
     require(subject, race->before_failure == !(subject->unneeded & bit(number)), number,
             "the failure's past is misjudged");
-    for (uint32_t i = 0; i < race->rival_count; i++)
-        check_cut(subject, race->receive, race->rivals[i]);
     subject->reported |= bit(number);
     totals.kinds[race->kind]++;
 }

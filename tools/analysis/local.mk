@@ -1,5 +1,4 @@
 tools_libtools_a_SOURCES += tools/analysis/contrast.c tools/analysis/contrast.h
-tools_libtools_a_SOURCES += tools/analysis/cut.c
 tools_libtools_a_SOURCES += tools/analysis/future.c tools/analysis/future.h
 tools_libtools_a_SOURCES += tools/analysis/ledger.c tools/analysis/ledger.h
 tools_libtools_a_SOURCES += tools/analysis/load.c tools/analysis/load.h

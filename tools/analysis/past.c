@@ -5,13 +5,7 @@
 
 #include "tools/analysis/walk.h"
 
-void analysis_past_open(Past *past, const Trace *trace)
-{
-    past->points = log_alloc((size_t)trace->size, sizeof *past->points);
-    past->matches = log_alloc(trace->receive_count, sizeof *past->matches);
-}
-
-void analysis_past_add(Past *past, Point point)
+static void add_point(Past *past, Point point)
 {
     past->points[point.rank] = MAX(past->points[point.rank], point.point + 1);
 }
@@ -19,9 +13,8 @@ void analysis_past_add(Past *past, Point point)
 static void add_match_causes(Past *past, const Trace *trace, int rank, uint32_t receive)
 {
     const TraceOrder *order = trace->order;
-    analysis_past_add(past,
-                      (Point){rank, analysis_start_point(trace->receives[receive].post_call)});
-    analysis_past_add(past, analysis_match_cause(trace, rank, receive));
+    add_point(past, (Point){rank, analysis_start_point(trace->receives[receive].post_call)});
+    add_point(past, analysis_match_cause(trace, rank, receive));
     for (uint32_t i = order->first_need[receive]; i < order->first_need[receive + 1]; i++)
         if (order->needs[i] != TRACE_NONE)
             past->matches[order->needs[i]] = true;
@@ -39,11 +32,12 @@ static void add_sources(Past *past, const Trace *trace, const TraceCollective *p
         int rank = sources->ranks[i];
         const TraceCollective *other = analysis_order_part(trace, part->instance, rank);
         if (other)
-            analysis_past_add(past, (Point){rank, analysis_start_point(other->enter_call)});
+            add_point(past, (Point){rank, analysis_start_point(other->enter_call)});
     }
 }
 
-void analysis_past_complete(Past *past, const Trace *trace)
+/* Adds all that comes before what it has, in linear time. */
+static void add_causes(Past *past, const Trace *trace)
 {
     uint32_t *added = log_alloc(trace->instance_count, sizeof *added);
     Walk walk;
@@ -79,13 +73,14 @@ static bool shows_failure(const Trace *trace, int rank)
 
 void analysis_past_of_failure(Past *past, const Trace *trace)
 {
-    analysis_past_open(past, trace);
+    past->points = log_alloc((size_t)trace->size, sizeof *past->points);
+    past->matches = log_alloc(trace->receive_count, sizeof *past->matches);
     if (trace->failure.outcome == OUTCOME_FINISHED)
         return;
     for (int rank = 0; rank < trace->size; rank++)
         if (shows_failure(trace, rank))
             past->points[rank] = analysis_start_point(trace->ranks[rank].call_count);
-    analysis_past_complete(past, trace);
+    add_causes(past, trace);
 }
 
 void analysis_past_close(Past *past)

@@ -1,4 +1,4 @@
-/* The causal past of some moments: everything that had to happen for them to. */
+/* The causal past of a failure: everything that had to happen for it to. */
 #ifndef TOOLS_ANALYSIS_PAST_H
 #define TOOLS_ANALYSIS_PAST_H
 
@@ -9,14 +9,7 @@ typedef struct {
     bool *matches;    /* for each receive */
 } Past;
 
-/* An empty past. Add moments to it, and then complete it. */
-void analysis_past_open(Past *past, const Trace *trace);
-void analysis_past_add(Past *past, Point point);
-
-/* Adds all that comes before what it has, in linear time. */
-void analysis_past_complete(Past *past, const Trace *trace);
-
-/* Opens and completes the past of the rank that failed first. For a job that hung or was killed,
+/* The past of the rank that failed first. For a job that hung or was killed,
  * it is that of every rank that had not reached MPI_Finalize. For any other it is empty. */
 void analysis_past_of_failure(Past *past, const Trace *trace);
 void analysis_past_close(Past *past);

@@ -69,19 +69,4 @@ typedef void RaceVisitor(const Race *race, void *context);
 void analysis_races_find(Trace *trace, RaceVisitor *visit, void *context, Races *races);
 void analysis_races_free(Races *races);
 
-/* The least part of a record that must be replayed for a receive to take a rival instead. */
-typedef struct {
-    /* For each rank, how many of the record's events to keep. The receive's own rank keeps none
-     * that shows its outcome, but does keep its EVENT_POST if the rival depends on a later call. */
-    uint64_t *keep;
-    /* Other receives whose EVENT_POST is kept and whose outcome is not: they must be left free,
-     * since what they matched may never be sent. */
-    uint32_t *open;
-    size_t open_count;
-} RaceCut;
-
-/* `rival` may be TRACE_NONE, for the receive's own past. Needs TRACE_POSITIONS. Linear time. */
-void analysis_race_cut(const Trace *trace, uint32_t receive, uint32_t rival, RaceCut *cut);
-void analysis_race_cut_free(RaceCut *cut);
-
 #endif

@@ -56,11 +56,6 @@ static bool receives_pass(const void *ranks, uint32_t rank, uint64_t receive)
     return ((const TraceRank *)ranks)[rank].receives.end > receive;
 }
 
-static bool collectives_pass(const void *ranks, uint32_t rank, uint64_t collective)
-{
-    return ((const TraceRank *)ranks)[rank].collectives.end > collective;
-}
-
 static bool ends_from(const void *calls, uint32_t call, uint64_t time)
 {
     return ((const TraceCall *)calls)[call].end >= time;
@@ -74,11 +69,6 @@ static bool starts_after(const void *calls, uint32_t call, uint64_t time)
 int analysis_receive_rank(const Trace *trace, uint32_t receive)
 {
     return (int)first_where((uint32_t)trace->size, receives_pass, trace->ranks, receive);
-}
-
-int analysis_collective_rank(const Trace *trace, uint32_t collective)
-{
-    return (int)first_where((uint32_t)trace->size, collectives_pass, trace->ranks, collective);
 }
 
 TraceSpan analysis_filter_calls(const Trace *trace, const TraceFilter *filter, int rank)

@@ -175,9 +175,8 @@ enum {
 Trace *analysis_trace_get(const Record *record, char *const *command, unsigned flags);
 void analysis_trace_free(Trace *trace);
 
-/* The rank that posted a receive, or that has this part in a collective. */
+/* The rank that posted a receive. */
 int analysis_receive_rank(const Trace *trace, uint32_t receive);
-int analysis_collective_rank(const Trace *trace, uint32_t collective);
 
 static inline const TraceSite *analysis_call_site(const Trace *trace, int rank, uint32_t call)
 {

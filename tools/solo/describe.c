@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "liblog/calls.h"
 #include "tools/solo/solo.h"
 #include "tools/symbols.h"
 #include "tools/terminal.h"
