@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "liblog/support.h"
-#include "tools/process.h"
+#include "tools/folder.h"
 
 bool tool_board_create(Board *board, int ranks)
 {
-    const char *folder = tool_process_temporary_dir();
+    const char *folder = tool_folder_temporary();
     *board = (Board){.bytes = (size_t)ranks * sizeof(BoardSlot)};
     char *path = log_format("%s/mpirr-board-XXXXXX", folder);
     int fd = mkostemp(path, O_CLOEXEC);

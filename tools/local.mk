@@ -15,6 +15,7 @@ tools_libtools_a_SOURCES += tools/board.c tools/board.h
 tools_libtools_a_SOURCES += tools/diagnose.c tools/diagnose.h
 tools_libtools_a_SOURCES += tools/environment.c tools/environment.h
 tools_libtools_a_SOURCES += tools/events.c tools/events.h
+tools_libtools_a_SOURCES += tools/folder.c tools/folder.h
 tools_libtools_a_SOURCES += tools/input.c tools/input.h
 tools_libtools_a_SOURCES += tools/job.c tools/job.h
 tools_libtools_a_SOURCES += tools/json.c tools/json.h

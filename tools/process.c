@@ -130,9 +130,3 @@ void tool_process_signal_children(int signal)
         if (read_stat(pid, &parent) && parent == getpid())
             kill(pid, signal);
 }
-
-const char *tool_process_temporary_dir(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder == '/' ? folder : "/tmp";
-}

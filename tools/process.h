@@ -31,7 +31,4 @@ bool tool_process_maps(pid_t pid, const char *name);
 
 void tool_process_signal_children(int signal);
 
-/* $TMPDIR if that is absolute, or else /tmp. */
-const char *tool_process_temporary_dir(void);
-
 #endif

@@ -1,6 +1,5 @@
 #include "tools/recording.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -18,6 +17,7 @@
 #include "tools/story.h"
 #include "tools/terminal.h"
 #include "tools/watch.h"
+#include "tools/folder.h"
 
 static const double TICK = 0.1, GRACE = 5, LAUNCHER_PATIENCE = 20;
 
@@ -36,60 +36,16 @@ struct Recording {
     double idle;        /* the longest that the job had been idle by then, or by its end */
 };
 
-/* A number above all in use, so that the highest is always the latest. */
-static char *make_numbered_folder(void)
-{
-    unsigned long highest = 0;
-    DIR *here = opendir(".");
-    for (const struct dirent *entry; here && (entry = readdir(here));) {
-        if (strncmp(entry->d_name, "mpirr-", strlen("mpirr-")) != 0)
-            continue;
-        char *end;
-        unsigned long number = strtoul(entry->d_name + strlen("mpirr-"), &end, 10);
-        if (!*end && number > highest && number < INT32_MAX)
-            highest = number;
-    }
-    if (here)
-        closedir(here);
-    for (;;) {
-        char *name = log_format("mpirr-%lu", ++highest);
-        if (mkdir(name, 0777) == 0)
-            return name;
-        if (errno != EEXIST) {
-            log_remark("cannot create %s: %s; name another folder with -o", name, strerror(errno));
-            free(name);
-            return NULL;
-        }
-        free(name);
-    }
-}
-
-static int is_content(const struct dirent *entry)
-{
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
-static bool is_empty(const char *path)
-{
-    DIR *folder = opendir(path);
-    bool empty = folder;
-    for (const struct dirent *entry; empty && (entry = readdir(folder));)
-        empty = !is_content(entry);
-    if (folder)
-        closedir(folder);
-    return empty;
-}
-
 static bool make_folder(Recording *recording, const char *wanted)
 {
-    char *name = recording->name = wanted ? log_format("%s", wanted) : make_numbered_folder();
+    char *name = recording->name = wanted ? log_format("%s", wanted) : tool_folder_make_numbered();
     if (!name)
         return false;
     for (size_t end = strlen(name); end > 1 && name[end - 1] == '/'; end--)
         name[end - 1] = '\0';
     int error = wanted ? log_make_folder(name) : 0;
     recording->made_dir = error == 0;
-    if (error == EEXIST && !is_empty(name)) {
+    if (error == EEXIST && !tool_folder_is_empty(name)) {
         log_remark("%s already exists, and mpirr never overwrites; remove it or name another",
                    name);
         return false;

@@ -12,10 +12,10 @@
 #include <zlib.h>
 
 #include "tools/analysis/load.h"
-#include "tools/process.h"
 #include "tools/replay.h"
 #include "tools/symbols.h"
 #include "tools/terminal.h"
+#include "tools/folder.h"
 
 #define DRAFT_PREFIX "trace-draft-"
 
@@ -124,10 +124,9 @@ static bool open_draft(const Record *record, Draft *draft)
         log_remark("the trace will not be kept: cannot write in %s: %s", record->name,
                    strerror(errno));
         draft->in_record = false;
-        replace_text(&draft->path,
-                     log_format("%s/mpirr-trace-XXXXXX", tool_process_temporary_dir()));
+        replace_text(&draft->path, log_format("%s/mpirr-trace-XXXXXX", tool_folder_temporary()));
         if (!mkdtemp(draft->path)) {
-            log_remark("cannot create a folder in %s: %s; set TMPDIR", tool_process_temporary_dir(),
+            log_remark("cannot create a folder in %s: %s; set TMPDIR", tool_folder_temporary(),
                        strerror(errno));
             free(draft->path);
             return false;
@@ -236,7 +235,7 @@ static Trace *make_trace(const Story *story, char *const *command, const char *f
         log_remark("%s has no trace, because its replay did not get to the end", record->name);
     else if (!(trace = read_folder(story, draft.path, &places, flags)))
         log_remark("the replay of %s left no whole trace; every rank must be able to write in %s",
-                   record->name, draft.in_record ? record->dir : tool_process_temporary_dir());
+                   record->name, draft.in_record ? record->dir : tool_folder_temporary());
     else if (draft.in_record)
         keep_draft(record, &draft, &places, fingerprint);
     analysis_places_free(&places);

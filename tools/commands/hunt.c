@@ -14,6 +14,7 @@
 #include "tools/hunt/folder.h"
 #include "tools/recording.h"
 #include "tools/terminal.h"
+#include "tools/folder.h"
 
 enum { EXIT_FOUND = 1 };
 
@@ -189,7 +190,7 @@ static int run(const Arguments *arguments)
         hunt_search(&hunt);
         status = conclude(name);
         hunt_free(&hunt);
-        hunt_folder_remove(hunt.ground.dir);
+        tool_folder_remove(hunt.ground.dir);
     }
     if (made && status != EXIT_FOUND)
         rmdir(name);

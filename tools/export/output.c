@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "tools/text.h"
+#include "tools/folder.h"
 
 enum { WALK_DESCRIPTORS = 8 };
 
@@ -205,12 +206,6 @@ static bool install(const OutputKind *kind, const char *stage, const char *draft
     return installed;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *where)
-{
-    (void)status, (void)type, (void)where;
-    return remove(path);
-}
-
 static bool write_staged(const OutputKind *kind, const char *target, const void *subject,
                          const sigset_t *held)
 {
@@ -231,7 +226,7 @@ static bool write_staged(const OutputKind *kind, const char *target, const void 
     bool written = writer < 0 ? cannot_write(strerror(errno))
                               : await_writer(writer, held) && check_target(kind, target) &&
                                     install(kind, stage, draft, target);
-    nftw(stage, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+    tool_folder_remove(stage);
     free(draft);
     free(stage);
     return written;

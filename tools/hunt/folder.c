@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -13,7 +12,7 @@
 #include "tools/text.h"
 
 /* Enough to reach past the backtrace that Open MPI prints after a failed assertion. */
-enum { OPEN_FOLDERS = 8, SHOWN_BYTES = 6000, SHOWN_LINES = 40 };
+enum { SHOWN_BYTES = 6000, SHOWN_LINES = 40 };
 
 int hunt_folder_open(const char *dir, const char *name, int flags)
 {
@@ -35,18 +34,6 @@ bool hunt_folder_has(char *path)
     bool found = access(path, F_OK) == 0;
     free(path);
     return found;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    remove(path);
-    return 0;
-}
-
-void hunt_folder_remove(const char *path)
-{
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
 void hunt_folder_copy(const char *from, const char *to, const char *name)

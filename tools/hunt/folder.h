@@ -22,7 +22,4 @@ void hunt_folder_print_end(const char *dir, const char *name, const char *what);
 /* Moves all that is in one folder into another. False, after a remark, on an error. */
 bool hunt_folder_move(const char *from, const char *to);
 
-/* Removes a folder with all that is in it. */
-void hunt_folder_remove(const char *path);
-
 #endif

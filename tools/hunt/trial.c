@@ -12,6 +12,7 @@
 #include "tools/recording.h"
 #include "tools/replay.h"
 #include "tools/terminal.h"
+#include "tools/folder.h"
 
 enum { RETRY_FACTOR = 4 };
 
@@ -205,7 +206,7 @@ void hunt_trial_free(Trial *trial)
 {
     if (!trial)
         return;
-    hunt_folder_remove(trial->dir);
+    tool_folder_remove(trial->dir);
     hunt_script_free(trial->script);
     if (trial->trace)
         analysis_trace_free(trial->trace);

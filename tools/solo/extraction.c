@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +11,9 @@
 
 #include "liblog/lane.h"
 #include "liblog/writer.h"
+#include "tools/folder.h"
 
-enum { EXTRACT_VERSION = 1, CHUNK = 65536, OPEN_FOLDERS = 4 };
+enum { EXTRACT_VERSION = 1, CHUNK = 65536 };
 
 typedef struct {
     const Record *record;
@@ -196,14 +196,6 @@ static bool put_in_place(const Extraction *extraction, int only)
     return placed || (errno == EEXIST ? say_taken(extraction->output) : fail_to_write(extraction));
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
-{
-    (void)about;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
 static bool make_folder(Extraction *extraction)
 {
     const char *name = basename(extraction->output);
@@ -244,7 +236,7 @@ bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output
     bool made = write_each(&extraction, true) && capture(&extraction, *spec) &&
                 write_each(&extraction, false) &&
                 put_in_place(&extraction, count == 1 ? ranks[0] : -1);
-    nftw(extraction.folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    tool_folder_remove(extraction.folder);
     if (made)
         announce(&extraction, ranks, count);
     free(ranks);
