@@ -48,6 +48,11 @@ json_t *tool_json_take(char *text)
     return string;
 }
 
+json_t *tool_json_known(int64_t number)
+{
+    return number < 0 ? json_null() : json_integer(number);
+}
+
 json_t *tool_json_meta(const Meta *meta, const char *key)
 {
     json_t *array = json_array();

@@ -13,6 +13,9 @@ json_t *tool_json_text(const char *text);
 /* The same, and frees `text`. */
 json_t *tool_json_take(char *text);
 
+/* null for a negative number. */
+json_t *tool_json_known(int64_t number);
+
 /* An array of every value of `key`. */
 json_t *tool_json_meta(const Meta *meta, const char *key);
 

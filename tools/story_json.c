@@ -13,11 +13,6 @@ enum { MOST_ABSENT = 32 };
 
 static const char *const ENDINGS[] = {"none", "exit", "crash", "killed", "abort", "mpi_error"};
 
-static json_t *number_or_null(int number)
-{
-    return number >= 0 ? json_integer(number) : json_null();
-}
-
 static json_t *rank_list(const int *ranks, size_t count)
 {
     json_t *array = json_array();
@@ -41,7 +36,7 @@ static json_t *need_json(const StoryNeed *wanted)
         return json_pack("{ss ss}", "kind", "other", "call", call);
     return json_pack("{ss ss ss so so}", "kind", need->kind == NEED_SEND ? "send" : "receive",
                      "call", call, "comm", wanted->comm->name, "rank",
-                     number_or_null(wanted->world_peer), "tag", number_or_null(need->tag));
+                     tool_json_known(wanted->world_peer), "tag", tool_json_known(need->tag));
 }
 
 static json_t *thread_json(const StoryThread *thread)
@@ -100,7 +95,7 @@ json_t *tool_story_json(const Story *story)
     return json_pack("{ss so so so so so so}", "outcome", tool_story_outcome_name(story->outcome),
                      "summary", tool_json_take(tool_story_headline(story)), "exit_status",
                      story->outcome == OUTCOME_RUNNING ? json_null() : json_integer(story->status),
-                     "first_failed", number_or_null(story->first_failed), "failure",
+                     "first_failed", tool_json_known(story->first_failed), "failure",
                      failure_json(story), "cycle", rank_list(story->cycle, story->cycle_length),
                      "ranks", ranks);
 }

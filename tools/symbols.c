@@ -69,6 +69,12 @@ bool tool_symbols_rebuilt(const char *path, const char *build_id)
            strncmp(binary->build_id, build_id, (sizeof binary->build_id - 1) / 2 * 2) != 0;
 }
 
+bool tool_symbols_program_rebuilt(const Meta *meta)
+{
+    return tool_symbols_rebuilt(log_meta_get(meta, "program", ""),
+                                log_meta_get(meta, "build_id", ""));
+}
+
 static const char *demangle(const char *name)
 {
     int status;

@@ -36,6 +36,9 @@ char *tool_symbols_place(const Backtrace *trace);
 /* Whether the file is there, but with another build id. */
 bool tool_symbols_rebuilt(const char *path, const char *build_id);
 
+/* The same for the program that a rank's meta names. */
+bool tool_symbols_program_rebuilt(const Meta *meta);
+
 void tool_symbols_print(FILE *out, const Backtrace *trace);
 
 /* An array of {function, file, line, inlined, module, address, in_mpi}. */

@@ -46,14 +46,13 @@ static void print_doubts(FILE *out, uint32_t doubts, const char *before)
 static void print_advice(FILE *out, const Evidence *evidence, const Verdict *verdict)
 {
     const Meta *meta = &evidence->story->record->meta;
-    const char *program = log_meta_get(meta, "program", "");
     if (verdict->doubts) {
         print_doubts(out, verdict->doubts, "  Before that, ");
         fputs(".\n", out);
     }
-    if (tool_symbols_rebuilt(program, log_meta_get(meta, "build_id", ""))) {
+    if (tool_symbols_program_rebuilt(meta)) {
         fputs("  ", out);
-        tool_text_print(out, program);
+        tool_text_print(out, log_meta_get(meta, "program", ""));
         fputs(" has been rebuilt since it was recorded; replay the original or record again.\n",
               out);
     } else if (!evidence->is_recorded_command) {

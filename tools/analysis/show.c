@@ -78,11 +78,6 @@ char *analysis_show_posting(const Trace *trace, uint32_t receive)
     return close_with_comm(&text, trace, posted->comm);
 }
 
-json_t *analysis_json_known(int64_t number)
-{
-    return number < 0 ? json_null() : json_integer(number);
-}
-
 static json_t *text_or_null(const char *text)
 {
     return tool_json_text(*text ? text : NULL);
@@ -93,7 +88,7 @@ json_t *analysis_json_call(const Trace *trace, unsigned call, uint32_t place)
     const TracePlace *at = &trace->places[place];
     return json_pack("{ss so so so so}", "call", log_call_name(call), "place",
                      tool_json_text(at->label), "file", text_or_null(at->file), "line",
-                     analysis_json_known(at->line ? at->line : -1), "function",
+                     tool_json_known(at->line ? at->line : -1), "function",
                      text_or_null(at->function));
 }
 
@@ -121,7 +116,7 @@ json_t *analysis_json_message(const Trace *trace, uint32_t message)
                      json_pack("{si si si so so}", "sender", sent->sender, "receiver",
                                sent->receiver, "tag", sent->tag, "comm",
                                tool_json_text(trace->comms[sent->comm].name), "bytes",
-                               analysis_json_known(sent->bytes)));
+                               tool_json_known(sent->bytes)));
 }
 
 json_t *analysis_json_receive(const Trace *trace, uint32_t receive)
@@ -132,9 +127,8 @@ json_t *analysis_json_receive(const Trace *trace, uint32_t receive)
     return with_call(trace, analysis_receive_site(trace, receive),
                      json_pack("{si sI so so so}", "rank", analysis_receive_rank(trace, receive),
                                "event", (json_int_t)posted->position, "source",
-                               analysis_json_known(posted->source), "tag",
-                               analysis_json_known(posted->tag), "comm",
-                               tool_json_text(trace->comms[posted->comm].name)));
+                               tool_json_known(posted->source), "tag", tool_json_known(posted->tag),
+                               "comm", tool_json_text(trace->comms[posted->comm].name)));
 }
 
 json_t *analysis_json_run(const Trace *trace)
@@ -142,5 +136,5 @@ json_t *analysis_json_run(const Trace *trace)
     return json_pack("{so si ss so so}", "record", tool_json_text(trace->record), "size",
                      trace->size, "outcome", tool_story_outcome_name(trace->failure.outcome),
                      "summary", tool_json_text(trace->failure.text), "first_failed",
-                     analysis_json_known(trace->failure.rank));
+                     tool_json_known(trace->failure.rank));
 }

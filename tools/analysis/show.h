@@ -36,9 +36,6 @@ json_t *analysis_json_receive(const Trace *trace, uint32_t receive);
 /* An object with record, size, outcome, summary and first_failed. */
 json_t *analysis_json_run(const Trace *trace);
 
-/* null for a negative number. */
-json_t *analysis_json_known(int64_t number);
-
 static inline const TraceSite *analysis_message_site(const Trace *trace, uint32_t message)
 {
     const TraceMessage *sent = &trace->messages[message];

@@ -20,9 +20,8 @@ static const Option options[] = {
 /* Frees `message`. */
 static json_t *add_problem(json_t *problems, const char *kind, int rank, char *message)
 {
-    json_t *problem =
-        json_pack("{ss so so}", "kind", kind, "rank", rank < 0 ? json_null() : json_integer(rank),
-                  "message", tool_json_take(message));
+    json_t *problem = json_pack("{ss so so}", "kind", kind, "rank", tool_json_known(rank),
+                                "message", tool_json_take(message));
     json_array_append_new(problems, problem);
     return problem;
 }

@@ -97,12 +97,6 @@ static double duration(const Record *record)
     return end < 0 ? -1 : ((double)end - (double)start_time(record)) / NANOSECONDS;
 }
 
-static bool is_rebuilt(const Record *record)
-{
-    return tool_symbols_rebuilt(log_meta_get(&record->meta, "program", ""),
-                                log_meta_get(&record->meta, "build_id", ""));
-}
-
 static const Meta *variables_of(const Record *record)
 {
     return record->job.size ? &record->job : &record->meta;
@@ -124,7 +118,8 @@ static json_t *record_json(const Record *record)
     static const char *const copied[] = {"run", "program", "build_id", "mpi", "abi"};
     for (size_t i = 0; i < COUNT_OF(copied); i++)
         set_text(object, copied[i], &record->meta, copied[i]);
-    json_object_set_new(object, "rebuilt", json_boolean(is_rebuilt(record)));
+    json_object_set_new(object, "rebuilt",
+                        json_boolean(tool_symbols_program_rebuilt(&record->meta)));
     for (size_t i = 0; i < COUNT_OF(SWITCHES); i++)
         json_object_set_new(object, SWITCHES[i],
                             json_boolean(log_meta_number(&record->meta, SWITCHES[i], 0)));
@@ -242,8 +237,10 @@ static void print_job(const Story *story)
     tool_text_row(record->job.size ? "command" : "replays as", tool_text_command(command.items));
     tool_words_free(&command);
     tool_text_row("directory", log_format("%s", tool_record_get(record, "cwd", "unknown")));
-    tool_text_row("program", log_format("%s%s", log_meta_get(&record->meta, "program", "unknown"),
-                                        is_rebuilt(record) ? " (rebuilt since)" : ""));
+    tool_text_row(
+        "program",
+        log_format("%s%s", log_meta_get(&record->meta, "program", "unknown"),
+                   tool_symbols_program_rebuilt(&record->meta) ? " (rebuilt since)" : ""));
     tool_text_row("MPI", describe_mpi(record));
     tool_text_row("started", describe_start(record));
     if (duration(record) >= 0)

@@ -112,9 +112,9 @@ static json_t *item_json(const Trace *trace, const Item *item)
                                has_flag(trace, item, MESSAGE_UNEXPECTED), "short",
                                has_flag(trace, item, MESSAGE_SHORT));
     if (item->mismatch)
-        json_object_update_new(
-            object, json_pack("{so so}", "room", analysis_json_known(item->mismatch->room),
-                              "received", analysis_json_known(item->mismatch->received)));
+        json_object_update_new(object,
+                               json_pack("{so so}", "room", tool_json_known(item->mismatch->room),
+                                         "received", tool_json_known(item->mismatch->received)));
     return object;
 }
 

@@ -110,11 +110,6 @@ void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
     free(text.data);
 }
 
-static json_t *number_or_null(int number)
-{
-    return number < 0 ? json_null() : json_integer(number);
-}
-
 static json_t *account_json(Account account)
 {
     if (!account.move)
@@ -123,9 +118,10 @@ static json_t *account_json(Account account)
     for (uint32_t i = 0; account.indices && i < account.move->count; i++)
         json_array_append_new(indices, json_integer(account.indices[i]));
     return json_pack("{ss so so so so sb so}", "call", log_call_name(account.move->call), "place",
-                     tool_json_text(account.place), "sender", number_or_null(account.sender), "tag",
-                     number_or_null(account.tag), "sent_at", tool_json_text(account.sent_at),
-                     "cancelled", account.move->source == MOVE_CANCELLED, "indices", indices);
+                     tool_json_text(account.place), "sender", tool_json_known(account.sender),
+                     "tag", tool_json_known(account.tag), "sent_at",
+                     tool_json_text(account.sent_at), "cancelled",
+                     account.move->source == MOVE_CANCELLED, "indices", indices);
 }
 
 json_t *hunt_culprit_json(const Culprit *culprit, Trial *failing, Trial *passing)

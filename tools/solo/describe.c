@@ -20,12 +20,6 @@ char *tool_solo_ending(const RankStatus *status)
     return text;
 }
 
-static bool is_rebuilt(const Meta *meta)
-{
-    return tool_symbols_rebuilt(log_meta_get(meta, "program", ""),
-                                log_meta_get(meta, "build_id", ""));
-}
-
 static void print_json(const RankFile *file)
 {
     const Meta *meta = &file->meta;
@@ -33,9 +27,9 @@ static void print_json(const RankFile *file)
         "{so si si si so so sb sI sI sI sb so so so}", "extract", tool_json_text(file->path),
         "format", LOG_FORMAT_VERSION, "rank", file->rank, "size", file->size, "command",
         tool_json_meta(meta, "arg"), "directory", tool_json_text(log_meta_get(meta, "cwd", NULL)),
-        "rebuilt", is_rebuilt(meta), "bytes", (json_int_t)file->file_size, "received_bytes",
-        (json_int_t)log_meta_number(meta, "received", 0), "calls", (json_int_t)file->status.calls,
-        "failed", log_status_failed(&file->status), "ending",
+        "rebuilt", tool_symbols_program_rebuilt(meta), "bytes", (json_int_t)file->file_size,
+        "received_bytes", (json_int_t)log_meta_number(meta, "received", 0), "calls",
+        (json_int_t)file->status.calls, "failed", log_status_failed(&file->status), "ending",
         tool_json_take(tool_solo_ending(&file->status)), "backtrace",
         tool_symbols_json(&file->status.ending.backtrace), "environment",
         tool_json_meta(meta, "env"));
@@ -58,8 +52,9 @@ static void print_text(const RankFile *file)
                                         file->size, LOG_FORMAT_VERSION));
     tool_text_row("runs", command.count ? tool_text_command(command.items) : log_format("unknown"));
     tool_text_row("directory", log_format("%s", log_meta_get(meta, "cwd", "unknown")));
-    tool_text_row("program", log_format("%s%s", log_meta_get(meta, "program", "unknown"),
-                                        is_rebuilt(meta) ? " (rebuilt since)" : ""));
+    tool_text_row("program",
+                  log_format("%s%s", log_meta_get(meta, "program", "unknown"),
+                             tool_symbols_program_rebuilt(meta) ? " (rebuilt since)" : ""));
     tool_text_row("MPI", log_format("%s", log_meta_get(meta, "mpi", "unknown")));
     tool_text_row("host", log_format("%s", log_meta_get(meta, "host", "unknown")));
     tool_text_row("stdin", log_format("%s", log_meta_get(meta, "stdin", "unknown")));
