@@ -15,6 +15,7 @@ liblog_liblog_a_SOURCES = \
     liblog/map.c liblog/map.h \
     liblog/meta.c liblog/meta.h \
     liblog/model.h \
+    liblog/now.h \
     liblog/pending.c liblog/pending.h \
     liblog/plan.h \
     liblog/reader.c liblog/reader.h \

@@ -12,6 +12,7 @@
 #include "libreplay/series.h"
 #include "libshim/clock.h"
 #include "libshim/dispatch.h"
+#include "liblog/now.h"
 
 /* Extra reads stop at the next recorded time, so that it can still be given. A program that goes on
  * reading that same time for this long, and this often, is waiting for it to pass. */
@@ -99,9 +100,7 @@ static void give_recorded(Lane *lane, Reading *reading, const Reading *recorded)
 
 static void lose_patience(Lane *lane)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    int64_t now = time.tv_sec * 1000000000 + time.tv_nsec;
+    int64_t now = (int64_t)log_now(CLOCK_MONOTONIC);
     if (lane->stopped_reads++ == 0)
         lane->stopped_since = now;
     lane->is_unbound =

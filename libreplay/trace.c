@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <time.h>
 
 #include "libreplay/log.h"
 #include "libshim/backtrace.h"
 #include "libshim/modules.h"
 #include "libshim/process.h"
+#include "liblog/now.h"
 
 enum { SITE_VARIANTS = 2 * SITE_CHOICE, BINDING_FRAMES = 24 };
 
@@ -42,9 +42,7 @@ static struct {
 /* The only clock that different hosts agree on. */
 static uint64_t now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    return log_now(CLOCK_REALTIME);
 }
 
 static void put(Entry entry)

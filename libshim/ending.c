@@ -8,13 +8,13 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "libshim/backtrace.h"
 #include "libshim/dispatch.h"
 #include "libshim/interpose.h"
 #include "libshim/modules.h"
+#include "liblog/now.h"
 
 #if defined(__x86_64__)
 #define STACK_POINTER(context) ((Word)(context)->uc_mcontext.gregs[REG_RSP])
@@ -50,9 +50,7 @@ static bool note(EndingKind kind, int code, const char *text, const void *signal
         return false;
     Call *call = shim_thread.call;
     shim_thread.call = call ? call : &(Call){0};
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    ending->time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    ending->time = log_now(CLOCK_REALTIME);
     ending->code = code;
     ending->calls = shim_status->calls;
     ending->address = 0;

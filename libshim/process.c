@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "libshim/modules.h"
+#include "liblog/now.h"
 
 #define DESCENDANT_VARIABLE "MPIRR_INSIDE_RANK"
 
@@ -87,9 +87,7 @@ void shim_process_describe(Meta *meta)
     log_meta_add(meta, "cwd", start_dir);
     log_meta_add_host(meta);
     log_meta_add_number(meta, "pid", getpid());
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    log_meta_add_number(meta, "time", now.tv_sec * 1000000000LL + now.tv_nsec);
+    log_meta_add_number(meta, "time", (long long)log_now(CLOCK_REALTIME));
     log_meta_add_environment(meta);
 }
 

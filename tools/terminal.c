@@ -3,8 +3,9 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "liblog/now.h"
 
 static const double FIRST_DELAY = 0.5, INTERVAL = 0.1;
 
@@ -49,14 +50,10 @@ void tool_progress_end(void)
 
 double tool_seconds(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return (double)log_now(CLOCK_MONOTONIC) / 1e9;
 }
 
 uint64_t tool_nanoseconds(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return log_now(CLOCK_REALTIME);
 }

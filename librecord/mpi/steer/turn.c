@@ -5,6 +5,7 @@
 
 #include "librecord/mpi/inner.h"
 #include "libshim/mpi/probe.h"
+#include "liblog/now.h"
 
 enum { FIRST_NAP = 20000, LONGEST_NAP = MILLISECOND };
 
@@ -106,9 +107,7 @@ bool steer_turn_progress(const Turn *turn)
 
 uint64_t steer_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 * MILLISECOND + (uint64_t)now.tv_nsec;
+    return log_now(CLOCK_MONOTONIC);
 }
 
 bool steer_hold(const Turn *turn, bool (*ready)(const Turn *), uint64_t limit)
