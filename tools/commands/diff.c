@@ -360,7 +360,7 @@ static int run(const Arguments *arguments)
 }
 
 TOOL_COMMAND(.name = "diff", .summary = "show where two runs part",
-             .usage = "GOOD BAD [OPTION...] [-- COMMAND...]",
+             .usage = "GOOD BAD [OPTIONS] [-- COMMAND...]",
              .description =
                  "Shows the causally first match that differs between two records, and then the\n"
                  "sends that changed. Poll counts and clocks come last. It replays a record that\n"

@@ -1,3 +1,4 @@
+/* mpirr export */
 #include "tools/cli.h"
 #include "tools/export/formats.h"
 #include "tools/export/selection.h"
@@ -56,7 +57,7 @@ static const Option options[] = {
 };
 
 TOOL_COMMAND(.name = "export", .summary = "write a timeline for Perfetto, Vampir or Jumpshot",
-             .usage = "[DIR] --format FORMAT -o PATH [OPTIONS] [-- COMMAND]",
+             .usage = "[DIR] --format FORMAT -o PATH [OPTIONS] [-- COMMAND...]",
              .description =
                  "Writes the run as a timeline: a track for each rank, calls as states, messages\n"
                  "as arrows, and marks on the races and the failure. Times are those of a traced\n"

@@ -272,7 +272,8 @@ static void print_counts(const Story *story)
     }
     char *size = tool_text_size(total.bytes);
     tool_text_row("size", total.receives && story->outcome != OUTCOME_RUNNING
-                              ? log_format("%s, %.3f bytes per receive", size,
+                              ? log_format("%s, %.*f bytes per receive", size,
+                                           total.bytes < total.receives ? 3 : 1,
                                            (double)total.bytes / (double)total.receives)
                               : log_format("%s", size));
     free(size);

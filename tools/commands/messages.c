@@ -199,7 +199,7 @@ static int run(const Arguments *arguments)
 
 TOOL_COMMAND(.name = "messages",
              .summary = "pair every send with its receive, and list what is left",
-             .usage = "[DIR] [OPTION...] [-- COMMAND...]",
+             .usage = "[DIR] [OPTIONS] [-- COMMAND...]",
              .description =
                  "Pairs each send with its receive, and says whether it was sent before the\n"
                  "receive was posted. Exits with 1 if a message was never received, a receive was\n"

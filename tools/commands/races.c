@@ -194,7 +194,7 @@ static int run(const Arguments *arguments)
 
 TOOL_COMMAND(.name = "races",
              .summary = "list the receives that could have matched another message",
-             .usage = "[DIR] [OPTION...] [-- COMMAND...]",
+             .usage = "[DIR] [OPTIONS] [-- COMMAND...]",
              .description =
                  "Lists by source line each receive or probe that could have matched another\n"
                  "message, with the sends that competed for it. Those that a failure depends on\n"

@@ -1,3 +1,4 @@
+/* mpirr report */
 #include "tools/report/report.h"
 #include "tools/cli.h"
 #include "tools/export/selection.h"
@@ -31,7 +32,7 @@ static const Option options[] = {
 };
 
 TOOL_COMMAND(.name = "report", .summary = "write one HTML page that explains a run",
-             .usage = "[DIR] [-o FILE] [OPTIONS] [-- COMMAND]",
+             .usage = "[DIR] [-o FILE] [OPTIONS] [-- COMMAND...]",
              .description =
                  "Writes a self-contained page to attach to a bug: how the run ended, its races,\n"
                  "a message diagram around the failure, and the traffic matrix. A traced replay\n"
