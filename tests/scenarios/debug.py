@@ -55,8 +55,8 @@ def navigation(case):
     described = f"from rank {second['source']}, message {second['message_id']}, tag 0"
     session = debug(
         case, f"mpirr receive {second['source']} {second['message_id']}", "mpirr receives 1",
-        "mpirr call 2", "break add_sample", "run", "break replay_call", "delete", "mpirr receive 9 9",
-        "mpirr call x", "start", options=["--rank", "0"])
+        "mpirr call 2", "break add_sample", "run", "break replay_call", "delete",
+        "mpirr receive 9 9", "mpirr call x", "start", options=["--rank", "0"])
     session.expect(r"in call 3 of \d+, and has received 2 messages", rf"  2  MPI_Recv {described}",
                    r"starting over(?s:.*)in call 2 of \d+, and has received 0 messages",
                    r"Breakpoint 1, add_sample \(", r"Temporary breakpoint 3, main", stream="stdout")
