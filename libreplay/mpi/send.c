@@ -4,8 +4,8 @@
  * receive that released it may be parked. So each is made from a copy, and waited for only a while.
  */
 #include <sys/param.h>
-#include <time.h>
 
+#include "liblog/now.h"
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 
@@ -25,9 +25,7 @@ static size_t backlog_limit = FIRST_BACKLOG_LIMIT;
 
 static int64_t microseconds(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return (int64_t)(log_now(CLOCK_MONOTONIC) / 1000);
 }
 
 /* The program may rely on a synchronous send's completion outside MPI. If the run finished, every
