@@ -26,6 +26,8 @@
 #define HANDLE(type, word) ((type)shim_pointer(word))
 #define WORD(handle) ((Word)(handle))
 
+enum { HANDLE_SPACING = 128 }; /* handles point to objects of at least this size */
+
 /* Predefined handles are the addresses of the library's variables. */
 #undef OMPI_PREDEFINED_GLOBAL
 #define OMPI_PREDEFINED_GLOBAL(type, global)                                                       \
@@ -61,6 +63,8 @@ static inline bool shim_request_is_shared(MPI_Request handle)
 #define HANDLE(type, word) ((type)(word))
 #define WORD(handle) ((Word)(unsigned)(handle))
 
+enum { HANDLE_SPACING = 1 };
+
 static inline int64_t shim_status_bytes(const MPI_Status *status)
 {
     return (int64_t)((unsigned)status->count_hi_and_cancelled >> 1) << 32 |
@@ -86,9 +90,13 @@ static inline bool shim_request_is_shared(MPI_Request handle)
 
 #endif
 
+/* Only runs of handles are scattered. Those that MPI makes in a row stay neighbours, so that a walk
+ * through a table too large for the cache does not miss at each step. */
 static inline size_t shim_handle_hash(Word handle)
 {
-    return (size_t)(handle * 0x9e3779b97f4a7c15U >> 32);
+    enum { RUN = 256 };
+    Word ordinal = handle / HANDLE_SPACING;
+    return (size_t)(ordinal + (ordinal / RUN * 0x9e3779b97f4a7c15U >> 32));
 }
 
 /* A rank or tag as records spell it. */
