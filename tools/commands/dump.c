@@ -13,7 +13,7 @@
 #include "tools/ranks.h"
 #include "tools/terminal.h"
 
-enum { BUFFER_SIZE = 1 << 16, LONGEST_LINE = 1024, DIGITS = 20 };
+enum { BUFFER_SIZE = 1 << 16, LONGEST_LINE = 1024 };
 
 static RankList ranks;
 static long long from, to = INT64_MAX;
@@ -39,21 +39,17 @@ static const Option options[] = {
 
 static char buffer[BUFFER_SIZE + LONGEST_LINE];
 
-#define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
+#define PUT(out, literal) ((char *)memcpy(out, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
 #define KEY(out, key) PUT(out, ",\"" key "\":")
 
 static inline char *put_unsigned(char *out, uint64_t value)
 {
-    if (value < 10) {
-        *out = (char)('0' + value);
-        return out + 1;
-    }
-    char digits[2 * DIGITS];
-    char *first = digits + DIGITS;
-    for (; value; value /= 10)
-        *--first = (char)('0' + value % 10);
-    memcpy(out, first, DIGITS);
-    return out + (digits + DIGITS - first);
+    char *end = out + 1;
+    for (uint64_t rest = value; rest >= 10; rest /= 10)
+        end++;
+    for (char *digit = end; digit > out; value /= 10)
+        *--digit = (char)('0' + value % 10);
+    return end;
 }
 
 static inline char *put_signed(char *out, int64_t value)
