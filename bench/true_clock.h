@@ -2,5 +2,5 @@
 #include <dlfcn.h>
 #include <time.h>
 
-#define clock_gettime                                                                              \
-    ((int (*)(clockid_t, struct timespec *))dlsym(dlopen("libc.so.6", RTLD_LAZY), "clock_gettime"))
+#define LIBC(name) ((__typeof__(&name))dlsym(dlopen("libc.so.6", RTLD_LAZY), #name))
+#define clock_gettime LIBC(clock_gettime)

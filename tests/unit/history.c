@@ -85,12 +85,20 @@ START_TEST(ids_follow_posting_order_whatever_the_order_observed)
             open[at] = open[--held];
         }
     }
-    ck_assert(pending.count == 0 && pending.patterns.count == 0 && pending.turns.count == 0);
+    ck_assert(pending.count == 0 && pending.turns.count == 0);
     start_reading();
     for (int i = 0; i < COUNT; i++) {
         Step step = next(EVENT_RECEIVE);
         REQUIRE(step.event.peer == observed[i].peer && step.message_id == observed[i].id);
     }
+}
+END_TEST
+
+START_TEST(patterns_do_not_pile_up_with_the_tags_used)
+{
+    for (int32_t tag = 0; tag < 4 * PENDING_KEPT_PATTERNS; tag++)
+        log_pending_remove(&pending, log_pending_post(&pending, LOG_COMM_WORLD, 0, tag));
+    ck_assert_uint_le(pending.patterns.count, PENDING_KEPT_PATTERNS);
 }
 END_TEST
 
@@ -177,6 +185,7 @@ END_TEST
 void history_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, ids_follow_posting_order_whatever_the_order_observed, 0, 20);
+    tcase_add_test(tests, patterns_do_not_pile_up_with_the_tags_used);
     tcase_add_test(tests, each_kind_of_fate_is_known_at_the_posting);
     tcase_add_loop_test(tests, a_fate_is_found_at_the_windows_edge_and_beyond, 0, 6);
     tcase_add_test(tests, a_probe_names_the_message_that_the_next_receive_takes);
