@@ -82,8 +82,8 @@ def divergence(case):
 def terminal(case):
     case.record(status=None)
     with Terminal(case, [case.tool, "debug", "record", "--", "-nx"], **REPLAY_TIMING) as gdb:
-        def say(line, answer):
-            gdb.type(line + "\n")
+        def say(line, answer, end="\n"):
+            gdb.type(line + end)
             gdb.expect(answer + r"(?s:.*)\(gdb\) ")
         gdb.expect(r"Debugging rank 1(?s:.*)\(gdb\) ")
         say("watch guilty if guilty == 1", "watchpoint 1")
@@ -91,7 +91,7 @@ def terminal(case):
         gdb.type("call (int)sleep(1000)\n")
         pid = gdb.job.rank_pid(1)
         gdb.job.wait_until(lambda: "nanosleep" in open(f"/proc/{pid}/wchan").read(), "the sleep")
-        say("\x03", "SIGINT")
+        say("\x03", "SIGINT", end="")
         say("mpirr restart", "before call 1")
         say("continue", "New value = 1")
         say("continue", SEGFAULT)
