@@ -124,10 +124,8 @@ void sleep_ms(int milliseconds)
     usleep((useconds_t)milliseconds * 1000);
 }
 
-void require(int holds, const char *text, const char *file, int line)
+void unmet(const char *text, const char *file, int line)
 {
-    if (holds)
-        return;
     fprintf(stderr, "%s:%d: on rank %d, %s does not hold\n", file, line, rank, text);
     _exit(3);
 }

@@ -49,7 +49,13 @@ void sleep_ms(int milliseconds);
 
 /* Ends the rank with status 3 unless the condition holds. */
 #define REQUIRE(condition) require(condition, #condition, __FILE__, __LINE__)
-void require(int holds, const char *text, const char *file, int line);
+__attribute__((noreturn)) void unmet(const char *text, const char *file, int line);
+
+static inline void require(int holds, const char *text, const char *file, int line)
+{
+    if (!holds)
+        unmet(text, file, line);
+}
 
 #ifdef __cplusplus
 }
