@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from . import compiler, processes
+from . import compiler, processes, sanitizers
 from .job import Job
 
 # How long, in milliseconds, a rank of a replay waits at a gate. See tests/programs/steer.h.
@@ -22,6 +22,9 @@ class Case:
         self.librecord = build / "librecord/librecord.so"
         self.libreplay = build / "libreplay/libreplay.so"
         self.env = dict(mpi.environment if mpi else {})  # of every command
+        self.sanitizer_flags = sanitizers.flags(build)
+        if self.sanitizer_flags:
+            self.env |= sanitizers.ENVIRONMENT
         self.jobs = []
 
     def compile(self, name=None, *flags):
@@ -29,7 +32,8 @@ class Case:
         if name is None:
             name = self.entry.program
             flags = [*shlex.split(self.entry.options.get("cflags", "")), *flags]
-        return compiler.build(self.build / "tests/cache" / self.mpi.name, self.mpi, name, flags)
+        return compiler.build(self.build / "tests/cache" / self.mpi.name, self.mpi, name,
+                              [*flags, *self.sanitizer_flags])
 
     def command(self, *arguments, ranks=None, program=None, wrapper=()):
         """The launcher's command line. Whatever is not given comes from the list."""

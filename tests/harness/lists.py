@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from . import TESTS
 
-RUNNER_KEYS = ("mpi", "needs", "cflags", "each")
+RUNNER_KEYS = ("mpi", "needs", "cflags", "each", "asan")
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,8 @@ def execute(case):
     shutil.rmtree(case.dir, ignore_errors=True)
     case.dir.mkdir(parents=True)
     try:
+        if case.sanitizer_flags and case.entry.options.get("asan") == "no":
+            raise Skip("it cannot hold under AddressSanitizer")
         module, function = case.entry.scenario.split(".")
         getattr(importlib.import_module(f"scenarios.{module}"), function)(
             case, **case.entry.keywords)

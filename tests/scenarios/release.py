@@ -82,8 +82,8 @@ def build_reader(case, prefix, source, *flags):
                       f"--define-variable=includedir={prefix}/include"],
                      env={"PKG_CONFIG_PATH": description.parent}).stdout
     program = case.dir / (SOURCE / source).stem
-    case.run(["cc", "-Wall", "-Wextra", "-Werror", "-pedantic", *flags, SOURCE / source,
-              *shlex.split(found), f"-Wl,-rpath,{libdir}", "-o", program])
+    case.run(["cc", "-Wall", "-Wextra", "-Werror", "-pedantic", *flags, *case.sanitizer_flags,
+              SOURCE / source, *shlex.split(found), f"-Wl,-rpath,{libdir}", "-o", program])
     return program
 
 
