@@ -24,7 +24,7 @@
 #define STACK_POINTER(context) ((void)(context), UINTPTR_MAX)
 #endif
 
-enum { ALTERNATE_STACK = 256 << 10, STACK_REACH = 64 << 10 };
+enum { ALTERNATE_STACK = 256 << 10, STACK_REACH = 64 << 10, ABORT_GRACE_SECONDS = 10 };
 
 static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGSYS, SIGTRAP};
 static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU};
@@ -68,6 +68,13 @@ void shim_ending_note(EndingKind kind, int code, const char *text)
 {
     if (note(kind, code, text, NULL))
         shim_backend->ending(true);
+}
+
+void shim_ending_await(void)
+{
+    for (unsigned left = ABORT_GRACE_SECONDS; left > 0;)
+        left = sleep(left);
+    _exit(shim_status->ending.code);
 }
 
 /* A handler for a request to end often cleans up, and then raises the signal again. */

@@ -16,4 +16,8 @@ void shim_ending_watch_thread(void);
 /* For an ending that is not a signal or exit. `text` may be NULL. */
 void shim_ending_note(EndingKind kind, int code, const char *text);
 
+/* For when MPI's abort comes back, as MPICH 5's does once it has told the launcher. How far the
+ * rank got before it was killed would be a matter of chance, so it goes no further. */
+_Noreturn void shim_ending_await(void);
+
 #endif

@@ -46,6 +46,17 @@ int replay_init(Call *call)
     return result;
 }
 
+/* Under Open MPI 5, a rank's death can let the others out of MPI_Finalize. In a replay that rank is
+ * held, so they never come out, and their observers must finish before they go in. */
+static void finish_observers_if_stuck(const Event *event)
+{
+    Need need = shim_plain_need(event);
+    for (uint64_t tries = 1; replay_log_others() == OTHERS_RUNNING; tries++)
+        replay_retry(tries, &need);
+    if (replay_log_others() == OTHERS_STOPPED)
+        replay_announce(BOARD_PARKED);
+}
+
 int replay_finalize(Call *call)
 {
     Event event = shim_plain_event(call);
@@ -55,7 +66,12 @@ int replay_finalize(Call *call)
         replay_deliver_backlog();
     if (replayer.head && shim_world.users == 1)
         shim_progress_close();
-    return replay_plain(call);
+    replay_expect(call, &event);
+    replay_log_consume();
+    if (replay_observers && replayer.supervised && replayer.file.status.finalized &&
+        shim_world.users == 1 && call->id == CALL_MPI_Finalize)
+        finish_observers_if_stuck(&event);
+    return replay_plain_run(call, &event);
 }
 
 /* The digest is only compared when no call was under way: a kill may have split its update. */

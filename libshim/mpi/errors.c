@@ -169,6 +169,8 @@ void shim_errors_raise(void)
     if (!was_locked)
         shim_unlock();
     REAL(MPI_Comm_call_errhandler)(comm.handle, raised.code);
+    if (comm.handler == MPI_ERRORS_ARE_FATAL)
+        shim_ending_await();
 
     shim_lock();
     cover();

@@ -95,7 +95,10 @@ int shim_world_finalize(Call *call)
 int shim_world_abort(Call *call)
 {
     shim_ending_note(ENDING_ABORT, (int)call->args[1], NULL);
-    return shim_forward_unlocked(call);
+    int result = shim_forward_unlocked(call);
+    if (result == MPI_SUCCESS)
+        shim_ending_await();
+    return result;
 }
 
 char *shim_world_version(void)

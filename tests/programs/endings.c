@@ -102,8 +102,10 @@ __attribute__((noinline)) static void fail(void)
 #ifdef THROW
     throw_uncaught();
 #endif
-    if (is("mpi-abort"))
+    if (is("mpi-abort")) {
         MPI_Abort(WORLD, 42);
+        say("MPI_Abort has returned");
+    }
     if (is("exit"))
         exit(9);
     if (is("exit-0"))
