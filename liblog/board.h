@@ -43,6 +43,7 @@ enum {
 typedef struct {
     _Atomic uint32_t state;
     _Atomic uint32_t release; /* the supervisor's */
+    uint32_t is_abandoned;    /* the supervisor's: another rank fails short of MPI_Finalize */
     int32_t pid;
     _Atomic uint32_t doubts;
     _Atomic uint32_t remarked; /* in rank 0's slot: the doubts that one rank has voiced for all */

@@ -131,36 +131,31 @@ const Activity *replay_log_last_activity(void)
     return &unknown;
 }
 
-static bool has_reached_finalize(const BoardSlot *slot)
+static bool is_finishing(const BoardSlot *slot)
 {
     for (int i = 0; i < STATUS_THREADS; i++)
         if (log_call_info(slot->status.threads[i].call)->shape == SHAPE_FINALIZE &&
             slot->status.threads[i].state == ACTIVITY_INSIDE &&
             (slot->status.threads[i].call == CALL_MPI_Finalize || slot->exhausted))
             return true;
-    return slot->status.finalized;
+    return slot->state > BOARD_RUNNING || slot->status.finalized;
 }
 
-Others replay_log_others(void)
+bool replay_log_all_are_finishing(void)
 {
-    static Others others = OTHERS_FINISHING;
     static int rank;
     static BoardSlot *slot;
     for (; rank < replayer.file.size; rank++) {
         slot = slot ? slot : shim_process_map_slot(rank);
         if (!slot)
             continue;
-        bool has_stopped = slot->state > BOARD_RUNNING;
-        if (rank != replayer.file.rank && !has_reached_finalize(slot)) {
-            if (!has_stopped)
-                return OTHERS_RUNNING;
-            others = OTHERS_STOPPED;
-        }
+        if (rank != replayer.file.rank && !is_finishing(slot))
+            return false;
         size_t skip = (uintptr_t)slot % (size_t)getpagesize();
         munmap((char *)slot - skip, skip + sizeof *slot);
         slot = NULL;
     }
-    return others;
+    return true;
 }
 
 bool replay_log_doubt(uint32_t doubt)

@@ -72,14 +72,8 @@ static inline bool replay_log_was_killed(void)
     return kind == ENDING_NONE || kind == ENDING_KILLED;
 }
 
-/* What the board shows of the other ranks. */
-typedef enum {
-    OTHERS_RUNNING,   /* one is still on its way to MPI_Finalize */
-    OTHERS_FINISHING, /* all are in it or past it */
-    OTHERS_STOPPED,   /* the same, except for some that are held short of it */
-} Others;
-
-Others replay_log_others(void);
+/* Whether the board shows every rank to be in or past MPI_Finalize, or held. */
+bool replay_log_all_are_finishing(void);
 
 /* Notes a DOUBT_ on the board. Returns whether it is new, and so needs a remark. */
 bool replay_log_doubt(uint32_t doubt);

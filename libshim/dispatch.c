@@ -2,6 +2,7 @@
 
 #include "libshim/bind.h"
 #include "libshim/modules.h"
+#include "libshim/swallow.h"
 
 static RankStatus unrecorded;
 
@@ -74,13 +75,15 @@ static inline void begin(const Call *call, Activity *activity, bool threaded)
 }
 
 /* The error handler runs last, as the program's own code: it may call MPI, or never return. */
-static inline void end(const Call *call, Call *outer, bool counted)
+static inline int end(const Call *call, Call *outer, bool counted, int result)
 {
     shim_thread.call = outer;
-    if (UNLIKELY(shim_thread.raised.pending))
+    if (UNLIKELY(shim_thread.raised.pending)) {
         shim_backend->raise();
+        result = shim_swallows_errors ? 0 : result;
+    }
     if (!counted)
-        return;
+        return result;
     Activity *activity = shim_activity();
     if (outer) {
         activity->call = outer->id;
@@ -90,6 +93,7 @@ static inline void end(const Call *call, Call *outer, bool counted)
         activity->state = ACTIVITY_RETURNED;
         activity->need_count = 0;
     }
+    return result;
 }
 
 /* A callback of the program that ends in a tail call leaves MPI's return address behind. But no MPI
@@ -132,8 +136,7 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     int result = (enabled ? handler_of(shape) : shim_backend->handlers[shape])(call);
     if (!was_locked)
         shim_unlock();
-    end(call, outer, counted);
-    return result;
+    return end(call, outer, counted, result);
 }
 
 int shim_dispatch(Call *call)
@@ -143,7 +146,5 @@ int shim_dispatch(Call *call)
         return dispatch_slowly(call);
     shim_thread.call = call;
     begin(call, &shim_status->threads[0], false);
-    int result = handler(call);
-    end(call, NULL, true);
-    return result;
+    return end(call, NULL, true, handler(call));
 }

@@ -33,6 +33,7 @@ SHIM_SOURCES = \
     libshim/jump.c \
     libshim/modules.c libshim/modules.h \
     libshim/process.c libshim/process.h \
+    libshim/swallow.c libshim/swallow.h \
     libshim/thread.c libshim/thread.h \
     libshim/warning.h
 

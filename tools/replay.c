@@ -154,14 +154,25 @@ static void free_replay(Replay *replay)
     free(replay);
 }
 
+static bool create_board(Replay *replay)
+{
+    const Story *story = &replay->story;
+    if (!tool_board_create(&replay->board, story->record->size))
+        return false;
+    bool abandons = story->first_failed >= 0 && !story->ranks[story->first_failed].finalized;
+    for (int rank = 0; rank < story->record->size; rank++)
+        replay->board.slots[rank].is_abandoned = abandons && story->ranks[rank].finalized;
+    return true;
+}
+
 Replay *tool_replay_start(const ReplaySpec *spec)
 {
     Replay *replay = log_alloc(1, sizeof *replay);
     replay->hold = spec->hold;
     replay->verdict.rank = -1;
     tool_story_skim(&replay->story, spec->record);
-    if (!check_record(&replay->story, spec->partial) ||
-        !tool_board_create(&replay->board, spec->record->size) || !start_job(replay, spec)) {
+    if (!check_record(&replay->story, spec->partial) || !create_board(replay) ||
+        !start_job(replay, spec)) {
         free_replay(replay);
         return NULL;
     }

@@ -46,17 +46,6 @@ int replay_init(Call *call)
     return result;
 }
 
-/* Under Open MPI 5, a rank's death can let the others out of MPI_Finalize. In a replay that rank is
- * held, so they never come out, and their observers must finish before they go in. */
-static void finish_observers_if_stuck(const Event *event)
-{
-    Need need = shim_plain_need(event);
-    for (uint64_t tries = 1; replay_log_others() == OTHERS_RUNNING; tries++)
-        replay_retry(tries, &need);
-    if (replay_log_others() == OTHERS_STOPPED)
-        replay_announce(BOARD_PARKED);
-}
-
 int replay_finalize(Call *call)
 {
     Event event = shim_plain_event(call);
@@ -68,9 +57,11 @@ int replay_finalize(Call *call)
         shim_progress_close();
     replay_expect(call, &event);
     replay_log_consume();
-    if (replay_observers && replayer.supervised && replayer.file.status.finalized &&
-        shim_world.users == 1 && call->id == CALL_MPI_Finalize)
-        finish_observers_if_stuck(&event);
+
+    /* Under Open MPI 5 a rank's death lets the others out of MPI_Finalize. Here that rank is held,
+     * so this one never comes out, and its observers must finish now. */
+    if (replay_observers && replayer.slot->is_abandoned && call->id == CALL_MPI_Finalize)
+        replay_announce(BOARD_PARKED);
     return replay_plain_run(call, &event);
 }
 

@@ -53,7 +53,7 @@ void replay_deliver_backlog(void)
     int64_t began = microseconds();
     Need need = {NEED_OTHER, CALL_MPI_Finalize, LOG_COMM_NONE, LOG_ANY, 0};
     for (uint64_t tries = 1; shim_outbox_tidy() > 0; tries++) {
-        if (replayer.supervised && replay_log_others() != OTHERS_RUNNING)
+        if (replayer.supervised && replay_log_all_are_finishing())
             return;
         if (!replayer.supervised && microseconds() - began > UNSUPERVISED_PATIENCE) {
             log_remark("rank %d enters MPI_Finalize with sends that nobody has received; a rank "

@@ -2,6 +2,7 @@
 
 #include "libshim/ending.h"
 #include "libshim/mpi/world.h"
+#include "libshim/swallow.h"
 
 /* On MPICH, a communicator that was never given a handler uses that of a predefined one. */
 #ifdef OPEN_MPI
@@ -17,7 +18,9 @@ static void on_error(MPI_Comm *comm, int *code, ...)
 {
     const Call *call = shim_thread.call;
     shim_thread.raised = (Raised){true, call ? call->id : CALL_NONE, *code, WORD(*comm)};
-    if (!call)
+    if (call)
+        shim_swallowed_code = *code;
+    else
         shim_errors_raise();
 }
 
@@ -33,10 +36,27 @@ void shim_errors_drop(Comm *comm)
     comm->has_handler = false;
 }
 
+/* Makes a harmless mistake, to see what MPI then returns. */
+static void try_stand_in(MPI_Comm comm)
+{
+    Raised raised = shim_thread.raised;
+    shim_thread.raised.pending = false;
+    if (REAL(MPI_Pack_size)(-1, MPI_BYTE, comm, &(int){0}) == MPI_SUCCESS &&
+        shim_thread.raised.pending)
+        shim_swallow_undo();
+    shim_thread.raised = raised;
+}
+
 static void install(const Comm *comm)
 {
-    if (!comm->has_handler || comm->handler != MPI_ERRORS_RETURN)
-        REAL(MPI_Comm_set_errhandler)(comm->handle, stand_in);
+    static bool is_tried;
+    if (comm->has_handler && comm->handler == MPI_ERRORS_RETURN)
+        return;
+    REAL(MPI_Comm_set_errhandler)(comm->handle, stand_in);
+    if (!is_tried && shim_thread.call) {
+        is_tried = true;
+        try_stand_in(comm->handle);
+    }
 }
 
 /* Takes over the handler that MPI has for the communicator now. */

@@ -28,6 +28,8 @@ class Cluster:
         """Without `tcp`, only the launcher uses the network, and MPI uses shared memory. Over UCX's
         TCP, MPICH 4.0 often hangs in MPI_Finalize by itself: one rank waits for an answer from
         others that have gone on to the launcher's barrier."""
+        if case.mpi.standard > 4.0:
+            raise Skip("between these hosts MPICH 5 leaves messages undelivered, without mpirr too")
         self.transports = "self,tcp" if tcp else "self,sm"
         self.case = case
         self.local = case.dir / "local"

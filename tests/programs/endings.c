@@ -106,6 +106,12 @@ __attribute__((noinline)) static void fail(void)
         MPI_Abort(WORLD, 42);
         say("MPI_Abort has returned");
     }
+    if (is("bad-send"))
+        MPI_Send(&rank, 1, MPI_INT, size, 0, WORLD);
+    if (is("bad-receive"))
+        receive_int(size, 0, WORLD);
+    if (is("bad-probe"))
+        MPI_Iprobe(size, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
     if (is("exit"))
         exit(9);
     if (is("exit-0"))

@@ -96,7 +96,8 @@ static void callbacks(void)
     MPI_Comm_dup(WORLD, &comm);
     MPI_Comm_create_errhandler(handle, &handler);
     MPI_Comm_set_errhandler(comm, handler);
-    MPI_Send(&rank, 1, MPI_INT, size, TAG_HANDLED, comm);
+    int result = MPI_Send(&rank, 1, MPI_INT, size, TAG_HANDLED, comm);
+    say("the handled call returned class %d", class_of(result));
 
     int key;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, delete_attribute, &key, NULL);

@@ -5,6 +5,7 @@ import shutil
 import sys
 import zlib
 
+from harness import Skip
 from harness.case import PATIENCE
 
 from .debug import batch
@@ -47,6 +48,8 @@ def sample(case):
     """The name chooses a rank. Rank 0 sees most races, so one of the two families runs that."""
     if case.arguments == ("shared",):
         return refused(case)
+    if case.entry.program == "sessions.c" and case.mpi.family == "openmpi":
+        raise Skip("Open MPI makes no communicator from a group without its launcher")
     number = zlib.crc32(case.entry.name.encode())
     rank = 0 if number % 2 == (case.mpi.family == "mpich") else 1 + number // 2 % (case.ranks - 1)
     alone(case, range(case.ranks) if EVERY_RANK else [rank])
