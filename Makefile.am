@@ -8,23 +8,19 @@ PRELOAD_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec
 bin_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES =
-BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = README.md
 TESTS =
 
-include liblog/local.mk
+COMMON_ARCHIVES = libcontrol/libcontrol.a libformat/libformat.a libbase/libbase.a
+
+include libbase/local.mk
+include libformat/local.mk
+include libcontrol/local.mk
 include libshim/local.mk
 include librecord/local.mk
-include libextract/local.mk
 include libreplay/local.mk
-include libsolo/local.mk
 include tools/local.mk
-include tools/analysis/local.mk
-include tools/export/local.mk
-include tools/hunt/local.mk
-include tools/report/local.mk
-include tools/solo/local.mk
 include libmpirr/local.mk
 include docs/local.mk
 include packaging/local.mk

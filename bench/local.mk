@@ -1,4 +1,10 @@
-EXTRA_DIST += bench/loads.py bench/run.py bench/scale.c bench/true_clock.h
+EXTRA_DIST += bench/hunt.py bench/loads.py bench/run.py bench/scale.c bench/true_clock.h
+
+check_PROGRAMS += bench/traces
+bench_traces_CPPFLAGS = $(TOOLS_CPPFLAGS)
+bench_traces_LDADD = $(TOOLS_LIBS)
+bench_traces_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+bench_traces_SOURCES = bench/traces.c $(SYNTHETIC)
 
 .PHONY: bench
 bench: all

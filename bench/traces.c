@@ -142,6 +142,7 @@ int main(int argc, char **argv)
         synthetic_close(run);
         return 0;
     }
-    log_fatal("usage: traces exchange|farm|halo|pipeline|preposted|ring RANKS MESSAGES DIR, with 2 "
-              "to 64 ranks");
+    base_fatal(
+        "usage: traces exchange|farm|halo|pipeline|preposted|ring RANKS MESSAGES DIR, with 2 "
+        "to 64 ranks");
 }

@@ -1,4 +1,4 @@
-/* The installed reader API: opaque handles around tools/record.h and liblog/history.h. */
+/* The installed reader API: opaque handles around libformat/record.h and libformat/history.h. */
 #pragma GCC visibility push(default)
 #include "mpirr/reader.h"
 #pragma GCC visibility pop
@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "liblog/calls.h"
-#include "liblog/history.h"
-#include "tools/events.h"
-#include "tools/record.h"
+#include "libformat/calls.h"
+#include "libformat/history.h"
+#include "libformat/fields.h"
+#include "libformat/record.h"
 
 /* The public numbers are the internal ones, which may therefore never change. */
 _Static_assert(MPIRR_OK == (int)LOG_OK && MPIRR_MISSING == (int)LOG_MISSING &&
@@ -66,25 +66,25 @@ static mpirr_status tell(const Condition *condition, const char **problem)
 
 static const char *find_value(const Meta *meta, const char *key, size_t index)
 {
-    const char *value = log_meta_next(meta, key, NULL);
+    const char *value = format_meta_next(meta, key, NULL);
     for (; value && index > 0; index--)
-        value = log_meta_next(meta, key, value);
+        value = format_meta_next(meta, key, value);
     return value;
 }
 
 mpirr_record *mpirr_record_open(const char *dir)
 {
-    mpirr_record *handle = log_alloc(1, sizeof *handle);
+    mpirr_record *handle = base_alloc(1, sizeof *handle);
     Record *record = &handle->record;
     Condition *condition = &handle->condition;
-    condition->status = (mpirr_status)tool_record_try_open(record, dir, &condition->problem);
+    condition->status = (mpirr_status)format_record_try_open(record, dir, &condition->problem);
     if (condition->status == MPIRR_OK && record->job_problem)
         *condition =
-            (Condition){(mpirr_status)record->job_damage, log_format("%s", record->job_problem)};
+            (Condition){(mpirr_status)record->job_damage, base_format("%s", record->job_problem)};
     /* The caller may change its folder before it opens a rank. */
     if (record->dir) {
         free(record->name);
-        record->name = log_format("%s", record->dir);
+        record->name = base_format("%s", record->dir);
     }
     return handle;
 }
@@ -93,7 +93,7 @@ void mpirr_record_close(mpirr_record *record)
 {
     if (!record)
         return;
-    tool_record_close(&record->record);
+    format_record_close(&record->record);
     free(record->condition.problem);
     free(record);
 }
@@ -115,23 +115,23 @@ const char *mpirr_record_get(const mpirr_record *record, const char *key, size_t
 
 mpirr_rank *mpirr_rank_open(const mpirr_record *record, int number)
 {
-    mpirr_rank *rank = log_alloc(1, sizeof *rank);
+    mpirr_rank *rank = base_alloc(1, sizeof *rank);
     RankFile *file = &rank->file;
     if (number < 0 || number >= record->record.size) {
         file->fd = -1;
         rank->condition =
-            (Condition){MPIRR_MISSING, log_format("the record has no rank %d", number)};
+            (Condition){MPIRR_MISSING, base_format("the record has no rank %d", number)};
         return rank;
     }
-    rank->readable = tool_record_open_rank(&record->record, number, file);
+    rank->readable = format_record_open_rank(&record->record, number, file);
     if (rank->readable)
-        log_history_open(&rank->history, file);
+        format_history_open(&rank->history, file);
     if (file->damage != LOG_OK)
-        rank->condition = (Condition){(mpirr_status)file->damage, log_format("%s", file->problem)};
+        rank->condition = (Condition){(mpirr_status)file->damage, base_format("%s", file->problem)};
     else if (file->status.stopped_errno)
         rank->condition =
-            (Condition){MPIRR_STOPPED, log_format("the recording of %s stopped: %s", file->path,
-                                                  strerror((int)file->status.stopped_errno))};
+            (Condition){MPIRR_STOPPED, base_format("the recording of %s stopped: %s", file->path,
+                                                   strerror((int)file->status.stopped_errno))};
     return rank;
 }
 
@@ -140,8 +140,8 @@ void mpirr_rank_close(mpirr_rank *rank)
     if (!rank)
         return;
     if (rank->readable)
-        log_history_close(&rank->history);
-    log_rank_close(&rank->file);
+        format_history_close(&rank->history);
+    format_rank_close(&rank->file);
     free(rank->condition.problem);
     free(rank);
 }
@@ -166,24 +166,24 @@ mpirr_ending mpirr_rank_ending(const mpirr_rank *rank, int *code)
 
 const mpirr_event *mpirr_rank_next(mpirr_rank *rank)
 {
-    if (rank->readable && log_history_next(&rank->history, &rank->event.step))
+    if (rank->readable && format_history_next(&rank->history, &rank->event.step))
         return &rank->event;
     if (rank->history.corrupt && rank->condition.status == MPIRR_OK)
         rank->condition =
-            (Condition){MPIRR_CORRUPT,
-                        log_format("%s is corrupt: its events stop making sense", rank->file.path)};
+            (Condition){MPIRR_CORRUPT, base_format("%s is corrupt: its events stop making sense",
+                                                   rank->file.path)};
     return NULL;
 }
 
 const char *mpirr_event_name(const mpirr_event *event)
 {
-    return tool_event_names[tool_event_name(&event->step.event)];
+    return format_event_names[format_event_name(&event->step.event)];
 }
 
 const char *mpirr_event_call(const mpirr_event *event)
 {
     unsigned call = event->step.event.call;
-    return call == CALL_NONE ? NULL : log_call_name(call);
+    return call == CALL_NONE ? NULL : format_call_name(call);
 }
 
 const char *mpirr_event_comm(const mpirr_event *event)
@@ -199,13 +199,13 @@ static int64_t get_of_message(const Step *step, mpirr_field field)
     case MPIRR_FIELD_PEER:
         return event->peer;
     case MPIRR_FIELD_WORLD_PEER:
-        return log_comm_peer(step->comm, event->peer);
+        return format_comm_peer(step->comm, event->peer);
     case MPIRR_FIELD_TAG:
         return event->tag;
     case MPIRR_FIELD_MESSAGE_ID:
         return step->message_id;
     case MPIRR_FIELD_BYTES:
-        return tool_event_has_size(event) ? event->bytes : -1;
+        return format_event_has_size(event) ? event->bytes : -1;
     case MPIRR_FIELD_ANY_SOURCE:
         return !!(event->flags & FLAG_ANY_SOURCE);
     case MPIRR_FIELD_ANY_TAG:
@@ -226,12 +226,12 @@ int64_t mpirr_event_get(const mpirr_event *event, mpirr_field field)
     case MPIRR_FIELD_THREAD:
         return (int64_t)step->thread;
     case MPIRR_FIELD_FAILED_POLLS:
-        return tool_event_counts_polls(&step->event) ? (int64_t)step->value : 0;
+        return format_event_counts_polls(&step->event) ? (int64_t)step->value : 0;
     case MPIRR_FIELD_MORE:
         return !!(step->event.flags & FLAG_MORE);
     default:
         break;
     }
-    int64_t value = tool_event_is_message(&step->event) ? get_of_message(step, field) : -1;
+    int64_t value = format_event_is_message(&step->event) ? get_of_message(step, field) : -1;
     return value < 0 ? -1 : value;
 }

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "librecord/clock.h"
-#include "libshim/process.h"
-#include "libshim/warning.h"
+#include "librecord/os/clock.h"
+#include "libshim/core/process.h"
+#include "libshim/core/warning.h"
 
 /* Sends follow from what was received, so they are logged only to catch a replay that strays.
  * Once this many have surprised the model, a digest does that job in far fewer bytes. */
@@ -22,22 +22,22 @@ void record_log_open(int rank, Meta *meta)
     const char *tail_dir = shim_process_path("MPIRR_TAIL_DIR");
     const char *run = getenv("MPIRR_RUN");
     recorder.verify = shim_process_flag("MPIRR_VERIFY", false);
-    log_meta_add(meta, "run", run ? run : "");
-    log_meta_add_number(meta, "verify", recorder.verify);
+    format_meta_add(meta, "run", run ? run : "");
+    format_meta_add_number(meta, "verify", recorder.verify);
     bool clocks = shim_process_flag("MPIRR_CLOCKS", true);
-    log_meta_add_number(meta, "clocks", clocks);
+    format_meta_add_number(meta, "clocks", clocks);
     if (tail_dir) {
-        log_meta_add(meta, "tail_dir", tail_dir);
-        log_make_folder(tail_dir);
+        format_meta_add(meta, "tail_dir", tail_dir);
+        base_make_folder(tail_dir);
     }
     shim_process_describe(meta);
 
-    log_make_folder(dir);
-    if (!log_writer_open(&recorder.writer, dir, tail_dir ? tail_dir : dir, rank, meta)) {
+    base_make_folder(dir);
+    if (!format_writer_open(&recorder.writer, dir, tail_dir ? tail_dir : dir, rank, meta)) {
         if (errno == EEXIST)
-            log_fatal("%s holds a record of rank %d already, and a record is never overwritten",
-                      dir, rank);
-        log_fatal("cannot start the record of rank %d in %s: %s", rank, dir, strerror(errno));
+            base_fatal("%s holds a record of rank %d already, and a record is never overwritten",
+                       dir, rank);
+        base_fatal("cannot start the record of rank %d in %s: %s", rank, dir, strerror(errno));
     }
     shim_status = &recorder.writer.tail->status;
     record_clock_open(clocks ? &recorder.writer.streams[STREAM_CLOCKS] : NULL);
@@ -46,14 +46,14 @@ void record_log_open(int rank, Meta *meta)
 void record_log_catch_up(void)
 {
     if (recorder.unlogged_polls) {
-        log_stream_append_with(RECORD_CALLS, (Event){.kind = EVENT_POLLS, .flags = FLAG_VALUE},
-                               recorder.unlogged_polls, NULL);
+        format_stream_append_with(RECORD_CALLS, (Event){.kind = EVENT_POLLS, .flags = FLAG_VALUE},
+                                  recorder.unlogged_polls, NULL);
         recorder.unlogged_polls = 0;
     }
     if (shim_threaded && shim_thread.name != recorder.thread) {
         recorder.thread = shim_thread.name;
-        log_stream_append(RECORD_CALLS,
-                          (Event){.kind = EVENT_THREAD, .bytes = (int64_t)recorder.thread});
+        format_stream_append(RECORD_CALLS,
+                             (Event){.kind = EVENT_THREAD, .bytes = (int64_t)recorder.thread});
     }
 }
 
@@ -61,7 +61,7 @@ void record_log_value(Event event, uint64_t value)
 {
     record_log_catch_up();
     event.flags |= FLAG_VALUE;
-    log_stream_append_with(RECORD_CALLS, event, value, NULL);
+    format_stream_append_with(RECORD_CALLS, event, value, NULL);
 }
 
 void record_log_take_turn(void)
@@ -80,7 +80,7 @@ void record_log_after_polls(Event event)
         return;
     }
     event.flags |= FLAG_POLLED;
-    log_stream_append_with(RECORD_CALLS, event, recorder.unlogged_polls, NULL);
+    format_stream_append_with(RECORD_CALLS, event, recorder.unlogged_polls, NULL);
     recorder.unlogged_polls = 0;
 }
 
@@ -101,8 +101,8 @@ void record_log_count_surprise(void)
 static bool claim_warning(const char *name)
 {
     int saved = errno;
-    char *dir = log_format("%s/warnings", shim_process_record_dir());
-    char *path = log_format("%s/%s", dir, name);
+    char *dir = base_format("%s/warnings", shim_process_record_dir());
+    char *path = base_format("%s/%s", dir, name);
     mkdir(dir, 0777);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     bool claimed = fd >= 0 || errno != EEXIST;
@@ -120,7 +120,7 @@ void record_log_warning(CallId call)
     if (warned[call])
         return;
     warned[call] = true;
-    bool announces = claim_warning(log_call_name(call));
+    bool announces = claim_warning(format_call_name(call));
     record_log((Event){.kind = EVENT_WARNING, .call = (uint16_t)call, .index = announces});
     if (announces)
         shim_warn_unreproduced(call);

@@ -6,13 +6,13 @@
 #ifndef LIBRECORD_LOG_H
 #define LIBRECORD_LOG_H
 
-#include "liblog/writer.h"
-#include "libshim/digest.h"
+#include "libformat/writer.h"
+#include "libshim/core/digest.h"
 
 typedef struct {
     uint64_t unlogged_polls;
-    uint64_t thread;  /* of the latest event */
-    uint64_t glimpse; /* the rank's progress at the latest record_log_glimpse */
+    uint64_t thread;    /* of the latest event */
+    uint64_t last_peek; /* the rank's progress at the latest record_log_peek */
     uint64_t send_surprises;
     bool verify;  /* sends are logged with a checksum */
     bool folding; /* sends go only into the digest */
@@ -32,7 +32,7 @@ HOT void record_log(Event event)
 {
     if (UNLIKELY(recorder.unlogged_polls || shim_threaded))
         record_log_catch_up();
-    log_stream_append(RECORD_CALLS, event);
+    format_stream_append(RECORD_CALLS, event);
 }
 
 void record_log_value(Event event, uint64_t value);
@@ -46,7 +46,7 @@ void record_log_after_polls(Event event);
 HOT void record_log_outcome(Event event, bool polled)
 {
     if (recorder.unlogged_polls && polled)
-        record_log_after_polls(log_event_spill(&event));
+        record_log_after_polls(format_event_spill(&event));
     else
         record_log(event);
 }
@@ -64,14 +64,14 @@ HOT void record_log_miss(Call *call, const Event *arguments)
 
 /* A poll has seen something and left it. With no progress since the last such, it has gained
  * nothing. */
-HOT void record_log_glimpse(Call *call)
+HOT void record_log_peek(Call *call)
 {
-    uint64_t progress = log_status_progress(shim_status);
-    if (UNLIKELY(progress == recorder.glimpse + 1)) {
+    uint64_t progress = format_status_progress(shim_status);
+    if (UNLIKELY(progress == recorder.last_peek + 1)) {
         shim_status->empty_polls++;
         call->missed = true;
     } else {
-        recorder.glimpse = progress;
+        recorder.last_peek = progress;
     }
 }
 
@@ -85,7 +85,7 @@ HOT void record_log_send(Event event, uint32_t checksum)
         if (UNLIKELY(++shim_status->folded % DIGEST_CHECK_INTERVAL == 0))
             record_log_check();
     } else if (UNLIKELY(recorder.verify)) {
-        record_log_value(log_event_spill(&event), checksum);
+        record_log_value(format_event_spill(&event), checksum);
     } else {
         uint64_t before = RECORD_CALLS->surprises;
         record_log(event);

@@ -5,36 +5,39 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "liblog/describe.h"
+#include "libformat/describe.h"
 #include "libreplay/log.h"
-#include "libshim/backtrace.h"
+#include "libshim/core/backtrace.h"
 
-static Deed recorded_deed(History *history)
+static CallText recorded_call_text(History *history)
 {
     Step step = {0};
     for (uint64_t i = 0; i < replayer.cursor->count; i++)
-        if (!log_history_next(history, &step))
+        if (!format_history_next(history, &step))
             break;
     if (replayer.polls_left)
-        return (Deed){"a poll", log_format("that fails (%" PRIu64 " more in a row do)",
-                                           replayer.polls_left - 1)};
+        return (CallText){"a poll", base_format("that fails (%" PRIu64 " more in a row do)",
+                                                replayer.polls_left - 1)};
     if (!replayer.head && shim_status->folded < replayer.file.status.folded)
-        return (Deed){"a send", log_format("that the record holds only in its digest")};
+        return (CallText){"a send", base_format("that the record holds only in its digest")};
     if (!replayer.head)
-        return log_describe_ending(&replayer.file.status);
-    if (step.event.kind == EVENT_CHECK && (!log_history_next(history, &step) ||
-                                           log_call_info(step.event.call)->shape != SHAPE_FINALIZE))
-        return (Deed){"a check", log_format("of the digest, made every %d sends and at Finalize",
-                                            DIGEST_CHECK_INTERVAL)};
-    return (Deed){log_call_name(step.event.call), log_describe_step(&step)};
+        return format_describe_ending(&replayer.file.status);
+    if (step.event.kind == EVENT_CHECK &&
+        (!format_history_next(history, &step) ||
+         format_call_info(step.event.call)->shape != SHAPE_FINALIZE))
+        return (CallText){"a check",
+                          base_format("of the digest, made every %d sends and at Finalize",
+                                      DIGEST_CHECK_INTERVAL)};
+    return (CallText){format_call_name(step.event.call), format_describe_step(&step)};
 }
 
-static Deed replayed_deed(const History *history, const Event *event)
+static CallText replayed_call_text(const History *history, const Event *event)
 {
     if (!event)
-        return log_describe_ending(shim_status);
-    Step step = {.event = *event, .comm = log_history_comm(history, event->comm), .message_id = -1};
-    return (Deed){log_call_name(event->call), log_describe_step(&step)};
+        return format_describe_ending(shim_status);
+    Step step = {
+        .event = *event, .comm = format_history_comm(history, event->comm), .message_id = -1};
+    return (CallText){format_call_name(event->call), format_describe_step(&step)};
 }
 
 static void print_report(const BoardSlot *slot)
@@ -45,10 +48,10 @@ static void print_report(const BoardSlot *slot)
         if (trace->frames[i].module < STATUS_MODULES)
             snprintf(place, sizeof place, ", in %s+%#" PRIx64,
                      trace->modules[trace->frames[i].module].path, trace->frames[i].address);
-    log_remark("rank %d left the record at call %" PRIu64 "%s\n%s  %s", replayer.file.rank,
-               slot->status.calls, place, slot->message,
-               replayer.rebuilt ? "The program has been rebuilt since it was recorded."
-                                : "`mpirr replay` would name the source line and likely causes.");
+    base_remark("rank %d left the record at call %" PRIu64 "%s\n%s  %s", replayer.file.rank,
+                slot->status.calls, place, slot->message,
+                replayer.rebuilt ? "The program has been rebuilt since it was recorded."
+                                 : "`mpirr replay` would name the source line and likely causes.");
 }
 
 void replay_divergence_report(const Event *replayed, const char *detail)
@@ -56,21 +59,22 @@ void replay_divergence_report(const Event *replayed, const char *detail)
     BoardSlot *slot = replayer.slot;
     shim_backtrace_take(NULL, &slot->status.ending.backtrace);
     History history;
-    log_history_open(&history, &replayer.file);
-    Deed deeds[] = {recorded_deed(&history), replayed_deed(&history, replayed)};
-    log_history_close(&history);
+    format_history_open(&history, &replayer.file);
+    CallText call_texts[] = {recorded_call_text(&history), replayed_call_text(&history, replayed)};
+    format_history_close(&history);
 
     FILE *out = fmemopen(slot->message, sizeof slot->message - 1, "w");
     if (!out)
-        log_fatal("out of memory");
-    int width = (int)MAX(strlen(deeds[0].name), strlen(deeds[1].name));
-    for (size_t i = 0; i < COUNT_OF(deeds); i++) {
-        fprintf(out, "  %s  %-*s%s%s\n", i ? "replayed" : "recorded", *deeds[i].text ? width : 0,
-                deeds[i].name, *deeds[i].text ? "  " : "", deeds[i].text);
-        free(deeds[i].text);
+        base_fatal("out of memory");
+    int width = (int)MAX(strlen(call_texts[0].name), strlen(call_texts[1].name));
+    for (size_t i = 0; i < COUNT_OF(call_texts); i++) {
+        fprintf(out, "  %s  %-*s%s%s\n", i ? "replayed" : "recorded",
+                *call_texts[i].text ? width : 0, call_texts[i].name,
+                *call_texts[i].text ? "  " : "", call_texts[i].text);
+        free(call_texts[i].text);
     }
     if (shim_threaded) {
-        char *thread = log_describe_thread(shim_thread.name);
+        char *thread = format_describe_thread(shim_thread.name);
         fprintf(out, "  This is thread %s.\n", thread);
         free(thread);
     }

@@ -2,7 +2,7 @@
 #ifndef LIBREPLAY_DIVERGENCE_H
 #define LIBREPLAY_DIVERGENCE_H
 
-#include "liblog/event.h"
+#include "libformat/event.h"
 
 /* Writes the board's message and place, and without a supervisor prints them. `replayed` is what
  * the program does, or NULL if it is ending; `detail` is one more line, or NULL. */

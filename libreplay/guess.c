@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "libreplay/clock.h"
-#include "libshim/process.h"
+#include "libreplay/os/clock.h"
+#include "libshim/core/process.h"
 
 /* An inner launcher's variable comes before that of the batch system around it. -1 if none is set.
  */
@@ -25,8 +25,8 @@ static int launchers_rank(void)
 /* Only the first block is read, since every shell and helper of the job comes here. */
 static void read_meta(const char *dir, int rank, Meta *meta)
 {
-    char *path = log_format(RANK_FILE_FORMAT, dir, rank);
-    log_meta_read_first(path, meta);
+    char *path = base_format(RANK_FILE_FORMAT, dir, rank);
+    format_meta_read_first(path, meta);
     free(path);
 }
 
@@ -37,13 +37,13 @@ int replay_guess_rank(void)
     const char *dir = shim_process_record_dir();
     Meta meta = {0};
     read_meta(dir, 0, &meta);
-    int rank = log_meta_number(&meta, "size", 0) == 1 ? 0 : launchers_rank();
+    int rank = format_meta_number(&meta, "size", 0) == 1 ? 0 : launchers_rank();
     if (rank != 0)
-        log_meta_free(&meta);
+        format_meta_free(&meta);
     if (rank > 0)
         read_meta(dir, rank, &meta);
     bool is_rank = shim_process_resembles(&meta);
-    log_meta_free(&meta);
+    format_meta_free(&meta);
     return is_rank ? rank : -1;
 }
 
@@ -51,6 +51,6 @@ const RankFile *replay_clock_guess_file(void)
 {
     static RankFile file;
     int rank = replay_guess_rank();
-    bool opened = rank >= 0 && log_rank_open(&file, shim_process_record_dir(), rank);
-    return opened && log_meta_number(&file.meta, "clocks", 0) ? &file : NULL;
+    bool opened = rank >= 0 && format_rank_open(&file, shim_process_record_dir(), rank);
+    return opened && format_meta_number(&file.meta, "clocks", 0) ? &file : NULL;
 }

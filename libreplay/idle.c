@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "libreplay/log.h"
-#include "libshim/bind.h"
+#include "libshim/core/bind.h"
 
 /* With a core for each rank, a message that is on its way comes sooner than a yield returns. */
 enum { SPINS = 128, YIELDS = 20000, NAP_NANOSECONDS = 100000 };

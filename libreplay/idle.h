@@ -3,7 +3,7 @@
 #ifndef LIBREPLAY_IDLE_H
 #define LIBREPLAY_IDLE_H
 
-#include "libshim/call.h"
+#include "libshim/core/call.h"
 
 /* Hooks into the MPI library's progress loop, where it has a place for that. */
 void replay_idle_open(int ranks);

@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "libreplay/clock.h"
-#include "libshim/modules.h"
-#include "libshim/process.h"
-#include "libshim/warning.h"
+#include "libreplay/os/clock.h"
+#include "libshim/core/modules.h"
+#include "libshim/core/process.h"
+#include "libshim/core/warning.h"
 
 enum { SECONDS_FOR_RANK_0_TO_SPEAK = 5 };
 
@@ -21,9 +21,9 @@ BoardSlot *replay_log_slot(int rank)
         return replayer.slot;
     BoardSlot *slot = shim_process_map_slot(rank);
     if (slot && slot->state != BOARD_ABSENT)
-        log_fatal("rank %d has been started twice; a record holds one MPI job", rank);
+        base_fatal("rank %d has been started twice; a record holds one MPI job", rank);
     replayer.supervised = slot;
-    replayer.slot = slot = slot ? slot : log_alloc(1, sizeof *slot);
+    replayer.slot = slot = slot ? slot : base_alloc(1, sizeof *slot);
     slot->pid = getpid();
     gethostname(slot->host, sizeof slot->host - 1);
     return slot;
@@ -33,53 +33,53 @@ static void check_size(const char *dir, int rank, int size)
 {
     RankFile first = {.fd = -1};
     int recorded = replayer.file.size;
-    if (!recorded && log_rank_open(&first, dir, 0))
+    if (!recorded && format_rank_open(&first, dir, 0))
         recorded = first.size;
-    log_rank_close(&first);
+    format_rank_close(&first);
     if (!recorded || recorded == size)
         return;
     if (rank != 0)
         sleep(SECONDS_FOR_RANK_0_TO_SPEAK);
-    log_fatal("%s was recorded with %d rank%s, and this job has %d", dir, recorded,
-              recorded == 1 ? "" : "s", size);
+    base_fatal("%s was recorded with %d rank%s, and this job has %d", dir, recorded,
+               recorded == 1 ? "" : "s", size);
 }
 
 static void check_program(int rank)
 {
     Module program = {0};
     shim_module_program(&program);
-    const char *recorded = log_meta_get(&replayer.file.meta, "build_id", "");
+    const char *recorded = format_meta_get(&replayer.file.meta, "build_id", "");
     replayer.rebuilt = strcmp(program.build_id, recorded) != 0;
     if (replayer.rebuilt && rank == 0)
-        log_remark("%s has been rebuilt since it was recorded; replaying it all the same",
-                   program.path);
+        base_remark("%s has been rebuilt since it was recorded; replaying it all the same",
+                    program.path);
 }
 
 void replay_log_open(int rank, int size)
 {
     const char *dir = shim_process_record_dir();
     RankFile *file = &replayer.file;
-    bool opened = log_rank_open(file, dir, rank);
+    bool opened = format_rank_open(file, dir, rank);
     check_size(dir, rank, size);
     shim_status = &replay_log_slot(rank)->status;
 
     /* A supervisor has checked the record, and lets a damaged one through only when asked to. */
     if (!opened || (file->damage != LOG_OK && !replayer.supervised))
-        log_fatal("%s", file->problem);
+        base_fatal("%s", file->problem);
 
     check_program(rank);
-    replayer.verify = log_meta_number(&file->meta, "verify", 0);
+    replayer.verify = format_meta_number(&file->meta, "verify", 0);
     replayer.last_call = file->status.calls ? file->status.calls : UINT64_MAX;
     replayer.last_fold = file->status.calls ? file->status.folded : UINT64_MAX;
-    replayer.cursor = log_cursor_open(file, STREAM_CALLS);
-    replayer.fates = log_fates_open(file);
+    replayer.cursor = format_cursor_open(file, STREAM_CALLS);
+    replayer.lookahead = format_lookahead_open(file);
     replay_clock_open(file);
     replayer.slot->state = BOARD_RUNNING;
 }
 
 void replay_log_begin(void)
 {
-    replayer.head = log_cursor_next(replayer.cursor);
+    replayer.head = format_cursor_next(replayer.cursor);
     replay_log_skip_bookkeeping();
 }
 
@@ -94,27 +94,27 @@ static bool keep_books(const Event *event)
         replayer.thread = (uint64_t)event->bytes;
         return true;
     case EVENT_WARNING:
-        replay_log_doubt(DOUBT_UNREPRODUCED);
+        replay_log_caveat(CAVEAT_UNREPRODUCED);
         if (event->index)
             shim_warn_unreproduced(event->call);
         return true;
     default:
-        return event->kind >= EVENT_FATE && event->kind <= EVENT_DROP;
+        return event->kind >= EVENT_MATCH && event->kind <= EVENT_DROP;
     }
 }
 
 void replay_log_skip_bookkeeping(void)
 {
     Cursor *cursor = replayer.cursor;
-    for (; replayer.head && keep_books(replayer.head); replayer.head = log_cursor_next(cursor)) {
+    for (; replayer.head && keep_books(replayer.head); replayer.head = format_cursor_next(cursor)) {
         replayer.slot->events = cursor->count;
         replay_observers_event(replayer.head, cursor->count - 1);
     }
     const Event *head = replayer.head;
     uint64_t polls = replayer.file.status.polls;
     if (!head && cursor->corrupt)
-        log_fatal("%s is corrupt after event %llu", replayer.file.path,
-                  (unsigned long long)cursor->count);
+        base_fatal("%s is corrupt after event %llu", replayer.file.path,
+                   (unsigned long long)cursor->count);
     if (!head)
         replayer.polls_left = polls > shim_status->polls ? polls - shim_status->polls : 0;
     else if (head->kind == EVENT_POLLS || head->flags & FLAG_POLLED)
@@ -134,7 +134,7 @@ const Activity *replay_log_last_activity(void)
 static bool is_finishing(const BoardSlot *slot)
 {
     for (int i = 0; i < STATUS_THREADS; i++)
-        if (log_call_info(slot->status.threads[i].call)->shape == SHAPE_FINALIZE &&
+        if (format_call_info(slot->status.threads[i].call)->shape == SHAPE_FINALIZE &&
             slot->status.threads[i].state == ACTIVITY_INSIDE &&
             (slot->status.threads[i].call == CALL_MPI_Finalize || slot->exhausted))
             return true;
@@ -158,26 +158,26 @@ bool replay_log_all_are_finishing(void)
     return true;
 }
 
-bool replay_log_doubt(uint32_t doubt)
+bool replay_log_caveat(uint32_t caveat)
 {
-    bool is_new = !(replayer.slot->doubts & doubt);
-    replayer.slot->doubts |= doubt;
+    bool is_new = !(replayer.slot->caveats & caveat);
+    replayer.slot->caveats |= caveat;
     return is_new;
 }
 
-bool replay_log_doubt_for_all(uint32_t doubt)
+bool replay_log_caveat_for_all(uint32_t caveat)
 {
-    if (!replay_log_doubt(doubt))
+    if (!replay_log_caveat(caveat))
         return false;
     BoardSlot *first = replayer.supervised ? shim_process_map_slot(0) : NULL;
-    return !first || !(atomic_fetch_or(&first->remarked, doubt) & doubt);
+    return !first || !(atomic_fetch_or(&first->remarked, caveat) & caveat);
 }
 
-void replay_clock_doubt(const char *remark)
+void replay_clock_caveat(const char *remark)
 {
     if (replayer.supervised)
         snprintf(replayer.slot->clock_remark, sizeof replayer.slot->clock_remark, "%s", remark);
     else
-        log_remark("%s", remark);
-    replay_log_doubt(DOUBT_CLOCKS);
+        base_remark("%s", remark);
+    replay_log_caveat(CAVEAT_CLOCKS);
 }

@@ -6,11 +6,11 @@
 #ifndef LIBREPLAY_LOG_H
 #define LIBREPLAY_LOG_H
 
-#include "liblog/board.h"
-#include "liblog/cursor.h"
-#include "liblog/fates.h"
+#include "libcontrol/board.h"
+#include "libformat/cursor.h"
+#include "libformat/lookahead.h"
 #include "libreplay/observer.h"
-#include "libshim/digest.h"
+#include "libshim/core/digest.h"
 
 typedef struct {
     const Event *head; /* NULL at the end */
@@ -21,7 +21,7 @@ typedef struct {
     bool supervised, verify, folding;
     bool rebuilt;                  /* the program is not the one that was recorded */
     uint64_t last_call, last_fold; /* as recorded; UINT64_MAX if the record has lost its end */
-    Fates *fates;
+    Lookahead *lookahead;
     RankFile file;
 } Replayer;
 
@@ -46,8 +46,8 @@ HOT void replay_log_consume(void)
     replayer.slot->events = cursor->count;
     if (UNLIKELY(replay_observers))
         replay_observers_event(replayer.head, cursor->count - 1);
-    const Event *head = replayer.head = log_cursor_next(cursor);
-    if (UNLIKELY(!head || head->kind >= EVENT_FATE || head->flags & FLAG_POLLED))
+    const Event *head = replayer.head = format_cursor_next(cursor);
+    if (UNLIKELY(!head || head->kind >= EVENT_MATCH || head->flags & FLAG_POLLED))
         replay_log_skip_bookkeeping();
 }
 
@@ -75,10 +75,10 @@ static inline bool replay_log_was_killed(void)
 /* Whether the board shows every rank to be in or past MPI_Finalize, or held. */
 bool replay_log_all_are_finishing(void);
 
-/* Notes a DOUBT_ on the board. Returns whether it is new, and so needs a remark. */
-bool replay_log_doubt(uint32_t doubt);
+/* Notes a CAVEAT_ on the board. Returns whether it is new, and so needs a remark. */
+bool replay_log_caveat(uint32_t caveat);
 
 /* The same, but on a board it is new to the job's first rank alone, which speaks for all. */
-bool replay_log_doubt_for_all(uint32_t doubt);
+bool replay_log_caveat_for_all(uint32_t caveat);
 
 #endif

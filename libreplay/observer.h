@@ -6,8 +6,8 @@
 #ifndef LIBREPLAY_OBSERVER_H
 #define LIBREPLAY_OBSERVER_H
 
-#include "liblog/event.h"
-#include "libshim/call.h"
+#include "libformat/event.h"
+#include "libshim/core/call.h"
 
 #define POSITION_FOLDED UINT64_MAX
 

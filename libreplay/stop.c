@@ -23,7 +23,7 @@ static bool is_listed(const char *list, int rank)
     for (char *end; list && *list; list = end + (*end == ',')) {
         long listed = strtol(list, &end, 10);
         if (end == list)
-            log_fatal("MPIRR_DEBUG must be ranks with commas between them, such as 0,3");
+            base_fatal("MPIRR_DEBUG must be ranks with commas between them, such as 0,3");
         if (listed == rank)
             return true;
     }
@@ -42,9 +42,9 @@ void replay_stop_at_gate(int rank)
     if (replayer.supervised)
         slot->stop_address = (uintptr_t)stop_for_gdb;
     else
-        log_remark("rank %d waits for a debugger: ssh -t %s gdb -p %d", rank, slot->host,
-                   slot->pid);
-    while (!log_is_traced(getpid()))
+        base_remark("rank %d waits for a debugger: ssh -t %s gdb -p %d", rank, slot->host,
+                    slot->pid);
+    while (!base_is_traced(getpid()))
         usleep(GATE_MICROSECONDS);
 }
 
@@ -59,7 +59,7 @@ void replay_stop_here(StopReason reason)
     replayer.slot->stop_reason = reason;
     if (replayer.slot->has_breakpoint)
         stop_for_gdb();
-    else if (is_debugged && log_is_traced(getpid()))
+    else if (is_debugged && base_is_traced(getpid()))
         raise(SIGTRAP);
 }
 

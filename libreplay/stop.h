@@ -6,7 +6,7 @@
 #ifndef LIBREPLAY_STOP_H
 #define LIBREPLAY_STOP_H
 
-#include "liblog/board.h"
+#include "libcontrol/board.h"
 
 /* Waits for a debugger if this rank is to, and has not yet. */
 void replay_stop_at_gate(int rank);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "liblog/describe.h"
+#include "libformat/describe.h"
 #include "libreplay/log.h"
 
 /* The replayer's own cursor cannot tell: it is ahead by any number of folded sends. */
@@ -14,28 +14,28 @@ static uint64_t recorded;
 static void find_change(void)
 {
     do
-        change = log_cursor_next(cursor);
+        change = format_cursor_next(cursor);
     while (change && !(change->kind == EVENT_THREAD && change->flags & FLAG_VALUE));
 }
 
 void replay_turns_check(void)
 {
-    if (replayer.slot->doubts & DOUBT_THREADS || shim_status->calls > replayer.last_call)
+    if (replayer.slot->caveats & CAVEAT_THREADS || shim_status->calls > replayer.last_call)
         return;
     if (!cursor) {
-        cursor = log_cursor_open(&replayer.file, STREAM_CALLS);
+        cursor = format_cursor_open(&replayer.file, STREAM_CALLS);
         find_change();
     }
     for (; change && cursor->value <= shim_status->calls; find_change())
         recorded = (uint64_t)change->bytes;
-    if (recorded == shim_thread.name || !replay_log_doubt_for_all(DOUBT_THREADS))
+    if (recorded == shim_thread.name || !replay_log_caveat_for_all(CAVEAT_THREADS))
         return;
-    char *then = log_describe_thread(recorded);
-    char *now = log_describe_thread(shim_thread.name);
-    log_remark("rank %d: thread %s makes call %" PRIu64
-               ", which thread %s made; the replay goes on\n"
-               "  The program's own locks and OpenMP's schedules are not recorded.",
-               replayer.file.rank, now, shim_status->calls, then);
+    char *then = format_describe_thread(recorded);
+    char *now = format_describe_thread(shim_thread.name);
+    base_remark("rank %d: thread %s makes call %" PRIu64
+                ", which thread %s made; the replay goes on\n"
+                "  The program's own locks and OpenMP's schedules are not recorded.",
+                replayer.file.rank, now, shim_status->calls, then);
     free(now);
     free(then);
 }

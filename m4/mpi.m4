@@ -23,17 +23,17 @@ for wrapper; do
     test -z "$$2_MPICC" || break
 done
 AC_MSG_RESULT([${$2_MPICC:-no}])
-AS_IF([test -n "$$2_MPICC"], [AC_DEFINE([HAVE_$2], [1], [A backend is built for $3.])],
+AS_IF([test -n "$$2_MPICC"], [FAMILIES="$FAMILIES $1"; AC_DEFINE([HAVE_$2], [1], [A backend is built for $3.])],
     [test "${with_$1:-no}" != no], [AC_MSG_ERROR([--with-$1=$with_$1 gives no compiler wrapper of $3])])
 AC_SUBST([$2_MPICC])
 AC_SUBST([$2_CPPFLAGS])
-AM_CONDITIONAL([HAVE_$2], [test -n "$$2_MPICC"])
 ])
 
 AC_DEFUN([MPIRR_FIND_MPI], [
 AC_ARG_VAR([MPICC], [an MPI compiler wrapper to try before the usual ones])
+AC_SUBST([FAMILIES], [""])
 MPIRR_FIND_FAMILY([mpich], [MPICH], [MPICH], [MPICH_NUMVERSION])
 MPIRR_FIND_FAMILY([openmpi], [OPENMPI], [Open MPI], [OMPI_MAJOR_VERSION])
-AS_IF([test -z "$MPICH_MPICC$OPENMPI_MPICC"],
+AS_IF([test -z "$FAMILIES"],
     [MPIRR_MISSING([MPI], [libmpich-dev or libopenmpi-dev], [mpich-devel or openmpi-devel])])
 ])

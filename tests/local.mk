@@ -3,10 +3,10 @@ EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 LICENSE scripts \
     $(wildcard $(srcdir)/tests/*.list)
 
 if HAVE_CHECK
-check_PROGRAMS += tests/unit/liblog
-tests_unit_liblog_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
-tests_unit_liblog_LDADD = liblog/liblog.a $(ZLIB_LIBS) $(CHECK_LIBS)
-tests_unit_liblog_SOURCES = \
+check_PROGRAMS += tests/unit/format
+tests_unit_format_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+tests_unit_format_LDADD = $(COMMON_ARCHIVES) $(ZLIB_LIBS) $(CHECK_LIBS)
+tests_unit_format_SOURCES = \
     tests/unit/main.c tests/unit/unit.h \
     tests/unit/sample.c tests/unit/sample.h \
     tests/unit/crash.c tests/unit/damage.c tests/unit/history.c tests/unit/parts.c \
@@ -17,8 +17,18 @@ if HAVE_SANITIZERS
 check_PROGRAMS += tests/fuzz/reader
 tests_fuzz_reader_CFLAGS = $(AM_CFLAGS) $(SANITIZER_CFLAGS)
 tests_fuzz_reader_LDADD = $(ZLIB_LIBS)
-tests_fuzz_reader_SOURCES = tests/fuzz/reader.c tests/unit/sample.c $(liblog_liblog_a_SOURCES)
+tests_fuzz_reader_SOURCES = tests/fuzz/reader.c tests/unit/sample.c $(libformat_libformat_a_SOURCES) \
+    $(libbase_libbase_a_SOURCES) tools/util/process.c tools/launch/input.c
 endif
+
+SYNTHETIC = tests/analysis/synthetic.c tests/analysis/synthetic.h
+
+check_PROGRAMS += tests/analysis/exhaustive
+tests_analysis_exhaustive_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tests_analysis_exhaustive_LDADD = $(TOOLS_LIBS)
+tests_analysis_exhaustive_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+tests_analysis_exhaustive_SOURCES = tests/analysis/exhaustive.c tests/analysis/machine.c \
+    tests/analysis/machine.h tests/unit/sample.c $(SYNTHETIC)
 
 .PHONY: test-programs
 test-programs: all

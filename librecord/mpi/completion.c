@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "librecord/mpi/fates.h"
+#include "librecord/mpi/matches.h"
 #include "librecord/mpi/inner.h"
 #include "librecord/mpi/wait.h"
 #include "libshim/mpi/progress.h"
@@ -35,7 +35,7 @@ HOT Scratch *take_scratch(int count)
         return scratch;
     size_t capacity = (size_t)count + 1;
     size_t each = sizeof(Completed) + sizeof(MPI_Request) + sizeof(MPI_Status);
-    scratch = log_resize(scratch, 1, sizeof *scratch + capacity * each);
+    scratch = base_resize(scratch, 1, sizeof *scratch + capacity * each);
     scratch->capacity = (int)capacity;
     scratch->handles = (MPI_Request *)&scratch->completed[capacity];
     scratch->statuses = (MPI_Status *)&scratch->handles[capacity];
@@ -96,12 +96,12 @@ HOT bool list_completed(const Completion *c, const MPI_Status *statuses, int cla
 HOT Event receive_event(const Completion *c, const Completed *done, bool failed)
 {
     RecordRequest *request = done->request;
-    Event event = log_pending_event(request->posted, c->peeks ? EVENT_PEEK : EVENT_RECEIVE);
+    Event event = format_pending_event(request->posted, c->peeks ? EVENT_PEEK : EVENT_RECEIVE);
     record_match_or_cancel(
         &event, done->status,
         failed && (!shim_completion_is_plural(c) || done->status->MPI_ERROR != MPI_SUCCESS));
-    record_fates_before(&event, request->posted);
-    event.turn = log_pending_event(request->posted, EVENT_RECEIVE).turn;
+    record_matches_before(&event, request->posted);
+    event.turn = format_pending_event(request->posted, EVENT_RECEIVE).turn;
     return event;
 }
 
@@ -110,10 +110,10 @@ HOT void update(const Completion *completion, RecordRequest *request)
     request->observed = false;
     if (!completion->peeks) {
         if (request->posted)
-            record_fates_end(request);
+            record_matches_end(request);
         shim_request_retire(&request->base);
     } else if (request->posted) {
-        log_pending_settle(&record_pending, request->posted);
+        format_pending_settle(&record_pending, request->posted);
     }
 }
 
@@ -154,7 +154,7 @@ HOT void log_completed(Call *call, const Completion *c, const Scratch *scratch, 
     }
     shim_result_deliver(call);
     if (UNLIKELY(c->peeks))
-        record_log_glimpse(call);
+        record_log_peek(call);
 }
 
 static int complete(Call *call, Completion *completion)
@@ -186,7 +186,7 @@ static int complete(Call *call, Completion *completion)
         record_refusal(call, result);
     }
     return_scratch(scratch);
-    record_fates_tend();
+    record_matches_tend();
     return result;
 }
 

@@ -6,7 +6,7 @@
 #ifndef LIBRECORD_MPI_HANDLERS_H
 #define LIBRECORD_MPI_HANDLERS_H
 
-#include "liblog/pending.h"
+#include "libformat/pending.h"
 #include "librecord/log.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/request.h"

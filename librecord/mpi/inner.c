@@ -16,7 +16,7 @@ void record_inner_choose(RecordRequest *request)
 {
     const Request *base = &request->base;
     request->has_inner = asking_deactivates() && base->message.peer != MPI_PROC_NULL &&
-                         log_call_info(base->need.call)->shape != SHAPE_PERSISTENT;
+                         format_call_info(base->need.call)->shape != SHAPE_PERSISTENT;
     request->inner = MPI_REQUEST_NULL;
     record_inner_is_used |= request->has_inner;
 }

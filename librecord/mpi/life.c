@@ -1,10 +1,10 @@
 /* The beginning and the end of a rank's record. */
 #include <stdlib.h>
 
-#include "librecord/clock.h"
-#include "librecord/mpi/fates.h"
+#include "librecord/os/clock.h"
+#include "librecord/mpi/matches.h"
 #include "librecord/mpi/settings.h"
-#include "librecord/mpi/steer/steer.h"
+#include "librecord/steer/steer.h"
 #include "libshim/mpi/outbox.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
@@ -15,16 +15,16 @@ static void start(void)
     shim_threaded = shim_world.threaded;
     char *version = shim_world_version();
     Meta meta = {0};
-    log_meta_add_number(&meta, "rank", shim_world.rank);
-    log_meta_add_number(&meta, "size", shim_world.size);
-    log_meta_add(&meta, "mpi", version);
-    log_meta_add(&meta, "abi", shim_abi);
-    log_meta_add_number(&meta, "threaded", shim_threaded);
+    format_meta_add_number(&meta, "rank", shim_world.rank);
+    format_meta_add_number(&meta, "size", shim_world.size);
+    format_meta_add(&meta, "mpi", version);
+    format_meta_add(&meta, "abi", shim_abi);
+    format_meta_add_number(&meta, "threaded", shim_threaded);
     record_steer_start(&meta);
     record_settings_open(&meta);
     record_results_open(&meta);
     record_log_open(shim_world.rank, &meta);
-    log_meta_free(&meta);
+    format_meta_free(&meta);
     free(version);
 }
 
@@ -41,7 +41,7 @@ int record_finalize(Call *call)
     if (shim_world.users == 1) {
         while (shim_outbox_tidy() > 0)
             shim_thread_yield();
-        record_fates_close();
+        record_matches_close();
         shim_progress_close();
     }
     record_settings_close();
@@ -58,10 +58,10 @@ void record_ending(bool certain)
         record_clock_close();
     if (shim_status->ending.kind == ENDING_EXIT && !shim_thread.call &&
         (shim_status->finalized || !shim_threaded))
-        log_writer_close(&recorder.writer);
+        format_writer_close(&recorder.writer);
 }
 
 void record_forked(void)
 {
-    log_writer_abandon(&recorder.writer);
+    format_writer_abandon(&recorder.writer);
 }

@@ -1,7 +1,7 @@
 /* Calls that have no outcome to force. They are logged so that a replay can be checked. */
 #include "libshim/mpi/plain.h"
 
-#include "librecord/mpi/fates.h"
+#include "librecord/mpi/matches.h"
 
 int record_refusal(const Call *call, int result)
 {
@@ -18,7 +18,7 @@ void record_failure(const Call *call, int result, bool polled)
 
 int record_plain(Call *call)
 {
-    record_fates_tend();
+    record_matches_tend();
     Event event = shim_plain_event(call);
     record_log(event);
     return shim_plain_run(call, &event);
@@ -38,7 +38,7 @@ static void log_member_event(Call *call, Event event)
 
 int record_comm_create(Call *call)
 {
-    if (log_call_info(call->id)->shape == SHAPE_COMM_CONNECT)
+    if (format_call_info(call->id)->shape == SHAPE_COMM_CONNECT)
         record_log_warning(call->id);
     int result = record_plain(call);
     if (result == MPI_SUCCESS && shim_comm_was_made(call))

@@ -1,7 +1,7 @@
 /* Probes. One that takes its message off the queue is logged as the receive. */
 #include "libshim/mpi/probe.h"
 
-#include "librecord/mpi/fates.h"
+#include "librecord/mpi/matches.h"
 #include "librecord/mpi/settings.h"
 #include "libshim/mpi/completion.h"
 
@@ -27,12 +27,12 @@ int record_probe(Call *call)
         record_log_miss(call, &probe.event);
     } else {
         record_match(&probe.event, status, false);
-        record_fates_before(&probe.event, NULL);
+        record_matches_before(&probe.event, NULL);
         record_log_outcome(probe.event, probe.flag);
         if (call->id == CALL_MPI_Iprobe)
-            record_log_glimpse(call);
+            record_log_peek(call);
         record_settings_tend();
     }
-    record_fates_tend();
+    record_matches_tend();
     return result;
 }

@@ -1,5 +1,5 @@
 /* Receives, blocking or not, and the calls that send and receive at once. */
-#include "librecord/mpi/fates.h"
+#include "librecord/mpi/matches.h"
 #include "librecord/mpi/settings.h"
 #include "libshim/mpi/completion.h"
 #include "libshim/mpi/outbox.h"
@@ -13,7 +13,7 @@ HOT void post(Event event, Comm *comm, MPI_Request handle, RecordRequest *reques
         if (!request)
             request = shim_request_track(handle, comm, shim_event_need(&event, NEED_RECEIVE),
                                          sizeof *request);
-        request->posted = log_pending_post(&record_pending, event.comm, event.peer, event.tag);
+        request->posted = format_pending_post(&record_pending, event.comm, event.peer, event.tag);
         request->posted->pointer = request;
         request->watch = 0;
         request->observed = request->freed = false;
@@ -59,11 +59,11 @@ HOT void received(const Call *call, Event event, const MPI_Status *status, int r
 {
     event.flags |= FLAG_DIRECT;
     record_match(&event, status, result != MPI_SUCCESS);
-    record_fates_before(&event, NULL);
+    record_matches_before(&event, NULL);
     if (UNLIKELY(result != MPI_SUCCESS))
         record_failure(call, result, false);
     record_log(event);
-    record_fates_tend();
+    record_matches_tend();
     record_settings_tend();
 }
 

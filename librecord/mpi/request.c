@@ -1,5 +1,5 @@
 /* What can be done to a request besides completing it. */
-#include "librecord/mpi/fates.h"
+#include "librecord/mpi/matches.h"
 #include "librecord/mpi/inner.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
@@ -12,7 +12,7 @@ int record_persistent(Call *call)
     if (result != MPI_SUCCESS)
         return result;
     record_inner_choose(shim_request_track_persistent(call, sizeof(RecordRequest)));
-    if (log_call_info(call->id)->shape == SHAPE_PERSISTENT)
+    if (format_call_info(call->id)->shape == SHAPE_PERSISTENT)
         shim_result_end(call);
     return result;
 }
@@ -21,7 +21,7 @@ static int start_one(Call *call, MPI_Request *handle)
 {
     RecordRequest *request = shim_request(*handle);
     Request *base = request ? &request->base : NULL;
-    if (base && log_call_info(base->need.call)->shape == SHAPE_PERSISTENT)
+    if (base && format_call_info(base->need.call)->shape == SHAPE_PERSISTENT)
         shim_result_prepare(*handle);
     int result =
         record_has_inner(request) ? record_inner_start(request) : shim_request_start(handle, base);
@@ -68,7 +68,7 @@ int record_cancel(Call *call)
     if (result != MPI_SUCCESS)
         return record_refusal(call, result);
     if (request && request->posted)
-        record_fates_cancelled(request);
+        record_matches_cancelled(request);
     else
         record_cancels_sends = true;
     record_log(shim_plain_event(call));
@@ -79,7 +79,7 @@ int record_request_free(Call *call)
 {
     RecordRequest *request = request_of(call);
     if (request && request->posted) {
-        record_fates_adopt(request);
+        record_matches_adopt(request);
         *(MPI_Request *)shim_pointer(call->args[0]) = MPI_REQUEST_NULL;
     } else {
         if (call->args[0])

@@ -1,7 +1,7 @@
 /* Collectives: a checksum of each result that MPI's algorithm can change, or the result itself. */
-#include "librecord/mpi/fates.h"
+#include "librecord/mpi/matches.h"
 #include "libshim/mpi/plain.h"
-#include "libshim/process.h"
+#include "libshim/core/process.h"
 
 static void log_checksum(Call *call, Event event, uint32_t sum, const Span *span)
 {
@@ -15,7 +15,7 @@ static void log_piece(Call *call, Event event, uint8_t *bytes)
 {
     (void)call;
     record_log_catch_up();
-    log_stream_append_with(RECORD_CALLS, event, 0, bytes);
+    format_stream_append_with(RECORD_CALLS, event, 0, bytes);
 }
 
 void record_results_open(Meta *meta)
@@ -24,12 +24,12 @@ void record_results_open(Meta *meta)
                                     .keeps = shim_process_flag("MPIRR_REDUCTIONS", false),
                                     .checksum = log_checksum,
                                     .piece = log_piece};
-    log_meta_add_number(meta, "reductions", shim_result_side.keeps);
+    format_meta_add_number(meta, "reductions", shim_result_side.keeps);
 }
 
 int record_collective(Call *call)
 {
-    record_fates_tend();
+    record_matches_tend();
     Event event = shim_plain_event(call);
     record_log(event);
     shim_result_begin(call);

@@ -46,8 +46,8 @@ static void add_variable(int index)
         REAL(MPI_T_pvar_handle_alloc)(session, index, &comm, &variable.handle, &variable.count) !=
             MPI_SUCCESS)
         return;
-    variable.items = log_alloc((size_t)variable.count + 1, sizeof(long long));
-    variables = log_reserve(variables, &variable_capacity, variable_count + 1, sizeof variable);
+    variable.items = base_alloc((size_t)variable.count + 1, sizeof(long long));
+    variables = base_reserve(variables, &variable_capacity, variable_count + 1, sizeof variable);
     variables[variable_count++] = variable;
 }
 
@@ -82,13 +82,13 @@ static void read_all(bool is_last)
         if (is_last ? variable->peak == variable->logged
                     : variable->peak < FIRST_ALARM || variable->peak / GROWTH < variable->logged)
             continue;
-        char *entry = log_format("%s=%lld", variable->name, variable->logged = variable->peak);
-        log_meta_add(&meta, "pvar", entry);
+        char *entry = base_format("%s=%lld", variable->name, variable->logged = variable->peak);
+        format_meta_add(&meta, "pvar", entry);
         free(entry);
     }
     if (meta.size)
-        log_writer_add_meta(&recorder.writer, &meta);
-    log_meta_free(&meta);
+        format_writer_add_meta(&recorder.writer, &meta);
+    format_meta_free(&meta);
 }
 
 void record_settings_sample(void)

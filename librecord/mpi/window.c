@@ -3,7 +3,7 @@
  * A ticket is logged once it is being served, and before it is passed on. So if a rank is killed
  * with a ticket that is not in its record, no later ticket of that target is in any record.
  */
-#include "librecord/mpi/fates.h"
+#include "librecord/mpi/matches.h"
 #include "libshim/mpi/epoch.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
@@ -18,7 +18,7 @@ static void give_way(uint64_t tries)
 
 int record_window_create(Call *call)
 {
-    if (log_call_info(call->id)->shape == SHAPE_WIN_SHARE)
+    if (format_call_info(call->id)->shape == SHAPE_WIN_SHARE)
         record_log_warning(call->id);
     int result = record_plain(call);
     if (result == MPI_SUCCESS)
@@ -59,7 +59,7 @@ int record_window_lock(Call *call)
         record_log_warning(call->id);
     if (access.order < ORDER_DIRECT)
         return record_window_state(call);
-    record_fates_tend();
+    record_matches_tend();
     int result = shim_epoch_run(call, &access);
     if (result != MPI_SUCCESS)
         return record_refusal(call, result);
@@ -74,7 +74,7 @@ int record_atomic(Call *call)
     Access access = shim_epoch_access(call);
     if (access.order < ORDER_DIRECT)
         return access.order == ORDER_NEEDLESS ? record_plain(call) : record_unreproduced(call);
-    record_fates_tend();
+    record_matches_tend();
     take_turns(call, &access);
     int result = shim_epoch_run(call, &access);
     pass_turns(&access);

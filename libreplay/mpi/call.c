@@ -9,7 +9,7 @@ static bool fails_again(const Call *call, int class)
 {
     if (class == MPI_ERR_BUFFER)
         return !(shim_traits[call->id] & TRAIT_BUFFERED) &&
-               log_call_info(call->id)->shape != SHAPE_START;
+               format_call_info(call->id)->shape != SHAPE_START;
     return class == MPI_ERR_COUNT || class == MPI_ERR_TYPE || class == MPI_ERR_TAG ||
            class == MPI_ERR_COMM || class == MPI_ERR_RANK || class == MPI_ERR_ARG;
 }
@@ -44,7 +44,7 @@ int replay_call(Call *call)
     static Handler handlers[CALL_COUNT];
     Handler handler = handlers[call->id];
     if (UNLIKELY(!handler))
-        handler = handlers[call->id] = SHIM_BACKEND.handlers[log_call_info(call->id)->shape];
+        handler = handlers[call->id] = SHIM_BACKEND.handlers[format_call_info(call->id)->shape];
     const BoardSlot *slot = replayer.slot;
     if (UNLIKELY(slot->status.calls >= replayer.last_call || slot->stop_call | slot->stop_events ||
                  shim_threaded || replay_observers || replay_is_refusal(call)))

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "liblog/describe.h"
+#include "libformat/describe.h"
 #include "libreplay/divergence.h"
 #include "libreplay/mpi/wait.h"
 
@@ -39,7 +39,7 @@ bool replay_is_stuck(const Call *call)
 static _Noreturn void park_at(const Call *call)
 {
     replay_announce(BOARD_PARKED);
-    if (log_call_info(call->id)->shape == SHAPE_COLLECTIVE && !shim_threaded &&
+    if (format_call_info(call->id)->shape == SHAPE_COLLECTIVE && !shim_threaded &&
         replay_log_last_activity()->state == ACTIVITY_RETURNED)
         replay_forward(call);
     replay_stop(BOARD_PARKED);
@@ -52,7 +52,7 @@ void replay_overrun(Call *call, const Event *replayed)
     if (replay_log_was_killed())
         park_at(call);
 
-    bool failed = log_status_failed(&replayer.file.status);
+    bool failed = format_status_failed(&replayer.file.status);
     bool was_inside = replay_log_last_activity()->state == ACTIVITY_INSIDE;
     if (shim_threaded && (failed || was_inside))
         replay_linger();
@@ -60,7 +60,7 @@ void replay_overrun(Call *call, const Event *replayed)
     /* It died within MPI. The cause may be a pending receive's buffer, and will strike again; or
      * another rank's death, and will not. The supervisor knows which rank was first. */
     if (failed && was_inside && shim_status->calls == replayer.last_call &&
-        log_shape_is_point_to_point(log_call_info(call->id)->shape)) {
+        format_shape_is_point_to_point(format_call_info(call->id)->shape)) {
         replay_unpark();
         replay_forward(call);
     }
@@ -88,13 +88,13 @@ void replay_await_turn(void)
 
 static void remark_on_turn(const Call *call)
 {
-    char *own = log_describe_thread(shim_thread.name);
-    char *other = log_describe_thread(replayer.thread);
-    log_remark(
+    char *own = format_describe_thread(shim_thread.name);
+    char *other = format_describe_thread(replayer.thread);
+    base_remark(
         "rank %d: thread %s has long been waiting to call %s, for it is the turn of thread "
         "%s\n  The program's own locks and OpenMP's schedules are not recorded, and may keep "
         "it from coming.",
-        replayer.file.rank, own, log_call_name(call->id), other);
+        replayer.file.rank, own, format_call_name(call->id), other);
     free(other);
     free(own);
 }
@@ -147,7 +147,7 @@ void replay_expect_match_slowly(const MPI_Status *status, int result)
         replay_diverge(&replayed, "It fails now, with error class %d%s.", shim_error_class(result),
                        shim_error_class(result) == MPI_ERR_TRUNCATE ? ": the message is too long"
                                                                     : "");
-    if (!log_event_equal(&replayed, replayer.head))
+    if (!format_event_equal(&replayed, replayer.head))
         replay_diverge(&replayed, NULL);
 }
 

@@ -37,7 +37,7 @@ HOT const Event *replay_next(Call *call, const Event *replayed)
 /* Checks that the head is exactly `event`, and leaves it there. */
 HOT void replay_expect(Call *call, const Event *event)
 {
-    if (UNLIKELY(!log_event_equal(replay_next(call, event), event)))
+    if (UNLIKELY(!format_event_equal(replay_next(call, event), event)))
         replay_diverge(event, NULL);
 }
 
@@ -45,10 +45,10 @@ HOT void replay_expect(Call *call, const Event *event)
 HOT void replay_expect_envelope(const Event *head, const Event *posted)
 {
     uint32_t differences = (uint32_t)(head->kind ^ posted->kind) | (head->comm ^ posted->comm) |
-                           (uint32_t)(log_event_posted_peer(head) ^ posted->peer) |
-                           (uint32_t)(log_event_posted_tag(head) ^ posted->tag);
+                           (uint32_t)(format_event_posted_peer(head) ^ posted->peer) |
+                           (uint32_t)(format_event_posted_tag(head) ^ posted->tag);
     if (UNLIKELY(differences)) {
-        Event replayed = log_event_spill(posted);
+        Event replayed = format_event_spill(posted);
         replayed.bytes = -1;
         replay_diverge(&replayed, NULL);
     }

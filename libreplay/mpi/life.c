@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "libreplay/clock.h"
+#include "libreplay/os/clock.h"
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/stop.h"
@@ -15,11 +15,12 @@ static void start(void)
 {
     replay_log_open(shim_world.rank, shim_world.size);
     const Meta *meta = &replayer.file.meta;
-    shim_threaded = log_meta_number(meta, "threaded", 0);
+    shim_threaded = format_meta_number(meta, "threaded", 0);
     char *version = shim_world_version();
-    const char *recorded = log_meta_get(meta, "mpi", version);
+    const char *recorded = format_meta_get(meta, "mpi", version);
     if (shim_world.rank == 0 && strcmp(recorded, version) != 0)
-        log_remark("this was recorded with \"%s\", and is replayed with \"%s\"", recorded, version);
+        base_remark("this was recorded with \"%s\", and is replayed with \"%s\"", recorded,
+                    version);
     free(version);
     replay_settings_compare(meta);
     replay_results_open(meta);
@@ -114,7 +115,7 @@ void replay_ending(bool certain)
         return;
     if (ending->kind == ENDING_EXIT && !call)
         on_process_exit();
-    if (!log_status_failed(shim_status)) {
+    if (!format_status_failed(shim_status)) {
         replay_observers_finish();
         replayer.slot->state = BOARD_FINISHED;
         return;

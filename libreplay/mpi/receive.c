@@ -18,7 +18,7 @@ HOT void start(const Event *event, CallId mode, const Message *message, MPI_Requ
 /* The cause of a death within MPI may be a pending receive's buffer. It must not strike sooner. */
 static bool died_inside(void)
 {
-    return log_status_failed(&replayer.file.status) &&
+    return format_status_failed(&replayer.file.status) &&
            replay_log_last_activity()->state == ACTIVITY_INSIDE;
 }
 
@@ -26,21 +26,21 @@ static bool died_inside(void)
  * It is posted as it is: the program may read its buffer, or a sender may need it. */
 HOT Forcing force(const Event *event, const Message *message, MPI_Request *inner)
 {
-    Fate fate = log_fates_next(replayer.fates);
-    if (LIKELY(fate.kind == FATE_MATCHED)) {
+    Match fate = format_lookahead_next(replayer.lookahead);
+    if (LIKELY(fate.kind == MATCH_KNOWN)) {
         Message forced = replay_forced(message, fate.peer, fate.tag);
         start(event, CALL_MPI_Irecv, &forced, inner);
         return FORCING_RECEIVE;
     }
-    if (fate.kind == FATE_CANCELLED ||
-        (fate.kind == FATE_UNKNOWN && event->flags && died_inside())) {
+    if (fate.kind == MATCH_CANCELLED ||
+        (fate.kind == MATCH_UNKNOWN && event->flags && died_inside())) {
         start(event, CALL_MPI_Recv_init, message, inner);
         return FORCING_PARKED;
     }
-    if (fate.kind == FATE_OWED && replay_log_doubt(DOUBT_DEBT))
-        log_remark("rank %d: the record ends before saying what the receive of call %llu matched, "
-                   "so it is not forced",
-                   shim_world.rank, (unsigned long long)shim_status->calls);
+    if (fate.kind == MATCH_UNRESOLVED && replay_log_caveat(CAVEAT_UNRESOLVED))
+        base_remark("rank %d: the record ends before saying what the receive of call %llu matched, "
+                    "so it is not forced",
+                    shim_world.rank, (unsigned long long)shim_status->calls);
     start(event, CALL_MPI_Irecv, message, inner);
     return FORCING_RECEIVE;
 }

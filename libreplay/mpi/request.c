@@ -10,7 +10,7 @@ int replay_persistent(Call *call)
     if (result != MPI_SUCCESS)
         return result;
     shim_request_track_persistent(call, sizeof(ReplayRequest));
-    if (log_call_info(call->id)->shape == SHAPE_PERSISTENT)
+    if (format_call_info(call->id)->shape == SHAPE_PERSISTENT)
         shim_result_end(call);
     return result;
 }

@@ -17,17 +17,17 @@ static bool expect_result(Call *call, const Event *event)
 
 static void remark_on_bits(const Span *span)
 {
-    const char *name = log_call_name(span->operation);
+    const char *name = format_call_name(span->operation);
     char *which = span->count == 1
-                      ? log_format("%s at call %" PRIu64, name, span->first_call)
-                      : log_format("one of the %" PRIu64 " reductions from %s at call %" PRIu64
-                                   " to call %" PRIu64,
-                                   span->count, name, span->first_call, shim_status->calls);
-    log_remark("rank %d: %s gave other bits than in the record\n"
-               "  Either its input differs, or MPI combined it in another order, as it may with "
-               "other settings or nodes.\n"
-               "  A record made with --reductions keeps the results.",
-               shim_world.rank, which);
+                      ? base_format("%s at call %" PRIu64, name, span->first_call)
+                      : base_format("one of the %" PRIu64 " reductions from %s at call %" PRIu64
+                                    " to call %" PRIu64,
+                                    span->count, name, span->first_call, shim_status->calls);
+    base_remark("rank %d: %s gave other bits than in the record\n"
+                "  Either its input differs, or MPI combined it in another order, as it may with "
+                "other settings or nodes.\n"
+                "  A record made with --reductions keeps the results.",
+                shim_world.rank, which);
     free(which);
 }
 
@@ -38,9 +38,9 @@ static void check_checksum(Call *call, Event event, uint32_t sum, const Span *sp
     if (replayer.cursor->value != sum) {
         if (!span->can_vary)
             replay_diverge(&event, "The data that %s %s is not what it was.",
-                           log_call_name(span->operation),
+                           format_call_name(span->operation),
                            event.index == RESULT_INPUT ? "is given" : "gives");
-        if (replay_log_doubt_for_all(DOUBT_REDUCTION))
+        if (replay_log_caveat_for_all(CAVEAT_REDUCTION))
             remark_on_bits(span);
     }
     replay_log_consume();
@@ -57,7 +57,7 @@ static void force_piece(Call *call, Event event, uint8_t *bytes)
 void replay_results_open(const Meta *meta)
 {
     shim_result_side = (ResultSide){.verify = replayer.verify,
-                                    .keeps = log_meta_number(meta, "reductions", 0),
+                                    .keeps = format_meta_number(meta, "reductions", 0),
                                     .checksum = check_checksum,
                                     .piece = force_piece};
 }

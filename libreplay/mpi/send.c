@@ -5,7 +5,7 @@
  */
 #include <sys/param.h>
 
-#include "liblog/now.h"
+#include "libbase/now.h"
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 
@@ -25,7 +25,7 @@ static size_t backlog_limit = FIRST_BACKLOG_LIMIT;
 
 static int64_t microseconds(void)
 {
-    return (int64_t)(log_now(CLOCK_MONOTONIC) / 1000);
+    return (int64_t)(base_now(CLOCK_MONOTONIC) / 1000);
 }
 
 /* The program may rely on a synchronous send's completion outside MPI. If the run finished, every
@@ -56,9 +56,9 @@ void replay_deliver_backlog(void)
         if (replayer.supervised && replay_log_all_are_finishing())
             return;
         if (!replayer.supervised && microseconds() - began > UNSUPERVISED_PATIENCE) {
-            log_remark("rank %d enters MPI_Finalize with sends that nobody has received; a rank "
-                       "that receives one later may hang",
-                       replayer.file.rank);
+            base_remark("rank %d enters MPI_Finalize with sends that nobody has received; a rank "
+                        "that receives one later may hang",
+                        replayer.file.rank);
             return;
         }
         replay_retry(tries, &need);

@@ -12,7 +12,7 @@ enum { MOST_LISTED = 12 };
 /* The value in the entry that begins with these `length` bytes, NAME=. */
 static const char *value_in(const Meta *meta, const char *entry, size_t length)
 {
-    for (const char *other = NULL; (other = log_meta_next(meta, "cvar", other));)
+    for (const char *other = NULL; (other = format_meta_next(meta, "cvar", other));)
         if (strncmp(other, entry, length) == 0)
             return other + length;
     return NULL;
@@ -23,25 +23,25 @@ static void compare_variables(const Meta *recorded)
 {
     Meta now = {0};
     shim_settings_add_variables(&now);
-    char *text = log_format("MPI's settings are not as recorded, which can change results:");
+    char *text = base_format("MPI's settings are not as recorded, which can change results:");
     int count = 0;
-    for (const char *entry = NULL; (entry = log_meta_next(&now, "cvar", entry));) {
+    for (const char *entry = NULL; (entry = format_meta_next(&now, "cvar", entry));) {
         int length = (int)strcspn(entry, "=");
         const char *value = entry + length + 1;
         const char *old = value_in(recorded, entry, (size_t)length + 1);
         if (!old || strcmp(old, value) == 0 || ++count > MOST_LISTED)
             continue;
         char *longer =
-            log_format("%s\n  %.*s was \"%s\", and is \"%s\"", text, length, entry, old, value);
+            base_format("%s\n  %.*s was \"%s\", and is \"%s\"", text, length, entry, old, value);
         free(text);
         text = longer;
     }
     if (count > MOST_LISTED)
-        log_remark("%s\n  and %d more", text, count - MOST_LISTED);
+        base_remark("%s\n  and %d more", text, count - MOST_LISTED);
     else if (count)
-        log_remark("%s", text);
+        base_remark("%s", text);
     free(text);
-    log_meta_free(&now);
+    format_meta_free(&now);
 }
 
 /* Rank 0 sees how full the nodes are, and rank 1 whether they are filled one by one or in turn. */
@@ -49,17 +49,17 @@ static void compare_layout(const Meta *recorded)
 {
     Meta now = {0};
     shim_settings_add_layout(&now);
-    long long size = log_meta_number(&now, "node_size", 0);
-    long long old_size = log_meta_number(recorded, "node_size", size);
-    long long place = log_meta_number(&now, "node_rank", 0);
+    long long size = format_meta_number(&now, "node_size", 0);
+    long long old_size = format_meta_number(recorded, "node_size", size);
+    long long place = format_meta_number(&now, "node_rank", 0);
     const char *problem = "the ranks' layout on nodes is not as recorded, which can change results";
     if (shim_world.rank == 0 && size && size != old_size)
-        log_remark("%s: rank 0's node had %lld of them, and has %lld", problem, old_size, size);
+        base_remark("%s: rank 0's node had %lld of them, and has %lld", problem, old_size, size);
     if (shim_world.rank == 1 && size && size == old_size &&
-        place != log_meta_number(recorded, "node_rank", place))
-        log_remark("%s: ranks 0 and 1 %s", problem,
-                   place ? "share a node, and did not" : "shared a node, and do not");
-    log_meta_free(&now);
+        place != format_meta_number(recorded, "node_rank", place))
+        base_remark("%s: ranks 0 and 1 %s", problem,
+                    place ? "share a node, and did not" : "shared a node, and do not");
+    format_meta_free(&now);
 }
 
 /* On MPICH the recorder leaves MPI_T initialised on every rank, which a program can notice. */
@@ -67,7 +67,7 @@ void replay_settings_compare(const Meta *recorded)
 {
     if (shim_settings_enter())
         shim_settings_leave();
-    if (log_meta_get(recorded, "cvar", NULL))
+    if (format_meta_get(recorded, "cvar", NULL))
         compare_variables(recorded);
     compare_layout(recorded);
 }

@@ -40,9 +40,9 @@ void replay_announce(BoardState state)
     slot->exhausted |= state == BOARD_PARKED;
     slot->state = state;
     if (state == BOARD_PARKED && !replayer.supervised)
-        log_remark("rank %d has reached the end of its record at call %" PRIu64
-                   ", and waits there until it is killed",
-                   shim_world.rank, shim_status->calls);
+        base_remark("rank %d has reached the end of its record at call %" PRIu64
+                    ", and waits there until it is killed",
+                    shim_world.rank, shim_status->calls);
 
     /* A debugger has stopped at a signal already. */
     if (state != BOARD_FAILED)

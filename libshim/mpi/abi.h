@@ -9,9 +9,9 @@
 #include <limits.h>
 #include <mpi.h>
 
-#include "liblog/event.h"
-#include "libshim/bind.h"
-#include "libshim/dispatch.h"
+#include "libformat/event.h"
+#include "libshim/core/bind.h"
+#include "libshim/core/dispatch.h"
 
 /* The MPI library's function of this name, with its prototype. */
 #define REAL(name) ((__typeof__(&name))shim_real[CALL_##name])

@@ -86,7 +86,7 @@ uint32_t shim_bits_checksum(uint32_t sum, Data *data)
             state = mix_all(state, bytes, size);
         shim_bits_close(part, bytes, false);
     }
-    return (uint32_t)log_hash(state, 0);
+    return (uint32_t)base_hash(state, 0);
 }
 
 /* The program may free a communicator while an operation on it is pending. */
@@ -106,7 +106,7 @@ uint8_t *shim_bits_open(const Message *part)
     if (size > MESSAGE_MAX_COPY)
         return NULL;
     Raised raised = shim_thread.raised;
-    uint8_t *bytes = log_alloc((size_t)size, 1);
+    uint8_t *bytes = base_alloc((size_t)size, 1);
     Message message = packable(part);
     shim_message_pack(&message, bytes, size);
     shim_thread.raised = raised;

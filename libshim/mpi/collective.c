@@ -70,11 +70,11 @@ static const Layout *layout_of(const Call *call)
     static Layout *layouts[CALL_COUNT];
     if (LIKELY(layouts[call->id]))
         return layouts[call->id];
-    const CallInfo *info = log_call_info(call->id);
+    const CallInfo *info = format_call_info(call->id);
     const Pattern *pattern = patterns;
     while (!strcasestr(info->name, pattern->name))
         pattern++;
-    Layout *layout = layouts[call->id] = log_alloc(1, sizeof *layout);
+    Layout *layout = layouts[call->id] = base_alloc(1, sizeof *layout);
     *layout = (Layout){.pattern = pattern,
                        .input = arguments_from(info->roles, position(info->roles, "bB")),
                        .output = arguments_from(info->roles, position(info->roles, "B")),
@@ -174,7 +174,7 @@ static void add_part(Data *data, const Message *part)
     if (shim_message_bytes(part) == 0 || (!part->buffer && shim_type_plain_size(part->type)))
         return;
     if (data->count > 0)
-        data->rest = log_resize(data->rest, data->count, sizeof *data->rest);
+        data->rest = base_resize(data->rest, data->count, sizeof *data->rest);
     *shim_data_part(data, data->count++) = *part;
 }
 

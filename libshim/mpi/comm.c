@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "liblog/map.h"
+#include "libbase/map.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/world.h"
 
@@ -19,13 +19,13 @@ Comm *shim_recent_comm = &unknown;
 
 Comm *shim_comm_lookup(MPI_Comm handle)
 {
-    Comm *comm = log_map_get(&by_handle, WORD(handle), 0);
+    Comm *comm = base_map_get(&by_handle, WORD(handle), 0);
     return comm ? shim_recent_comm = comm : &unknown;
 }
 
 Comm *shim_comm_numbered(uint32_t number)
 {
-    return log_map_get(&by_number, number, 0);
+    return base_map_get(&by_number, number, 0);
 }
 
 MPI_Comm shim_comm_any(void)
@@ -39,9 +39,9 @@ MPI_Comm shim_comm_any(void)
 void shim_comm_destroy(Comm *comm)
 {
     if (shim_comm_numbered(comm->number) == comm)
-        log_map_remove(&by_number, comm->number, 0);
+        base_map_remove(&by_number, comm->number, 0);
     if (numbers_are_ours) {
-        spare = log_reserve(spare, &spare_capacity, spare_count + 1, sizeof *spare);
+        spare = base_reserve(spare, &spare_capacity, spare_count + 1, sizeof *spare);
         spare[spare_count++] = comm->number;
     }
     shim_errors_drop(comm);
@@ -51,7 +51,7 @@ void shim_comm_destroy(Comm *comm)
 static void forget(MPI_Comm handle)
 {
     shim_recent_comm = &unknown;
-    Comm *comm = log_map_remove(&by_handle, WORD(handle), 0);
+    Comm *comm = base_map_remove(&by_handle, WORD(handle), 0);
     if (comm)
         shim_comm_release(comm);
 }
@@ -63,10 +63,10 @@ static Comm *add(MPI_Comm handle, uint32_t number)
         numbers_are_ours = true;
         number = spare_count ? spare[--spare_count] : next_number++;
     }
-    Comm *comm = log_alloc(1, sizeof *comm);
+    Comm *comm = base_alloc(1, sizeof *comm);
     *comm = (Comm){.handle = handle, .number = number, .references = 1};
-    log_map_put(&by_handle, WORD(handle), 0)->pointer = comm;
-    log_map_put(&by_number, number, 0)->pointer = comm;
+    base_map_put(&by_handle, WORD(handle), 0)->pointer = comm;
+    base_map_put(&by_number, number, 0)->pointer = comm;
     return comm;
 }
 
@@ -119,11 +119,11 @@ static void add_group(Members *members, MPI_Group group, int side)
 {
     int size;
     REAL(MPI_Group_size)(group, &size);
-    int *own = log_alloc((size_t)size, sizeof *own);
+    int *own = base_alloc((size_t)size, sizeof *own);
     for (int i = 0; i < size; i++)
         own[i] = i;
     members->ranks =
-        log_resize(members->ranks, (size_t)members->sizes[0] + (size_t)size, sizeof(int));
+        base_resize(members->ranks, (size_t)members->sizes[0] + (size_t)size, sizeof(int));
     int *ranks = members->ranks + members->sizes[0];
     REAL(MPI_Group_translate_ranks)(group, size, own, shim_world.group, ranks);
     REAL(MPI_Group_free)(&group);
@@ -132,7 +132,7 @@ static void add_group(Members *members, MPI_Group group, int side)
     uint64_t hash = 0;
     for (int i = 0; i < size; i++) {
         ranks[i] = ranks[i] == MPI_UNDEFINED ? LOG_PROC_NULL : ranks[i];
-        hash = log_hash(hash + 1, (uint64_t)ranks[i]);
+        hash = base_hash(hash + 1, (uint64_t)ranks[i]);
     }
     members->hash += (uint32_t)hash;
     members->sizes[side] = size;
@@ -182,7 +182,7 @@ void shim_comm_adopt(Call *call, uint32_t number, void (*log)(Call *, Event))
     Members members = members_of(ready ? comm->handle : HANDLE(MPI_Comm, *from));
     for (int i = 0; i < members.sizes[0] + members.sizes[1]; i++)
         comm->has_strangers |= members.ranks[i] == LOG_PROC_NULL;
-    bool has_parent = parent && log_call_info(call->id)->shape == SHAPE_COMM_CREATE;
+    bool has_parent = parent && format_call_info(call->id)->shape == SHAPE_COMM_CREATE;
     log(call, (Event){.kind = EVENT_COMM,
                       .call = call->id,
                       .comm = comm->number,

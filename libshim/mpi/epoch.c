@@ -35,7 +35,7 @@ Access shim_epoch_access(Call *call)
     int first = rank ? (int)*rank : 0;
     if (!window || first < 0 || first >= window->size)
         return (Access){.order = ORDER_NEEDLESS};
-    Order order = log_call_info(call->id)->shape == SHAPE_WIN_LOCK
+    Order order = format_call_info(call->id)->shape == SHAPE_WIN_LOCK
                       ? order_lock(call, window, first)
                       : order_operation(window, &window->targets[first]);
     if (order != ORDER_NEEDLESS && !window->shadow)
@@ -104,7 +104,7 @@ static void note_group(Window *window, MPI_Group group, bool starts)
     REAL(MPI_Group_size)(group, &count);
     if (count == 0)
         return;
-    int *ranks = log_alloc(2 * (size_t)count, sizeof *ranks);
+    int *ranks = base_alloc(2 * (size_t)count, sizeof *ranks);
     for (int i = 0; i < count; i++)
         ranks[count + i] = i;
     REAL(MPI_Win_get_group)(window->handle, &all);

@@ -1,8 +1,8 @@
 #include "libshim/mpi/errors.h"
 
-#include "libshim/ending.h"
+#include "libshim/core/ending.h"
 #include "libshim/mpi/world.h"
-#include "libshim/swallow.h"
+#include "libshim/core/lost_error.h"
 
 /* On MPICH, a communicator that was never given a handler uses that of a predefined one. */
 #ifdef OPEN_MPI
@@ -19,7 +19,7 @@ static void on_error(MPI_Comm *comm, int *code, ...)
     const Call *call = shim_thread.call;
     shim_thread.raised = (Raised){true, call ? call->id : CALL_NONE, *code, WORD(*comm)};
     if (call)
-        shim_swallowed_code = *code;
+        shim_lost_error_code = *code;
     else
         shim_errors_raise();
 }
@@ -43,7 +43,7 @@ static void try_stand_in(MPI_Comm comm)
     shim_thread.raised.pending = false;
     if (REAL(MPI_Pack_size)(-1, MPI_BYTE, comm, &(int){0}) == MPI_SUCCESS &&
         shim_thread.raised.pending)
-        shim_swallow_undo();
+        shim_lost_error_recover();
     shim_thread.raised = raised;
 }
 
@@ -148,7 +148,8 @@ static void note_fatal(const Raised *raised)
     int class = shim_error_class(raised->code);
     if (raised->call != CALL_NONE) {
         REAL(MPI_Error_string)(class, text, &length);
-        log_remark("rank %d: %s failed: %s", shim_world.rank, log_call_name(raised->call), text);
+        base_remark("rank %d: %s failed: %s", shim_world.rank, format_call_name(raised->call),
+                    text);
     }
     REAL(MPI_Error_string)(raised->code, text, &length);
     shim_ending_note(ENDING_MPI_ERROR, class, text);

@@ -73,8 +73,8 @@ static int convert(const Message *message, void *data, int bytes, bool packs)
     int result = packs ? REAL(MPI_Pack)(m.buffer, count, m.type, data, bytes, &position, m.comm)
                        : REAL(MPI_Unpack)(data, bytes, &position, m.buffer, count, m.type, m.comm);
     if (bytes > INT_MAX)
-        log_fatal("cannot copy a message of %lld bytes with a derived datatype; the limit is %d",
-                  (long long)bytes, INT_MAX);
+        base_fatal("cannot copy a message of %lld bytes with a derived datatype; the limit is %d",
+                   (long long)bytes, INT_MAX);
     if (message->buffer == MPI_BOTTOM)
         REAL(MPI_Type_free)(&m.type);
     return result;
@@ -123,7 +123,7 @@ uint32_t shim_message_checksum(const Message *message)
     if (bytes > MESSAGE_MAX_COPY)
         return 0;
     Raised raised = shim_thread.raised;
-    void *data = log_alloc((size_t)bytes, 1);
+    void *data = base_alloc((size_t)bytes, 1);
     shim_message_pack(message, data, bytes);
     uint32_t checksum = (uint32_t)crc32_z(0, data, (size_t)bytes);
     free(data);

@@ -2,7 +2,7 @@
 #ifndef LIBSHIM_MPI_MESSAGE_H
 #define LIBSHIM_MPI_MESSAGE_H
 
-#include "liblog/map.h"
+#include "libbase/map.h"
 #include "libshim/mpi/comm.h"
 
 typedef struct {
@@ -31,7 +31,7 @@ static inline Event shim_message_event(const Call *call, EventKind kind, const C
 {
     int32_t peer = shim_peer(message->peer);
     return (Event){.kind = (uint8_t)kind,
-                   .flags = kind == EVENT_SEND ? 0 : log_wildcard_flags(peer, message->tag),
+                   .flags = kind == EVENT_SEND ? 0 : format_wildcard_flags(peer, message->tag),
                    .call = call->id,
                    .comm = comm->number,
                    .peer = peer,

@@ -23,7 +23,7 @@ static Parcel *take_parcel(size_t size)
         large_spare = NULL;
     } else {
         size = MAX(size, SMALL);
-        parcel = log_resize(NULL, 1, sizeof *parcel + size);
+        parcel = base_resize(NULL, 1, sizeof *parcel + size);
         parcel->capacity = size;
     }
     return parcel;

@@ -20,7 +20,7 @@ static int64_t bytes_of(Call *call, const char *roles, int32_t root)
 
 Event shim_plain_event(Call *call)
 {
-    const CallInfo *info = log_call_info(call->id);
+    const CallInfo *info = format_call_info(call->id);
     Event event = {.kind = EVENT_CALL, .call = call->id, .peer = LOG_ANY};
     for (size_t i = 0; info->roles[i]; i++) {
         Word word = call->args[i];
@@ -52,7 +52,7 @@ Event shim_plain_event(Call *call)
 
 Need shim_plain_need(const Event *event)
 {
-    const CallInfo *info = log_call_info(event->call);
+    const CallInfo *info = format_call_info(event->call);
     switch (info->shape) {
     case SHAPE_PERSISTENT:
         if (strchr(info->roles, 'g'))
@@ -71,7 +71,7 @@ int shim_plain_run(Call *call, const Event *event)
     Need need = shim_plain_need(event);
     shim_need(need);
     int result;
-    switch (log_call_info(call->id)->shape) {
+    switch (format_call_info(call->id)->shape) {
     case SHAPE_FINALIZE:
         return shim_world_finalize(call);
     case SHAPE_COMM_FREE:
@@ -87,7 +87,8 @@ int shim_plain_run(Call *call, const Event *event)
         MPI_Request handle = shim_plain_request(call);
         *shim_request_hint(handle) = (NeedHint){handle, need};
         /* Only a collective one holds up others, and MPICH cannot bear to test the rest twice. */
-        if (log_call_info(call->id)->shape == SHAPE_FILE && strstr(log_call_name(call->id), "_all"))
+        if (format_call_info(call->id)->shape == SHAPE_FILE &&
+            strstr(format_call_name(call->id), "_all"))
             shim_progress_add(handle);
     }
     return result;

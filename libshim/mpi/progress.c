@@ -12,7 +12,7 @@ size_t shim_progress_count;
 
 void shim_progress_add(MPI_Request handle)
 {
-    tested = log_reserve(tested, &tested_capacity, shim_progress_count + 2, sizeof(MPI_Request));
+    tested = base_reserve(tested, &tested_capacity, shim_progress_count + 2, sizeof(MPI_Request));
     tested[shim_progress_count++] = handle;
 }
 

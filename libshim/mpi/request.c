@@ -13,11 +13,11 @@ NeedHint shim_need_hints[1024];
 void shim_request_grow(size_t size)
 {
     RequestTable old = shim_requests;
-    shim_requests.spares = log_alloc(1, size);
+    shim_requests.spares = base_alloc(1, size);
     if (++shim_requests.count <= old.mask / 2)
         return;
     shim_requests.mask = 2 * old.mask + 1;
-    shim_requests.buckets = log_alloc(shim_requests.mask + 1, sizeof(Request *));
+    shim_requests.buckets = base_alloc(shim_requests.mask + 1, sizeof(Request *));
     for (size_t i = 0; i <= old.mask; i++) {
         for (Request *request = old.buckets[i], *next; request; request = next) {
             next = request->next;
@@ -30,7 +30,7 @@ void shim_request_grow(size_t size)
 
 void *shim_request_track_persistent(Call *call, size_t size)
 {
-    Shape shape = log_call_info(call->id)->shape;
+    Shape shape = format_call_info(call->id)->shape;
     Event event = shim_plain_event(call);
     Need need = shim_plain_need(&event);
     Message message = {0};
@@ -70,7 +70,7 @@ int shim_request_start(MPI_Request *handle, Request *request)
 
 Event shim_request_start_event(const Call *call, const Request *request)
 {
-    Shape shape = request ? log_call_info(request->need.call)->shape : SHAPE_PERSISTENT;
+    Shape shape = request ? format_call_info(request->need.call)->shape : SHAPE_PERSISTENT;
     if (shape == SHAPE_RECV_INIT)
         return shim_message_event(call, EVENT_POST, request->comm, &request->message);
     if (shape != SHAPE_SEND_INIT)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "liblog/model.h"
+#include "libformat/model.h"
 #include "libshim/mpi/plain.h"
 
 /* Another algorithm nearly always shows in the first reductions, so those are checked one by one.
@@ -93,7 +93,7 @@ static void deliver(Call *call, Result *result)
 
 void shim_result_begin(Call *call)
 {
-    if (LIKELY(!shim_result_side.verify) || log_call_info(call->id)->shape != SHAPE_COLLECTIVE)
+    if (LIKELY(!shim_result_side.verify) || format_call_info(call->id)->shape != SHAPE_COLLECTIVE)
         return;
     Data input;
     shim_collective_input(call, &input);
@@ -119,7 +119,7 @@ static void destroy(Result *result)
 
 void shim_result_freed(MPI_Request handle)
 {
-    Result *result = log_map_remove(&shim_results, WORD(handle), 0);
+    Result *result = base_map_remove(&shim_results, WORD(handle), 0);
     if (result)
         destroy(result);
 }
@@ -137,7 +137,7 @@ static bool is_alone(Call *call)
 
 static void track(Call *call, Result *result)
 {
-    result->persistent = log_call_info(call->id)->shape == SHAPE_PERSISTENT;
+    result->persistent = format_call_info(call->id)->shape == SHAPE_PERSISTENT;
     if (result->persistent && shim_result_side.verify)
         shim_collective_input(call, &result->input);
     if (!result->input.count && !result->output.count)
@@ -145,9 +145,9 @@ static void track(Call *call, Result *result)
     MPI_Request handle = shim_plain_request(call);
     shim_result_freed(handle);
     each_type(result, shim_message_hold_type);
-    Result *kept = log_alloc(1, sizeof *kept);
+    Result *kept = base_alloc(1, sizeof *kept);
     *kept = *result;
-    log_map_put(&shim_results, WORD(handle), 0)->pointer = kept;
+    base_map_put(&shim_results, WORD(handle), 0)->pointer = kept;
 }
 
 void shim_result_end(Call *call)
@@ -172,14 +172,14 @@ void shim_result_end(Call *call)
 /* With MPI_IN_PLACE, the input is gone once the operation has started. */
 void shim_result_prepare(MPI_Request handle)
 {
-    Result *result = log_map_get(&shim_results, WORD(handle), 0);
+    Result *result = base_map_get(&shim_results, WORD(handle), 0);
     if (result)
         result->input_sum = shim_bits_checksum(0, &result->input);
 }
 
 void shim_result_started(Call *call, MPI_Request handle)
 {
-    const Result *result = log_map_get(&shim_results, WORD(handle), 0);
+    const Result *result = base_map_get(&shim_results, WORD(handle), 0);
     if (result && result->input.count)
         shim_result_side.checksum(call, event_of(call, RESULT_INPUT), result->input_sum,
                                   &(Span){false, 1, result->operation, shim_status->calls});
@@ -187,11 +187,11 @@ void shim_result_started(Call *call, MPI_Request handle)
 
 void shim_result_make_due(MPI_Request handle, bool peeks)
 {
-    Result *result = log_map_get(&shim_results, WORD(handle), 0);
+    Result *result = base_map_get(&shim_results, WORD(handle), 0);
     if (!result)
         return;
     if (!peeks && !result->persistent)
-        log_map_remove(&shim_results, WORD(handle), 0);
+        base_map_remove(&shim_results, WORD(handle), 0);
     result->is_new = !result->peeked;
     result->peeked = peeks;
     result->next_due = shim_results_due;

@@ -93,7 +93,7 @@ static bool can_change_results(const char *name)
                                          "pml",
                                          "osc",
                                          NULL};
-    return log_matches_any(name, wanted) && !log_matches_any(name, unwanted);
+    return base_matches_any(name, wanted) && !base_matches_any(name, unwanted);
 }
 
 enum { NAME_SIZE = 256, TEXT_SIZE = 1 << 16 };
@@ -107,9 +107,9 @@ static char *describe_number(long long value, MPI_T_enum names)
         char name[NAME_SIZE] = "";
         if (REAL(MPI_T_enum_get_item)(names, i, &item, name, &(int){NAME_SIZE}) == MPI_SUCCESS &&
             item == value)
-            return log_format("%s", name);
+            return base_format("%s", name);
     }
-    return log_format("%lld", value);
+    return base_format("%lld", value);
 }
 
 /* Open MPI copies a string whole, whatever length it has announced. */
@@ -127,7 +127,7 @@ static char *read_variable(int index, MPI_Datatype type, MPI_T_enum names, char 
     if (!read)
         return NULL;
     return size ? describe_number(shim_settings_integer(space, size, 0), names)
-                : log_format("%s", space);
+                : base_format("%s", space);
 }
 
 void shim_settings_add_variables(Meta *meta)
@@ -136,7 +136,7 @@ void shim_settings_add_variables(Meta *meta)
         return;
     int count = 0;
     REAL(MPI_T_cvar_get_num)(&count);
-    char *space = log_alloc(TEXT_SIZE, 1);
+    char *space = base_alloc(TEXT_SIZE, 1);
     for (int i = 0, verbosity, binding, scope; i < count; i++) {
         char name[NAME_SIZE] = "";
         MPI_Datatype type;
@@ -146,9 +146,9 @@ void shim_settings_add_variables(Meta *meta)
             binding != MPI_T_BIND_NO_OBJECT || !can_change_results(name))
             continue;
         char *value = read_variable(i, type, names, space);
-        char *entry = value ? log_format("%s=%s", name, value) : NULL;
+        char *entry = value ? base_format("%s=%s", name, value) : NULL;
         if (entry)
-            log_meta_add(meta, "cvar", entry);
+            format_meta_add(meta, "cvar", entry);
         free(entry);
         free(value);
     }
@@ -168,8 +168,8 @@ void shim_settings_add_layout(Meta *meta)
         const char *size = getenv(launchers[i][0]);
         const char *rank = getenv(launchers[i][1]);
         if (size && rank) {
-            log_meta_add_number(meta, "node_size", strtoll(size, NULL, 10));
-            log_meta_add_number(meta, "node_rank", strtoll(rank, NULL, 10));
+            format_meta_add_number(meta, "node_size", strtoll(size, NULL, 10));
+            format_meta_add_number(meta, "node_rank", strtoll(rank, NULL, 10));
             return;
         }
     }

@@ -3,7 +3,7 @@
 #ifndef LIBSHIM_MPI_SETTINGS_H
 #define LIBSHIM_MPI_SETTINGS_H
 
-#include "liblog/meta.h"
+#include "libformat/meta.h"
 #include "libshim/mpi/abi.h"
 
 /* Adds a key "cvar" with the value NAME=VALUE for each control variable that can change results. */

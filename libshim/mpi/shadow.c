@@ -16,7 +16,7 @@ static MPI_Aint mark_offset(const Shadow *shadow, int place, int mark)
 
 Shadow *shim_shadow_open(MPI_Comm comm, int size)
 {
-    Shadow *shadow = log_alloc(1, sizeof *shadow);
+    Shadow *shadow = base_alloc(1, sizeof *shadow);
     shadow->size = size;
     shim_unlock();
     int result = REAL(MPI_Win_allocate)(mark_offset(shadow, SHADOW_PLACES, 0), 1, MPI_INFO_NULL,
@@ -31,7 +31,7 @@ Shadow *shim_shadow_open(MPI_Comm comm, int size)
         free(shadow);
         return NULL;
     }
-    shadow->following = log_alloc((size_t)size, sizeof *shadow->following);
+    shadow->following = base_alloc((size_t)size, sizeof *shadow->following);
     return shadow;
 }
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "liblog/map.h"
+#include "libbase/map.h"
 #include "libshim/mpi/world.h"
 
 /* An MPI has room for only so many windows, and most of it must be left to the program. */
@@ -16,9 +16,9 @@ Window *shim_window_of(Call *call)
 {
     const Word *argument = shim_call_arg(call, 'w');
     if (argument)
-        return log_map_get(&by_handle, WORD(HANDLE(MPI_Win, *argument)), 0);
+        return base_map_get(&by_handle, WORD(HANDLE(MPI_Win, *argument)), 0);
     const MPI_Win *handle = shim_pointer(*shim_call_arg(call, 'W'));
-    return handle ? log_map_get(&by_handle, WORD(*handle), 0) : NULL;
+    return handle ? base_map_get(&by_handle, WORD(*handle), 0) : NULL;
 }
 
 static void *attribute(const Window *window, int key)
@@ -73,7 +73,7 @@ static void add_own_windows(Window *window, MPI_Comm comm)
     shim_lock();
     window->name = facts[NAME];
 
-    Shadow *shadow = facts[PRIVATE] ? NULL : log_map_get(&shadows, (Word)window->comm, 0);
+    Shadow *shadow = facts[PRIVATE] ? NULL : base_map_get(&shadows, (Word)window->comm, 0);
     if (!shadow && facts[OWN] < MOST_FOR_A_SHADOW)
         shadow = shim_shadow_open(comm, window->size);
     if (!shadow)
@@ -81,7 +81,7 @@ static void add_own_windows(Window *window, MPI_Comm comm)
     window->shadow = shadow;
     own_windows += shadow->users++ == 0;
     if (!facts[PRIVATE])
-        log_map_put(&shadows, (Word)window->comm, 0)->pointer = shadow;
+        base_map_put(&shadows, (Word)window->comm, 0)->pointer = shadow;
     if (facts[OWN] < MOST_FOR_A_TWIN && !facts[SEPARATE])
         add_twin(window, comm);
     shim_unlock();
@@ -96,7 +96,7 @@ void shim_window_adopt(Call *call)
     REAL(MPI_Comm_size)(comm, &size);
     if (size == 1 && !shim_threaded)
         return;
-    Window *window = log_alloc(1, sizeof *window + (size_t)size * sizeof(Target));
+    Window *window = base_alloc(1, sizeof *window + (size_t)size * sizeof(Target));
     window->handle = *(MPI_Win *)shim_pointer(*shim_call_arg(call, 'W'));
     window->comm = shim_comm(comm);
     window->comm->references++;
@@ -107,7 +107,7 @@ void shim_window_adopt(Call *call)
     /* A process outside the job would not join in. */
     if (window->comm->number != LOG_COMM_NONE && !window->comm->has_strangers)
         add_own_windows(window, comm);
-    log_map_put(&by_handle, WORD(window->handle), 0)->pointer = window;
+    base_map_put(&by_handle, WORD(window->handle), 0)->pointer = window;
 
     /* A window that MPI has refused to mpirr is no error of the program's. */
     shim_thread.raised.pending = false;
@@ -116,8 +116,8 @@ void shim_window_adopt(Call *call)
 void shim_window_drop(Window *window)
 {
     /* Another thread may have been given the handle already. */
-    if (log_map_get(&by_handle, WORD(window->handle), 0) == window)
-        log_map_remove(&by_handle, WORD(window->handle), 0);
+    if (base_map_get(&by_handle, WORD(window->handle), 0) == window)
+        base_map_remove(&by_handle, WORD(window->handle), 0);
     Shadow *shadow = window->shadow;
     if (window->place >= 0) {
         shim_unlock();
@@ -128,8 +128,8 @@ void shim_window_drop(Window *window)
         own_windows--;
     }
     if (shadow && --shadow->users == 0) {
-        if (log_map_get(&shadows, (Word)window->comm, 0) == shadow)
-            log_map_remove(&shadows, (Word)window->comm, 0);
+        if (base_map_get(&shadows, (Word)window->comm, 0) == shadow)
+            base_map_remove(&shadows, (Word)window->comm, 0);
         shim_shadow_close(shadow);
         own_windows--;
     }

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-#include "libshim/ending.h"
+#include "libshim/core/ending.h"
 #include "libshim/mpi/comm.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/outbox.h"
 #include "libshim/mpi/window.h"
-#include "libshim/process.h"
+#include "libshim/core/process.h"
 
 World shim_world;
 
@@ -103,7 +103,7 @@ int shim_world_abort(Call *call)
 
 char *shim_world_version(void)
 {
-    char *text = log_alloc(1, 2 * MPI_MAX_LIBRARY_VERSION_STRING);
+    char *text = base_alloc(1, 2 * MPI_MAX_LIBRARY_VERSION_STRING);
     int length;
     REAL(MPI_Get_library_version)(text, &length);
     text[strcspn(text, ",\n")] = '\0';

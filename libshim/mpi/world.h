@@ -2,7 +2,7 @@
 #ifndef LIBSHIM_MPI_WORLD_H
 #define LIBSHIM_MPI_WORLD_H
 
-#include "liblog/meta.h"
+#include "libformat/meta.h"
 #include "libshim/mpi/abi.h"
 
 typedef struct {

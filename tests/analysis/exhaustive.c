@@ -49,7 +49,7 @@ static void require(const Subject *subject, bool condition, int operation, const
     if (condition)
         return;
     print_program(subject);
-    log_fatal("seed %" PRIu64 ", operation %d: %s", subject->seed, operation, problem);
+    base_fatal("seed %" PRIu64 ", operation %d: %s", subject->seed, operation, problem);
 }
 
 static void note_choices(Subject *subject, const State *state, int receive)
@@ -70,7 +70,7 @@ static void explore(Subject *subject, State *state, uint64_t matched)
     uint64_t points = 0;
     for (int rank = 0; rank < program->size; rank++)
         points = points << 8 | (uint64_t)state->points[rank];
-    if (log_map_put(&subject->seen, points, matched)->number++)
+    if (base_map_put(&subject->seen, points, matched)->number++)
         return;
     totals.states++;
     if (state->points[0] == subject->recorded.points[0])
@@ -167,13 +167,13 @@ static void check_seed(uint64_t seed)
     check_messages(&subject);
     analysis_races_free(&races);
     analysis_trace_free(subject.trace);
-    log_map_clear(&subject.seen);
+    base_map_clear(&subject.seen);
 }
 
 int main(int argc, char **argv)
 {
     if (argc != 3)
-        log_fatal("usage: exhaustive FIRST-SEED COUNT");
+        base_fatal("usage: exhaustive FIRST-SEED COUNT");
     uint64_t first = strtoull(argv[1], NULL, 10);
     for (uint64_t i = 0; i < strtoull(argv[2], NULL, 10); i++)
         check_seed(first + i);

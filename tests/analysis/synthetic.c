@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "liblog/writer.h"
+#include "libformat/writer.h"
 #include "tools/analysis/load.h"
-#include "tools/analysis/store.h"
+#include "tools/trace/store.h"
 #include "tools/analysis/tables.h"
 
 enum { CALL_TIME = 700, STEP_TIME = 1000 };
@@ -35,7 +35,7 @@ static void add(Synthetic *run, int rank, Entry entry)
 {
     SyntheticRank *own = &run->ranks[rank];
     if (run->dir)
-        log_entries_write(&own->writer, &entry);
+        format_entries_write(&own->writer, &entry);
     else
         ANALYSIS_APPEND(own->entries, own->entry_count, entry);
 }
@@ -43,35 +43,35 @@ static void add(Synthetic *run, int rank, Entry entry)
 static void require(bool done, const char *path)
 {
     if (!done)
-        log_fatal("cannot write %s: %s", path, strerror(errno));
+        base_fatal("cannot write %s: %s", path, strerror(errno));
 }
 
 static void create_files(Synthetic *run, int rank)
 {
     Meta meta = {0};
-    log_meta_add_number(&meta, "rank", rank);
-    log_meta_add_number(&meta, "size", run->size);
-    log_meta_add(&meta, "run", RUN);
-    log_meta_add(&meta, "program", RUN);
-    Writer *writer = log_alloc(1, sizeof *writer);
-    require(log_writer_open(writer, run->dir, run->dir, rank, &meta), run->dir);
+    format_meta_add_number(&meta, "rank", rank);
+    format_meta_add_number(&meta, "size", run->size);
+    format_meta_add(&meta, "run", RUN);
+    format_meta_add(&meta, "program", RUN);
+    Writer *writer = base_alloc(1, sizeof *writer);
+    require(format_writer_open(writer, run->dir, run->dir, rank, &meta), run->dir);
     writer->tail->status.finalized = 1;
     writer->tail->status.ending.kind = ENDING_EXIT;
-    log_writer_close(writer);
+    format_writer_close(writer);
     free(writer);
-    char *path = log_format(TRACE_RANK_FORMAT, run->folder, rank);
-    log_entries_create(&run->ranks[rank].writer, path, &meta);
+    char *path = base_format(TRACE_RANK_FORMAT, run->folder, rank);
+    format_entries_create(&run->ranks[rank].writer, path, &meta);
     free(path);
-    log_meta_free(&meta);
+    format_meta_free(&meta);
 }
 
 Synthetic *synthetic_open(int size, const char *dir)
 {
-    Synthetic *run = log_alloc(1, sizeof *run);
+    Synthetic *run = base_alloc(1, sizeof *run);
     *run = (Synthetic){.size = size, .dir = dir};
-    run->ranks = log_alloc((size_t)size, sizeof *run->ranks);
+    run->ranks = base_alloc((size_t)size, sizeof *run->ranks);
     if (dir) {
-        run->folder = log_format(TRACE_FOLDER_FORMAT, dir);
+        run->folder = base_format(TRACE_FOLDER_FORMAT, dir);
         require(mkdir(dir, 0777) == 0 && mkdir(run->folder, 0777) == 0, dir);
     }
     for (int rank = 0; rank < size; rank++) {
@@ -106,7 +106,7 @@ static int64_t set_number(Synthetic *run, int rank, uint64_t sources)
     if (!sources)
         return 0;
     Map *sets = &run->ranks[rank].sets;
-    MapEntry *set = log_map_put(sets, sources, 0);
+    MapEntry *set = base_map_put(sets, sources, 0);
     if (!set->number) {
         set->number = sets->count;
         add(run, rank, (Entry){ENTRY_SET, .set = {__builtin_popcountll(sources)}});
@@ -139,7 +139,7 @@ void synthetic_cancel(Synthetic *run, int rank, uint32_t receive)
 void synthetic_call(Synthetic *run, int rank, CallId call, int line)
 {
     SyntheticRank *own = &run->ranks[rank];
-    MapEntry *site = log_map_put(&own->sites, call, (uint64_t)line);
+    MapEntry *site = base_map_put(&own->sites, call, (uint64_t)line);
     if (!site->number) {
         site->number = own->sites.count;
         add(run, rank, (Entry){ENTRY_SITE, .site = {call, 0, 0, line}, .texts = {RUN, ""}});
@@ -156,15 +156,15 @@ void synthetic_call(Synthetic *run, int rank, CallId call, int line)
 static void save(Synthetic *run)
 {
     for (int rank = 0; rank < run->size; rank++) {
-        require(log_entries_finish(&run->ranks[rank].writer, false), run->folder);
-        log_entries_free(&run->ranks[rank].writer);
+        require(format_entries_finish(&run->ranks[rank].writer, false), run->folder);
+        format_entries_free(&run->ranks[rank].writer);
     }
     Record record;
-    require(tool_record_open(&record, run->dir), run->dir);
+    require(format_record_open(&record, run->dir), run->dir);
     char *fingerprint = analysis_store_fingerprint(&record);
     require(analysis_places_save(&run->places, run->folder, fingerprint), run->folder);
     free(fingerprint);
-    tool_record_close(&record);
+    format_record_close(&record);
 }
 
 static Trace *load(Synthetic *run)
@@ -187,8 +187,8 @@ Trace *synthetic_close(Synthetic *run)
         trace = load(run);
     for (int rank = 0; rank < run->size; rank++) {
         free(run->ranks[rank].entries);
-        log_map_clear(&run->ranks[rank].sites);
-        log_map_clear(&run->ranks[rank].sets);
+        base_map_clear(&run->ranks[rank].sites);
+        base_map_clear(&run->ranks[rank].sets);
     }
     analysis_places_free(&run->places);
     free(run->ranks);

@@ -13,9 +13,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "liblog/calls.h"
-#include "liblog/codec.h"
-#include "liblog/describe.h"
+#include "libformat/calls.h"
+#include "libformat/codec.h"
+#include "libformat/describe.h"
 #include "tests/unit/sample.h"
 
 /* A few bytes can stand for billions of events, which is valid and too slow to follow. */
@@ -61,12 +61,12 @@ static void append_plausible(Stream *stream)
     event.flags = (uint8_t)(below(4) ? 0 : below(256));
     if (event.kind == EVENT_COMM)
         event.peer += 2;
-    if (log_event_is_about_pending(&event))
-        log_stream_append(stream, (Event){.kind = EVENT_POST,
-                                          .comm = event.comm,
-                                          .peer = log_event_posted_peer(&event),
-                                          .tag = log_event_posted_tag(&event)});
-    log_stream_append_with(stream, event, below(0), blob);
+    if (format_event_is_about_pending(&event))
+        format_stream_append(stream, (Event){.kind = EVENT_POST,
+                                             .comm = event.comm,
+                                             .peer = format_event_posted_peer(&event),
+                                             .tag = format_event_posted_tag(&event)});
+    format_stream_append_with(stream, event, below(0), blob);
 }
 
 static void append_garbled_block(Writer *writer, BlockType type, const Column *columns, int count)
@@ -77,7 +77,8 @@ static void append_garbled_block(Writer *writer, BlockType type, const Column *c
         memcpy(joined + size, columns[i].data, columns[i].size);
     garble(joined, size);
     writer->file.fd = open(writer->path, O_WRONLY);
-    log_block_append(&writer->file, type, &(Column){joined, below(8) ? size : below(size + 1)}, 1);
+    format_block_append(&writer->file, type, &(Column){joined, below(8) ? size : below(size + 1)},
+                        1);
     close(writer->file.fd);
 }
 
@@ -86,9 +87,9 @@ static void garble_file(const Writer *writer)
     static uint8_t bytes[BLOCK_MAX_SIZE];
     int fd = open(writer->path, O_RDWR);
     size_t size = (size_t)writer->file.offset;
-    log_read_at(fd, bytes, size, 0);
+    base_read_at(fd, bytes, size, 0);
     garble(bytes, size);
-    log_write_all(fd, bytes, size);
+    base_write_all(fd, bytes, size);
     close(fd);
 }
 
@@ -120,11 +121,11 @@ static void garble_record(Writer *writer)
         append_garbled_block(writer, BLOCK_STATUS, &(Column){&tail->status, sizeof(RankStatus)}, 1);
         break;
     case 7:
-        log_writer_close(writer);
+        format_writer_close(writer);
         garble_file(writer);
         break;
     default:
-        log_codec_encode(model, scratch, columns);
+        format_codec_encode(model, scratch, columns);
         append_garbled_block(writer, STREAM_CALLS, columns, CODEC_COLUMNS);
     }
 }
@@ -132,25 +133,25 @@ static void garble_record(Writer *writer)
 static bool is_short(const RankFile *file, BlockType stream)
 {
     static uint8_t blob[MODEL_MAX_BLOB];
-    Cursor *cursor = log_cursor_open(file, stream);
+    Cursor *cursor = format_cursor_open(file, stream);
     const Event *event;
-    while ((event = log_cursor_next(cursor)) && cursor->count < MOST_EVENTS)
+    while ((event = format_cursor_next(cursor)) && cursor->count < MOST_EVENTS)
         if (event->flags & FLAG_BLOB)
             memcpy(blob, cursor->blob, (size_t)event->bytes);
-    log_cursor_close(cursor);
+    format_cursor_close(cursor);
     return !event;
 }
 
 static void read_history(const RankFile *file)
 {
     History history;
-    log_history_open(&history, file);
-    for (Step step; log_history_next(&history, &step); steps++) {
-        free(log_describe_step(&step));
-        free(log_describe_thread(step.thread));
-        log_comm_peer(step.comm, step.event.peer);
+    format_history_open(&history, file);
+    for (Step step; format_history_next(&history, &step); steps++) {
+        free(format_describe_step(&step));
+        free(format_describe_thread(step.thread));
+        format_comm_peer(step.comm, step.event.peer);
     }
-    log_history_close(&history);
+    format_history_close(&history);
 }
 
 /* Twice, since sealing encodes whatever the tail held. */
@@ -158,14 +159,14 @@ static void read_record(void)
 {
     for (int pass = 0; pass < 2; pass++) {
         RankFile file;
-        if (log_rank_open(&file, ".", 0)) {
+        if (format_rank_open(&file, ".", 0)) {
             opened += pass == 0;
-            log_meta_get(&file.meta, "absent", NULL);
+            format_meta_get(&file.meta, "absent", NULL);
             if (is_short(&file, STREAM_CLOCKS) && is_short(&file, STREAM_CALLS))
                 read_history(&file);
         }
-        bool sealed = file.tail && log_rank_seal(&file);
-        log_rank_close(&file);
+        bool sealed = file.tail && format_rank_seal(&file);
+        format_rank_close(&file);
         if (!sealed)
             break;
     }
@@ -174,7 +175,7 @@ static void read_record(void)
 int main(int argc, char **argv)
 {
     if (argc != 3)
-        log_fatal("usage: %s FIRST-SEED COUNT", argv[0]);
+        base_fatal("usage: %s FIRST-SEED COUNT", argv[0]);
     uint64_t first = strtoull(argv[1], NULL, 10);
     uint64_t count = strtoull(argv[2], NULL, 10);
     for (uint64_t seed = first; seed < first + count; seed++) {
@@ -182,7 +183,7 @@ int main(int argc, char **argv)
         Writer *writer = sample_writer(".", 0);
         for (uint64_t events = below(60); events > 0; events--) {
             if (below(60) == 0)
-                log_stream_seal(&writer->streams[STREAM_CALLS]);
+                format_stream_seal(&writer->streams[STREAM_CALLS]);
             append_plausible(&writer->streams[below(8) ? STREAM_CALLS : STREAM_CLOCKS]);
         }
         garble_record(writer);

@@ -1,11 +1,11 @@
-"""liblog/calls.def, the table of MPI functions."""
+"""libformat/calls.def, the table of MPI functions."""
 
 import hashlib
 import re
 
 from harness import SOURCE
 
-TABLE = (SOURCE / "liblog/calls.def").read_text()
+TABLE = (SOURCE / "libformat/calls.def").read_text()
 NAMES = re.findall(r"^(?:CALL|LOCAL)\((\w+)", TABLE, re.MULTILINE)
 CALLS = re.findall(r'^CALL\((\w+), \w+, (\d+), "(.*)"\)', TABLE, re.MULTILINE)
 

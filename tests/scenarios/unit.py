@@ -11,4 +11,4 @@ def program(case, path, arguments=""):
 
 def suite(case, name):
     """One suite of tests/unit."""
-    program(case, "tests/unit/liblog", name).expect(r"100%: Checks: [1-9]", stream="stdout")
+    program(case, "tests/unit/format", name).expect(r"100%: Checks: [1-9]", stream="stdout")

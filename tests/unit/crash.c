@@ -30,13 +30,13 @@ static volatile uint64_t *shared_counter(void)
 static void assert_nothing_is_lost(uint64_t seed, uint64_t appended, bool seal)
 {
     RankFile file;
-    REQUIRE(log_rank_open(&file, ".", 0));
+    REQUIRE(format_rank_open(&file, ".", 0));
     if (file.damage != LOG_OK)
         ck_abort_msg("%s", file.problem);
     uint64_t count = unit_read_samples(&file, STREAM_CALLS, seed);
     REQUIRE(count == appended || count == appended + 1);
-    REQUIRE(!seal || log_rank_seal(&file));
-    log_rank_close(&file);
+    REQUIRE(!seal || format_rank_seal(&file));
+    format_rank_close(&file);
 }
 
 enum { STEPPED_EVENTS = 6, STEPS_AFTER_SYSTEM_CALL = 100 };
@@ -54,9 +54,9 @@ static _Noreturn void be_stepped(uint64_t seed, volatile uint64_t *appended)
         sample_append(&writer->streams[STREAM_CALLS], &samples[i]);
         ++*appended;
         if (i == STEPPED_EVENTS / 2)
-            log_stream_seal(&writer->streams[STREAM_CALLS]);
+            format_stream_seal(&writer->streams[STREAM_CALLS]);
     }
-    log_writer_close(writer);
+    format_writer_close(writer);
     _exit(0);
 }
 
@@ -124,10 +124,10 @@ START_TEST(a_running_writer_can_be_read)
     for (int i = 0; i < 5; i++) {
         uint64_t before = *appended;
         RankFile file;
-        ck_assert(log_rank_open(&file, ".", 0));
+        ck_assert(format_rank_open(&file, ".", 0));
         ck_assert_msg(file.damage == LOG_OK, "%s", file.problem);
         ck_assert_uint_ge(unit_read_samples(&file, STREAM_CALLS, seed), before);
-        log_rank_close(&file);
+        format_rank_close(&file);
     }
     kill(child, SIGKILL);
 }
@@ -140,9 +140,9 @@ START_TEST(a_writer_that_cannot_write_stops_and_keeps_what_it_had)
     ck_assert(setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, RLIM_INFINITY}) == 0);
     unit_write_samples(&writer->streams[STREAM_CALLS], seed, 400000);
     ck_assert(writer->stopped);
-    log_writer_close(writer);
+    format_writer_close(writer);
     RankFile file;
-    ck_assert(log_rank_open(&file, ".", 0));
+    ck_assert(format_rank_open(&file, ".", 0));
     ck_assert_uint_eq(file.status.stopped_errno, EFBIG);
     ck_assert_uint_gt(unit_read_samples(&file, STREAM_CALLS, seed), 0);
 }
@@ -154,9 +154,9 @@ START_TEST(a_forked_child_writes_nothing)
     Writer *writer = sample_writer(".", 0);
     unit_write_samples(&writer->streams[STREAM_CALLS], seed, 100);
     if (fork() == 0) {
-        log_writer_abandon(writer);
+        format_writer_abandon(writer);
         unit_write_samples(&writer->streams[STREAM_CALLS], seed + 1, 50000);
-        log_writer_close(writer);
+        format_writer_close(writer);
         _exit(0);
     }
     int status;
@@ -170,7 +170,7 @@ START_TEST(a_rank_file_is_never_replaced)
     Writer *first = sample_writer(".", 0);
     unit_write_samples(&first->streams[STREAM_CALLS], 1, 100);
     static Writer second;
-    ck_assert(!log_writer_open(&second, ".", ".", 0, &(Meta){0}));
+    ck_assert(!format_writer_open(&second, ".", ".", 0, &(Meta){0}));
     ck_assert_int_eq(errno, EEXIST);
     assert_nothing_is_lost(1, 100, false);
 }

@@ -15,10 +15,10 @@ static off_t write_rank(const char *dir, int rank, bool closed)
 {
     Writer *writer = sample_writer(dir, rank);
     unit_write_samples(&writer->streams[STREAM_CALLS], SEED, EVENTS);
-    log_stream_seal(&writer->streams[STREAM_CALLS]);
+    format_stream_seal(&writer->streams[STREAM_CALLS]);
     unit_write_samples(&writer->streams[STREAM_CLOCKS], SEED, EVENTS);
     if (closed)
-        log_writer_close(writer);
+        format_writer_close(writer);
     return writer->file.offset;
 }
 
@@ -26,11 +26,11 @@ static off_t write_rank(const char *dir, int rank, bool closed)
 static uint64_t assert_damage(LogResult expected, const char *words)
 {
     RankFile file;
-    bool opened = log_rank_open(&file, ".", 0);
+    bool opened = format_rank_open(&file, ".", 0);
     if (file.damage != expected || !strstr(file.problem, words) || !strstr(file.problem, "rank-0"))
         ck_abort_msg("damage %d, not %d: %s", file.damage, expected, file.problem);
     uint64_t usable = opened ? unit_read_samples(&file, STREAM_CALLS, SEED) : 0;
-    log_rank_close(&file);
+    format_rank_close(&file);
     return usable;
 }
 
@@ -84,12 +84,12 @@ START_TEST(a_header_with_a_good_checksum_is_still_checked)
     write_rank(".", 0, true);
     int fd = open("rank-0.mpirr", O_RDWR);
     BlockHeader header;
-    ck_assert(log_read_at(fd, &header, sizeof header, 0));
+    ck_assert(base_read_at(fd, &header, sizeof header, 0));
     header.version += _i == 0;
     header.size |= _i == 1 ? UINT32_MAX : 0;
     header.stored_size |= _i == 2 ? UINT32_MAX : 0;
     header.header_crc = (uint32_t)crc32(0, (Bytef *)&header, offsetof(BlockHeader, header_crc));
-    ck_assert(log_write_all(fd, &header, sizeof header));
+    ck_assert(base_write_all(fd, &header, sizeof header));
     assert_damage(_i == 0 ? LOG_NEWER : LOG_CORRUPT, _i == 0 ? "newer" : "corrupt");
 }
 END_TEST

@@ -1,8 +1,8 @@
 /* What a reader works out from the events: fates, message ids and communicators. */
 #include <stdlib.h>
 
-#include "liblog/calls.h"
-#include "liblog/describe.h"
+#include "libformat/calls.h"
+#include "libformat/describe.h"
 #include "tests/unit/unit.h"
 
 static Writer *writer;
@@ -14,44 +14,44 @@ static void add(Event event)
 {
     if (!writer)
         writer = sample_writer(".", 0);
-    log_stream_append(&writer->streams[STREAM_CALLS], event);
+    format_stream_append(&writer->streams[STREAM_CALLS], event);
 }
 
 static Posted *post(int32_t peer, int32_t tag)
 {
     add((Event){.kind = EVENT_POST,
-                .flags = log_wildcard_flags(peer, tag),
+                .flags = format_wildcard_flags(peer, tag),
                 .comm = LOG_COMM_WORLD,
                 .peer = peer,
                 .tag = tag});
-    return log_pending_post(&pending, LOG_COMM_WORLD, peer, tag);
+    return format_pending_post(&pending, LOG_COMM_WORLD, peer, tag);
 }
 
 static void tell(Posted *posted, EventKind kind, uint8_t flags, int32_t peer, int32_t tag)
 {
-    Event event = log_pending_event(posted, kind);
+    Event event = format_pending_event(posted, kind);
     event.flags |= flags;
     event.peer = peer;
     event.tag = tag;
     add(event);
-    if (log_event_ends_pending(&event))
-        log_pending_remove(&pending, posted);
-    else if (kind != EVENT_DEBT)
-        log_pending_settle(&pending, posted);
+    if (format_event_ends_pending(&event))
+        format_pending_remove(&pending, posted);
+    else if (kind != EVENT_UNRESOLVED)
+        format_pending_settle(&pending, posted);
 }
 
 static void start_reading(void)
 {
-    log_writer_close(writer);
-    ck_assert(log_rank_open(&file, ".", 0));
-    log_history_open(&history, &file);
+    format_writer_close(writer);
+    ck_assert(format_rank_open(&file, ".", 0));
+    format_history_open(&history, &file);
 }
 
 static Step next(EventKind kind)
 {
     Step step;
     do
-        REQUIRE(log_history_next(&history, &step));
+        REQUIRE(format_history_next(&history, &step));
     while (step.event.kind != kind);
     return step;
 }
@@ -78,7 +78,7 @@ START_TEST(ids_follow_posting_order_whatever_the_order_observed)
             continue;
         }
         uint64_t at = sample_below(&state, held);
-        EventKind kind = sample_below(&state, 4) ? EVENT_RECEIVE : EVENT_FATE;
+        EventKind kind = sample_below(&state, 4) ? EVENT_RECEIVE : EVENT_MATCH;
         tell(open[at].posted, kind, 0, open[at].peer, open[at].tag);
         if (kind == EVENT_RECEIVE) {
             observed[seen++] = open[at];
@@ -97,7 +97,7 @@ END_TEST
 START_TEST(patterns_do_not_pile_up_with_the_tags_used)
 {
     for (int32_t tag = 0; tag < 4 * PENDING_KEPT_PATTERNS; tag++)
-        log_pending_remove(&pending, log_pending_post(&pending, LOG_COMM_WORLD, 0, tag));
+        format_pending_remove(&pending, format_pending_post(&pending, LOG_COMM_WORLD, 0, tag));
     ck_assert_uint_le(pending.patterns.count, PENDING_KEPT_PATTERNS);
 }
 END_TEST
@@ -105,17 +105,17 @@ END_TEST
 START_TEST(each_kind_of_fate_is_known_at_the_posting)
 {
     post(LOG_ANY, 1);
-    tell(post(LOG_ANY, 2), EVENT_DEBT, 0, LOG_ANY, 2);
+    tell(post(LOG_ANY, 2), EVENT_UNRESOLVED, 0, LOG_ANY, 2);
     tell(post(3, 3), EVENT_RECEIVE, FLAG_CANCELLED, 3, 3);
     Posted *repaid = post(LOG_ANY, LOG_ANY);
-    tell(repaid, EVENT_DEBT, 0, LOG_ANY, LOG_ANY);
+    tell(repaid, EVENT_UNRESOLVED, 0, LOG_ANY, LOG_ANY);
     tell(repaid, EVENT_DROP, 0, 3, 3);
     start_reading();
-    ck_assert_int_eq(next(EVENT_POST).fate.kind, FATE_UNKNOWN);
-    ck_assert_int_eq(next(EVENT_POST).fate.kind, FATE_OWED);
-    ck_assert_int_eq(next(EVENT_POST).fate.kind, FATE_CANCELLED);
+    ck_assert_int_eq(next(EVENT_POST).fate.kind, MATCH_UNKNOWN);
+    ck_assert_int_eq(next(EVENT_POST).fate.kind, MATCH_UNRESOLVED);
+    ck_assert_int_eq(next(EVENT_POST).fate.kind, MATCH_CANCELLED);
     Step step = next(EVENT_POST);
-    ck_assert(step.fate.kind == FATE_MATCHED && step.fate.peer == 3 && step.fate.tag == 3);
+    ck_assert(step.fate.kind == MATCH_KNOWN && step.fate.peer == 3 && step.fate.tag == 3);
     ck_assert_int_eq(step.message_id, 0);
     ck_assert_uint_eq(history.debts, 1);
 }
@@ -123,14 +123,14 @@ END_TEST
 
 START_TEST(a_fate_is_found_at_the_windows_edge_and_beyond)
 {
-    int between = FATES_WINDOW - 3 + _i;
+    int between = LOOKAHEAD_WINDOW - 3 + _i;
     Posted *late = post(LOG_ANY, 9);
     for (int i = 0; i < between; i++)
         tell(post(LOG_ANY, 0), EVENT_RECEIVE, 0, i % 3, 0);
     tell(late, EVENT_RECEIVE, 0, 2, 9);
     start_reading();
-    Fate fate = next(EVENT_POST).fate;
-    ck_assert(fate.kind == FATE_MATCHED && fate.peer == 2 && fate.tag == 9);
+    Match fate = next(EVENT_POST).fate;
+    ck_assert(fate.kind == MATCH_KNOWN && fate.peer == 2 && fate.tag == 9);
     for (int i = 0; i < between; i++) {
         Step step = next(EVENT_POST);
         REQUIRE(step.fate.peer == i % 3 && step.message_id == i / 3);
@@ -150,7 +150,7 @@ START_TEST(a_probe_names_the_message_that_the_next_receive_takes)
     ck_assert_int_eq(next(EVENT_SEND).message_id, 0);
     ck_assert_int_eq(next(EVENT_PROBE).message_id, 1);
     Step step = next(EVENT_RECEIVE);
-    ck_assert_str_eq(log_describe_step(&step), "from rank 1, message 1, tag 4, 800 bytes");
+    ck_assert_str_eq(format_describe_step(&step), "from rank 1, message 1, tag 4, 800 bytes");
 }
 END_TEST
 
@@ -167,7 +167,7 @@ START_TEST(a_reused_communicator_number_is_a_new_communicator)
     for (int i = 0; i < 2; i++) {
         Step step = next(EVENT_SEND);
         ck_assert_str_eq(step.comm->name, i ? "world.2" : "world.1");
-        ck_assert_int_eq(log_comm_peer(step.comm, 1), i);
+        ck_assert_int_eq(format_comm_peer(step.comm, 1), i);
         ck_assert_int_eq(step.message_id, 0);
     }
 }
@@ -178,7 +178,7 @@ START_TEST(a_receive_that_was_never_posted_is_corrupt)
     add((Event){.kind = EVENT_RECEIVE, .comm = LOG_COMM_WORLD});
     start_reading();
     Step step;
-    ck_assert(!log_history_next(&history, &step) && history.corrupt);
+    ck_assert(!format_history_next(&history, &step) && history.corrupt);
 }
 END_TEST
 

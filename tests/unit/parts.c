@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "liblog/calls.h"
-#include "liblog/describe.h"
+#include "libformat/calls.h"
+#include "libformat/describe.h"
 #include "tests/unit/unit.h"
 
 START_TEST(a_map_agrees_with_an_array)
@@ -14,11 +14,11 @@ START_TEST(a_map_agrees_with_an_array)
     uint64_t state = (uint64_t)_i;
     for (uintptr_t value = 1; value < 100000; value++) {
         uint64_t key = sample_below(&state, KEYS);
-        REQUIRE((uintptr_t)log_map_get(&map, key / 7, key % 7) == expected[key]);
+        REQUIRE((uintptr_t)base_map_get(&map, key / 7, key % 7) == expected[key]);
         if (sample_below(&state, 2)) {
-            log_map_put(&map, key / 7, key % 7)->number = expected[key] = value;
+            base_map_put(&map, key / 7, key % 7)->number = expected[key] = value;
         } else {
-            REQUIRE((uintptr_t)log_map_remove(&map, key / 7, key % 7) == expected[key]);
+            REQUIRE((uintptr_t)base_map_remove(&map, key / 7, key % 7) == expected[key]);
             expected[key] = 0;
         }
     }
@@ -32,11 +32,11 @@ START_TEST(varints_come_back_and_a_cut_one_fails)
         for (uint64_t offset = 0; offset < 3; offset++) {
             uint64_t value = (1ULL << bit) - offset;
             uint8_t bytes[VARINT_MAX];
-            uint8_t *end = log_varint_put(bytes, log_zigzag(value));
+            uint8_t *end = base_varint_put(bytes, base_zigzag(value));
             Bytes whole = {bytes, end, false};
             Bytes cut = {bytes, end - 1, false};
-            ck_assert(log_unzigzag(log_varint_get(&whole)) == value && whole.at == end);
-            log_varint_get(&cut);
+            ck_assert(base_unzigzag(base_varint_get(&whole)) == value && whole.at == end);
+            base_varint_get(&cut);
             ck_assert(cut.failed && !whole.failed);
         }
 }
@@ -45,15 +45,15 @@ END_TEST
 START_TEST(meta_keeps_repeats_and_empty_values_in_order)
 {
     Meta meta = {0};
-    log_meta_add(&meta, "arg", "");
-    log_meta_add(&meta, "cwd", "arg");
-    log_meta_add_number(&meta, "arg", -5);
-    const char *first = log_meta_next(&meta, "arg", NULL);
-    const char *second = log_meta_next(&meta, "arg", first);
+    format_meta_add(&meta, "arg", "");
+    format_meta_add(&meta, "cwd", "arg");
+    format_meta_add_number(&meta, "arg", -5);
+    const char *first = format_meta_next(&meta, "arg", NULL);
+    const char *second = format_meta_next(&meta, "arg", first);
     ck_assert_str_eq(first, "");
     ck_assert_str_eq(second, "-5");
-    ck_assert_ptr_null(log_meta_next(&meta, "arg", second));
-    ck_assert_int_eq(log_meta_number(&meta, "size", 7), 7);
+    ck_assert_ptr_null(format_meta_next(&meta, "arg", second));
+    ck_assert_int_eq(format_meta_number(&meta, "size", 7), 7);
 }
 END_TEST
 
@@ -64,10 +64,10 @@ START_TEST(meta_keeps_mpi_settings_and_no_secrets)
     setenv("OMPI_MCA_auth_token", "hidden", 1);
     setenv("UCX_TLS", "self", 1);
     Meta meta = {0};
-    log_meta_add_environment(&meta);
-    const char *only = log_meta_get(&meta, "env", "");
+    format_meta_add_environment(&meta);
+    const char *only = format_meta_get(&meta, "env", "");
     ck_assert_str_eq(only, "UCX_TLS=self");
-    ck_assert_ptr_null(log_meta_next(&meta, "env", only));
+    ck_assert_ptr_null(format_meta_next(&meta, "env", only));
 }
 END_TEST
 
@@ -75,7 +75,7 @@ START_TEST(a_garbled_status_becomes_safe)
 {
     static RankStatus status;
     memset(&status, 0xff, sizeof status);
-    log_status_sanitize(&status);
+    format_status_sanitize(&status);
     ck_assert_uint_eq(status.ending.kind, ENDING_NONE);
     ck_assert_uint_eq(status.threads[STATUS_THREADS - 1].need_count, STATUS_NEEDS);
     ck_assert_uint_eq(status.ending.backtrace.frame_count, STATUS_FRAMES);
@@ -86,10 +86,10 @@ END_TEST
 
 START_TEST(calls_and_threads_have_names)
 {
-    ck_assert_str_eq(log_call_name(CALL_MPI_Testsome), "MPI_Testsome");
-    ck_assert_str_eq(log_call_name(CALL_COUNT), log_call_name(CALL_NONE));
-    ck_assert_str_eq(log_describe_thread(0), "main");
-    ck_assert_str_eq(log_describe_thread(2 << LOG_THREAD_BITS | 1), "main.2.1");
+    ck_assert_str_eq(format_call_name(CALL_MPI_Testsome), "MPI_Testsome");
+    ck_assert_str_eq(format_call_name(CALL_COUNT), format_call_name(CALL_NONE));
+    ck_assert_str_eq(format_describe_thread(0), "main");
+    ck_assert_str_eq(format_describe_thread(2 << LOG_THREAD_BITS | 1), "main.2.1");
 }
 END_TEST
 

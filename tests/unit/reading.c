@@ -1,5 +1,5 @@
 /* Readings of clocks and entropy come back bit for bit. */
-#include "liblog/reading.h"
+#include "libformat/reading.h"
 
 #include <string.h>
 
@@ -15,12 +15,12 @@ static uint64_t any_word(uint64_t *state)
 static void change(Reading *reading, uint64_t *state)
 {
     reading->anchor += sample_below(state, 4) ? 0 : any_word(state) >> 24;
-    for (int i = 0; i < log_sources[reading->series.source].fields; i++)
+    for (int i = 0; i < format_sources[reading->series.source].fields; i++)
         if (sample_below(state, 2))
             reading->fields[i] =
                 (int64_t)(sample_below(state, 2) ? any_word(state) : -any_word(state));
     if (reading->series.source == SOURCE_WTIME)
-        log_reading_set_seconds(reading, log_reading_seconds(reading));
+        format_reading_set_seconds(reading, format_reading_seconds(reading));
     reading->size = 1 + sample_below(state, sizeof reading->fields);
 }
 
@@ -38,11 +38,13 @@ START_TEST(any_series_comes_back)
         if (sample_below(&state, 100) == 0)
             last = (Reading){0};
         PackedReading packed;
-        log_reading_pack(&last, &reading, &packed);
-        log_reading_unpack(&back, &packed.event, packed.value, packed.blob);
-        REQUIRE(log_series_equal(&back.series, &reading.series) && back.anchor == reading.anchor);
+        format_reading_pack(&last, &reading, &packed);
+        format_reading_unpack(&back, &packed.event, packed.value, packed.blob);
+        REQUIRE(format_series_equal(&back.series, &reading.series) &&
+                back.anchor == reading.anchor);
         REQUIRE(memcmp(back.fields, reading.fields, sizeof back.fields) == 0);
-        REQUIRE(log_sources[_i].fields || (back.size == reading.size && back.entropy == entropy));
+        REQUIRE(format_sources[_i].fields ||
+                (back.size == reading.size && back.entropy == entropy));
     }
 }
 END_TEST
@@ -55,9 +57,9 @@ START_TEST(whole_nanoseconds_predict_a_time_to_a_rounding)
         int64_t seconds = (int64_t)sample_below(&state, 100000);
         int64_t nanoseconds = 1 + (int64_t)sample_below(&state, 999999999);
         Reading reading = {0};
-        log_reading_set_seconds(&reading, (double)seconds + 1e-9 * (double)nanoseconds);
+        format_reading_set_seconds(&reading, (double)seconds + 1e-9 * (double)nanoseconds);
         PackedReading packed;
-        log_reading_pack(&last, &reading, &packed);
+        format_reading_pack(&last, &reading, &packed);
         REQUIRE(reading.fields[WTIME_NANOSECONDS] == seconds * 1000000000 + nanoseconds);
         REQUIRE(packed.event.bytes >= -2 && packed.event.bytes <= 2);
     }

@@ -71,20 +71,20 @@ void sample_next(Sampler *sampler, Sample *sample)
 void sample_append(Stream *stream, const Sample *sample)
 {
     if (sample->event.flags & (FLAG_POLLED | FLAG_VALUE | FLAG_BLOB))
-        log_stream_append_with(stream, sample->event, sample->value, sample->blob);
+        format_stream_append_with(stream, sample->event, sample->value, sample->blob);
     else
-        log_stream_append(stream, sample->event);
+        format_stream_append(stream, sample->event);
 }
 
 Writer *sample_writer(const char *dir, int rank)
 {
-    Writer *writer = log_alloc(1, sizeof *writer);
+    Writer *writer = base_alloc(1, sizeof *writer);
     Meta meta = {0};
-    log_meta_add_number(&meta, "rank", rank);
-    log_meta_add_number(&meta, "size", 4);
-    if (!log_writer_open(writer, dir, dir, rank, &meta))
-        log_fatal("cannot create rank %d in %s: %s", rank, dir, strerror(errno));
-    log_meta_free(&meta);
+    format_meta_add_number(&meta, "rank", rank);
+    format_meta_add_number(&meta, "size", 4);
+    if (!format_writer_open(writer, dir, dir, rank, &meta))
+        base_fatal("cannot create rank %d in %s: %s", rank, dir, strerror(errno));
+    format_meta_free(&meta);
     return writer;
 }
 

@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_SAMPLE_H
 #define TESTS_UNIT_SAMPLE_H
 
-#include "liblog/writer.h"
+#include "libformat/writer.h"
 
 /* A number below `limit`, or any number if that is 0. */
 uint64_t sample_below(uint64_t *state, uint64_t limit);

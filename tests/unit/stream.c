@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "liblog/codec.h"
-#include "liblog/cursor.h"
+#include "libformat/codec.h"
+#include "libformat/cursor.h"
 #include "tests/unit/unit.h"
 
 void unit_write_samples(Stream *stream, uint64_t seed, uint64_t count)
@@ -20,32 +20,32 @@ uint64_t unit_read_samples(const RankFile *file, BlockType stream, uint64_t seed
 {
     static Sample sample;
     Sampler sampler = sample_open(seed);
-    Cursor *cursor = log_cursor_open(file, stream);
-    for (const Event *event; (event = log_cursor_next(cursor));) {
+    Cursor *cursor = format_cursor_open(file, stream);
+    for (const Event *event; (event = format_cursor_next(cursor));) {
         sample_next(&sampler, &sample);
-        REQUIRE(log_event_equal(event, &sample.event));
-        REQUIRE(!log_event_has_value(event) || cursor->value == sample.value);
+        REQUIRE(format_event_equal(event, &sample.event));
+        REQUIRE(!format_event_has_value(event) || cursor->value == sample.value);
         REQUIRE(!(event->flags & FLAG_BLOB) ||
                 memcmp(cursor->blob, sample.blob, (size_t)event->bytes) == 0);
     }
-    REQUIRE(!log_cursor_next(cursor) && !cursor->corrupt);
+    REQUIRE(!format_cursor_next(cursor) && !cursor->corrupt);
     uint64_t count = cursor->count;
-    log_cursor_close(cursor);
+    format_cursor_close(cursor);
     return count;
 }
 
 static void assert_holds(uint64_t seed, uint64_t count, bool has_tail)
 {
     RankFile file;
-    ck_assert(log_rank_open(&file, ".", 1));
+    ck_assert(format_rank_open(&file, ".", 1));
     ck_assert_msg(file.damage == LOG_OK, "%s", file.problem);
     ck_assert_int_eq(file.tail != NULL, has_tail);
     ck_assert_int_eq(access("rank-1.tail", F_OK) == 0, has_tail);
     ck_assert_uint_eq(file.status.calls, count);
     ck_assert_uint_eq(unit_read_samples(&file, STREAM_CALLS, seed), count);
     ck_assert_uint_eq(unit_read_samples(&file, STREAM_CLOCKS, ~seed), count / 8);
-    ck_assert(log_rank_seal(&file));
-    log_rank_close(&file);
+    ck_assert(format_rank_seal(&file));
+    format_rank_close(&file);
 }
 
 START_TEST(any_series_comes_back)
@@ -58,7 +58,7 @@ START_TEST(any_series_comes_back)
     unit_write_samples(&writer->streams[STREAM_CALLS], seed, count);
     writer->tail->status.calls = count;
     if (_i % 3)
-        log_writer_close(writer);
+        format_writer_close(writer);
     else
         assert_holds(seed, count, true);
     assert_holds(seed, count, false);
@@ -69,10 +69,10 @@ START_TEST(a_regular_loop_takes_constant_space)
 {
     Writer *writer = sample_writer(".", 0);
     for (int i = 0; i < 3000000; i++)
-        log_stream_append(&writer->streams[STREAM_CALLS],
-                          (Event){.kind = EVENT_SEND, .tag = i % 3});
+        format_stream_append(&writer->streams[STREAM_CALLS],
+                             (Event){.kind = EVENT_SEND, .tag = i % 3});
     ck_assert_uint_eq(writer->streams[STREAM_CALLS].surprises, 4);
-    log_writer_close(writer);
+    format_writer_close(writer);
     ck_assert_int_lt(writer->file.offset, 400);
 }
 END_TEST
@@ -82,20 +82,21 @@ START_TEST(a_run_that_fills_its_counter_goes_on_in_a_new_block)
     const Event event = {.kind = EVENT_SEND};
     Writer *writer = sample_writer(".", 0);
     Stream *stream = &writer->streams[STREAM_CALLS];
-    log_stream_append(stream, event);
-    log_stream_append(stream, event);
+    format_stream_append(stream, event);
+    format_stream_append(stream, event);
     stream->model->runs[1].count = UINT32_MAX - 1;
     for (int i = 0; i < 3; i++)
-        log_stream_append(stream, event);
-    log_writer_close(writer);
+        format_stream_append(stream, event);
+    format_writer_close(writer);
 
     RankFile file;
-    ck_assert(log_rank_open(&file, ".", 0));
-    Cursor *cursor = log_cursor_open(&file, STREAM_CALLS);
-    ck_assert(log_cursor_next(cursor) && log_cursor_next(cursor));
+    ck_assert(format_rank_open(&file, ".", 0));
+    Cursor *cursor = format_cursor_open(&file, STREAM_CALLS);
+    ck_assert(format_cursor_next(cursor) && format_cursor_next(cursor));
     ck_assert_uint_eq(cursor->successors[1].left, UINT32_MAX - 1);
     cursor->successors[1].left = 0;
-    ck_assert(log_cursor_next(cursor) && log_cursor_next(cursor) && !log_cursor_next(cursor));
+    ck_assert(format_cursor_next(cursor) && format_cursor_next(cursor) &&
+              !format_cursor_next(cursor));
 }
 END_TEST
 
@@ -107,13 +108,13 @@ START_TEST(a_block_cut_anywhere_before_its_values_is_refused)
     Stream *stream = &sample_writer(".", 0)->streams[STREAM_CALLS];
     unit_write_samples(stream, (uint64_t)_i, 60);
     Column columns[CODEC_COLUMNS];
-    log_codec_encode(stream->model, scratch, columns);
+    format_codec_encode(stream->model, scratch, columns);
     uint8_t *end = joined;
     for (int i = 0; i < CODEC_COLUMNS - 1; i++)
         end = mempcpy(end, columns[i].data, columns[i].size);
-    ck_assert(log_codec_decode(joined, (size_t)(end - joined), &decoded));
+    ck_assert(format_codec_decode(joined, (size_t)(end - joined), &decoded));
     while (end-- > joined)
-        REQUIRE(!log_codec_decode(joined, (size_t)(end - joined), &decoded));
+        REQUIRE(!format_codec_decode(joined, (size_t)(end - joined), &decoded));
 }
 END_TEST
 

@@ -4,7 +4,7 @@
 
 #include <check.h>
 
-#include "liblog/reader.h"
+#include "libformat/reader.h"
 #include "tests/unit/sample.h"
 
 /* Like ck_assert, but free when it holds, for loops that check millions of things. */

@@ -3,41 +3,42 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "liblog/describe.h"
-#include "tools/terminal.h"
+#include "libformat/describe.h"
+#include "tools/util/terminal.h"
 
 static bool streams_equal(const RankFile files[RUNS], BlockType stream)
 {
-    Cursor *good = log_cursor_open(&files[GOOD], stream);
-    Cursor *bad = log_cursor_open(&files[BAD], stream);
+    Cursor *good = format_cursor_open(&files[GOOD], stream);
+    Cursor *bad = format_cursor_open(&files[BAD], stream);
     const Event *a;
     const Event *b;
     do {
-        a = log_cursor_next(good);
-        b = log_cursor_next(bad);
-    } while (a && b && log_event_equal(a, b) &&
-             (!log_event_has_value(a) || good->value == bad->value) &&
+        a = format_cursor_next(good);
+        b = format_cursor_next(bad);
+    } while (a && b && format_event_equal(a, b) &&
+             (!format_event_has_value(a) || good->value == bad->value) &&
              (!(a->flags & FLAG_BLOB) || memcmp(good->blob, bad->blob, (size_t)a->bytes) == 0));
-    log_cursor_close(good);
-    log_cursor_close(bad);
+    format_cursor_close(good);
+    format_cursor_close(bad);
     return !a && !b;
 }
 
 static bool are_set_alike(const RankFile files[RUNS], const char *key)
 {
-    return log_meta_number(&files[GOOD].meta, key, 0) == log_meta_number(&files[BAD].meta, key, 0);
+    return format_meta_number(&files[GOOD].meta, key, 0) ==
+           format_meta_number(&files[BAD].meta, key, 0);
 }
 
 /* A bit for each kind of event to compare. When the recorder learns a fate, or stops logging sends,
  * depends on timing alone; and its options decide which data it checks. */
 static uint32_t comparable_kinds(const RankFile files[RUNS])
 {
-    uint32_t kinds = ((1U << EVENT_FATE) - 1) & ~(1U << EVENT_SEND);
+    uint32_t kinds = ((1U << EVENT_MATCH) - 1) & ~(1U << EVENT_SEND);
     kinds |= 1U << EVENT_ERROR | 1U << EVENT_COMM | 1U << EVENT_MEMBERS | 1U << EVENT_THREAD |
              1U << EVENT_TICKET;
     if (!are_set_alike(files, "verify"))
         return kinds;
-    if (log_meta_number(&files[BAD].meta, "verify", 0))
+    if (format_meta_number(&files[BAD].meta, "verify", 0))
         kinds |= 1U << EVENT_SEND;
     return are_set_alike(files, "reductions") ? kinds | 1U << EVENT_RESULT : kinds;
 }
@@ -45,7 +46,7 @@ static uint32_t comparable_kinds(const RankFile files[RUNS])
 /* Adds the polls that failed on the way to `polls`, and leaves them out of the step. */
 static bool next_step(History *history, uint32_t kinds, Step *step, uint64_t *polls)
 {
-    while (log_history_next(history, step)) {
+    while (format_history_next(history, step)) {
         if (step->event.kind == EVENT_POLLS || step->event.flags & FLAG_POLLED) {
             *polls += step->value;
             step->value = 0;
@@ -59,9 +60,9 @@ static bool next_step(History *history, uint32_t kinds, Step *step, uint64_t *po
 
 static char *describe(const Step *step)
 {
-    char *details = log_describe_step(step);
+    char *details = format_describe_step(step);
     char *text =
-        log_format("%s%s%s", log_call_name(step->event.call), *details ? " " : "", details);
+        base_format("%s%s%s", format_call_name(step->event.call), *details ? " " : "", details);
     free(details);
     return text;
 }
@@ -74,12 +75,12 @@ static void compare_calls(const RankFile files[RUNS], int rank, Contrast *contra
     bool more[RUNS];
     uint64_t polls[RUNS] = {0};
     for (int run = 0; run < RUNS; run++)
-        log_history_open(&histories[run], &files[run]);
+        format_history_open(&histories[run], &files[run]);
     do {
         contrast->polls[rank] |= polls[GOOD] != polls[BAD];
         for (int run = 0; run < RUNS; run++)
             more[run] = next_step(&histories[run], kinds, &steps[run], &polls[run]);
-    } while (more[GOOD] && more[BAD] && log_event_equal(&steps[GOOD].event, &steps[BAD].event) &&
+    } while (more[GOOD] && more[BAD] && format_event_equal(&steps[GOOD].event, &steps[BAD].event) &&
              steps[GOOD].value == steps[BAD].value);
 
     bool is_first = (more[GOOD] || more[BAD]) && contrast->rank < 0;
@@ -90,7 +91,7 @@ static void compare_calls(const RankFile files[RUNS], int rank, Contrast *contra
                 more[run] ? steps[run].position : histories[run].cursor->count;
             contrast->events[run] = more[run] ? describe(&steps[run]) : NULL;
         }
-        log_history_close(&histories[run]);
+        format_history_close(&histories[run]);
     }
 }
 
@@ -117,25 +118,25 @@ bool analysis_contrast_find(const Record records[RUNS], Contrast *contrast)
     size_t size = (size_t)records[BAD].size;
     *contrast = (Contrast){.identical = true,
                            .rank = -1,
-                           .endings = log_alloc(size, sizeof(bool)),
-                           .polls = log_alloc(size, sizeof(bool)),
-                           .clocks = log_alloc(size, sizeof(bool))};
+                           .endings = base_alloc(size, sizeof(bool)),
+                           .polls = base_alloc(size, sizeof(bool)),
+                           .clocks = base_alloc(size, sizeof(bool))};
     bool whole = true;
     for (int rank = 0; rank < (int)size && whole; rank++) {
         tool_progress("comparing", (uint64_t)rank, size);
         RankFile files[RUNS];
         for (int run = 0; run < RUNS; run++) {
-            tool_record_open_rank(&records[run], rank, &files[run]);
+            format_record_open_rank(&records[run], rank, &files[run]);
             if (files[run].damage != LOG_OK) {
                 tool_progress_end();
-                log_remark("%s", files[run].problem);
+                base_remark("%s", files[run].problem);
                 whole = false;
             }
         }
         if (whole)
             compare_rank(files, rank, contrast);
-        log_rank_close(&files[GOOD]);
-        log_rank_close(&files[BAD]);
+        format_rank_close(&files[GOOD]);
+        format_rank_close(&files[BAD]);
     }
     tool_progress_end();
     return whole;

@@ -2,7 +2,7 @@
 #ifndef TOOLS_ANALYSIS_CONTRAST_H
 #define TOOLS_ANALYSIS_CONTRAST_H
 
-#include "tools/analysis/parting.h"
+#include "tools/analysis/difference.h"
 
 typedef struct {
     bool identical; /* in every call, send and poll, so traces would show nothing */

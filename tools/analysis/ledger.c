@@ -66,7 +66,7 @@ static void count_item(const Item *item, void *context)
         item->message == TRACE_NONE ? 0 : line_key(analysis_message_site(trace, item->message));
     uint64_t receive =
         item->receive == TRACE_NONE ? 0 : line_key(analysis_receive_site(trace, item->receive));
-    MapEntry *entry = log_map_put(&counter->groups, send * ITEM_KINDS + item->kind, receive);
+    MapEntry *entry = base_map_put(&counter->groups, send * ITEM_KINDS + item->kind, receive);
     if (!entry->number)
         entry->number =
             1 + ANALYSIS_APPEND(ledger->groups, ledger->group_count, (ItemGroup){.first = *item});
@@ -102,7 +102,7 @@ void analysis_ledger_build(const Trace *trace, const bool *ranks, Ledger *ledger
     *ledger = (Ledger){0};
     Counter counter = {.trace = trace, .ledger = ledger};
     analysis_ledger_each(trace, ranks, count_item, &counter);
-    log_map_clear(&counter.groups);
+    base_map_clear(&counter.groups);
     if (ledger->group_count)
         qsort(ledger->groups, ledger->group_count, sizeof *ledger->groups, compare_groups);
 }

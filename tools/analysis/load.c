@@ -6,7 +6,7 @@
 #include "tools/analysis/order.h"
 #include "tools/analysis/pairing.h"
 #include "tools/analysis/tables.h"
-#include "tools/terminal.h"
+#include "tools/util/terminal.h"
 
 /* Indices take 30 bits. Only processes outside the job make a communicator larger than the job. */
 enum { MAX_ITEMS = (1 << 30) - 1, MAX_OUTSIDERS = 1 << 16 };
@@ -57,7 +57,7 @@ static void begin_rank(Loader *loader, int rank)
     loader->rank = rank;
     loader->sites.count = loader->comms.count = loader->sets.count = 0;
     loader->time = loader->position = 0;
-    log_map_clear(&loader->ordinals);
+    base_map_clear(&loader->ordinals);
     ANALYSIS_APPEND(loader->sets.items, loader->sets.count, 0);
     if (rank < trace->size)
         trace->ranks[rank] = (TraceRank){.messages.first = trace->message_count,
@@ -68,13 +68,13 @@ static void begin_rank(Loader *loader, int rank)
 
 Loader *analysis_load_begin(int size, Places *places, unsigned flags)
 {
-    Trace *trace = log_alloc(1, sizeof *trace);
-    *trace = (Trace){.record = log_alloc(1, 1),
-                     .program = log_alloc(1, 1),
+    Trace *trace = base_alloc(1, sizeof *trace);
+    *trace = (Trace){.record = base_alloc(1, 1),
+                     .program = base_alloc(1, 1),
                      .size = size,
-                     .failure = {OUTCOME_FINISHED, -1, TRACE_NONE, log_alloc(1, 1)},
-                     .ranks = log_alloc((size_t)size, sizeof *trace->ranks)};
-    Loader *loader = log_alloc(1, sizeof *loader);
+                     .failure = {OUTCOME_FINISHED, -1, TRACE_NONE, base_alloc(1, 1)},
+                     .ranks = base_alloc((size_t)size, sizeof *trace->ranks)};
+    Loader *loader = base_alloc(1, sizeof *loader);
     *loader = (Loader){.trace = trace, .places = places, .flags = flags};
     analysis_tables_open(&loader->tables, trace);
     begin_rank(loader, 0);
@@ -107,8 +107,8 @@ static bool open_group(Loader *loader, const char *name, int64_t size, int64_t r
     if (!within(size, 1, limit) || !within(remote_size, 0, limit))
         return false;
     loader->group =
-        (TraceComm){name ? log_format("%s", name) : NULL, (int32_t)size, (int32_t)remote_size,
-                    log_alloc((size_t)(size + remote_size), sizeof(int32_t))};
+        (TraceComm){name ? base_format("%s", name) : NULL, (int32_t)size, (int32_t)remote_size,
+                    base_alloc((size_t)(size + remote_size), sizeof(int32_t))};
     loader->filled = 0;
     return true;
 }
@@ -195,9 +195,9 @@ static bool read_collective(Loader *loader, uint32_t call, const Entry *entry)
         !translate(&loader->sets, entry->collective.sources, &part.sources) ||
         part.root >= trace->size)
         return false;
-    uint64_t series = log_pair((int32_t)part.comm, (int32_t)entry->collective.series);
-    uint64_t ordinal = log_map_put(&loader->ordinals, series, 0)->number++;
-    MapEntry *instance = log_map_put(&loader->instances, series, ordinal);
+    uint64_t series = base_pair((int32_t)part.comm, (int32_t)entry->collective.series);
+    uint64_t ordinal = base_map_put(&loader->ordinals, series, 0)->number++;
+    MapEntry *instance = base_map_put(&loader->instances, series, ordinal);
     if (!instance->number)
         instance->number = ++trace->instance_count;
     part.instance = (uint32_t)instance->number - 1;
@@ -242,8 +242,8 @@ static bool read_cancel(Loader *loader, const TraceRank *own, const Entry *entry
     uint32_t index;
     if (!count_back(own->receives.first, trace->receive_count, entry->cancel.back, &index))
         return false;
-    if (trace->receives[index].done_call == TRACE_NONE && !log_map_get(&trace->cancels, index, 0))
-        log_map_put(&trace->cancels, index, 0)->number = own->call_count + 1;
+    if (trace->receives[index].done_call == TRACE_NONE && !base_map_get(&trace->cancels, index, 0))
+        base_map_put(&trace->cancels, index, 0)->number = own->call_count + 1;
     return true;
 }
 
@@ -332,16 +332,16 @@ bool analysis_load_folder(Loader *loader, const char *folder, const char *run)
     for (int rank = 0; rank < size && !loader->broken; rank++) {
         if (!(loader->flags & TRACE_QUIET))
             tool_progress("reading the trace", (uint64_t)rank, (uint64_t)size);
-        char *path = log_format(TRACE_RANK_FORMAT, folder, rank);
+        char *path = base_format(TRACE_RANK_FORMAT, folder, rank);
         EntryReader reader;
         Entry entry;
-        bool good = log_entries_open(&reader, path) &&
-                    log_meta_number(&reader.meta, "rank", -1) == rank &&
-                    strcmp(log_meta_get(&reader.meta, "run", ""), run) == 0;
+        bool good = format_entries_open(&reader, path) &&
+                    format_meta_number(&reader.meta, "rank", -1) == rank &&
+                    strcmp(format_meta_get(&reader.meta, "run", ""), run) == 0;
         while (good && loader->rank == rank)
-            good = log_entries_read(&reader, &entry) && read_entry(loader, &entry);
+            good = format_entries_read(&reader, &entry) && read_entry(loader, &entry);
         loader->broken = !good;
-        log_entries_close(&reader);
+        format_entries_close(&reader);
         free(path);
     }
     tool_progress_end();
@@ -353,8 +353,8 @@ Trace *analysis_load_end(Loader *loader)
     Trace *trace = loader->trace;
     bool good = !loader->broken && loader->rank == trace->size;
     analysis_tables_close(&loader->tables);
-    log_map_clear(&loader->instances);
-    log_map_clear(&loader->ordinals);
+    base_map_clear(&loader->instances);
+    base_map_clear(&loader->ordinals);
     drop_group(loader);
     free(loader->sites.items);
     free(loader->comms.items);

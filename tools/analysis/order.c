@@ -70,7 +70,7 @@ static uint64_t start_time(const Ordering *run, int rank, uint32_t call)
 static void push_match(Runner *runner, uint32_t receive)
 {
     runner->stack =
-        log_reserve(runner->stack, &runner->capacity, runner->depth + 1, sizeof *runner->stack);
+        base_reserve(runner->stack, &runner->capacity, runner->depth + 1, sizeof *runner->stack);
     runner->stack[runner->depth++] = receive;
 }
 
@@ -294,9 +294,9 @@ static bool run_all(Ordering *run)
 
 static void list_parts(const Trace *trace, TraceOrder *order)
 {
-    uint32_t *first = log_alloc((size_t)trace->instance_count + 1, sizeof *first);
+    uint32_t *first = base_alloc((size_t)trace->instance_count + 1, sizeof *first);
     order->first_part = first;
-    order->parts = log_alloc(trace->collective_count, sizeof *order->parts);
+    order->parts = base_alloc(trace->collective_count, sizeof *order->parts);
     for (uint32_t i = 0; i < trace->collective_count; i++)
         first[trace->collectives[i].instance]++;
     for (uint32_t i = 0; i < trace->instance_count; i++)
@@ -337,10 +337,10 @@ static void mark_unexpected(Trace *trace)
 bool analysis_order_build(Trace *trace)
 {
     Ordering run = {.trace = trace,
-                    .order = trace->order = log_alloc(1, sizeof *trace->order),
-                    .runners = log_alloc((size_t)trace->size, sizeof *run.runners),
-                    .matched = log_alloc(trace->receive_count, sizeof *run.matched),
-                    .entered = log_alloc(trace->instance_count, sizeof *run.entered),
+                    .order = trace->order = base_alloc(1, sizeof *trace->order),
+                    .runners = base_alloc((size_t)trace->size, sizeof *run.runners),
+                    .matched = base_alloc(trace->receive_count, sizeof *run.matched),
+                    .entered = base_alloc(trace->instance_count, sizeof *run.entered),
                     .origin = UINT64_MAX,
                     .queues = {{NOBODY, NOBODY}, {NOBODY, NOBODY}}};
     analysis_precedence_build(trace, run.order);

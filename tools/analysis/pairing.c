@@ -9,7 +9,7 @@
 /* For each rank, the list of messages to it, latest first. */
 static uint32_t *list_by_receiver(Trace *trace)
 {
-    uint32_t *heads = log_alloc((size_t)trace->size, sizeof *heads);
+    uint32_t *heads = base_alloc((size_t)trace->size, sizeof *heads);
     for (int rank = 0; rank < trace->size; rank++)
         heads[rank] = TRACE_NONE;
     for (uint32_t i = 0; i < trace->message_count; i++) {
@@ -38,7 +38,7 @@ static void list_by_channel(Trace *trace, uint32_t head, Map *channels)
         TraceMessage *message = &trace->messages[head];
         uint32_t next = message->receive;
         MapEntry *channel =
-            log_map_put(channels, message->comm, log_pair(message->sender, message->tag));
+            base_map_put(channels, message->comm, base_pair(message->sender, message->tag));
         message->receive = head_of(channel);
         channel->number = stored(head);
         head = next;
@@ -62,8 +62,8 @@ static void pair(Trace *trace, Map *channels, uint32_t index, const Taken *taken
     TraceReceive *receive = &trace->receives[index];
     if (taken->sender < 0 || receive->flags & RECEIVE_CANCELLED)
         return;
-    uint64_t key = log_pair(taken->sender, taken->tag);
-    MapEntry *channel = channels->count ? log_map_probe(channels, receive->comm, key) : NULL;
+    uint64_t key = base_pair(taken->sender, taken->tag);
+    MapEntry *channel = channels->count ? base_map_probe(channels, receive->comm, key) : NULL;
     receive->message = channel ? head_of(channel) : TRACE_NONE;
     if (receive->message == TRACE_NONE) {
         receive->flags |= receive->done_call == TRACE_NONE ? 0 : RECEIVE_ORPHAN;
@@ -96,7 +96,7 @@ void analysis_pairing_run(Trace *trace, const Taken *taken)
         for (uint32_t i = receives.first; i < receives.end; i++)
             pair(trace, &channels, i, &taken[i]);
         unlink_leftovers(trace, &channels);
-        log_map_clear(&channels);
+        base_map_clear(&channels);
     }
     free(heads);
 }

@@ -39,7 +39,7 @@ static void add_sources(Past *past, const Trace *trace, const TraceCollective *p
 /* Adds all that comes before what it has, in linear time. */
 static void add_causes(Past *past, const Trace *trace)
 {
-    uint32_t *added = log_alloc(trace->instance_count, sizeof *added);
+    uint32_t *added = base_alloc(trace->instance_count, sizeof *added);
     Walk walk;
     analysis_walk_open(&walk, trace);
     for (const Moment *moment; (moment = analysis_walk_next(&walk));) {
@@ -67,14 +67,15 @@ static bool shows_failure(const Trace *trace, int rank)
     if (last == TRACE_NONE)
         return false;
     if (trace->failure.outcome == OUTCOME_HUNG || trace->failure.outcome == OUTCOME_KILLED)
-        return log_call_info(analysis_call_site(trace, rank, last)->call)->shape != SHAPE_FINALIZE;
+        return format_call_info(analysis_call_site(trace, rank, last)->call)->shape !=
+               SHAPE_FINALIZE;
     return rank == trace->failure.rank;
 }
 
 void analysis_past_of_failure(Past *past, const Trace *trace)
 {
-    past->points = log_alloc((size_t)trace->size, sizeof *past->points);
-    past->matches = log_alloc(trace->receive_count, sizeof *past->matches);
+    past->points = base_alloc((size_t)trace->size, sizeof *past->points);
+    past->matches = base_alloc(trace->receive_count, sizeof *past->matches);
     if (trace->failure.outcome == OUTCOME_FINISHED)
         return;
     for (int rank = 0; rank < trace->size; rank++)

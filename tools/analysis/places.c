@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/symbols.h"
+#include "tools/util/symbols.h"
 
 static int compare(const void *left, const void *right)
 {
@@ -27,14 +27,14 @@ const Entry *analysis_places_add(Places *places, const Entry *entry)
     const Entry *found = known(places, entry);
     if (found)
         return found;
-    Entry *copy = log_alloc(1, sizeof *copy);
+    Entry *copy = base_alloc(1, sizeof *copy);
     *copy = *entry;
     for (int i = 0; i < ENTRY_MAX_TEXTS; i++)
-        copy->texts[i] = log_format("%s", entry->texts[i] ? entry->texts[i] : "");
+        copy->texts[i] = base_format("%s", entry->texts[i] ? entry->texts[i] : "");
     if (!tsearch(copy, &places->tree, compare))
-        log_fatal("out of memory");
+        base_fatal("out of memory");
     places->entries =
-        log_reserve(places->entries, &places->capacity, places->count + 1, sizeof(Entry *));
+        base_reserve(places->entries, &places->capacity, places->count + 1, sizeof(Entry *));
     return places->entries[places->count++] = copy;
 }
 
@@ -58,30 +58,30 @@ const Entry *analysis_places_find(Places *places, const char *module, const char
 
 bool analysis_places_save(const Places *places, const char *folder, const char *fingerprint)
 {
-    char *path = log_format(TRACE_INDEX_FORMAT, folder);
+    char *path = base_format(TRACE_INDEX_FORMAT, folder);
     Meta meta = {0};
-    log_meta_add(&meta, "record", fingerprint);
+    format_meta_add(&meta, "record", fingerprint);
     EntryWriter writer;
-    log_entries_create(&writer, path, &meta);
-    log_meta_free(&meta);
+    format_entries_create(&writer, path, &meta);
+    format_meta_free(&meta);
     free(path);
     for (size_t i = 0; i < places->count; i++)
-        log_entries_write(&writer, places->entries[i]);
-    bool saved = log_entries_finish(&writer, false);
-    log_entries_free(&writer);
+        format_entries_write(&writer, places->entries[i]);
+    bool saved = format_entries_finish(&writer, false);
+    format_entries_free(&writer);
     return saved;
 }
 
 bool analysis_places_load(Places *places, const char *folder, const char *fingerprint)
 {
-    char *path = log_format(TRACE_INDEX_FORMAT, folder);
+    char *path = base_format(TRACE_INDEX_FORMAT, folder);
     EntryReader reader;
     Entry entry;
-    bool good = log_entries_open(&reader, path) &&
-                strcmp(log_meta_get(&reader.meta, "record", ""), fingerprint) == 0;
-    while (good && (good = log_entries_read(&reader, &entry)) && entry.kind == ENTRY_PLACE)
+    bool good = format_entries_open(&reader, path) &&
+                strcmp(format_meta_get(&reader.meta, "record", ""), fingerprint) == 0;
+    while (good && (good = format_entries_read(&reader, &entry)) && entry.kind == ENTRY_PLACE)
         analysis_places_add(places, &entry);
-    log_entries_close(&reader);
+    format_entries_close(&reader);
     free(path);
     return good && entry.kind == ENTRY_END;
 }

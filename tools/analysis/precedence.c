@@ -27,7 +27,7 @@ typedef struct {
 static void push(Builder *builder, Lists *lists, uint32_t comm, uint64_t key, uint32_t receive,
                  bool alone)
 {
-    MapEntry *head = log_map_put(&lists->heads, comm, key);
+    MapEntry *head = base_map_put(&lists->heads, comm, key);
     lists->next[receive - builder->first] =
         head->number && !alone ? (uint32_t)head->number : LIST_END;
     head->number = receive + 1;
@@ -38,7 +38,7 @@ static void push(Builder *builder, Lists *lists, uint32_t comm, uint64_t key, ui
 static void need_list(Builder *builder, Lists *lists, const TraceReceive *receive, uint64_t key,
                       uint32_t limit)
 {
-    MapEntry *head = lists->heads.count ? log_map_probe(&lists->heads, receive->comm, key) : NULL;
+    MapEntry *head = lists->heads.count ? base_map_probe(&lists->heads, receive->comm, key) : NULL;
     if (!head || !head->number)
         return;
     uint32_t first = (uint32_t)head->number;
@@ -67,8 +67,8 @@ static void find_needs(Builder *builder, const TraceReceive *receive)
     for (unsigned any = 0; any <= (FLAG_ANY_SOURCE | FLAG_ANY_TAG); any++)
         if (builder->wildcards & 1U << any)
             need_list(builder, &builder->by_pattern, receive,
-                      log_pair(any & FLAG_ANY_SOURCE ? LOG_ANY : message->sender,
-                               any & FLAG_ANY_TAG ? LOG_ANY : message->tag),
+                      base_pair(any & FLAG_ANY_SOURCE ? LOG_ANY : message->sender,
+                                any & FLAG_ANY_TAG ? LOG_ANY : message->tag),
                       TRACE_NONE);
     if (receive->tag == LOG_ANY)
         need_list(builder, &builder->by_sender, receive, (uint64_t)message->sender,
@@ -80,8 +80,8 @@ static void remember(Builder *builder, uint32_t index, bool any_tag_used)
 {
     const TraceReceive *receive = &builder->trace->receives[index];
     bool matched = receive->message != TRACE_NONE;
-    builder->wildcards |= 1U << log_wildcard_flags(receive->source, receive->tag);
-    push(builder, &builder->by_pattern, receive->comm, log_pair(receive->source, receive->tag),
+    builder->wildcards |= 1U << format_wildcard_flags(receive->source, receive->tag);
+    push(builder, &builder->by_pattern, receive->comm, base_pair(receive->source, receive->tag),
          index, matched);
     if (matched && any_tag_used)
         push(builder, &builder->by_sender, receive->comm,
@@ -98,7 +98,7 @@ static void build_rank(Builder *builder, TraceSpan span)
     builder->wildcards = 0;
     Lists *lists[] = {&builder->by_pattern, &builder->by_sender};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
-        lists[i]->next = log_alloc(span.end - span.first, sizeof(uint32_t));
+        lists[i]->next = base_alloc(span.end - span.first, sizeof(uint32_t));
 
     for (uint32_t i = span.first; i < span.end; i++) {
         const TraceReceive *receive = &receives[i];
@@ -111,14 +111,14 @@ static void build_rank(Builder *builder, TraceSpan span)
     }
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         free(lists[i]->next);
-        log_map_clear(&lists[i]->heads);
+        base_map_clear(&lists[i]->heads);
     }
 }
 
 void analysis_precedence_build(const Trace *trace, TraceOrder *order)
 {
     Builder builder = {.trace = trace, .order = order};
-    order->first_need = log_alloc((size_t)trace->receive_count + 1, sizeof(uint32_t));
+    order->first_need = base_alloc((size_t)trace->receive_count + 1, sizeof(uint32_t));
     for (int rank = 0; rank < trace->size; rank++)
         build_rank(&builder, trace->ranks[rank].receives);
     order->first_need[trace->receive_count] = builder.need_count;

@@ -26,7 +26,7 @@ typedef struct {
 
 static bool *new_rank_flags(const Trace *trace)
 {
-    return log_alloc((size_t)trace->size, sizeof(bool));
+    return base_alloc((size_t)trace->size, sizeof(bool));
 }
 
 static size_t find_group(Finder *finder, const Race *race)
@@ -35,17 +35,17 @@ static size_t find_group(Finder *finder, const Race *race)
     Races *races = finder->races;
     const TraceSite *site =
         analysis_call_site(trace, race->rank, trace->receives[race->receive].post_call);
-    MapEntry *entry = log_map_put(&finder->groups, site->place, log_pair(race->kind, site->call));
+    MapEntry *entry = base_map_put(&finder->groups, site->place, base_pair(race->kind, site->call));
     if (!entry->number) {
         finder->tallies = analysis_grow(finder->tallies, races->group_count, sizeof(Tally));
         finder->tallies[races->group_count] =
-            (Tally){log_alloc(trace->site_count, sizeof(uint32_t)),
-                    log_alloc(trace->site_count, sizeof(uint32_t))};
+            (Tally){base_alloc(trace->site_count, sizeof(uint32_t)),
+                    base_alloc(trace->site_count, sizeof(uint32_t))};
         RaceGroup group = {.kind = race->kind,
                            .place = site->place,
                            .call = site->call,
                            .ranks = new_rank_flags(trace),
-                           .example.rivals = log_alloc((size_t)trace->size, sizeof(uint32_t))};
+                           .example.rivals = base_alloc((size_t)trace->size, sizeof(uint32_t))};
         entry->number = 1 + ANALYSIS_APPEND(races->groups, races->group_count, group);
     }
     return entry->number - 1;
@@ -148,7 +148,7 @@ static void find_choices(const Trace *trace, const Past *failure, Races *races)
             const TraceSite *site = analysis_call_site(trace, rank, call);
             if (!(site->flags & SITE_CHOICE))
                 continue;
-            MapEntry *entry = log_map_put(&groups, site->place, site->call);
+            MapEntry *entry = base_map_put(&groups, site->place, site->call);
             if (!entry->number)
                 entry->number = 1 + ANALYSIS_APPEND(races->choices, races->choice_count,
                                                     (ChoiceGroup){.place = site->place,
@@ -161,7 +161,7 @@ static void find_choices(const Trace *trace, const Past *failure, Races *races)
                 analysis_past_has(failure, (Point){rank, analysis_end_point(call)});
         }
     }
-    log_map_clear(&groups);
+    base_map_clear(&groups);
 }
 
 void analysis_races_find(Trace *trace, RaceVisitor *visit, void *context, Races *races)
@@ -169,7 +169,7 @@ void analysis_races_find(Trace *trace, RaceVisitor *visit, void *context, Races 
     *races = (Races){0};
     Finder finder = {.trace = trace,
                      .races = races,
-                     .rivals = log_alloc((size_t)trace->size, sizeof *finder.rivals),
+                     .rivals = base_alloc((size_t)trace->size, sizeof *finder.rivals),
                      .visit = visit,
                      .context = context};
     for (uint32_t i = 0; i < trace->receive_count; i++)
@@ -186,7 +186,7 @@ void analysis_races_find(Trace *trace, RaceVisitor *visit, void *context, Races 
     if (races->group_count)
         qsort_r(races->groups, races->group_count, sizeof *races->groups, compare_groups, trace);
     analysis_past_close(&finder.failure);
-    log_map_clear(&finder.groups);
+    base_map_clear(&finder.groups);
     free(finder.tallies);
     free(finder.rivals);
 }

@@ -53,7 +53,7 @@ static bool can_obstruct(const Rivals *rivals, int rank, const TraceReceive *rec
 
 static Candidates *candidates_of(const Rivals *rivals, int rank, uint32_t comm, int32_t tag)
 {
-    return log_map_get(&rivals->candidates, comm, log_pair(rank, tag));
+    return base_map_get(&rivals->candidates, comm, base_pair(rank, tag));
 }
 
 static void offer(const Trace *trace, Candidates *list, uint32_t index)
@@ -99,9 +99,9 @@ static void note_users(Rivals *rivals, int rank)
         rivals->pendings[rank].asks_any_tag |= receive->tag == LOG_ANY;
         rivals->pendings[rank].asks_tag |= receive->tag != LOG_ANY;
         MapEntry *entry =
-            log_map_put(&rivals->candidates, receive->comm, log_pair(rank, receive->tag));
+            base_map_put(&rivals->candidates, receive->comm, base_pair(rank, receive->tag));
         if (!entry->pointer) {
-            Candidates *list = entry->pointer = log_alloc(1, sizeof *list);
+            Candidates *list = entry->pointer = base_alloc(1, sizeof *list);
             list->first_user = i;
         }
     }
@@ -112,10 +112,10 @@ static void note_users(Rivals *rivals, int rank)
 
 Rivals *analysis_rivals_open(const Trace *trace)
 {
-    Rivals *rivals = log_alloc(1, sizeof *rivals);
+    Rivals *rivals = base_alloc(1, sizeof *rivals);
     *rivals = (Rivals){.trace = trace,
-                       .pendings = log_alloc((size_t)trace->size, sizeof *rivals->pendings),
-                       .found = log_alloc((size_t)trace->size, sizeof *rivals->found)};
+                       .pendings = base_alloc((size_t)trace->size, sizeof *rivals->pendings),
+                       .found = base_alloc((size_t)trace->size, sizeof *rivals->found)};
     for (int rank = 0; rank < trace->size; rank++)
         note_users(rivals, rank);
     if (!rivals->candidates.count && !trace->cancels.count) {
@@ -133,7 +133,7 @@ void analysis_rivals_close(Rivals *rivals)
 {
     for (int rank = 0; rank < rivals->trace->size; rank++)
         free(rivals->pendings[rank].items);
-    log_map_clear(&rivals->candidates);
+    base_map_clear(&rivals->candidates);
     free(rivals->pendings);
     free(rivals->found);
     free(rivals);
@@ -145,8 +145,8 @@ void analysis_rivals_pass_done(Rivals *rivals, int rank, uint32_t receive)
     Pendings *pendings = &rivals->pendings[rank];
     if (!can_obstruct(rivals, rank, posted))
         return;
-    pendings->items = log_reserve(pendings->items, &pendings->capacity, pendings->count + 1,
-                                  sizeof *pendings->items);
+    pendings->items = base_reserve(pendings->items, &pendings->capacity, pendings->count + 1,
+                                   sizeof *pendings->items);
     Point cause = analysis_has_match(posted) ? analysis_match_cause(rivals->trace, rank, receive)
                                              : (Point){rank, TRACE_NONE};
     pendings->items[pendings->count++] =
@@ -245,7 +245,7 @@ static uint32_t find(Rivals *rivals, uint32_t index, const After *after)
                  !analysis_is_after(after, (Point){candidate->sender, candidate->point});
     }
     if (list->first_user == index) {
-        log_map_remove(&rivals->candidates, receive->comm, log_pair(rank, receive->tag));
+        base_map_remove(&rivals->candidates, receive->comm, base_pair(rank, receive->tag));
         free(list->items);
         free(list);
     }

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "tools/terminal.h"
+#include "tools/util/terminal.h"
 
 void analysis_show(const char *place, Severity severity, const char *format, ...)
 {
@@ -35,12 +35,12 @@ void analysis_show_failure(const Trace *trace)
 char *analysis_show_call(const Trace *trace, unsigned call, uint32_t place)
 {
     const char *function = trace->places[place].function;
-    return log_format("%s%s%s", log_call_name(call), *function ? " in " : "", function);
+    return base_format("%s%s%s", format_call_name(call), *function ? " in " : "", function);
 }
 
 char *analysis_show_ranks(int size, const bool *ranks)
 {
-    int *list = log_alloc((size_t)size, sizeof *list);
+    int *list = base_alloc((size_t)size, sizeof *list);
     size_t count = 0;
     for (int rank = 0; rank < size; rank++)
         if (ranks[rank])
@@ -86,7 +86,7 @@ static json_t *text_or_null(const char *text)
 json_t *analysis_json_call(const Trace *trace, unsigned call, uint32_t place)
 {
     const TracePlace *at = &trace->places[place];
-    return json_pack("{ss so so so so}", "call", log_call_name(call), "place",
+    return json_pack("{ss so so so so}", "call", format_call_name(call), "place",
                      tool_json_text(at->label), "file", text_or_null(at->file), "line",
                      tool_json_known(at->line ? at->line : -1), "function",
                      text_or_null(at->function));
@@ -134,7 +134,7 @@ json_t *analysis_json_receive(const Trace *trace, uint32_t receive)
 json_t *analysis_json_run(const Trace *trace)
 {
     return json_pack("{so si ss so so}", "record", tool_json_text(trace->record), "size",
-                     trace->size, "outcome", tool_story_outcome_name(trace->failure.outcome),
+                     trace->size, "outcome", tool_summary_outcome_name(trace->failure.outcome),
                      "summary", tool_json_text(trace->failure.text), "first_failed",
                      tool_json_known(trace->failure.rank));
 }

@@ -40,7 +40,7 @@ typedef struct {
 
 static Effects *new_effects(size_t count)
 {
-    Effects *effects = log_resize(NULL, count, sizeof *effects);
+    Effects *effects = base_resize(NULL, count, sizeof *effects);
     for (size_t i = 0; i < count; i++)
         effects[i] = (Effects){0, TRACE_NONE};
     return effects;
@@ -66,7 +66,7 @@ static void pass_exit(Sweep *sweep, const Moment *moment, const TraceCollective 
     while (*link && (*link)->sources != part->sources)
         link = &(*link)->next;
     if (!*link) {
-        *link = log_alloc(1, sizeof **link);
+        *link = base_alloc(1, sizeof **link);
         (*link)->sources = part->sources;
     }
     join_point(sweep, &(*link)->future, moment);
@@ -128,7 +128,7 @@ static void pass_match(Sweep *sweep, uint32_t receive)
 static void pass_withdrawal(Sweep *sweep, const Moment *moment)
 {
     uintptr_t found =
-        (uintptr_t)log_map_get(&sweep->withdrawals, (uint64_t)moment->rank, moment->point);
+        (uintptr_t)base_map_get(&sweep->withdrawals, (uint64_t)moment->rank, moment->point);
     if (!found)
         return;
     Effects *effects = &sweep->matches[found - 1];
@@ -185,7 +185,7 @@ static void list_withdrawals(Sweep *sweep)
             !(trace->receives[receive].flags & RECEIVE_CANCELLED))
             continue;
         Point at = analysis_match_cause(trace, analysis_receive_rank(trace, receive), receive);
-        log_map_put(&sweep->withdrawals, (uint64_t)at.rank, at.point)->number = receive + 1;
+        base_map_put(&sweep->withdrawals, (uint64_t)at.rank, at.point)->number = receive + 1;
     }
 }
 
@@ -195,10 +195,10 @@ void analysis_sweep_run(const Trace *trace, SweepVisitor *visit, void *context)
     if (!rivals)
         return;
     Sweep sweep = {.trace = trace,
-                   .ranks = log_alloc((size_t)trace->size, sizeof *sweep.ranks),
+                   .ranks = base_alloc((size_t)trace->size, sizeof *sweep.ranks),
                    .matches = new_effects(trace->receive_count),
                    .sends = new_effects(trace->message_count),
-                   .instances = log_alloc(trace->instance_count, sizeof *sweep.instances),
+                   .instances = base_alloc(trace->instance_count, sizeof *sweep.instances),
                    .rivals = rivals,
                    .visit = visit,
                    .context = context};
@@ -217,7 +217,7 @@ void analysis_sweep_run(const Trace *trace, SweepVisitor *visit, void *context)
     analysis_walk_close(&walk);
     analysis_futures_close(&sweep.futures);
     analysis_rivals_close(rivals);
-    log_map_clear(&sweep.withdrawals);
+    base_map_clear(&sweep.withdrawals);
     free(sweep.ranks);
     free(sweep.matches);
     free(sweep.sends);

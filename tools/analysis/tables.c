@@ -28,12 +28,12 @@ static int compare_keys(const void *left, const void *right)
 /* The index that goes with the bytes, which is `next` if they are new. */
 static uint32_t intern(Tables *tables, int64_t scope, const void *bytes, size_t size, uint32_t next)
 {
-    Key *key = log_alloc(1, sizeof *key + size);
+    Key *key = base_alloc(1, sizeof *key + size);
     *key = (Key){scope, size, next};
     memcpy(key->bytes, bytes, size);
     Key **found = tsearch(key, &tables->keys, compare_keys);
     if (!found)
-        log_fatal("out of memory");
+        base_fatal("out of memory");
     if (*found != key)
         free(key);
     return (*found)->index;
@@ -41,13 +41,13 @@ static uint32_t intern(Tables *tables, int64_t scope, const void *bytes, size_t 
 
 static int32_t *copy_ranks(const int32_t *ranks, size_t count)
 {
-    return memcpy(log_alloc(count, sizeof *ranks), ranks, count * sizeof *ranks);
+    return memcpy(base_alloc(count, sizeof *ranks), ranks, count * sizeof *ranks);
 }
 
 void analysis_tables_open(Tables *tables, Trace *trace)
 {
     *tables = (Tables){.trace = trace};
-    int32_t *world = log_alloc((size_t)trace->size, sizeof *world);
+    int32_t *world = base_alloc((size_t)trace->size, sizeof *world);
     for (int rank = 0; rank < trace->size; rank++)
         world[rank] = rank;
     analysis_tables_comm(tables, (TraceComm){"world", trace->size, 0, world});
@@ -58,17 +58,17 @@ void analysis_tables_open(Tables *tables, Trace *trace)
 void analysis_tables_close(Tables *tables)
 {
     tdestroy(tables->keys, free);
-    log_map_clear(&tables->sites);
+    base_map_clear(&tables->sites);
 }
 
 static char *place_label(const Entry *entry)
 {
     const char *module = entry->texts[TEXT_MODULE];
     if (*entry->texts[TEXT_FILE])
-        return log_format("%s:%d", entry->texts[TEXT_FILE], (int)entry->place.line);
+        return base_format("%s:%d", entry->texts[TEXT_FILE], (int)entry->place.line);
     if (*module)
-        return log_format("%s+0x%" PRIx64, module, (uint64_t)entry->place.address);
-    return log_format("(unknown place)");
+        return base_format("%s+0x%" PRIx64, module, (uint64_t)entry->place.address);
+    return base_format("(unknown place)");
 }
 
 uint32_t analysis_tables_place(Tables *tables, const Entry *entry)
@@ -80,8 +80,8 @@ uint32_t analysis_tables_place(Tables *tables, const Entry *entry)
         free(label);
         return index;
     }
-    TracePlace place = {.file = log_format("%s", entry->texts[TEXT_FILE]),
-                        .function = log_format("%s", entry->texts[TEXT_FUNCTION]),
+    TracePlace place = {.file = base_format("%s", entry->texts[TEXT_FILE]),
+                        .function = base_format("%s", entry->texts[TEXT_FUNCTION]),
                         .label = label,
                         .line = (int)entry->place.line};
     return ANALYSIS_APPEND(trace->places, trace->place_count, place);
@@ -91,7 +91,7 @@ uint32_t analysis_tables_site(Tables *tables, TraceSite site)
 {
     Trace *trace = tables->trace;
     uint64_t what = (uint64_t)site.place << 32 | (uint32_t)site.call << 16 | site.flags;
-    MapEntry *entry = log_map_put(&tables->sites, what, site.thread);
+    MapEntry *entry = base_map_put(&tables->sites, what, site.thread);
     if (!entry->number)
         entry->number = 1 + ANALYSIS_APPEND(trace->sites, trace->site_count, site);
     return (uint32_t)entry->number - 1;
@@ -110,7 +110,7 @@ uint32_t analysis_tables_comm(Tables *tables, TraceComm comm)
         intern(tables, lowest << 2 | KEY_COMM, comm.name, strlen(comm.name), trace->comm_count);
     if (index < trace->comm_count)
         return index;
-    comm.name = log_format("%s", comm.name);
+    comm.name = base_format("%s", comm.name);
     comm.members = copy_ranks(comm.members, count);
     return ANALYSIS_APPEND(trace->comms, trace->comm_count, comm);
 }

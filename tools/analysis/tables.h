@@ -30,7 +30,7 @@ static inline void *analysis_grow(void *array, size_t count, size_t size)
     enum { STEP = 1 << 20 };
     if (count < STEP ? count & (count - 1) : count % STEP)
         return array;
-    return log_resize(array, count < STEP ? 2 * count : count + STEP, size);
+    return base_resize(array, count < STEP ? 2 * count : count + STEP, size);
 }
 
 /* Appends an item to such an array, and gives its index. */

@@ -24,7 +24,7 @@ void analysis_trace_free(Trace *trace)
     for (uint32_t i = 0; i < trace->set_count; i++)
         free(trace->sets[i].ranks);
     analysis_order_free(trace->order);
-    log_map_clear(&trace->cancels);
+    base_map_clear(&trace->cancels);
     void *owned[] = {trace->record,       trace->program,
                      trace->failure.text, trace->ranks,
                      trace->places,       trace->sites,

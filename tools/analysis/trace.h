@@ -11,11 +11,11 @@
 #ifndef TOOLS_ANALYSIS_TRACE_H
 #define TOOLS_ANALYSIS_TRACE_H
 
-#include "liblog/calls.h"
-#include "liblog/entries.h"
-#include "liblog/event.h"
-#include "liblog/map.h"
-#include "tools/story.h"
+#include "libformat/calls.h"
+#include "libformat/entries.h"
+#include "libformat/event.h"
+#include "libbase/map.h"
+#include "tools/outcome/summary.h"
 
 /* In place of an index. */
 #define TRACE_NONE UINT32_MAX
@@ -33,7 +33,7 @@ typedef struct {
     uint16_t call;  /* a CallId */
     uint16_t flags; /* SITE_ bits */
     uint32_t place;
-    uint64_t thread; /* for log_describe_thread */
+    uint64_t thread; /* for format_describe_thread */
 } TraceSite;
 
 /* A rank's calls never overlap: see SITE_RESUMED. */
@@ -134,7 +134,7 @@ typedef struct {
     Outcome outcome;
     int rank;       /* the one that failed first, after its last call began; or -1 */
     uint32_t place; /* where it failed, or TRACE_NONE */
-    char *text;     /* the story's headline; never NULL */
+    char *text;     /* the summary's headline; never NULL */
 } TraceFailure;
 
 typedef struct TraceOrder TraceOrder;
@@ -198,7 +198,7 @@ static inline uint32_t analysis_done_call(const Trace *trace, TraceDone done)
 /* The call that tried to cancel a receive, or TRACE_NONE. */
 static inline uint32_t analysis_cancel_call(const Trace *trace, uint32_t receive)
 {
-    return (uint32_t)(uintptr_t)log_map_get(&trace->cancels, receive, 0) - 1;
+    return (uint32_t)(uintptr_t)base_map_get(&trace->cancels, receive, 0) - 1;
 }
 
 /* A part of a trace to show. Causes cross any boundary, so a trace is always analysed whole. */

@@ -6,7 +6,7 @@ void analysis_walk_open(Walk *walk, const Trace *trace)
 {
     *walk = (Walk){.trace = trace,
                    .step = trace->order->step_count,
-                   .latest = log_alloc((size_t)trace->size, sizeof *walk->latest),
+                   .latest = base_alloc((size_t)trace->size, sizeof *walk->latest),
                    .match.kind = MOMENT_MATCH};
     for (int rank = 0; rank < trace->size; rank++) {
         const TraceRank *own = &trace->ranks[rank];

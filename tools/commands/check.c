@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/cli.h"
+#include "tools/util/cli.h"
 #include "tools/solo/solo.h"
-#include "tools/story.h"
-#include "tools/terminal.h"
+#include "tools/outcome/summary.h"
+#include "tools/util/terminal.h"
 
 enum { EXIT_DAMAGED = 1, MOST_SHOWN = 50 };
 
@@ -26,33 +26,33 @@ static json_t *add_problem(json_t *problems, const char *kind, int rank, char *m
     return problem;
 }
 
-static void check_rank(json_t *problems, const StoryRank *rank, int number)
+static void check_rank(json_t *problems, const RankSummary *rank, int number)
 {
     if (rank->damage == LOG_OK && !rank->stopped_errno)
         return;
     json_t *problem =
         rank->damage != LOG_OK
-            ? add_problem(problems, log_result_name(rank->damage), number,
-                          log_format("%s", rank->problem))
+            ? add_problem(problems, format_result_name(rank->damage), number,
+                          base_format("%s", rank->problem))
             : add_problem(problems, "stopped", number,
-                          log_format("the recording of rank %d stopped at call %" PRIu64 ": %s",
-                                     number, rank->calls, strerror((int)rank->stopped_errno)));
+                          base_format("the recording of rank %d stopped at call %" PRIu64 ": %s",
+                                      number, rank->calls, strerror((int)rank->stopped_errno)));
     json_object_update_new(problem, json_pack("{sI sI}", "usable_events", (json_int_t)rank->events,
                                               "usable_receives", (json_int_t)rank->receives));
 }
 
 static json_t *check_ranks(const Record *record, json_t *problems)
 {
-    Story story = {0};
+    RunSummary summary = {0};
     if (record->size)
-        tool_story_read(&story, record);
+        tool_summary_read(&summary, record);
     json_int_t events = 0;
     json_int_t receives = 0;
     int whole = 0;
     int unsealed = 0;
     bool replayable = record->size > 0;
     for (int i = 0; i < record->size; i++) {
-        const StoryRank *rank = &story.ranks[i];
+        const RankSummary *rank = &summary.ranks[i];
         check_rank(problems, rank, i);
         events += (json_int_t)rank->events;
         receives += (json_int_t)rank->receives;
@@ -63,24 +63,24 @@ static json_t *check_ranks(const Record *record, json_t *problems)
     json_t *counts =
         json_pack("{si si si sI sI sb sb}", "size", record->size, "whole_ranks", whole,
                   "unsealed_ranks", unsealed, "usable_events", events, "usable_receives", receives,
-                  "replayable", replayable, "running", story.outcome == OUTCOME_RUNNING);
-    tool_story_free(&story);
+                  "replayable", replayable, "running", summary.outcome == OUTCOME_RUNNING);
+    tool_summary_free(&summary);
     return counts;
 }
 
 static void check_rest(const Record *record, json_t *problems)
 {
     if (record->job_problem)
-        add_problem(problems, log_result_name(record->job_damage), -1,
-                    log_format("%s", record->job_problem));
+        add_problem(problems, format_result_name(record->job_damage), -1,
+                    base_format("%s", record->job_problem));
     LogResult damage;
-    char *message = tool_record_check_input(record, &damage);
+    char *message = format_record_check_input(record, &damage);
     if (message)
-        add_problem(problems, log_result_name(damage), -1, message);
+        add_problem(problems, format_result_name(damage), -1, message);
     if (record->stray)
-        add_problem(problems, log_result_name(LOG_MIXED), -1,
-                    log_format(RANK_FILE_FORMAT " is mixed up: this run has only %d ranks",
-                               record->name, record->stray, record->size));
+        add_problem(problems, format_result_name(LOG_MIXED), -1,
+                    base_format(RANK_FILE_FORMAT " is mixed up: this run has only %d ranks",
+                                record->name, record->stray, record->size));
 }
 
 static json_int_t number_in(const json_t *object, const char *key)
@@ -130,7 +130,7 @@ static int check(const Record *record, LogResult damage, const char *problem)
 {
     json_t *problems = json_array();
     if (damage != LOG_OK)
-        add_problem(problems, log_result_name(damage), -1, log_format("%s", problem));
+        add_problem(problems, format_result_name(damage), -1, base_format("%s", problem));
     json_t *counts = check_ranks(record, problems);
     check_rest(record, problems);
     bool intact = json_array_size(problems) == 0;
@@ -152,14 +152,14 @@ static int run(const Arguments *arguments)
         return tool_solo_check(arguments->operands[0], json);
     Record record;
     char *problem;
-    LogResult damage = tool_record_try_open(&record, arguments->operands[0], &problem);
+    LogResult damage = format_record_try_open(&record, arguments->operands[0], &problem);
     int status = EXIT_MPIRR;
     if (damage == LOG_OK || (record.dir && !record.running))
         status = check(&record, damage, problem);
     else
-        log_remark("%s", problem);
+        base_remark("%s", problem);
     free(problem);
-    tool_record_close(&record);
+    format_record_close(&record);
     return status;
 }
 

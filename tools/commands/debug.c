@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tools/cli.h"
+#include "tools/util/cli.h"
 #include "tools/debug/gdb.h"
 #include "tools/debug/solo.h"
-#include "tools/ranks.h"
+#include "tools/util/ranks.h"
 
 enum { MOST_RANKS = 64, CALLS_IN_REVERSE = 10 };
 
@@ -39,7 +39,7 @@ static const Option options[] = {
 
 static bool list_ranks(const Record *record)
 {
-    session.ranks = log_alloc(MOST_RANKS, sizeof *session.ranks);
+    session.ranks = base_alloc(MOST_RANKS, sizeof *session.ranks);
     for (int rank = 0; rank < record->size && chosen.count; rank++) {
         if (!tool_ranks_has(&chosen, rank))
             continue;
@@ -54,15 +54,15 @@ static int wait_for_others(void)
 {
     for (size_t i = 0; i < session.rank_count; i++) {
         const BoardSlot *slot = &tool_replay_board(session.replay)[session.ranks[i]];
-        log_remark("rank %d is process %d on %s, and waits for a debugger\n"
-                   "  here:              gdb -p %d\n"
-                   "  from another host: ssh -t %s gdb -p %d\n"
-                   "  from an IDE:       attach to process %d, or to 'gdbserver --attach "
-                   "localhost:2345 %d'",
-                   session.ranks[i], slot->pid, slot->host, slot->pid, slot->host, slot->pid,
-                   slot->pid, slot->pid);
+        base_remark("rank %d is process %d on %s, and waits for a debugger\n"
+                    "  here:              gdb -p %d\n"
+                    "  from another host: ssh -t %s gdb -p %d\n"
+                    "  from an IDE:       attach to process %d, or to 'gdbserver --attach "
+                    "localhost:2345 %d'",
+                    session.ranks[i], slot->pid, slot->host, slot->pid, slot->host, slot->pid,
+                    slot->pid, slot->pid);
     }
-    log_remark("Ctrl-C ends the replay");
+    base_remark("Ctrl-C ends the replay");
     while (!tool_job_interruption() && tool_replay_poll(session.replay) != VERDICT_FINISHED)
         debug_session_tend(&session);
     return 0;
@@ -84,7 +84,7 @@ static int run_alone(const Arguments *arguments)
         tool_cli_refuse("recording can begin at calls 2 to %lld, after MPI has started", calls);
     SoloSpec spec = {&file, NULL, session.spec.job.directory, session.spec.no_env, no_verify};
     debug_solo_exec(spec, replacement, (uint64_t)MAX(from_call, 0), gdb, arguments->trailing);
-    log_rank_close(&file);
+    format_rank_close(&file);
     return EXIT_MPIRR;
 }
 
@@ -98,7 +98,7 @@ static int run(const Arguments *arguments)
     if (wait_only && arguments->trailing)
         tool_cli_refuse("--wait starts no gdb, so it takes no arguments for one");
     Record record;
-    if (!tool_record_open(&record, arguments->operands[0]))
+    if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     char *shell[] = {"sh", "-c", (char *)replacement, NULL};
     session.spec.record = &record;
@@ -107,7 +107,7 @@ static int run(const Arguments *arguments)
     if (list_ranks(&record) && debug_session_start(&session))
         status = wait_only ? wait_for_others() : debug_gdb_run(&session, gdb, arguments->trailing);
     debug_session_end(&session);
-    tool_record_close(&record);
+    format_record_close(&record);
     return status;
 }
 

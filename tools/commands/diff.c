@@ -5,7 +5,7 @@
 
 #include "tools/analysis/contrast.h"
 #include "tools/analysis/show.h"
-#include "tools/cli.h"
+#include "tools/util/cli.h"
 
 enum { EXIT_DIFFERENT = 1, EXIT_TROUBLE = 2, MOST_SHOWN = 20 };
 
@@ -25,7 +25,7 @@ typedef struct {
     char *endings[RUNS];
     Trace *traces[RUNS]; /* NULL if the records show that there is no need */
     Contrast contrast;
-    Parting parting;
+    FirstDifference difference;
 } Diff;
 
 static bool any_rank(const Diff *diff, const bool *ranks)
@@ -36,14 +36,14 @@ static bool any_rank(const Diff *diff, const bool *ranks)
 /* A difference in calls is only worth telling when nothing has explained it. */
 static bool has_bare_calls(const Diff *diff)
 {
-    return diff->contrast.rank >= 0 && diff->parting.match.rank < 0 &&
-           diff->parting.completion.rank < 0;
+    return diff->contrast.rank >= 0 && diff->difference.match.rank < 0 &&
+           diff->difference.completion.rank < 0;
 }
 
 static bool differs_in_substance(const Diff *diff)
 {
-    return diff->parting.match.rank >= 0 || diff->parting.completion.rank >= 0 ||
-           diff->parting.send_count || diff->contrast.rank >= 0 ||
+    return diff->difference.match.rank >= 0 || diff->difference.completion.rank >= 0 ||
+           diff->difference.send_count || diff->contrast.rank >= 0 ||
            any_rank(diff, diff->contrast.endings);
 }
 
@@ -80,14 +80,14 @@ static void show_first(const Diff *diff, const Difference *first, const TraceSit
 
 static void show_match(const Diff *diff)
 {
-    const Difference *match = &diff->parting.match;
+    const Difference *match = &diff->difference.match;
     const TraceSite *site = analysis_receive_site(diff->traces[BAD], match->index[BAD]);
     show_first(diff, match, site, "the first match that differs");
     const char *place = diff->traces[BAD]->places[site->place].label;
     for (int run = 0; run < RUNS; run++) {
         const Trace *trace = diff->traces[run];
         const TraceReceive *receive = &trace->receives[match->index[run]];
-        char *verb = log_format("event %" PRIu32 " matched", receive->position);
+        char *verb = base_format("event %" PRIu32 " matched", receive->position);
         if (receive->message != TRACE_NONE)
             show_message(trace, receive->message, verb);
         else
@@ -95,7 +95,7 @@ static void show_match(const Diff *diff)
                           trace->record, receive->position);
         free(verb);
     }
-    uint64_t others = diff->parting.match_count - 1;
+    uint64_t others = diff->difference.match_count - 1;
     if (others)
         analysis_show(diff->records[BAD].name, SEVERITY_NOTE, "%" PRIu64 " other %s too", others,
                       others == 1 ? "match differs" : "matches differ");
@@ -117,7 +117,7 @@ static const TraceSite *operation_of(const Trace *trace, int rank, uint32_t inde
 
 static const TraceSite *completer(const Diff *diff)
 {
-    const Difference *completion = &diff->parting.completion;
+    const Difference *completion = &diff->difference.completion;
     const Trace *bad = diff->traces[BAD];
     return analysis_call_site(bad, completion->rank,
                               analysis_done_call(bad, bad->dones[completion->index[BAD]]));
@@ -133,7 +133,7 @@ static bool joins_previous(const Trace *trace, int rank, uint32_t index)
 
 static void show_completion(const Diff *diff)
 {
-    const Difference *completion = &diff->parting.completion;
+    const Difference *completion = &diff->difference.completion;
     show_first(diff, completion, completer(diff), "the first completion that differs");
     for (int run = 0; run < RUNS; run++) {
         const Trace *trace = diff->traces[run];
@@ -143,7 +143,7 @@ static void show_completion(const Diff *diff)
         show_site(trace, site,
                   joins_previous(trace, completion->rank, index) ? "the call also completed"
                                                                  : "the next call completed",
-                  message == TRACE_NONE ? log_format("on rank %d", completion->rank)
+                  message == TRACE_NONE ? base_format("on rank %d", completion->rank)
                                         : analysis_show_message(trace, message));
     }
 }
@@ -192,25 +192,25 @@ static void show_ranks(const Diff *diff, const bool *ranks, Severity severity, c
 
 static void print_text(const Diff *diff)
 {
-    const Parting *parting = &diff->parting;
+    const FirstDifference *difference = &diff->difference;
     const Contrast *contrast = &diff->contrast;
-    if (parting->completion.rank >= 0)
+    if (difference->completion.rank >= 0)
         show_completion(diff);
-    if (parting->match.rank >= 0)
+    if (difference->match.rank >= 0)
         show_match(diff);
-    for (size_t i = 0; i < parting->send_count && i < MOST_SHOWN; i++)
-        show_sends(diff, &parting->sends[i]);
-    if (parting->send_count > MOST_SHOWN)
+    for (size_t i = 0; i < difference->send_count && i < MOST_SHOWN; i++)
+        show_sends(diff, &difference->sends[i]);
+    if (difference->send_count > MOST_SHOWN)
         analysis_show(diff->records[BAD].name, SEVERITY_NOTE,
                       "the sends of %zu ranks differ in all; --json lists them",
-                      parting->send_count);
+                      difference->send_count);
     if (has_bare_calls(diff))
         show_calls(diff);
     show_ranks(diff, contrast->endings, SEVERITY_WARNING, "the runs end differently");
     for (int run = 0; run < RUNS && any_rank(diff, contrast->endings); run++)
         analysis_show(diff->records[run].name, SEVERITY_NOTE, "%s", diff->endings[run]);
-    char *polls = log_format("poll counts (%" PRIu64 " failed polls, then %" PRIu64 ") differ",
-                             contrast->failed_polls[GOOD], contrast->failed_polls[BAD]);
+    char *polls = base_format("poll counts (%" PRIu64 " failed polls, then %" PRIu64 ") differ",
+                              contrast->failed_polls[GOOD], contrast->failed_polls[BAD]);
     show_ranks(diff, contrast->polls, SEVERITY_NOTE, polls);
     free(polls);
     show_ranks(diff, contrast->clocks, SEVERITY_NOTE, "clock readings differ");
@@ -225,7 +225,7 @@ static json_t *first_json(const Difference *first)
 
 static json_t *match_json(const Diff *diff)
 {
-    const Difference *match = &diff->parting.match;
+    const Difference *match = &diff->difference.match;
     if (match->rank < 0)
         return json_null();
     json_t *object = first_json(match);
@@ -242,7 +242,7 @@ static json_t *match_json(const Diff *diff)
 
 static json_t *completion_json(const Diff *diff)
 {
-    const Difference *completion = &diff->parting.completion;
+    const Difference *completion = &diff->difference.completion;
     if (completion->rank < 0)
         return json_null();
     json_t *object = first_json(completion);
@@ -264,8 +264,8 @@ static json_t *completion_json(const Diff *diff)
 static json_t *sends_json(const Diff *diff)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < diff->parting.send_count; i++) {
-        const SendChanges *changes = &diff->parting.sends[i];
+    for (size_t i = 0; i < diff->difference.send_count; i++) {
+        const SendChanges *changes = &diff->difference.sends[i];
         json_t *object =
             json_pack("{si sI sI}", "rank", changes->rank, "redirected",
                       (json_int_t)changes->redirected, "altered", (json_int_t)changes->altered);
@@ -296,13 +296,14 @@ static void print_json(const Diff *diff)
                                 json_pack("{sI so}", "event", (json_int_t)contrast->positions[run],
                                           "text", tool_json_text(contrast->events[run])));
     }
-    json_object_update_new(
-        report, json_pack("{so so sI so so so so so}", "first_completion", completion_json(diff),
-                          "first_match", match_json(diff), "match_count",
-                          (json_int_t)diff->parting.match_count, "sends", sends_json(diff), "calls",
-                          calls, "endings", analysis_json_ranks(diff->size, contrast->endings),
-                          "polls", analysis_json_ranks(diff->size, contrast->polls), "clocks",
-                          analysis_json_ranks(diff->size, contrast->clocks)));
+    json_object_update_new(report,
+                           json_pack("{so so sI so so so so so}", "first_completion",
+                                     completion_json(diff), "first_match", match_json(diff),
+                                     "match_count", (json_int_t)diff->difference.match_count,
+                                     "sends", sends_json(diff), "calls", calls, "endings",
+                                     analysis_json_ranks(diff->size, contrast->endings), "polls",
+                                     analysis_json_ranks(diff->size, contrast->polls), "clocks",
+                                     analysis_json_ranks(diff->size, contrast->clocks)));
     tool_json_print(report);
 }
 
@@ -311,22 +312,22 @@ static bool compare(Diff *diff, char *const *command)
     const Record *records = diff->records;
     diff->size = records[BAD].size;
     if (records[GOOD].size != diff->size) {
-        log_remark("cannot compare %s, of %d rank%s, with %s, of %d", records[GOOD].name,
-                   records[GOOD].size, tool_plural((uint64_t)records[GOOD].size), records[BAD].name,
-                   diff->size);
+        base_remark("cannot compare %s, of %d rank%s, with %s, of %d", records[GOOD].name,
+                    records[GOOD].size, tool_plural((uint64_t)records[GOOD].size),
+                    records[BAD].name, diff->size);
         return false;
     }
-    if (strcmp(log_meta_get(&records[GOOD].meta, "build_id", ""),
-               log_meta_get(&records[BAD].meta, "build_id", "")) != 0)
-        log_remark("%s and %s are records of different executables", records[GOOD].name,
-                   records[BAD].name);
+    if (strcmp(format_meta_get(&records[GOOD].meta, "build_id", ""),
+               format_meta_get(&records[BAD].meta, "build_id", "")) != 0)
+        base_remark("%s and %s are records of different executables", records[GOOD].name,
+                    records[BAD].name);
     if (!analysis_contrast_find(records, &diff->contrast))
         return false;
     for (int run = 0; run < RUNS; run++) {
-        Story story;
-        tool_story_skim(&story, &records[run]);
-        diff->endings[run] = tool_story_headline(&story);
-        tool_story_free(&story);
+        RunSummary summary;
+        tool_summary_skim(&summary, &records[run]);
+        diff->endings[run] = tool_summary_headline(&summary);
+        tool_summary_free(&summary);
         if (diff->contrast.identical)
             continue;
         diff->traces[run] = analysis_trace_get(&records[run], command, afresh ? TRACE_AFRESH : 0);
@@ -334,15 +335,15 @@ static bool compare(Diff *diff, char *const *command)
             return false;
     }
     if (!diff->contrast.identical)
-        analysis_parting_find(diff->traces, &diff->parting);
+        analysis_difference_find(diff->traces, &diff->difference);
     return true;
 }
 
 static int run(const Arguments *arguments)
 {
-    Diff diff = {.parting = {.match.rank = -1, .completion.rank = -1}};
+    Diff diff = {.difference = {.match.rank = -1, .completion.rank = -1}};
     int opened = 0;
-    while (opened < RUNS && tool_record_open(&diff.records[opened], arguments->operands[opened]))
+    while (opened < RUNS && format_record_open(&diff.records[opened], arguments->operands[opened]))
         opened++;
     int status = EXIT_TROUBLE;
     if (opened == RUNS && compare(&diff, arguments->trailing)) {
@@ -352,10 +353,10 @@ static int run(const Arguments *arguments)
     for (int i = 0; i < opened; i++) {
         analysis_trace_free(diff.traces[i]);
         free(diff.endings[i]);
-        tool_record_close(&diff.records[i]);
+        format_record_close(&diff.records[i]);
     }
     analysis_contrast_free(&diff.contrast);
-    free(diff.parting.sends);
+    free(diff.difference.sends);
     return status;
 }
 

@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "liblog/calls.h"
-#include "liblog/describe.h"
-#include "liblog/reading.h"
-#include "tools/cli.h"
-#include "tools/events.h"
-#include "tools/ranks.h"
-#include "tools/terminal.h"
+#include "libformat/calls.h"
+#include "libformat/describe.h"
+#include "libformat/reading.h"
+#include "tools/util/cli.h"
+#include "libformat/fields.h"
+#include "tools/util/ranks.h"
+#include "tools/util/terminal.h"
 
 enum { BUFFER_SIZE = 1 << 16, LONGEST_LINE = 1024 };
 
@@ -22,9 +22,9 @@ static bool json;
 
 static void add_events(const char *list)
 {
-    char *copy = log_format("%s", list);
+    char *copy = base_format("%s", list);
     for (char *rest = copy, *name; (name = strsep(&rest, ","));)
-        chosen |= (uint64_t)2 << tool_cli_choose("event", name, tool_event_names + 1);
+        chosen |= (uint64_t)2 << tool_cli_choose("event", name, format_event_names + 1);
     free(copy);
 }
 
@@ -72,7 +72,7 @@ static inline char *put_name(char *out, const char *name)
 static inline char *put_message(char *out, const Step *step)
 {
     const Event *event = &step->event;
-    int32_t world_peer = log_comm_peer(step->comm, event->peer);
+    int32_t world_peer = format_comm_peer(step->comm, event->peer);
     if (event->kind == EVENT_SEND) {
         out = put_known(KEY(out, "destination"), event->peer);
         out = put_known(KEY(out, "world_destination"), world_peer);
@@ -83,7 +83,7 @@ static inline char *put_message(char *out, const Step *step)
     out = put_known(KEY(out, "message_id"), step->message_id);
     out = put_known(KEY(out, "tag"), event->tag);
     out = put_name(KEY(out, "comm"), step->comm->name);
-    if (tool_event_has_size(event))
+    if (format_event_has_size(event))
         out = put_known(KEY(out, "bytes"), event->bytes);
     if (event->flags & FLAG_ANY_SOURCE)
         out = PUT(out, ",\"any_source\":true");
@@ -147,7 +147,7 @@ static const char *thread_name(Printer *printer, uint64_t thread)
 {
     if (!printer->thread_name || printer->thread != thread) {
         free(printer->thread_name);
-        printer->thread_name = log_describe_thread(thread);
+        printer->thread_name = format_describe_thread(thread);
         printer->thread = thread;
     }
     return printer->thread_name;
@@ -155,7 +155,7 @@ static const char *thread_name(Printer *printer, uint64_t thread)
 
 static inline char *begin_line(const Printer *printer, int name, uint64_t position)
 {
-    char *out = put_name(PUT(printer->out, "{\"event\":"), tool_event_names[name]);
+    char *out = put_name(PUT(printer->out, "{\"event\":"), format_event_names[name]);
     out = put_known(KEY(out, "rank"), printer->rank);
     return put_unsigned(KEY(out, "position"), position);
 }
@@ -173,16 +173,16 @@ static inline bool end_line(Printer *printer, char *out)
 static inline bool print_step(Printer *printer, const Step *step)
 {
     const Event *event = &step->event;
-    int name = tool_event_name(event);
+    int name = format_event_name(event);
     if (step->position > (uint64_t)to)
         return false;
     if (step->position < (uint64_t)from || !(chosen >> name & 1))
         return true;
     char *out = begin_line(printer, name, step->position);
     if (event->call != CALL_NONE)
-        out = put_name(KEY(out, "call"), log_call_name(event->call));
-    out = tool_event_is_message(event) ? put_message(out, step) : put_other(out, step);
-    if (tool_event_counts_polls(event))
+        out = put_name(KEY(out, "call"), format_call_name(event->call));
+    out = format_event_is_message(event) ? put_message(out, step) : put_other(out, step);
+    if (format_event_counts_polls(event))
         out = put_unsigned(KEY(out, "failed_polls"), step->value);
     else if (event->flags & FLAG_VALUE)
         out = put_unsigned(KEY(out, "value"), step->value);
@@ -197,11 +197,11 @@ static inline bool print_step(Printer *printer, const Step *step)
 static bool print_calls(Printer *printer, const RankFile *file)
 {
     History history;
-    log_history_open(&history, file);
-    for (Step step; log_history_next(&history, &step) && print_step(printer, &step);)
+    format_history_open(&history, file);
+    for (Step step; format_history_next(&history, &step) && print_step(printer, &step);)
         continue;
     bool sound = !history.corrupt;
-    log_history_close(&history);
+    format_history_close(&history);
     return sound;
 }
 
@@ -209,7 +209,7 @@ static bool print_calls(Printer *printer, const RankFile *file)
 static bool print_reading(Printer *printer, const Reading *reading, uint64_t position)
 {
     const Series *series = &reading->series;
-    const SourceInfo *source = &log_sources[series->source];
+    const SourceInfo *source = &format_sources[series->source];
     char *out = begin_line(printer, EVENT_CLOCK, position);
     out = put_name(KEY(out, "call"), source->name);
     if (series->source == SOURCE_CLOCK_GETTIME || series->source == SOURCE_GETRUSAGE)
@@ -228,14 +228,14 @@ static bool print_reading(Printer *printer, const Reading *reading, uint64_t pos
 static bool print_clocks(Printer *printer, const RankFile *file)
 {
     Readings readings;
-    log_readings_open(&readings, file);
+    format_readings_open(&readings, file);
     const Reading *reading;
-    for (long long position = 0; position <= to && (reading = log_readings_next(&readings));
+    for (long long position = 0; position <= to && (reading = format_readings_next(&readings));
          position++)
         if (position >= from && !print_reading(printer, reading, (uint64_t)position))
             break;
     bool sound = !readings.corrupt;
-    log_readings_close(&readings);
+    format_readings_close(&readings);
     return sound;
 }
 
@@ -246,7 +246,7 @@ static bool print_rank(const Record *record, int rank)
     Printer printer = {.out = buffer, .rank = rank};
     RankFile file;
     bool sound = true;
-    if (tool_record_open_rank(record, rank, &file))
+    if (format_record_open_rank(record, rank, &file))
         sound = (!(chosen & ~clocks) || print_calls(&printer, &file)) &&
                 (!(chosen & clocks) || print_clocks(&printer, &file));
     flush(&printer);
@@ -256,12 +256,12 @@ static bool print_rank(const Record *record, int rank)
         fflush(stdout);
         tool_progress_end();
         if (file.problem)
-            log_remark("%s", file.problem);
+            base_remark("%s", file.problem);
         else
-            log_remark("%s is corrupt: its events stop making sense", file.path);
+            base_remark("%s is corrupt: its events stop making sense", file.path);
     }
     free(printer.thread_name);
-    log_rank_close(&file);
+    format_rank_close(&file);
     return whole;
 }
 
@@ -272,7 +272,7 @@ static int run(const Arguments *arguments)
     if (!chosen)
         chosen = ~((uint64_t)1 << EVENT_CLOCK);
     Record record;
-    if (!tool_record_open(&record, arguments->operands[0]))
+    if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     bool valid = tool_ranks_check(&ranks, &record);
     /* Progress would get mixed into lines that go to the terminal, or to a pager. */
@@ -285,7 +285,7 @@ static int run(const Arguments *arguments)
             whole &= print_rank(&record, rank);
     }
     tool_progress_end();
-    tool_record_close(&record);
+    format_record_close(&record);
     return whole ? 0 : EXIT_MPIRR;
 }
 

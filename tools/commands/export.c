@@ -1,5 +1,5 @@
 /* mpirr export */
-#include "tools/cli.h"
+#include "tools/util/cli.h"
 #include "tools/export/formats.h"
 #include "tools/export/selection.h"
 #include "tools/export/timeline.h"
@@ -22,7 +22,7 @@ static const OutputKind *choose_format(void)
         tool_cli_refuse("choose a format with --format: perfetto, otf2 or clog2");
     const OutputKind *kind = kinds[tool_cli_choose("format", format, names)];
     if (!kind)
-        log_fatal("this mpirr was built without libotf2; install it and configure --with-otf2");
+        base_fatal("this mpirr was built without libotf2; install it and configure --with-otf2");
     return kind;
 }
 
@@ -32,7 +32,7 @@ static int run(const Arguments *arguments)
     if (!output)
         tool_cli_refuse("name the output with -o");
     Record record;
-    if (!export_output_check(kind, output) || !tool_record_open(&record, arguments->operands[0]))
+    if (!export_output_check(kind, output) || !format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     Trace *trace = export_selection_trace(&selection, &record, arguments->trailing);
     bool written = false;
@@ -44,7 +44,7 @@ static int run(const Arguments *arguments)
         analysis_trace_free(trace);
     }
     export_selection_free(&selection);
-    tool_record_close(&record);
+    format_record_close(&record);
     return written ? 0 : EXIT_MPIRR;
 }
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/cli.h"
-#include "tools/ranks.h"
+#include "tools/util/cli.h"
+#include "tools/util/ranks.h"
 #include "tools/solo/extraction.h"
 
 static ReplaySpec spec;
@@ -32,12 +32,12 @@ static bool choose(const Record *record, bool *chosen)
         chosen[rank] = tool_ranks_has(&listed, rank);
     if (listed.count)
         return tool_ranks_check(&listed, record);
-    Story story;
-    tool_story_skim(&story, record);
-    int rank = record->size == 1 ? 0 : story.first_failed;
-    tool_story_free(&story);
+    RunSummary summary;
+    tool_summary_skim(&summary, record);
+    int rank = record->size == 1 ? 0 : summary.first_failed;
+    tool_summary_free(&summary);
     if (rank < 0)
-        log_remark("no rank of %s failed; choose one with --rank", record->name);
+        base_remark("no rank of %s failed; choose one with --rank", record->name);
     else
         chosen[rank] = true;
     return rank >= 0;
@@ -49,7 +49,7 @@ static char *name_output(const Record *record, const bool *chosen)
         size_t length = strlen(output);
         while (length > 1 && output[length - 1] == '/')
             length--;
-        return log_format("%.*s", (int)length, output);
+        return base_format("%.*s", (int)length, output);
     }
     int count = 0;
     int last = 0;
@@ -57,8 +57,8 @@ static char *name_output(const Record *record, const bool *chosen)
         count += chosen[rank];
         last = chosen[rank] ? rank : last;
     }
-    return count == 1 ? log_format("%s-rank-%d.solo", basename(record->dir), last)
-                      : log_format("%s-ranks", basename(record->dir));
+    return count == 1 ? base_format("%s-rank-%d.solo", basename(record->dir), last)
+                      : base_format("%s-ranks", basename(record->dir));
 }
 
 static int run(const Arguments *arguments)
@@ -66,17 +66,17 @@ static int run(const Arguments *arguments)
     if (output && !*output)
         tool_cli_refuse("--output takes a name");
     Record record;
-    if (!tool_record_open(&record, arguments->operands[0]))
+    if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     spec.record = &record;
     spec.job.command = arguments->trailing;
     spec.job.silent = !verbose;
-    bool *chosen = log_alloc((size_t)record.size, sizeof *chosen);
+    bool *chosen = base_alloc((size_t)record.size, sizeof *chosen);
     char *name = choose(&record, chosen) ? name_output(&record, chosen) : NULL;
     bool made = name && tool_extract(&spec, chosen, name);
     free(name);
     free(chosen);
-    tool_record_close(&record);
+    format_record_close(&record);
     return made ? 0 : EXIT_MPIRR;
 }
 

@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tools/cli.h"
-#include "tools/process.h"
-#include "tools/record.h"
-#include "tools/terminal.h"
+#include "tools/util/cli.h"
+#include "tools/util/process.h"
+#include "libformat/record.h"
+#include "tools/util/terminal.h"
 
 enum { CHUNK = 1 << 30 };
 
@@ -52,12 +52,12 @@ static void copy(Gathering *gathering, const char *path, bool replace)
     int from = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (from < 0 && errno == ENOENT)
         return;
-    char *draft = log_format("%s/.gather-XXXXXX", output);
-    char *target = log_format("%s/%s", output, basename(path));
+    char *draft = base_format("%s/.gather-XXXXXX", output);
+    char *target = base_format("%s/%s", output, basename(path));
     int to = from < 0 ? -1 : mkostemp(draft, O_CLOEXEC);
     bool copied = to >= 0 && fill(to, from);
     if ((to >= 0 && close(to) != 0) || !copied || !publish(draft, target, replace)) {
-        log_remark("cannot copy %s to %s: %s", path, output, strerror(errno));
+        base_remark("cannot copy %s to %s: %s", path, output, strerror(errno));
         gathering->failures++;
         if (to >= 0)
             unlink(draft);
@@ -73,24 +73,24 @@ static void copy(Gathering *gathering, const char *path, bool replace)
 static void copy_rank(Gathering *gathering, const RankFile *file, bool with_tail)
 {
     RankFile there;
-    log_rank_open(&there, output, file->rank);
+    format_rank_open(&there, output, file->rank);
     if (there.damage != LOG_MISSING && there.good.file_id != file->good.file_id) {
-        log_remark("%s is not a copy of %s, and mpirr never overwrites", there.path, file->path);
+        base_remark("%s is not a copy of %s, and mpirr never overwrites", there.path, file->path);
         gathering->failures++;
     } else if (there.damage != LOG_OK || there.tail) {
         if (with_tail)
             copy(gathering, file->tail_path, true);
         copy(gathering, file->path, file->damage == LOG_OK);
     }
-    log_rank_close(&there);
+    format_rank_close(&there);
 }
 
 /* False if the tail is still there. */
 static bool seal(Gathering *gathering, const RankFile *file)
 {
-    if (!log_rank_seal(file)) {
-        log_remark("cannot seal %s: %s; keep %s with it", file->path, strerror(errno),
-                   file->tail_path);
+    if (!format_rank_seal(file)) {
+        base_remark("cannot seal %s: %s; keep %s with it", file->path, strerror(errno),
+                    file->tail_path);
         gathering->failures++;
         return false;
     }
@@ -101,15 +101,15 @@ static bool seal(Gathering *gathering, const RankFile *file)
 static void gather_rank(Gathering *gathering, int rank)
 {
     RankFile file;
-    bool opened = tool_record_open_rank(&gathering->record, rank, &file);
-    bool local = tool_process_is_local(log_meta_get(&file.meta, "host", NULL));
+    bool opened = format_record_open_rank(&gathering->record, rank, &file);
+    bool local = tool_process_is_local(format_meta_get(&file.meta, "host", NULL));
     /* In a shared folder, what is wrong with another host's rank is for that host to mend. */
     if (file.damage != LOG_OK && file.damage != LOG_MISSING && (local || !opened)) {
-        log_remark("%s", file.problem);
+        base_remark("%s", file.problem);
         gathering->failures++;
     }
-    if (opened && tool_record_rank_is_alive(&file)) {
-        log_remark("rank %d is still running; gather it once it has ended", rank);
+    if (opened && format_record_rank_is_alive(&file)) {
+        base_remark("rank %d is still running; gather it once it has ended", rank);
         gathering->failures++;
     } else if (opened) {
         bool has_tail = file.tail && !(local && seal(gathering, &file));
@@ -117,7 +117,7 @@ static void gather_rank(Gathering *gathering, int rank)
             copy_rank(gathering, &file, has_tail);
         gathering->found += local || gathering->copies;
     }
-    log_rank_close(&file);
+    format_rank_close(&file);
 }
 
 static bool is_same_folder(const char *one, const char *other)
@@ -131,20 +131,20 @@ static bool is_same_folder(const char *one, const char *other)
 /* False, after a remark, unless the output holds nothing of another run. */
 static bool prepare_output(const Record *record)
 {
-    int error = log_make_folder(output);
+    int error = base_make_folder(output);
     if (error && error != EEXIST) {
-        log_remark("cannot create %s: %s", output, strerror(error));
+        base_remark("cannot create %s: %s", output, strerror(error));
         return false;
     }
     Record there;
     char *problem;
-    tool_record_try_open(&there, output, &problem);
-    const char *run = tool_record_get(&there, "run", NULL);
-    bool fits = run ? strcmp(run, tool_record_get(record, "run", "")) == 0 : !there.job_problem;
+    format_record_try_open(&there, output, &problem);
+    const char *run = format_record_get(&there, "run", NULL);
+    bool fits = run ? strcmp(run, format_record_get(record, "run", "")) == 0 : !there.job_problem;
     if (!fits)
-        log_remark("%s holds another record, and mpirr never overwrites; name another", output);
+        base_remark("%s holds another record, and mpirr never overwrites; name another", output);
     free(problem);
-    tool_record_close(&there);
+    format_record_close(&there);
     return fits;
 }
 
@@ -152,7 +152,7 @@ static void copy_job(Gathering *gathering)
 {
     static const char *const formats[] = {JOB_FILE_FORMAT, STDIN_FILE_FORMAT};
     for (size_t i = 0; i < COUNT_OF(formats) && gathering->record.job.size; i++) {
-        char *path = log_format(formats[i], gathering->record.name);
+        char *path = base_format(formats[i], gathering->record.name);
         copy(gathering, path, !gathering->record.job_problem);
         free(path);
     }
@@ -168,28 +168,28 @@ static void gather(Gathering *gathering)
         gather_rank(gathering, rank);
     }
     tool_progress_end();
-    const char *tail_dir = log_meta_get(&record->meta, "tail_dir", NULL);
+    const char *tail_dir = format_meta_get(&record->meta, "tail_dir", NULL);
     if (tail_dir && gathering->found && !gathering->failures)
         rmdir(tail_dir);
     if (!quiet)
-        log_remark("gathered %d of %d rank%s into %s, and sealed %d", gathering->found,
-                   record->size, tool_plural((uint64_t)record->size),
-                   output ? output : record->name, gathering->sealed);
+        base_remark("gathered %d of %d rank%s into %s, and sealed %d", gathering->found,
+                    record->size, tool_plural((uint64_t)record->size),
+                    output ? output : record->name, gathering->sealed);
 }
 
 static int run(const Arguments *arguments)
 {
     Gathering gathering = {0};
     Record *record = &gathering.record;
-    if (!tool_record_open(record, arguments->operands[0]))
+    if (!format_record_open(record, arguments->operands[0]))
         return EXIT_MPIRR;
     gathering.copies = output && !is_same_folder(output, record->name);
     bool ready = !record->running && (!gathering.copies || prepare_output(record));
     if (record->running)
-        log_remark("%s is still being recorded", record->name);
+        base_remark("%s is still being recorded", record->name);
     if (ready)
         gather(&gathering);
-    tool_record_close(record);
+    format_record_close(record);
     return ready && !gathering.failures ? 0 : EXIT_MPIRR;
 }
 

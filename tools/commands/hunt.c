@@ -9,12 +9,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tools/cli.h"
+#include "tools/util/cli.h"
 #include "tools/hunt/culprit.h"
 #include "tools/hunt/folder.h"
-#include "tools/recording.h"
-#include "tools/terminal.h"
-#include "tools/folder.h"
+#include "tools/supervise/recording.h"
+#include "tools/util/terminal.h"
+#include "tools/util/folder.h"
 
 enum { EXIT_FOUND = 1 };
 
@@ -43,19 +43,19 @@ static const Option options[] = {
     {0},
 };
 
-static void print_sways(FILE *out, unsigned sways)
+static void print_variations(FILE *out, unsigned variations)
 {
     static const char *const names[] = {"failed polls", "the order of completions", "clocks",
                                         "threads", "one-sided or unreproduced calls"};
     for (size_t i = 0, shown = 0; i < COUNT_OF(names); i++)
-        if (sways >> i & 1)
-            fprintf(out, "%s%s", !shown++ ? "" : sways >> (i + 1) ? ", " : " and ", names[i]);
+        if (variations >> i & 1)
+            fprintf(out, "%s%s", !shown++ ? "" : variations >> (i + 1) ? ", " : " and ", names[i]);
 }
 
 static void print_coverage(FILE *out)
 {
     const Explorer *explorer = &hunt.explorer;
-    if (hunt_is_exhausted(&hunt) && !explorer->sways) {
+    if (hunt_is_exhausted(&hunt) && !explorer->variations) {
         fprintf(
             out,
             "\n  every matching has been tried (%zu in all): each way that the receives, probes and"
@@ -68,7 +68,7 @@ static void print_coverage(FILE *out)
             fputs("their races lead to no other, but there may be more,\n  since the program also "
                   "sees ",
                   out);
-            print_sways(out, explorer->sways);
+            print_variations(out, explorer->variations);
         } else {
             fputs(explorer->lead_count ? "their races lead to more" : "there may be more", out);
         }
@@ -82,8 +82,8 @@ static void report_nothing(void)
 {
     Text text;
     print_coverage(tool_text_open(&text));
-    log_remark("no failure in %" PRIu64 " run%s (--seed %" PRIu64 ")%s", hunt.runs,
-               tool_plural(hunt.runs), hunt.seed, tool_text_close(&text));
+    base_remark("no failure in %" PRIu64 " run%s (--seed %" PRIu64 ")%s", hunt.runs,
+                tool_plural(hunt.runs), hunt.seed, tool_text_close(&text));
     free(text.data);
 }
 
@@ -94,7 +94,7 @@ static json_t *name_culprit(void)
     if (!hunt.passing)
         hunt_seek_passing(&hunt);
     if (!hunt.passing) {
-        log_remark("no run has passed, so there is none to compare it with");
+        base_remark("no run has passed, so there is none to compare it with");
         return json_null();
     }
     Culprit culprit = hunt_culprit_find(&hunt.ground, hunt.failing, hunt.passing,
@@ -111,27 +111,27 @@ static json_t *report_failure(const char *name)
 {
     Trial *trial = hunt.failing;
     hunt_trial_print_output(trial);
-    log_remark("run %" PRIu64 " (%s, --seed %" PRIu64 ") failed: %s", hunt.runs, trial->method,
-               hunt.seed, trial->headline);
+    base_remark("run %" PRIu64 " (%s, --seed %" PRIu64 ") failed: %s", hunt.runs, trial->method,
+                hunt.seed, trial->headline);
     if (!hunt_folder_move(trial->record_dir, name))
         exit(EXIT_MPIRR);
     free(trial->record_dir);
-    trial->record_dir = log_format("%s", name);
+    trial->record_dir = base_format("%s", name);
 
     hunt.ground.deadline = 0;
-    char *doubt = hunt_trial_confirm(&hunt.ground, trial);
-    if (doubt)
-        log_remark("A REPLAY DOES NOT CONFIRM THE FAILURE: %s", doubt);
+    char *caveat = hunt_trial_confirm(&hunt.ground, trial);
+    if (caveat)
+        base_remark("A REPLAY DOES NOT CONFIRM THE FAILURE: %s", caveat);
     else
-        log_remark("a replay fails in the same way");
+        base_remark("a replay fails in the same way");
     json_t *failure = json_pack(
         "{so ss ss so sb so}", "record", tool_json_text(name), "method", trial->method, "outcome",
-        trial->check_failed ? "check" : tool_story_outcome_name(trial->outcome), "summary",
-        tool_json_text(trial->headline), "confirmed", !doubt, "culprit", name_culprit());
+        trial->check_failed ? "check" : tool_summary_outcome_name(trial->outcome), "summary",
+        tool_json_text(trial->headline), "confirmed", !caveat, "culprit", name_culprit());
     char *quoted = tool_text_quote(name);
-    log_remark("kept the failing run in %s; next: mpirr debug %s", name, quoted);
+    base_remark("kept the failing run in %s; next: mpirr debug %s", name, quoted);
     free(quoted);
-    free(doubt);
+    free(caveat);
     return failure;
 }
 
@@ -143,28 +143,28 @@ static int conclude(const char *name)
         report_nothing();
     json_t *failure = hunt.failing ? report_failure(name) : json_null();
     if (json)
-        tool_json_print(json_pack("{sI sI sI sI sb sO}", "seed", (json_int_t)hunt.seed, "runs",
-                                  (json_int_t)hunt.runs, "discarded", (json_int_t)hunt.voided,
-                                  "matchings", (json_int_t)hunt.explorer.matchings, "exhaustive",
-                                  hunt_is_exhausted(&hunt) && !hunt.explorer.sways && !hunt.failing,
-                                  "failure", failure));
+        tool_json_print(json_pack(
+            "{sI sI sI sI sb sO}", "seed", (json_int_t)hunt.seed, "runs", (json_int_t)hunt.runs,
+            "discarded", (json_int_t)hunt.voided, "matchings", (json_int_t)hunt.explorer.matchings,
+            "exhaustive", hunt_is_exhausted(&hunt) && !hunt.explorer.variations && !hunt.failing,
+            "failure", failure));
     json_decref(failure);
     if (hunt.failing)
         return EXIT_FOUND;
     if (tool_job_interruption())
         return SHELL_SIGNAL_BASE + tool_job_interruption();
     if (hunt.runs == 0)
-        log_remark("the first run did not end within --time");
+        base_remark("the first run did not end within --time");
     return hunt.runs ? 0 : EXIT_MPIRR;
 }
 
 /* The runs are made inside the record's folder, which every host can reach. */
 static char *make_work_folder(const char *name)
 {
-    char *path = log_format("%s/hunt", name);
+    char *path = base_format("%s/hunt", name);
     char *absolute = mkdir(path, 0777) == 0 ? realpath(path, NULL) : NULL;
     if (!absolute)
-        log_remark("cannot create %s: %s", path, strerror(errno));
+        base_remark("cannot create %s: %s", path, strerror(errno));
     free(path);
     return absolute;
 }

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <time.h>
 
-#include "liblog/calls.h"
-#include "tools/cli.h"
-#include "tools/launch.h"
+#include "libformat/calls.h"
+#include "tools/util/cli.h"
+#include "tools/launch/launch.h"
 #include "tools/solo/solo.h"
-#include "tools/story.h"
-#include "tools/symbols.h"
+#include "tools/outcome/summary.h"
+#include "tools/util/symbols.h"
 
 enum { MOST_HOSTS = 8, NANOSECONDS = 1000000000 };
 
@@ -23,10 +23,11 @@ static const Option options[] = {
 
 static const char *const SWITCHES[] = {"verify", "clocks", "reductions", "threaded"};
 
-static StoryRank add_up(const Story *story)
+static RankSummary add_up(const RunSummary *summary)
 {
-    StoryRank total = {0};
-    for (const StoryRank *rank = story->ranks; rank < story->ranks + story->record->size; rank++) {
+    RankSummary total = {0};
+    for (const RankSummary *rank = summary->ranks; rank < summary->ranks + summary->record->size;
+         rank++) {
         total.bytes += rank->bytes;
         total.calls += rank->calls;
         total.events += rank->events;
@@ -41,13 +42,13 @@ static StoryRank add_up(const Story *story)
 }
 
 /* From each host to its ranks, in order of first rank. */
-static json_t *find_hosts(const Story *story)
+static json_t *find_hosts(const RunSummary *summary)
 {
     json_t *hosts = json_object();
-    for (int rank = 0; rank < story->record->size; rank++) {
-        if (!story->ranks[rank].host)
+    for (int rank = 0; rank < summary->record->size; rank++) {
+        if (!summary->ranks[rank].host)
             continue;
-        json_t *name = tool_json_text(story->ranks[rank].host);
+        json_t *name = tool_json_text(summary->ranks[rank].host);
         if (!json_object_get(hosts, json_string_value(name)))
             json_object_set_new(hosts, json_string_value(name), json_array());
         json_array_append_new(json_object_get(hosts, json_string_value(name)), json_integer(rank));
@@ -57,15 +58,15 @@ static json_t *find_hosts(const Story *story)
 }
 
 /* From each performance variable to its highest value, and the first rank that had it. */
-static json_t *find_peaks(const Story *story)
+static json_t *find_peaks(const RunSummary *summary)
 {
     json_t *peaks = json_object();
-    for (int rank = 0; rank < story->record->size; rank++) {
-        const Meta *pvars = &story->ranks[rank].pvars;
-        for (const char *entry = NULL; (entry = log_meta_next(pvars, "pvar", entry));) {
+    for (int rank = 0; rank < summary->record->size; rank++) {
+        const Meta *pvars = &summary->ranks[rank].pvars;
+        for (const char *entry = NULL; (entry = format_meta_next(pvars, "pvar", entry));) {
             int length = (int)strcspn(entry, "=");
             json_int_t peak = entry[length] ? strtoll(entry + length + 1, NULL, 10) : 0;
-            json_t *name = tool_json_take(log_format("%.*s", length, entry));
+            json_t *name = tool_json_take(base_format("%.*s", length, entry));
             json_t *best = json_object_get(peaks, json_string_value(name));
             if (peak > json_integer_value(json_object_get(best, "peak")))
                 json_object_set_new(peaks, json_string_value(name),
@@ -78,7 +79,7 @@ static json_t *find_peaks(const Story *story)
 
 static long long start_time(const Record *record)
 {
-    return strtoll(tool_record_get(record, "time", "0"), NULL, 10);
+    return strtoll(format_record_get(record, "time", "0"), NULL, 10);
 }
 
 static char *describe_start(const Record *record)
@@ -87,13 +88,13 @@ static char *describe_start(const Record *record)
     struct tm parts;
     char text[sizeof "YYYY-MM-DDThh:mm:ssZ"] = "";
     strftime(text, sizeof text, "%FT%TZ", gmtime_r(&seconds, &parts));
-    return log_format("%s", text);
+    return base_format("%s", text);
 }
 
 /* Negative if unknown. */
 static double duration(const Record *record)
 {
-    long long end = log_meta_number(&record->job, "end_time", -1);
+    long long end = format_meta_number(&record->job, "end_time", -1);
     return end < 0 ? -1 : ((double)end - (double)start_time(record)) / NANOSECONDS;
 }
 
@@ -104,7 +105,7 @@ static const Meta *variables_of(const Record *record)
 
 static void set_text(json_t *object, const char *key, const Meta *meta, const char *meta_key)
 {
-    json_object_set_new(object, key, tool_json_text(log_meta_get(meta, meta_key, NULL)));
+    json_object_set_new(object, key, tool_json_text(format_meta_get(meta, meta_key, NULL)));
 }
 
 static json_t *record_json(const Record *record)
@@ -112,7 +113,7 @@ static json_t *record_json(const Record *record)
     json_t *object = json_pack("{so si si so so so so}", "record", tool_json_text(record->name),
                                "format", LOG_FORMAT_VERSION, "size", record->size, "command",
                                tool_json_meta(variables_of(record), "arg"), "directory",
-                               tool_json_text(tool_record_get(record, "cwd", NULL)), "started",
+                               tool_json_text(format_record_get(record, "cwd", NULL)), "started",
                                tool_json_take(describe_start(record)), "seconds",
                                duration(record) < 0 ? json_null() : json_real(duration(record)));
     static const char *const copied[] = {"run", "program", "build_id", "mpi", "abi"};
@@ -122,7 +123,7 @@ static json_t *record_json(const Record *record)
                         json_boolean(tool_symbols_program_rebuilt(&record->meta)));
     for (size_t i = 0; i < COUNT_OF(SWITCHES); i++)
         json_object_set_new(object, SWITCHES[i],
-                            json_boolean(log_meta_number(&record->meta, SWITCHES[i], 0)));
+                            json_boolean(format_meta_number(&record->meta, SWITCHES[i], 0)));
     set_text(object, "stdin", &record->job, "stdin");
     json_object_set_new(object, "environment", tool_json_meta(variables_of(record), "env"));
     json_object_set_new(object, "cvars", tool_json_meta(&record->meta, "cvar"));
@@ -130,15 +131,16 @@ static json_t *record_json(const Record *record)
     return object;
 }
 
-static void print_json(const Story *story)
+static void print_json(const RunSummary *summary)
 {
     json_t *warnings = json_array();
     for (unsigned call = 0; call < CALL_COUNT; call++)
-        if (story->warnings[call])
-            json_array_append_new(warnings, json_pack("{ss sI}", "call", log_call_name(call),
-                                                      "ranks", (json_int_t)story->warnings[call]));
-    StoryRank total = add_up(story);
-    json_t *object = record_json(story->record);
+        if (summary->warnings[call])
+            json_array_append_new(warnings,
+                                  json_pack("{ss sI}", "call", format_call_name(call), "ranks",
+                                            (json_int_t)summary->warnings[call]));
+    RankSummary total = add_up(summary);
+    json_t *object = record_json(summary->record);
     json_object_update_new(
         object,
         json_pack("{sI sI sI sI sI sI sI sI sI si so so}", "bytes", (json_int_t)total.bytes,
@@ -146,30 +148,30 @@ static void print_json(const Story *story)
                   (json_int_t)total.receives, "wildcard_receives", (json_int_t)total.wildcards,
                   "sends", (json_int_t)total.sends, "failed_polls", (json_int_t)total.polls,
                   "clock_reads", (json_int_t)total.clock_reads, "debts", (json_int_t)total.debts,
-                  "damaged", story->damaged, "warnings", warnings, "hosts", find_hosts(story)));
-    json_object_set_new(object, "pvars", find_peaks(story));
-    json_object_update_new(object, tool_story_json(story));
+                  "damaged", summary->damaged, "warnings", warnings, "hosts", find_hosts(summary)));
+    json_object_set_new(object, "pvars", find_peaks(summary));
+    json_object_update_new(object, tool_summary_json(summary));
     tool_json_print(object);
 }
 
-static void print_hosts(const Story *story)
+static void print_hosts(const RunSummary *summary)
 {
-    json_t *hosts = find_hosts(story);
+    json_t *hosts = find_hosts(summary);
     size_t shown = 0;
     const char *host;
     json_t *members;
     json_object_foreach(hosts, host, members)
     {
         if (shown == MOST_HOSTS && !verbose) {
-            tool_text_row("", log_format("and %zu more", json_object_size(hosts) - shown));
+            tool_text_row("", base_format("and %zu more", json_object_size(hosts) - shown));
             break;
         }
         size_t count = json_array_size(members);
-        int *ranks = log_alloc(count, sizeof *ranks);
+        int *ranks = base_alloc(count, sizeof *ranks);
         for (size_t i = 0; i < count; i++)
             ranks[i] = (int)json_integer_value(json_array_get(members, i));
         char *list = tool_text_ranks(ranks, count);
-        tool_text_row(shown++ ? "" : "hosts", log_format("%s: %s", host, list));
+        tool_text_row(shown++ ? "" : "hosts", base_format("%s: %s", host, list));
         free(list);
         free(ranks);
     }
@@ -179,25 +181,25 @@ static void print_hosts(const Story *story)
 static void print_values(const char *label, const Meta *meta, const char *key, bool all)
 {
     size_t count = 0;
-    for (const char *value = NULL; (value = log_meta_next(meta, key, value)); count++)
+    for (const char *value = NULL; (value = format_meta_next(meta, key, value)); count++)
         if (all)
-            tool_text_row(count ? "" : label, log_format("%s", value));
+            tool_text_row(count ? "" : label, base_format("%s", value));
     if (count && !all)
-        tool_text_row(label, log_format("%zu kept; --verbose lists them", count));
+        tool_text_row(label, base_format("%zu kept; --verbose lists them", count));
 }
 
-static void print_peaks(const Story *story)
+static void print_peaks(const RunSummary *summary)
 {
-    json_t *peaks = find_peaks(story);
+    json_t *peaks = find_peaks(summary);
     size_t shown = 0;
     const char *name;
     json_t *best;
     json_object_foreach(peaks, name, best)
     {
         tool_text_row(shown++ ? "" : "pvars",
-                      log_format("%s reached %lld, on rank %lld", name,
-                                 json_integer_value(json_object_get(best, "peak")),
-                                 json_integer_value(json_object_get(best, "rank"))));
+                      base_format("%s reached %lld, on rank %lld", name,
+                                  json_integer_value(json_object_get(best, "peak")),
+                                  json_integer_value(json_object_get(best, "rank"))));
     }
     json_decref(peaks);
 }
@@ -210,9 +212,9 @@ static char *describe_switches(const Record *record)
     static const char *const words[] = {"payload checksums", "clocks", "reductions",
                                         "thread order"};
     for (size_t i = 0; i < COUNT_OF(SWITCHES); i++)
-        if (log_meta_number(&record->meta, SWITCHES[i], 0))
+        if (format_meta_number(&record->meta, SWITCHES[i], 0))
             fprintf(out, ", %s", words[i]);
-    if (strcmp(log_meta_get(&record->job, "stdin", ""), "kept") == 0)
+    if (strcmp(format_meta_get(&record->job, "stdin", ""), "kept") == 0)
         fputs(", standard input", out);
     return tool_text_close(&text);
 }
@@ -220,74 +222,74 @@ static char *describe_switches(const Record *record)
 /* MPICH's version text has many lines, and a tab in the first. */
 static char *describe_mpi(const Record *record)
 {
-    const char *version = log_meta_get(&record->meta, "mpi", "unknown");
-    char *text = log_format("%.*s", (int)strcspn(version, ",\n"), version);
+    const char *version = format_meta_get(&record->meta, "mpi", "unknown");
+    char *text = base_format("%.*s", (int)strcspn(version, ",\n"), version);
     for (char *tab; (tab = strchr(text, '\t'));)
         *tab = ' ';
     return text;
 }
 
-static void print_job(const Story *story)
+static void print_job(const RunSummary *summary)
 {
-    const Record *record = story->record;
+    const Record *record = summary->record;
     Words command = {0};
     tool_launch_recorded(record, &command);
-    tool_text_row("record", log_format("%s, %d rank%s, format %d", record->name, record->size,
-                                       tool_plural((uint64_t)record->size), LOG_FORMAT_VERSION));
+    tool_text_row("record", base_format("%s, %d rank%s, format %d", record->name, record->size,
+                                        tool_plural((uint64_t)record->size), LOG_FORMAT_VERSION));
     tool_text_row(record->job.size ? "command" : "replays as", tool_text_command(command.items));
     tool_words_free(&command);
-    tool_text_row("directory", log_format("%s", tool_record_get(record, "cwd", "unknown")));
+    tool_text_row("directory", base_format("%s", format_record_get(record, "cwd", "unknown")));
     tool_text_row(
         "program",
-        log_format("%s%s", log_meta_get(&record->meta, "program", "unknown"),
-                   tool_symbols_program_rebuilt(&record->meta) ? " (rebuilt since)" : ""));
+        base_format("%s%s", format_meta_get(&record->meta, "program", "unknown"),
+                    tool_symbols_program_rebuilt(&record->meta) ? " (rebuilt since)" : ""));
     tool_text_row("MPI", describe_mpi(record));
     tool_text_row("started", describe_start(record));
     if (duration(record) >= 0)
-        tool_text_row("ended", log_format("after %.2f s, with exit status %d", duration(record),
-                                          story->status));
-    print_hosts(story);
+        tool_text_row("ended", base_format("after %.2f s, with exit status %d", duration(record),
+                                           summary->status));
+    print_hosts(summary);
     tool_text_row("keeps", describe_switches(record));
     print_values("variables", variables_of(record), "env", verbose);
     print_values("cvars", &record->meta, "cvar", verbose);
-    print_peaks(story);
+    print_peaks(summary);
 }
 
-static char *describe_counts(const StoryRank *rank)
+static char *describe_counts(const RankSummary *rank)
 {
-    return log_format("%" PRIu64 " calls: %" PRIu64 " receives (%" PRIu64 " wildcard), %" PRIu64
-                      " sends, %" PRIu64 " failed polls; %" PRIu64 " clock reads",
-                      rank->calls, rank->receives, rank->wildcards, rank->sends, rank->polls,
-                      rank->clock_reads);
+    return base_format("%" PRIu64 " calls: %" PRIu64 " receives (%" PRIu64 " wildcard), %" PRIu64
+                       " sends, %" PRIu64 " failed polls; %" PRIu64 " clock reads",
+                       rank->calls, rank->receives, rank->wildcards, rank->sends, rank->polls,
+                       rank->clock_reads);
 }
 
-static void print_counts(const Story *story)
+static void print_counts(const RunSummary *summary)
 {
-    StoryRank total = add_up(story);
+    RankSummary total = add_up(summary);
     tool_text_row("counts", describe_counts(&total));
-    for (int rank = 0; verbose && rank < story->record->size; rank++) {
-        char *label = log_format("  rank %d", rank);
-        tool_text_row(label, describe_counts(&story->ranks[rank]));
+    for (int rank = 0; verbose && rank < summary->record->size; rank++) {
+        char *label = base_format("  rank %d", rank);
+        tool_text_row(label, describe_counts(&summary->ranks[rank]));
         free(label);
     }
     char *size = tool_text_size(total.bytes);
-    tool_text_row("size", total.receives && story->outcome != OUTCOME_RUNNING
-                              ? log_format("%s, %.*f bytes per receive", size,
-                                           total.bytes < total.receives ? 3 : 1,
-                                           (double)total.bytes / (double)total.receives)
-                              : log_format("%s", size));
+    tool_text_row("size", total.receives && summary->outcome != OUTCOME_RUNNING
+                              ? base_format("%s, %.*f bytes per receive", size,
+                                            total.bytes < total.receives ? 3 : 1,
+                                            (double)total.bytes / (double)total.receives)
+                              : base_format("%s", size));
     free(size);
     for (unsigned call = 0; call < CALL_COUNT; call++)
-        if (story->warnings[call])
-            tool_text_row("warning", log_format("%s is not reproduced; %u rank%s called it",
-                                                log_call_name(call), story->warnings[call],
-                                                tool_plural(story->warnings[call])));
+        if (summary->warnings[call])
+            tool_text_row("warning", base_format("%s is not reproduced; %u rank%s called it",
+                                                 format_call_name(call), summary->warnings[call],
+                                                 tool_plural(summary->warnings[call])));
     if (total.debts)
         tool_text_row("warning",
-                      log_format("the record ends in debt: it lacks the match of %" PRIu64
-                                 " receive%s, so a replay may differ there",
-                                 total.debts, tool_plural(total.debts)));
-    tool_story_print_damage(stdout, story, "damage      ");
+                      base_format("the record ends in debt: it lacks the match of %" PRIu64
+                                  " receive%s, so a replay may differ there",
+                                  total.debts, tool_plural(total.debts)));
+    tool_summary_print_damage(stdout, summary, "damage      ");
 }
 
 static int run(const Arguments *arguments)
@@ -295,23 +297,23 @@ static int run(const Arguments *arguments)
     if (tool_solo_is_named(arguments->operands[0]))
         return tool_solo_info(arguments->operands[0], json);
     Record record;
-    if (!tool_record_open(&record, arguments->operands[0]))
+    if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
-    Story story;
-    tool_story_read(&story, &record);
+    RunSummary summary;
+    tool_summary_read(&summary, &record);
     if (json) {
-        print_json(&story);
+        print_json(&summary);
     } else {
-        print_job(&story);
-        print_counts(&story);
+        print_job(&summary);
+        print_counts(&summary);
         putchar('\n');
-        tool_story_print(stdout, &story);
+        tool_summary_print(stdout, &summary);
     }
-    bool damaged = story.damaged || record.job_problem;
+    bool damaged = summary.damaged || record.job_problem;
     if (damaged)
-        log_remark("%s is damaged; 'mpirr check' says how much of it is usable", record.name);
-    tool_story_free(&story);
-    tool_record_close(&record);
+        base_remark("%s is damaged; 'mpirr check' says how much of it is usable", record.name);
+    tool_summary_free(&summary);
+    format_record_close(&record);
     return damaged ? EXIT_MPIRR : 0;
 }
 

@@ -4,8 +4,8 @@
 
 #include "tools/analysis/ledger.h"
 #include "tools/analysis/show.h"
-#include "tools/cli.h"
-#include "tools/ranks.h"
+#include "tools/util/cli.h"
+#include "tools/util/ranks.h"
 
 enum { EXIT_LOOSE_ENDS = 1 };
 
@@ -74,7 +74,7 @@ static void show_group(const Trace *trace, const ItemGroup *group)
         fprintf(out, "; %" PRIu64 " shorter than the buffer", group->short_count);
     if (is_pair) {
         const TraceSite *taker = analysis_receive_site(trace, item->receive);
-        fprintf(out, "; to %s at %s", log_call_name(taker->call),
+        fprintf(out, "; to %s at %s", format_call_name(taker->call),
                 trace->places[taker->place].label);
     }
     analysis_show(trace->places[site->place].label, KINDS[item->kind].severity, "%s",
@@ -175,12 +175,12 @@ static void print_json(Trace *trace, const bool *ranks, const Ledger *ledger)
 static int run(const Arguments *arguments)
 {
     Record record;
-    if (!tool_record_open(&record, arguments->operands[0]))
+    if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     Trace *trace = tool_ranks_check(&chosen, &record)
                        ? analysis_trace_get(&record, arguments->trailing, afresh ? TRACE_AFRESH : 0)
                        : NULL;
-    tool_record_close(&record);
+    format_record_close(&record);
     if (!trace)
         return EXIT_MPIRR;
     bool *ranks = tool_ranks_flags(&chosen, trace->size);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "tools/analysis/show.h"
-#include "tools/cli.h"
+#include "tools/util/cli.h"
 
 enum { EXIT_RACES = 1 };
 
@@ -31,7 +31,7 @@ static void show_count(const Trace *trace, Severity severity, unsigned call, uin
     char *subject = analysis_show_call(trace, call, place);
     char *where = analysis_show_ranks(trace->size, ranks);
     char *before =
-        before_failure ? log_format(", %" PRIu64 " in the failure's past", before_failure) : NULL;
+        before_failure ? base_format(", %" PRIu64 " in the failure's past", before_failure) : NULL;
     analysis_show(trace->places[place].label, severity, "%s %s: %" PRIu64 " time%s on %s%s",
                   subject, what, count, tool_plural(count), where, before ? before : "");
     free(before);
@@ -55,7 +55,7 @@ static void show_example(const Trace *trace, const RaceGroup *group)
                 trace->messages[receive->message].tag);
     else
         fputs("it was cancelled", out);
-    bool *senders = log_alloc((size_t)trace->size, sizeof *senders);
+    bool *senders = base_alloc((size_t)trace->size, sizeof *senders);
     for (uint32_t i = 0; i < race->rival_count; i++)
         senders[trace->messages[race->rivals[i]].sender] = true;
     if (race->rival_count) {
@@ -177,10 +177,10 @@ static void print_json(const Trace *trace, const Races *races)
 static int run(const Arguments *arguments)
 {
     Record record;
-    if (!tool_record_open(&record, arguments->operands[0]))
+    if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     Trace *trace = analysis_trace_get(&record, arguments->trailing, afresh ? TRACE_AFRESH : 0);
-    tool_record_close(&record);
+    format_record_close(&record);
     if (!trace)
         return EXIT_MPIRR;
     Races races;

@@ -1,9 +1,9 @@
 /* mpirr record */
 #include <stdlib.h>
 
-#include "tools/cli.h"
-#include "tools/recording.h"
-#include "tools/story.h"
+#include "tools/util/cli.h"
+#include "tools/supervise/recording.h"
+#include "tools/outcome/summary.h"
 
 static RecordingSpec spec;
 static bool quiet;
@@ -28,27 +28,27 @@ static const Option options[] = {
     {0},
 };
 
-static void tell_story(const Record *record)
+static void tell_summary(const Record *record)
 {
-    Story story;
-    tool_story_skim(&story, record);
-    bool finished = story.outcome == OUTCOME_FINISHED;
+    RunSummary summary;
+    tool_summary_skim(&summary, record);
+    bool finished = summary.outcome == OUTCOME_FINISHED;
     if (!finished) {
         fputs("mpirr: ", stderr);
-        tool_story_print(stderr, &story);
+        tool_summary_print(stderr, &summary);
     }
     uint64_t bytes = 0;
     for (int rank = 0; rank < record->size; rank++)
-        bytes += story.ranks[rank].bytes;
+        bytes += summary.ranks[rank].bytes;
     char *size = tool_text_size(bytes);
     char *name = tool_text_quote(record->name);
     if (!finished || !quiet)
-        log_remark("recorded %d rank%s in %s (%s); next: mpirr %s %s", record->size,
-                   tool_plural((uint64_t)record->size), record->name, size,
-                   story.outcome == OUTCOME_UNKNOWN ? "check" : "replay", name);
+        base_remark("recorded %d rank%s in %s (%s); next: mpirr %s %s", record->size,
+                    tool_plural((uint64_t)record->size), record->name, size,
+                    summary.outcome == OUTCOME_UNKNOWN ? "check" : "replay", name);
     free(name);
     free(size);
-    tool_story_free(&story);
+    tool_summary_free(&summary);
 }
 
 static int run(const Arguments *arguments)
@@ -57,15 +57,15 @@ static int run(const Arguments *arguments)
     if (spec.chaos && seed < 0) {
         seed = tool_recording_fresh_seed();
         if (!quiet)
-            log_remark("chaos with --seed %lld", seed);
+            base_remark("chaos with --seed %lld", seed);
     }
     spec.chaos = seed >= 0;
     spec.seed = (uint64_t)seed;
     RecordingResult result = tool_recording_run(&spec);
     Record record;
-    if (result.dir && tool_record_open(&record, result.dir)) {
-        tell_story(&record);
-        tool_record_close(&record);
+    if (result.dir && format_record_open(&record, result.dir)) {
+        tell_summary(&record);
+        format_record_close(&record);
     }
     free(result.dir);
     return result.status;

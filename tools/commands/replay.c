@@ -1,7 +1,7 @@
 /* mpirr replay */
 #include <stdlib.h>
 
-#include "tools/cli.h"
+#include "tools/util/cli.h"
 #include "tools/solo/solo.h"
 
 static ReplaySpec spec;
@@ -20,7 +20,7 @@ static const Option options[] = {
 
 static int conclude(Verdict verdict)
 {
-    if (!quiet || verdict.kind != VERDICT_FINISHED || verdict.doubts)
+    if (!quiet || verdict.kind != VERDICT_FINISHED || verdict.caveats)
         tool_verdict_print(&verdict);
     free(verdict.report);
     return verdict.status;
@@ -35,7 +35,7 @@ static int run_alone(const Arguments *arguments)
         return EXIT_MPIRR;
     int status = conclude(tool_solo_run(
         &(SoloSpec){&file, arguments->trailing, spec.job.directory, spec.no_env, no_verify}));
-    log_rank_close(&file);
+    format_rank_close(&file);
     return status;
 }
 
@@ -44,7 +44,7 @@ static int run(const Arguments *arguments)
     if (tool_solo_is_named(arguments->operands[0]))
         return run_alone(arguments);
     Record record;
-    if (!tool_record_open(&record, arguments->operands[0]))
+    if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     if (no_verify || rank >= 0)
         tool_cli_refuse("%s is for extracts, which 'mpirr extract' makes from a record",
@@ -52,7 +52,7 @@ static int run(const Arguments *arguments)
     spec.record = &record;
     spec.job.command = arguments->trailing;
     int status = conclude(tool_replay_run(&spec));
-    tool_record_close(&record);
+    format_record_close(&record);
     return status;
 }
 

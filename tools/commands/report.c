@@ -1,6 +1,6 @@
 /* mpirr report */
 #include "tools/report/report.h"
-#include "tools/cli.h"
+#include "tools/util/cli.h"
 #include "tools/export/selection.h"
 
 static const char *output = "mpirr-report.html";
@@ -10,7 +10,7 @@ static int run(const Arguments *arguments)
 {
     Record record;
     if (!export_output_check(&report_page, output) ||
-        !tool_record_open(&record, arguments->operands[0]))
+        !format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     Trace *trace = export_selection_trace(&selection, &record, arguments->trailing);
     bool written = false;
@@ -21,7 +21,7 @@ static int run(const Arguments *arguments)
         json_decref(facts);
     }
     export_selection_free(&selection);
-    tool_record_close(&record);
+    format_record_close(&record);
     return written ? 0 : EXIT_MPIRR;
 }
 

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "tools/debug/position.h"
-#include "tools/json.h"
+#include "tools/util/json.h"
 
 enum { REQUEST_SIZE = 4096, IDLE_MILLISECONDS = 50 };
 
@@ -54,7 +54,7 @@ static void answer_attach(Request *request)
                                         "address", (json_int_t)slot->stop_address));
     }
     json_object_set_new(request->reply, "ranks", ranks);
-    tool_text_put(request->out, tool_story_headline(tool_replay_story(session->replay)));
+    tool_text_put(request->out, tool_summary_headline(tool_replay_summary(session->replay)));
 }
 
 static void answer_where(Request *request)
@@ -79,10 +79,10 @@ static void set_stop(Request *request, uint64_t *stop, uint64_t target, uint64_t
 static void answer_call(Request *request)
 {
     long long call = number(request, "call");
-    uint64_t calls = tool_replay_story(request->session->replay)->ranks[request->rank].calls;
+    uint64_t calls = tool_replay_summary(request->session->replay)->ranks[request->rank].calls;
     if (call < 1 || (calls && (uint64_t)call > calls))
-        refuse(request, log_format("Rank %d made calls 1 to %llu.", request->rank,
-                                   (unsigned long long)calls));
+        refuse(request, base_format("Rank %d made calls 1 to %llu.", request->rank,
+                                    (unsigned long long)calls));
     else
         set_stop(request, &request->slot->stop_call, (uint64_t)call, request->slot->status.calls);
 }
@@ -98,13 +98,13 @@ static void answer_receive(Request *request)
     if (events)
         set_stop(request, &slot->stop_events, events, slot->events);
     else
-        refuse(request, log_format("Rank %d received no such message.", request->rank));
+        refuse(request, base_format("Rank %d received no such message.", request->rank));
 }
 
 static void answer_stopped(Request *request)
 {
     const BoardSlot *slot = request->slot;
-    const Story *story = tool_replay_story(request->session->replay);
+    const RunSummary *summary = tool_replay_summary(request->session->replay);
     unsigned long long call = slot->status.calls;
     if (slot->stop_reason == STOP_REQUESTED) {
         answer_where(request);
@@ -112,11 +112,11 @@ static void answer_stopped(Request *request)
         debug_session_tell(request->session);
     } else if (slot->stop_reason == STOP_FAILED) {
         fprintf(request->out, "Rank %d ", request->rank);
-        tool_text_put(request->out, tool_story_ending(&slot->status));
+        tool_text_put(request->out, tool_summary_ending(&slot->status));
         fputs(".\n", request->out);
-    } else if (story->outcome == OUTCOME_HUNG) {
+    } else if (summary->outcome == OUTCOME_HUNG) {
         fprintf(request->out, "Rank %d hung here, in call %llu.\n", request->rank, call);
-        tool_story_print_ranks(request->out, story);
+        tool_summary_print_ranks(request->out, summary);
     } else {
         fprintf(request->out, "The record of rank %d ends here, in call %llu.\n", request->rank,
                 call);
@@ -141,7 +141,7 @@ static void answer(Request *request)
     }
     long long rank = number(request, "rank");
     if (!name || !session->replay || rank < 0 || rank >= session->spec.record->size) {
-        refuse(request, log_format("There is no replay; 'mpirr restart' starts one."));
+        refuse(request, base_format("There is no replay; 'mpirr restart' starts one."));
         return;
     }
     request->rank = (int)rank;
@@ -166,7 +166,7 @@ static bool serve(Session *session, int line)
     answer(&request);
     json_object_set_new(request.reply, "text", tool_json_take(tool_text_close(&text)));
     json_dumpfd(request.reply, line, JSON_COMPACT);
-    log_write_all(line, "\n", 1);
+    base_write_all(line, "\n", 1);
     json_decref(request.fields);
     json_decref(request.reply);
     return true;
@@ -176,13 +176,13 @@ static _Noreturn void become_gdb(const char *gdb, char *script, int line, char *
 {
     Words words = {0};
     tool_words_extend(&words, (char *[]){(char *)gdb, "-q", "-x", script, "-ex", NULL});
-    tool_words_add(&words, log_format("python begin(%d)", dup(line)));
+    tool_words_add(&words, base_format("python begin(%d)", dup(line)));
     tool_words_extend(&words, arguments);
     signal(SIGINT, SIG_DFL);
     signal(SIGQUIT, SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     execvp(gdb, words.items);
-    log_fatal("cannot run %s: %s", gdb, strerror(errno));
+    base_fatal("cannot run %s: %s", gdb, strerror(errno));
 }
 
 int debug_gdb_run(Session *session, const char *gdb, char *const *arguments)
@@ -194,7 +194,7 @@ int debug_gdb_run(Session *session, const char *gdb, char *const *arguments)
     leave_terminal_to_gdb();
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid < 0)
-        log_fatal("cannot run %s: %s", gdb, strerror(errno));
+        base_fatal("cannot run %s: %s", gdb, strerror(errno));
     if (pid == 0)
         become_gdb(gdb, script, ends[1], arguments);
     close(ends[1]);

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "liblog/calls.h"
-#include "liblog/describe.h"
-#include "tools/stall.h"
+#include "libformat/calls.h"
+#include "libformat/describe.h"
+#include "tools/supervise/stall.h"
 
 typedef struct {
     RankFile file;
@@ -16,21 +16,21 @@ typedef struct {
 
 static Walk *walk_open(const Record *record, int rank)
 {
-    Walk *walk = log_alloc(1, sizeof *walk);
-    tool_record_open_rank(record, rank, &walk->file);
-    log_history_open(&walk->history, &walk->file);
+    Walk *walk = base_alloc(1, sizeof *walk);
+    format_record_open_rank(record, rank, &walk->file);
+    format_history_open(&walk->history, &walk->file);
     return walk;
 }
 
 static bool walk_next(Walk *walk)
 {
-    return log_history_next(&walk->history, &walk->step);
+    return format_history_next(&walk->history, &walk->step);
 }
 
 static void walk_close(Walk *walk)
 {
-    log_history_close(&walk->history);
-    log_rank_close(&walk->file);
+    format_history_close(&walk->history);
+    format_rank_close(&walk->file);
     free(walk);
 }
 
@@ -41,8 +41,8 @@ static bool is_receive(const Step *step)
 
 static char *describe(const Step *step)
 {
-    char *text = log_describe_step(step);
-    char *line = log_format("%s%s%s", log_call_name(step->event.call), *text ? " " : "", text);
+    char *text = format_describe_step(step);
+    char *line = base_format("%s%s%s", format_call_name(step->event.call), *text ? " " : "", text);
     free(text);
     return line;
 }

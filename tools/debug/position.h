@@ -2,8 +2,8 @@
 #ifndef TOOLS_DEBUG_POSITION_H
 #define TOOLS_DEBUG_POSITION_H
 
-#include "liblog/board.h"
-#include "tools/record.h"
+#include "libcontrol/board.h"
+#include "libformat/record.h"
 
 /* The call count, and the next recorded event. */
 void debug_position_print(FILE *out, const Record *record, int rank, const BoardSlot *slot);

@@ -7,23 +7,23 @@
 #include <sys/personality.h>
 #include <unistd.h>
 
-#include "tools/process.h"
-#include "tools/terminal.h"
+#include "tools/util/process.h"
+#include "tools/util/terminal.h"
 
 /* Seconds. */
 static const double LONG_START = 15, POINTLESS_RUN = 1, VERDICT_WAIT = 2;
 
 static void choose_rank(Session *session)
 {
-    Story story;
-    tool_story_skim(&story, session->spec.record);
-    session->ranks = log_alloc(1, sizeof *session->ranks);
+    RunSummary summary;
+    tool_summary_skim(&summary, session->spec.record);
+    session->ranks = base_alloc(1, sizeof *session->ranks);
     session->rank_count = 1;
-    if (story.first_failed >= 0)
-        session->ranks[0] = story.first_failed;
-    else if (story.cycle_length)
-        session->ranks[0] = story.cycle[0];
-    tool_story_free(&story);
+    if (summary.first_failed >= 0)
+        session->ranks[0] = summary.first_failed;
+    else if (summary.cycle_length)
+        session->ranks[0] = summary.cycle[0];
+    tool_summary_free(&summary);
 }
 
 static Replay *start_replay(const Session *session)
@@ -40,7 +40,7 @@ static Replay *start_replay(const Session *session)
     spec.job.variables = variables;
 
     /* The terminal's input is the debugger's. */
-    if (strcmp(log_meta_get(&spec.record->job, "stdin", "terminal"), "terminal") == 0)
+    if (strcmp(format_meta_get(&spec.record->job, "stdin", "terminal"), "terminal") == 0)
         spec.job.input = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
     /* So that an address means the same after starting over. */
@@ -73,7 +73,7 @@ bool debug_session_start(Session *session)
             debug_session_end(session);
         } else if (!warned && tool_seconds() > began + LONG_START) {
             warned = true;
-            log_remark("still waiting for the rank to start on this host; Ctrl-C gives up");
+            base_remark("still waiting for the rank to start on this host; Ctrl-C gives up");
         }
     }
     session->calm_since = tool_seconds();
@@ -114,7 +114,7 @@ void debug_session_tend(Session *session)
         BoardSlot *slot = &tool_replay_board(session->replay)[session->ranks[i]];
 
         /* Its death would make the launcher kill the other debugged ranks. */
-        if (slot->state == BOARD_FAILED && session->rank_count == 1 && log_is_traced(slot->pid))
+        if (slot->state == BOARD_FAILED && session->rank_count == 1 && base_is_traced(slot->pid))
             slot->release = true;
         if (runs_in_vain(slot, verdict)) {
             stuck = slot;
@@ -126,7 +126,7 @@ void debug_session_tend(Session *session)
     if (!stuck || stuck_count < session->rank_count) {
         session->calm_since = tool_seconds();
     } else if (tool_seconds() > session->calm_since + POINTLESS_RUN) {
-        log_remark("the replay can go no further; 'mpirr restart' starts over");
+        base_remark("the replay can go no further; 'mpirr restart' starts over");
         kill(stuck->pid, SIGINT);
         session->calm_since = tool_seconds();
     }

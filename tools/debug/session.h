@@ -5,7 +5,7 @@
 #ifndef TOOLS_DEBUG_SESSION_H
 #define TOOLS_DEBUG_SESSION_H
 
-#include "tools/replay.h"
+#include "tools/supervise/replay.h"
 
 typedef struct {
     ReplaySpec spec;

@@ -6,8 +6,8 @@
 #include <unistd.h>
 #include <wordexp.h>
 
-#include "tools/cli.h"
-#include "tools/environment.h"
+#include "tools/util/cli.h"
+#include "tools/launch/environment.h"
 
 /* gdb's process record knows neither the instructions of libc's widest string functions, nor the
  * one with which the loader saves registers when it binds a function late. It takes a step for each
@@ -51,11 +51,11 @@ static char *describe(const SoloLaunch *launch, const RankFile *file, const char
                       uint64_t record_from)
 {
     char *input =
-        launch->input ? log_format("/proc/%d/fd/%d", getpid(), fileno(launch->input)) : NULL;
+        launch->input ? base_format("/proc/%d/fd/%d", getpid(), fileno(launch->input)) : NULL;
     json_t *setup =
         json_pack("{si si sI sI so so so so so}", "rank", file->rank, "size", file->size, "calls",
                   (json_int_t)file->status.calls, "record_from", (json_int_t)record_from, "summary",
-                  tool_json_text(log_meta_get(&file->meta, "summary", "")), "command",
+                  tool_json_text(format_meta_get(&file->meta, "summary", "")), "command",
                   words_json(launch->command.items), "directory", tool_json_text(launch->directory),
                   "input", tool_json_take(input), "variables", changed_variables(launch, preload));
 
@@ -79,11 +79,11 @@ void debug_solo_exec(SoloSpec spec, const char *line, uint64_t record_from, cons
             tool_words_extend(&launch.variables, FOR_RECORDING);
         Words words = {0};
         tool_words_extend(&words, (char *[]){(char *)gdb, "-q", "-x", script, "-ex", NULL});
-        tool_words_add(&words, log_format("python begin(%s)",
-                                          describe(&launch, spec.file, preload, record_from)));
+        tool_words_add(&words, base_format("python begin(%s)",
+                                           describe(&launch, spec.file, preload, record_from)));
         tool_words_extend(&words, arguments);
         execvp(gdb, words.items);
-        log_remark("cannot run %s: %s", gdb, strerror(errno));
+        base_remark("cannot run %s: %s", gdb, strerror(errno));
     }
     tool_solo_free(&launch);
     free(script);

@@ -13,7 +13,7 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, os.path.dirname(__file__))
 from mpirr import command, is_the_programs, numbers, quietly, select_program_frame  # noqa: E402
 
-# StopReason in liblog/board.h.
+# StopReason in libcontrol/board.h.
 REQUESTED, PARKED, FAILED, DIVERGED, OPENED = range(5)
 AT_IGNORE, AT_SYSINFO_EHDR = 1, 33
 

@@ -242,7 +242,7 @@ static void sift_down(Visit *heap, size_t count, size_t at)
 static void put_blocks(Clog *clog)
 {
     const Timeline *timeline = clog->timeline;
-    Visit *heap = log_alloc((size_t)timeline->trace->size, sizeof *heap);
+    Visit *heap = base_alloc((size_t)timeline->trace->size, sizeof *heap);
     size_t count = 0;
     for (int rank = 0; rank < timeline->trace->size; rank++) {
         heap[count] = export_visit_before(timeline, rank);
@@ -268,7 +268,7 @@ static void put_word(Clog *clog, const char *word)
 
 static void put_setting(Clog *clog, const char *title, long long value)
 {
-    char *text = log_format("%lld", value);
+    char *text = base_format("%lld", value);
     if (title)
         put_word(clog, title);
     put_word(clog, text);
@@ -305,7 +305,7 @@ static void put_preamble(Clog *clog, long long table_offset)
 /* The preamble says where the blocks end, and a pipe cannot seek: hence the dry run. */
 static void write_clog2(FILE *out, const void *subject)
 {
-    Clog *clog = log_alloc(1, sizeof *clog);
+    Clog *clog = base_alloc(1, sizeof *clog);
     clog->timeline = subject;
     put_blocks(clog);
     clog->out = out;

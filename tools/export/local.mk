@@ -1,4 +1,3 @@
-tools_mpirr_SOURCES += tools/commands/export.c
 tools_libtools_a_SOURCES += \
     tools/export/clog2.c \
     tools/export/formats.h \

@@ -31,7 +31,7 @@ static bool shows_part(const Timeline *timeline, int rank, const TraceCollective
 static uint32_t *count_parts_shown(const Timeline *timeline)
 {
     const Trace *trace = timeline->trace;
-    uint32_t *counts = log_alloc(trace->instance_count, sizeof *counts);
+    uint32_t *counts = base_alloc(trace->instance_count, sizeof *counts);
     for (int rank = 0; rank < trace->size; rank++) {
         TraceSpan parts = trace->ranks[rank].collectives;
         for (uint32_t i = parts.first; i < parts.end; i++)
@@ -216,16 +216,16 @@ static void put_markers(const Otf2 *writer)
 
 static OTF2_RegionRef *number_regions(const Trace *trace)
 {
-    OTF2_RegionRef *regions = log_alloc(trace->site_count, sizeof *regions);
+    OTF2_RegionRef *regions = base_alloc(trace->site_count, sizeof *regions);
     Map numbers = {0};
     for (uint32_t i = 0; i < trace->site_count; i++) {
         const TraceSite *site = &trace->sites[i];
-        MapEntry *entry = log_map_put(&numbers, site->call, site->flags & SITE_POLLS);
+        MapEntry *entry = base_map_put(&numbers, site->call, site->flags & SITE_POLLS);
         if (!entry->number)
             entry->number = numbers.count;
         regions[i] = (OTF2_RegionRef)entry->number;
     }
-    log_map_clear(&numbers);
+    base_map_clear(&numbers);
     return regions;
 }
 
@@ -258,7 +258,7 @@ static void write_otf2(const char *dir, const void *subject)
                    OTF2_Archive_Open(dir, ARCHIVE_NAME, OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
                                      definition_chunk, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE),
                    number_regions(timeline->trace),
-                   log_alloc((size_t)timeline->trace->size, sizeof(uint64_t))};
+                   base_alloc((size_t)timeline->trace->size, sizeof(uint64_t))};
     OTF2_Archive_SetFlushCallbacks(writer.archive, &flushing, NULL);
     OTF2_Archive_SetSerialCollectiveCallbacks(writer.archive);
     OTF2_Archive_SetCreator(writer.archive, PACKAGE_STRING);

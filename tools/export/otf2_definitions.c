@@ -55,7 +55,7 @@ bool export_otf2_collective(unsigned call, OTF2_CollectiveOp *operation, OTF2_Re
                 ROW(SCAN, COLL_OTHER),
                 ROW(EXSCAN, COLL_OTHER)};
 #undef ROW
-    const CallInfo *info = log_call_info(call);
+    const CallInfo *info = format_call_info(call);
     for (size_t i = 0; i < COUNT_OF(rows) && info->shape == SHAPE_COLLECTIVE; i++) {
         if (is_form_of(info->name, rows[i].stem)) {
             *operation = rows[i].operation;
@@ -103,11 +103,11 @@ static void define_locations(Definitions *all)
                                              OTF2_UNDEFINED_SYSTEM_TREE_NODE);
     for (int rank = 0; rank < all->trace->size; rank++) {
         /* ViTE gives up on a location that has the name of its group. */
-        name = take_string(all, log_format("process %d", rank));
+        name = take_string(all, base_format("process %d", rank));
         OTF2_GlobalDefWriter_WriteLocationGroup(all->out, (OTF2_LocationGroupRef)rank, name,
                                                 OTF2_LOCATION_GROUP_TYPE_PROCESS, SYSTEM_ROOT,
                                                 OTF2_UNDEFINED_LOCATION_GROUP);
-        name = take_string(all, log_format("rank %d", rank));
+        name = take_string(all, base_format("rank %d", rank));
         OTF2_GlobalDefWriter_WriteLocation(
             all->out, (OTF2_LocationRef)rank, name, OTF2_LOCATION_TYPE_CPU_THREAD,
             all->writer->event_counts[rank], (OTF2_LocationGroupRef)rank);
@@ -118,10 +118,10 @@ static OTF2_RegionRole role_of(unsigned call)
 {
     OTF2_CollectiveOp operation;
     OTF2_RegionRole role = OTF2_REGION_ROLE_FUNCTION;
-    Shape shape = log_call_info(call)->shape;
+    Shape shape = format_call_info(call)->shape;
     if (shape == SHAPE_FILE)
         return OTF2_REGION_ROLE_FILE_IO;
-    if (log_shape_is_point_to_point(shape))
+    if (format_shape_is_point_to_point(shape))
         return OTF2_REGION_ROLE_POINT2POINT;
     export_otf2_collective(call, &operation, &role);
     return role;
@@ -166,7 +166,7 @@ static void define_places(Definitions *all)
 /* `ranks` may be NULL, for every rank as a location. Processes outside the job are left out. */
 static OTF2_GroupRef define_group(Definitions *all, const int32_t *ranks, int32_t size)
 {
-    uint64_t *members = log_alloc((size_t)size, sizeof *members);
+    uint64_t *members = base_alloc((size_t)size, sizeof *members);
     uint32_t count = 0;
     for (int32_t i = 0; i < size; i++)
         if (!ranks || ranks[i] >= 0)

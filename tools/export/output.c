@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tools/text.h"
-#include "tools/folder.h"
+#include "tools/util/text.h"
+#include "tools/util/folder.h"
 
 enum { WALK_DESCRIPTORS = 8 };
 
@@ -30,7 +30,7 @@ static struct {
 
 static bool cannot_write(const char *reason)
 {
-    log_remark("cannot write %s: %s", destination, reason);
+    base_remark("cannot write %s: %s", destination, reason);
     return false;
 }
 
@@ -78,7 +78,7 @@ static bool is_replaceable(const OutputKind *kind, const char *path, const struc
         return S_ISREG(status->st_mode) && (status->st_size == 0 || has_signature(kind, path));
     if (!S_ISDIR(status->st_mode) || !survey_output(kind, path))
         return false;
-    char *anchor = log_format("%s/%s", path, kind->anchor);
+    char *anchor = base_format("%s/%s", path, kind->anchor);
     bool replaceable = survey.count == 0 || has_signature(kind, anchor);
     free(anchor);
     return replaceable;
@@ -93,13 +93,13 @@ static char *resolve(const char *path)
     size_t length = strlen(path);
     while (length > 1 && path[length - 1] == '/')
         length--;
-    return log_format("%.*s", (int)length, path);
+    return base_format("%.*s", (int)length, path);
 }
 
 static char *beside(const char *target, const char *name)
 {
-    char *copy = log_format("%s", target);
-    char *path = log_format("%s/%s", dirname(copy), name);
+    char *copy = base_format("%s", target);
+    char *path = base_format("%s/%s", dirname(copy), name);
     free(copy);
     return path;
 }
@@ -109,8 +109,8 @@ static bool check_target(const OutputKind *kind, const char *target)
     struct stat status;
     if (lstat(target, &status) == 0) {
         if (!is_replaceable(kind, target, &status)) {
-            log_remark("%s exists and is not just %s by mpirr; name another with -o", destination,
-                       kind->what);
+            base_remark("%s exists and is not just %s by mpirr; name another with -o", destination,
+                        kind->what);
             return false;
         }
         if (access(target, W_OK) != 0)
@@ -197,7 +197,7 @@ static bool await_writer(pid_t writer, const sigset_t *held)
 static bool install(const OutputKind *kind, const char *stage, const char *draft,
                     const char *target)
 {
-    char *old = log_format("%s/old", stage);
+    char *old = base_format("%s/old", stage);
     bool moved = kind->write_folder && rename(target, old) == 0;
     bool installed = rename(draft, target) == 0 || cannot_write(strerror(errno));
     if (moved && !installed)
@@ -215,7 +215,7 @@ static bool write_staged(const OutputKind *kind, const char *target, const void 
         free(stage);
         return false;
     }
-    char *draft = log_format("%s/new", stage);
+    char *draft = base_format("%s/new", stage);
     fflush(NULL);
     pid_t writer = fork();
     if (writer == 0) {
@@ -248,7 +248,7 @@ bool export_output_write(const OutputKind *kind, const char *path, const void *s
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (written && survey_output(kind, target)) {
         char *size = tool_text_size(survey.bytes);
-        log_remark("wrote %s (%s)", path, size);
+        base_remark("wrote %s (%s)", path, size);
         free(size);
     }
     free(target);

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "liblog/support.h"
+#include "libbase/support.h"
 
 enum { OUTPUT_SIGNATURE_REACH = 1024 };
 

@@ -7,10 +7,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "liblog/describe.h"
+#include "libformat/describe.h"
 #include "tools/export/formats.h"
 #include "tools/export/timeline.h"
-#include "tools/json.h"
+#include "tools/util/json.h"
 
 #define SIGNATURE "{\"otherData\":{\"creator\":\"mpirr"
 
@@ -46,7 +46,7 @@ static char *site_members(const Trace *trace, const TraceSite *site)
     if (*place->function)
         json_object_set_new(args, "function", tool_json_text(place->function));
     if (site->thread)
-        json_object_set_new(args, "thread", tool_json_take(log_describe_thread(site->thread)));
+        json_object_set_new(args, "thread", tool_json_take(format_describe_thread(site->thread)));
     return members_of(json_pack("{so ss so}", "name", tool_json_take(export_site_name(site)), "cat",
                                 export_class_name(export_site_class(site)), "args", args));
 }
@@ -179,7 +179,7 @@ static void write_perfetto(FILE *out, const void *subject)
 {
     const Timeline *timeline = subject;
     const Trace *trace = timeline->trace;
-    Perfetto writer = {out, timeline, (char **)log_alloc(trace->site_count, sizeof(char *))};
+    Perfetto writer = {out, timeline, (char **)base_alloc(trace->site_count, sizeof(char *))};
     for (uint32_t i = 0; i < trace->site_count; i++)
         writer.sites[i] = site_members(trace, &trace->sites[i]);
     put_header(out, timeline);

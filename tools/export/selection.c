@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "tools/cli.h"
+#include "tools/util/cli.h"
 
 static double read_seconds(const char *option, const char *text, double absent)
 {
@@ -50,8 +50,8 @@ Trace *export_selection_trace(Selection *selection, const Record *record, char *
         (TraceFilter){selection->chosen, time_in(trace, from), time_in(trace, until)};
     if (has_calls(trace, &selection->filter))
         return trace;
-    log_remark("no call lies in the chosen ranks and times; the traced replay lasted %.6f s",
-               (double)trace->duration / NANOSECONDS_PER_SECOND);
+    base_remark("no call lies in the chosen ranks and times; the traced replay lasted %.6f s",
+                (double)trace->duration / NANOSECONDS_PER_SECOND);
     analysis_trace_free(trace);
     return NULL;
 }

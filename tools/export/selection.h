@@ -3,7 +3,7 @@
 #define TOOLS_EXPORT_SELECTION_H
 
 #include "tools/analysis/trace.h"
-#include "tools/ranks.h"
+#include "tools/util/ranks.h"
 
 #define NANOSECONDS_PER_SECOND 1000000000
 

@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
-#include "liblog/support.h"
-#include "tools/text.h"
+#include "libbase/support.h"
+#include "tools/util/text.h"
 
 CallClass export_site_class(const TraceSite *site)
 {
     if (site->flags & SITE_POLLS)
         return CLASS_POLLS;
-    switch (log_call_info(site->call)->shape) {
+    switch (format_call_info(site->call)->shape) {
     case SHAPE_SEND:
     case SHAPE_START:
         return CLASS_SEND;
@@ -39,10 +39,10 @@ const char *export_class_name(CallClass class)
 
 char *export_site_name(const TraceSite *site)
 {
-    return log_format("%s%s", log_call_name(site->call),
-                      site->flags & SITE_POLLS     ? " (failed polls)"
-                      : site->flags & SITE_RESUMED ? " (resumed)"
-                                                   : "");
+    return base_format("%s%s", format_call_name(site->call),
+                       site->flags & SITE_POLLS     ? " (failed polls)"
+                       : site->flags & SITE_RESUMED ? " (resumed)"
+                                                    : "");
 }
 
 uint32_t export_race_call(const Trace *trace, uint32_t receive)
@@ -59,7 +59,7 @@ bool export_rank_ends_badly(const Trace *trace, int rank)
     if (trace->failure.outcome == OUTCOME_FAILED)
         return rank == trace->failure.rank;
     const TraceSite *last = analysis_call_site(trace, rank, calls->call_count - 1);
-    return calls->unfinished || log_call_info(last->call)->shape != SHAPE_FINALIZE;
+    return calls->unfinished || format_call_info(last->call)->shape != SHAPE_FINALIZE;
 }
 
 static void add_mark(Track *track, Mark mark)
@@ -67,7 +67,7 @@ static void add_mark(Track *track, Mark mark)
     if (!export_span_has(track->calls, mark.call))
         return;
     track->marks =
-        log_reserve(track->marks, &track->mark_capacity, track->mark_count + 1, sizeof mark);
+        base_reserve(track->marks, &track->mark_capacity, track->mark_count + 1, sizeof mark);
     track->marks[track->mark_count++] = mark;
 }
 
@@ -108,7 +108,7 @@ static void finish_track(const Trace *trace, int rank, Track *track)
 
 void export_timeline_init(Timeline *timeline, Trace *trace, const TraceFilter *filter)
 {
-    *timeline = (Timeline){trace, filter, log_alloc((size_t)trace->size, sizeof(Track))};
+    *timeline = (Timeline){trace, filter, base_alloc((size_t)trace->size, sizeof(Track))};
     for (int rank = 0; rank < trace->size; rank++)
         timeline->tracks[rank].calls = analysis_filter_calls(trace, filter, rank);
     Races races;
@@ -156,10 +156,10 @@ char *export_mark_text(const Trace *trace, const Mark *mark)
     if (mark->kind == MARK_RACE)
         return race_text(trace, mark);
     if (mark->kind == MARK_FAILURE)
-        return log_format("%s", trace->failure.text);
+        return base_format("%s", trace->failure.text);
     const TraceMessage *message = &trace->messages[mark->message];
-    return log_format("the message to rank %d with tag %d was never received", message->receiver,
-                      message->tag);
+    return base_format("the message to rank %d with tag %d was never received", message->receiver,
+                       message->tag);
 }
 
 /* Moves each span on, to the items after it that belong to calls before `call`. */

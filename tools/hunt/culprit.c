@@ -46,7 +46,7 @@ static Culprit list_differences(const Search *search, size_t per_rank)
         for (size_t i = 0, found = 0; i < bad->move_count && found < per_rank; i++) {
             if (!differs(bad, &search->good->ranks[rank], i))
                 continue;
-            all.suspects = log_reserve(all.suspects, &capacity, all.count + 1, sizeof(Suspect));
+            all.suspects = base_reserve(all.suspects, &capacity, all.count + 1, sizeof(Suspect));
             all.suspects[all.count++] = (Suspect){rank, (uint32_t)i};
             found++;
         }
@@ -94,7 +94,7 @@ static bool fails_with(Search *search, const Suspect *suspects, size_t count)
 /* Splits the suspects into parts, and keeps the first part, or all but it, that still fails. */
 static bool shrink(Search *search, Culprit *culprit, size_t parts, bool keeps_part)
 {
-    Suspect *chosen = log_alloc(culprit->count, sizeof *chosen);
+    Suspect *chosen = base_alloc(culprit->count, sizeof *chosen);
     for (size_t part = 0; part < parts && !search->stopped; part++) {
         size_t count = 0;
         for (size_t i = 0; i < culprit->count; i++)
@@ -132,7 +132,7 @@ Culprit hunt_culprit_find(Ground *ground, const Trial *failing, const Trial *pas
 {
     Search search = {ground, failing, failing->script, passing->script, false};
     if (!search.bad || !search.good || search.bad->size != search.good->size ||
-        (search.bad->sways | search.good->sways) & SWAY_THREADS)
+        (search.bad->variations | search.good->variations) & VARIES_THREADS)
         return (Culprit){0};
     ground->activity = "narrowing down";
     ground->done = 0;

@@ -72,7 +72,7 @@ static void print_account(FILE *out, const char *run, Account account)
         fputs("has no such call", out);
         return;
     }
-    fputs(log_call_name(account.move->call), out);
+    fputs(format_call_name(account.move->call), out);
     if (account.place) {
         fputs(" at ", out);
         tool_text_print(out, account.place);
@@ -83,7 +83,7 @@ static void print_account(FILE *out, const char *run, Account account)
 void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
 {
     if (culprit->kind == CULPRIT_NONE) {
-        log_remark(
+        base_remark(
             "no match or completion that the hunt can force tells this run from a passing one;\n"
             "  'mpirr diff' compares the rest, such as persistent receives");
         return;
@@ -106,7 +106,7 @@ void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
     }
     if (culprit->count > SHOWN_SUSPECTS)
         fprintf(out, "\n  and %zu more", culprit->count - SHOWN_SUSPECTS);
-    log_remark("%s", tool_text_close(&text));
+    base_remark("%s", tool_text_close(&text));
     free(text.data);
 }
 
@@ -117,10 +117,10 @@ static json_t *account_json(Account account)
     json_t *indices = json_array();
     for (uint32_t i = 0; account.indices && i < account.move->count; i++)
         json_array_append_new(indices, json_integer(account.indices[i]));
-    return json_pack("{ss so so so so sb so}", "call", log_call_name(account.move->call), "place",
-                     tool_json_text(account.place), "sender", tool_json_known(account.sender),
-                     "tag", tool_json_known(account.tag), "sent_at",
-                     tool_json_text(account.sent_at), "cancelled",
+    return json_pack("{ss so so so so sb so}", "call", format_call_name(account.move->call),
+                     "place", tool_json_text(account.place), "sender",
+                     tool_json_known(account.sender), "tag", tool_json_known(account.tag),
+                     "sent_at", tool_json_text(account.sent_at), "cancelled",
                      account.move->source == MOVE_CANCELLED, "indices", indices);
 }
 

@@ -51,13 +51,13 @@ static uint64_t send_label(const Flips *flips, uint32_t index)
 static void add_flip(Flips *flips, const Race *race, uint32_t rival)
 {
     const TraceReceive *receive = &flips->trace->receives[race->receive];
-    uint64_t sends = log_hash(send_label(flips, receive->message), send_label(flips, rival));
+    uint64_t sends = base_hash(send_label(flips, receive->message), send_label(flips, rival));
     Flip flip = {race->receive, rival,
-                 log_hash(label_of(flips, race->rank, receive->post_call), sends),
-                 log_hash(log_hash(flips->seen, flips->seed), flips->seen)};
+                 base_hash(label_of(flips, race->rank, receive->post_call), sends),
+                 base_hash(base_hash(flips->seen, flips->seed), flips->seen)};
     flips->seen++;
     size_t place = flips->count < MAX_FLIPS ? flips->count++ : flip.order % flips->seen;
-    flips->items = log_reserve(flips->items, &flips->capacity, flips->count, sizeof flip);
+    flips->items = base_reserve(flips->items, &flips->capacity, flips->count, sizeof flip);
     if (place < flips->count)
         flips->items[place] = flip;
 }
@@ -80,10 +80,10 @@ static int compare_flips(const void *left, const void *right)
 /* In random order, but with one for each combination of lines before a second for any. */
 static void find_flips(Trace *trace, Flips *flips)
 {
-    flips->labels = log_alloc(1 + (size_t)trace->place_count, sizeof *flips->labels);
+    flips->labels = base_alloc(1 + (size_t)trace->place_count, sizeof *flips->labels);
     for (uint32_t i = 0; i < trace->place_count; i++)
         for (const char *letter = trace->places[i].label; *letter; letter++)
-            flips->labels[i] = log_hash(flips->labels[i], (unsigned char)*letter);
+            flips->labels[i] = base_hash(flips->labels[i], (unsigned char)*letter);
     Races races;
     analysis_races_find(trace, visit_race, flips, &races);
     analysis_races_free(&races);
@@ -94,8 +94,8 @@ static void find_flips(Trace *trace, Flips *flips)
     qsort(flips->items, flips->count, sizeof *flips->items, compare_flips);
     Map counts = {0};
     for (Flip *flip = flips->items; flip < flips->items + flips->count; flip++)
-        flip->order |= (uint64_t)++log_map_put(&counts, flip->lines, 0)->number << 32;
-    log_map_clear(&counts);
+        flip->order |= (uint64_t)++base_map_put(&counts, flip->lines, 0)->number << 32;
+    base_map_clear(&counts);
     qsort(flips->items, flips->count, sizeof *flips->items, compare_flips);
 }
 
@@ -121,8 +121,8 @@ static void add_leads(Explorer *explorer, const Script *script, Trace *trace)
         explorer->partial |= !made;
         if (made && !is_covered(explorer, &lead)) {
             lead.lines = flips.items[i].lines;
-            explorer->leads = log_reserve(explorer->leads, &explorer->lead_capacity,
-                                          explorer->lead_count + 1, sizeof lead);
+            explorer->leads = base_reserve(explorer->leads, &explorer->lead_capacity,
+                                           explorer->lead_count + 1, sizeof lead);
             explorer->leads[explorer->lead_count++] = lead;
         } else {
             hunt_lead_free(&lead);
@@ -163,7 +163,7 @@ void hunt_explorer_learn(Explorer *explorer, Trial *trial)
         explorer->partial = explorer->given_up = true;
         return;
     }
-    explorer->sways |= script->sways;
+    explorer->variations |= script->variations;
     for (size_t i = 0; i < explorer->script_count; i++)
         if (hunt_script_same_matching(explorer->scripts[i], script))
             return;
@@ -173,12 +173,12 @@ void hunt_explorer_learn(Explorer *explorer, Trial *trial)
         explorer->partial = true;
         return;
     }
-    explorer->scripts = log_reserve(explorer->scripts, &explorer->script_capacity,
-                                    explorer->script_count + 1, sizeof(Script *));
+    explorer->scripts = base_reserve(explorer->scripts, &explorer->script_capacity,
+                                     explorer->script_count + 1, sizeof(Script *));
     script = explorer->scripts[explorer->script_count++] = hunt_script_share(trial->script);
     explorer->move_count += script->move_count;
 
-    explorer->given_up |= (script->sways & SWAY_THREADS) != 0;
+    explorer->given_up |= (script->variations & VARIES_THREADS) != 0;
     bool wanted = !explorer->given_up && !(explorer->partial && has_enough_leads(explorer));
     Trace *trace = wanted ? hunt_trial_trace(trial) : NULL;
     explorer->given_up |= wanted && !trace;
@@ -189,7 +189,7 @@ void hunt_explorer_learn(Explorer *explorer, Trial *trial)
 
 static uint64_t staleness(const Explorer *explorer, const Lead *lead)
 {
-    return (uint64_t)lead->tries << 32 | (uintptr_t)log_map_get(&explorer->tries, lead->lines, 0);
+    return (uint64_t)lead->tries << 32 | (uintptr_t)base_map_get(&explorer->tries, lead->lines, 0);
 }
 
 /* A bug is more likely at lines that have not been tried than at another visit to the same ones. */
@@ -204,7 +204,7 @@ Script *hunt_explorer_next(Explorer *explorer, unsigned *retries)
     }
     if (!best)
         return NULL;
-    log_map_put(&explorer->tries, best->lines, 0)->number++;
+    base_map_put(&explorer->tries, best->lines, 0)->number++;
     *retries = best->tries++;
     return hunt_lead_plan(best);
 }
@@ -217,5 +217,5 @@ void hunt_explorer_free(Explorer *explorer)
         hunt_script_free(explorer->scripts[i]);
     free(explorer->leads);
     free(explorer->scripts);
-    log_map_clear(&explorer->tries);
+    base_map_clear(&explorer->tries);
 }

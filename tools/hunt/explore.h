@@ -12,9 +12,9 @@
 /* A zeroed one is empty. */
 typedef struct {
     uint64_t seed;
-    bool partial;   /* some run's races were not all looked at */
-    bool given_up;  /* runs cannot be traced or planned, so no more are */
-    unsigned sways; /* of all the runs */
+    bool partial;        /* some run's races were not all looked at */
+    bool given_up;       /* runs cannot be traced or planned, so no more are */
+    unsigned variations; /* of all the runs */
     size_t matchings;
     size_t lead_count; /* that no run has covered, whether or not they are still worth a try */
 

@@ -8,18 +8,18 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "liblog/support.h"
-#include "tools/text.h"
+#include "libbase/support.h"
+#include "tools/util/text.h"
 
 /* Enough to reach past the backtrace that Open MPI prints after a failed assertion. */
 enum { SHOWN_BYTES = 6000, SHOWN_LINES = 40 };
 
 int hunt_folder_open(const char *dir, const char *name, int flags)
 {
-    char *path = log_format("%s/%s", dir, name);
+    char *path = base_format("%s/%s", dir, name);
     int fd = open(path, flags | O_CLOEXEC, 0666);
     if (fd < 0 && flags & O_CREAT)
-        log_fatal("cannot create %s: %s", path, strerror(errno));
+        base_fatal("cannot create %s: %s", path, strerror(errno));
     free(path);
     return fd;
 }
@@ -44,8 +44,8 @@ void hunt_folder_copy(const char *from, const char *to, const char *name)
     int copy = hunt_folder_create(to, name);
     char data[BUFSIZ];
     for (ssize_t size; (size = read(source, data, sizeof data)) != 0;)
-        if (size < 0 ? errno != EINTR : !log_write_all(copy, data, (size_t)size))
-            log_fatal("cannot copy %s/%s: %s", from, name, strerror(errno));
+        if (size < 0 ? errno != EINTR : !base_write_all(copy, data, (size_t)size))
+            base_fatal("cannot copy %s/%s: %s", from, name, strerror(errno));
     close(copy);
     close(source);
 }
@@ -58,16 +58,16 @@ void hunt_folder_print_end(const char *dir, const char *name, const char *what)
     char data[SHOWN_BYTES + 1] = "";
     off_t size = lseek(fd, 0, SEEK_END);
     off_t shown = MIN(size, SHOWN_BYTES);
-    if (shown > 0 && !log_read_at(fd, data, (size_t)shown, size - shown))
+    if (shown > 0 && !base_read_at(fd, data, (size_t)shown, size - shown))
         data[0] = '\0';
     close(fd);
 
     Words lines = {0};
     for (char *rest = data, *line; (line = strtok_r(rest, "\n", &rest));)
-        tool_words_add(&lines, log_format("%s", line));
+        tool_words_add(&lines, base_format("%s", line));
     size_t first = lines.count > SHOWN_LINES ? lines.count - SHOWN_LINES : 0;
     if (lines.count)
-        log_remark("%s%s:", first || shown < size ? "the end of " : "", what);
+        base_remark("%s%s:", first || shown < size ? "the end of " : "", what);
     for (size_t i = first; i < lines.count; i++) {
         fputs("  ", stderr);
         tool_text_print(stderr, lines.items[i]);
@@ -83,8 +83,8 @@ bool hunt_folder_move(const char *from, const char *to)
     int error = count < 0 ? errno : 0;
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        char *source = log_format("%s/%s", from, name);
-        char *target = log_format("%s/%s", to, name);
+        char *source = base_format("%s/%s", from, name);
+        char *target = base_format("%s/%s", to, name);
         if (!error && name[0] != '.' && rename(source, target) != 0)
             error = errno;
         free(source);
@@ -93,6 +93,6 @@ bool hunt_folder_move(const char *from, const char *to)
     }
     free(entries);
     if (error)
-        log_remark("cannot move the files of %s into %s: %s", from, to, strerror(error));
+        base_remark("cannot move the files of %s into %s: %s", from, to, strerror(error));
     return !error;
 }

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "tools/terminal.h"
+#include "tools/util/terminal.h"
 
 enum { PASSING_ATTEMPTS = 5, ACTIVITY_LENGTH = 64 };
 
@@ -14,13 +14,13 @@ bool hunt_is_exhausted(const Hunt *hunt)
 
 static Steering chaos_for(const Hunt *hunt, uint64_t run)
 {
-    return (Steering){.chaos = true, .seed = log_hash(hunt->seed, 0) + run};
+    return (Steering){.chaos = true, .seed = base_hash(hunt->seed, 0) + run};
 }
 
 static bool is_directed_turn(const Hunt *hunt)
 {
     const Explorer *explorer = &hunt->explorer;
-    bool can_finish = !explorer->sways && !explorer->partial &&
+    bool can_finish = !explorer->variations && !explorer->partial &&
                       explorer->lead_count <= hunt->max_runs - hunt->runs;
     return hunt->strategy == STRATEGY_DIRECTED ||
            (hunt->strategy == STRATEGY_BOTH && (can_finish || hunt->runs % 2 == 1));
@@ -32,7 +32,7 @@ static bool is_directed_turn(const Hunt *hunt)
 static Trial *test_hang(Hunt *hunt, Trial *hung)
 {
     Ground *ground = &hunt->ground;
-    if (!hung->script || hung->script->sways & SWAY_THREADS)
+    if (!hung->script || hung->script->variations & VARIES_THREADS)
         return hung;
     Script *plan = hunt_plan_repeat(hung->script);
     double deadline = ground->deadline;
@@ -48,8 +48,8 @@ static Trial *test_hang(Hunt *hunt, Trial *hung)
         return hung;
     }
     tool_progress_end();
-    log_remark("run %" PRIu64 " was slow, not hung; the hang timeout is now %g s", hunt->runs,
-               ground->hang_timeout);
+    base_remark("run %" PRIu64 " was slow, not hung; the hang timeout is now %g s", hunt->runs,
+                ground->hang_timeout);
     hunt_trial_free(hung);
     return again;
 }
@@ -96,7 +96,7 @@ void hunt_search(Hunt *hunt)
         ground->done = hunt->runs;
         ground->total = hunt->max_runs;
         going = take(hunt, hunt_trial_run(ground, steering)) &&
-                !(hunt_is_exhausted(hunt) && !hunt->explorer.sways);
+                !(hunt_is_exhausted(hunt) && !hunt->explorer.variations);
         hunt_script_free(plan);
     }
     tool_progress_end();

@@ -34,7 +34,7 @@ static bool match_stands(const Pass *pass, uint32_t index)
 
 static bool collective_stands(Pass *pass, const TraceCollective *part)
 {
-    MapEntry *entry = log_map_put(&pass->entries, part->instance, part->sources);
+    MapEntry *entry = base_map_put(&pass->entries, part->instance, part->sources);
     if (!entry->number) {
         const TraceSet *sources = &pass->trace->sets[part->sources];
         entry->number = 1;
@@ -90,30 +90,30 @@ static void cut(const Trace *trace, uint32_t changed, Lead *lead)
 {
     size_t size = (size_t)trace->size;
     Pass pass = {.trace = trace,
-                 .first_lost = log_alloc(size, sizeof(uint32_t)),
-                 .stands = log_alloc(trace->receive_count, sizeof(bool)),
-                 .points = log_alloc(size, sizeof(uint32_t)),
-                 .dones = log_alloc(size, sizeof(uint32_t))};
+                 .first_lost = base_alloc(size, sizeof(uint32_t)),
+                 .stands = base_alloc(trace->receive_count, sizeof(bool)),
+                 .points = base_alloc(size, sizeof(uint32_t)),
+                 .dones = base_alloc(size, sizeof(uint32_t))};
     for (size_t rank = 0; rank < size; rank++) {
         pass.first_lost[rank] = TRACE_NONE;
         pass.dones[rank] = trace->ranks[rank].dones.first;
     }
     run_pass(&pass, changed);
 
-    lead->kept = log_alloc(size, sizeof *lead->kept);
+    lead->kept = base_alloc(size, sizeof *lead->kept);
     for (size_t rank = 0; rank < size; rank++) {
         const TraceRank *own = &trace->ranks[rank];
         uint32_t lost = pass.first_lost[rank];
         lead->kept[rank] = own->positions[lost == TRACE_NONE ? own->call_count : lost / 2];
         for (uint32_t i = own->receives.first; i < own->receives.end; i++)
             if (!pass.stands[i] && trace->receives[i].position < lead->kept[rank])
-                log_map_put(&lead->open, rank, trace->receives[i].position)->number = true;
+                base_map_put(&lead->open, rank, trace->receives[i].position)->number = true;
     }
     free(pass.first_lost);
     free(pass.stands);
     free(pass.points);
     free(pass.dones);
-    log_map_clear(&pass.entries);
+    base_map_clear(&pass.entries);
 }
 
 /* The sender's rank in its own group of the message's communicator. */
@@ -144,12 +144,12 @@ bool hunt_lead_make(const Script *script, const Trace *trace, uint32_t receive, 
 void hunt_lead_free(Lead *lead)
 {
     free(lead->kept);
-    log_map_clear(&lead->open);
+    base_map_clear(&lead->open);
 }
 
 static bool is_open(const Lead *lead, int rank, uint32_t event)
 {
-    return log_map_get(&lead->open, (uint64_t)rank, event);
+    return base_map_get(&lead->open, (uint64_t)rank, event);
 }
 
 static bool has_match(const RankScript *run, size_t index, int32_t source)

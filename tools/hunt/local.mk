@@ -1,11 +1,10 @@
-tools_mpirr_SOURCES += tools/commands/hunt.c
-tools_libtools_a_SOURCES += tools/hunt/culprit.c tools/hunt/culprit.h
-tools_libtools_a_SOURCES += tools/hunt/culprit_text.c
-tools_libtools_a_SOURCES += tools/hunt/explore.c tools/hunt/explore.h
-tools_libtools_a_SOURCES += tools/hunt/folder.c tools/hunt/folder.h
-tools_libtools_a_SOURCES += tools/hunt/hunt.c tools/hunt/hunt.h
-tools_libtools_a_SOURCES += tools/hunt/lead.c tools/hunt/lead.h
-tools_libtools_a_SOURCES += tools/hunt/plan.c
-tools_libtools_a_SOURCES += tools/hunt/script.c tools/hunt/script.h
-tools_libtools_a_SOURCES += tools/hunt/trial.c tools/hunt/trial.h
-EXTRA_DIST += bench/hunt.py
+tools_libtools_a_SOURCES += \
+    tools/hunt/culprit.c tools/hunt/culprit.h \
+    tools/hunt/culprit_text.c \
+    tools/hunt/explore.c tools/hunt/explore.h \
+    tools/hunt/folder.c tools/hunt/folder.h \
+    tools/hunt/hunt.c tools/hunt/hunt.h \
+    tools/hunt/lead.c tools/hunt/lead.h \
+    tools/hunt/plan.c \
+    tools/hunt/script.c tools/hunt/script.h \
+    tools/hunt/trial.c tools/hunt/trial.h

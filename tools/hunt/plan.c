@@ -7,9 +7,9 @@
 
 Script *hunt_plan_new(int size)
 {
-    Script *plan = log_alloc(1, sizeof *plan);
+    Script *plan = base_alloc(1, sizeof *plan);
     plan->size = size;
-    plan->ranks = log_alloc((size_t)size, sizeof *plan->ranks);
+    plan->ranks = base_alloc((size_t)size, sizeof *plan->ranks);
     return plan;
 }
 
@@ -71,10 +71,10 @@ bool hunt_plan_write(const Script *plan, double patience, const char *dir)
 {
     bool written = true;
     for (int rank = 0; rank < plan->size && written; rank++) {
-        char *path = log_format(PLAN_FILE_FORMAT, dir, rank);
+        char *path = base_format(PLAN_FILE_FORMAT, dir, rank);
         written = write_rank(&plan->ranks[rank], patience, path);
         if (!written)
-            log_remark("cannot write %s: %s", path, strerror(errno));
+            base_remark("cannot write %s: %s", path, strerror(errno));
         free(path);
     }
     return written;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "liblog/history.h"
+#include "libformat/history.h"
 
 typedef struct {
     Script *script;
@@ -15,19 +15,20 @@ typedef struct {
 
 static bool chooses(unsigned call)
 {
-    const char *roles = log_call_info(call)->roles;
+    const char *roles = format_call_info(call)->roles;
     return strchr(roles, 'Q') && strpbrk(roles, "xX");
 }
 
 bool hunt_move_polls(const Move *move)
 {
-    const CallInfo *info = log_call_info(move->call);
+    const CallInfo *info = format_call_info(move->call);
     return strchr(info->roles, 'F') || info->shape == SHAPE_PEEK || move->call == CALL_MPI_Testsome;
 }
 
 ScriptMove *hunt_script_add_move(RankScript *rank, size_t position)
 {
-    rank->moves = log_reserve(rank->moves, &rank->move_capacity, position + 1, sizeof *rank->moves);
+    rank->moves =
+        base_reserve(rank->moves, &rank->move_capacity, position + 1, sizeof *rank->moves);
     if (rank->move_count <= position)
         rank->move_count = position + 1;
     return &rank->moves[position];
@@ -36,7 +37,7 @@ ScriptMove *hunt_script_add_move(RankScript *rank, size_t position)
 void hunt_script_add_index(RankScript *rank, int32_t index)
 {
     rank->indices =
-        log_reserve(rank->indices, &rank->index_capacity, rank->index_count + 1, sizeof index);
+        base_reserve(rank->indices, &rank->index_capacity, rank->index_count + 1, sizeof index);
     rank->indices[rank->index_count++] = index;
 }
 
@@ -45,9 +46,9 @@ static int32_t source_of(const Step *step)
     const Event *event = &step->event;
     if (event->kind != EVENT_POST)
         return event->peer >= 0 ? event->peer : MOVE_NO_SOURCE;
-    if (step->fate.kind == FATE_CANCELLED)
+    if (step->fate.kind == MATCH_CANCELLED)
         return MOVE_CANCELLED;
-    return step->fate.kind == FATE_MATCHED ? step->fate.peer : MOVE_NO_SOURCE;
+    return step->fate.kind == MATCH_KNOWN ? step->fate.peer : MOVE_NO_SOURCE;
 }
 
 /* `move` is NULL for a receive that is no move. */
@@ -65,13 +66,13 @@ static void read_match(RankScript *rank, const Step *step, ScriptMove *move)
         move->is_wildcard = event->flags & FLAG_ANY_SOURCE;
     }
     rank->matches =
-        log_reserve(rank->matches, &rank->match_capacity, rank->match_count + 1, sizeof match);
+        base_reserve(rank->matches, &rank->match_capacity, rank->match_count + 1, sizeof match);
     rank->matches[rank->match_count++] = match;
 }
 
 static bool is_of_move(const Event *event)
 {
-    return log_plan_counts(event->call) &&
+    return control_plan_counts(event->call) &&
            (event->kind == EVENT_CALL || event->kind == EVENT_ERROR ||
             (event->kind >= EVENT_POST && event->kind <= EVENT_NOTHING));
 }
@@ -84,9 +85,9 @@ static void begin_move(Reading *reading, const Step *step)
                  .source = MOVE_NO_SOURCE,
                  .first = (uint32_t)rank->index_count};
     if (rank->move_count && step->thread != reading->thread)
-        reading->script->sways |= SWAY_THREADS;
-    reading->script->sways |=
-        (hunt_move_polls(&move) ? SWAY_POLLS : 0) | (chooses(move.call) ? SWAY_CHOICES : 0);
+        reading->script->variations |= VARIES_THREADS;
+    reading->script->variations |=
+        (hunt_move_polls(&move) ? VARIES_POLLS : 0) | (chooses(move.call) ? VARIES_CHOICES : 0);
     *hunt_script_add_move(rank, rank->move_count) =
         (ScriptMove){move, (uint32_t)step->position, false};
     reading->script->move_count++;
@@ -98,15 +99,15 @@ static void read_step(Reading *reading, const Step *step)
 {
     const Event *event = &step->event;
     RankScript *rank = reading->rank;
-    Shape shape = log_call_info(event->call)->shape;
+    Shape shape = format_call_info(event->call)->shape;
     if (event->kind == EVENT_POLLS || event->flags & FLAG_POLLED) {
         reading->polls += step->value;
-        reading->script->sways |= SWAY_POLLS;
+        reading->script->variations |= VARIES_POLLS;
     }
     if (shape == SHAPE_PARRIVED || shape == SHAPE_WIN_TEST)
-        reading->script->sways |= SWAY_POLLS;
+        reading->script->variations |= VARIES_POLLS;
     if (event->kind == EVENT_WARNING || shape == SHAPE_ATOMIC || shape == SHAPE_WIN_LOCK)
-        reading->script->sways |= SWAY_OTHER;
+        reading->script->variations |= VARIES_OTHER;
     if (!is_of_move(event)) {
         read_match(rank, step, NULL);
         return;
@@ -122,32 +123,32 @@ static void read_step(Reading *reading, const Step *step)
     /* Under threads, a blocking receive is logged as a posting and a completion. */
     reading->in_call =
         event->flags & FLAG_MORE ||
-        (event->kind == EVENT_POST && !strchr(log_call_info(event->call)->roles, 'q'));
+        (event->kind == EVENT_POST && !strchr(format_call_info(event->call)->roles, 'q'));
 }
 
 static bool read_rank(Script *script, const Record *record, int rank)
 {
     RankFile file;
-    bool read = tool_record_open_rank(record, rank, &file);
+    bool read = format_record_open_rank(record, rank, &file);
     if (read) {
         Reading reading = {.script = script, .rank = &script->ranks[rank]};
         History history;
-        log_history_open(&history, &file);
-        for (Step step; read && log_history_next(&history, &step);) {
+        format_history_open(&history, &file);
+        for (Step step; read && format_history_next(&history, &step);) {
             read_step(&reading, &step);
             read = script->move_count <= SCRIPT_MAX_MOVES && step.position < SCRIPT_NONE &&
                    reading.rank->match_count <= SCRIPT_MAX_MOVES;
         }
         read &= !history.corrupt;
-        log_history_close(&history);
+        format_history_close(&history);
 
-        Cursor *clocks = log_cursor_open(&file, STREAM_CLOCKS);
-        script->sways |= log_cursor_next(clocks) ? SWAY_CLOCKS : 0;
-        log_cursor_close(clocks);
+        Cursor *clocks = format_cursor_open(&file, STREAM_CLOCKS);
+        script->variations |= format_cursor_next(clocks) ? VARIES_CLOCKS : 0;
+        format_cursor_close(clocks);
         if (file.status.polls)
-            script->sways |= SWAY_POLLS;
+            script->variations |= VARIES_POLLS;
     }
-    log_rank_close(&file);
+    format_rank_close(&file);
     return read;
 }
 

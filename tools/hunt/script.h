@@ -1,9 +1,9 @@
-/* What a recorded run decided, in the terms that a plan (liblog/plan.h) can ask for again. */
+/* What a recorded run decided, in the terms that a plan (libcontrol/plan.h) can ask for again. */
 #ifndef TOOLS_HUNT_SCRIPT_H
 #define TOOLS_HUNT_SCRIPT_H
 
-#include "liblog/plan.h"
-#include "tools/record.h"
+#include "libcontrol/plan.h"
+#include "libformat/record.h"
 
 /* A run with more moves than this has no script, and so is left to chaos. */
 enum { SCRIPT_MAX_MOVES = 1 << 21 };
@@ -12,11 +12,11 @@ enum { SCRIPT_MAX_MOVES = 1 << 21 };
 
 /* What a program can branch on besides its matches. */
 enum {
-    SWAY_POLLS = 1 << 0,
-    SWAY_CHOICES = 1 << 1, /* the -any and -some calls */
-    SWAY_CLOCKS = 1 << 2,
-    SWAY_THREADS = 1 << 3, /* their moves have no fixed order, so no plan can be made */
-    SWAY_OTHER = 1 << 4,   /* one-sided calls, and calls that are not reproduced */
+    VARIES_POLLS = 1 << 0,
+    VARIES_CHOICES = 1 << 1, /* the -any and -some calls */
+    VARIES_CLOCKS = 1 << 2,
+    VARIES_THREADS = 1 << 3, /* their moves have no fixed order, so no plan can be made */
+    VARIES_OTHER = 1 << 4,   /* one-sided calls, and calls that are not reproduced */
 };
 
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct {
     int size;
     RankScript *ranks;
     size_t move_count;
-    unsigned sways;
+    unsigned variations;
     unsigned shares; /* owners besides the first */
 } Script;
 

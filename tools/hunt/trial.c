@@ -9,10 +9,10 @@
 
 #include "tools/analysis/order.h"
 #include "tools/hunt/folder.h"
-#include "tools/recording.h"
-#include "tools/replay.h"
-#include "tools/terminal.h"
-#include "tools/folder.h"
+#include "tools/supervise/recording.h"
+#include "tools/supervise/replay.h"
+#include "tools/util/terminal.h"
+#include "tools/util/folder.h"
 
 enum { RETRY_FACTOR = 4 };
 
@@ -37,7 +37,7 @@ static bool is_overdue(const Ground *ground)
 static bool record(const Ground *ground, const Trial *trial, Steering steering,
                    RecordingResult *result)
 {
-    char *plans = log_format(steering.plan ? "MPIRR_STEER=%s" : "MPIRR_STEER", trial->dir);
+    char *plans = base_format(steering.plan ? "MPIRR_STEER=%s" : "MPIRR_STEER", trial->dir);
     char *variables[] = {plans, steering.chaos || ground->unbuffered ? NULL : "MPIRR_CHAOS", NULL};
     RecordingSpec spec = {.dir = trial->record_dir,
                           .hang_timeout = ground->hang_timeout,
@@ -91,12 +91,12 @@ static void judge_by_check(const Ground *ground, Trial *trial)
     if (tool_job_interruption()) {
         trial->kind = TRIAL_STOPPED;
     } else if (status < 0 || status == CANNOT_EXECUTE || status == NOT_FOUND) {
-        log_remark("cannot run the check '%s'", ground->check);
+        base_remark("cannot run the check '%s'", ground->check);
         trial->kind = TRIAL_ERROR;
     } else if (status != 0) {
         trial->kind = TRIAL_FAILED;
         trial->check_failed = true;
-        trial->headline = log_format("the job finished, and the check exited with %d", status);
+        trial->headline = base_format("the job finished, and the check exited with %d", status);
     }
 }
 
@@ -114,41 +114,41 @@ static bool keeps_order(Trial *trial)
 
 /* A receive that was forced blindly and has not matched may be what the job waits for. One that is
  * still owed has been passed over by a message that it should have taken. */
-static bool is_legal(Trial *trial, const Story *story, bool astray)
+static bool is_legal(Trial *trial, const RunSummary *summary, bool astray)
 {
-    if (!hunt_folder_has(log_format(PLAN_BLIND_FORMAT, trial->dir)))
+    if (!hunt_folder_has(base_format(PLAN_BLIND_FORMAT, trial->dir)))
         return true;
-    if (astray || (story->outcome != OUTCOME_FAILED && !trial->followed))
+    if (astray || (summary->outcome != OUTCOME_FAILED && !trial->followed))
         return false;
-    for (int rank = 0; rank < story->record->size; rank++)
-        if (story->ranks[rank].debts)
+    for (int rank = 0; rank < summary->record->size; rank++)
+        if (summary->ranks[rank].debts)
             return false;
     return trial->kind == TRIAL_PASSED || keeps_order(trial);
 }
 
 static void judge(const Ground *ground, Trial *trial, const Record *record, const Script *plan)
 {
-    Story story;
-    tool_story_read(&story, record);
-    trial->outcome = story.outcome;
+    RunSummary summary;
+    tool_summary_read(&summary, record);
+    trial->outcome = summary.outcome;
     trial->script = hunt_script_read(record);
-    bool astray = hunt_folder_has(log_format(PLAN_ASTRAY_FORMAT, trial->dir));
+    bool astray = hunt_folder_has(base_format(PLAN_ASTRAY_FORMAT, trial->dir));
     trial->followed = plan && !astray && hunt_plan_was_followed(plan, trial->script);
     trial->kind = TRIAL_FAILED;
-    if (story.outcome != OUTCOME_FINISHED)
-        trial->headline = tool_story_headline(&story);
-    else if (story.status != 0)
+    if (summary.outcome != OUTCOME_FINISHED)
+        trial->headline = tool_summary_headline(&summary);
+    else if (summary.status != 0)
         trial->headline =
-            log_format("the ranks finished, and the command exited with %d", story.status);
+            base_format("the ranks finished, and the command exited with %d", summary.status);
     else
         trial->kind = TRIAL_PASSED;
-    if (story.first_failed >= 0 && story.ranks[story.first_failed].place)
-        trial->place = log_format("%s", story.ranks[story.first_failed].place);
+    if (summary.first_failed >= 0 && summary.ranks[summary.first_failed].place)
+        trial->place = base_format("%s", summary.ranks[summary.first_failed].place);
     if (trial->kind == TRIAL_PASSED && ground->check)
         judge_by_check(ground, trial);
-    if (trial->kind <= TRIAL_FAILED && !is_legal(trial, &story, astray))
+    if (trial->kind <= TRIAL_FAILED && !is_legal(trial, &summary, astray))
         trial->kind = TRIAL_VOID;
-    tool_story_free(&story);
+    tool_summary_free(&summary);
 }
 
 static void run(Ground *ground, Trial *trial, Steering steering)
@@ -156,7 +156,7 @@ static void run(Ground *ground, Trial *trial, Steering steering)
     double patience =
         (ground->plain_seconds + EXTRA_PATIENCE) * (steering.retries ? RETRY_FACTOR : 1);
     if (mkdir(trial->dir, 0777) != 0) {
-        log_remark("cannot create %s: %s", trial->dir, strerror(errno));
+        base_remark("cannot create %s: %s", trial->dir, strerror(errno));
         return;
     }
     if (steering.plan && !hunt_plan_write(steering.plan, patience, trial->dir))
@@ -171,9 +171,9 @@ static void run(Ground *ground, Trial *trial, Steering steering)
     Record opened;
     if (!ended || tool_job_interruption()) {
         trial->kind = TRIAL_STOPPED;
-    } else if (result.dir && !result.incomplete && tool_record_open(&opened, result.dir)) {
+    } else if (result.dir && !result.incomplete && format_record_open(&opened, result.dir)) {
         judge(ground, trial, &opened, steering.plan);
-        tool_record_close(&opened);
+        format_record_close(&opened);
     }
     free(result.dir);
 }
@@ -181,21 +181,21 @@ static void run(Ground *ground, Trial *trial, Steering steering)
 Trial *hunt_trial_run(Ground *ground, Steering steering)
 {
     static const char *const words[] = {"passed", "failed", "void", "stopped", "error"};
-    Trial *trial = log_alloc(1, sizeof *trial);
+    Trial *trial = base_alloc(1, sizeof *trial);
     trial->kind = TRIAL_ERROR;
     trial->method = steering.plan ? "directed" : steering.chaos ? "chaos" : "plain";
-    trial->dir = log_format("%s/%u", ground->dir, ++ground->started);
-    trial->record_dir = log_format("%s/record", trial->dir);
+    trial->dir = base_format("%s/%u", ground->dir, ++ground->started);
+    trial->record_dir = base_format("%s/record", trial->dir);
     if (is_overdue(ground) || tool_job_interruption())
         trial->kind = TRIAL_STOPPED;
     else
         run(ground, trial, steering);
     if (ground->verbose) {
         tool_progress_end();
-        log_remark("%s, %s: %s%s", ground->activity, trial->method, words[trial->kind],
-                   steering.plan && !trial->followed && trial->kind == TRIAL_PASSED
-                       ? ", having left the plan"
-                       : "");
+        base_remark("%s, %s: %s%s", ground->activity, trial->method, words[trial->kind],
+                    steering.plan && !trial->followed && trial->kind == TRIAL_PASSED
+                        ? ", having left the plan"
+                        : "");
     }
     if (trial->kind == TRIAL_ERROR)
         hunt_trial_print_output(trial);
@@ -221,9 +221,9 @@ Trace *hunt_trial_trace(Trial *trial)
 {
     Record record;
     if (!trial->traced && !tool_job_interruption() &&
-        tool_record_open(&record, trial->record_dir)) {
+        format_record_open(&record, trial->record_dir)) {
         trial->trace = analysis_trace_get(&record, NULL, TRACE_POSITIONS | TRACE_QUIET);
-        tool_record_close(&record);
+        format_record_close(&record);
     }
     trial->traced = true;
     return trial->trace;
@@ -240,19 +240,19 @@ bool hunt_trial_fails_alike(const Trial *a, const Trial *b)
 char *hunt_trial_confirm(const Ground *ground, const Trial *trial)
 {
     Record record;
-    if (!tool_record_open(&record, trial->record_dir))
-        return log_format("the record cannot be read");
+    if (!format_record_open(&record, trial->record_dir))
+        return base_format("the record cannot be read");
     ReplaySpec spec = {
         .record = &record,
         .job = {.output = hunt_folder_create(trial->dir, "replayed"), .silent = true}};
     Verdict verdict = tool_replay_run(&spec);
     close(spec.job.output);
-    tool_record_close(&record);
+    format_record_close(&record);
     if (!tool_verdict_is_faithful(&verdict))
         return verdict.report;
     free(verdict.report);
     if (trial->check_failed && run_check(ground, trial, "replayed", "recheck") == 0)
-        return log_format("the replay is faithful, but passes the check");
+        return base_format("the replay is faithful, but passes the check");
     return NULL;
 }
 

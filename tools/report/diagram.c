@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "liblog/describe.h"
+#include "libformat/describe.h"
 #include "tools/export/timeline.h"
 
 enum {
@@ -25,7 +25,7 @@ static void add_row(Diagram *diagram, int rank, int limit)
     if (rank < 0 || diagram->kept[rank] || diagram->row_count >= limit ||
         (diagram->allowed.ranks && !diagram->allowed.ranks[rank]))
         return;
-    diagram->kept[rank] = log_alloc(diagram->trace->ranks[rank].call_count, sizeof(bool));
+    diagram->kept[rank] = base_alloc(diagram->trace->ranks[rank].call_count, sizeof(bool));
     diagram->row_count++;
 }
 
@@ -85,7 +85,7 @@ static void keep_around(Diagram *diagram, int rank, uint32_t call)
 void report_diagram_init(Diagram *diagram, const Trace *trace, const TraceFilter *filter)
 {
     *diagram = (Diagram){.trace = trace, .allowed = *filter, .focus = trace->duration};
-    diagram->kept = (bool **)log_alloc((size_t)trace->size, sizeof(bool *));
+    diagram->kept = (bool **)base_alloc((size_t)trace->size, sizeof(bool *));
     const TraceRank *failed = trace->failure.rank < 0 ? NULL : &trace->ranks[trace->failure.rank];
     if (failed && failed->call_count)
         diagram->focus = failed->calls[failed->call_count - 1].end;
@@ -111,7 +111,7 @@ static void describe_race(Diagram *diagram, const Race *race)
         json_array_append_new(rivals,
                               json_pack("[iI]", rival->sender, (json_int_t)rival->send_call));
     }
-    MapEntry *entry = log_map_put(&diagram->rivals, race->receive, 0);
+    MapEntry *entry = base_map_put(&diagram->rivals, race->receive, 0);
     json_decref(entry->pointer);
     entry->pointer =
         json_pack("[bIo]", race->before_failure, (json_int_t)race->rival_count, rivals);
@@ -148,7 +148,7 @@ static json_t *site_json(const Trace *trace, const TraceSite *site)
     json_t *json = report_place(trace, name, site->place);
     json_object_set_new(json, "class", json_string(export_class_name(export_site_class(site))));
     if (site->thread)
-        json_object_set_new(json, "thread", tool_json_take(log_describe_thread(site->thread)));
+        json_object_set_new(json, "thread", tool_json_take(format_describe_thread(site->thread)));
     free(name);
     return json;
 }
@@ -189,7 +189,7 @@ typedef struct {
 
 static void propose(const Diagram *diagram, Candidates *list, uint32_t index, uint64_t time)
 {
-    list->items = log_reserve(list->items, &list->capacity, list->count + 1, sizeof(Candidate));
+    list->items = base_reserve(list->items, &list->capacity, list->count + 1, sizeof(Candidate));
     list->items[list->count++] =
         (Candidate){MAX(time, diagram->focus) - MIN(time, diagram->focus), index};
 }
@@ -254,7 +254,7 @@ static json_t *race_json(const Diagram *diagram, uint32_t receive)
                   taken == TRACE_NONE ? json_null()
                                       : json_pack("[iI]", trace->messages[taken].sender,
                                                   (json_int_t)trace->messages[taken].send_call));
-    json_array_extend(race, log_map_get(&diagram->rivals, receive, 0));
+    json_array_extend(race, base_map_get(&diagram->rivals, receive, 0));
     return race;
 }
 
@@ -290,7 +290,7 @@ json_t *report_diagram_finish(Diagram *diagram, const Races *races)
 
     json_t *rows = json_array();
     json_t *sites = json_array();
-    uint32_t *numbers = log_alloc(trace->site_count, sizeof *numbers);
+    uint32_t *numbers = base_alloc(trace->site_count, sizeof *numbers);
     for (int rank = 0; rank < trace->size; rank++)
         if (diagram->kept[rank])
             json_array_append_new(rows, row_json(diagram, rank, sites, numbers));
@@ -304,7 +304,7 @@ json_t *report_diagram_finish(Diagram *diagram, const Races *races)
     free(numbers);
     for (size_t i = 0; i < diagram->rivals.capacity; i++)
         json_decref(diagram->rivals.entries[i].pointer);
-    log_map_clear(&diagram->rivals);
+    base_map_clear(&diagram->rivals);
     for (int rank = 0; rank < trace->size; rank++)
         free(diagram->kept[rank]);
     free((void *)diagram->kept);

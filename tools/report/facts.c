@@ -5,9 +5,9 @@
 
 #include "tools/analysis/ledger.h"
 #include "tools/report/diagram.h"
-#include "tools/launch.h"
-#include "tools/story.h"
-#include "tools/symbols.h"
+#include "tools/launch/launch.h"
+#include "tools/outcome/summary.h"
+#include "tools/util/symbols.h"
 
 enum { LONGEST_NAME = 300, LONGEST_PASSAGE = 16000, MOST_SENDS = 6, MOST_UNRECEIVED = 10 };
 
@@ -16,7 +16,7 @@ static json_t *clipped(const char *text, int limit)
     size_t length = strlen(text);
     if (length <= (size_t)limit)
         return tool_json_text(text);
-    return tool_json_take(log_format("%.*s ... %s", limit / 2, text, text + length - limit / 2));
+    return tool_json_take(base_format("%.*s ... %s", limit / 2, text, text + length - limit / 2));
 }
 
 json_t *report_text(const char *text)
@@ -40,7 +40,7 @@ json_t *report_place(const Trace *trace, const char *call, uint32_t place)
 
 static json_t *ranks_json(const Trace *trace, const bool *included)
 {
-    int *ranks = log_alloc((size_t)trace->size, sizeof *ranks);
+    int *ranks = base_alloc((size_t)trace->size, sizeof *ranks);
     size_t count = 0;
     for (int rank = 0; rank < trace->size; rank++)
         if (included[rank])
@@ -71,12 +71,12 @@ static json_t *group_json(const Trace *trace, const RaceGroup *group)
     for (size_t i = 0; i < MIN(group->send_count, MOST_SENDS); i++) {
         const RaceSend *send = &group->sends[i];
         json_array_append_new(sends,
-                              merged(report_place(trace, log_call_name(send->call), send->place),
+                              merged(report_place(trace, format_call_name(send->call), send->place),
                                      json_pack("{sI sI so}", "matched", (json_int_t)send->matched,
                                                "rivalled", (json_int_t)send->rivalled, "ranks",
                                                ranks_json(trace, send->senders))));
     }
-    json_t *json = merged(report_place(trace, log_call_name(group->call), group->place),
+    json_t *json = merged(report_place(trace, format_call_name(group->call), group->place),
                           tally_json(trace, group->count, group->before_failure, group->ranks));
     return merged(json, json_pack("{ss so sI sI}", "kind", kinds[group->kind], "sends", sends,
                                   "sendCount", (json_int_t)group->send_count, "example",
@@ -93,7 +93,7 @@ static json_t *races_json(const Trace *trace, const Races *races)
         const ChoiceGroup *choice = &races->choices[i];
         json_array_append_new(
             choices,
-            merged(report_place(trace, log_call_name(choice->call), choice->place),
+            merged(report_place(trace, format_call_name(choice->call), choice->place),
                    tally_json(trace, choice->count, choice->before_failure, choice->ranks)));
     }
     return json_pack("{sI sI so sI so sI}", "count", (json_int_t)races->count, "wildcards",
@@ -115,7 +115,7 @@ static json_t *unreceived_json(const Trace *trace)
         const TraceMessage *first = &trace->messages[group->first.message];
         const TraceSite *site = analysis_call_site(trace, first->sender, first->send_call);
         json_array_append_new(
-            lines, merged(report_place(trace, log_call_name(site->call), site->place),
+            lines, merged(report_place(trace, format_call_name(site->call), site->place),
                           json_pack("{sI si si si}", "count", (json_int_t)group->count, "from",
                                     first->sender, "to", first->receiver, "tag", first->tag)));
     }
@@ -124,11 +124,11 @@ static json_t *unreceived_json(const Trace *trace)
                      lines, "lineCount", line_count);
 }
 
-static json_t *backtrace_json(const Story *story)
+static json_t *backtrace_json(const RunSummary *summary)
 {
-    if (!story->failure)
+    if (!summary->failure)
         return json_array();
-    json_t *frames = tool_symbols_json(&story->failure->ending.backtrace);
+    json_t *frames = tool_symbols_json(&summary->failure->ending.backtrace);
     for (size_t i = 0; i < json_array_size(frames); i++) {
         json_t *frame = json_array_get(frames, i);
         const char *function = json_string_value(json_object_get(frame, "function"));
@@ -140,20 +140,20 @@ static json_t *backtrace_json(const Story *story)
 
 static json_t *ending_json(const Record *record)
 {
-    Story story;
-    tool_story_read(&story, record);
+    RunSummary summary;
+    tool_summary_read(&summary, record);
     Text ranks;
-    tool_story_print_ranks(tool_text_open(&ranks), &story);
+    tool_summary_print_ranks(tool_text_open(&ranks), &summary);
     json_t *unreproduced = json_array();
     for (unsigned call = 0; call < CALL_COUNT; call++)
-        if (story.warnings[call])
-            json_array_append_new(unreproduced, json_string(log_call_name(call)));
-    json_t *json =
-        json_pack("{ss so si si so so so}", "outcome", tool_story_outcome_name(story.outcome),
-                  "summary", take_passage(tool_story_headline(&story)), "status", story.status,
-                  "rank", story.first_failed, "backtrace", backtrace_json(&story), "ranks",
-                  take_passage(tool_text_close(&ranks)), "unreproduced", unreproduced);
-    tool_story_free(&story);
+        if (summary.warnings[call])
+            json_array_append_new(unreproduced, json_string(format_call_name(call)));
+    json_t *json = json_pack(
+        "{ss so si si so so so}", "outcome", tool_summary_outcome_name(summary.outcome), "summary",
+        take_passage(tool_summary_headline(&summary)), "status", summary.status, "rank",
+        summary.first_failed, "backtrace", backtrace_json(&summary), "ranks",
+        take_passage(tool_text_close(&ranks)), "unreproduced", unreproduced);
+    tool_summary_free(&summary);
     return json;
 }
 
@@ -164,12 +164,12 @@ static json_t *run_json(const Record *record, const Trace *trace)
         calls += trace->ranks[rank].call_count;
     Words command = {0};
     tool_launch_recorded(record, &command);
-    json_t *json = json_pack("{ss so so so so si sI sI}", "creator", PACKAGE_STRING, "program",
-                             report_text(trace->program), "command",
-                             take_passage(tool_text_command(command.items)), "mpi",
-                             report_text(tool_record_get(record, "mpi", "")), "time",
-                             report_text(tool_record_get(record, "time", "")), "size", trace->size,
-                             "calls", calls, "messages", (json_int_t)trace->message_count);
+    json_t *json = json_pack(
+        "{ss so so so so si sI sI}", "creator", PACKAGE_STRING, "program",
+        report_text(trace->program), "command", take_passage(tool_text_command(command.items)),
+        "mpi", report_text(format_record_get(record, "mpi", "")), "time",
+        report_text(format_record_get(record, "time", "")), "size", trace->size, "calls", calls,
+        "messages", (json_int_t)trace->message_count);
     tool_words_free(&command);
     return json;
 }
@@ -186,6 +186,6 @@ json_t *report_facts(const Record *record, Trace *trace, const TraceFilter *filt
                               report_diagram_finish(&diagram, &races));
     analysis_races_free(&races);
     if (!facts)
-        log_fatal("out of memory");
+        base_fatal("out of memory");
     return facts;
 }

@@ -1,4 +1,3 @@
-tools_mpirr_SOURCES += tools/commands/report.c
 tools_libtools_a_SOURCES += \
     tools/report/diagram.c tools/report/diagram.h \
     tools/report/facts.c \
@@ -16,11 +15,6 @@ REPORT_FILES = \
     tools/report/scene.js \
     tools/report/traffic.js
 EXTRA_DIST += $(REPORT_FILES)
-BUILT_SOURCES += $(REPORT_FILES:=.inc)
-CLEANFILES += $(REPORT_FILES:=.inc)
-tools/report/libtools_a-page.$(OBJEXT): $(REPORT_FILES:=.inc)
 
-# A file's bytes and a NUL, as the initialiser of an array.
-tools/report/%.inc: tools/report/%
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< >$@.bytes && \
-	    sed -e 's/[0-9][0-9]*/&,/g' -e '$$s/$$/ 0/' $@.bytes >$@ && rm $@.bytes
+# page.c embeds them, which the compiler's list of dependencies does not show.
+tools/report/libtools_a-page.$(OBJEXT): $(REPORT_FILES)

@@ -3,31 +3,20 @@
 
 #include "tools/report/report.h"
 
-/* make turns each file into a list of its bytes. */
-static const unsigned char page_html[] = {
-#include "tools/report/page.html.inc"
-};
-static const unsigned char page_css[] = {
-#include "tools/report/page.css.inc"
-};
-static const unsigned char common_js[] = {
-#include "tools/report/common.js.inc"
-};
-static const unsigned char scene_js[] = {
-#include "tools/report/scene.js.inc"
-};
-static const unsigned char painter_js[] = {
-#include "tools/report/painter.js.inc"
-};
-static const unsigned char diagram_js[] = {
-#include "tools/report/diagram.js.inc"
-};
-static const unsigned char traffic_js[] = {
-#include "tools/report/traffic.js.inc"
-};
-static const unsigned char page_js[] = {
-#include "tools/report/page.js.inc"
-};
+/* Defines `name` as the text of a file in this folder. */
+#define EMBED(name, file)                                                                          \
+    __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" SRCDIR "/tools/report/" file            \
+            "\"\n.byte 0\n.popsection");                                                           \
+    extern const unsigned char name[] __attribute__((visibility("hidden")))
+
+EMBED(page_html, "page.html");
+EMBED(page_css, "page.css");
+EMBED(common_js, "common.js");
+EMBED(scene_js, "scene.js");
+EMBED(painter_js, "painter.js");
+EMBED(diagram_js, "diagram.js");
+EMBED(traffic_js, "traffic.js");
+EMBED(page_js, "page.js");
 
 #define SCRIPT(name) "<script src=\"" #name ".js\"></script>", "<script>\n", name##_js, "</script>"
 

@@ -8,8 +8,8 @@
 
 #include "tools/analysis/races.h"
 #include "tools/export/output.h"
-#include "tools/json.h"
-#include "tools/record.h"
+#include "tools/util/json.h"
+#include "libformat/record.h"
 
 enum { REPORT_GROUPS = 30, REPORT_RIVALS = 8 };
 

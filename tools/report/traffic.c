@@ -19,8 +19,8 @@ json_t *report_traffic(const Trace *trace)
     int block = howmany(trace->size, MOST_SIDE);
     int side = howmany(trace->size, block);
     size_t count = (size_t)side * (size_t)side;
-    double *messages = log_alloc(count, sizeof *messages);
-    double *bytes = log_alloc(count, sizeof *bytes);
+    double *messages = base_alloc(count, sizeof *messages);
+    double *bytes = base_alloc(count, sizeof *bytes);
     for (uint32_t i = 0; i < trace->message_count; i++) {
         const TraceMessage *message = &trace->messages[i];
         if (message->receiver < 0)

@@ -3,18 +3,18 @@
 #include <stdlib.h>
 
 #include "tools/solo/solo.h"
-#include "tools/symbols.h"
-#include "tools/terminal.h"
+#include "tools/util/symbols.h"
+#include "tools/util/terminal.h"
 
 enum { EXIT_DAMAGED = 1 };
 
 char *tool_solo_ending(const RankStatus *status)
 {
-    char *ending = tool_story_ending(status);
+    char *ending = tool_summary_ending(status);
     char *place = tool_symbols_place(&status->ending.backtrace);
-    char *text = log_format("%s %s call %" PRIu64 "%s%s", ending,
-                            status->threads[0].state == ACTIVITY_INSIDE ? "at" : "after",
-                            status->calls, place ? ", in " : "", place ? place : "");
+    char *text = base_format("%s %s call %" PRIu64 "%s%s", ending,
+                             status->threads[0].state == ACTIVITY_INSIDE ? "at" : "after",
+                             status->calls, place ? ", in " : "", place ? place : "");
     free(place);
     free(ending);
     return text;
@@ -23,20 +23,22 @@ char *tool_solo_ending(const RankStatus *status)
 static void print_json(const RankFile *file)
 {
     const Meta *meta = &file->meta;
-    json_t *object = json_pack(
-        "{so si si si so so sb sI sI sI sb so so so}", "extract", tool_json_text(file->path),
-        "format", LOG_FORMAT_VERSION, "rank", file->rank, "size", file->size, "command",
-        tool_json_meta(meta, "arg"), "directory", tool_json_text(log_meta_get(meta, "cwd", NULL)),
-        "rebuilt", tool_symbols_program_rebuilt(meta), "bytes", (json_int_t)file->file_size,
-        "received_bytes", (json_int_t)log_meta_number(meta, "received", 0), "calls",
-        (json_int_t)file->status.calls, "failed", log_status_failed(&file->status), "ending",
-        tool_json_take(tool_solo_ending(&file->status)), "backtrace",
-        tool_symbols_json(&file->status.ending.backtrace), "environment",
-        tool_json_meta(meta, "env"));
+    json_t *object =
+        json_pack("{so si si si so so sb sI sI sI sb so so so}", "extract",
+                  tool_json_text(file->path), "format", LOG_FORMAT_VERSION, "rank", file->rank,
+                  "size", file->size, "command", tool_json_meta(meta, "arg"), "directory",
+                  tool_json_text(format_meta_get(meta, "cwd", NULL)), "rebuilt",
+                  tool_symbols_program_rebuilt(meta), "bytes", (json_int_t)file->file_size,
+                  "received_bytes", (json_int_t)format_meta_number(meta, "received", 0), "calls",
+                  (json_int_t)file->status.calls, "failed", format_status_failed(&file->status),
+                  "ending", tool_json_take(tool_solo_ending(&file->status)), "backtrace",
+                  tool_symbols_json(&file->status.ending.backtrace), "environment",
+                  tool_json_meta(meta, "env"));
     static const char *const copied[] = {"run",  "program", "build_id", "mpi",    "abi",
                                          "host", "stdin",   "outcome",  "summary"};
     for (size_t i = 0; i < COUNT_OF(copied); i++)
-        json_object_set_new(object, copied[i], tool_json_text(log_meta_get(meta, copied[i], NULL)));
+        json_object_set_new(object, copied[i],
+                            tool_json_text(format_meta_get(meta, copied[i], NULL)));
     tool_json_print(object);
 }
 
@@ -44,27 +46,28 @@ static void print_text(const RankFile *file)
 {
     const Meta *meta = &file->meta;
     Words command = {0};
-    for (const char *word = NULL; (word = log_meta_next(meta, "arg", word));)
-        tool_words_add(&command, log_format("%s", word));
+    for (const char *word = NULL; (word = format_meta_next(meta, "arg", word));)
+        tool_words_add(&command, base_format("%s", word));
     char *size = tool_text_size((uint64_t)file->file_size);
-    char *received = tool_text_size((uint64_t)log_meta_number(meta, "received", 0));
-    tool_text_row("extract", log_format("%s, rank %d of %d, format %d", file->path, file->rank,
-                                        file->size, LOG_FORMAT_VERSION));
-    tool_text_row("runs", command.count ? tool_text_command(command.items) : log_format("unknown"));
-    tool_text_row("directory", log_format("%s", log_meta_get(meta, "cwd", "unknown")));
+    char *received = tool_text_size((uint64_t)format_meta_number(meta, "received", 0));
+    tool_text_row("extract", base_format("%s, rank %d of %d, format %d", file->path, file->rank,
+                                         file->size, LOG_FORMAT_VERSION));
+    tool_text_row("runs",
+                  command.count ? tool_text_command(command.items) : base_format("unknown"));
+    tool_text_row("directory", base_format("%s", format_meta_get(meta, "cwd", "unknown")));
     tool_text_row("program",
-                  log_format("%s%s", log_meta_get(meta, "program", "unknown"),
-                             tool_symbols_program_rebuilt(meta) ? " (rebuilt since)" : ""));
-    tool_text_row("MPI", log_format("%s", log_meta_get(meta, "mpi", "unknown")));
-    tool_text_row("host", log_format("%s", log_meta_get(meta, "host", "unknown")));
-    tool_text_row("stdin", log_format("%s", log_meta_get(meta, "stdin", "unknown")));
-    tool_text_row("size", log_format("%s, for %s received in %" PRIu64 " calls", size, received,
-                                     file->status.calls));
-    tool_text_row("job", log_format("%s", log_meta_get(meta, "summary", "unknown")));
+                  base_format("%s%s", format_meta_get(meta, "program", "unknown"),
+                              tool_symbols_program_rebuilt(meta) ? " (rebuilt since)" : ""));
+    tool_text_row("MPI", base_format("%s", format_meta_get(meta, "mpi", "unknown")));
+    tool_text_row("host", base_format("%s", format_meta_get(meta, "host", "unknown")));
+    tool_text_row("stdin", base_format("%s", format_meta_get(meta, "stdin", "unknown")));
+    tool_text_row("size", base_format("%s, for %s received in %" PRIu64 " calls", size, received,
+                                      file->status.calls));
+    tool_text_row("job", base_format("%s", format_meta_get(meta, "summary", "unknown")));
     printf("\nrank %d ", file->rank);
     tool_text_put(stdout, tool_solo_ending(&file->status));
     putchar('\n');
-    if (log_status_failed(&file->status))
+    if (format_status_failed(&file->status))
         tool_symbols_print(stdout, &file->status.ending.backtrace);
     free(size);
     free(received);
@@ -80,7 +83,7 @@ int tool_solo_info(const char *name, bool json)
         print_json(&file);
     else
         print_text(&file);
-    log_rank_close(&file);
+    format_rank_close(&file);
     return 0;
 }
 
@@ -91,7 +94,7 @@ static void print_check(const RankFile *file, bool json)
         json_t *problems = json_array();
         if (!intact)
             json_array_append_new(problems,
-                                  json_pack("{ss sn so}", "kind", log_result_name(file->damage),
+                                  json_pack("{ss sn so}", "kind", format_result_name(file->damage),
                                             "rank", "message", tool_json_text(file->problem)));
         tool_json_print(json_pack("{so sb sb so}", "extract", tool_json_text(file->path), "ok",
                                   intact, "replayable", intact, "problems", problems));
@@ -113,14 +116,14 @@ int tool_solo_check(const char *name, bool json)
     if (!path)
         return EXIT_MPIRR;
     RankFile file;
-    int status = log_extract_open(&file, path) ? 0 : EXIT_DAMAGED;
+    int status = format_extract_open(&file, path) ? 0 : EXIT_DAMAGED;
     if (file.damage == LOG_NOT_RECORD || file.damage == LOG_UNREADABLE) {
-        log_remark("%s", file.problem);
+        base_remark("%s", file.problem);
         status = EXIT_MPIRR;
     } else {
         print_check(&file, json);
     }
-    log_rank_close(&file);
+    format_rank_close(&file);
     free(path);
     return status;
 }

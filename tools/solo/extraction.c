@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "liblog/lane.h"
-#include "liblog/writer.h"
-#include "tools/folder.h"
+#include "libformat/lane.h"
+#include "libformat/writer.h"
+#include "tools/util/folder.h"
 
 enum { EXTRACT_VERSION = 1, CHUNK = 65536 };
 
@@ -20,12 +20,12 @@ typedef struct {
     const bool *chosen;
     const char *output;
     char *folder; /* absolute */
-    Meta story;   /* the keys that tell how the job ended */
+    Meta summary; /* the keys that tell how the job ended */
 } Extraction;
 
 static bool fail_to_write(const Extraction *extraction)
 {
-    log_remark("cannot write %s: %s", extraction->output, strerror(errno));
+    base_remark("cannot write %s: %s", extraction->output, strerror(errno));
     return false;
 }
 
@@ -33,15 +33,15 @@ static bool fail_to_write(const Extraction *extraction)
 static const char *input_of(const Record *record, int rank)
 {
     bool gets_it = rank == 0;
-    for (const char *word = NULL; (word = log_meta_next(&record->job, "arg", word));)
+    for (const char *word = NULL; (word = format_meta_next(&record->job, "arg", word));)
         gets_it |= strcmp(basename(word), "srun") == 0 || strcmp(word, "--stdin") == 0 ||
                    strcmp(word, "-stdin") == 0;
-    return gets_it ? log_meta_get(&record->job, "stdin", "terminal") : "empty";
+    return gets_it ? format_meta_get(&record->job, "stdin", "terminal") : "empty";
 }
 
 static bool copy_input(Spool *spool, const Record *record)
 {
-    char *path = log_format(STDIN_FILE_FORMAT, record->name);
+    char *path = base_format(STDIN_FILE_FORMAT, record->name);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     free(path);
     if (fd < 0)
@@ -49,7 +49,7 @@ static bool copy_input(Spool *spool, const Record *record)
     char data[CHUNK];
     ssize_t size;
     while ((size = read(fd, data, sizeof data)) > 0 &&
-           log_spool_put(spool, LANE_INPUT, data, (size_t)size))
+           format_spool_put(spool, LANE_INPUT, data, (size_t)size))
         continue;
     close(fd);
     return size == 0;
@@ -59,19 +59,19 @@ static bool copy_clocks(BlockFile *out, const RankFile *file)
 {
     BlockFile at = {.fd = file->fd};
     for (BlockHeader header; at.position < file->good.position;)
-        if (log_block_next(&at, &header) != LOG_OK ||
-            (header.type == STREAM_CLOCKS && !log_block_copy(&at, &header, out)))
+        if (format_block_next(&at, &header) != LOG_OK ||
+            (header.type == STREAM_CLOCKS && !format_block_copy(&at, &header, out)))
             return false;
     const Model *rest = file->tail ? &file->tail->streams[STREAM_CLOCKS] : NULL;
-    return !rest || rest->run_count == 0 || log_model_append(out, STREAM_CLOCKS, rest);
+    return !rest || rest->run_count == 0 || format_model_append(out, STREAM_CLOCKS, rest);
 }
 
 static bool write_start(Spool *spool, RankFile *file, const Extraction *extraction)
 {
-    log_meta_add_number(&file->meta, "extract", EXTRACT_VERSION);
-    log_meta_add(&file->meta, "stdin", input_of(extraction->record, file->rank));
+    format_meta_add_number(&file->meta, "extract", EXTRACT_VERSION);
+    format_meta_add(&file->meta, "stdin", input_of(extraction->record, file->rank));
     return getrandom(&spool->file.file_id, sizeof spool->file.file_id, 0) > 0 &&
-           log_meta_append(&spool->file, &file->meta);
+           format_meta_append(&spool->file, &file->meta);
 }
 
 static bool write_end(Spool *spool, RankFile *file, const Extraction *extraction)
@@ -84,18 +84,18 @@ static bool write_end(Spool *spool, RankFile *file, const Extraction *extraction
                    (strcmp(input_of(extraction->record, file->rank), "kept") != 0 ||
                     copy_input(spool, extraction->record));
     for (int lane = 0; lane < LANE_COUNT && written; lane++)
-        written = spool->sizes[lane] <= LANE_BLOCK && log_spool_seal(spool, (Lane)lane);
+        written = spool->sizes[lane] <= LANE_BLOCK && format_spool_seal(spool, (Lane)lane);
     Meta totals = {0};
-    log_meta_add_number(&totals, "notes", (long long)spool->totals.notes);
-    log_meta_add_number(&totals, "received", (long long)spool->totals.received);
-    log_meta_add_number(&totals, "sent_digest", spool->totals.digest);
-    log_meta_add_number(&totals, "buffering", spool->buffering);
+    format_meta_add_number(&totals, "notes", (long long)spool->totals.notes);
+    format_meta_add_number(&totals, "received", (long long)spool->totals.received);
+    format_meta_add_number(&totals, "sent_digest", spool->totals.digest);
+    format_meta_add_number(&totals, "buffering", spool->buffering);
     written = written && copy_clocks(&spool->file, file) &&
-              log_meta_append(&spool->file, &totals) &&
-              log_meta_append(&spool->file, &extraction->story) &&
-              log_block_append(&spool->file, BLOCK_STATUS,
-                               &(Column){&file->status, sizeof file->status}, 1);
-    log_meta_free(&totals);
+              format_meta_append(&spool->file, &totals) &&
+              format_meta_append(&spool->file, &extraction->summary) &&
+              format_block_append(&spool->file, BLOCK_STATUS,
+                                  &(Column){&file->status, sizeof file->status}, 1);
+    format_meta_free(&totals);
     return written;
 }
 
@@ -105,19 +105,19 @@ static bool write_each(const Extraction *extraction, bool starts)
         if (!extraction->chosen[rank])
             continue;
         RankFile file;
-        if (!tool_record_open_rank(extraction->record, rank, &file)) {
-            log_remark("%s", file.problem);
-            log_rank_close(&file);
+        if (!format_record_open_rank(extraction->record, rank, &file)) {
+            base_remark("%s", file.problem);
+            format_rank_close(&file);
             return false;
         }
-        Spool *spool = log_spool_open(extraction->folder, rank, starts);
+        Spool *spool = format_spool_open(extraction->folder, rank, starts);
         bool written = spool && (starts ? write_start : write_end)(spool, &file, extraction);
         if (!written)
             fail_to_write(extraction);
-        if (spool && !log_spool_close(spool) && written)
+        if (spool && !format_spool_close(spool) && written)
             written = fail_to_write(extraction);
-        log_rank_close(&file);
-        char *path = log_format(SPOOL_FILE_FORMAT, extraction->folder, rank);
+        format_rank_close(&file);
+        char *path = base_format(SPOOL_FILE_FORMAT, extraction->folder, rank);
         if (!starts)
             unlink(path);
         free(path);
@@ -130,50 +130,50 @@ static bool write_each(const Extraction *extraction, bool starts)
 static bool is_refused(const Extraction *extraction)
 {
     char reason[PATH_MAX];
-    char *path = log_format(REFUSAL_FILE_FORMAT, extraction->folder);
+    char *path = base_format(REFUSAL_FILE_FORMAT, extraction->folder);
     ssize_t size = readlink(path, reason, sizeof reason);
     free(path);
     if (size > 0)
-        log_remark("nothing was extracted: %.*s", (int)size, reason);
+        base_remark("nothing was extracted: %.*s", (int)size, reason);
     return size > 0;
 }
 
-static void note_story(Meta *meta, const Story *story)
+static void note_summary(Meta *meta, const RunSummary *summary)
 {
-    char *summary = tool_story_headline(story);
-    log_meta_add(meta, "outcome", tool_story_outcome_name(story->outcome));
-    log_meta_add(meta, "summary", summary);
-    log_meta_add_number(meta, "exit_status",
-                        story->outcome == OUTCOME_HUNG ? EXIT_HANG : story->status);
-    free(summary);
+    char *headline = tool_summary_headline(summary);
+    format_meta_add(meta, "outcome", tool_summary_outcome_name(summary->outcome));
+    format_meta_add(meta, "summary", headline);
+    format_meta_add_number(meta, "exit_status",
+                           summary->outcome == OUTCOME_HUNG ? EXIT_HANG : summary->status);
+    free(headline);
 }
 
 static bool capture(Extraction *extraction, ReplaySpec spec)
 {
-    char *variables[] = {log_format("MPIRR_EXTRACT=%s", extraction->folder), NULL};
+    char *variables[] = {base_format("MPIRR_EXTRACT=%s", extraction->folder), NULL};
     spec.job.variables = variables;
     Replay *replay = tool_replay_start(&spec);
     free(variables[0]);
     if (!replay)
         return false;
-    note_story(&extraction->story, tool_replay_story(replay));
+    note_summary(&extraction->summary, tool_replay_summary(replay));
     bool refused = false;
     for (bool over = false; !over && !refused; refused = is_refused(extraction))
         over = tool_replay_poll(replay) != VERDICT_NONE;
     Verdict verdict = tool_replay_finish(replay);
     bool faithful = !refused && tool_verdict_is_faithful(&verdict);
-    if (!refused && (!faithful || verdict.doubts))
+    if (!refused && (!faithful || verdict.caveats))
         tool_verdict_print(&verdict);
     if (!refused && !faithful)
-        log_remark("nothing was extracted, because the replay did not keep to the record");
-    log_meta_add_number(&extraction->story, "doubts", verdict.doubts);
+        base_remark("nothing was extracted, because the replay did not keep to the record");
+    format_meta_add_number(&extraction->summary, "doubts", verdict.caveats);
     free(verdict.report);
     return faithful;
 }
 
 static bool say_taken(const char *output)
 {
-    log_remark("%s exists already, and is never replaced; choose another name with -o", output);
+    base_remark("%s exists already, and is never replaced; choose another name with -o", output);
     return false;
 }
 
@@ -189,7 +189,7 @@ static bool put_in_place(const Extraction *extraction, int only)
                  rename(extraction->folder, extraction->output) == 0;
     } else {
         int fd = open(extraction->output, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        char *path = log_format(EXTRACT_FILE_FORMAT, extraction->folder, only);
+        char *path = base_format(EXTRACT_FILE_FORMAT, extraction->folder, only);
         placed = fd >= 0 && close(fd) == 0 && rename(path, extraction->output) == 0;
         free(path);
     }
@@ -199,8 +199,8 @@ static bool put_in_place(const Extraction *extraction, int only)
 static bool make_folder(Extraction *extraction)
 {
     const char *name = basename(extraction->output);
-    char *path = log_format("%.*s.mpirr-extract-XXXXXX", (int)(name - extraction->output),
-                            extraction->output);
+    char *path = base_format("%.*s.mpirr-extract-XXXXXX", (int)(name - extraction->output),
+                             extraction->output);
     extraction->folder = mkdtemp(path) ? realpath(path, NULL) : NULL;
     free(path);
     return extraction->folder || fail_to_write(extraction);
@@ -209,11 +209,11 @@ static bool make_folder(Extraction *extraction)
 static void announce(const Extraction *extraction, const int *ranks, size_t count)
 {
     char *list = tool_text_ranks(ranks, count);
-    char *path = count == 1 ? log_format("%s", extraction->output)
-                            : log_format(EXTRACT_FILE_FORMAT, extraction->output, ranks[0]);
+    char *path = count == 1 ? base_format("%s", extraction->output)
+                            : base_format(EXTRACT_FILE_FORMAT, extraction->output, ranks[0]);
     char *quoted = tool_text_quote(path);
-    log_remark("extracted %s of %s into %s; run %s with: mpirr replay %s", list,
-               extraction->record->name, extraction->output, count == 1 ? "it" : "one", quoted);
+    base_remark("extracted %s of %s into %s; run %s with: mpirr replay %s", list,
+                extraction->record->name, extraction->output, count == 1 ? "it" : "one", quoted);
     free(quoted);
     free(path);
     free(list);
@@ -227,7 +227,7 @@ bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output
     tool_job_catch_signals();
     if (!make_folder(&extraction))
         return false;
-    int *ranks = log_alloc((size_t)spec->record->size, sizeof *ranks);
+    int *ranks = base_alloc((size_t)spec->record->size, sizeof *ranks);
     size_t count = 0;
     for (int rank = 0; rank < spec->record->size; rank++)
         if (chosen[rank])
@@ -241,6 +241,6 @@ bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output
         announce(&extraction, ranks, count);
     free(ranks);
     free(extraction.folder);
-    log_meta_free(&extraction.story);
+    format_meta_free(&extraction.summary);
     return made;
 }

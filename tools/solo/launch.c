@@ -20,7 +20,7 @@ static int count_extracts(const char *dir, char **first)
     struct dirent **entries;
     int count = scandir(dir, &entries, is_extract, versionsort);
     if (count > 0 && first)
-        *first = log_format("%s/%s", dir, entries[0]->d_name);
+        *first = base_format("%s/%s", dir, entries[0]->d_name);
     for (int i = 0; i < count; i++)
         free(entries[i]);
     if (count >= 0)
@@ -34,8 +34,8 @@ bool tool_solo_is_named(const char *name)
     if (!name || stat(name, &about) != 0)
         return false;
     if (!S_ISDIR(about.st_mode))
-        return tool_record_rank_of(basename(name)) < 0;
-    char *path = log_format(RANK_FILE_FORMAT, name, 0);
+        return format_record_rank_of(basename(name)) < 0;
+    char *path = base_format(RANK_FILE_FORMAT, name, 0);
     bool is_record = access(path, F_OK) == 0;
     free(path);
     return !is_record && count_extracts(name, NULL) > 0;
@@ -46,13 +46,13 @@ char *tool_solo_find(const char *name, long long rank)
     char *first = NULL;
     int count = count_extracts(name, &first);
     if (count <= 0)
-        return log_format("%s", name);
+        return base_format("%s", name);
     if (count == 1 && rank < 0)
         return first;
     if (rank < 0)
-        log_remark("%s holds %d extracts; name one, such as %s", name, count, first);
+        base_remark("%s holds %d extracts; name one, such as %s", name, count, first);
     free(first);
-    return rank < 0 ? NULL : log_format("%s/rank-%lld.solo", name, rank);
+    return rank < 0 ? NULL : base_format("%s/rank-%lld.solo", name, rank);
 }
 
 bool tool_solo_open(RankFile *file, const char *name, long long rank)
@@ -60,15 +60,15 @@ bool tool_solo_open(RankFile *file, const char *name, long long rank)
     char *path = tool_solo_find(name, rank);
     if (!path)
         return false;
-    bool opened = log_extract_open(file, path);
+    bool opened = format_extract_open(file, path);
     if (!opened)
-        log_remark("%s", file->problem);
+        base_remark("%s", file->problem);
     else if (rank >= 0 && rank != file->rank)
-        log_remark("%s holds rank %d, not rank %lld", path, file->rank, rank);
+        base_remark("%s holds rank %d, not rank %lld", path, file->rank, rank);
     free(path);
     if (opened && (rank < 0 || rank == file->rank))
         return true;
-    log_rank_close(file);
+    format_rank_close(file);
     return false;
 }
 
@@ -84,16 +84,16 @@ static bool is_same_file(const char *one, const char *other)
  * machine, the program may be in the current folder. */
 static char *find_program(const Meta *meta, const char *directory)
 {
-    const char *program = log_meta_get(meta, "program", "");
-    const char *typed = log_meta_get(meta, "arg", "");
-    char *path = *typed == '/' ? log_format("%s", typed)
-                               : log_format("%s/%s", directory ? directory : ".", typed);
+    const char *program = format_meta_get(meta, "program", "");
+    const char *typed = format_meta_get(meta, "arg", "");
+    char *path = *typed == '/' ? base_format("%s", typed)
+                               : base_format("%s/%s", directory ? directory : ".", typed);
     bool is_there = access(program, X_OK) == 0;
     bool as_typed =
         strchr(typed, '/') && (is_there ? is_same_file(path, program) : access(path, X_OK) == 0);
     free(path);
     if (as_typed || is_there)
-        return log_format("%s", as_typed ? typed : program);
+        return base_format("%s", as_typed ? typed : program);
     return access(basename(program), X_OK) == 0 ? realpath(basename(program), NULL) : NULL;
 }
 
@@ -106,18 +106,18 @@ static bool choose_command(SoloLaunch *launch, const SoloSpec *spec)
         return true;
     }
     if (!launch->directory)
-        launch->directory = tool_replay_enterable(log_meta_get(meta, "cwd", NULL));
+        launch->directory = tool_replay_enterable(format_meta_get(meta, "cwd", NULL));
     char *program = find_program(meta, launch->directory);
     bool found = program;
-    tool_words_add(&launch->command, found ? program : log_format("PROGRAM"));
-    for (const char *word = log_meta_get(meta, "arg", NULL);
-         word && (word = log_meta_next(meta, "arg", word));)
-        tool_words_add(&launch->command, log_format("%s", word));
+    tool_words_add(&launch->command, found ? program : base_format("PROGRAM"));
+    for (const char *word = format_meta_get(meta, "arg", NULL);
+         word && (word = format_meta_next(meta, "arg", word));)
+        tool_words_add(&launch->command, base_format("%s", word));
     if (!found) {
         char *command = tool_text_command(launch->command.items);
         char *name = tool_text_quote(spec->file->path);
         fputs("mpirr: the recorded program is not here: ", stderr);
-        tool_text_print(stderr, log_meta_get(meta, "program", ""));
+        tool_text_print(stderr, format_meta_get(meta, "program", ""));
         fprintf(stderr, "\n  Name your build of it: mpirr replay %s -- ", name);
         tool_text_put(stderr, command);
         fputc('\n', stderr);
@@ -130,36 +130,36 @@ static bool choose_command(SoloLaunch *launch, const SoloSpec *spec)
 static void choose_variables(Words *variables, const SoloSpec *spec, const char *path)
 {
     const Meta *meta = &spec->file->meta;
-    for (const char *entry = NULL; !spec->no_env && (entry = log_meta_next(meta, "env", entry));)
+    for (const char *entry = NULL; !spec->no_env && (entry = format_meta_next(meta, "env", entry));)
         if (fnmatch("@(OMP_+([A-Z_])|ARMCI_+([A-Z_])|+([A-Z])_NUM_THREADS)=*", entry,
                     FNM_EXTMATCH) == 0)
-            tool_words_add(variables, log_format("%s", entry));
-    tool_words_add(variables, log_format("MPIRR_DIR=%s", path));
-    tool_words_add(variables, log_format("MPIRR_VERIFY=%d", !spec->no_verify));
-    tool_words_add(variables, log_format("MPIRR_BOARD"));
+            tool_words_add(variables, base_format("%s", entry));
+    tool_words_add(variables, base_format("MPIRR_DIR=%s", path));
+    tool_words_add(variables, base_format("MPIRR_VERIFY=%d", !spec->no_verify));
+    tool_words_add(variables, base_format("MPIRR_BOARD"));
 
     /* A rank writes to a pipe or a terminal. To a file, these would hold back more at a crash. */
-    tool_words_add(variables, log_format("GFORTRAN_UNBUFFERED_PRECONNECTED=y"));
-    if (log_meta_number(meta, "buffering", _IOFBF) == _IOLBF)
-        tool_words_add(variables, log_format("PYTHONUNBUFFERED=1"));
+    tool_words_add(variables, base_format("GFORTRAN_UNBUFFERED_PRECONNECTED=y"));
+    if (format_meta_number(meta, "buffering", _IOFBF) == _IOLBF)
+        tool_words_add(variables, base_format("PYTHONUNBUFFERED=1"));
 }
 
 static bool unpack_input(SoloLaunch *launch, const RankFile *file)
 {
-    if (strcmp(log_meta_get(&file->meta, "stdin", ""), "terminal") == 0)
+    if (strcmp(format_meta_get(&file->meta, "stdin", ""), "terminal") == 0)
         return true;
     launch->input = tmpfile();
     bool written = launch->input;
     LaneReader reader;
-    log_lane_open(&reader, file, LANE_INPUT);
-    for (; written && log_lane_fill(&reader, 1); reader.left.at = reader.left.end)
-        written = log_write_all(fileno(launch->input), reader.left.at,
-                                (size_t)(reader.left.end - reader.left.at));
+    format_lane_open(&reader, file, LANE_INPUT);
+    for (; written && format_lane_fill(&reader, 1); reader.left.at = reader.left.end)
+        written = base_write_all(fileno(launch->input), reader.left.at,
+                                 (size_t)(reader.left.end - reader.left.at));
     if (written)
         lseek(fileno(launch->input), 0, SEEK_SET);
     else
-        log_remark("cannot unpack the rank's standard input: %s", strerror(errno));
-    log_lane_close(&reader);
+        base_remark("cannot unpack the rank's standard input: %s", strerror(errno));
+    format_lane_close(&reader);
     return written;
 }
 

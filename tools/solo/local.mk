@@ -1,4 +1,3 @@
-tools_mpirr_SOURCES += tools/commands/extract.c
 tools_libtools_a_SOURCES += \
     tools/solo/describe.c \
     tools/solo/extraction.c tools/solo/extraction.h \

@@ -4,19 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "liblog/calls.h"
-#include "liblog/describe.h"
-#include "tools/board.h"
+#include "libformat/calls.h"
+#include "libformat/describe.h"
+#include "tools/supervise/board.h"
 #include "tools/solo/solo.h"
-#include "tools/stall.h"
-#include "tools/symbols.h"
+#include "tools/supervise/stall.h"
+#include "tools/util/symbols.h"
 
 /* Seconds. */
 static const double TICK = 0.02, GRACE = 3, LAST_STEPS = 1, STALL = 5;
 
 static bool outcome_is(const RankFile *file, Outcome outcome)
 {
-    return strcmp(log_meta_get(&file->meta, "outcome", ""), tool_story_outcome_name(outcome)) == 0;
+    return strcmp(format_meta_get(&file->meta, "outcome", ""),
+                  tool_summary_outcome_name(outcome)) == 0;
 }
 
 /* A rank that was killed in its own code may never make another call. */
@@ -24,7 +25,7 @@ static bool may_never_end(const RankFile *file)
 {
     return tool_solo_was_killed(file) && !outcome_is(file, OUTCOME_FINISHED) &&
            (file->status.threads[0].state != ACTIVITY_INSIDE ||
-            log_meta_number(&file->meta, "threaded", 0));
+            format_meta_number(&file->meta, "threaded", 0));
 }
 
 static VerdictKind supervise(Job *job, const BoardSlot *slot, const RankFile *file)
@@ -60,7 +61,7 @@ static VerdictKind judge_ended(const Job *job, const BoardSlot *slot, const Rank
         (status->ending.kind != recorded->ending.kind ||
          status->ending.code != recorded->ending.code || status->finalized != recorded->finalized))
         return VERDICT_DIVERGED;
-    return log_status_failed(status) || !status->finalized ? VERDICT_FAILED : VERDICT_FINISHED;
+    return format_status_failed(status) || !status->finalized ? VERDICT_FAILED : VERDICT_FINISHED;
 }
 
 static void print_departure(FILE *out, const Job *job, const BoardSlot *slot, const RankFile *file)
@@ -69,7 +70,7 @@ static void print_departure(FILE *out, const Job *job, const BoardSlot *slot, co
     fprintf(out, "rank %d left the extract at call %" PRIu64, file->rank, status->calls);
     char *place = tool_symbols_place(&status->ending.backtrace);
     if (place)
-        tool_text_put(out, log_format(", in %s", place));
+        tool_text_put(out, base_format(", in %s", place));
     free(place);
     if (slot->state == BOARD_DIVERGED) {
         fprintf(out, "\n%.*s", (int)sizeof slot->message, slot->message);
@@ -79,7 +80,7 @@ static void print_departure(FILE *out, const Job *job, const BoardSlot *slot, co
     tool_text_put(out, tool_solo_ending(&file->status));
     fputs("\n  replayed  ", out);
     tool_text_put(out, status->ending.kind == ENDING_NONE
-                           ? log_format("ended with status %d", job->status)
+                           ? base_format("ended with status %d", job->status)
                            : tool_solo_ending(status));
     fputc('\n', out);
     if (status->ending.kind != ENDING_EXIT)
@@ -91,9 +92,9 @@ static void print_faithful(FILE *out, VerdictKind kind, const BoardSlot *slot, c
     const RankFile *file = spec->file;
     if (kind == VERDICT_CUT) {
         fprintf(out, "rank %d has reached the end of its extract, at call %" PRIu64 " (%s)\n",
-                file->rank, slot->status.calls, log_call_name(slot->status.threads[0].call));
+                file->rank, slot->status.calls, format_call_name(slot->status.threads[0].call));
         fputs("  In the job, it got no further: ", out);
-        tool_text_print(out, log_meta_get(&file->meta, "summary", ""));
+        tool_text_print(out, format_meta_get(&file->meta, "summary", ""));
         fputs("\nmpirr: ", out);
     } else if (kind == VERDICT_FAILED && slot->status.ending.kind != ENDING_NONE) {
         fprintf(out, "%s rank %d ",
@@ -106,9 +107,10 @@ static void print_faithful(FILE *out, VerdictKind kind, const BoardSlot *slot, c
             "replayed %s: rank %d of %d alone, %" PRIu64 " calls verified against the extract, %s",
             file->path, file->rank, file->size, slot->status.calls,
             spec->no_verify ? "without the data sent" : "with the data sent");
-    if (log_meta_number(&file->meta, "doubts", 0))
+    if (format_meta_number(&file->meta, "doubts", 0))
         fputs("; the replay that it was extracted from may have differed from the job", out);
-    fputs(slot->doubts ? "; results may differ, because it read clocks more or less often\n" : "\n",
+    fputs(slot->caveats ? "; results may differ, because it read clocks more or less often\n"
+                        : "\n",
           out);
 }
 
@@ -129,7 +131,7 @@ static char *explain(VerdictKind kind, const Job *job, const BoardSlot slot[2], 
     } else if (kind == VERDICT_STALLED) {
         fprintf(out, "the replay has stalled at call %" PRIu64 ": it is the turn of thread ",
                 slot->status.calls);
-        tool_text_put(out, log_describe_thread(slot->turn_thread));
+        tool_text_put(out, format_describe_thread(slot->turn_thread));
         fputs(", which does not make its call\n"
               "  The order in which threads take the program's own locks is not recorded.\n",
               out);
@@ -150,7 +152,7 @@ static int status_of(VerdictKind kind, const Job *job, const RankFile *file)
     case VERDICT_FAILED:
         return job->status;
     case VERDICT_CUT:
-        return (int)log_meta_number(&file->meta, "exit_status", EXIT_HANG);
+        return (int)format_meta_number(&file->meta, "exit_status", EXIT_HANG);
     case VERDICT_INTERRUPTED:
         return SHELL_SIGNAL_BASE + job->interrupted;
     default:
@@ -165,10 +167,10 @@ static Verdict run_job(const JobSpec *how, const Board *board, const SoloSpec *s
     if (!tool_job_start(&job, how))
         return (Verdict){.kind = VERDICT_ERROR, .status = EXIT_MPIRR};
     VerdictKind kind = supervise(&job, board->slots, spec->file);
-    BoardSlot *slot = log_alloc(2, sizeof *slot);
+    BoardSlot *slot = base_alloc(2, sizeof *slot);
     for (int i = 0; i < 2; i++) {
         slot[i] = board->slots[i];
-        log_status_sanitize(&slot[i].status);
+        format_status_sanitize(&slot[i].status);
     }
     tool_job_stop(&job, GRACE);
     if (kind == VERDICT_NONE)
@@ -179,8 +181,8 @@ static Verdict run_job(const JobSpec *how, const Board *board, const SoloSpec *s
     Verdict verdict = {.kind = kind,
                        .status = status_of(kind, &job, spec->file),
                        .calls = slot->status.calls,
-                       .doubts =
-                           slot->doubts | (uint32_t)log_meta_number(&spec->file->meta, "doubts", 0),
+                       .caveats = slot->caveats |
+                                  (uint32_t)format_meta_number(&spec->file->meta, "doubts", 0),
                        .report = report};
     free(slot);
     return verdict;
@@ -192,7 +194,7 @@ Verdict tool_solo_run(const SoloSpec *spec)
     SoloLaunch launch;
     Board board = {0};
     if (tool_solo_prepare(&launch, spec) && tool_board_create(&board, 2)) {
-        tool_words_add(&launch.variables, log_format("MPIRR_BOARD=%s", board.path));
+        tool_words_add(&launch.variables, base_format("MPIRR_BOARD=%s", board.path));
         JobSpec how = {.command = launch.command.items,
                        .directory = launch.directory,
                        .preload = "solo",
@@ -203,6 +205,6 @@ Verdict tool_solo_run(const SoloSpec *spec)
     tool_board_remove(&board);
     tool_solo_free(&launch);
     verdict.rank = spec->file->rank;
-    verdict.report = verdict.report ? verdict.report : log_alloc(1, 1);
+    verdict.report = verdict.report ? verdict.report : base_alloc(1, 1);
     return verdict;
 }

@@ -2,8 +2,8 @@
 #ifndef TOOLS_SOLO_SOLO_H
 #define TOOLS_SOLO_SOLO_H
 
-#include "liblog/lane.h"
-#include "tools/replay.h"
+#include "libformat/lane.h"
+#include "tools/supervise/replay.h"
 
 /* Whether an operand is meant as an extract: it is a file, or a folder of extracts. */
 bool tool_solo_is_named(const char *name);

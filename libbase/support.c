@@ -1,0 +1,139 @@
+#include "libbase/support.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void remark(const char *format, va_list arguments)
+{
+    int saved = errno;
+    char line[4096] = "mpirr: ";
+    size_t length = strlen(line);
+    vsnprintf(line + length, sizeof line - length - 1, format, arguments);
+    length = strlen(line);
+    line[length++] = '\n';
+    base_write_all(STDERR_FILENO, line, length);
+    errno = saved;
+}
+
+void base_remark(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    remark(format, arguments);
+    va_end(arguments);
+}
+
+void base_fatal(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    remark(format, arguments);
+    va_end(arguments);
+    _exit(EXIT_MPIRR);
+}
+
+static void *checked(void *memory)
+{
+    if (!memory)
+        base_fatal("out of memory");
+    return memory;
+}
+
+void *base_alloc(size_t count, size_t size)
+{
+    return checked(calloc(MAX(count, 1), size));
+}
+
+void *base_resize(void *memory, size_t count, size_t size)
+{
+    return checked(reallocarray(memory, MAX(count, 1), size));
+}
+
+char *base_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void *base_reserve(void *array, size_t *capacity, size_t needed, size_t size)
+{
+    if (needed <= *capacity)
+        return array;
+    size_t grown = MAX(needed, 2 * *capacity);
+    char *items = base_resize(array, grown, size);
+    memset(items + *capacity * size, 0, (grown - *capacity) * size);
+    *capacity = grown;
+    return items;
+}
+
+bool base_matches_any(const char *name, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+bool base_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)data + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += (size_t)MAX(written, 0);
+    }
+    return true;
+}
+
+bool base_read_at(int fd, void *data, size_t size, off_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        errno = 0;
+        ssize_t got = pread(fd, (char *)data + done, size - done, offset + (off_t)done);
+        if (got <= 0 && errno != EINTR)
+            return false;
+        done += (size_t)MAX(got, 0);
+    }
+    return true;
+}
+
+int base_make_folder(const char *path)
+{
+    int error = mkdir(path, 0777) == 0 ? 0 : errno;
+    if (error != ENOENT || !*path)
+        return error;
+    char *parents = base_format("%s", path);
+    for (char *slash = parents; (slash = strchr(slash + 1, '/')) && slash[1];) {
+        *slash = '\0';
+        mkdir(parents, 0777);
+        *slash = '/';
+    }
+    free(parents);
+    return mkdir(path, 0777) == 0 ? 0 : errno;
+}
+
+bool base_is_traced(pid_t pid)
+{
+    static const char key[] = "TracerPid:";
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    FILE *status = fopen(path, "re");
+    long tracer = 0;
+    for (char line[128]; status && fgets(line, sizeof line, status);)
+        if (strncmp(line, key, strlen(key)) == 0)
+            tracer = strtol(line + strlen(key), NULL, 10);
+    if (status)
+        fclose(status);
+    return tracer != 0;
+}

@@ -1,0 +1,45 @@
+/* Remarks, allocation and file input and output, for every part of mpirr. */
+#ifndef LIBBASE_SUPPORT_H
+#define LIBBASE_SUPPORT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define HOT static inline __attribute__((always_inline))
+#define COLD __attribute__((cold, noinline))
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+enum { EXIT_HANG = 124, EXIT_MPIRR = 125 };
+
+/* Writes "mpirr: TEXT\n" to standard error in one piece, so that ranks' lines do not mix. */
+void base_remark(const char *format, ...) PRINTF_LIKE(1);
+
+/* The same, then exits with EXIT_MPIRR without running the program's exit handlers. */
+_Noreturn void base_fatal(const char *format, ...) PRINTF_LIKE(1);
+
+/* These end the process if memory runs out. base_alloc zeroes. */
+void *base_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *base_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+char *base_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+
+/* Returns `array`, grown if need be to hold `needed` items; new items are zero. */
+void *base_reserve(void *array, size_t *capacity, size_t needed, size_t size);
+
+/* Whether `name` fits one of the shell patterns, in any case. NULL ends the list. */
+bool base_matches_any(const char *name, const char *const *patterns);
+
+/* False on an error, with errno set; reading past the end sets it to 0. */
+bool base_write_all(int fd, const void *data, size_t size);
+bool base_read_at(int fd, void *data, size_t size, off_t offset);
+
+/* Makes the parents too. Returns 0, or an errno, which is EEXIST if the folder was there. */
+int base_make_folder(const char *path);
+
+/* Whether a debugger is attached to the process. */
+bool base_is_traced(pid_t pid);
+
+#endif

@@ -1,0 +1,53 @@
+/* How a hunt tells the recorder which way a rank's races are to go.
+ *
+ * MPIRR_STEER names a folder with a plan for each rank: a PlanHead, its moves, and then the request
+ * indices that they refer to. Move N is about the rank's Nth call that receives, probes, completes
+ * or cancels, not counting polls that fail. A plan lasts for one run and is no part of a record.
+ */
+#ifndef LIBCONTROL_PLAN_H
+#define LIBCONTROL_PLAN_H
+
+#include <stdint.h>
+
+#include "libformat/calls.h"
+
+#define PLAN_FILE_FORMAT "%s/plan-%d"
+
+/* A rank creates this when the program leaves its plan. All ranks then let go. */
+#define PLAN_ASTRAY_FORMAT "%s/astray"
+
+/* A rank creates this when it forces a receive whose message has not come yet. That cannot be
+ * taken back, so the run is legal only if the plan was right. */
+#define PLAN_BLIND_FORMAT "%s/blind"
+
+typedef enum {
+    MOVE_FREE,
+    MOVE_EXACT,     /* after just `polls` failed polls */
+    MOVE_FORCED,    /* after any number */
+    MOVE_PREFERRED, /* likewise, but only if it takes no long wait; missing it is not straying */
+} MoveMode;
+
+enum { MOVE_NO_SOURCE = -1, MOVE_CANCELLED = -2 };
+
+typedef struct {
+    uint64_t polls;
+    uint16_t call;
+    uint16_t mode;
+    int32_t source;        /* of a receive or probe, as a rank in its communicator */
+    uint32_t first, count; /* in the indices: the requests that an -any or -some call completes */
+} Move;
+
+typedef struct {
+    uint64_t patience; /* how many nanoseconds a rank waits for a move to become possible */
+    uint32_t move_count, index_count;
+} PlanHead;
+
+static inline bool control_plan_counts(unsigned call)
+{
+    Shape shape = format_call_info(call)->shape;
+    return shape == SHAPE_RECV || shape == SHAPE_IRECV || shape == SHAPE_SENDRECV ||
+           shape == SHAPE_PROBE || shape == SHAPE_COMPLETE || shape == SHAPE_PEEK ||
+           shape == SHAPE_CANCEL;
+}
+
+#endif

@@ -1,0 +1,85 @@
+/* The container that every file of a record uses: a series of checksummed zlib blocks. */
+#ifndef LIBFORMAT_BLOCK_H
+#define LIBFORMAT_BLOCK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { LOG_FORMAT_VERSION = 1 };
+
+/* No block is larger than this, stored or inflated, so no length in a file can ask for more. */
+enum { BLOCK_MAX_SIZE = 1 << 20 };
+
+/* The types below STREAM_COUNT are streams of events. */
+typedef enum {
+    STREAM_CALLS,
+    STREAM_CLOCKS,
+    STREAM_COUNT,
+    BLOCK_META = 16,
+    BLOCK_STATUS,          /* the last block of a rank file */
+    BLOCK_FIRST_LANE = 48, /* only in extracts: see lane.h */
+    BLOCK_LAST_LANE = 53,
+} BlockType;
+
+/* The same in every format version, so that a newer record is not mistaken for a damaged one. */
+typedef struct {
+    char magic[4];
+    uint16_t version;
+    uint16_t type;
+    uint32_t file_id;  /* the same in all of a file's blocks, and in its tail */
+    uint32_t position; /* the number of blocks before it in the file */
+    uint32_t size;
+    uint32_t stored_size;
+    uint32_t stored_crc;
+    uint32_t header_crc; /* of the fields above */
+} BlockHeader;
+
+typedef enum {
+    LOG_OK,
+    LOG_MISSING,    /* there is no such file */
+    LOG_UNREADABLE, /* the system refused to read it */
+    LOG_NOT_RECORD, /* it is some other kind of file */
+    LOG_NEWER,      /* it has a later format version */
+    LOG_CUT,        /* it ends early */
+    LOG_CORRUPT,    /* a checksum or the contents are wrong */
+    LOG_MIXED,      /* part of it belongs to another rank or run */
+} LogResult;
+
+/* "none", "missing", "not_record" and so on. */
+const char *format_result_name(LogResult result);
+
+/* A stretch of like bytes, which gets its own Huffman code. */
+typedef struct {
+    const void *data;
+    size_t size;
+} Column;
+
+typedef struct {
+    int fd;
+    uint32_t file_id;
+    uint32_t position;
+    off_t offset;
+} BlockFile;
+
+/* Writes the columns as one block at the file's offset. False on an error, with errno set. */
+bool format_block_append(BlockFile *file, BlockType type, const Column *columns, size_t count);
+
+/* The same without allocating, for a zlib stream that follows room for a header. */
+bool format_block_append_deflated(BlockFile *file, BlockType type, BlockHeader *header, size_t size,
+                                  size_t stored_size);
+
+/* Like format_block_append but quicker, for bytes that may not compress at all. */
+bool format_block_append_bulk(BlockFile *file, BlockType type, const Column *column);
+
+/* The same for the block that format_block_next just passed in `from`, as it is. */
+bool format_block_copy(const BlockFile *from, const BlockHeader *header, BlockFile *to);
+
+/* Reads and checks the next header, and moves past its block. The first sets file_id. */
+LogResult format_block_next(BlockFile *file, BlockHeader *header);
+
+/* Checks the block that format_block_next just passed, and inflates it unless `data` is NULL. */
+LogResult format_block_read(const BlockFile *file, const BlockHeader *header, void *data);
+
+#endif

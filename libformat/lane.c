@@ -1,0 +1,131 @@
+#include "libformat/lane.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "libbase/support.h"
+
+/* Past this size of the file, received data is compressed for speed. */
+enum { THOROUGH_BYTES = 1 << 20 };
+
+static int open_and_free(char *path, bool create)
+{
+    int fd = open(path, O_RDWR | O_CLOEXEC | (create ? O_CREAT | O_EXCL : 0), 0666);
+    free(path);
+    return fd;
+}
+
+Spool *format_spool_open(const char *dir, int rank, bool create)
+{
+    int fd = open_and_free(base_format(SPOOL_FILE_FORMAT, dir, rank), create);
+    if (fd < 0)
+        return NULL;
+    Spool *spool = MAP_FAILED;
+    if (!create || (errno = posix_fallocate(fd, 0, sizeof *spool)) == 0)
+        spool = mmap(NULL, sizeof *spool, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    if (spool == MAP_FAILED)
+        return NULL;
+    spool->file.fd = open_and_free(base_format(EXTRACT_FILE_FORMAT, dir, rank), create);
+    if (spool->file.fd >= 0)
+        return spool;
+    munmap(spool, sizeof *spool);
+    return NULL;
+}
+
+bool format_spool_seal(Spool *spool, Lane lane)
+{
+    Column column = {spool->data[lane], spool->sizes[lane]};
+    BlockType type = BLOCK_FIRST_LANE + lane;
+    bool is_bulk = lane == LANE_DATA && spool->file.offset > THOROUGH_BYTES;
+    if (column.size && !(is_bulk ? format_block_append_bulk(&spool->file, type, &column)
+                                 : format_block_append(&spool->file, type, &column, 1)))
+        return false;
+    spool->sizes[lane] = 0;
+    return true;
+}
+
+bool format_spool_put(Spool *spool, Lane lane, const void *data, size_t size)
+{
+    for (const uint8_t *at = data; size > 0;) {
+        if (spool->sizes[lane] == LANE_BLOCK && !format_spool_seal(spool, lane))
+            return false;
+        size_t part = MIN(size, LANE_BLOCK - spool->sizes[lane]);
+        memcpy(spool->data[lane] + spool->sizes[lane], at, part);
+        spool->sizes[lane] += (uint32_t)part;
+        at += part;
+        size -= part;
+    }
+    return true;
+}
+
+bool format_spool_close(Spool *spool)
+{
+    int fd = spool->file.fd;
+    munmap(spool, sizeof *spool);
+    return close(fd) == 0;
+}
+
+void format_lane_open(LaneReader *reader, const RankFile *file, Lane lane)
+{
+    uint8_t *buffer = base_alloc(1, 1);
+    *reader = (LaneReader){file, lane, {.fd = file->fd}, buffer, 1, {buffer, buffer, false}};
+}
+
+void format_lane_close(LaneReader *reader)
+{
+    free(reader->buffer);
+}
+
+static bool add_block(LaneReader *reader, const BlockHeader *header)
+{
+    size_t kept = (size_t)(reader->left.end - reader->left.at);
+    if (reader->left.at != reader->buffer)
+        memmove(reader->buffer, reader->left.at, kept);
+    reader->buffer = base_reserve(reader->buffer, &reader->capacity, kept + header->size, 1);
+    bool read = format_block_read(&reader->at, header, reader->buffer + kept) == LOG_OK;
+    reader->left =
+        (Bytes){reader->buffer, reader->buffer + kept + (read ? header->size : 0), false};
+    return read;
+}
+
+bool format_lane_fill(LaneReader *reader, size_t size)
+{
+    while ((size_t)(reader->left.end - reader->left.at) < size) {
+        BlockHeader header;
+        if (reader->at.position >= reader->file->good.position)
+            return false;
+        if (format_block_next(&reader->at, &header) != LOG_OK ||
+            (header.type == BLOCK_FIRST_LANE + reader->lane && !add_block(reader, &header))) {
+            reader->at.position = UINT32_MAX;
+            return false;
+        }
+    }
+    return true;
+}
+
+bool format_lane_get(LaneReader *reader, void *data, size_t size)
+{
+    for (uint8_t *at = data; size > 0;) {
+        if (!format_lane_fill(reader, 1))
+            return false;
+        size_t part = MIN(size, (size_t)(reader->left.end - reader->left.at));
+        memcpy(at, reader->left.at, part);
+        reader->left.at += part;
+        at += part;
+        size -= part;
+    }
+    return true;
+}
+
+bool format_lane_get_number(LaneReader *reader, uint64_t *number)
+{
+    format_lane_fill(reader, VARINT_MAX);
+    *number = base_varint_get(&reader->left);
+    return !reader->left.failed;
+}

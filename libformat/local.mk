@@ -1,0 +1,24 @@
+noinst_LIBRARIES += libformat/libformat.a
+libformat_libformat_a_CFLAGS = $(PRELOAD_CFLAGS)
+libformat_libformat_a_SOURCES = \
+    libformat/block.c libformat/block.h \
+    libformat/calls.c libformat/calls.def libformat/calls.h \
+    libformat/codec.c libformat/codec.h \
+    libformat/cursor.c libformat/cursor.h \
+    libformat/describe.c libformat/describe.h \
+    libformat/entries.c libformat/entries.h \
+    libformat/event.h \
+    libformat/lookahead.c libformat/lookahead.h \
+    libformat/fields.c libformat/fields.h \
+    libformat/history.c libformat/history.h \
+    libformat/lane.c libformat/lane.h \
+    libformat/meta.c libformat/meta.h \
+    libformat/model.h \
+    libformat/pending.c libformat/pending.h \
+    libformat/reader.c libformat/reader.h \
+    libformat/reading.c libformat/reading.h \
+    libformat/record.c libformat/record.h \
+    libformat/sources.def \
+    libformat/status.c libformat/status.h \
+    libformat/tail.h \
+    libformat/writer.c libformat/writer.h

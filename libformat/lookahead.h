@@ -1,0 +1,37 @@
+/* Tells, for each posted receive in turn, what it is going to match.
+ *
+ * A record learns a fate after the posting, so this reads ahead, through a window of postings. The
+ * fates of receives that stay pending for longer than the window are gathered in one extra pass,
+ * into a sparse temporary file. Time stays linear and memory follows the pending receives.
+ */
+#ifndef LIBFORMAT_LOOKAHEAD_H
+#define LIBFORMAT_LOOKAHEAD_H
+
+#include "libformat/reader.h"
+
+enum { LOOKAHEAD_WINDOW = 1 << 17 };
+
+/* More pending receives than this make a record count as corrupt. */
+enum { LOG_MAX_PENDING = 1 << 22 };
+
+typedef enum {
+    MATCH_UNKNOWN,    /* it matched nothing that bears on what the rank saw */
+    MATCH_UNRESOLVED, /* it matched, but the record ends before saying what */
+    MATCH_CANCELLED,
+    MATCH_KNOWN,
+} MatchKind;
+
+typedef struct {
+    MatchKind kind;
+    int32_t peer, tag;
+} Match;
+
+typedef struct Lookahead Lookahead;
+
+Lookahead *format_lookahead_open(const RankFile *file);
+
+/* Call once for each EVENT_POST, in order. */
+Match format_lookahead_next(Lookahead *lookahead);
+void format_lookahead_close(Lookahead *lookahead);
+
+#endif

@@ -1,0 +1,129 @@
+#include "libformat/meta.h"
+
+#include <limits.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "libbase/support.h"
+
+static void add_string(Meta *meta, const char *string)
+{
+    size_t size = strlen(string) + 1;
+    meta->text = base_resize(meta->text, meta->size + size, 1);
+    memcpy(meta->text + meta->size, string, size);
+    meta->size += size;
+}
+
+void format_meta_add(Meta *meta, const char *key, const char *value)
+{
+    add_string(meta, key);
+    add_string(meta, value);
+}
+
+void format_meta_add_number(Meta *meta, const char *key, long long value)
+{
+    char *text = base_format("%lld", value);
+    format_meta_add(meta, key, text);
+    free(text);
+}
+
+const char *format_meta_next(const Meta *meta, const char *key, const char *previous)
+{
+    size_t at = previous ? (size_t)(previous - meta->text) + strlen(previous) + 1 : 0;
+    while (at < meta->size) {
+        const char *name = meta->text + at;
+        const char *value = name + strlen(name) + 1;
+        if (strcmp(name, key) == 0)
+            return value;
+        at = (size_t)(value - meta->text) + strlen(value) + 1;
+    }
+    return NULL;
+}
+
+const char *format_meta_get(const Meta *meta, const char *key, const char *fallback)
+{
+    const char *value = format_meta_next(meta, key, NULL);
+    return value ? value : fallback;
+}
+
+long long format_meta_number(const Meta *meta, const char *key, long long fallback)
+{
+    const char *value = format_meta_next(meta, key, NULL);
+    return value ? strtoll(value, NULL, 10) : fallback;
+}
+
+void format_meta_add_host(Meta *meta)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    format_meta_add(meta, "host", host);
+}
+
+void format_meta_add_environment(Meta *meta)
+{
+    static const char *const wanted[] = {"MPIR_CVAR_*", "MPICH_*",       "OMPI_MCA_*", "I_MPI_*",
+                                         "UCX_*",       "FI_*",          "ARMCI_*",    "ROMIO_*",
+                                         "OMP_*",       "*_NUM_THREADS", NULL};
+    static const char *const unwanted[] = {"*KEY*",
+                                           "*SECRET*",
+                                           "*TOKEN*",
+                                           "*PASSW*",
+                                           "*CRED*",
+                                           "*_INTERFACE_HOSTNAME",
+                                           "OMPI_MCA_orte_*",
+                                           "OMPI_MCA_ess*",
+                                           "OMPI_MCA_pmix*",
+                                           "OMPI_MCA_initial_wdir",
+                                           "OMPI_MCA_shmem_RUNTIME*",
+                                           "OMPI_MCA_num_procs",
+                                           "OMPI_MCA_cpu_type",
+                                           "OMPI_MCA_mca_base_env_list_internal",
+                                           NULL};
+    for (char **entry = environ; entry && *entry; entry++) {
+        char *name = base_format("%.*s", (int)strcspn(*entry, "="), *entry);
+        if (base_matches_any(name, wanted) && !base_matches_any(name, unwanted))
+            format_meta_add(meta, "env", *entry);
+        free(name);
+    }
+}
+
+bool format_meta_append(BlockFile *file, const Meta *meta)
+{
+    return format_block_append(file, BLOCK_META, &(Column){meta->text, meta->size}, 1);
+}
+
+LogResult format_meta_read(const BlockFile *file, const BlockHeader *header, Meta *meta)
+{
+    if (header->size > META_MAX_SIZE - meta->size)
+        return LOG_CORRUPT;
+    meta->text = base_resize(meta->text, meta->size + header->size, 1);
+    char *text = meta->text + meta->size;
+    LogResult result = format_block_read(file, header, text);
+    if (result != LOG_OK)
+        return result;
+    size_t strings = 0;
+    for (size_t i = 0; i < header->size; i++)
+        strings += text[i] == '\0';
+    if (strings % 2 != 0 || (header->size > 0 && text[header->size - 1] != '\0'))
+        return LOG_CORRUPT;
+    meta->size += header->size;
+    return LOG_OK;
+}
+
+void format_meta_read_first(const char *path, Meta *meta)
+{
+    BlockFile file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    BlockHeader header;
+    if (file.fd >= 0 && format_block_next(&file, &header) == LOG_OK && header.type == BLOCK_META)
+        format_meta_read(&file, &header, meta);
+    if (file.fd >= 0)
+        close(file.fd);
+}
+
+void format_meta_free(Meta *meta)
+{
+    free(meta->text);
+    *meta = (Meta){0};
+}

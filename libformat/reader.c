@@ -1,0 +1,255 @@
+#include "libformat/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "libformat/codec.h"
+#include "libbase/support.h"
+#include "libformat/writer.h"
+
+enum { LIVE_ATTEMPTS = 20 };
+
+static char *describe(const RankFile *file, int error)
+{
+    const char *path = file->path;
+    long long offset = file->good.offset;
+    switch (file->damage) {
+    case LOG_OK:
+        break;
+    case LOG_MISSING:
+        return base_format("%s is missing", path);
+    case LOG_UNREADABLE:
+        return base_format("cannot read %s: %s", path, strerror(error));
+    case LOG_NOT_RECORD:
+        return base_format("%s is not an mpirr %s", path, file->tail_path ? "record" : "extract");
+    case LOG_NEWER:
+        return base_format(
+            "%s has a newer format version than this mpirr reads (%d); upgrade mpirr", path,
+            LOG_FORMAT_VERSION);
+    case LOG_CUT:
+        if (!file->tail_path)
+            return base_format("%s is cut short at byte %lld", path, (long long)file->file_size);
+        return base_format("%s is cut short at byte %lld, and has no rank-%d.tail to go on from",
+                           path, (long long)file->file_size, file->rank);
+    case LOG_CORRUPT:
+        return base_format("%s is corrupt: the block at byte %lld fails its check", path, offset);
+    case LOG_MIXED:
+        return base_format("%s is mixed up: from byte %lld it holds data of another rank or run",
+                           path, offset);
+    }
+    return NULL;
+}
+
+static LogResult read_block(RankFile *file, const BlockFile *at, const BlockHeader *header)
+{
+    if (header->type == BLOCK_META)
+        return format_meta_read(at, header, &file->meta);
+    if (header->position == 0)
+        return LOG_CORRUPT;
+    if (header->type == BLOCK_STATUS)
+        return header->size == sizeof file->status ? format_block_read(at, header, &file->status)
+                                                   : LOG_CORRUPT;
+    if (!file->tail_path && header->type >= BLOCK_FIRST_LANE && header->type <= BLOCK_LAST_LANE)
+        return format_block_read(at, header, NULL);
+    LogResult result =
+        header->type < STREAM_COUNT ? format_block_read(at, header, NULL) : LOG_CORRUPT;
+    if (result == LOG_OK)
+        file->sealed[header->type]++;
+    return result;
+}
+
+/* LOG_CUT unless the file is closed, which its status block shows. */
+static LogResult read_blocks(RankFile *file)
+{
+    BlockHeader header;
+    do {
+        BlockFile at = file->good;
+        LogResult result = format_block_next(&at, &header);
+        if (result == LOG_OK)
+            result = read_block(file, &at, &header);
+        if (result != LOG_OK) {
+            file->status = (RankStatus){0};
+            return result;
+        }
+        file->good = at;
+    } while (header.type != BLOCK_STATUS);
+    return file->good.offset < file->file_size ? LOG_CORRUPT : LOG_OK;
+}
+
+static bool read_tail_part(const char *path, void *data, size_t size, off_t offset)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool read = fd >= 0 && base_read_at(fd, data, size, offset);
+    if (fd >= 0)
+        close(fd);
+    return read;
+}
+
+static bool find_tail(RankFile *file, Tail *tail)
+{
+    if (read_tail_part(file->tail_path, tail, sizeof *tail, 0))
+        return true;
+    const char *tail_dir = format_meta_get(&file->meta, "tail_dir", NULL);
+    if (!tail_dir)
+        return false;
+    free(file->tail_path);
+    file->tail_path = base_format(TAIL_FILE_FORMAT, tail_dir, file->rank);
+    return read_tail_part(file->tail_path, tail, sizeof *tail, 0);
+}
+
+/* A running rank may have sealed a model while it was being copied. */
+static bool tail_is_steady(const RankFile *file, const Tail *tail)
+{
+    for (int i = 0; i < STREAM_COUNT; i++) {
+        uint32_t sequence;
+        off_t offset = (const char *)&tail->streams[i].sequence - (const char *)tail;
+        if (!read_tail_part(file->tail_path, &sequence, sizeof sequence, offset) ||
+            sequence != tail->streams[i].sequence || sequence > file->sealed[i])
+            return false;
+    }
+    return true;
+}
+
+static LogResult check_tail(const RankFile *file, Tail *tail)
+{
+    if (memcmp(tail->magic, TAIL_MAGIC, sizeof tail->magic) != 0 ||
+        tail->version != LOG_FORMAT_VERSION)
+        return LOG_CORRUPT;
+    if (tail->file_id != file->good.file_id)
+        return LOG_MIXED;
+    if (!tail_is_steady(file, tail))
+        return LOG_CUT;
+    for (int i = 0; i < STREAM_COUNT; i++) {
+        Model *model = &tail->streams[i];
+        if (model->sequence < file->sealed[i])
+            model->run_count = 0;
+        if (model->run_count > 0 && !format_model_is_valid(model))
+            return LOG_CORRUPT;
+    }
+    return LOG_OK;
+}
+
+/* Returns the file's damage, given that it is not closed. */
+static LogResult read_tail(RankFile *file)
+{
+    Tail *tail = base_resize(NULL, 1, sizeof *tail);
+    LogResult result = LOG_CUT;
+    for (int attempt = 0; attempt < LIVE_ATTEMPTS && result == LOG_CUT; attempt++) {
+        bool found = find_tail(file, tail);
+        result = read_blocks(file);
+        if (result != LOG_CUT || !found)
+            break;
+        result = check_tail(file, tail);
+        if (result == LOG_OK) {
+            file->status = tail->status;
+            file->tail = tail;
+            return LOG_OK;
+        }
+        if (result != LOG_CUT)
+            file->problem = base_format(
+                "%s is %s", file->tail_path,
+                result == LOG_MIXED ? "mixed up: it belongs to another rank or run" : "corrupt");
+    }
+    free(tail);
+    return result;
+}
+
+static LogResult read_file(RankFile *file)
+{
+    struct stat about;
+    file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file->fd < 0 || fstat(file->fd, &about) != 0)
+        return errno == ENOENT ? LOG_MISSING : LOG_UNREADABLE;
+    file->file_size = about.st_size;
+    file->good.fd = file->fd;
+    LogResult result = read_blocks(file);
+    return result == LOG_CUT && file->good.position > 0 && file->tail_path ? read_tail(file)
+                                                                           : result;
+}
+
+bool format_rank_open(RankFile *file, const char *dir, int rank)
+{
+    *file = (RankFile){.rank = rank,
+                       .path = base_format(RANK_FILE_FORMAT, dir, rank),
+                       .tail_path = base_format(TAIL_FILE_FORMAT, dir, rank)};
+    file->damage = read_file(file);
+    if (!file->problem)
+        file->problem = describe(file, errno);
+    format_status_sanitize(&file->status);
+    if (file->good.position == 0)
+        return false;
+
+    long long owner = format_meta_number(&file->meta, "rank", -1);
+    long long size = format_meta_number(&file->meta, "size", 0);
+    if (owner == rank && size > rank && size <= LOG_MAX_RANKS) {
+        file->size = (int)size;
+        return true;
+    }
+    free(file->problem);
+    file->damage = LOG_MIXED;
+    file->problem =
+        base_format("%s is mixed up: it was written by rank %lld of %lld", file->path, owner, size);
+    return false;
+}
+
+bool format_extract_open(RankFile *file, const char *path)
+{
+    *file = (RankFile){.path = base_format("%s", path)};
+    file->damage = read_file(file);
+    int error = errno;
+    long long rank = format_meta_number(&file->meta, "rank", -1);
+    long long size = format_meta_number(&file->meta, "size", 0);
+    if (format_meta_get(&file->meta, "extract", NULL) && rank >= 0 && rank < size &&
+        size <= LOG_MAX_RANKS) {
+        file->rank = (int)rank;
+        file->size = (int)size;
+    } else if (file->good.position > 0) {
+        file->damage = LOG_NOT_RECORD;
+    }
+    file->problem = describe(file, error);
+    format_status_sanitize(&file->status);
+    return file->damage == LOG_OK;
+}
+
+void format_rank_close(RankFile *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    format_meta_free(&file->meta);
+    free(file->path);
+    free(file->problem);
+    free(file->tail);
+    free(file->tail_path);
+    *file = (RankFile){.fd = -1};
+}
+
+bool format_rank_peek(const char *dir, int rank, RankStatus *status)
+{
+    char *path = base_format(TAIL_FILE_FORMAT, dir, rank);
+    bool read = read_tail_part(path, status, sizeof *status, offsetof(Tail, status));
+    free(path);
+    if (read)
+        format_status_sanitize(status);
+    return read;
+}
+
+bool format_rank_seal(const RankFile *file)
+{
+    if (!file->tail)
+        return true;
+    BlockFile out = file->good;
+    out.fd = open(file->path, O_WRONLY | O_CLOEXEC);
+    if (out.fd < 0)
+        return false;
+    bool written = ftruncate(out.fd, out.offset) == 0;
+    for (int i = 0; i < STREAM_COUNT && written; i++)
+        if (file->tail->streams[i].run_count > 0)
+            written = format_model_append(&out, (BlockType)i, &file->tail->streams[i]);
+    written = written && format_block_append(&out, BLOCK_STATUS,
+                                             &(Column){&file->status, sizeof file->status}, 1);
+    return close(out.fd) == 0 && written && unlink(file->tail_path) == 0;
+}

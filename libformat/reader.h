@@ -1,0 +1,43 @@
+/* Opens one rank's record: its sealed blocks and, if the rank died or still runs, its tail.
+ *
+ * Opening checks every checksum. A damaged file still opens, as the part before the damage.
+ */
+#ifndef LIBFORMAT_READER_H
+#define LIBFORMAT_READER_H
+
+#include "libformat/meta.h"
+#include "libformat/tail.h"
+
+typedef struct {
+    int rank, size;
+    char *path;
+    int fd;
+    Meta meta;
+    RankStatus status; /* all zeros if it was lost */
+
+    LogResult damage;
+    char *problem;  /* the damage as a sentence that names the file, or NULL */
+    BlockFile good; /* just past the last good block */
+    off_t file_size;
+    uint32_t sealed[STREAM_COUNT]; /* the number of good blocks */
+    Tail *tail;                    /* a copy, or NULL if the file is closed or its tail is lost */
+    char *tail_path;               /* NULL for an extract */
+} RankFile;
+
+/* False if nothing at all can be read. Either way `damage` and `problem` are set, and the file must
+ * be closed. */
+bool format_rank_open(RankFile *file, const char *dir, int rank);
+
+/* The same for an extract (lane.h), but false on any damage. */
+bool format_extract_open(RankFile *file, const char *path);
+
+void format_rank_close(RankFile *file);
+
+/* Reads only the status of a rank that may be running, cheaply. False if it has no tail. */
+bool format_rank_peek(const char *dir, int rank, RankStatus *status);
+
+/* Turns the tail of a dead rank into checksummed blocks, and removes it. False on an error, with
+ * errno set; the record is then as readable as before. */
+bool format_rank_seal(const RankFile *file);
+
+#endif

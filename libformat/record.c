@@ -1,0 +1,318 @@
+#include "libformat/record.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "libbase/support.h"
+#include "tools/launch/input.h"
+#include "tools/util/process.h"
+
+/* The run that a record is of is the one that most of its first few files name. */
+enum { VOTERS = 3 };
+
+static LogResult read_meta_file(const char *path, Meta *meta, bool whole)
+{
+    struct stat about;
+    BlockFile file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    if (file.fd < 0)
+        return errno == ENOENT || errno == ENOTDIR ? LOG_MISSING : LOG_UNREADABLE;
+    LogResult result = fstat(file.fd, &about) == 0 ? LOG_OK : LOG_UNREADABLE;
+    while (result == LOG_OK && (file.position == 0 || (whole && file.offset < about.st_size))) {
+        BlockHeader header;
+        result = format_block_next(&file, &header);
+        if (result == LOG_OK)
+            result =
+                header.type == BLOCK_META ? format_meta_read(&file, &header, meta) : LOG_CORRUPT;
+    }
+    int error = errno;
+    close(file.fd);
+    errno = error;
+    return result;
+}
+
+LogResult format_record_read_first_meta(const char *path, Meta *meta)
+{
+    return read_meta_file(path, meta, false);
+}
+
+/* When the record in `dir` was begun, or -1 if there is none. */
+static long long record_time(const char *dir)
+{
+    char *paths[] = {base_format(JOB_FILE_FORMAT, dir), base_format(RANK_FILE_FORMAT, dir, 0)};
+    long long time = -1;
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        Meta meta = {0};
+        struct stat about;
+        if (time < 0 && stat(paths[i], &about) == 0 && S_ISREG(about.st_mode) &&
+            read_meta_file(paths[i], &meta, false) != LOG_NOT_RECORD)
+            time = format_meta_number(&meta, "time", about.st_mtime * 1000000000LL);
+        format_meta_free(&meta);
+        free(paths[i]);
+    }
+    return time;
+}
+
+static char *find_latest(void)
+{
+    char *latest = NULL;
+    long long latest_time = -1;
+    DIR *here = opendir(".");
+    for (const struct dirent *entry; here && (entry = readdir(here));) {
+        bool hidden = entry->d_name[0] == '.' && entry->d_name[1];
+        long long time = hidden ? -1 : record_time(entry->d_name);
+        if (time > latest_time) {
+            free(latest);
+            latest = base_format("%s", entry->d_name);
+            latest_time = time;
+        }
+    }
+    if (here)
+        closedir(here);
+    return latest;
+}
+
+static char *describe_job_damage(const char *path, LogResult damage)
+{
+    switch (damage) {
+    case LOG_OK:
+    case LOG_MISSING:
+        break;
+    case LOG_UNREADABLE:
+        return base_format("cannot read %s: %s", path, strerror(errno));
+    case LOG_NEWER:
+        return base_format("%s has a newer format version than this mpirr reads; upgrade mpirr",
+                           path);
+    case LOG_CUT:
+        return base_format("%s is cut short", path);
+    case LOG_NOT_RECORD:
+        return base_format("%s is not an mpirr job file", path);
+    case LOG_CORRUPT:
+        return base_format("%s is corrupt: a block fails its check", path);
+    case LOG_MIXED:
+        return base_format("%s is mixed up: it belongs to another run", path);
+    }
+    return NULL;
+}
+
+/* `mpirr record` holds a lock on the file for as long as the job runs. */
+static void read_job(Record *record, const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd >= 0) {
+        record->running = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+        close(fd);
+    }
+    LogResult damage = read_meta_file(path, &record->job, true);
+    if (damage != LOG_MISSING && !(damage == LOG_CUT && record->running)) {
+        record->job_damage = damage;
+        record->job_problem = describe_job_damage(path, damage);
+    }
+    if (format_meta_get(&record->job, "ending", NULL))
+        record->running = false;
+}
+
+int format_record_rank_of(const char *name)
+{
+    if (strncmp(name, "rank-", strlen("rank-")) != 0)
+        return -1;
+    const char *digits = name + strlen("rank-");
+    char *end;
+    long rank = strtol(digits, &end, 10);
+    bool plain = (*digits > '0' && *digits <= '9') || (*digits == '0' && end == digits + 1);
+    return plain && rank < LOG_MAX_RANKS && strcmp(end, ".mpirr") == 0 ? (int)rank : -1;
+}
+
+static int is_rank_file(const struct dirent *entry)
+{
+    return format_record_rank_of(entry->d_name) >= 0;
+}
+
+static bool same_value(const Meta *a, const Meta *b, const char *key)
+{
+    return strcmp(format_meta_get(a, key, ""), format_meta_get(b, key, "")) == 0;
+}
+
+static bool same_run(const Meta *a, const Meta *b)
+{
+    return same_value(a, b, "run") && same_value(a, b, "size");
+}
+
+/* Sets the record's meta and size. Otherwise returns the damage of the first file. */
+static LogResult choose_run(Record *record, struct dirent **files, int count, char **problem)
+{
+    RankFile voters[VOTERS];
+    int found = 0;
+    int chosen = -1;
+    LogResult damage = LOG_OK;
+    for (int i = 0; i < count && found < VOTERS && chosen < 0; i++) {
+        RankFile *file = &voters[found];
+        if (!format_rank_open(file, record->name, format_record_rank_of(files[i]->d_name))) {
+            if (damage == LOG_OK) {
+                damage = file->damage;
+                *problem = base_format("%s", file->problem);
+            }
+            format_rank_close(file);
+            continue;
+        }
+        if (record->job.size && same_value(&file->meta, &record->job, "run"))
+            chosen = found;
+        for (int earlier = 0; earlier < found && !record->job.size; earlier++)
+            if (same_run(&voters[earlier].meta, &file->meta))
+                chosen = earlier;
+        found++;
+    }
+    if (found > 0) {
+        RankFile *file = &voters[chosen < 0 ? 0 : chosen];
+        record->running |= format_record_rank_is_alive(file);
+        record->size = file->size;
+        record->meta = file->meta;
+        file->meta = (Meta){0};
+        free(*problem);
+        *problem = NULL;
+        damage = LOG_OK;
+    }
+    while (found > 0)
+        format_rank_close(&voters[--found]);
+    return damage;
+}
+
+static LogResult read_folder(Record *record, char **problem)
+{
+    struct dirent **files;
+    int count = scandir(record->name, &files, is_rank_file, versionsort);
+    if (count < 0) {
+        *problem =
+            errno == ENOTDIR
+                ? base_format("%s is not a record, which is a folder", record->name)
+                : base_format("cannot open the record %s: %s", record->name, strerror(errno));
+        return LOG_UNREADABLE;
+    }
+    char *job_path = base_format(JOB_FILE_FORMAT, record->name);
+    read_job(record, job_path);
+    LogResult damage = choose_run(record, files, count, problem);
+    if (count > 0 || record->job.size)
+        record->dir = realpath(record->name, NULL);
+    if (count == 0) {
+        damage = record->job.size ? LOG_MISSING : LOG_NOT_RECORD;
+        *problem = base_format(record->running    ? "no rank of %s has initialised MPI yet"
+                               : record->job.size ? "every rank's file is missing from %s"
+                                                  : "%s is not a record: it has no rank-N.mpirr",
+                               record->name);
+    }
+    if (damage == LOG_OK && record->job.size && !same_value(&record->job, &record->meta, "run")) {
+        format_meta_free(&record->job);
+        free(record->job_problem);
+        record->job_damage = LOG_MIXED;
+        record->job_problem = describe_job_damage(job_path, LOG_MIXED);
+    }
+    while (count-- > 0) {
+        int rank = format_record_rank_of(files[count]->d_name);
+        if (rank >= record->size)
+            record->stray = rank;
+        free(files[count]);
+    }
+    free((void *)files);
+    free(job_path);
+    return damage;
+}
+
+LogResult format_record_try_open(Record *record, const char *name, char **problem)
+{
+    *record = (Record){.name = name ? base_format("%s", name) : find_latest()};
+    *problem = NULL;
+    if (!record->name) {
+        *problem = base_format("there is no record in this folder; name one, or make one with "
+                               "'mpirr record -- mpiexec -n 4 ./app'");
+        return LOG_MISSING;
+    }
+    for (size_t end = strlen(record->name); end > 1 && record->name[end - 1] == '/'; end--)
+        record->name[end - 1] = '\0';
+    return read_folder(record, problem);
+}
+
+bool format_record_open(Record *record, const char *name)
+{
+    char *problem;
+    if (format_record_try_open(record, name, &problem) == LOG_OK)
+        return true;
+    base_remark("%s", problem);
+    free(problem);
+    format_record_close(record);
+    return false;
+}
+
+void format_record_close(Record *record)
+{
+    free(record->name);
+    free(record->dir);
+    free(record->job_problem);
+    format_meta_free(&record->job);
+    format_meta_free(&record->meta);
+    *record = (Record){0};
+}
+
+bool format_record_open_rank(const Record *record, int rank, RankFile *file)
+{
+    if (!format_rank_open(file, record->name, rank))
+        return false;
+    if (same_run(&file->meta, &record->meta))
+        return true;
+    free(file->problem);
+    file->damage = LOG_MIXED;
+    file->problem = base_format("%s is mixed up: it belongs to another run", file->path);
+    return false;
+}
+
+bool format_record_rank_is_alive(const RankFile *file)
+{
+    return file->tail && tool_process_is_local(format_meta_get(&file->meta, "host", NULL)) &&
+           tool_process_maps((pid_t)format_meta_number(&file->meta, "pid", 0),
+                             strrchr(file->tail_path, '/'));
+}
+
+char *format_record_check_input(const Record *record, LogResult *damage)
+{
+    *damage = LOG_OK;
+    if (strcmp(format_meta_get(&record->job, "stdin", ""), "kept") != 0)
+        return NULL;
+    char *path = base_format(STDIN_FILE_FORMAT, record->name);
+    InputSum sum = {0};
+    long long size = format_meta_number(&record->job, "stdin_size", -1);
+    int error = (int)format_meta_number(&record->job, "stdin_errno", 0);
+    char *problem = NULL;
+    if (!tool_input_sum(path, &sum)) {
+        *damage = errno == ENOENT ? LOG_MISSING : LOG_UNREADABLE;
+        problem = base_format("cannot read %s: %s", path, strerror(errno));
+    } else if (error || sum.size < size) {
+        *damage = LOG_CUT;
+        problem =
+            base_format("%s is cut short at byte %lld%s%s", path, sum.size,
+                        error ? ", where writing it failed: " : "", error ? strerror(error) : "");
+    } else if (size >= 0 &&
+               (sum.size > size || sum.crc != format_meta_number(&record->job, "stdin_crc", 0))) {
+        *damage = LOG_CORRUPT;
+        problem = base_format("%s is corrupt: it is not the input that the job was given", path);
+    }
+    free(path);
+    return problem;
+}
+
+const char *format_record_get(const Record *record, const char *key, const char *fallback)
+{
+    return format_meta_get(&record->job, key, format_meta_get(&record->meta, key, fallback));
+}
+
+bool format_record_has_rank(const Record *record, long long rank)
+{
+    if (rank < 0 || rank >= record->size)
+        base_remark("%s has no rank %lld; its ranks are 0 to %d", record->name, rank,
+                    record->size - 1);
+    return rank >= 0 && rank < record->size;
+}

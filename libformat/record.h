@@ -1,0 +1,61 @@
+/* A record as a whole: its folder, its `job` file, and the run that its ranks belong to.
+ *
+ * No rank's file stays open, so a record of any size is read rank by rank:
+ *
+ *     RankFile file;
+ *     if (format_record_open_rank(&record, rank, &file)) ...
+ *     format_rank_close(&file);
+ */
+#ifndef LIBFORMAT_RECORD_H
+#define LIBFORMAT_RECORD_H
+
+#include "libformat/reader.h"
+#include "tools/util/text.h"
+
+#define JOB_FILE_FORMAT "%s/job"
+#define STDIN_FILE_FORMAT "%s/stdin"
+
+typedef struct {
+    char *name; /* the folder as the user would write it */
+    char *dir;  /* the same, absolute */
+    int size;   /* the number of ranks */
+    Meta job;   /* empty for a record made with the bare preload; docs/format.md has the keys */
+    Meta meta;  /* that of the lowest readable rank of the run */
+    bool running;
+    int stray; /* the lowest rank that has a file though the run has no such rank, or 0 */
+    LogResult job_damage;
+    char *job_problem; /* a sentence, or NULL */
+} Record;
+
+/* `name` may be NULL, for the latest record in the current folder. False, after
+ * a remark, if it is no record or no rank can be read; there is then nothing to close. */
+bool format_record_open(Record *record, const char *name);
+void format_record_close(Record *record);
+
+/* The same without the remark, and it must be closed either way. Returns the damage that keeps
+ * every rank from being read and sets `problem`, which the caller frees. `size` is then 0, and
+ * `dir` is NULL unless the folder holds some file of a record. */
+LogResult format_record_try_open(Record *record, const char *name, char **problem);
+
+/* format_rank_open, which also takes a rank of another run for damage. */
+bool format_record_open_rank(const Record *record, int rank, RankFile *file);
+
+/* Whether the rank's process is on this host and still writes its record. */
+bool format_record_rank_is_alive(const RankFile *file);
+
+/* N for the name "rank-N.mpirr", and otherwise -1. */
+int format_record_rank_of(const char *name);
+
+/* Adds the first block of a job's or a rank's file to `meta`. */
+LogResult format_record_read_first_meta(const char *path, Meta *meta);
+
+/* Checks the kept standard input. Returns a sentence that the caller frees, or NULL. */
+char *format_record_check_input(const Record *record, LogResult *damage);
+
+/* A key of the job, or else of the ranks. */
+const char *format_record_get(const Record *record, const char *key, const char *fallback);
+
+/* False, after a remark, unless the record has this rank. */
+bool format_record_has_rank(const Record *record, long long rank);
+
+#endif

@@ -1,0 +1,28 @@
+#include "libformat/status.h"
+
+#include <sys/param.h>
+
+#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
+
+void format_status_sanitize(RankStatus *status)
+{
+    for (int i = 0; i < STATUS_THREADS; i++)
+        status->threads[i].need_count = MIN(status->threads[i].need_count, STATUS_NEEDS);
+
+    Ending *ending = &status->ending;
+    if (ending->kind > ENDING_MPI_ERROR ||
+        (ending->kind == ENDING_KILLED && status->calls > ending->calls))
+        ending->kind = ENDING_NONE;
+    TERMINATE(ending->text);
+
+    Backtrace *trace = &ending->backtrace;
+    trace->frame_count = MIN(trace->frame_count, STATUS_FRAMES);
+    trace->module_count = MIN(trace->module_count, STATUS_MODULES);
+    for (uint32_t i = 0; i < trace->frame_count; i++)
+        if (trace->frames[i].module >= trace->module_count)
+            trace->frames[i].module = STATUS_MODULES;
+    for (int i = 0; i < STATUS_MODULES; i++) {
+        TERMINATE(trace->modules[i].path);
+        TERMINATE(trace->modules[i].build_id);
+    }
+}

@@ -1,0 +1,83 @@
+/* Writes one rank's record.
+ *
+ * Invariant: at every instruction, the sealed blocks and the tail together hold every event that
+ * was appended, once. A full model is written as a block before it is emptied, and a reader ignores
+ * a model whose sequence number shows that it has been sealed.
+ *
+ * A writer that cannot write stops for good, says so in the status, and lets the program go on.
+ * Each stream needs one thread at a time; different streams may be used at once.
+ */
+#ifndef LIBFORMAT_WRITER_H
+#define LIBFORMAT_WRITER_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "libformat/meta.h"
+#include "libbase/support.h"
+#include "libformat/tail.h"
+#include "libbase/varint.h"
+
+typedef struct Writer Writer;
+
+typedef struct {
+    Model *model;
+    Writer *writer;
+    uint32_t context;
+    uint64_t surprises;                 /* events that were not predicted */
+    Run *open[MODEL_SYMBOLS];           /* each context's latest run */
+    uint16_t lookup[4 * MODEL_SYMBOLS]; /* a hash table of the symbols */
+} Stream;
+
+struct Writer {
+    Tail *tail;
+    BlockFile file;
+    pthread_mutex_t file_lock;
+    char *path, *tail_path;
+    void *scratch; /* see scratch.h; the file's lock covers it */
+    bool stopped;
+    Stream streams[STREAM_COUNT];
+};
+
+/* Creates rank's file in `dir` and its tail in `tail_dir`, and never replaces either. `writer` must
+ * be zeroed. False on an error, with errno set. */
+bool format_writer_open(Writer *writer, const char *dir, const char *tail_dir, int rank,
+                        const Meta *meta);
+void format_writer_add_meta(Writer *writer, const Meta *meta);
+
+/* Seals everything and removes the tail. What is appended afterwards goes nowhere. */
+void format_writer_close(Writer *writer);
+
+/* For a forked child: what it appends goes nowhere, and the parent's files stay untouched. */
+void format_writer_abandon(Writer *writer);
+
+/* For a signal handler that will not return. If it has interrupted a block of which some is
+ * in the file, the record stops there. */
+void format_writer_recover(Writer *writer);
+
+void format_stream_append_surprise(Stream *stream, const Event *event);
+void format_stream_seal(Stream *stream);
+
+/* Appends an event that has neither a value nor a blob. */
+HOT void format_stream_append(Stream *stream, Event event)
+{
+    Run *run = stream->open[stream->context];
+    if (LIKELY(format_event_equal(&stream->model->symbols[run->symbol], &event) &&
+               run->count != UINT32_MAX)) {
+        atomic_signal_fence(memory_order_release);
+        run->count++;
+        stream->context = run->symbol;
+    } else {
+        Event copy = format_event_spill(&event);
+        format_stream_append_surprise(stream, &copy);
+    }
+}
+
+/* The event's flags say which of `value` and `blob` it has. A blob has at most MODEL_MAX_BLOB
+ * bytes. */
+void format_stream_append_with(Stream *stream, Event event, uint64_t value, const void *blob);
+
+/* Writes a model as the file's next block. */
+bool format_model_append(BlockFile *file, BlockType stream, const Model *model);
+
+#endif

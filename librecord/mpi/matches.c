@@ -1,0 +1,160 @@
+#include "librecord/mpi/matches.h"
+
+#include "librecord/mpi/inner.h"
+
+/* A receive that has matched completes only as its sender makes progress, which may take any time.
+ * With a debt outstanding, the next one is not waited for either. */
+enum { PATIENT_TRIES = 200, HASTY_TRIES = 2 };
+
+Pending record_pending;
+
+/* The debts, and the receives that the program has freed. */
+static RecordRequest **watched;
+static size_t watch_capacity, next_watched;
+size_t record_watched;
+
+static void watch(RecordRequest *request)
+{
+    if (request->watch)
+        return;
+    watched = base_reserve(watched, &watch_capacity, record_watched + 1, sizeof(RecordRequest *));
+    watched[record_watched] = request;
+    request->watch = ++record_watched;
+}
+
+void record_matches_unwatch(RecordRequest *request)
+{
+    RecordRequest *moved = watched[--record_watched];
+    watched[request->watch - 1] = moved;
+    moved->watch = request->watch;
+    request->watch = 0;
+}
+
+/* An error here, such as truncation, is for the program's own wait to raise. */
+static bool ask(const RecordRequest *request, int tries, Event *fate)
+{
+    Raised raised = shim_thread.raised;
+    MPI_Status status = {0};
+    int done = false;
+    int result = MPI_SUCCESS;
+    for (; !done && result == MPI_SUCCESS && tries > 0; tries--)
+        result = REAL(MPI_Request_get_status)(record_real_handle(request), &done, &status);
+    shim_thread.raised = raised;
+    if (!done && shim_error_class(result) != MPI_ERR_TRUNCATE)
+        return false;
+    record_match_or_cancel(fate, &status, true);
+    return true;
+}
+
+static void drop(RecordRequest *request, Event fate)
+{
+    fate.kind = EVENT_DROP;
+    record_log(fate);
+    record_matches_end(request);
+    MPI_Request handle = request->base.handle;
+    record_inner_free(request);
+    shim_request_forget(&request->base);
+    REAL(MPI_Request_free)(&handle);
+}
+
+static bool learn(RecordRequest *request, int tries)
+{
+    Posted *posted = request->posted;
+    Event fate = format_pending_event(posted, EVENT_MATCH);
+    if (!ask(request, tries, &fate))
+        return false;
+    format_pending_settle(&record_pending, posted);
+    record_matches_before(&fate, posted);
+
+    /* Its rivals may have left, and turns count from the last that did. */
+    fate.turn = format_pending_event(posted, EVENT_MATCH).turn;
+    if (request->freed) {
+        drop(request, fate);
+    } else {
+        record_log(fate);
+        if (request->watch)
+            record_matches_unwatch(request);
+    }
+    return true;
+}
+
+static void learn_or_owe(RecordRequest *request)
+{
+    if (learn(request, record_watched ? HASTY_TRIES : PATIENT_TRIES))
+        return;
+    record_log(format_pending_event(request->posted, EVENT_UNRESOLVED));
+    format_pending_settle(&record_pending, request->posted);
+    watch(request);
+}
+
+static RecordRequest *oldest_open(uint32_t comm, int32_t peer, int32_t tag, uint64_t before)
+{
+    if (!record_pending.open[format_wildcard_flags(peer, tag)])
+        return NULL;
+    const Pattern *pattern = format_pending_pattern(&record_pending, comm, peer, tag);
+    const Posted *posted = pattern ? pattern->lists[false].first : NULL;
+    return posted && posted->ordinal < before ? posted->pointer : NULL;
+}
+
+void record_matches_learn_rivals(uint32_t comm, int32_t peer, int32_t tag, uint64_t before)
+{
+    const int32_t patterns[][2] = {{LOG_ANY, tag}, {peer, LOG_ANY}, {LOG_ANY, LOG_ANY}};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        RecordRequest *rival;
+        while ((rival = oldest_open(comm, patterns[i][0], patterns[i][1], before))) {
+            if (rival->observed)
+                format_pending_settle(&record_pending, rival->posted);
+            else
+                learn_or_owe(rival);
+        }
+    }
+}
+
+/* Two at a time, so that the list shrinks faster than any call can grow it. */
+void record_matches_check_watched(void)
+{
+    for (int i = 0; i < 2 && record_watched; i++)
+        if (!learn(watched[next_watched % record_watched], 1))
+            next_watched++;
+}
+
+void record_matches_cancelled(RecordRequest *request)
+{
+    if (!request->posted->settled)
+        learn_or_owe(request);
+}
+
+void record_matches_adopt(RecordRequest *request)
+{
+    Event fate = format_pending_event(request->posted, EVENT_DROP);
+    request->freed = true;
+    if (fate.flags || request->posted->settled) {
+        watch(request);
+        record_matches_check_watched();
+    } else {
+        fate.bytes = -1;
+        drop(request, fate);
+    }
+}
+
+static void visit_watch(Posted *posted, void *unused)
+{
+    (void)unused;
+    if (!posted->settled && format_wildcard_flags(posted->pattern->peer, posted->pattern->tag))
+        watch(posted->pointer);
+}
+
+void record_matches_close(void)
+{
+    format_pending_each(&record_pending, visit_watch, NULL);
+    while (record_watched) {
+        RecordRequest *request = watched[record_watched - 1];
+        record_matches_unwatch(request);
+        if (learn(request, HASTY_TRIES) || !request->freed)
+            continue;
+        MPI_Request handle = request->base.handle;
+        format_pending_settle(&record_pending, request->posted);
+        record_inner_free(request);
+        REAL(MPI_Request_free)(&handle);
+    }
+}

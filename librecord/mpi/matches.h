@@ -1,0 +1,61 @@
+/* Learns what pending receives have matched, where a replay could not do without it.
+ *
+ * When the program observes a message, every earlier receive that could have taken that message has
+ * matched another already. Their fates are logged first, so a record that is cut off at any point
+ * still forces the right message. A fate that MPI does not tell at once becomes a debt, which is
+ * asked about again at later calls.
+ */
+#ifndef LIBRECORD_MPI_MATCHES_H
+#define LIBRECORD_MPI_MATCHES_H
+
+#include "librecord/mpi/handlers.h"
+
+SHARED Pending record_pending;
+SHARED size_t record_watched;
+
+void record_matches_learn_rivals(uint32_t comm, int32_t peer, int32_t tag, uint64_t before);
+void record_matches_check_watched(void);
+void record_matches_unwatch(RecordRequest *request);
+
+/* Call when there is time to spare. */
+HOT void record_matches_tend(void)
+{
+    if (UNLIKELY(record_watched))
+        record_matches_check_watched();
+}
+
+/* Call before logging `match`. `posted` is the receive, or NULL if it was never pending. */
+HOT void record_matches_before(const Event *match, const Posted *posted)
+{
+    const uint64_t *open = record_pending.open;
+    uint64_t wildcards =
+        open[FLAG_ANY_SOURCE] + open[FLAG_ANY_TAG] + open[FLAG_ANY_SOURCE | FLAG_ANY_TAG];
+    uint8_t own = match->flags & (FLAG_ANY_SOURCE | FLAG_ANY_TAG);
+
+    /* The oldest of its pattern has no rival among the wildcards of its own sort. */
+    if (posted && own && !posted->settled && !posted->previous)
+        wildcards -= open[own];
+    if (wildcards && match->peer >= 0 && !(match->flags & FLAG_CANCELLED))
+        record_matches_learn_rivals(match->comm, match->peer, match->tag,
+                                    posted ? posted->ordinal : UINT64_MAX);
+}
+
+/* The program has cancelled a pending receive, which decides its fate one way or the other. */
+void record_matches_cancelled(RecordRequest *request);
+
+/* The program is freeing a pending receive, which will still take a message. */
+void record_matches_adopt(RecordRequest *request);
+
+/* Before the last Finalize: a receive that is never awaited may have released a sender. */
+void record_matches_close(void);
+
+/* The receive is pending no more. */
+HOT void record_matches_end(RecordRequest *request)
+{
+    if (UNLIKELY(request->watch))
+        record_matches_unwatch(request);
+    format_pending_remove(&record_pending, request->posted);
+    request->posted = NULL;
+}
+
+#endif

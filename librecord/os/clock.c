@@ -1,0 +1,194 @@
+#include "librecord/os/clock.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libshim/os/clock.h"
+#include "libshim/core/process.h"
+
+enum { BACKLOG_SIZE = 16 << 20, SERIES_PER_THREAD = 8, YIELDS = 50 };
+
+/* In the backlog, a reading is a byte that says whether its event is new, then the event if so,
+ * then the value and the blob. */
+enum { MOST_PER_READING = 1 + sizeof(Event) + VARINT_MAX + MODEL_MAX_BLOB };
+
+static struct {
+    uint8_t *start, *end;
+    Event latest;
+    bool overflowed, is_abandoned;
+} backlog;
+
+static Stream *volatile stream; /* a signal handler may clear it */
+
+/* Unlike a mutex, this lock says at every instruction who holds it. */
+static ShimThread *_Atomic holder;
+
+/* A yield does not let a holder of lower priority run. libc's sleeps can be cancelled. */
+static void lock_if_shared(void)
+{
+    if (LIKELY(!shim_thread_has_company))
+        return;
+    for (uint64_t tries = 0;
+         !atomic_compare_exchange_strong(&holder, &(ShimThread *){0}, &shim_thread);)
+        if (tries++ < YIELDS)
+            sched_yield();
+        else
+            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50000}, NULL);
+}
+
+static void unlock_if_shared(void)
+{
+    if (UNLIKELY(atomic_load_explicit(&holder, memory_order_relaxed) == &shim_thread))
+        atomic_store_explicit(&holder, NULL, memory_order_release);
+}
+
+static void warn_of_jump(void)
+{
+    base_remark("warning: a signal handler jumped out of a read of the clock; later reads are not "
+                "recorded, so a replay may differ");
+}
+
+static size_t blob_size(const Event *event)
+{
+    return event->flags & FLAG_BLOB ? (size_t)event->bytes : 0;
+}
+
+/* The caller may be an allocator or a signal handler, so this does not use malloc. */
+static bool backlog_has_room(void)
+{
+    if (!backlog.start) {
+        const char *wanted = getenv("MPIRR_CLOCKS");
+        if (shim_process_is_descendant() || (wanted && strcmp(wanted, "0") == 0)) {
+            shim_clock_is_off = true;
+            return false;
+        }
+        void *memory = mmap(NULL, BACKLOG_SIZE, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        backlog.start = backlog.end = memory == MAP_FAILED ? NULL : memory;
+    }
+    backlog.overflowed |=
+        !backlog.start || backlog.end - backlog.start > BACKLOG_SIZE - MOST_PER_READING;
+    return !backlog.overflowed;
+}
+
+static void backlog_add(const PackedReading *packed)
+{
+    const Event *event = &packed->event;
+    uint8_t *out = backlog.end;
+    bool is_new = !format_event_equal(event, &backlog.latest);
+    *out++ = is_new;
+    if (is_new)
+        out = mempcpy(out, event, sizeof *event);
+    out = base_varint_put(out, packed->value);
+    backlog.end = mempcpy(out, packed->blob, blob_size(event));
+    backlog.latest = *event;
+}
+
+static void backlog_move(Stream *to)
+{
+    Event event = {0};
+    for (Bytes in = {backlog.start, backlog.end, false}; in.at < in.end;) {
+        if (base_byte_get(&in)) {
+            memcpy(&event, in.at, sizeof event);
+            in.at += sizeof event;
+        }
+        uint64_t value = base_varint_get(&in);
+        format_stream_append_with(to, event, value, in.at);
+        in.at += blob_size(&event);
+    }
+    if (backlog.is_abandoned)
+        warn_of_jump();
+    if (backlog.overflowed)
+        base_remark("warning: before MPI_Init, the program read more clocks and entropy than the "
+                    "%d MiB that are kept, so a replay may differ",
+                    BACKLOG_SIZE >> 20);
+}
+
+/* The thread's latest reading in this series, or else one that may be replaced. */
+static Reading *latest_of(const Series *series)
+{
+    static _Thread_local Reading latest[SERIES_PER_THREAD];
+    static _Thread_local unsigned next;
+    for (int i = 0; i < SERIES_PER_THREAD; i++)
+        if (format_series_equal(&latest[i].series, series))
+            return &latest[i];
+    return &latest[next++ % SERIES_PER_THREAD];
+}
+
+void shim_side_read(Reading *reading, bool is_housekeeping)
+{
+    if (is_housekeeping)
+        return;
+    lock_if_shared();
+    Stream *to = stream;
+    if (LIKELY(to) || (!shim_clock_is_off && backlog_has_room())) {
+        PackedReading packed;
+        format_reading_pack(latest_of(&reading->series), reading, &packed);
+        if (LIKELY(to))
+            format_stream_append_with(to, packed.event, packed.value, packed.blob);
+        else
+            backlog_add(&packed);
+    }
+    unlock_if_shared();
+}
+
+/* Later readings would be stored as differences from one that may be missing. */
+void shim_side_abandon_read(void)
+{
+    if (holder != &shim_thread)
+        lock_if_shared();
+    if (stream) {
+        format_writer_recover(stream->writer);
+        warn_of_jump();
+    }
+    backlog.is_abandoned = true;
+    stream = NULL;
+    shim_clock_is_off = true;
+    unlock_if_shared();
+}
+
+const struct timespec *shim_side_deadline(clockid_t clock, const struct timespec *deadline,
+                                          struct timespec *room, const void *caller)
+{
+    (void)clock;
+    (void)room;
+    (void)caller;
+    return deadline;
+}
+
+void record_clock_open(Stream *to)
+{
+    lock_if_shared();
+    if (to)
+        backlog_move(to);
+    if (backlog.start)
+        munmap(backlog.start, BACKLOG_SIZE);
+    backlog.start = backlog.end = NULL;
+    stream = backlog.is_abandoned ? NULL : to;
+    shim_clock_is_off = !stream;
+    unlock_if_shared();
+}
+
+/* A signal handler may call exit in the middle of a read, when the lock is this thread's. */
+void record_clock_close(void)
+{
+    shim_clock_is_off = true;
+    if (!shim_thread.in_clock)
+        record_clock_open(NULL);
+}
+
+/* The thread that held the lock is not in the child. */
+static void on_fork(void)
+{
+    holder = NULL;
+    if (stream)
+        shim_clock_is_off = true;
+}
+
+static __attribute__((constructor)) void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, on_fork);
+}

@@ -1,0 +1,119 @@
+/* Stands between the recorder and MPI, and applies a turn's decision to the first call that fits.
+ * Any other call passes unchanged: the recorder's own inquiries, and what MPI asks of itself. */
+#include <stdlib.h>
+
+#include "librecord/steer/turn.h"
+#include "libshim/core/entry.h"
+
+/* clang-format off */
+#define HOOKED(X)                                                                                  \
+    X(MPI_Recv) X(MPI_Recv_c) X(MPI_Irecv) X(MPI_Irecv_c)                                          \
+    X(MPI_Sendrecv) X(MPI_Sendrecv_c) X(MPI_Sendrecv_replace) X(MPI_Sendrecv_replace_c)            \
+    X(MPI_Probe) X(MPI_Iprobe) X(MPI_Mprobe) X(MPI_Improbe)                                        \
+    X(MPI_Test) X(MPI_Testall) X(MPI_Testany) X(MPI_Testsome)                                      \
+    X(MPI_Request_get_status) X(MPI_Request_get_status_all)                                        \
+    X(MPI_Request_get_status_any) X(MPI_Request_get_status_some)                                   \
+    X(MPI_Send) X(MPI_Send_c) X(MPI_Isend) X(MPI_Isend_c) X(MPI_Send_init) X(MPI_Send_init_c)
+/* clang-format on */
+
+static const CallId synchronous_twins[CALL_COUNT] = {
+    [CALL_MPI_Send] = CALL_MPI_Ssend,           [CALL_MPI_Send_c] = CALL_MPI_Ssend_c,
+    [CALL_MPI_Isend] = CALL_MPI_Issend,         [CALL_MPI_Isend_c] = CALL_MPI_Issend_c,
+    [CALL_MPI_Send_init] = CALL_MPI_Ssend_init, [CALL_MPI_Send_init_c] = CALL_MPI_Ssend_init_c,
+};
+
+static void *unhooked[CALL_COUNT];
+static _Thread_local const Turn *unapplied;
+
+static int miss(const Turn *turn)
+{
+    const Completion *completion = &turn->completion;
+    int *flag = turn->completes ? completion->flag : turn->flag;
+    if (flag)
+        *flag = false;
+    if (turn->completes && completion->number)
+        *completion->number = completion->form == FORM_ANY ? MPI_UNDEFINED : 0;
+    return MPI_SUCCESS;
+}
+
+/* Nothing is ever sent on it, so a receive there can always be cancelled. */
+static MPI_Comm dead_end(void)
+{
+    static MPI_Comm comm;
+    static bool made;
+    if (!made)
+        REAL(MPI_Comm_split)(MPI_COMM_SELF, 0, 0, &comm);
+    made = true;
+    return comm;
+}
+
+static int apply(Call *real)
+{
+    const Turn *turn = unapplied;
+    if (!turn)
+        return shim_invoke(unhooked[real->id], real->args);
+    Word *source = shim_call_arg(real, 'P');
+    void *function = unhooked[real->id];
+    if (turn->misses) {
+        unapplied = NULL;
+        return miss(turn);
+    }
+    if (turn->synchronous && synchronous_twins[real->id]) {
+        function = shim_real[synchronous_twins[real->id]];
+    } else if (source && turn->source != MOVE_NO_SOURCE) {
+        unapplied = NULL;
+        *source = turn->source == MOVE_CANCELLED ? 0 : (Word)turn->source;
+        if (turn->source == MOVE_CANCELLED)
+            *shim_call_arg(real, 'c') = WORD(dead_end());
+    }
+    return shim_invoke(function, real->args);
+}
+
+/* No hooked call has more than twelve arguments. */
+#define DEFINE_HOOK(name)                                                                          \
+    static int hook_##name(PARAMETERS_12)                                                          \
+    {                                                                                              \
+        Call call = {.id = CALL_##name};                                                           \
+        STORE_12;                                                                                  \
+        return apply(&call);                                                                       \
+    }
+HOOKED(DEFINE_HOOK)
+
+void steer_hooks_install(void)
+{
+#define HOOK_ROW(name) {CALL_##name, (void *)hook_##name},
+    static const struct {
+        CallId id;
+        void *hook;
+    } hooks[] = {HOOKED(HOOK_ROW)};
+    for (size_t i = 0; i < COUNT_OF(hooks); i++) {
+        unhooked[hooks[i].id] = shim_real[hooks[i].id];
+        if (shim_real[hooks[i].id])
+            shim_real[hooks[i].id] = hooks[i].hook;
+    }
+}
+
+/* With the other requests hidden, every index stays as the program knows it. */
+static int run_on_chosen(const Turn *turn, Handler handler)
+{
+    const Completion *completion = &turn->completion;
+    MPI_Request *shown = base_alloc((size_t)completion->count, sizeof(MPI_Request));
+    for (int i = 0; i < completion->count; i++)
+        shown[i] = MPI_REQUEST_NULL;
+    for (uint32_t i = 0; i < turn->index_count; i++)
+        shown[turn->indices[i]] = completion->requests[turn->indices[i]];
+    turn->call->args[1] = (Word)shown;
+    int result = handler(turn->call);
+    for (uint32_t i = 0; i < turn->index_count && !completion->peeks; i++)
+        completion->requests[turn->indices[i]] = shown[turn->indices[i]];
+    free(shown);
+    return result;
+}
+
+int steer_hooks_run(Turn *turn, Handler handler)
+{
+    unapplied = turn;
+    int result = turn->index_count ? run_on_chosen(turn, handler) : handler(turn->call);
+    unapplied = NULL;
+    return result;
+}

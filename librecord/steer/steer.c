@@ -1,0 +1,69 @@
+#include "librecord/steer/steer.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "librecord/steer/turn.h"
+#include "libshim/core/process.h"
+
+static Backend steered;
+static bool has_plan, has_chaos, unbuffered;
+static uint64_t position;
+
+static int around(Call *call)
+{
+    int saved = errno;
+    Turn turn;
+    steer_turn_read(call, &turn);
+    turn.position = position;
+    turn.synchronous = unbuffered && (turn.shape == SHAPE_SEND || turn.shape == SHAPE_SEND_INIT ||
+                                      turn.shape == SHAPE_START);
+    if (!(has_plan && steer_follow_decide(&turn)) && has_chaos)
+        steer_chaos_decide(&turn);
+    errno = saved;
+
+    uint64_t polls = shim_status->polls;
+    int result = steer_hooks_run(&turn, steered.handlers[turn.shape]);
+
+    /* A test of inactive requests may be marked as missed, but is logged, and so is a move. */
+    turn.failed = call->missed && shim_status->polls != polls;
+    position += !turn.failed && control_plan_counts(call->id);
+    steer_previous_call = call->id;
+    if (has_plan)
+        steer_follow_note(&turn, result);
+    return result;
+}
+
+/* "SEED", "unbuffered" or "SEED,unbuffered" */
+static void read_chaos(const char *setting)
+{
+    char *rest = (char *)setting;
+    has_chaos = isdigit((unsigned char)*setting);
+    errno = 0;
+    uint64_t seed = has_chaos ? strtoull(setting, &rest, 10) : 0;
+    unbuffered = strcmp(rest, has_chaos ? ",unbuffered" : "unbuffered") == 0;
+    if (errno || (*rest && !unbuffered))
+        base_fatal("MPIRR_CHAOS is '%s'; it must be SEED, unbuffered or SEED,unbuffered", setting);
+    steer_chaos_start(seed);
+}
+
+void record_steer_start(Meta *meta)
+{
+    const char *chaos = getenv("MPIRR_CHAOS");
+    const char *plans = shim_process_path("MPIRR_STEER");
+    if (chaos && *chaos) {
+        read_chaos(chaos);
+        format_meta_add(meta, "chaos", chaos);
+    }
+    has_plan = plans;
+    if (has_plan)
+        steer_follow_start(plans);
+    if (!has_plan && !has_chaos && !unbuffered)
+        return;
+    steer_previous_call = shim_thread.call->id;
+    steer_hooks_install();
+    steered = *shim_backend;
+    steered.around = around;
+    shim_backend = &steered;
+}

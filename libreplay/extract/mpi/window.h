@@ -1,0 +1,19 @@
+/* What other ranks put into this rank's windows.
+ *
+ * Invariant: after a call through which such a change can become visible, the memory of a window
+ * holds the same bytes on both sides. Each keeps a copy of it as of the last such call, and the
+ * extract has the differences.
+ */
+#ifndef LIBREPLAY_EXTRACT_MPI_WINDOW_H
+#define LIBREPLAY_EXTRACT_MPI_WINDOW_H
+
+#include "libreplay/extract/tape.h"
+#include "libshim/mpi/abi.h"
+
+/* The window that a call is about, or 0. Call before it runs: it may free the window. */
+Word extract_window_begin(Call *call);
+
+/* After a call that succeeded. `has_news` is whether it heard from another rank. */
+void extract_window_exchange(Call *call, Word window, bool has_news);
+
+#endif

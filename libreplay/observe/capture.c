@@ -1,0 +1,53 @@
+#include "libreplay/observe/capture.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+#include <unistd.h>
+
+#include "libreplay/extract/tape.h"
+#include "libreplay/log.h"
+#include "libshim/core/process.h"
+
+static const char *folder;
+
+/* The command stops the job once it sees the file. */
+void extract_fail(const char *format, ...)
+{
+    char reason[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    char *text = base_format("rank %d %s", replayer.file.rank, reason);
+    if (symlink(text, base_format(REFUSAL_FILE_FORMAT, folder)) != 0 && errno != EEXIST)
+        base_remark("%s", text);
+    _exit(EXIT_MPIRR);
+}
+
+/* Output that a crash finds in the buffer is lost, so a rank alone has to buffer as this one does.
+ */
+static int buffering_of_output(void)
+{
+    if (__fbufsize(stdout) == 1)
+        return _IONBF;
+    return __flbf(stdout) || isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF;
+}
+
+bool replay_capture_open(void)
+{
+    folder = shim_process_path("MPIRR_EXTRACT");
+    if (!folder)
+        return false;
+    Spool *spool = format_spool_open(folder, replayer.file.rank, false);
+    if (!spool && errno != ENOENT)
+        extract_fail("cannot write its extract in %s: %s", folder, strerror(errno));
+    if (!spool)
+        return false;
+    spool->buffering = buffering_of_output();
+    spool->started = true;
+    extract_tape_capture(spool);
+    shim_queries_wanted = true;
+    return true;
+}

@@ -1,0 +1,380 @@
+/* The observer that turns a replay's calls and events into the operations of a trace. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libreplay/log.h"
+#include "libreplay/observe/mpi/trace_collective.h"
+#include "libreplay/mpi/wait.h"
+#include "libshim/mpi/completion.h"
+#include "libshim/mpi/probe.h"
+#include "libshim/mpi/request.h"
+
+/* What a request stands for. The ordinal is -1 if the trace has no use for its completion. */
+typedef struct Operation {
+    DoneKind kind;
+    int64_t ordinal;
+    struct Operation *next;
+} Operation;
+
+typedef struct Visit {
+    TracedCall traced;
+    Call *call;
+    Shape shape;
+    struct Visit *outer;
+    Operation *begun; /* in order */
+    size_t begun_count, begun_capacity;
+    MPI_Request *requests; /* of a wait or test, as they were before it */
+    size_t request_count, request_capacity;
+
+    /* The call's send and its blocking receive, until an event shows them. A record has no event
+     * for those that the rank died in. */
+    Entry unlogged[DONE_COLLECTIVE];
+    Entry persistent; /* the collective that the request being made will start */
+} Visit;
+
+static _Thread_local Visit *current;
+static Visit *spare_visits;
+static unsigned open_visits; /* on all threads */
+static pid_t traced_process; /* 0 once the trace is closed */
+
+/* By handle, the last in a ring of operations: those that complete at once share a handle. */
+static Map requests;
+static Map postings;    /* 1 + a receive's ordinal, by its ordinal in the record */
+static Map persistents; /* the ENTRY_COLLECTIVE of a persistent Request */
+static Map series;      /* how many persistent collectives each communicator has had */
+
+static void bind_request(MPI_Request handle, Operation operation)
+{
+    Operation *added = base_alloc(1, sizeof *added);
+    *added = operation;
+    MapEntry *entry = base_map_put(&requests, WORD(handle), 0);
+    Operation *last = entry->pointer ? entry->pointer : added;
+    added->next = entry->pointer ? last->next : added;
+    last->next = entry->pointer = added;
+}
+
+static Operation *find_request(MPI_Request handle)
+{
+    const Operation *last = base_map_get(&requests, WORD(handle), 0);
+    return last ? last->next : NULL;
+}
+
+static void release_request(MPI_Request handle)
+{
+    Operation *last = base_map_get(&requests, WORD(handle), 0);
+    if (!last)
+        return;
+    Operation *first = last->next;
+    last->next = first->next;
+    if (first == last)
+        base_map_remove(&requests, WORD(handle), 0);
+    free(first);
+}
+
+/* These give an entry of kind ENTRY_END for an operation that involves no rank of the job. */
+static Entry send_entry(const HistoryComm *comm, const Event *event, CallId mode)
+{
+    int32_t receiver = format_comm_peer(comm, event->peer);
+    if (receiver < 0 || event->tag < 0 || !comm->size)
+        return (Entry){0};
+    return (Entry){ENTRY_SEND, .send = {replay_trace_comm(comm), receiver, event->tag, event->bytes,
+                                        !!(shim_traits[mode] & TRAIT_SYNCHRONOUS)}};
+}
+
+static Entry receive_entry(const HistoryComm *comm, const Event *event, Match fate, int64_t room)
+{
+    int32_t source = format_comm_peer(comm, format_event_posted_peer(event));
+    if (source < LOG_ANY || !comm->size)
+        return (Entry){0};
+    bool is_probe = event->kind == EVENT_PROBE;
+    if (fate.kind < MATCH_CANCELLED && !is_probe &&
+        !(event->flags & (FLAG_ANY_SOURCE | FLAG_ANY_TAG)))
+        fate = (Match){MATCH_KNOWN, event->peer, event->tag};
+    int32_t sender = fate.kind == MATCH_KNOWN ? format_comm_peer(comm, fate.peer) : LOG_ANY;
+    int flags =
+        (is_probe ? RECEIVE_PROBE : 0) | (fate.kind == MATCH_CANCELLED ? RECEIVE_CANCELLED : 0);
+    return (Entry){ENTRY_RECEIVE,
+                   .receive = {replay_trace_comm(comm), source, format_event_posted_tag(event),
+                               flags, sender < 0 ? LOG_ANY : sender,
+                               sender < 0 ? LOG_ANY : fate.tag, room, .event = 0}};
+}
+
+/* NULL if the call starts no request. */
+static MPI_Request *started_handles(const Call *call)
+{
+    if (call->id == CALL_MPI_Startall)
+        return (int)call->args[0] > 0 ? shim_pointer(call->args[1]) : NULL;
+    return call->id == CALL_MPI_Start ? shim_pointer(call->args[0]) : NULL;
+}
+
+/* Start gives one event for each request, in order. */
+static const Request *being_started(const Visit *visit)
+{
+    const MPI_Request *handles = started_handles(visit->call);
+    return handles ? shim_request(handles[visit->begun_count]) : NULL;
+}
+
+static void read_messages(const Visit *visit, Message *out, Message *in)
+{
+    if (visit->shape == SHAPE_SENDRECV)
+        shim_message_pair(visit->call, out, in);
+    else
+        *out = *in = shim_message(visit->call);
+}
+
+static int64_t room_of(const Visit *visit)
+{
+    if (visit->shape == SHAPE_PROBE)
+        return -1;
+    const Request *request = being_started(visit);
+    if (request)
+        return shim_message_bytes(&request->message);
+    Message out;
+    Message in;
+    read_messages(visit, &out, &in);
+    return shim_message_bytes(&in);
+}
+
+static void prepare_unlogged(Visit *visit)
+{
+    Call *call = visit->call;
+    Message out;
+    Message in;
+    Event event = {0};
+    if (visit->shape == SHAPE_PROBE) {
+        Probe probe = shim_probe_read(call);
+        event = probe.flag ? event : probe.event;
+    } else if (visit->shape == SHAPE_RECV || visit->shape == SHAPE_SENDRECV) {
+        read_messages(visit, &out, &in);
+        event = shim_message_event(call, EVENT_RECEIVE, shim_comm(in.comm), &in);
+    }
+    if (event.kind && !(shim_traits[call->id] & TRAIT_REQUEST))
+        visit->unlogged[DONE_RECEIVE] = receive_entry(
+            replay_trace_step(&event, POSITION_FOLDED)->comm, &event, (Match){0}, room_of(visit));
+    if (visit->shape == SHAPE_SEND || visit->shape == SHAPE_SENDRECV) {
+        read_messages(visit, &out, &in);
+        event = shim_message_event(call, EVENT_SEND, shim_comm(out.comm), &out);
+        event.bytes = shim_message_bytes(&out);
+        visit->unlogged[DONE_SEND] =
+            send_entry(replay_trace_step(&event, POSITION_FOLDED)->comm, &event, call->id);
+    }
+}
+
+static void note_requests(Visit *visit)
+{
+    Completion completion;
+    shim_completion_read(visit->call, &completion);
+    bool will_fail = !completion.blocks && replayer.polls_left && !shim_threaded;
+    if (will_fail || completion.count == 0 || shim_completion_is_malformed(&completion))
+        return;
+    visit->request_count = (size_t)completion.count;
+    visit->requests = base_reserve(visit->requests, &visit->request_capacity, visit->request_count,
+                                   sizeof(MPI_Request));
+    memcpy(visit->requests, completion.requests, visit->request_count * sizeof(MPI_Request));
+    int active = 0;
+    for (int i = 0; i < completion.count && active < 2 && completion.form >= FORM_ANY; i++)
+        active += shim_request_is_active(visit->requests[i], shim_request(visit->requests[i]));
+    visit->traced.flags |= active > 1 ? SITE_CHOICE : 0;
+}
+
+/* Whether the recorded rank died in this thread's call. A replay also makes the call after a rank's
+ * last, only to stop in it. */
+static bool died_in(const Call *call)
+{
+    const Activity *last = replay_log_last_activity();
+    return last->state == ACTIVITY_INSIDE && last->call == call->id &&
+           (shim_threaded || shim_status->calls == replayer.last_call);
+}
+
+static void begin(Call *call)
+{
+    Shape shape = format_call_info(call->id)->shape;
+    if (shape == SHAPE_WTIME || !traced_process)
+        return;
+    open_visits++;
+    Visit *visit = spare_visits ? spare_visits : base_alloc(1, sizeof *visit);
+    spare_visits = visit->outer;
+    visit->outer = current;
+    visit->call = call;
+    visit->shape = shape;
+    visit->begun_count = visit->request_count = 0;
+    visit->unlogged[DONE_SEND].kind = visit->unlogged[DONE_RECEIVE].kind = ENTRY_END;
+    visit->persistent.kind = ENTRY_END;
+    replay_trace_begin(&visit->traced, call);
+    current = visit;
+    if (shape == SHAPE_COMPLETE || shape == SHAPE_PEEK)
+        note_requests(visit);
+    else if (died_in(call))
+        prepare_unlogged(visit);
+}
+
+static int64_t add_operation(Visit *visit, DoneKind kind, Entry entry)
+{
+    int64_t ordinal = entry.kind ? replay_trace_operation(&visit->traced, &entry) : -1;
+    visit->begun = base_reserve(visit->begun, &visit->begun_capacity, visit->begun_count + 1,
+                                sizeof *visit->begun);
+    visit->begun[visit->begun_count++] = (Operation){kind, ordinal, NULL};
+    if (kind != DONE_COLLECTIVE)
+        visit->unlogged[kind].kind = ENTRY_END;
+    return ordinal;
+}
+
+static void see_receive(Visit *visit, const Step *step)
+{
+    const Event *event = &step->event;
+    bool is_post = event->kind == EVENT_POST;
+    Match fate = is_post ? step->fate : (Match){MATCH_KNOWN, event->peer, event->tag};
+    int64_t ordinal =
+        add_operation(visit, DONE_RECEIVE, receive_entry(step->comm, event, fate, room_of(visit)));
+    if (ordinal >= 0 && is_post)
+        base_map_put(&postings, (uint64_t)step->posting, 0)->number = (uintptr_t)ordinal + 1;
+    else if (ordinal >= 0)
+        replay_trace_done(&visit->traced, DONE_RECEIVE, ordinal, event->bytes);
+}
+
+/* A request that was peeked at completes there, and not again when it is waited for. */
+static void see_completion(Visit *visit, const Step *step)
+{
+    uintptr_t receive = (uintptr_t)base_map_remove(&postings, (uint64_t)step->posting, 0);
+    if (receive)
+        replay_trace_done(&visit->traced, DONE_RECEIVE, (int64_t)receive - 1, step->event.bytes);
+    if ((size_t)step->index >= visit->request_count)
+        return;
+    MPI_Request handle = visit->requests[step->index];
+    Operation *operation = find_request(handle);
+    if (operation && operation->kind != DONE_RECEIVE && operation->ordinal >= 0)
+        replay_trace_done(&visit->traced, operation->kind, operation->ordinal, -1);
+    if (operation)
+        operation->ordinal = -1;
+    if (visit->shape == SHAPE_COMPLETE)
+        release_request(handle);
+}
+
+static void see_call(Visit *visit, const Step *step)
+{
+    Call *call = visit->call;
+    const MPI_Request *handle = shim_pointer(call->args[0]);
+    if (visit->shape == SHAPE_START) {
+        const Entry *entry = base_map_get(&persistents, (Word)being_started(visit), 0);
+        add_operation(visit, DONE_COLLECTIVE, entry ? *entry : (Entry){0});
+    } else if (visit->shape == SHAPE_CANCEL && handle) {
+        const Operation *operation = find_request(*handle);
+        if (operation && operation->kind == DONE_RECEIVE && operation->ordinal >= 0)
+            replay_trace_cancel(&visit->traced, operation->ordinal);
+    } else if (visit->shape == SHAPE_REQUEST_FREE && handle) {
+        release_request(*handle);
+        free(base_map_remove(&persistents, (Word)shim_request(*handle), 0));
+    } else if (visit->shape == SHAPE_PERSISTENT && !shim_call_arg(call, 'g') && step->comm->size) {
+        Entry entry = replay_trace_collective(call, step);
+        entry.collective.series = (int64_t)++base_map_put(&series, step->comm->serial, 0)->number;
+        visit->persistent = entry;
+    } else if ((visit->shape == SHAPE_COLLECTIVE || visit->shape == SHAPE_COMM_CREATE) &&
+               step->comm->size) {
+        add_operation(visit, DONE_COLLECTIVE, replay_trace_collective(call, step));
+    }
+}
+
+static void see_event(const Event *event, uint64_t position)
+{
+    if (!traced_process)
+        return;
+    const Step *step = replay_trace_step(event, position);
+    Visit *visit = current;
+    if (!visit)
+        return;
+    if (event->kind == EVENT_SEND) {
+        const Request *request = being_started(visit);
+        add_operation(visit, DONE_SEND,
+                      send_entry(step->comm, event, request ? request->need.call : event->call));
+    } else if (event->kind == EVENT_POST || event->kind == EVENT_PROBE ||
+               (event->kind == EVENT_RECEIVE && event->flags & FLAG_DIRECT)) {
+        see_receive(visit, step);
+    } else if (event->kind >= EVENT_RECEIVE && event->kind <= EVENT_COMPLETE) {
+        see_completion(visit, step);
+    } else if (event->kind == EVENT_DROP) {
+        base_map_remove(&postings, (uint64_t)step->posting, 0);
+    } else if (event->kind == EVENT_CALL) {
+        see_call(visit, step);
+    }
+}
+
+static void end_with_request(Visit *visit)
+{
+    MPI_Request handle = *(MPI_Request *)shim_pointer(*shim_call_arg(visit->call, 'q'));
+    if (visit->persistent.kind) {
+        Entry *entry = base_alloc(1, sizeof *entry);
+        *entry = visit->persistent;
+        base_map_put(&persistents, (Word)shim_request(handle), 0)->pointer = entry;
+    } else if (visit->begun_count) {
+        bind_request(handle, visit->begun[visit->begun_count - 1]);
+    }
+}
+
+static void finish(void)
+{
+    if (getpid() != traced_process)
+        return;
+    bool was_locked = shim_thread.locked;
+    shim_lock();
+    Visit *visit = current && died_in(current->call) ? current : NULL;
+    for (int kind = 0; visit && kind < DONE_COLLECTIVE; kind++)
+        if (visit->unlogged[kind].kind)
+            replay_trace_operation(&visit->traced, &visit->unlogged[kind]);
+    replay_trace_close(visit ? &visit->traced : NULL);
+    traced_process = 0;
+    if (!was_locked)
+        shim_unlock();
+}
+
+/* A damaged file has lost the number of its last call, and cannot say where folded sends end. */
+static bool has_made_last_call(void)
+{
+    return !replayer.head && (replayer.file.status.calls ? shim_status->calls >= replayer.last_call
+                                                         : !replayer.folding);
+}
+
+static void end(Call *call, int result)
+{
+    Visit *visit = current;
+    if (!visit || visit->call != call)
+        return;
+    if (started_handles(call)) {
+        for (size_t i = 0; i < visit->begun_count; i++)
+            bind_request(started_handles(call)[i], visit->begun[i]);
+    } else if (!(shim_traits[call->id] & TRAIT_REQUEST)) {
+        const Operation *first = visit->begun_count ? visit->begun : NULL;
+        if (first && first->kind != DONE_RECEIVE && first->ordinal >= 0 &&
+            (result == MPI_SUCCESS || first->kind == DONE_SEND))
+            replay_trace_done(&visit->traced, first->kind, first->ordinal, -1);
+    } else if (result == MPI_SUCCESS && (visit->begun_count || visit->shape == SHAPE_PERSISTENT)) {
+        end_with_request(visit);
+    }
+    visit->traced.flags |= call->missed ? SITE_POLLS : 0;
+    replay_trace_end(&visit->traced);
+    current = visit->outer;
+    visit->outer = spare_visits;
+    spare_visits = visit;
+
+    /* The rank may now compute until it is killed, or leave without a word. */
+    if (--open_visits > 0 || !has_made_last_call())
+        return;
+    finish();
+    if (replay_log_was_killed() && !shim_status->finalized && getenv("MPIRR_TRACE_PARK"))
+        replay_stop(BOARD_PARKED);
+}
+
+static bool start(void)
+{
+    if (shim_backend != &SHIM_BACKEND || !replay_trace_open())
+        return false;
+    traced_process = getpid();
+    begin(shim_thread.call);
+    return true;
+}
+
+__attribute__((constructor)) static void offer_to_observe(void)
+{
+    static Observer observer = {
+        .start = start, .begin = begin, .end = end, .event = see_event, .finish = finish};
+    replay_observer_add(&observer);
+}

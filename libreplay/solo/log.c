@@ -1,0 +1,202 @@
+#include "libreplay/solo/log.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libreplay/os/clock.h"
+#include "libshim/core/backtrace.h"
+#include "libshim/core/bind.h"
+#include "libshim/core/dispatch.h"
+#include "libshim/core/modules.h"
+#include "libshim/core/process.h"
+
+/* Inflating a block takes minutes under a debugger's process record, so at a requested stop this
+ * much of each lane is inflated beforehand. */
+enum { READ_AHEAD = 16 << 20 };
+
+enum { YIELDS = 1000, NAP_MICROSECONDS = 200 };
+
+Solo solo;
+
+/* For tools/debug/solo.py, which finds these two by name. */
+EXPORTED struct {
+    uint64_t stop_call, reason, call;
+    const char *name;
+} mpirr_solo_position;
+
+EXPORTED void mpirr_solo_stop(void);
+__attribute__((noinline)) void mpirr_solo_stop(void)
+{
+    __asm__ volatile("" : : : "memory");
+}
+
+void solo_log_stop(StopReason reason)
+{
+    mpirr_solo_position.reason = reason;
+    mpirr_solo_stop();
+}
+
+static void check_origin(void)
+{
+    const char *abi = format_meta_get(&solo.file.meta, "abi", "");
+    if (strcmp(abi, shim_abi) != 0)
+        base_fatal(
+            "%s was made with an MPI of the %s family, and the program now has one of the %s "
+            "family",
+            solo.file.path, abi, shim_abi);
+    Module program = {0};
+    shim_module_program(&program);
+    solo.rebuilt = strcmp(program.build_id, format_meta_get(&solo.file.meta, "build_id", "")) != 0;
+}
+
+static void report(BoardSlot *slot, char *text)
+{
+    fflush(stdout);
+    shim_backtrace_take(NULL, &slot->status.ending.backtrace);
+    FILE *out = fmemopen(slot->message, sizeof slot->message - 1, "w");
+    if (!out)
+        base_fatal("out of memory");
+    for (char *line; (line = strsep(&text, "\n"));)
+        fprintf(out, "  %s\n", line);
+    if (solo.rebuilt)
+        fputs("  The program is not the build that was recorded.\n", out);
+    fclose(out);
+    slot->status.calls = shim_status->calls;
+    slot->state = BOARD_DIVERGED;
+    if (!solo.supervised)
+        base_remark("rank %d left the extract at call %" PRIu64 "\n%.*s", solo.file.rank,
+                    shim_status->calls, (int)strlen(slot->message) - 1, slot->message);
+    solo_log_stop(STOP_DIVERGED);
+}
+
+/* Nothing that the rank is given depends on what it sends, so it can go on. The report takes a
+ * second slot. */
+static void report_data(void)
+{
+    static BoardSlot own;
+    extract_tape.differs = NULL;
+    uint64_t first = extract_first_unchecked();
+    char *what = first == shim_status->calls
+                     ? base_format("The data that %s sends", format_call_name(shim_thread.call->id))
+                     : base_format("Some data sent since call %" PRIu64, first);
+    char *text =
+        base_format("%s differs from the job's. The rank goes on, with no more such checks.\n"
+                    "Uninitialised bytes and pointers differ too; --no-verify skips the check.",
+                    what);
+    BoardSlot *slot = shim_process_map_slot(1);
+    report(slot ? slot : &own, text);
+    free(text);
+    free(what);
+}
+
+void solo_log_open(void)
+{
+    RankFile *file = &solo.file;
+    if (!format_extract_open(file, shim_process_record_dir()))
+        base_fatal("%s", file->problem);
+    check_origin();
+    BoardSlot *slot = shim_process_map_slot(0);
+    solo.supervised = slot;
+    solo.slot = slot ? slot : base_alloc(1, sizeof *slot);
+    if (solo.slot->state != BOARD_ABSENT && kill(solo.slot->pid, 0) == 0)
+        base_fatal("the command has started MPI in a second process; run the program of %s without "
+                   "a launcher",
+                   file->path);
+    *solo.slot = (BoardSlot){.state = BOARD_RUNNING, .pid = getpid(), .idle_is_exact = true};
+    shim_status = &solo.slot->status;
+
+    solo.totals.notes = (uint64_t)format_meta_number(&file->meta, "notes", 0);
+    solo.totals.digest = (uint32_t)format_meta_number(&file->meta, "sent_digest", 0);
+    solo.slot->exhausted = solo_log_is_over();
+    replay_clock_open(file);
+    extract_tape_serve(file);
+    extract_tape.differs = shim_process_flag("MPIRR_VERIFY", true) ? report_data : NULL;
+    long long buffering = format_meta_number(&file->meta, "buffering", _IOFBF);
+    if (buffering == _IONBF || buffering == _IOLBF)
+        setvbuf(stdout, NULL, (int)buffering, 0);
+    solo_log_stop(STOP_OPENED);
+}
+
+/* A debugger's shell or valgrind's launcher is not the program. A rebuilt one may have any name. */
+const RankFile *replay_clock_guess_file(void)
+{
+    static RankFile file;
+    const char *path = shim_process_is_descendant() ? NULL : shim_process_path("MPIRR_DIR");
+    Meta meta = {0};
+    if (path)
+        format_meta_read_first(path, &meta);
+    bool is_rank = format_meta_number(&meta, "clocks", 0) &&
+                   (dlsym(RTLD_DEFAULT, "PMPI_Get_version") || shim_process_resembles(&meta));
+    format_meta_free(&meta);
+    return is_rank && format_extract_open(&file, path) ? &file : NULL;
+}
+
+void replay_clock_caveat(const char *remark)
+{
+    solo.slot->caveats |= CAVEAT_CLOCKS;
+    base_remark("%s", remark);
+}
+
+void solo_log_reach_call(const Call *call)
+{
+    uint64_t *stop = &mpirr_solo_position.stop_call;
+    mpirr_solo_position.call = shim_status->calls;
+    mpirr_solo_position.name = format_call_name(call->id);
+    if (!*stop || shim_status->calls < *stop)
+        return;
+    *stop = 0;
+    for (int lane = 0; lane <= LANE_DATA; lane++)
+        format_lane_fill(&extract_tape.readers[lane], READ_AHEAD);
+    solo_log_stop(STOP_REQUESTED);
+}
+
+void solo_log_await_turn(uint64_t thread, uint64_t tries)
+{
+    BoardSlot *slot = solo.slot;
+    slot->turn_thread = thread;
+    slot->turn_tid = shim_thread_id(thread);
+    slot->awaits_turn = true;
+    slot->idle++;
+    shim_unlock();
+    if (tries < YIELDS)
+        sched_yield();
+    else
+        usleep(NAP_MICROSECONDS);
+    shim_lock();
+}
+
+void solo_log_check_end(void)
+{
+    if (extract_tape.differs && solo_log_is_over() &&
+        extract_tape.totals.digest != solo.totals.digest)
+        report_data();
+}
+
+void solo_log_park(void)
+{
+    fflush(NULL);
+    solo.slot->exhausted = true;
+    solo.slot->state = BOARD_PARKED;
+    if (!solo.supervised)
+        base_remark("rank %d has reached the end of its extract at call %" PRIu64, solo.file.rank,
+                    shim_status->calls);
+    solo_log_stop(STOP_PARKED);
+    _exit(EXIT_HANG);
+}
+
+void extract_fail(const char *format, ...)
+{
+    char text[sizeof solo.slot->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    report(solo.slot, text);
+    _exit(EXIT_MPIRR);
+}

@@ -1,0 +1,42 @@
+/* The extract that this process is served from, and how the process stops when that cannot go on.
+ */
+#ifndef LIBREPLAY_SOLO_LOG_H
+#define LIBREPLAY_SOLO_LOG_H
+
+#include "libreplay/extract/tape.h"
+#include "libcontrol/board.h"
+
+typedef struct {
+    RankFile file;   /* its status is that of the recorded rank */
+    BoardSlot *slot; /* a private one if the run is not supervised */
+    bool supervised, rebuilt;
+    LaneTotals totals; /* at the extract's end */
+} Solo;
+
+SHARED Solo solo;
+
+/* Opens the extract that MPIRR_DIR names, and the board, and points shim_status at that. Ends the
+ * process if the extract is damaged. */
+void solo_log_open(void);
+
+static inline bool solo_log_is_over(void)
+{
+    return extract_tape.totals.notes >= solo.totals.notes;
+}
+
+/* Before each call: stops there if a debugger has asked for that. */
+void solo_log_reach_call(const Call *call);
+
+/* Where a debugger catches every stop that concerns the extract. */
+void solo_log_stop(StopReason reason);
+
+/* One round of waiting for a thread, which may be one that does not exist. */
+void solo_log_await_turn(uint64_t thread, uint64_t tries);
+
+/* Checks the data that was sent since the last check. */
+void solo_log_check_end(void);
+
+/* Ends a rank that was killed at this point of the job. */
+_Noreturn void solo_log_park(void);
+
+#endif

@@ -1,0 +1,19 @@
+/* Which handler serves each shape of call. All counted calls have the same one. */
+#include "libshim/mpi/errors.h"
+#include "libreplay/solo/mpi/serve.h"
+
+const Backend SHIM_BACKEND = {
+    .handlers =
+        {
+            [SHAPE_QUERY] = solo_query,
+            [SHAPE_INIT] = solo_init,
+            [SHAPE_ABORT] = solo_abort,
+            [SHAPE_COMM_INFO] = shim_comm_forward,
+            [SHAPE_ERRHANDLER_SET] = shim_errors_set,
+            [SHAPE_ERRHANDLER_GET] = shim_errors_get,
+        },
+    .around = solo_serve,
+    .raise = solo_raise,
+    .ending = solo_ending,
+    .forked = shim_dispatch_leave_board,
+};

@@ -1,0 +1,132 @@
+/* The beginning and the end of a rank that runs alone. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libreplay/extract/mpi/query.h"
+#include "libreplay/os/clock.h"
+#include "libshim/mpi/errors.h"
+#include "libshim/mpi/world.h"
+#include "libshim/core/process.h"
+#include "libreplay/solo/mpi/serve.h"
+
+enum { NAP_MICROSECONDS = 1000, MOST_NAPS = 2000 };
+
+static void start(void)
+{
+    solo_log_open();
+    shim_world.rank = solo.file.rank;
+    shim_threaded = format_meta_number(&solo.file.meta, "threaded", 0);
+    shim_queries_wanted = true;
+    extract_query_load();
+}
+
+/* Nothing is sent, so MPI needs neither a network nor a daemon. */
+static void isolate(void)
+{
+    static const char *const settings[][2] = {
+        {"OMPI_MCA_ess_singleton_isolated", "1"},
+        {"OMPI_MCA_pml", "ob1"},
+        {"OMPI_MCA_btl", "self"},
+        {"UCX_TLS", "self"},
+    };
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        setenv(settings[i][0], settings[i][1], true);
+}
+
+int solo_init(Call *call)
+{
+    if (!shim_dispatch_is_enabled() && !shim_process_is_descendant())
+        isolate();
+    int result = shim_world_init(call, start);
+    if (result == MPI_SUCCESS && shim_dispatch_is_enabled())
+        extract_query_open(call);
+    return result;
+}
+
+/* The rank died inside this call, where there is now no MPI to die in. */
+static _Noreturn void die_as_recorded(const Call *call, const Ending *ending)
+{
+    base_remark("in the job, rank %d ended inside this call of %s", solo.file.rank,
+                format_call_name(call->id));
+    if (ending->kind == ENDING_CRASH) {
+        raise(ending->code);
+    } else if (ending->kind == ENDING_MPI_ERROR) {
+        shim_thread.raised = (Raised){true, call->id, ending->code, WORD(shim_comm_any())};
+        solo_raise();
+    }
+    exit(ending->code);
+}
+
+static bool was_inside(const Call *call)
+{
+    const RankStatus *recorded = &solo.file.status;
+    for (const Activity *it = recorded->threads; it < recorded->threads + STATUS_THREADS; it++)
+        if (it->state == ACTIVITY_INSIDE && it->call == call->id &&
+            (!shim_threaded || it->thread == shim_thread.name))
+            return true;
+    return false;
+}
+
+void solo_overrun(const Visit *visit)
+{
+    const RankStatus *recorded = &solo.file.status;
+    if (recorded->ending.kind == ENDING_NONE || recorded->ending.kind == ENDING_KILLED)
+        solo_log_park();
+    bool is_inside = was_inside(visit->call);
+
+    /* Another thread is going to end the process. */
+    while (shim_threaded && (is_inside || format_status_failed(recorded)))
+        solo_log_await_turn(UINT64_MAX, UINT64_MAX);
+    if (is_inside && format_status_failed(recorded))
+        die_as_recorded(visit->call, &recorded->ending);
+    solo_diverge(&visit->envelope);
+}
+
+/* MPICH cannot put another process's error code into words. */
+void solo_raise(void)
+{
+    if (solo_log_is_over() && solo.file.status.ending.kind == ENDING_MPI_ERROR) {
+        solo_log_stop(STOP_FAILED);
+        shim_thread.raised.code = shim_error_class(shim_thread.raised.code);
+    }
+    shim_errors_raise();
+}
+
+int solo_abort(Call *call)
+{
+    solo_log_stop(STOP_FAILED);
+    return shim_world_abort(call);
+}
+
+/* Other threads may have made more calls before this one's ending took effect. */
+static void await_other_threads(void)
+{
+    shim_unlock();
+    uint64_t notes = 0;
+    for (int naps = 0; shim_threaded && !solo_log_is_over() && naps < MOST_NAPS; naps++) {
+        if (notes != extract_tape.totals.notes)
+            naps = 0;
+        notes = extract_tape.totals.notes;
+        usleep(NAP_MICROSECONDS);
+    }
+}
+
+/* A crash is left to run its course, for a debugger or a sanitizer to show. */
+void solo_ending(bool certain)
+{
+    const Ending *ending = &shim_status->ending;
+    if (!certain || ending->kind == ENDING_KILLED)
+        return;
+    await_other_threads();
+    if (ending->kind == ENDING_EXIT && !shim_thread.call && !solo_log_is_over()) {
+        fflush(NULL);
+        solo_diverge(NULL);
+    }
+    if (ending->kind == ENDING_EXIT)
+        replay_clock_close();
+    if (ending->kind == ENDING_EXIT && format_status_failed(shim_status))
+        solo_log_stop(STOP_FAILED);
+    solo.slot->state = format_status_failed(shim_status) ? BOARD_FAILED : BOARD_FINISHED;
+}

@@ -1,0 +1,278 @@
+#include "libreplay/solo/mpi/standin.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libreplay/extract/mpi/query.h"
+
+#include "libshim/mpi/plain.h"
+#include "libshim/mpi/progress.h"
+#include "libshim/mpi/world.h"
+
+typedef enum { PLAN_UNKNOWN, PLAN_NOTHING, PLAN_FORWARD, PLAN_TRY, PLAN_DUPLICATE } Plan;
+
+/* Requests are generalized ones that never complete, and are used again and again. */
+static MPI_Request *spares;
+static size_t spare_count, spare_capacity;
+
+/* The generalized requests that the program has made itself. */
+static Map programs_own;
+
+/* What a window was to be, by the handle of the allocated one that stands in for it. */
+typedef struct {
+    void *base;
+    int flavor;
+} Disguise;
+
+static Map disguises;
+
+static Plan plan_of(CallId id)
+{
+    static const struct {
+        const char *pattern;
+        Plan plan;
+    } plans[] = {
+        {"MPI_@(Buffer_detach*|*_detach_buffer*|Grequest_start|Win_free|File_close)", PLAN_FORWARD},
+        {"MPI_File_get_view", PLAN_FORWARD},
+        {"MPI_File_set_view", PLAN_TRY},
+        {"MPI_Comm_?(i)dup*", PLAN_DUPLICATE},
+        {"*", PLAN_NOTHING},
+    };
+    static Plan known[CALL_COUNT];
+    for (size_t i = 0; known[id] == PLAN_UNKNOWN; i++)
+        if (fnmatch(plans[i].pattern, format_call_name(id), FNM_EXTMATCH) == 0)
+            known[id] = plans[i].plan;
+    return known[id];
+}
+
+static void *output(Call *call, char role)
+{
+    const Word *argument = shim_call_arg(call, role);
+    return argument ? shim_pointer(*argument) : NULL;
+}
+
+static void require(int result, const Call *call)
+{
+    if (result != MPI_SUCCESS)
+        base_fatal("this MPI cannot make the stand-in for %s in a single process: error class %d",
+                   format_call_name(call->id), shim_error_class(result));
+}
+
+static void free_spares(void)
+{
+    while (spare_count > 0) {
+        REAL(MPI_Grequest_complete)(spares[--spare_count]);
+        REAL(MPI_Request_free)(&spares[spare_count]);
+    }
+}
+
+/* The blocking form, whose arguments are the same up to the request. */
+static int duplicate(Call *call)
+{
+    Call blocking = *call;
+    blocking.id = shim_call_arg(call, 'i') ? CALL_MPI_Comm_dup_with_info : CALL_MPI_Comm_dup;
+    return shim_forward_unlocked(&blocking);
+}
+
+/* In a single process, Open MPI can only allocate windows. */
+static int make_window(Call *call)
+{
+    const Word *a = call->args;
+    const Word *info = shim_call_arg(call, 'i');
+    MPI_Win *window = output(call, 'W');
+    bool is_dynamic = call->id == CALL_MPI_Win_create_dynamic;
+    bool disguised =
+        strcmp(shim_abi, "openmpi") == 0 && strstr(format_call_name(call->id), "create");
+    void *unused;
+    int result = disguised ? REAL(MPI_Win_allocate)(is_dynamic ? 0 : (MPI_Aint)a[1],
+                                                    is_dynamic ? 1 : (int)a[2], MPI_INFO_NULL,
+                                                    HANDLE(MPI_Comm, info[1]), &unused, window)
+                           : shim_forward(call);
+    if (result != MPI_SUCCESS)
+        return result;
+    free(base_map_remove(&disguises, WORD(*window), 0));
+    if (disguised) {
+        Disguise *disguise = base_alloc(1, sizeof *disguise);
+        *disguise = is_dynamic ? (Disguise){MPI_BOTTOM, MPI_WIN_FLAVOR_DYNAMIC}
+                               : (Disguise){shim_pointer(a[0]), MPI_WIN_FLAVOR_CREATE};
+        base_map_put(&disguises, WORD(*window), 0)->pointer = disguise;
+    }
+    return result;
+}
+
+int solo_standin_window_attribute(Call *call)
+{
+    int result = shim_forward(call);
+    Disguise *disguise = base_map_get(&disguises, WORD(HANDLE(MPI_Win, call->args[0])), 0);
+    int key = (int)call->args[1];
+    if (result == MPI_SUCCESS && disguise && (key == MPI_WIN_BASE || key == MPI_WIN_CREATE_FLAVOR))
+        *(void **)shim_pointer(call->args[2]) =
+            key == MPI_WIN_BASE ? disguise->base : &disguise->flavor;
+    return result;
+}
+
+int solo_standin_prepare(Call *call)
+{
+    switch (format_call_info(call->id)->shape) {
+    case SHAPE_FINALIZE:
+        if (shim_world.users == 1)
+            free_spares();
+        return shim_world_finalize(call);
+    case SHAPE_WIN_CREATE:
+        return make_window(call);
+    case SHAPE_COMM_FREE:
+        return shim_comm_free(call);
+    default:
+        break;
+    }
+    Plan plan = plan_of(call->id);
+    if (plan == PLAN_NOTHING)
+        return MPI_SUCCESS;
+    int result = plan == PLAN_DUPLICATE ? duplicate(call) : shim_forward_unlocked(call);
+    return plan == PLAN_TRY ? MPI_SUCCESS : result;
+}
+
+static void make_request(const Visit *visit)
+{
+    MPI_Request *request = output(visit->call, 'q');
+    if (visit->call->id == CALL_MPI_Grequest_start) {
+        base_map_put(&programs_own, WORD(*request), 0)->number = 1;
+        return;
+    }
+    *request = spare_count > 0 ? spares[--spare_count] : shim_progress_make_idler();
+    if (visit->operation && visit->operation->persistent)
+        base_map_put(&extract_requests, WORD(*request), 0)->pointer = visit->operation;
+}
+
+static bool is_programs_own(MPI_Request request)
+{
+    return base_map_get(&programs_own, WORD(request), 0);
+}
+
+/* The program's own request has callbacks to run. Its status is in the note already. */
+static void free_request(MPI_Request *request, bool completes)
+{
+    if (is_programs_own(*request)) {
+        base_map_remove(&programs_own, WORD(*request), 0);
+        shim_unlock();
+        if (completes)
+            REAL(MPI_Wait)(request, &(MPI_Status){0});
+        else
+            REAL(MPI_Request_free)(request);
+        shim_lock();
+    } else if (*request != MPI_REQUEST_NULL) {
+        base_map_remove(&extract_requests, WORD(*request), 0);
+        spares = base_reserve(spares, &spare_capacity, spare_count + 1, sizeof(MPI_Request));
+        spares[spare_count++] = *request;
+    }
+    *request = MPI_REQUEST_NULL;
+}
+
+static void finish_requests(const Visit *visit, Shape shape, int result)
+{
+    int count;
+    MPI_Request *requests = extract_call_requests(visit->call, &count);
+    for (size_t i = 0; i < visit->freed_count; i++)
+        free_request(&requests[visit->freed[i]], true);
+    if (result != MPI_SUCCESS)
+        return;
+    if (shape == SHAPE_REQUEST_FREE)
+        free_request(requests, false);
+    else if (shape == SHAPE_CANCEL && is_programs_own(*requests))
+        shim_forward_unlocked(visit->call);
+    else if (!requests && shim_traits[visit->call->id] & TRAIT_REQUEST)
+        make_request(visit);
+}
+
+static void ignore_event(Call *call, Event event)
+{
+    (void)call;
+    (void)event;
+}
+
+/* Unlike a duplicate, a split inherits the error handler but no attributes. */
+static void make_comm(const Visit *visit)
+{
+    Call *call = visit->call;
+    MPI_Comm *made = output(call, 'C');
+    const Word *parent = shim_call_arg(call, 'c');
+    const Word *info = shim_call_arg(call, 'i');
+    if (visit->comm == LOG_COMM_NONE) {
+        *made = MPI_COMM_NULL;
+        return;
+    }
+    if (!parent)
+        require(REAL_WORDS(MPI_Comm_create_from_group, WORD(shim_world.group), info[-1], info[0],
+                           info[1], (Word)made),
+                call);
+    else if (plan_of(call->id) != PLAN_DUPLICATE)
+        require(REAL(MPI_Comm_split)(HANDLE(MPI_Comm, *parent), 0, 0, made), call);
+    shim_comm_adopt(call, visit->comm, ignore_event);
+    extract_identify('c', WORD(*made));
+}
+
+static void make_message(const Visit *visit, MPI_Message *message)
+{
+    MPI_Comm comm = HANDLE(MPI_Comm, *shim_call_arg(visit->call, 'c'));
+    MPI_Request request;
+    *message = visit->message == MESSAGE_NONE ? MPI_MESSAGE_NULL : MPI_MESSAGE_NO_PROC;
+    if (visit->message == MESSAGE_TAKEN) {
+        require(REAL(MPI_Isend)(NULL, 0, MPI_BYTE, 0, 0, comm, &request), visit->call);
+        REAL(MPI_Mprobe)(0, 0, comm, message, MPI_STATUS_IGNORE);
+        REAL(MPI_Request_free)(&request);
+    }
+}
+
+/* The program's own files are never touched. */
+static void make_file(Call *call, MPI_File *file)
+{
+    const char *folder = getenv("TMPDIR");
+    char *path = base_format("%s/mpirr-solo-XXXXXX", folder && *folder ? folder : P_tmpdir);
+    int fd = mkstemp(path);
+    int result = fd < 0 ? MPI_ERR_IO
+                        : REAL(MPI_File_open)(HANDLE(MPI_Comm, call->args[0]), path, MPI_MODE_RDWR,
+                                              MPI_INFO_NULL, file);
+    if (fd >= 0) {
+        unlink(path);
+        close(fd);
+    }
+    free(path);
+    require(result, call);
+}
+
+/* libshim sees to the handlers of communicators. */
+static void raise_on_object(const Visit *visit, int result)
+{
+    const Word *file = shim_call_arg(visit->call, 'f');
+    if (visit->call->id == CALL_MPI_File_open)
+        *(MPI_File *)output(visit->call, 'O') = MPI_FILE_NULL;
+    if (shim_thread.raised.pending)
+        return;
+    shim_unlock();
+    if (file && *file)
+        REAL(MPI_File_call_errhandler)(shim_pointer(*file), result);
+    else if (visit->window)
+        REAL(MPI_Win_call_errhandler)(HANDLE(MPI_Win, visit->window), result);
+    shim_lock();
+}
+
+void solo_standin_finish(const Visit *visit, int result)
+{
+    Call *call = visit->call;
+    Shape shape = format_call_info(call->id)->shape;
+    MPI_Message *message = output(call, 'h');
+    if (result == MPI_SUCCESS && (shape == SHAPE_COMM_CREATE || shape == SHAPE_COMM_GROUP))
+        make_comm(visit);
+    else if (result == MPI_SUCCESS && call->id == CALL_MPI_File_open)
+        make_file(call, output(call, 'O'));
+    else if (message && shape == SHAPE_PROBE && result == MPI_SUCCESS)
+        make_message(visit, message);
+    else if (message && shape != SHAPE_PROBE && *message != MPI_MESSAGE_NULL)
+        REAL(MPI_Mrecv)(NULL, 0, MPI_BYTE, message, MPI_STATUS_IGNORE);
+    if (!call->missed)
+        finish_requests(visit, shape, result);
+    if (result != MPI_SUCCESS)
+        raise_on_object(visit, result);
+}

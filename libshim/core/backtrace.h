@@ -1,0 +1,17 @@
+/* Backtraces, as module and offset, to be given names offline. */
+#ifndef LIBSHIM_CORE_BACKTRACE_H
+#define LIBSHIM_CORE_BACKTRACE_H
+
+#include "libformat/status.h"
+
+/* Loads libunwind. Not for a signal handler, unlike the others. */
+void shim_backtrace_prepare(void);
+
+/* This thread's return addresses, innermost first. Returns their number. */
+int shim_backtrace_addresses(void **addresses, int capacity);
+
+/* `signal_frame` is a signal handler's return address, to start at the instruction that it
+ * interrupted; or NULL. */
+void shim_backtrace_take(const void *signal_frame, Backtrace *trace);
+
+#endif

@@ -1,0 +1,12 @@
+/* Takes back the entry points of functions that the process's MPI does not have.
+ *
+ * A program may test for a function through a weak symbol or dlsym, as mpi4py does, and must get
+ * the answer that it would get without the preload.
+ */
+#ifndef LIBSHIM_CORE_CONCEAL_H
+#define LIBSHIM_CORE_CONCEAL_H
+
+/* Needs shim_real and shim_tools. */
+void shim_conceal_missing(void);
+
+#endif

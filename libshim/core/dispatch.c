@@ -1,0 +1,150 @@
+#include "libshim/core/dispatch.h"
+
+#include "libshim/core/bind.h"
+#include "libshim/core/modules.h"
+#include "libshim/core/lost_error.h"
+
+static RankStatus unrecorded;
+
+const Backend *shim_backend;
+RankStatus *shim_status = &unrecorded;
+
+bool shim_serialized;
+bool shim_queries_wanted;
+
+static bool enabled;
+static void (*deferred)(void);
+
+/* By call and by_public_name: the handler, if nothing more than `begin` has to come before it. */
+static Handler shortcuts[CALL_COUNT][2];
+
+int shim_invoke(void *function, const Word args[CALL_MAX_ARITY])
+{
+    const Word *a = args;
+    return ((Function)function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
+                                a[11], a[12]);
+}
+
+/* The others leave no event, so a replay need not make the same ones. */
+static bool is_counted(Shape shape)
+{
+    return shape != SHAPE_ABORT && shape != SHAPE_COMM_INFO && shape != SHAPE_ERRHANDLER_SET &&
+           shape != SHAPE_ERRHANDLER_GET && shape != SHAPE_QUERY;
+}
+
+static Handler handler_of(Shape shape)
+{
+    return shim_backend->around && is_counted(shape) ? shim_backend->around
+                                                     : shim_backend->handlers[shape];
+}
+
+void shim_dispatch_enable(bool enable)
+{
+    enabled = enable;
+    for (unsigned id = 1; id < CALL_COUNT; id++) {
+        Shape shape = format_call_info(id)->shape;
+        bool short_cut = enable && !deferred && !shim_threaded && !shim_threads_take_turns() &&
+                         is_counted(shape) && shim_real[id];
+        shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
+        shortcuts[id][true] = shim_tools[id] ? NULL : shortcuts[id][false];
+    }
+}
+
+void shim_dispatch_leave_board(void)
+{
+    shim_status = &unrecorded;
+}
+
+void shim_dispatch_defer(void (*chore)(void))
+{
+    deferred = chore;
+    shim_dispatch_enable(enabled);
+}
+
+bool shim_dispatch_is_enabled(void)
+{
+    return enabled;
+}
+
+static inline void begin(const Call *call, Activity *activity, bool threaded)
+{
+    activity->call = call->id;
+    activity->state = ACTIVITY_INSIDE;
+    uint64_t number = ++shim_status->calls;
+    shim_thread.anchor = threaded ? shim_thread.anchor + 1 : number;
+}
+
+/* The error handler runs last, as the program's own code: it may call MPI, or never return. */
+static inline int end(const Call *call, Call *outer, bool counted, int result)
+{
+    shim_thread.call = outer;
+    if (UNLIKELY(shim_thread.raised.pending)) {
+        shim_backend->raise();
+        result = shim_mpi_loses_errors ? 0 : result;
+    }
+    if (!counted)
+        return result;
+    Activity *activity = shim_activity();
+    if (outer) {
+        activity->call = outer->id;
+    } else if (call->missed) {
+        activity->state = ACTIVITY_POLLING;
+    } else {
+        activity->state = ACTIVITY_RETURNED;
+        activity->need_count = 0;
+    }
+    return result;
+}
+
+/* A callback of the program that ends in a tail call leaves MPI's return address behind. But no MPI
+ * makes these calls to itself under their public names. */
+static bool is_from_mpi(const Call *call, Shape shape)
+{
+    if (call->by_public_name &&
+        (format_shape_is_point_to_point(shape) || shape == SHAPE_COMM_FREE || shape == SHAPE_ABORT))
+        return false;
+    ModuleKind kind = shim_module_kind(call->caller);
+    return kind == MODULE_MPI || kind == MODULE_MPIRR;
+}
+
+static __attribute__((noinline)) int dispatch_slowly(Call *call)
+{
+    shim_bind(call);
+    if (call->by_public_name && shim_tools[call->id])
+        return shim_invoke(shim_tools[call->id], call->args);
+    if (!shim_real[call->id])
+        base_fatal("the program calls %s, which its MPI library lacks", format_call_name(call->id));
+    Shape shape = format_call_info(call->id)->shape;
+    if (shape == SHAPE_QUERY && (!shim_queries_wanted || is_from_mpi(call, shape)))
+        return shim_forward(call);
+    Call *outer = shim_thread.call;
+    if (outer ? !enabled || is_from_mpi(call, shape) : !enabled && shape != SHAPE_INIT)
+        return shim_forward(call);
+
+    bool was_locked = shim_thread.locked;
+    bool counted = is_counted(shape);
+    shim_thread.call = call;
+    shim_lock();
+    if (deferred)
+        deferred();
+    if (counted) {
+        shim_thread_take_activity(shim_status);
+        begin(call, shim_activity(), shim_threaded);
+        if (enabled && shim_threads_take_turns() && shim_backend->take_turn)
+            shim_backend->take_turn();
+    }
+    int result = (enabled ? handler_of(shape) : shim_backend->handlers[shape])(call);
+    if (!was_locked)
+        shim_unlock();
+    return end(call, outer, counted, result);
+}
+
+int shim_dispatch(Call *call)
+{
+    Handler handler = shortcuts[call->id][call->by_public_name];
+    if (UNLIKELY(!handler || shim_thread.call))
+        return dispatch_slowly(call);
+    shim_thread.call = call;
+    begin(call, &shim_status->threads[0], false);
+    return end(call, NULL, true, handler(call));
+}

@@ -1,0 +1,44 @@
+#include "libshim/core/lost_error.h"
+
+#include "libshim/core/entry.h"
+
+bool shim_mpi_loses_errors;
+_Thread_local int shim_lost_error_code;
+
+static void *originals[CALL_COUNT];
+
+static __attribute__((noinline)) int run(Call *call)
+{
+    shim_lost_error_code = 0;
+    int result = shim_invoke(originals[call->id], call->args);
+    result = result ? result : shim_lost_error_code;
+    shim_lost_error_code = 0;
+    return result;
+}
+
+#define LOCAL(name)
+#define CALL(name, shape, arity, roles)                                                            \
+    static int run_##name(PARAMETERS_##arity)                                                      \
+    {                                                                                              \
+        Call call;                                                                                 \
+        call.id = CALL_##name;                                                                     \
+        STORE_##arity;                                                                             \
+        return run(&call);                                                                         \
+    }
+#include "libformat/calls.def"
+#undef CALL
+
+static void *const wrappers[CALL_COUNT] = {
+#define CALL(name, shape, arity, roles) [CALL_##name] = (void *)run_##name,
+#include "libformat/calls.def"
+};
+
+void shim_lost_error_recover(void)
+{
+    shim_mpi_loses_errors = true;
+    for (unsigned id = 1; id < CALL_COUNT; id++) {
+        originals[id] = shim_real[id];
+        if (wrappers[id] && shim_real[id] && format_call_info(id)->shape != SHAPE_WTIME)
+            shim_real[id] = wrappers[id];
+    }
+}

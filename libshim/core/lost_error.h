@@ -1,0 +1,19 @@
+/* MPICH 5 returns MPI_SUCCESS from a call that has failed, if the error handler was not a
+ * predefined one. The stand-in of mpi/errors.h never is, and both sides need to know which calls
+ * failed.
+ */
+#ifndef LIBSHIM_CORE_LOST_ERROR_H
+#define LIBSHIM_CORE_LOST_ERROR_H
+
+#include "libshim/core/call.h"
+
+/* Whether this MPI does so. The program is then still given MPI_SUCCESS. */
+SHARED bool shim_mpi_loses_errors;
+
+/* For the stand-in to set. */
+SHARED _Thread_local int shim_lost_error_code;
+
+/* Makes the interposed functions in shim_real return that code. */
+void shim_lost_error_recover(void);
+
+#endif

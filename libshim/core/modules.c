@@ -1,0 +1,159 @@
+#include "libshim/core/modules.h"
+
+#include <ctype.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+typedef struct {
+    Word start, size;
+    ModuleKind kind;
+} Range;
+
+typedef struct {
+    Word address, bias;
+    Range range;
+    Module *module; /* may be NULL */
+} Search;
+
+static const ElfW(Phdr) * segment_at(const struct dl_phdr_info *info, Word address)
+{
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    }
+    return NULL;
+}
+
+bool shim_module_contains(const struct dl_phdr_info *info, Word address)
+{
+    return segment_at(info, address);
+}
+
+/* A prefix must not end within a word: libpsm2 is a network's, but libpsmile is a program's. */
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++) {
+        size_t length = strlen(*prefixes);
+        if (strncmp(name, *prefixes, length) == 0 &&
+            !(isalpha((unsigned char)name[length - 1]) && isalpha((unsigned char)name[length])))
+            return true;
+    }
+    return false;
+}
+
+/* Vendors name their MPI libmpi_NAME, and so do programs their own helpers. */
+static bool is_vendors_mpi(const char *name)
+{
+    static const char *const vendors[] = {"abi", "amd", "aocc",  "cray",  "dbg", "gnu",    "gtl",
+                                          "ibm", "mt",  "ilp64", "intel", "pgi", "nvidia", NULL};
+    static const char stem[] = "libmpi_";
+    return strncmp(name, stem, strlen(stem)) == 0 && starts_with_any(name + strlen(stem), vendors);
+}
+
+static ModuleKind kind_of(const struct dl_phdr_info *info)
+{
+    static const char *const bindings[] = {"libmpichfort",     "libmpifort",   "libmpichcxx",
+                                           "libmpicxx",        "libmpi_mpifh", "libmpi_usempi",
+                                           "libmpi_usempif08", "libmpi_cxx",   NULL};
+    static const char *const mpi[] = {
+        "libmpi.",     "libmpich.", "mca_",       "libmca_",  "libopen-pal",
+        "libopen-rte", "libompi",   "libpmi",     "libpmix",  "libucp",
+        "libucs",      "libuct",    "libucm",     "libucc",   "libfabric",
+        "libpsm",      "libhwloc",  "libibverbs", "libhcoll", "libinfinipath",
+        "librdmacm",   "libmlx",    "libefa",     "libcxi",   NULL};
+    static const char *const allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc",
+                                             "libtbbmalloc", NULL};
+    if (shim_module_contains(info, (Word)kind_of))
+        return MODULE_MPIRR;
+    const char *name = basename(info->dlpi_name);
+    if (starts_with_any(name, bindings))
+        return MODULE_BINDING;
+    if (starts_with_any(name, allocators))
+        return MODULE_ALLOCATOR;
+    return starts_with_any(name, mpi) || is_vendors_mpi(name) ? MODULE_MPI : MODULE_PROGRAM;
+}
+
+static void read_build_id(const struct dl_phdr_info *info, Module *module)
+{
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        Word at = info->dlpi_addr + segment->p_vaddr;
+        Word end = segment->p_type == PT_NOTE ? at + segment->p_memsz : at;
+        Word padding = segment->p_align == 8 ? 7 : 3;
+        while (at + sizeof(ElfW(Nhdr)) <= end) {
+            const ElfW(Nhdr) *note = shim_pointer(at);
+            at = (at + sizeof *note + note->n_namesz + padding) & ~padding;
+            const uint8_t *bytes = shim_pointer(at);
+            at = (at + note->n_descsz + padding) & ~padding;
+            if (note->n_type != NT_GNU_BUILD_ID || strcmp((const char *)(note + 1), "GNU") != 0)
+                continue;
+            for (size_t j = 0; j < note->n_descsz && 2 * j + 2 < sizeof module->build_id; j++)
+                snprintf(module->build_id + 2 * j, 3, "%02x", bytes[j]);
+        }
+    }
+}
+
+static void describe(const struct dl_phdr_info *info, Module *module)
+{
+    *module = (Module){0};
+    if (info->dlpi_name[0] || readlink("/proc/self/exe", module->path, sizeof module->path - 1) < 0)
+        snprintf(module->path, sizeof module->path, "%s", info->dlpi_name);
+    read_build_id(info, module);
+}
+
+static int visit(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    Search *search = context;
+    const ElfW(Phdr) *segment = segment_at(info, search->address);
+    if (!segment)
+        return 0;
+    search->bias = info->dlpi_addr;
+    search->range = (Range){info->dlpi_addr + segment->p_vaddr, segment->p_memsz, kind_of(info)};
+    if (search->module)
+        describe(info, search->module);
+    return 1;
+}
+
+bool shim_module_find(Word address, Module *module, Word *bias, ModuleKind *kind)
+{
+    Search search = {.address = address, .module = module};
+    bool found = dl_iterate_phdr(visit, &search);
+    *bias = search.bias;
+    *kind = search.range.kind;
+    return found;
+}
+
+void shim_module_program(Module *module)
+{
+    dl_iterate_phdr(visit, &(Search){.address = getauxval(AT_ENTRY), .module = module});
+}
+
+/* A thread's own cache needs no lock. */
+static inline Range range_of(const void *address)
+{
+    static _Thread_local Range known[8];
+    static _Thread_local unsigned next;
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if ((Word)address - known[i].start < known[i].size)
+            return known[i];
+    Search search = {.address = (Word)address};
+    dl_iterate_phdr(visit, &search);
+    known[next++ % COUNT_OF(known)] = search.range;
+    return search.range;
+}
+
+ModuleKind shim_module_kind(const void *address)
+{
+    return range_of(address).kind;
+}
+
+bool shim_module_is_same(const void *one, const void *other)
+{
+    Range range = range_of(one);
+    return (Word)other - range.start < range.size;
+}

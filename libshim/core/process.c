@@ -1,0 +1,152 @@
+#include "libshim/core/process.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "libshim/core/modules.h"
+#include "libbase/now.h"
+
+#define DESCENDANT_VARIABLE "MPIRR_INSIDE_RANK"
+
+static char **arguments;
+static char start_dir[PATH_MAX];
+
+/* Another library's constructor may need a path before ours has run. */
+static const char *find_start_dir(void)
+{
+    if (!start_dir[0] && !getcwd(start_dir, sizeof start_dir))
+        strcpy(start_dir, ".");
+    return start_dir;
+}
+
+static __attribute__((constructor(101))) void note_start(int count, char **values)
+{
+    arguments = base_alloc((size_t)count + 1, sizeof *arguments);
+    for (int i = 0; i < count; i++)
+        arguments[i] = base_format("%s", values[i]);
+    find_start_dir();
+}
+
+const char *shim_process_path(const char *variable)
+{
+    const char *path = getenv(variable);
+    if (!path || !*path)
+        return NULL;
+    return *path == '/' ? base_format("%s", path) : base_format("%s/%s", find_start_dir(), path);
+}
+
+const char *shim_process_record_dir(void)
+{
+    static const char *dir;
+    if (!dir)
+        dir = shim_process_path("MPIRR_DIR");
+    if (!dir)
+        base_fatal("MPIRR_DIR is not set; it must name the record's folder");
+    return dir;
+}
+
+bool shim_process_flag(const char *variable, bool fallback)
+{
+    const char *value = getenv(variable);
+    if (!value || !*value)
+        return fallback;
+    if (strcmp(value, "0") != 0 && strcmp(value, "1") != 0)
+        base_fatal("%s is \"%s\"; it must be 0 or 1", variable, value);
+    return *value == '1';
+}
+
+bool shim_process_is_descendant(void)
+{
+    return getenv(DESCENDANT_VARIABLE);
+}
+
+void shim_process_mark_descendants(void)
+{
+    setenv(DESCENDANT_VARIABLE, "1", true);
+}
+
+void shim_process_describe_arguments(Meta *meta)
+{
+    size_t size = 0;
+    for (char **argument = arguments; argument && *argument; argument++)
+        if ((size += strlen(*argument) + sizeof "arg" + 1) < BLOCK_MAX_SIZE / 2)
+            format_meta_add(meta, "arg", *argument);
+}
+
+void shim_process_describe(Meta *meta)
+{
+    Module program = {0};
+    shim_module_program(&program);
+    format_meta_add(meta, "program", program.path);
+    format_meta_add(meta, "build_id", program.build_id);
+    shim_process_describe_arguments(meta);
+    format_meta_add(meta, "cwd", start_dir);
+    format_meta_add_host(meta);
+    format_meta_add_number(meta, "pid", getpid());
+    format_meta_add_number(meta, "time", (long long)base_now(CLOCK_REALTIME));
+    format_meta_add_environment(meta);
+}
+
+BoardSlot *shim_process_map_slot(int rank)
+{
+    const char *path = shim_process_path("MPIRR_BOARD");
+    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return NULL;
+    off_t offset = (off_t)(rank * sizeof(BoardSlot));
+    off_t skip = offset % getpagesize();
+    struct stat about;
+    char *memory = MAP_FAILED;
+    if (fstat(fd, &about) == 0 && about.st_size >= offset + (off_t)sizeof(BoardSlot))
+        memory = mmap(NULL, (size_t)skip + sizeof(BoardSlot), PROT_READ | PROT_WRITE, MAP_SHARED,
+                      fd, offset - skip);
+    close(fd);
+    return memory == MAP_FAILED ? NULL : (BoardSlot *)(memory + skip);
+}
+
+/* The program may have been rebuilt, or moved, or renamed. */
+static bool runs_recorded_program(const Meta *meta)
+{
+    Module program = {0};
+    shim_module_program(&program);
+    return strcmp(basename(program.path), basename(format_meta_get(meta, "program", ""))) == 0 ||
+           (program.build_id[0] &&
+            strcmp(program.build_id, format_meta_get(meta, "build_id", "")) == 0);
+}
+
+static bool has_recorded_arguments(const Meta *meta)
+{
+    Meta own = {0};
+    shim_process_describe_arguments(&own);
+    const char *mine = format_meta_next(&own, "arg", NULL);
+    const char *recorded = format_meta_next(meta, "arg", NULL);
+    bool same = mine && recorded;
+    while (same && mine) {
+        mine = format_meta_next(&own, "arg", mine);
+        recorded = format_meta_next(meta, "arg", recorded);
+        same = mine && recorded ? strcmp(mine, recorded) == 0 : mine == recorded;
+    }
+    format_meta_free(&own);
+    return same;
+}
+
+/* As when Python starts another Python. */
+static bool has_parents_program(void)
+{
+    char *path = base_format("/proc/%d/exe", getppid());
+    struct stat parent;
+    struct stat own;
+    bool same = stat(path, &parent) == 0 && stat("/proc/self/exe", &own) == 0 &&
+                parent.st_dev == own.st_dev && parent.st_ino == own.st_ino;
+    free(path);
+    return same;
+}
+
+bool shim_process_resembles(const Meta *meta)
+{
+    return runs_recorded_program(meta) && (!has_parents_program() || has_recorded_arguments(meta));
+}

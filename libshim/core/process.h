@@ -1,0 +1,34 @@
+/* How this process was started, noted before the program can change it. */
+#ifndef LIBSHIM_CORE_PROCESS_H
+#define LIBSHIM_CORE_PROCESS_H
+
+#include "libcontrol/board.h"
+#include "libformat/meta.h"
+
+/* The absolute form of the path in a variable, or NULL if it is unset or empty. Lasts for good. */
+const char *shim_process_path(const char *variable);
+
+/* The same for MPIRR_DIR. Ends the process if it is unset. */
+const char *shim_process_record_dir(void);
+
+/* Whether a variable is 1; `fallback` if it is unset or empty. */
+bool shim_process_flag(const char *variable, bool fallback);
+
+/* Whether a rank started this process, which is then no part of the record. */
+bool shim_process_is_descendant(void);
+void shim_process_mark_descendants(void);
+
+/* Adds the keys that describe the process and the program. */
+void shim_process_describe(Meta *meta);
+
+/* Adds only the keys "arg"; none while libraries' constructors are still running. */
+void shim_process_describe_arguments(Meta *meta);
+
+/* Whether this process looks like the one that `meta` describes, and not like its wrapper or child.
+ */
+bool shim_process_resembles(const Meta *meta);
+
+/* A slot of the board that MPIRR_BOARD names. NULL if there is none here, as on another host. */
+BoardSlot *shim_process_map_slot(int rank);
+
+#endif

@@ -1,0 +1,80 @@
+/* What the preloads know about each thread, and the lock that puts threads' calls in one order.
+ *
+ * The lock exists only under MPI_THREAD_MULTIPLE. It covers all of a side's state, and is never
+ * held over a call that can block.
+ */
+#ifndef LIBSHIM_CORE_THREAD_H
+#define LIBSHIM_CORE_THREAD_H
+
+#include <sys/types.h>
+
+#include "libformat/status.h"
+#include "libshim/core/call.h"
+
+/* An error for which the program's handler has yet to run. */
+typedef struct {
+    bool pending;
+    uint16_t call;
+    int code;
+    Word comm;
+} Raised;
+
+typedef struct {
+    Call *call; /* the interposed call that it is in, or NULL */
+    Raised raised;
+    uint64_t name; /* see LOG_THREAD_BITS */
+
+    /* Stands for its latest counted call, in a way that the timing of threads cannot change: the
+     * call's number, or under MPI_THREAD_MULTIPLE the number of calls that this thread has made. */
+    uint64_t anchor;
+
+    uint32_t children;
+    uint8_t activity; /* its index in RankStatus.threads */
+    bool has_activity, locked;
+    bool is_mpis;            /* MPI or an allocator started it, so it has no name */
+    bool in_clock;           /* it is in a read of a clock or of entropy */
+    bool is_known, is_named; /* see shim_thread_is_named */
+} ShimThread;
+
+SHARED _Thread_local ShimThread shim_thread;
+SHARED bool shim_threaded;
+
+/* Whether the program has ever started a thread, whatever its thread level. */
+SHARED _Atomic bool shim_thread_has_company;
+
+void shim_thread_identify(void);
+
+/* False for MPI's threads and for those that libc starts, such as a timer's. */
+static inline bool shim_thread_is_named(void)
+{
+    if (UNLIKELY(!shim_thread.is_known))
+        shim_thread_identify();
+    return shim_thread.is_named;
+}
+
+void shim_thread_lock(void);
+void shim_thread_unlock(void);
+
+/* Each does nothing if the thread's hold on the lock is as wanted already. */
+static inline void shim_lock(void)
+{
+    if (UNLIKELY(shim_threaded) && !shim_thread.locked)
+        shim_thread_lock();
+}
+
+static inline void shim_unlock(void)
+{
+    if (UNLIKELY(shim_thread.locked))
+        shim_thread_unlock();
+}
+
+/* Lets other threads and processes run. */
+void shim_thread_yield(void);
+
+/* Gives this thread its place in `status`, if it has none and threads are told apart. */
+void shim_thread_take_activity(RankStatus *status);
+
+/* The kernel's id of the running thread with this name, or 0. */
+pid_t shim_thread_id(uint64_t name);
+
+#endif

@@ -1,0 +1,199 @@
+#include "libshim/os/clock.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/times.h>
+
+#include "libshim/core/bind.h"
+#include "libshim/os/interpose.h"
+
+enum { MILLION = 1000000, BILLION = 1000000000 };
+
+/* Stands for every clock whose id has a process's or a thread's id in it. */
+enum { CLOCK_OF_ANOTHER = -1 };
+
+atomic_bool shim_clock_is_off;
+
+#define WEAK __attribute__((weak, visibility("default")))
+
+extern int PyGILState_Check(void) WEAK;
+
+/* Python reads the clock each time that a thread has to wait for the interpreter's lock. Whatever
+ * it reads for the program, it reads with that lock held. */
+static bool is_housekeeping(Source source, const void *caller)
+{
+    return UNLIKELY(PyGILState_Check) &&
+           (source == SOURCE_CLOCK_GETTIME || source == SOURCE_GETTIMEOFDAY) &&
+           shim_module_is_same(caller, (const void *)PyGILState_Check) && !PyGILState_Check();
+}
+
+void shim_clock_submit(Source source, int clock, Reading *reading, const void *caller)
+{
+    int saved = errno;
+    shim_thread.in_clock = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    reading->series = (Series){shim_thread.name, source, clock};
+    reading->anchor = shim_thread.anchor;
+    shim_side_read(reading, is_housekeeping(source, caller));
+    atomic_signal_fence(memory_order_seq_cst);
+    shim_thread.in_clock = false;
+    errno = saved;
+}
+
+static int64_t submit_number(Source source, int clock, int64_t number, const void *caller)
+{
+    Reading reading;
+    reading.fields[0] = number;
+    shim_clock_submit(source, clock, &reading, caller);
+    return reading.fields[0];
+}
+
+void shim_clock_submit_timespec(clockid_t clock, struct timespec *time, const void *caller)
+{
+    int64_t nanoseconds = submit_number(SOURCE_CLOCK_GETTIME, clock < 0 ? CLOCK_OF_ANOTHER : clock,
+                                        time->tv_sec * BILLION + time->tv_nsec, caller);
+    *time = (struct timespec){nanoseconds / BILLION, nanoseconds % BILLION};
+}
+
+static int64_t to_microseconds(struct timeval time)
+{
+    return time.tv_sec * MILLION + time.tv_usec;
+}
+
+static struct timeval from_microseconds(int64_t microseconds)
+{
+    return (struct timeval){microseconds / MILLION, microseconds % MILLION};
+}
+
+/* Clang links a sanitizer into the program, whose reads then all come through its interceptor. From
+ * Clang 17 on, that has the longer name. */
+extern char old_interceptor[] __asm__("__interceptor_clock_gettime") WEAK;
+extern char new_interceptor[] __asm__("___interceptor_clock_gettime") WEAK;
+
+/* Any other read from that module is the sanitizer's allocator's, which holds its lock meanwhile.
+ */
+static bool is_sanitizers(const void *caller)
+{
+    static _Atomic size_t size;
+    const char *interceptor = new_interceptor ? new_interceptor : old_interceptor;
+    if (LIKELY(!interceptor) || !shim_module_is_same(caller, interceptor))
+        return false;
+    const ElfW(Sym) *symbol = NULL;
+    if (!size && dladdr1(interceptor, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+        size = symbol->st_size;
+    return size && (Word)caller - (Word)interceptor >= size;
+}
+
+INTERPOSE(int, clock_gettime, clockid_t clock, struct timespec *time)
+{
+    int result = NEXT(clock_gettime)(clock, time);
+    if (result == 0 && shim_clock_is_programs(CALLER) && !is_sanitizers(CALLER))
+        shim_clock_submit_timespec(clock, time, CALLER);
+    return result;
+}
+
+INTERPOSE(int, timespec_get, struct timespec *time, int base)
+{
+    int result = NEXT(timespec_get)(time, base);
+    if (result == TIME_UTC && shim_clock_is_programs(CALLER))
+        shim_clock_submit_timespec(CLOCK_REALTIME, time, CALLER);
+    return result;
+}
+
+INTERPOSE(int, gettimeofday, struct timeval *time, void *zone)
+{
+    int result = NEXT(gettimeofday)(time, zone);
+    if (result == 0 && time && shim_clock_is_programs(CALLER))
+        *time = from_microseconds(
+            submit_number(SOURCE_GETTIMEOFDAY, 0, to_microseconds(*time), CALLER));
+    return result;
+}
+
+INTERPOSE(time_t, time, time_t *out)
+{
+    time_t now = NEXT(time)(NULL);
+    if (shim_clock_is_programs(CALLER))
+        now = submit_number(SOURCE_TIME, 0, now, CALLER);
+    if (out)
+        *out = now;
+    return now;
+}
+
+INTERPOSE(clock_t, clock, void)
+{
+    clock_t used = NEXT(clock)();
+    return shim_clock_is_programs(CALLER) ? submit_number(SOURCE_CLOCK, 0, used, CALLER) : used;
+}
+
+INTERPOSE(clock_t, times, struct tms *out)
+{
+    struct tms unwanted;
+    out = out ? out : &unwanted;
+    clock_t now = NEXT(times)(out);
+    if (now == -1 || !shim_clock_is_programs(CALLER))
+        return now;
+    Reading reading = {
+        .fields = {now, out->tms_utime, out->tms_stime, out->tms_cutime, out->tms_cstime}};
+    shim_clock_submit(SOURCE_TIMES, 0, &reading, CALLER);
+    const int64_t *fields = reading.fields;
+    *out = (struct tms){fields[1], fields[2], fields[3], fields[4]};
+    return fields[0];
+}
+
+/* Two times, and then nothing but counters. */
+_Static_assert(sizeof(struct rusage) == (READING_FIELDS + 2) * sizeof(int64_t), "struct rusage");
+
+INTERPOSE(int, getrusage, int who, struct rusage *usage)
+{
+    int result = NEXT(getrusage)(who, usage);
+    if (result != 0 || !shim_clock_is_programs(CALLER))
+        return result;
+    char *counters = (char *)usage + offsetof(struct rusage, ru_maxrss);
+    size_t size = sizeof *usage - offsetof(struct rusage, ru_maxrss);
+    Reading reading = {
+        .fields = {to_microseconds(usage->ru_utime), to_microseconds(usage->ru_stime)}};
+    memcpy(&reading.fields[2], counters, size);
+    shim_clock_submit(SOURCE_GETRUSAGE, who, &reading, CALLER);
+    usage->ru_utime = from_microseconds(reading.fields[0]);
+    usage->ru_stime = from_microseconds(reading.fields[1]);
+    memcpy(counters, &reading.fields[2], size);
+    return result;
+}
+
+static void bind_wtime(void)
+{
+    static _Thread_local bool is_bound;
+    if (UNLIKELY(!is_bound))
+        shim_bind(&(Call){.id = CALL_MPI_Wtime});
+    is_bound = true;
+}
+
+/* This is no counted call: a loop that only reads the clock is not getting anywhere. */
+static double read_wtime(const void *caller)
+{
+    double (*real)(void) = (double (*)(void))shim_real[CALL_MPI_Wtime];
+    if (!shim_clock_is_programs(caller))
+        return real();
+    Reading reading;
+    shim_thread.in_clock = true;
+    format_reading_set_seconds(&reading, real());
+    shim_clock_submit(SOURCE_WTIME, 0, &reading, caller);
+    return format_reading_seconds(&reading);
+}
+
+EXPORTED double PMPI_Wtime(void);
+double PMPI_Wtime(void)
+{
+    bind_wtime();
+    return read_wtime(CALLER);
+}
+
+EXPORTED double MPI_Wtime(void);
+double MPI_Wtime(void)
+{
+    bind_wtime();
+    double (*tool)(void) = (double (*)(void))shim_tools[CALL_MPI_Wtime];
+    return tool ? tool() : read_wtime(CALLER);
+}

@@ -1,0 +1,8 @@
+tools_libtools_a_SOURCES += \
+    tools/debug/gdb.c tools/debug/gdb.h \
+    tools/debug/position.c tools/debug/position.h \
+    tools/debug/session.c tools/debug/session.h \
+    tools/debug/solo.c tools/debug/solo.h
+
+gdbscriptdir = $(pkglibdir)
+dist_gdbscript_DATA = tools/debug/mpirr.py tools/debug/solo.py

@@ -1,0 +1,127 @@
+#include "tools/launch/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "libbase/support.h"
+
+/* A file up to LARGEST_COPY is copied at the start and handed over itself, so it can be sought. */
+enum { CHUNK = 65536, LARGEST_COPY = 256 << 20 };
+
+static void add_to_sum(InputSum *sum, const char *data, ssize_t size)
+{
+    sum->crc = (uint32_t)crc32(sum->crc, (const Bytef *)data, (uInt)size);
+    sum->size += size;
+}
+
+static void keep(Input *input, const char *data, ssize_t size)
+{
+    if (input->error)
+        return;
+    if (base_write_all(input->copy, data, (size_t)size)) {
+        add_to_sum(&input->sum, data, size);
+    } else {
+        input->error = errno;
+        base_remark("RECORDING OF STANDARD INPUT STOPPED: %s\n  The job goes on.", strerror(errno));
+    }
+}
+
+static void *pump(void *argument)
+{
+    Input *input = argument;
+    char data[CHUNK];
+    for (bool open = true; open;) {
+        poll(&(struct pollfd){input->source, POLLIN, 0}, 1, -1);
+        ssize_t size = read(input->source, data, sizeof data);
+        if (size < 0 && (errno == EAGAIN || errno == EINTR))
+            continue;
+        if (size <= 0)
+            break;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+        keep(input, data, size);
+        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+        open = base_write_all(input->feed, data, (size_t)size);
+    }
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    close(input->feed);
+    input->feed = -1;
+    return NULL;
+}
+
+static bool start_pump(Input *input)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    input->for_job = ends[0];
+    input->feed = ends[1];
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&input->pump, NULL, pump, input);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    input->pumping = error == 0;
+    errno = error;
+    return input->pumping;
+}
+
+static bool is_null_device(const struct stat *about)
+{
+    struct stat null;
+    return S_ISCHR(about->st_mode) && stat("/dev/null", &null) == 0 &&
+           about->st_rdev == null.st_rdev;
+}
+
+bool tool_input_open(Input *input, int source, const char *path)
+{
+    *input = (Input){.for_job = source, .source = source, .copy = -1, .feed = -1};
+    struct stat about;
+    input->kind = isatty(source) ? "terminal" : "empty";
+    if (isatty(source) || fstat(source, &about) != 0 || is_null_device(&about))
+        return true;
+    input->kind = "kept";
+    input->copy = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (input->copy < 0)
+        return false;
+    if (!S_ISREG(about.st_mode) || about.st_size > LARGEST_COPY)
+        return start_pump(input);
+    char data[CHUNK];
+    off_t offset = lseek(source, 0, SEEK_CUR);
+    for (ssize_t size; (size = pread(source, data, sizeof data, offset)) > 0; offset += size)
+        keep(input, data, size);
+    return true;
+}
+
+void tool_input_close(Input *input)
+{
+    if (input->pumping) {
+        pthread_cancel(input->pump);
+        pthread_join(input->pump, NULL);
+    }
+    if (input->for_job != input->source)
+        close(input->for_job);
+    if (input->feed >= 0)
+        close(input->feed);
+    if (input->copy >= 0 && close(input->copy) != 0 && !input->error)
+        input->error = errno;
+}
+
+bool tool_input_sum(const char *path, InputSum *sum)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    char data[CHUNK];
+    ssize_t size;
+    while ((size = read(fd, data, sizeof data)) > 0)
+        add_to_sum(sum, data, size);
+    close(fd);
+    return size == 0;
+}

@@ -1,0 +1,35 @@
+/* Keeps a copy of a job's standard input.
+ *
+ * Invariant: a byte is in the copy before the job can read it. A pipe is read only as fast as the
+ * job takes it, by a thread that nothing waits for, so it may be endless or never close.
+ */
+#ifndef TOOLS_LAUNCH_INPUT_H
+#define TOOLS_LAUNCH_INPUT_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    long long size;
+    uint32_t crc;
+} InputSum;
+
+typedef struct {
+    const char *kind; /* "terminal", "empty" or "kept" */
+    int for_job;      /* the descriptor that the job is to read */
+    InputSum sum;     /* of what was kept; final after tool_input_close */
+    int error;        /* why keeping it had to stop, or 0 */
+    int source, copy, feed;
+    pthread_t pump;
+    bool pumping;
+} Input;
+
+/* `input` must stay where it is until closed. False on an error, with errno set. */
+bool tool_input_open(Input *input, int source, const char *path);
+void tool_input_close(Input *input);
+
+/* Adds a whole file to `sum`. False on an error, with errno set. */
+bool tool_input_sum(const char *path, InputSum *sum);
+
+#endif

@@ -1,0 +1,244 @@
+#include "tools/launch/job.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "libbase/support.h"
+#include "tools/launch/environment.h"
+#include "tools/launch/keeper.h"
+#include "tools/util/terminal.h"
+
+enum { SIGNAL_LOG = 16 };
+
+/* A Ctrl-C this many seconds after the first request to end kills the job outright. */
+static const double INSIST_AFTER = 1;
+
+static volatile struct {
+    sig_atomic_t number, from_terminal;
+} signal_log[SIGNAL_LOG];
+static volatile sig_atomic_t signal_count, interruption;
+
+static bool asks_to_end(int number)
+{
+    return number != SIGUSR1 && number != SIGUSR2;
+}
+
+static void note_signal(int number, siginfo_t *about, void *context)
+{
+    (void)context;
+    signal_log[signal_count % SIGNAL_LOG].number = number;
+    signal_log[signal_count % SIGNAL_LOG].from_terminal =
+        about->si_code == SI_KERNEL && number != SIGHUP;
+    signal_count++;
+    if (!interruption && asks_to_end(number))
+        interruption = number;
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+void tool_job_catch_signals(void)
+{
+    static const int passed[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    struct sigaction action = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < COUNT_OF(passed); i++) {
+        struct sigaction before;
+        sigaction(passed[i], &action, &before);
+        if (passed[i] == SIGHUP && before.sa_handler == SIG_IGN)
+            sigaction(SIGHUP, &before, NULL);
+    }
+    /* A failed write must not keep mpirr from cleaning up. A job would inherit SIG_IGN. */
+    static const int survived[] = {SIGPIPE, SIGXFSZ};
+    for (size_t i = 0; i < COUNT_OF(survived); i++)
+        if (signal(survived[i], do_nothing) == SIG_IGN)
+            signal(survived[i], SIG_IGN);
+}
+
+int tool_job_interruption(void)
+{
+    return interruption;
+}
+
+/* The way from $bindir to $libdir/mpirr, so that an installation may be moved. */
+static char *installed_path(const char *bin, const char *file)
+{
+    const char *from = BINDIR "/";
+    const char *to = PKGLIBDIR "/";
+    size_t shared = 0;
+    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+        if (from[i] == '/')
+            shared = i + 1;
+    char *path = base_format("%s/", bin);
+    for (const char *at = from + shared; *at; at++) {
+        if (*at == '/' && at[-1] != '/') {
+            char *parent = base_format("%s../", path);
+            free(path);
+            path = parent;
+        }
+    }
+    char *whole = base_format("%s%s%s", path, to + shared, file);
+    free(path);
+    return whole;
+}
+
+char *tool_job_find_file(const char *installed, const char *built)
+{
+    char *bin = realpath("/proc/self/exe", NULL);
+    if (!bin)
+        base_fatal("cannot find mpirr's own file: %s", strerror(errno));
+    *strrchr(bin, '/') = '\0';
+    char *places[] = {base_format("%s/../%s", bin, built), installed_path(bin, installed),
+                      base_format("%s/%s", PKGLIBDIR, installed)};
+    char *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(places) && !found; i++)
+        found = realpath(places[i], NULL);
+    if (!found)
+        base_remark("%s is missing; install mpirr again", places[1]);
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        free(places[i]);
+    free(bin);
+    return found;
+}
+
+char *tool_job_find_preload(const char *side)
+{
+    char *built = base_format("lib%s/lib%s.so", strcmp(side, "solo") == 0 ? "replay" : side, side);
+    char *path = tool_job_find_file(basename(built), built);
+    free(built);
+    if (path && strchr(path, ':')) {
+        base_remark("%s cannot be preloaded, because its path has a colon in it", path);
+        free(path);
+        return NULL;
+    }
+    return path;
+}
+
+static bool hear(const Job *job, int *number)
+{
+    return TEMP_FAILURE_RETRY(recv(job->line, number, sizeof *number, 0)) == sizeof *number;
+}
+
+static void send_signal(const Job *job, int number)
+{
+    send(job->line, &number, sizeof number, MSG_NOSIGNAL);
+}
+
+static void collect(Job *job)
+{
+    int status;
+    if (!hear(job, &status))
+        status = W_EXITCODE(0, SIGKILL);
+    close(job->line);
+    TEMP_FAILURE_RETRY(waitpid(job->keeper, NULL, 0));
+    job->ended = true;
+    job->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    job->status = job->signal ? SHELL_SIGNAL_BASE + job->signal : WEXITSTATUS(status);
+}
+
+/* 0, or an errno. */
+static int start_keeper(Job *job, const JobSpec *spec, const char *preload)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return errno;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    job->signals_seen = (unsigned)signal_count;
+    job->keeper = fork();
+    int answer = -errno;
+    if (job->keeper == 0) {
+        tool_environment_apply(spec, preload);
+        tool_keeper_run(spec, ends[1]);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    close(ends[1]);
+    job->line = ends[0];
+    if (job->keeper < 0) {
+        close(job->line);
+        return -answer;
+    }
+    if (!hear(job, &answer))
+        answer = -ECHILD;
+    if (answer < 0) {
+        collect(job);
+        return -answer;
+    }
+    job->pid = answer;
+    return 0;
+}
+
+bool tool_job_start(Job *job, const JobSpec *spec)
+{
+    *job = (Job){.own_session = spec->own_session, .ended = true, .status = EXIT_MPIRR};
+    if (spec->directory && access(spec->directory, X_OK) != 0) {
+        base_remark("cannot enter %s: %s", spec->directory, strerror(errno));
+        return false;
+    }
+    char *preload = spec->preload ? tool_job_find_preload(spec->preload) : NULL;
+    if (spec->preload && !preload)
+        return false;
+    int error = start_keeper(job, spec, preload);
+    free(preload);
+    if (error)
+        base_remark("cannot run %s: %s", spec->command[0], strerror(error));
+    job->ended = error;
+    job->status = error ? EXIT_MPIRR : 0;
+    return !error;
+}
+
+/* The terminal signals the whole foreground group, so the command has those already. */
+static void pass_signals(Job *job)
+{
+    for (; job->signals_seen != (unsigned)signal_count; job->signals_seen++) {
+        int number = signal_log[job->signals_seen % SIGNAL_LOG].number;
+        if (job->own_session || !signal_log[job->signals_seen % SIGNAL_LOG].from_terminal)
+            send_signal(job, number);
+        if (asks_to_end(number) && !job->interrupted) {
+            job->interrupted = number;
+            job->interrupt_time = tool_seconds();
+        } else if (number == SIGINT && tool_seconds() > job->interrupt_time + INSIST_AFTER) {
+            send_signal(job, SIGKILL);
+        }
+    }
+    /* One that came just before the job began. */
+    if (interruption && !job->interrupted) {
+        job->interrupted = interruption;
+        job->interrupt_time = tool_seconds();
+        send_signal(job, interruption);
+    }
+}
+
+bool tool_job_poll(Job *job, double seconds)
+{
+    if (job->ended)
+        return true;
+    bool ending = poll(&(struct pollfd){job->line, POLLIN, 0}, 1, (int)(seconds * 1000)) > 0;
+    pass_signals(job);
+    if (ending)
+        collect(job);
+    return ending;
+}
+
+void tool_job_stop(Job *job, double grace)
+{
+    if (job->ended)
+        return;
+    if (grace > 0)
+        send_signal(job, SIGTERM);
+    for (double end = tool_seconds() + grace, now; (now = tool_seconds()) < end;)
+        if (tool_job_poll(job, end - now))
+            return;
+    send_signal(job, SIGKILL);
+    collect(job);
+}

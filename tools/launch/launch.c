@@ -1,0 +1,88 @@
+#include "tools/launch/launch.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+bool tool_launch_was_remote(const RunSummary *summary)
+{
+    const char *home = format_record_get(summary->record, "host", "");
+    for (int rank = 0; rank < summary->record->size; rank++)
+        if (summary->ranks[rank].host && strcmp(summary->ranks[rank].host, home) != 0)
+            return true;
+    return false;
+}
+
+/* The recorded one, if it is MPI's own and is here. Otherwise, where both families are installed as
+ * Debian does it, each launcher has a name of its own. */
+static char *find_launcher(const Record *record)
+{
+    const char *recorded = format_meta_get(&record->job, "arg", "");
+    const char *name = basename(recorded);
+    if ((strncmp(name, "mpiexec", strlen("mpiexec")) == 0 ||
+         strncmp(name, "mpirun", strlen("mpirun")) == 0) &&
+        (name == recorded || access(recorded, X_OK) == 0))
+        return base_format("%s", recorded);
+    char *own = base_format("/usr/bin/mpiexec.%s", format_meta_get(&record->meta, "abi", ""));
+    if (access(own, X_OK) == 0)
+        return own;
+    free(own);
+    return base_format("mpiexec");
+}
+
+static void read_program(const Record *record, int rank, Words *words)
+{
+    char *path = base_format(RANK_FILE_FORMAT, record->name, rank);
+    Meta own = {0};
+    const Meta *meta = format_record_read_first_meta(path, &own) == LOG_OK ? &own : &record->meta;
+    tool_words_add(words, base_format("%s", format_meta_get(meta, "program", "")));
+    const char *word = format_meta_get(meta, "arg", NULL);
+    while (word && (word = format_meta_next(meta, "arg", word)))
+        tool_words_add(words, base_format("%s", word));
+    format_meta_free(&own);
+    free(path);
+}
+
+static bool same_words(const Words *a, const Words *b)
+{
+    bool same = a->count == b->count;
+    for (size_t i = 0; same && i < a->count; i++)
+        same = strcmp(a->items[i], b->items[i]) == 0;
+    return same;
+}
+
+/* Inside an allocation, a launcher that is given no host would use all of the allocation's. */
+void tool_launch_here(const Record *record, Words *command)
+{
+    bool is_openmpi = strcmp(format_meta_get(&record->meta, "abi", ""), "openmpi") == 0;
+    tool_words_add(command, find_launcher(record));
+    tool_words_extend(command, is_openmpi ? (char *[]){"--oversubscribe", NULL}
+                                          : (char *[]){"-hosts", "localhost", NULL});
+    Words program = {0};
+    read_program(record, 0, &program);
+    for (int first = 0, rank = 1; rank <= record->size; rank++) {
+        Words next = {0};
+        if (rank < record->size)
+            read_program(record, rank, &next);
+        if (!same_words(&program, &next)) {
+            if (first > 0)
+                tool_words_add(command, base_format(":"));
+            if (is_openmpi)
+                tool_words_extend(command, (char *[]){"--host", "localhost", NULL});
+            tool_words_add(command, base_format("-n"));
+            tool_words_add(command, base_format("%d", rank - first));
+            tool_words_extend(command, program.items);
+            first = rank;
+        }
+        tool_words_free(&program);
+        program = next;
+    }
+}
+
+void tool_launch_recorded(const Record *record, Words *command)
+{
+    if (!format_meta_get(&record->job, "arg", NULL))
+        tool_launch_here(record, command);
+    for (const char *word = NULL; (word = format_meta_next(&record->job, "arg", word));)
+        tool_words_add(command, base_format("%s", word));
+}

@@ -1,7 +1,0 @@
-/* The mpirr command. Each file in commands/ registers one subcommand. */
-#include "tools/cli.h"
-
-int main(int argc, char **argv)
-{
-    return tool_cli_main(argc, argv);
-}

@@ -1,0 +1,315 @@
+/* A summary in words. */
+#include "tools/outcome/summary.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libformat/calls.h"
+#include "libformat/describe.h"
+#include "tools/util/symbols.h"
+#include "tools/util/terminal.h"
+
+enum { MOST_GROUPS = 24, MOST_IN_CYCLE = 16, MOST_PROBLEMS = 10 };
+
+const char *tool_summary_outcome_name(Outcome outcome)
+{
+    static const char *const names[] = {"finished", "failed",  "hung",
+                                        "killed",   "running", "unknown"};
+    return names[outcome];
+}
+
+static void print_ending(FILE *out, EndingKind kind, int code, bool finalized)
+{
+    switch (kind) {
+    case ENDING_NONE:
+        fputs("vanished (SIGKILL, perhaps for lack of memory; or _exit, as by a sanitizer)", out);
+        break;
+    case ENDING_EXIT:
+        fprintf(out, "exited with status %d%s", code, finalized ? "" : " without MPI_Finalize");
+        break;
+    case ENDING_CRASH:
+    case ENDING_KILLED:
+        fputs(kind == ENDING_CRASH ? "crashed with " : "was killed by ", out);
+        tool_text_put(out, tool_text_signal(code));
+        break;
+    case ENDING_ABORT:
+        fprintf(out, "called MPI_Abort with code %d", code);
+        break;
+    case ENDING_MPI_ERROR:
+        fputs("had a fatal MPI error", out);
+        break;
+    }
+}
+
+char *tool_summary_ending(const RankStatus *status)
+{
+    const Ending *ending = &status->ending;
+    Text text;
+    FILE *out = tool_text_open(&text);
+    print_ending(out, ending->kind, ending->code, status->finalized);
+    if (status->overflowed) {
+        fputs(" from a stack overflow", out);
+    } else if (ending->kind == ENDING_CRASH &&
+               (ending->code == SIGSEGV || ending->code == SIGBUS)) {
+        fprintf(out, " on address 0x%" PRIx64, ending->address);
+    } else if (ending->kind == ENDING_MPI_ERROR && *ending->text) {
+        /* MPICH goes on with a stack of errors, a line each. */
+        const char *end = strstr(ending->text, ", error stack:");
+        end = end ? end : strchrnul(ending->text, '\n');
+        tool_text_put(out, base_format(" (%.*s)", (int)(end - ending->text), ending->text));
+    }
+    return tool_text_close(&text);
+}
+
+static void print_first(FILE *out, const RunSummary *summary)
+{
+    const RankSummary *rank = &summary->ranks[summary->first_failed];
+    fprintf(out, "rank %d ", summary->first_failed);
+    tool_text_put(out, tool_summary_ending(summary->failure));
+    const StoryThread *only = rank->thread_count == 1 ? rank->threads : NULL;
+    fprintf(out, " %s call %" PRIu64, only && only->state == ACTIVITY_INSIDE ? "at" : "after",
+            rank->calls);
+    if (only && only->call != CALL_MPI_Abort && only->call != CALL_NONE)
+        fprintf(out, " (%s)", format_call_name(only->call));
+    if (rank->place)
+        tool_text_put(out, base_format(", in %s", rank->place));
+}
+
+static void print_kill(FILE *out, const RunSummary *summary)
+{
+    int signal = (int)format_meta_number(&summary->record->job, "signal", 0);
+    fputs(signal ? "the job was ended by " : "the job was killed", out);
+    if (signal)
+        tool_text_put(out, tool_text_signal(signal));
+}
+
+char *tool_summary_headline(const RunSummary *summary)
+{
+    Text text;
+    FILE *out = tool_text_open(&text);
+    switch (summary->outcome) {
+    case OUTCOME_FINISHED:
+        fputs("every rank finished", out);
+        if (summary->status != 0)
+            fprintf(out, ", and the command exited with status %d", summary->status);
+        break;
+    case OUTCOME_FAILED:
+        print_first(out, summary);
+        break;
+    case OUTCOME_HUNG:
+        fputs(summary->cycle_length ? "the job hung in a deadlock" : "the job hung", out);
+        break;
+    case OUTCOME_KILLED:
+        print_kill(out, summary);
+        break;
+    case OUTCOME_RUNNING:
+        fputs("the job is still running", out);
+        break;
+    case OUTCOME_UNKNOWN:
+        fputs(summary->damaged ? "the record is damaged, and does not say how the job ended"
+                               : "the recording stopped before the job ended",
+              out);
+        break;
+    }
+    if (summary->first_failed >= 0 && summary->outcome != OUTCOME_FAILED) {
+        fputs("; first, ", out);
+        print_first(out, summary);
+    }
+    return tool_text_close(&text);
+}
+
+static void print_need(FILE *out, const StoryNeed *wanted, uint16_t call)
+{
+    const Need *need = &wanted->need;
+    if (need->kind == NEED_RECEIVE || need->kind == NEED_SEND) {
+        if (wanted->world_peer == LOG_ANY)
+            fputs("a message from any source", out);
+        else
+            fprintf(out, need->kind == NEED_SEND ? "rank %d to receive" : "a message from rank %d",
+                    wanted->world_peer);
+        fprintf(out, need->tag == LOG_ANY ? ", any tag" : ", tag %d", need->tag);
+    } else if (wanted->absent_count) {
+        tool_text_put(out, tool_text_ranks(wanted->absent, wanted->absent_count));
+        fprintf(out, " to join%s%s", need->call == call ? "" : " ",
+                need->call == call ? "" : format_call_name(need->call));
+    } else {
+        fprintf(out, "%s to complete", need->call == call ? "it" : format_call_name(need->call));
+    }
+    if (need->comm > LOG_COMM_WORLD)
+        fprintf(out, ", on %s", wanted->comm->name);
+}
+
+static void print_thread(FILE *out, const StoryThread *thread, bool detailed)
+{
+    fprintf(out,
+            thread->state == ACTIVITY_INSIDE    ? "in %s"
+            : thread->state == ACTIVITY_POLLING ? "polling with %s"
+                                                : "in its own code, after %s",
+            format_call_name(thread->call));
+    for (size_t i = 0; detailed && i < thread->need_count; i++) {
+        fputs(i == 0 ? ", waiting for " : thread->needs_any ? "; or " : "; and ", out);
+        print_need(out, &thread->needs[i], thread->call);
+    }
+}
+
+static char *describe_rank(const RunSummary *summary, const RankSummary *rank, bool detailed)
+{
+    Text text;
+    FILE *out = tool_text_open(&text);
+    if (rank->damage != LOG_OK) {
+        fputs(rank->damage == LOG_MISSING ? "record missing" : "record damaged", out);
+    } else if (rank->stopped_errno) {
+        fprintf(out, "recording stopped (%s)", strerror((int)rank->stopped_errno));
+    } else if (rank->failed) {
+        print_ending(out, rank->ending, rank->code, rank->finalized);
+    } else if (rank->finalized) {
+        fputs(rank->ending == ENDING_EXIT ? "finished" : "past MPI_Finalize", out);
+    } else if (rank->thread_count == 0) {
+        fputs(summary->outcome == OUTCOME_RUNNING ? "not seen yet" : "starting", out);
+    } else {
+        for (size_t i = 0; i < rank->thread_count; i++) {
+            fputs(i ? "\n" : "", out);
+            if (rank->thread_count > 1) {
+                tool_text_put(out, format_describe_thread(rank->threads[i].thread));
+                fputs(": ", out);
+            }
+            print_thread(out, &rank->threads[i], detailed);
+        }
+    }
+    if (rank->place && rank->thread_count <= 1)
+        tool_text_put(out, base_format(", at %s", rank->place));
+    return tool_text_close(&text);
+}
+
+typedef struct {
+    char *text;
+    int *ranks;
+    size_t count, capacity;
+} Group;
+
+/* Ranks that read alike share a group. The last group takes all that fit in no other. */
+static size_t make_groups(const RunSummary *summary, bool detailed, Group groups[MOST_GROUPS + 1])
+{
+    size_t count = 0;
+    for (int rank = 0; rank < summary->record->size; rank++) {
+        if (rank == summary->first_failed && summary->outcome == OUTCOME_FAILED)
+            continue;
+        char *text = describe_rank(summary, &summary->ranks[rank], detailed);
+        size_t at = 0;
+        while (at < count && at < MOST_GROUPS && strcmp(groups[at].text, text) != 0)
+            at++;
+        if (at == count)
+            groups[count++] = (Group){
+                .text = base_format("%s", at < MOST_GROUPS ? text : "elsewhere; see info --json")};
+        Group *group = &groups[at];
+        group->ranks = base_reserve(group->ranks, &group->capacity, group->count + 1, sizeof rank);
+        group->ranks[group->count++] = rank;
+        free(text);
+    }
+    return count;
+}
+
+static void free_groups(Group *groups, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free(groups[i].text);
+        free(groups[i].ranks);
+    }
+}
+
+static void print_lines(FILE *out, int indent, const char *text)
+{
+    for (; *text; text++) {
+        fputc(*text, out);
+        if (*text == '\n')
+            fprintf(out, "%*s", indent, "");
+    }
+    fputc('\n', out);
+}
+
+static void print_group(FILE *out, const RunSummary *summary, const Group *group, bool detailed)
+{
+    char *ranks = tool_text_ranks(group->ranks, group->count);
+    int indent = fprintf(out, "  %-10s  ", ranks);
+    print_lines(out, indent, group->text);
+    char *example = describe_rank(summary, &summary->ranks[group->ranks[0]], true);
+    if (!detailed && strcmp(example, group->text) != 0)
+        print_lines(out, fprintf(out, "    such as rank %d: ", group->ranks[0]), example);
+    free(example);
+    free(ranks);
+}
+
+static void print_cycle(FILE *out, const RunSummary *summary)
+{
+    fputs("  cycle       ", out);
+    for (size_t i = 0; i < summary->cycle_length && i < MOST_IN_CYCLE; i++)
+        fprintf(out, "%d -> ", summary->cycle[i]);
+    if (summary->cycle_length > MOST_IN_CYCLE)
+        fprintf(out, "(%zu more) -> ", summary->cycle_length - MOST_IN_CYCLE);
+    fprintf(out, "%d: %s\n", summary->cycle[0],
+            summary->outcome == OUTCOME_HUNG ? "each rank waits for the next"
+                                             : "a deadlock, unless a message is on its way");
+}
+
+void tool_summary_print_ranks(FILE *out, const RunSummary *summary)
+{
+    Group groups[MOST_GROUPS + 1];
+    size_t count = make_groups(summary, true, groups);
+    bool detailed = count <= MOST_GROUPS;
+    if (!detailed) {
+        free_groups(groups, count);
+        count = make_groups(summary, false, groups);
+    }
+    for (size_t i = 0; i < count; i++)
+        print_group(out, summary, &groups[i], detailed);
+    free_groups(groups, count);
+    if (summary->cycle_length)
+        print_cycle(out, summary);
+}
+
+void tool_summary_print(FILE *out, const RunSummary *summary)
+{
+    Style style = summary->outcome == OUTCOME_FINISHED  ? STYLE_GOOD
+                  : summary->outcome == OUTCOME_RUNNING ? STYLE_BOLD
+                                                        : STYLE_BAD;
+    fputs(tool_style(out, style), out);
+    tool_text_put(out, tool_summary_headline(summary));
+    fprintf(out, "%s\n", tool_style(out, STYLE_PLAIN));
+    if (summary->failure)
+        tool_symbols_print(out, &summary->failure->ending.backtrace);
+    if (summary->outcome != OUTCOME_FINISHED)
+        tool_summary_print_ranks(out, summary);
+}
+
+void tool_summary_print_damage(FILE *out, const RunSummary *summary, const char *prefix)
+{
+    int size = summary->record->size;
+    int *missing = base_alloc((size_t)size, sizeof *missing);
+    size_t missing_count = 0;
+    int problems = 0;
+    for (int rank = 0; rank < size; rank++) {
+        const RankSummary *about = &summary->ranks[rank];
+        if (about->damage == LOG_MISSING)
+            missing[missing_count++] = rank;
+        else if (about->problem && problems++ < MOST_PROBLEMS)
+            fprintf(out, "%s%s\n", prefix, about->problem);
+        else if (!about->problem && about->stopped_errno && problems++ < MOST_PROBLEMS)
+            fprintf(out, "%sthe recording of rank %d stopped at call %" PRIu64 ": %s\n", prefix,
+                    rank, about->calls, strerror((int)about->stopped_errno));
+    }
+    if (problems > MOST_PROBLEMS)
+        fprintf(out, "%sand %d more ranks' records are damaged\n", prefix,
+                problems - MOST_PROBLEMS);
+    if (missing_count == 1) {
+        fprintf(out, "%s%s\n", prefix, summary->ranks[*missing].problem);
+    } else if (missing_count > 1) {
+        fprintf(out, "%sthe files of ", prefix);
+        tool_text_put(out, tool_text_ranks(missing, missing_count));
+        fprintf(out, " are missing from %s\n", summary->record->name);
+    }
+    if (summary->record->job_problem)
+        fprintf(out, "%s%s\n", prefix, summary->record->job_problem);
+    free(missing);
+}

@@ -1,0 +1,228 @@
+#include "tools/outcome/waits.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <zlib.h>
+
+#include "libformat/calls.h"
+
+typedef struct {
+    size_t count;
+    int ranks[];
+} Absence;
+
+static uint64_t name_key(const char *name)
+{
+    uInt length = (uInt)strlen(name);
+    return crc32(0, (const Bytef *)name, length) << 32 | adler32(1, (const Bytef *)name, length);
+}
+
+static const HistoryComm *keep_comm(RankSummary *rank, const HistoryComm *comm)
+{
+    MapEntry *entry = base_map_put(&rank->comms, name_key(comm->name), 0);
+    if (!entry->pointer) {
+        HistoryComm *copy = base_alloc(1, sizeof *copy + comm->range_count * sizeof *comm->ranges);
+        *copy = *comm;
+        copy->ranges = (MemberRange *)(copy + 1);
+        for (size_t i = 0; i < comm->range_count; i++)
+            copy->ranges[i] = comm->ranges[i];
+        entry->pointer = copy;
+    }
+    return entry->pointer;
+}
+
+static void add_needs(RankSummary *rank, StoryThread *thread, Activity activity,
+                      const History *history)
+{
+    if (activity.call == CALL_MPI_Finalize && activity.state == ACTIVITY_INSIDE) {
+        activity.needs[0] = (Need){NEED_COLLECTIVE, CALL_MPI_Finalize, LOG_COMM_WORLD, LOG_ANY, 0};
+        activity.need_count = 1;
+    }
+    thread->needs = base_alloc(activity.need_count, sizeof *thread->needs);
+    for (const Need *need = activity.needs; need < activity.needs + activity.need_count; need++) {
+        if (need->kind == NEED_NONE)
+            continue;
+        const HistoryComm *comm = keep_comm(rank, format_history_comm(history, need->comm));
+        thread->needs[thread->need_count++] = (StoryNeed){
+            .need = *need, .comm = comm, .world_peer = format_comm_peer(comm, need->peer)};
+    }
+}
+
+void tool_waits_add(RunSummary *summary, int number, const RankStatus *status,
+                    const History *history)
+{
+    RankSummary *rank = &summary->ranks[number];
+    for (size_t i = 0; history && i < history->comms.capacity; i++)
+        if (history->comms.entries[i].pointer)
+            keep_comm(rank, history->comms.entries[i].pointer);
+    if (status->finalized && status->ending.kind == ENDING_EXIT)
+        return;
+    for (int i = 0; i < STATUS_THREADS; i++) {
+        const Activity *activity = &status->threads[i];
+        if (activity->state == ACTIVITY_UNUSED || activity->state > ACTIVITY_POLLING)
+            continue;
+        rank->threads = base_resize(rank->threads, rank->thread_count + 1, sizeof *rank->threads);
+        StoryThread *thread = &rank->threads[rank->thread_count++];
+        *thread = (StoryThread){.thread = activity->thread,
+                                .call = activity->call,
+                                .state = activity->state,
+                                .needs_any = activity->needs_any};
+        if (history && activity->state != ACTIVITY_RETURNED)
+            add_needs(rank, thread, *activity, history);
+    }
+}
+
+static bool has_begun(const RankSummary *rank, const StoryNeed *need)
+{
+    if (!rank->readable)
+        return true;
+    if (need->need.call == CALL_MPI_Finalize) {
+        for (size_t i = 0; i < rank->thread_count; i++)
+            if (rank->threads[i].call == CALL_MPI_Finalize)
+                return true;
+        return rank->finalized;
+    }
+    const HistoryComm *comm = base_map_get(&rank->comms, name_key(need->comm->name), 0);
+    return !comm || comm->collectives >= need->comm->collectives;
+}
+
+static int rising(const void *left, const void *right)
+{
+    return *(const int *)left - *(const int *)right;
+}
+
+/* All who wait in one collective share one list. */
+static void find_absent(RunSummary *summary, StoryNeed *need)
+{
+    const HistoryComm *comm = need->comm;
+    int32_t ordinal = need->need.call == CALL_MPI_Finalize ? -1 : (int32_t)comm->collectives;
+    MapEntry *entry = base_map_put(&summary->absences, name_key(comm->name),
+                                   base_pair(format_comm_member(comm, 0), ordinal));
+    if (!entry->pointer) {
+        int members = MIN(comm->size + comm->remote_size, summary->record->size);
+        Absence *absence = base_alloc(1, sizeof *absence + (size_t)members * sizeof(int));
+        for (int i = 0; i < members; i++) {
+            int member = format_comm_member(comm, i);
+            if (member >= 0 && member < summary->record->size &&
+                !has_begun(&summary->ranks[member], need))
+                absence->ranks[absence->count++] = member;
+        }
+        qsort(absence->ranks, absence->count, sizeof(int), rising);
+        entry->pointer = absence;
+    }
+    const Absence *absence = entry->pointer;
+    need->absent = absence->ranks;
+    need->absent_count = absence->count;
+}
+
+/* A walk through the ranks that one rank waits for. */
+typedef struct {
+    int rank;
+    size_t thread, need, member;
+} Visit;
+
+/* With `loose`, a wait that any of several ranks could end counts as a wait for each. */
+static size_t count_awaited(const StoryThread *thread, const StoryNeed *need, bool loose)
+{
+    bool wildcard = need->need.kind == NEED_RECEIVE && need->need.peer == LOG_ANY;
+    if (!loose && (wildcard || (thread->needs_any && thread->need_count > 1)))
+        return 0;
+    if (wildcard)
+        return (size_t)(need->comm->remote_size ? need->comm->remote_size : need->comm->size);
+    return need->need.kind == NEED_COLLECTIVE ? need->absent_count : need->need.kind != NEED_OTHER;
+}
+
+/* -1 at the end. */
+static int next_awaited(const RunSummary *summary, Visit *at, bool loose)
+{
+    const RankSummary *rank = &summary->ranks[at->rank];
+    for (; at->thread < rank->thread_count && !rank->failed; at->thread++, at->need = 0) {
+        const StoryThread *thread = &rank->threads[at->thread];
+        for (; at->need < thread->need_count; at->need++, at->member = 0) {
+            const StoryNeed *need = &thread->needs[at->need];
+            while (at->member < count_awaited(thread, need, loose)) {
+                size_t i = at->member++;
+                bool wildcard = !need->absent && need->need.peer == LOG_ANY;
+                int other = need->absent ? need->absent[i]
+                            : wildcard   ? format_comm_peer(need->comm, (int32_t)i)
+                                         : need->world_peer;
+                if (other >= 0 && other < summary->record->size &&
+                    (other != at->rank || (!wildcard && rank->thread_count == 1)))
+                    return other;
+            }
+        }
+    }
+    return -1;
+}
+
+static void find_cycle(RunSummary *summary, bool loose)
+{
+    enum { UNSEEN = 0, DONE = -1 };
+    int size = summary->record->size;
+    int *depths = base_alloc((size_t)size, sizeof *depths);
+    Visit *path = base_alloc((size_t)size, sizeof *path);
+    for (int start = 0; start < size && !summary->cycle; start++) {
+        int depth = 0;
+        if (depths[start] == UNSEEN) {
+            path[depth++] = (Visit){.rank = start};
+            depths[start] = depth;
+        }
+        while (depth > 0 && !summary->cycle) {
+            int other = next_awaited(summary, &path[depth - 1], loose);
+            if (other < 0) {
+                depths[path[--depth].rank] = DONE;
+            } else if (depths[other] == UNSEEN) {
+                path[depth++] = (Visit){.rank = other};
+                depths[other] = depth;
+            } else if (depths[other] != DONE) {
+                summary->cycle = base_alloc((size_t)depth, sizeof *summary->cycle);
+                for (int i = depths[other] - 1; i < depth; i++)
+                    summary->cycle[summary->cycle_length++] = path[i].rank;
+            }
+        }
+    }
+    free(depths);
+    free(path);
+}
+
+void tool_waits_link(RunSummary *summary, bool stuck)
+{
+    bool all_wait = true;
+    for (RankSummary *rank = summary->ranks; rank < summary->ranks + summary->record->size;
+         rank++) {
+        bool waits = rank->thread_count == 0 || rank->failed;
+        for (size_t i = 0; i < rank->thread_count; i++) {
+            StoryThread *thread = &rank->threads[i];
+            waits |= thread->state != ACTIVITY_RETURNED;
+            for (size_t j = 0; j < thread->need_count; j++)
+                if (thread->needs[j].need.kind == NEED_COLLECTIVE)
+                    find_absent(summary, &thread->needs[j]);
+        }
+        all_wait &= waits;
+    }
+    if (stuck)
+        find_cycle(summary, false);
+    if (stuck && all_wait && !summary->cycle)
+        find_cycle(summary, true);
+}
+
+static void free_values(Map *map)
+{
+    for (size_t i = 0; i < map->capacity; i++)
+        free(map->entries[i].pointer);
+    base_map_clear(map);
+}
+
+void tool_waits_free(RunSummary *summary)
+{
+    for (RankSummary *rank = summary->ranks; rank < summary->ranks + summary->record->size;
+         rank++) {
+        for (size_t i = 0; i < rank->thread_count; i++)
+            free(rank->threads[i].needs);
+        free(rank->threads);
+        free_values(&rank->comms);
+    }
+    free_values(&summary->absences);
+    free(summary->cycle);
+}

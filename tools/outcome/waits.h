@@ -1,0 +1,17 @@
+/* The part of a summary that says who waits for whom. */
+#ifndef TOOLS_OUTCOME_WAITS_H
+#define TOOLS_OUTCOME_WAITS_H
+
+#include "tools/outcome/summary.h"
+
+/* Fills in a rank's threads. `history` is NULL, or has been read as far as the status. */
+void tool_waits_add(RunSummary *summary, int rank, const RankStatus *status,
+                    const History *history);
+
+/* Once every rank is added: finds who is absent from each collective, and a cycle. `stuck` says
+ * that no rank is known to be getting on. */
+void tool_waits_link(RunSummary *summary, bool stuck);
+
+void tool_waits_free(RunSummary *summary);
+
+#endif

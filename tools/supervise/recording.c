@@ -1,0 +1,404 @@
+#include "tools/supervise/recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tools/launch/diagnose.h"
+#include "tools/launch/input.h"
+#include "tools/launch/launch.h"
+#include "tools/outcome/summary.h"
+#include "tools/util/terminal.h"
+#include "tools/supervise/watch.h"
+#include "tools/util/folder.h"
+
+static const double TICK = 0.1, GRACE = 5, LAUNCHER_PATIENCE = 20;
+
+struct Recording {
+    char *name, *dir, *tail_dir, *run;
+    bool made_dir;
+    Words command;
+    BlockFile job_file; /* locked while the job runs */
+    Input input;
+    Watch watch;
+    Job job;
+    double hang_timeout;
+    bool hung, unattended;
+    double fall_time;   /* when the last rank of a failed job was seen to have ended, or 0 */
+    uint64_t stop_time; /* when mpirr set about ending the job, or 0 */
+    double idle;        /* the longest that the job had been idle by then, or by its end */
+};
+
+static bool make_folder(Recording *recording, const char *wanted)
+{
+    char *name = recording->name = wanted ? base_format("%s", wanted) : tool_folder_make_numbered();
+    if (!name)
+        return false;
+    for (size_t end = strlen(name); end > 1 && name[end - 1] == '/'; end--)
+        name[end - 1] = '\0';
+    int error = wanted ? base_make_folder(name) : 0;
+    recording->made_dir = error == 0;
+    if (error == EEXIST && !tool_folder_is_empty(name)) {
+        base_remark("%s already exists, and mpirr never overwrites; remove it or name another",
+                    name);
+        return false;
+    }
+    if ((error == 0 || error == EEXIST) && !(recording->dir = realpath(name, NULL)))
+        error = errno;
+    if (!recording->dir)
+        base_remark("cannot create %s: %s", name, strerror(error));
+    return recording->dir;
+}
+
+char *tool_recording_claim(const char *wanted, bool *made)
+{
+    Recording claim = {0};
+    if (!make_folder(&claim, wanted)) {
+        free(claim.name);
+        return NULL;
+    }
+    free(claim.dir);
+    *made = claim.made_dir;
+    return claim.name;
+}
+
+long long tool_recording_fresh_seed(void)
+{
+    return (long long)(base_hash(tool_nanoseconds(), (uint64_t)getpid()) % 1000000);
+}
+
+/* Each run gets a folder of its own there, because tails are named by rank alone. */
+static bool make_tail_folder(Recording *recording, const char *parent)
+{
+    char *path = base_format("%s/mpirr-%s", parent, recording->run);
+    errno = base_make_folder(path);
+    if (errno || !(recording->tail_dir = realpath(path, NULL)))
+        base_remark("cannot create %s: %s", path, strerror(errno));
+    free(path);
+    return recording->tail_dir;
+}
+
+static bool write_start(Recording *recording, const RecordingSpec *spec)
+{
+    Meta meta = {0};
+    format_meta_add(&meta, "run", recording->run);
+    format_meta_add(&meta, "version", PACKAGE_VERSION);
+    format_meta_add_number(&meta, "time", (long long)tool_nanoseconds());
+    for (char *const *word = spec->job.command; *word; word++)
+        format_meta_add(&meta, "arg", *word);
+    char *directory = realpath(spec->job.directory ? spec->job.directory : ".", NULL);
+    if (directory)
+        format_meta_add(&meta, "cwd", directory);
+    free(directory);
+    format_meta_add_host(&meta);
+    format_meta_add_environment(&meta);
+    format_meta_add(&meta, "stdin", recording->input.kind);
+    bool written = format_meta_append(&recording->job_file, &meta);
+    format_meta_free(&meta);
+    return written;
+}
+
+static bool make_files(Recording *recording, const RecordingSpec *spec)
+{
+    char *job_path = base_format(JOB_FILE_FORMAT, recording->dir);
+    char *input_path = base_format(STDIN_FILE_FORMAT, recording->dir);
+    BlockFile *file = &recording->job_file;
+    file->fd = open(job_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool made = file->fd >= 0;
+    if (made) {
+        flock(file->fd, LOCK_EX);
+        made = tool_input_open(&recording->input, spec->job.input, input_path) &&
+               write_start(recording, spec);
+    }
+    if (!made)
+        base_remark("cannot write to %s: %s", recording->name, strerror(errno));
+    free(job_path);
+    free(input_path);
+    return made;
+}
+
+static bool start_job(Recording *recording, const RecordingSpec *spec)
+{
+    Words variables = {0};
+    tool_words_add(&variables, base_format("MPIRR_DIR=%s", recording->dir));
+    tool_words_add(&variables, base_format("MPIRR_RUN=%s", recording->run));
+    tool_words_add(&variables, base_format("MPIRR_BOARD"));
+    if (recording->tail_dir)
+        tool_words_add(&variables, base_format("MPIRR_TAIL_DIR=%s", recording->tail_dir));
+    if (spec->verify)
+        tool_words_add(&variables, base_format("MPIRR_VERIFY=1"));
+    if (spec->no_clocks)
+        tool_words_add(&variables, base_format("MPIRR_CLOCKS=0"));
+    if (spec->reductions)
+        tool_words_add(&variables, base_format("MPIRR_REDUCTIONS=1"));
+    if (spec->chaos)
+        tool_words_add(&variables, base_format("MPIRR_CHAOS=%" PRIu64 "%s", spec->seed,
+                                               spec->unbuffered ? ",unbuffered" : ""));
+    else if (spec->unbuffered)
+        tool_words_add(&variables, base_format("MPIRR_CHAOS=unbuffered"));
+    tool_words_extend(&variables, spec->job.variables);
+    JobSpec job = spec->job;
+    job.preload = job.preload ? job.preload : "record";
+    job.variables = variables.items;
+    job.input = recording->input.for_job;
+    tool_watch_open(&recording->watch, recording->dir, recording->tail_dir, spec->hang_timeout);
+    bool started = tool_job_start(&recording->job, &job);
+    if (started)
+        tool_watch_wake_on(&recording->watch, recording->job.line);
+    else
+        tool_watch_close(&recording->watch);
+    tool_words_free(&variables);
+    return started;
+}
+
+/* Takes back what was made for a job that recorded nothing, so that the name can be used again. */
+static void discard(const Recording *recording)
+{
+    static const char *const formats[] = {JOB_FILE_FORMAT, STDIN_FILE_FORMAT, "%s/warnings"};
+    for (size_t i = 0; i < COUNT_OF(formats) && recording->job_file.fd >= 0; i++) {
+        char *path = base_format(formats[i], recording->dir);
+        remove(path);
+        free(path);
+    }
+    if (recording->made_dir)
+        rmdir(recording->name);
+}
+
+static void free_recording(Recording *recording)
+{
+    if (recording->job_file.fd >= 0)
+        close(recording->job_file.fd);
+    if (recording->tail_dir)
+        rmdir(recording->tail_dir);
+    tool_words_free(&recording->command);
+    free(recording->name);
+    free(recording->dir);
+    free(recording->tail_dir);
+    free(recording->run);
+    free(recording);
+}
+
+Recording *tool_recording_start(const RecordingSpec *spec)
+{
+    uint64_t id;
+    if (getentropy(&id, sizeof id) != 0)
+        base_fatal("cannot name the run: %s", strerror(errno));
+    Recording *recording = base_alloc(1, sizeof *recording);
+    *recording = (Recording){.run = base_format("%016" PRIx64, id),
+                             .job_file = {.fd = -1, .file_id = (uint32_t)id},
+                             .hang_timeout = spec->hang_timeout,
+                             .unattended = spec->unattended};
+    tool_words_extend(&recording->command, spec->job.command);
+    tool_job_catch_signals();
+    const char *tail_dir = spec->tail_dir ? spec->tail_dir : getenv("MPIRR_TAIL_DIR");
+    if (make_folder(recording, spec->dir) &&
+        (!tail_dir || !*tail_dir || make_tail_folder(recording, tail_dir)) &&
+        make_files(recording, spec) && start_job(recording, spec))
+        return recording;
+    if (recording->input.kind)
+        tool_input_close(&recording->input);
+    discard(recording);
+    free_recording(recording);
+    return NULL;
+}
+
+static void note_stop(Recording *recording)
+{
+    if (!recording->stop_time)
+        recording->stop_time = tool_nanoseconds();
+}
+
+/* Open MPI 4's launcher now and then deadlocks while it cleans up after a crash. Any other
+ * command may have work left to do. */
+static void end_lingering_command(Recording *recording)
+{
+    const char *name = basename(recording->command.items[0]);
+    bool is_launcher = strncmp(name, "mpiexec", strlen("mpiexec")) == 0 ||
+                       strncmp(name, "mpirun", strlen("mpirun")) == 0;
+    if (!is_launcher && !recording->unattended)
+        return;
+    double patience = recording->unattended ? recording->hang_timeout : LAUNCHER_PATIENCE;
+    if (!recording->fall_time && tool_watch_all_fell(&recording->watch))
+        recording->fall_time = tool_seconds();
+    if (recording->fall_time && tool_seconds() > recording->fall_time + patience)
+        tool_job_stop(&recording->job, GRACE);
+}
+
+bool tool_recording_poll(Recording *recording)
+{
+    Watch *watch = &recording->watch;
+    bool was_blind = watch->blind;
+    tool_watch_poll(watch, recording->job.ended ? 0 : TICK);
+    if (!recording->stop_time && watch->first_dead < 0)
+        recording->idle = watch->idle;
+    if (tool_job_interruption())
+        note_stop(recording);
+    if (watch->blind && !was_blind && recording->hang_timeout > 0)
+        base_remark("--hang-timeout has no effect, because some ranks' tails are on other hosts");
+    if (recording->hang_timeout > 0 && watch->idle >= recording->hang_timeout &&
+        !recording->stop_time && !recording->job.ended) {
+        note_stop(recording);
+        recording->hung = true;
+        recording->idle = watch->idle;
+        if (!recording->unattended)
+            base_remark("no rank has made progress for %g s; ending the job",
+                        recording->hang_timeout);
+        tool_watch_end_ranks(watch, recording->job.keeper);
+        tool_job_stop(&recording->job, GRACE);
+    }
+    end_lingering_command(recording);
+    return tool_job_poll(&recording->job, 0);
+}
+
+typedef struct {
+    int unfinished, incomplete;
+} Sealing;
+
+static void seal_rank(const Record *record, int rank, Sealing *sealing)
+{
+    RankFile file;
+    bool opened = format_record_open_rank(record, rank, &file);
+    sealing->unfinished += !file.status.finalized;
+    sealing->incomplete += file.damage != LOG_OK || file.status.stopped_errno;
+    if (opened && !format_record_rank_is_alive(&file) && !format_rank_seal(&file) &&
+        !file.status.stopped_errno)
+        base_remark("cannot seal %s: %s; keep %s with it", file.path, strerror(errno),
+                    file.tail_path);
+    format_rank_close(&file);
+}
+
+static void write_end(Recording *recording, int status)
+{
+    const Job *job = &recording->job;
+    Meta meta = {0};
+    format_meta_add(&meta, "ending",
+                    recording->hung        ? "hang"
+                    : recording->stop_time ? "interrupted"
+                    : job->signal          ? "signal"
+                                           : "exit");
+    format_meta_add_number(&meta, "status", status);
+    format_meta_add_number(&meta, "end_time", (long long)tool_nanoseconds());
+    format_meta_add_number(&meta, "idle_ms", (long long)(recording->idle * 1000));
+    if (!recording->hung && (job->interrupted || job->signal))
+        format_meta_add_number(&meta, "signal", job->interrupted ? job->interrupted : job->signal);
+    if (recording->stop_time)
+        format_meta_add_number(&meta, "stop_time", (long long)recording->stop_time);
+    if (recording->watch.first_dead >= 0) {
+        format_meta_add_number(&meta, "first_dead", recording->watch.first_dead);
+        format_meta_add_number(&meta, "first_dead_time",
+                               (long long)recording->watch.first_dead_time);
+    }
+    format_meta_add_number(&meta, "stdin_size", recording->input.sum.size);
+    format_meta_add_number(&meta, "stdin_crc", recording->input.sum.crc);
+    if (recording->input.error)
+        format_meta_add_number(&meta, "stdin_errno", recording->input.error);
+    if (!format_meta_append(&recording->job_file, &meta)) {
+        base_remark("cannot note in %s how the job ended: %s", recording->name, strerror(errno));
+        if (ftruncate(recording->job_file.fd, recording->job_file.offset) != 0)
+            base_remark("its file 'job' is left cut short");
+    }
+    format_meta_free(&meta);
+    flock(recording->job_file.fd, LOCK_UN);
+}
+
+/* A node-local folder has no file at all of another host's ranks. */
+static bool is_scattered(const RunSummary *summary)
+{
+    for (int rank = 0; rank < summary->record->size; rank++)
+        if (summary->ranks[rank].damage == LOG_MISSING)
+            return true;
+    return false;
+}
+
+static void print_gather_advice(const RunSummary *summary)
+{
+    char *dir = tool_text_quote(summary->record->dir);
+    fprintf(stderr, "  If the rest is on other hosts, run this once on each: mpirr gather %s%s\n",
+            dir, is_scattered(summary) ? " -o SHARED-FOLDER" : "");
+    free(dir);
+}
+
+static void report_incomplete(const Recording *recording)
+{
+    Record record;
+    if (!format_record_open(&record, recording->name))
+        return;
+    RunSummary summary;
+    tool_summary_skim(&summary, &record);
+    base_remark("THE RECORD IS INCOMPLETE:");
+    tool_summary_print_damage(stderr, &summary, "  ");
+    if (tool_launch_was_remote(&summary) || is_scattered(&summary))
+        print_gather_advice(&summary);
+    tool_summary_free(&summary);
+    format_record_close(&record);
+}
+
+static void complete(Recording *recording, const Record *record, RecordingResult *result)
+{
+    Sealing sealing = {0};
+    for (int rank = 0; rank < record->size; rank++) {
+        tool_progress("sealing", (uint64_t)rank, (uint64_t)record->size);
+        seal_rank(record, rank, &sealing);
+    }
+    tool_progress_end();
+    /* MPICH's launcher may exit with 0 after it was told to end the job. */
+    if (result->status == 0 && result->interrupted && sealing.unfinished)
+        result->status = SHELL_SIGNAL_BASE + result->interrupted;
+    write_end(recording, result->status);
+    if (sealing.incomplete)
+        report_incomplete(recording);
+    result->incomplete = sealing.incomplete || recording->input.error;
+    result->dir = base_format("%s", recording->name);
+}
+
+RecordingResult tool_recording_finish(Recording *recording)
+{
+    if (!recording->job.ended || recording->job.interrupted)
+        note_stop(recording);
+    tool_job_stop(&recording->job, GRACE);
+    tool_watch_poll(&recording->watch, 0);
+    tool_input_close(&recording->input);
+    RecordingResult result = {.status = recording->hung ? EXIT_HANG : recording->job.status,
+                              .hung = recording->hung,
+                              .interrupted = recording->job.interrupted};
+    Record record;
+    char *problem;
+    LogResult damage = format_record_try_open(&record, recording->name, &problem);
+    if (damage == LOG_OK) {
+        complete(recording, &record, &result);
+    } else if (recording->stop_time) {
+        base_remark("nothing was recorded: the job was ended before any rank had initialised MPI");
+        result.status = result.interrupted ? SHELL_SIGNAL_BASE + result.interrupted : EXIT_MPIRR;
+    } else {
+        char *why = damage == LOG_MISSING
+                        ? tool_diagnose_silence(recording->command.items, result.status)
+                        : base_format("  %s", problem);
+        base_remark("nothing was recorded\n%s", why);
+        result.status = EXIT_MPIRR;
+        free(why);
+    }
+    if (damage == LOG_MISSING)
+        discard(recording);
+    free(problem);
+    format_record_close(&record);
+    tool_watch_close(&recording->watch);
+    free_recording(recording);
+    return result;
+}
+
+RecordingResult tool_recording_run(const RecordingSpec *spec)
+{
+    Recording *recording = tool_recording_start(spec);
+    if (!recording)
+        return (RecordingResult){.status = EXIT_MPIRR};
+    while (!tool_recording_poll(recording))
+        continue;
+    return tool_recording_finish(recording);
+}

@@ -1,0 +1,252 @@
+/* A verdict in words. */
+#include "tools/supervise/verdict.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libformat/describe.h"
+#include "tools/launch/diagnose.h"
+#include "tools/util/process.h"
+#include "tools/util/symbols.h"
+
+enum { MOST_LISTED = 8 };
+
+static void print_place(FILE *out, const RankStatus *status)
+{
+    char *place = tool_symbols_place(&status->ending.backtrace);
+    if (place)
+        tool_text_put(out, base_format(", in %s", place));
+    free(place);
+}
+
+static void print_ending(FILE *out, const char *label, const RankStatus *status)
+{
+    fprintf(out, "  %s  ", label);
+    tool_text_put(out, tool_summary_ending(status));
+    fprintf(out, ", after call %" PRIu64, status->calls);
+    print_place(out, status);
+    fputc('\n', out);
+}
+
+static void print_caveats(FILE *out, uint32_t caveats, const char *before)
+{
+    static const char *const reasons[] = {
+        "it made calls that are not reproduced", "the record lacks the match of some receives",
+        "it read clocks more or less often", "a floating-point reduction gave other bits",
+        "other threads made some calls"};
+    for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+        if (caveats >> i & 1) {
+            fprintf(out, "%s%s", before, reasons[i]);
+            before = ", and ";
+        }
+    }
+}
+
+static void print_advice(FILE *out, const Evidence *evidence, const Verdict *verdict)
+{
+    const Meta *meta = &evidence->summary->record->meta;
+    if (verdict->caveats) {
+        print_caveats(out, verdict->caveats, "  Before that, ");
+        fputs(".\n", out);
+    }
+    if (tool_symbols_program_rebuilt(meta)) {
+        fputs("  ", out);
+        tool_text_print(out, format_meta_get(meta, "program", ""));
+        fputs(" has been rebuilt since it was recorded; replay the original or record again.\n",
+              out);
+    } else if (!evidence->is_recorded_command) {
+        fputs("  Check that the command runs the recorded program, with the same input.\n", out);
+    } else {
+        fprintf(out,
+                "  Something outside MPI differs: look at input files, variables and "
+                "uninitialised memory.%s\n",
+                format_meta_number(meta, "verify", 0)
+                    ? ""
+                    : "\n  A record made with --verify shows the first message that differs.");
+    }
+}
+
+static void print_departure(FILE *out, const Evidence *evidence, int rank)
+{
+    const BoardSlot *slot = &evidence->slots[rank];
+    const RankStatus *status = tool_stall_status(slot);
+    fprintf(out, "rank %d left the record at call %" PRIu64, rank, status->calls);
+    print_place(out, status);
+    fputc('\n', out);
+    if (slot->state == BOARD_DIVERGED) {
+        int length = (int)strnlen(slot->message, sizeof slot->message);
+        fprintf(out, "%.*s%s", length, slot->message,
+                length && slot->message[length - 1] != '\n' ? "\n" : "");
+        return;
+    }
+    RankFile file;
+    format_record_open_rank(evidence->summary->record, rank, &file);
+    if (file.status.ending.kind == ENDING_NONE || file.status.ending.kind == ENDING_KILLED)
+        fputs("  recorded  more calls\n", out);
+    else
+        print_ending(out, "recorded", &file.status);
+    format_rank_close(&file);
+    if (slot->state == BOARD_PARKED) {
+        fputs("  replayed  it survived that call\n", out);
+        return;
+    }
+    print_ending(out, "replayed", status);
+    if (status->ending.kind != ENDING_EXIT)
+        tool_symbols_print(out, &status->ending.backtrace);
+}
+
+static void print_whereabouts(FILE *out, const Evidence *evidence)
+{
+    RunSummary now;
+    tool_stall_read(&now, evidence->slots, evidence->summary->record);
+    tool_summary_print_ranks(out, &now);
+    tool_summary_free(&now);
+}
+
+/* Only ranks on this host can reach the board. */
+static void print_host_advice(FILE *out, const RunSummary *summary)
+{
+    for (int rank = 0; rank < summary->record->size; rank++) {
+        if (!tool_process_is_local(summary->ranks[rank].host)) {
+            char *name = tool_text_quote(summary->record->name);
+            fprintf(out,
+                    "  This was recorded on other hosts, and a replay must keep to this one:\n"
+                    "    mpirr replay %s -- mpiexec -n %d PROGRAM...\n",
+                    name, summary->record->size);
+            free(name);
+            return;
+        }
+    }
+}
+
+static void print_early_end(FILE *out, const Evidence *evidence)
+{
+    const RunSummary *summary = evidence->summary;
+    int size = summary->record->size;
+    int absent = 0;
+    int finalized = 0;
+    for (int rank = 0; rank < size; rank++) {
+        absent += evidence->slots[rank].state == BOARD_ABSENT;
+        finalized += evidence->slots[rank].status.finalized != 0;
+    }
+    fputs("the job ended in another way than the record says\n  recorded  ", out);
+    tool_text_put(out, tool_summary_headline(summary));
+    fprintf(out, "\n  replayed  the command exited with status %d", evidence->job->status);
+    if (absent)
+        fprintf(out, ", and only %d of the %d ranks had started", size - absent, size);
+    fputs(finalized < size && !absent ? ", with the ranks here:\n" : "\n", out);
+    if (absent)
+        print_host_advice(out, summary);
+    else if (finalized < size)
+        print_whereabouts(out, evidence);
+}
+
+static void print_stall(FILE *out, const Evidence *evidence)
+{
+    fprintf(out, "the replay has stalled: every rank waits, and none has got on for %.0f s\n",
+            evidence->stall->still);
+    print_whereabouts(out, evidence);
+    int listed = 0;
+    for (int rank = 0; rank < evidence->summary->record->size && listed < MOST_LISTED; rank++) {
+        const BoardSlot *slot = &evidence->slots[rank];
+        if (slot->state != BOARD_RUNNING || !slot->awaits_turn)
+            continue;
+        listed++;
+        fprintf(out, "  On rank %d it is the turn of thread ", rank);
+        tool_text_put(out, format_describe_thread(slot->turn_thread));
+        if (slot->turn_tid)
+            fprintf(out, " (id %d), which has not made its call.\n", slot->turn_tid);
+        else
+            fputs(", which is not running.\n", out);
+    }
+    if (listed)
+        fputs("  The order in which threads take the program's own locks is not recorded.\n", out);
+}
+
+static void print_verified(FILE *out, const Evidence *evidence, const Verdict *verdict)
+{
+    const Record *record = evidence->summary->record;
+    fprintf(out, "replayed %s: %d rank%s, %" PRIu64 " calls and %" PRIu64 " receive%s",
+            record->name, record->size, tool_plural((uint64_t)record->size), verdict->calls,
+            verdict->receives, tool_plural(verdict->receives));
+    if (format_meta_number(&record->meta, "verify", 0))
+        fprintf(out, " verified against the record, with %" PRIu64 " payload%s", verdict->payloads,
+                tool_plural(verdict->payloads));
+    else
+        fputs(" verified against the record, without payloads", out);
+    print_caveats(out, verdict->caveats, "; results may differ, because ");
+    fputc('\n', out);
+}
+
+static void print_failure(FILE *out, const Evidence *evidence, int rank)
+{
+    const RankStatus *status = tool_stall_status(&evidence->slots[rank]);
+    fprintf(out, "as recorded, rank %d ", rank);
+    tool_text_put(out, tool_summary_ending(status));
+    fprintf(out, " %s call %" PRIu64, tool_stall_is_inside(&evidence->slots[rank]) ? "at" : "after",
+            status->calls);
+    print_place(out, status);
+    char *place = tool_symbols_place(&status->ending.backtrace);
+    const char *recorded = evidence->summary->ranks[rank].place;
+    if (place && recorded && strcmp(place, recorded) != 0)
+        tool_text_put(out, base_format(" (in the record, it was in %s)", recorded));
+    free(place);
+    fputc('\n', out);
+}
+
+static void print_faithful(FILE *out, const Evidence *evidence, const Verdict *verdict)
+{
+    const RunSummary *summary = evidence->summary;
+    if (verdict->kind == VERDICT_FAILED) {
+        print_failure(out, evidence, verdict->rank);
+    } else if (verdict->kind == VERDICT_CUT && verdict->status == EXIT_MPIRR) {
+        fputs("the usable part of the record ends here; the job went on\n", out);
+        print_whereabouts(out, evidence);
+    } else if (verdict->kind != VERDICT_FINISHED) {
+        fputs("the replay has reached the end of the record: ", out);
+        tool_summary_print(out, summary);
+    }
+    fputs(verdict->kind == VERDICT_FINISHED ? "" : "mpirr: ", out);
+    print_verified(out, evidence, verdict);
+}
+
+void tool_verdict_explain(const Evidence *evidence, Verdict *verdict)
+{
+    for (int rank = 0; rank < evidence->summary->record->size; rank++) {
+        const BoardSlot *slot = &evidence->slots[rank];
+        verdict->calls += slot->status.calls;
+        verdict->receives += slot->receives;
+        verdict->payloads += slot->payloads;
+        verdict->caveats |= slot->caveats;
+    }
+    Text text;
+    FILE *out = tool_text_open(&text);
+    if (tool_verdict_is_faithful(verdict)) {
+        print_faithful(out, evidence, verdict);
+    } else if (verdict->kind == VERDICT_INTERRUPTED) {
+        fprintf(out, "the replay was interrupted after %" PRIu64 " calls\n", verdict->calls);
+    } else if (verdict->kind == VERDICT_ERROR) {
+        char *why = tool_diagnose_silence(evidence->command, evidence->job->status);
+        fprintf(out, "nothing was replayed\n%s\n", why);
+        free(why);
+        if (evidence->is_recorded_command)
+            print_host_advice(out, evidence->summary);
+    } else {
+        if (verdict->kind == VERDICT_STALLED)
+            print_stall(out, evidence);
+        else if (verdict->rank >= 0)
+            print_departure(out, evidence, verdict->rank);
+        else
+            print_early_end(out, evidence);
+        print_advice(out, evidence, verdict);
+    }
+    verdict->report = tool_text_close(&text);
+    verdict->report[text.size - 1] = '\0';
+}
+
+void tool_verdict_print(const Verdict *verdict)
+{
+    if (*verdict->report)
+        fprintf(stderr, "mpirr: %s\n", verdict->report);
+}

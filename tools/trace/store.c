@@ -1,0 +1,276 @@
+#include "tools/trace/store.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "tools/analysis/load.h"
+#include "tools/supervise/replay.h"
+#include "tools/util/symbols.h"
+#include "tools/util/terminal.h"
+#include "tools/util/folder.h"
+
+#define DRAFT_PREFIX "trace-draft-"
+
+typedef struct {
+    char *path;
+    int lock; /* held while the draft is in use, so that one without it is litter */
+    bool in_record;
+} Draft;
+
+char *analysis_store_fingerprint(const Record *record)
+{
+    uLong crc = 0;
+    for (int rank = 0; rank < record->size; rank++) {
+        RankFile file;
+        format_record_open_rank(record, rank, &file);
+        uint64_t facts[] = {file.damage,       file.good.file_id, (uint64_t)file.good.offset,
+                            file.status.calls, file.status.polls, file.status.digest};
+        crc = crc32(crc, (const Bytef *)facts, sizeof facts);
+        format_rank_close(&file);
+    }
+    return base_format("%d:%08lx:%s", record->size, crc, format_meta_get(&record->meta, "run", ""));
+}
+
+static uint32_t failure_place(Loader *loader, const RunSummary *summary)
+{
+    const Backtrace *stack = summary->failure ? &summary->failure->ending.backtrace : NULL;
+    const Frame *frame = stack ? tool_symbols_own_frame(stack) : NULL;
+    if (!frame || frame->module >= stack->module_count)
+        return TRACE_NONE;
+    const Module *module = &stack->modules[frame->module];
+    return analysis_load_place(loader, module->path, module->build_id, frame->address);
+}
+
+static void replace_text(char **text, char *with)
+{
+    free(*text);
+    *text = with;
+}
+
+static Trace *read_folder(const RunSummary *summary, const char *folder, Places *places,
+                          unsigned flags)
+{
+    const Record *record = summary->record;
+    Loader *loader = analysis_load_begin(record->size, places, flags);
+    analysis_load_folder(loader, folder, format_meta_get(&record->meta, "run", ""));
+    uint32_t place = failure_place(loader, summary);
+    Trace *trace = analysis_load_end(loader);
+    if (!trace)
+        return NULL;
+    replace_text(&trace->record, base_format("%s", record->name));
+    replace_text(&trace->program, base_format("%s", format_meta_get(&record->meta, "program", "")));
+    free(trace->failure.text);
+    trace->failure = (TraceFailure){summary->outcome, summary->first_failed, place,
+                                    tool_summary_headline(summary)};
+    return trace;
+}
+
+/* A trace's folder holds nothing but files. */
+static void remove_folder(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        return;
+    for (const struct dirent *file; (file = readdir(folder));) {
+        const char *suffix = strrchr(file->d_name, '.');
+        if (strcmp(file->d_name, "index") == 0 || (suffix && strcmp(suffix, ".trace") == 0))
+            unlinkat(fd, file->d_name, 0);
+    }
+    closedir(folder);
+    rmdir(path);
+}
+
+static int lock_folder(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static void remove_litter(const char *dir)
+{
+    DIR *folder = opendir(dir);
+    for (const struct dirent *file; folder && (file = readdir(folder));) {
+        if (strncmp(file->d_name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) != 0)
+            continue;
+        char *path = base_format("%s/%s", dir, file->d_name);
+        int lock = lock_folder(path);
+        if (lock >= 0) {
+            remove_folder(path);
+            close(lock);
+        }
+        free(path);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+static bool open_draft(const Record *record, Draft *draft)
+{
+    remove_litter(record->dir);
+    *draft =
+        (Draft){.path = base_format("%s/" DRAFT_PREFIX "XXXXXX", record->dir), .in_record = true};
+    if (!mkdtemp(draft->path)) {
+        base_remark("the trace will not be kept: cannot write in %s: %s", record->name,
+                    strerror(errno));
+        draft->in_record = false;
+        replace_text(&draft->path, base_format("%s/mpirr-trace-XXXXXX", tool_folder_temporary()));
+        if (!mkdtemp(draft->path)) {
+            base_remark("cannot create a folder in %s: %s; set TMPDIR", tool_folder_temporary(),
+                        strerror(errno));
+            free(draft->path);
+            return false;
+        }
+    }
+    draft->lock = lock_folder(draft->path);
+    return true;
+}
+
+static void close_draft(Draft *draft)
+{
+    remove_folder(draft->path);
+    if (draft->lock >= 0)
+        close(draft->lock);
+    free(draft->path);
+}
+
+static void show_progress(Replay *replay, const RunSummary *summary)
+{
+    const BoardSlot *slots = tool_replay_board(replay);
+    uint64_t done = 0;
+    uint64_t total = 0;
+    for (int rank = 0; rank < summary->record->size; rank++) {
+        done += slots[rank].status.calls;
+        total += summary->ranks[rank].calls;
+    }
+    tool_progress("tracing", done, total);
+}
+
+/* What the program printed is in the way, unless the replay goes wrong. */
+static void show_errors(FILE *errors)
+{
+    enum { SHOWN = 4096 };
+    char text[SHOWN];
+    if (fseek(errors, -SHOWN, SEEK_END) != 0)
+        rewind(errors);
+    fwrite(text, 1, fread(text, 1, sizeof text, errors), stderr);
+}
+
+static bool run_replay(const RunSummary *summary, char *const *command, const char *folder,
+                       unsigned flags)
+{
+    if (!(flags & TRACE_QUIET))
+        base_remark("replaying %s to trace it", summary->record->name);
+    FILE *errors = tmpfile();
+
+    /* Nothing holds a rank that dies by SIGKILL or _exit, and the launcher would end the others.
+     * Ranks can die too close together to tell which was first, so all the killed ones stop. */
+    int first = summary->first_failed;
+    bool parks = first >= 0 && !summary->ranks[first].failed;
+    char *variables[] = {base_format("MPIRR_TRACE=%s", folder),
+                         parks ? "MPIRR_TRACE_PARK=1" : "MPIRR_TRACE_PARK", NULL};
+    Replay *replay = tool_replay_start(&(ReplaySpec){.record = summary->record,
+                                                     .partial = true,
+                                                     .job = {.command = command,
+                                                             .variables = variables,
+                                                             .errors = errors ? fileno(errors) : 0,
+                                                             .silent = true}});
+    bool faithful = false;
+    if (replay) {
+        while (tool_replay_poll(replay) == VERDICT_NONE)
+            if (!(flags & TRACE_QUIET))
+                show_progress(replay, summary);
+        tool_progress_end();
+        Verdict verdict = tool_replay_finish(replay);
+        faithful = tool_verdict_is_faithful(&verdict);
+        if (!faithful && errors)
+            show_errors(errors);
+        if (!faithful || (verdict.caveats && !(flags & TRACE_QUIET)))
+            tool_verdict_print(&verdict);
+        free(verdict.report);
+    }
+    if (errors)
+        fclose(errors);
+    free(variables[0]);
+    return faithful;
+}
+
+/* Another command may get there first, with a trace that is just as good. */
+static void keep_draft(const Record *record, const Draft *draft, const Places *places,
+                       const char *fingerprint)
+{
+    char *folder = base_format(TRACE_FOLDER_FORMAT, record->dir);
+    struct stat status;
+    bool kept = analysis_places_save(places, draft->path, fingerprint);
+    if (kept) {
+        if (stat(record->dir, &status) == 0)
+            chmod(draft->path, status.st_mode & ALLPERMS);
+        remove_folder(folder);
+        kept = rename(draft->path, folder) == 0 || errno == ENOTEMPTY;
+    }
+    if (!kept)
+        base_remark("the trace will not be kept: cannot write %s: %s", folder, strerror(errno));
+    free(folder);
+}
+
+static Trace *make_trace(const RunSummary *summary, char *const *command, const char *fingerprint,
+                         unsigned flags)
+{
+    const Record *record = summary->record;
+    Draft draft;
+    if (!open_draft(record, &draft))
+        return NULL;
+    Places places = {0};
+    Trace *trace = NULL;
+    if (!run_replay(summary, command, draft.path, flags))
+        base_remark("%s has no trace, because its replay did not get to the end", record->name);
+    else if (!(trace = read_folder(summary, draft.path, &places, flags)))
+        base_remark("the replay of %s left no whole trace; every rank must be able to write in %s",
+                    record->name, draft.in_record ? record->dir : tool_folder_temporary());
+    else if (draft.in_record)
+        keep_draft(record, &draft, &places, fingerprint);
+    analysis_places_free(&places);
+    close_draft(&draft);
+    return trace;
+}
+
+static Trace *read_kept(const RunSummary *summary, const char *fingerprint, unsigned flags)
+{
+    char *folder = base_format(TRACE_FOLDER_FORMAT, summary->record->dir);
+    Places places = {0};
+    Trace *trace = analysis_places_load(&places, folder, fingerprint)
+                       ? read_folder(summary, folder, &places, flags)
+                       : NULL;
+    if (!trace && access(folder, F_OK) == 0 && !(flags & TRACE_QUIET))
+        base_remark("the trace in %s is damaged, or of another record or version",
+                    summary->record->name);
+    else if (trace && summary->damaged)
+        tool_summary_print_damage(stderr, summary, "mpirr: ");
+    analysis_places_free(&places);
+    free(folder);
+    return trace;
+}
+
+Trace *analysis_trace_get(const Record *record, char *const *command, unsigned flags)
+{
+    RunSummary summary;
+    tool_summary_skim(&summary, record);
+    char *fingerprint = analysis_store_fingerprint(record);
+    Trace *trace = flags & TRACE_AFRESH ? NULL : read_kept(&summary, fingerprint, flags);
+    if (!trace)
+        trace = make_trace(&summary, command, fingerprint, flags);
+    free(fingerprint);
+    tool_summary_free(&summary);
+    return trace;
+}

@@ -1,0 +1,132 @@
+#include "tools/util/process.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libbase/support.h"
+
+enum { LINE_SIZE = 512 };
+
+bool tool_process_is_local(const char *host)
+{
+    char here[HOST_NAME_MAX + 1] = "";
+    gethostname(here, sizeof here - 1);
+    return host && strcmp(host, here) == 0;
+}
+
+static FILE *open_entry(pid_t id, const char *name)
+{
+    char *path = base_format("/proc/%d/%s", id, name);
+    FILE *file = fopen(path, "re");
+    free(path);
+    return file;
+}
+
+static void read_entry(pid_t id, const char *name, char text[LINE_SIZE])
+{
+    FILE *file = open_entry(id, name);
+    text[file ? fread(text, 1, LINE_SIZE - 1, file) : 0] = '\0';
+    if (file)
+        fclose(file);
+}
+
+/* The line is "PID (NAME) STATE PARENT ...", where NAME may hold anything. */
+static char read_stat(pid_t id, pid_t *parent)
+{
+    char text[LINE_SIZE];
+    read_entry(id, "stat", text);
+    const char *rest = strrchr(text, ')');
+    if (!rest || strlen(rest) < strlen(") S 1"))
+        return 0;
+    *parent = (pid_t)strtol(rest + strlen(") S"), NULL, 10);
+    return rest[2];
+}
+
+char tool_process_state(pid_t id)
+{
+    pid_t parent;
+    return read_stat(id, &parent);
+}
+
+pid_t tool_process_parent(pid_t pid)
+{
+    pid_t parent = 0;
+    read_stat(pid, &parent);
+    return parent;
+}
+
+bool tool_process_is_alive(pid_t pid)
+{
+    char state = tool_process_state(pid);
+    return state != 0 && state != 'Z';
+}
+
+static long system_call(pid_t thread)
+{
+    char text[LINE_SIZE];
+    read_entry(thread, "syscall", text);
+    return strtol(text, NULL, 10);
+}
+
+bool tool_process_awaits_lock(pid_t thread)
+{
+    return system_call(thread) == SYS_futex;
+}
+
+/* The next numbered entry of a folder in /proc. At the end, closes it and returns 0. */
+static pid_t next_id(DIR *folder)
+{
+    if (!folder)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            return id;
+    }
+    closedir(folder);
+    return 0;
+}
+
+ThreadCounts tool_process_count_threads(pid_t pid)
+{
+    char *path = base_format("/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    free(path);
+    ThreadCounts counts = {0};
+    for (pid_t thread; (thread = next_id(threads));) {
+        char state = tool_process_state(thread);
+        counts.busy += state == 'R' || state == 'D';
+        counts.sleeping += state == 'S' && system_call(thread) == SYS_clock_nanosleep;
+    }
+    return counts;
+}
+
+bool tool_process_maps(pid_t pid, const char *name)
+{
+    FILE *maps = open_entry(pid, "maps");
+    if (!maps)
+        return false;
+    char *line = NULL;
+    size_t size = 0;
+    bool found = false;
+    while (!found && getline(&line, &size, maps) > 0)
+        found = strstr(line, name);
+    free(line);
+    fclose(maps);
+    return found;
+}
+
+void tool_process_signal_children(int signal)
+{
+    DIR *all = opendir("/proc");
+    pid_t parent;
+    for (pid_t pid; (pid = next_id(all));)
+        if (read_stat(pid, &parent) && parent == getpid())
+            kill(pid, signal);
+}

@@ -1,0 +1,34 @@
+/* What /proc says about processes on this host. */
+#ifndef TOOLS_UTIL_PROCESS_H
+#define TOOLS_UTIL_PROCESS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+bool tool_process_is_local(const char *host);
+
+/* The letter that ps shows for a process or thread, or 0 if there is none. */
+char tool_process_state(pid_t id);
+
+/* 0 if there is no such process. */
+pid_t tool_process_parent(pid_t pid);
+
+/* False for a zombie too. */
+bool tool_process_is_alive(pid_t pid);
+
+/* Whether a thread is blocked on a lock, a condition or another thread. */
+bool tool_process_awaits_lock(pid_t thread);
+
+typedef struct {
+    int busy;     /* running or doing I/O */
+    int sleeping; /* for a set time, in nanosleep */
+} ThreadCounts;
+
+ThreadCounts tool_process_count_threads(pid_t pid);
+
+/* Whether some file that the process has mapped has `name` in its path. */
+bool tool_process_maps(pid_t pid, const char *name);
+
+void tool_process_signal_children(int signal);
+
+#endif

@@ -1,0 +1,47 @@
+/* Turns recorded addresses into functions, files and lines, with libdw.
+ *
+ * A file whose build id is not the recorded one is never consulted: no answer is better than a
+ * wrong line. Files stay open and results stay valid until the process ends.
+ */
+#ifndef TOOLS_UTIL_SYMBOLS_H
+#define TOOLS_UTIL_SYMBOLS_H
+
+#include <stdio.h>
+
+#include "libformat/status.h"
+#include "tools/util/json.h"
+
+enum { SYMBOLS_MAX_INLINED = 16 };
+
+typedef struct {
+    const char *function; /* demangled; NULL if unknown */
+    const char *file;     /* NULL if unknown */
+    int line;
+    bool inlined; /* into the place that follows it */
+} Place;
+
+/* Fills in the places of an address as in a Frame, innermost first, and returns how many: at
+ * least 1. An empty `build_id` is not checked. */
+size_t tool_symbols_lookup(const char *path, const char *build_id, uint64_t address,
+                           Place places[SYMBOLS_MAX_INLINED]);
+
+/* "exchange (halo.c:88)", or as much of that as is known. The caller frees it. */
+char *tool_symbols_describe(const char *path, const char *build_id, uint64_t address);
+
+/* The innermost frame that is the program's own, and the same text for it. NULL if there is none.
+ */
+const Frame *tool_symbols_own_frame(const Backtrace *trace);
+char *tool_symbols_place(const Backtrace *trace);
+
+/* Whether the file is there, but with another build id. */
+bool tool_symbols_rebuilt(const char *path, const char *build_id);
+
+/* The same for the program that a rank's meta names. */
+bool tool_symbols_program_rebuilt(const Meta *meta);
+
+void tool_symbols_print(FILE *out, const Backtrace *trace);
+
+/* An array of {function, file, line, inlined, module, address, in_mpi}. */
+json_t *tool_symbols_json(const Backtrace *trace);
+
+#endif
