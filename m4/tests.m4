@@ -1,6 +1,6 @@
 # What only the tests need.
 AC_DEFUN([MPIRR_TESTS], [
-AC_ARG_VAR([PYTHON], [the Python, 3.10 or later, that runs the tests])
+AC_ARG_VAR([PYTHON], [the Python, 3.10 or later with pytest-xdist, that runs the tests])
 : "${PYTHON:=python3}"
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [:])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

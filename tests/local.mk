@@ -1,5 +1,6 @@
 EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 LICENSE scripts \
-    tests/run tests/harness tests/programs tests/released tests/scenarios \
+    tests/run tests/conftest.py tests/test_lists.py tests/pytest.ini tests/expected-skips \
+    tests/harness tests/programs tests/released tests/scenarios \
     $(wildcard $(srcdir)/tests/*.list)
 
 if HAVE_CHECK

@@ -5,11 +5,13 @@
 docs/testing.md lists the keys that the runner reads. The others go to the function.
 """
 
+import fnmatch
 import re
 import shlex
 from dataclasses import dataclass, field, replace
 
 from . import TESTS
+from .mpis import Mpi, find as find_mpis
 
 RUNNER_KEYS = ("mpi", "needs", "cflags", "each", "asan")
 
@@ -36,6 +38,20 @@ class Entry:
         if wanted == "one":
             return able[:1]
         return [mpi for mpi in able if wanted in (None, mpi.family)]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """An entry on one installation, or on none if it needs none or none fits."""
+    entry: Entry
+    mpi: Mpi | None
+
+    @property
+    def name(self):
+        return f"{self.entry.name}@{self.mpi.name}" if self.mpi else self.entry.name
+
+    def matches(self, pattern):
+        return fnmatch.fnmatch(self.name if "@" in pattern else self.entry.name, pattern)
 
 
 def parse(words):
@@ -68,3 +84,13 @@ def read():
                 if entries.setdefault(entry.name, entry) is not entry:
                     raise SystemExit(f"{path}:{number}: the name {entry.name} is taken")
     return [test for entry in entries.values() for test in expand(entry, entries.values())]
+
+
+def choose(build, patterns):
+    """The tests that match any of the patterns, or all if there are none."""
+    installed = find_mpis(build)
+    tests = [Listed(entry, mpi) for entry in read() for mpi in entry.chosen(installed) or [None]]
+    for pattern in patterns:
+        if not any(test.matches(pattern) for test in tests):
+            raise SystemExit(f"no test is called {pattern}; --list prints the names")
+    return [test for test in tests if any(map(test.matches, patterns or "*"))]
