@@ -1,9 +1,12 @@
 #include "libformat/calls.h"
 
+#include <string.h>
+
 static const CallInfo table[CALL_COUNT] = {
-    {"an unknown call", "", SHAPE_LOCAL},
-#define CALL(name, shape, arity, roles) {#name, roles, SHAPE_##shape},
-#define LOCAL(name) {#name, "", SHAPE_LOCAL},
+    {"an unknown call", "", SHAPE_LOCAL, FLOW_NONE, 0},
+#define CALL(name, shape, arity, roles, flow, traits)                                              \
+    {#name, roles, SHAPE_##shape, FLOW_##flow, traits},
+#define LOCAL(name) {#name, "", SHAPE_LOCAL, FLOW_NONE, 0},
 #include "libformat/calls.def"
 };
 
@@ -15,4 +18,10 @@ const CallInfo *format_call_info(unsigned call)
 const char *format_call_name(unsigned call)
 {
     return format_call_info(call)->name;
+}
+
+uint8_t format_call_traits(unsigned call)
+{
+    const CallInfo *info = format_call_info(call);
+    return info->traits | (strchr(info->roles, 'q') ? TRAIT_REQUEST : 0);
 }

@@ -1,4 +1,4 @@
-/* The table of MPI functions (calls.def) as numbers, names and shapes. */
+/* The table of MPI functions (calls.def) as numbers, names, shapes, flows and traits. */
 #ifndef LIBFORMAT_CALLS_H
 #define LIBFORMAT_CALLS_H
 
@@ -49,9 +49,38 @@ typedef enum {
     SHAPE_COUNT
 } Shape;
 
+/* Which ranks a collective takes data from, and which it gives data to. Each is named after the
+ * plainest collective that has it: MPI_Igatherv and MPI_Gather_init have FLOW_GATHER. */
+typedef enum {
+    FLOW_NONE, /* not a collective operation, or one that makes a communicator, window or file */
+    FLOW_BARRIER,
+    FLOW_BCAST,
+    FLOW_GATHER,
+    FLOW_SCATTER,
+    FLOW_ALLGATHER,
+    FLOW_ALLTOALL,
+    FLOW_REDUCE,
+    FLOW_ALLREDUCE,
+    FLOW_REDUCE_SCATTER,
+    FLOW_SCAN,
+    FLOW_EXSCAN,
+    FLOW_NEIGHBOR_ALLGATHER,
+    FLOW_NEIGHBOR_ALLTOALL,
+    FLOW_COUNT
+} Flow;
+
+enum {
+    TRAIT_LARGE = 1 << 0,       /* its counts are MPI_Count */
+    TRAIT_SYNCHRONOUS = 1 << 1, /* a send in synchronous mode */
+    TRAIT_BUFFERED = 1 << 2,    /* a send in buffered mode */
+    TRAIT_FILE_ALL = 1 << 3,    /* a collective read or write at each rank's own offset */
+    TRAIT_ENDS_READS = 1 << 4,  /* it completes the reads under way on its window or file */
+    TRAIT_REQUEST = 1 << 5,     /* it has the role q; no row says so, format_call_traits adds it */
+};
+
 typedef enum {
     CALL_NONE,
-#define CALL(name, shape, arity, roles) CALL_##name,
+#define CALL(name, shape, arity, ...) CALL_##name,
 #define LOCAL(name) CALL_##name,
 #include "libformat/calls.def"
 #undef CALL
@@ -65,11 +94,19 @@ typedef struct {
     const char *name;
     const char *roles;
     Shape shape;
+    Flow flow;
+    uint8_t traits;
 } CallInfo;
 
 /* Any number is safe to pass: one outside the table gives the row of CALL_NONE. */
 const CallInfo *format_call_info(unsigned call);
 const char *format_call_name(unsigned call);
+uint8_t format_call_traits(unsigned call);
+
+static inline bool format_flow_is_among_neighbors(Flow flow)
+{
+    return flow == FLOW_NEIGHBOR_ALLGATHER || flow == FLOW_NEIGHBOR_ALLTOALL;
+}
 
 static inline bool format_shape_is_point_to_point(Shape shape)
 {

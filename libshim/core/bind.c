@@ -92,21 +92,6 @@ static void choose_backend(const char *path)
                    shim_abi);
 }
 
-static uint8_t traits_of(const CallInfo *info)
-{
-    static const struct {
-        const char *name;
-        uint8_t trait;
-    } patterns[] = {{"*_c", TRAIT_LARGE},
-                    {"MPI_*[Ss]send*", TRAIT_SYNCHRONOUS},
-                    {"MPI_*[Bb]send*", TRAIT_BUFFERED}};
-    uint8_t traits = strchr(info->roles, 'q') ? TRAIT_REQUEST : 0;
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i].name, info->name, 0) == 0)
-            traits |= patterns[i].trait;
-    return traits;
-}
-
 static void resolve(unsigned id)
 {
     const CallInfo *info = format_call_info(id);
@@ -119,7 +104,7 @@ static void resolve(unsigned id)
         return;
     void *next = dlsym(RTLD_NEXT, info->name);
     shim_tools[id] = next != public ? next : NULL;
-    shim_traits[id] = traits_of(info);
+    shim_traits[id] = format_call_traits(id);
     for (size_t i = strlen(info->roles); i > 0; i--)
         if (info->roles[i - 1] != '.')
             shim_roles[id][info->roles[i - 1] - 'A'] = (uint8_t)i;

@@ -28,14 +28,6 @@ typedef struct {
 
 typedef int (*Handler)(Call *call);
 
-/* What a call's name says about it. */
-enum {
-    TRAIT_LARGE = 1 << 0,   /* its counts are MPI_Count */
-    TRAIT_REQUEST = 1 << 1, /* it has the role q */
-    TRAIT_SYNCHRONOUS = 1 << 2,
-    TRAIT_BUFFERED = 1 << 3,
-};
-
 SHARED uint8_t shim_traits[CALL_COUNT];
 
 /* By call and by letter from A: the first argument with that role, from 1; or 0. */

@@ -7,6 +7,6 @@
 /* Those of queries are in queries.c, which the recorder does without. */
 #define EXCEPTION_QUERY ~, NO_ENTRY_POINTS
 
-#define CALL(name, shape, arity, roles) CHOOSE(EXCEPTION_##shape, ENTRY_POINTS, ~)(name, arity)
+#define CALL(name, shape, arity, ...) CHOOSE(EXCEPTION_##shape, ENTRY_POINTS, ~)(name, arity)
 #define LOCAL(name)
 #include "libformat/calls.def"

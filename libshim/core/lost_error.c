@@ -17,7 +17,7 @@ static __attribute__((noinline)) int run(Call *call)
 }
 
 #define LOCAL(name)
-#define CALL(name, shape, arity, roles)                                                            \
+#define CALL(name, shape, arity, ...)                                                              \
     static int run_##name(PARAMETERS_##arity)                                                      \
     {                                                                                              \
         Call call;                                                                                 \
@@ -29,7 +29,7 @@ static __attribute__((noinline)) int run(Call *call)
 #undef CALL
 
 static void *const wrappers[CALL_COUNT] = {
-#define CALL(name, shape, arity, roles) [CALL_##name] = (void *)run_##name,
+#define CALL(name, shape, arity, ...) [CALL_##name] = (void *)run_##name,
 #include "libformat/calls.def"
 };
 

@@ -3,6 +3,6 @@
 
 #define WANTED_QUERY ~, ENTRY_POINTS
 
-#define CALL(name, shape, arity, roles) CHOOSE(WANTED_##shape, NO_ENTRY_POINTS, ~)(name, arity)
+#define CALL(name, shape, arity, ...) CHOOSE(WANTED_##shape, NO_ENTRY_POINTS, ~)(name, arity)
 #define LOCAL(name)
 #include "libformat/calls.def"

@@ -12,23 +12,24 @@ typedef struct {
 } Side;
 
 typedef struct {
-    const char *name;
     Side input, output;
 } Pattern;
 
-/* The first that a call's name contains is the one. */
-static const Pattern patterns[] = {
-    {"allgather", {ALL, ONE}, {ALL, EACH_PEER}},
-    {"allreduce", {ALL, ONE}, {ALL, ONE}},
-    {"alltoall", {ALL, EACH_PEER}, {ALL, EACH_PEER}},
-    {"bcast", {ROOT, ONE}, {NOT_ROOT, ONE}},
-    {"exscan", {ALL, ONE}, {NOT_FIRST, ONE}},
-    {"gather", {MEMBERS, ONE}, {ROOT, EACH_PEER}},
-    {"reduce_scatter", {ALL, EACH_MEMBER}, {ALL, OWN}},
-    {"reduce", {MEMBERS, ONE}, {ROOT, ONE}},
-    {"scan", {ALL, ONE}, {ALL, ONE}},
-    {"scatter", {ROOT, EACH_PEER}, {MEMBERS, ONE}},
-    {"", {NOBODY, ONE}, {NOBODY, ONE}},
+static const Pattern patterns[FLOW_COUNT] = {
+    [FLOW_NONE] = {{NOBODY, ONE}, {NOBODY, ONE}},
+    [FLOW_BARRIER] = {{NOBODY, ONE}, {NOBODY, ONE}},
+    [FLOW_BCAST] = {{ROOT, ONE}, {NOT_ROOT, ONE}},
+    [FLOW_GATHER] = {{MEMBERS, ONE}, {ROOT, EACH_PEER}},
+    [FLOW_SCATTER] = {{ROOT, EACH_PEER}, {MEMBERS, ONE}},
+    [FLOW_ALLGATHER] = {{ALL, ONE}, {ALL, EACH_PEER}},
+    [FLOW_ALLTOALL] = {{ALL, EACH_PEER}, {ALL, EACH_PEER}},
+    [FLOW_REDUCE] = {{MEMBERS, ONE}, {ROOT, ONE}},
+    [FLOW_ALLREDUCE] = {{ALL, ONE}, {ALL, ONE}},
+    [FLOW_REDUCE_SCATTER] = {{ALL, EACH_MEMBER}, {ALL, OWN}},
+    [FLOW_SCAN] = {{ALL, ONE}, {ALL, ONE}},
+    [FLOW_EXSCAN] = {{ALL, ONE}, {NOT_FIRST, ONE}},
+    [FLOW_NEIGHBOR_ALLGATHER] = {{ALL, ONE}, {ALL, EACH_PEER}},
+    [FLOW_NEIGHBOR_ALLTOALL] = {{ALL, EACH_PEER}, {ALL, EACH_PEER}},
 };
 
 /* Positions of arguments, or -1. */
@@ -71,17 +72,14 @@ static const Layout *layout_of(const Call *call)
     if (LIKELY(layouts[call->id]))
         return layouts[call->id];
     const CallInfo *info = format_call_info(call->id);
-    const Pattern *pattern = patterns;
-    while (!strcasestr(info->name, pattern->name))
-        pattern++;
     Layout *layout = layouts[call->id] = base_alloc(1, sizeof *layout);
-    *layout = (Layout){.pattern = pattern,
+    *layout = (Layout){.pattern = &patterns[info->flow],
                        .input = arguments_from(info->roles, position(info->roles, "bB")),
                        .output = arguments_from(info->roles, position(info->roles, "B")),
                        .comm = position(info->roles, "c"),
                        .root = position(info->roles, "r"),
                        .reduces = strchr(info->roles, 'o'),
-                       .is_neighborly = strcasestr(info->name, "neighbor")};
+                       .is_neighborly = format_flow_is_among_neighbors(info->flow)};
     return layout;
 }
 

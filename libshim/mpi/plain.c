@@ -87,8 +87,7 @@ int shim_plain_run(Call *call, const Event *event)
         MPI_Request handle = shim_plain_request(call);
         *shim_request_hint(handle) = (NeedHint){handle, need};
         /* Only a collective one holds up others, and MPICH cannot bear to test the rest twice. */
-        if (format_call_info(call->id)->shape == SHAPE_FILE &&
-            strstr(format_call_name(call->id), "_all"))
+        if (shim_traits[call->id] & TRAIT_FILE_ALL)
             shim_progress_add(handle);
     }
     return result;

@@ -7,7 +7,8 @@ from harness import SOURCE
 
 TABLE = (SOURCE / "libformat/calls.def").read_text()
 NAMES = re.findall(r"^(?:CALL|LOCAL)\((\w+)", TABLE, re.MULTILINE)
-CALLS = re.findall(r'^CALL\((\w+), \w+, (\d+), "(.*)"\)', TABLE, re.MULTILINE)
+CALLS = re.findall(r'^CALL\((\w+), \w+, (\d+), "(.*)"', TABLE, re.MULTILINE)
+ROWS = re.findall(r'^CALL\((\w+), (\w+), \d+, "(.*)", (\w+), (.*)\)$', TABLE, re.MULTILINE)
 
 
 def numbering(case, rows, digest):
@@ -30,6 +31,26 @@ def coverage(case):
         if name in declared:
             count = 0 if declared[name].strip() == "void" else declared[name].count(",") + 1
             assert count == int(arity), f"{name} has {count} parameters, not {arity}"
+
+
+def columns(case):
+    """Each row's flow and traits fit its shape, its roles and MPI's rules for names."""
+    assert len(ROWS) == len(CALLS) > 300, "a row lacks a column"
+    rooted = {"BCAST", "GATHER", "SCATTER", "REDUCE"}
+    reducing = {"REDUCE", "ALLREDUCE", "REDUCE_SCATTER", "SCAN", "EXSCAN"}
+    for name, shape, roles, flow, traits in ROWS:
+        is_collective = shape == "COLLECTIVE" or (shape == "PERSISTENT" and "g" not in roles)
+        assert (flow != "NONE") == is_collective, f"{name} has the flow {flow}"
+        if is_collective:
+            assert re.fullmatch(f"MPIX?_I?{flow}(V|W|_BLOCK)?(_INIT)?(_C)?", name.upper()), \
+                f"{name} is no form of {flow}"
+            assert ("r" in roles) == (flow in rooted), f"{name}: a root does not fit {flow}"
+            assert ("o" in roles) == (flow in reducing), f"{name}: an MPI_Op does not fit {flow}"
+            assert ("B" in roles) == (flow != "BARRIER"), f"{name}: its buffers do not fit {flow}"
+        for trait, pattern in [("LARGE", ".*_c"), ("SYNCHRONOUS", "MPI_(Is|S)send.*"),
+                               ("BUFFERED", "MPI_(Ib|B)send.*"), ("FILE_ALL", "MPI_File_.*_all.*")]:
+            assert (f"TRAIT_{trait}" in traits) == bool(re.fullmatch(pattern, name)), \
+                f"{name} is wrong about TRAIT_{trait}"
 
 
 def page(case):

@@ -64,9 +64,9 @@ void extract_memory_find(Call *call, Memory *sent, Memory *given)
     clear(given);
     if (!in && !out)
         return;
-    if (info->shape == SHAPE_COLLECTIVE ||
-        (info->shape == SHAPE_PERSISTENT && !shim_call_arg(call, 'g'))) {
-        bool swaps = shim_pointer(call->args[0]) == MPI_IN_PLACE && strstr(info->name, "lltoall");
+    if (info->flow != FLOW_NONE) {
+        bool swaps = shim_pointer(call->args[0]) == MPI_IN_PLACE &&
+                     (info->flow == FLOW_ALLTOALL || info->flow == FLOW_NEIGHBOR_ALLTOALL);
         add_collective(sent, call, swaps ? shim_collective_output : shim_collective_input);
         add_collective(given, call, shim_collective_output);
         return;

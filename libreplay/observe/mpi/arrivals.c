@@ -1,6 +1,5 @@
 #include "libreplay/observe/mpi/arrivals.h"
 
-#include <fnmatch.h>
 #include <sys/param.h>
 
 #include "libreplay/mpi/wait.h"
@@ -88,16 +87,6 @@ static void collect_object(Word object, const Word *target)
     }
 }
 
-static bool completes_reads(CallId id)
-{
-    static int8_t known[CALL_COUNT];
-    if (!known[id]) {
-        const char *pattern = "MPI_@(Win_@(fence|complete|unlock*|flush*|free)|File_read*_end)";
-        known[id] = fnmatch(pattern, format_call_name(id), FNM_EXTMATCH) == 0 ? 1 : -1;
-    }
-    return known[id] > 0;
-}
-
 static Word object_of(const Visit *visit)
 {
     const Word *file = shim_call_arg(visit->call, 'f');
@@ -173,12 +162,12 @@ void replay_arrivals_collect(Visit *visit, const MPI_Request *before, int result
     } else if (shape == SHAPE_START || shape == SHAPE_REQUEST_FREE || shape == SHAPE_PARRIVED) {
         if (!failed)
             collect_request_call(visit, before, shape);
-    } else if (!failed && completes_reads(call->id)) {
+    } else if (!failed && shim_traits[call->id] & TRAIT_ENDS_READS) {
         collect_object(object_of(visit), shim_call_arg(call, 'p'));
     } else if (!extract_call_defers(call) && !(shim_traits[call->id] & TRAIT_REQUEST) &&
                (!failed || shim_error_class(result) == MPI_ERR_TRUNCATE)) {
         /* The status of a collective read may count more or less than this rank got. */
-        bool is_counted = visit->status_count && !strstr(format_call_name(call->id), "_all");
+        bool is_counted = visit->status_count && !(shim_traits[call->id] & TRAIT_FILE_ALL);
         visit->filled = size_of(&visit->given, is_counted ? visit->statuses : NULL, failed);
         visit->has_news = (visit->status_count && !call->missed) || shape == SHAPE_COLLECTIVE ||
                           shape == SHAPE_COMM_CREATE || shape == SHAPE_WIN_CREATE;

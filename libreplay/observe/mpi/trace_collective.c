@@ -14,11 +14,6 @@ typedef struct {
     int64_t received;
 } Part;
 
-static bool is_named(const Call *call, const char *word)
-{
-    return strcasestr(format_call_name(call->id), word);
-}
-
 static Word *either_arg(Call *call, char role, char fallback)
 {
     Word *argument = shim_call_arg(call, role);
@@ -92,26 +87,27 @@ static void find_sources(Part *part, int32_t root)
 {
     Call *call = part->call;
     const HistoryComm *comm = part->comm;
+    Flow flow = format_call_info(call->id)->flow;
     int peers = comm->remote_size ? comm->remote_size : comm->size;
     bool has_root = shim_call_arg(call, 'r');
     bool is_root = root == (comm->remote_size ? LOG_ROOT : part->rank);
     if (format_call_info(call->id)->shape == SHAPE_COMM_CREATE) {
         for (int i = 0; i < comm->size + comm->remote_size; i++)
             mark(part, format_comm_member(comm, i));
-    } else if (is_named(call, "barrier")) {
+    } else if (flow == FLOW_BARRIER) {
         for (int i = 0; i < peers; i++)
             mark(part, format_comm_peer(comm, i));
-    } else if (is_named(call, "neighbor")) {
+    } else if (format_flow_is_among_neighbors(flow)) {
         int *neighbours = in_neighbours(part, &peers);
         for (int i = 0; i < peers; i++)
             take(part, neighbours[i], i);
         free(neighbours);
-    } else if (has_root && (is_named(call, "bcast") || is_named(call, "scatter"))) {
+    } else if (flow == FLOW_BCAST || flow == FLOW_SCATTER) {
         if (!is_root && root >= 0 && root < peers)
             take(part, root, 0);
     } else if (!has_root || is_root) {
-        bool scatters = is_named(call, "reduce_scatter");
-        peers = is_named(call, "scan") ? part->rank : peers;
+        bool scatters = flow == FLOW_REDUCE_SCATTER;
+        peers = flow == FLOW_SCAN || flow == FLOW_EXSCAN ? part->rank : peers;
         for (int i = 0; i < peers; i++)
             take(part, i, scatters ? part->rank : i);
     }
@@ -127,7 +123,7 @@ Entry replay_trace_collective(Call *call, const Step *step)
     int32_t root = step->event.peer;
     find_sources(&part, root);
     root = root == LOG_ROOT ? shim_world.rank : format_comm_peer(step->comm, root);
-    bool only_receives = is_named(call, "bcast") && root != shim_world.rank;
+    bool only_receives = format_call_info(call->id)->flow == FLOW_BCAST && root != shim_world.rank;
     Entry entry = {ENTRY_COLLECTIVE, .collective = {.comm = replay_trace_comm(step->comm),
                                                     .root = root,
                                                     .sent = only_receives ? 0 : step->event.bytes,
