@@ -5,4 +5,5 @@ librecord_librecord_so_LDADD = $(call backends,record) $(SHIM_LINK_LIBS)
 librecord_librecord_so_DEPENDENCIES = $(call backends,record) $(SHIM_ARCHIVES)
 librecord_librecord_so_SOURCES = \
     librecord/log.c librecord/log.h \
+    librecord/state.c librecord/state.h \
     librecord/os/clock.c librecord/os/clock.h

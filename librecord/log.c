@@ -14,8 +14,6 @@
  * Once this many have surprised the model, a digest does that job in far fewer bytes. */
 enum { SEND_SURPRISES_BEFORE_FOLDING = 2048 };
 
-Recorder recorder;
-
 void record_log_open(int rank, Meta *meta)
 {
     const char *dir = shim_process_record_dir();
@@ -39,7 +37,7 @@ void record_log_open(int rank, Meta *meta)
                        dir, rank);
         base_fatal("cannot start the record of rank %d in %s: %s", rank, dir, strerror(errno));
     }
-    shim_status = &recorder.writer.tail->status;
+    shim.status = &recorder.writer.tail->status;
     record_clock_open(clocks ? &recorder.writer.streams[STREAM_CLOCKS] : NULL);
 }
 
@@ -70,7 +68,7 @@ void record_log_take_turn(void)
         return;
     recorder.thread = shim_thread.name;
     record_log_value((Event){.kind = EVENT_THREAD, .bytes = (int64_t)recorder.thread},
-                     shim_status->calls);
+                     shim.status->calls);
 }
 
 void record_log_after_polls(Event event)
@@ -86,7 +84,7 @@ void record_log_after_polls(Event event)
 
 void record_log_check(void)
 {
-    record_log_value((Event){.kind = EVENT_CHECK}, shim_status->digest);
+    record_log_value((Event){.kind = EVENT_CHECK}, shim.status->digest);
 }
 
 void record_log_count_surprise(void)
@@ -116,10 +114,9 @@ static bool claim_warning(const char *name)
 
 void record_log_warning(CallId call)
 {
-    static bool warned[CALL_COUNT];
-    if (warned[call])
+    if (recorder.warned[call])
         return;
-    warned[call] = true;
+    recorder.warned[call] = true;
     bool announces = claim_warning(format_call_name(call));
     record_log((Event){.kind = EVENT_WARNING, .call = (uint16_t)call, .index = announces});
     if (announces)

@@ -6,24 +6,12 @@
 #ifndef LIBRECORD_LOG_H
 #define LIBRECORD_LOG_H
 
-#include "libformat/writer.h"
+#include "librecord/state.h"
 #include "libshim/core/digest.h"
-
-typedef struct {
-    uint64_t unlogged_polls;
-    uint64_t thread;    /* of the latest event */
-    uint64_t last_peek; /* the rank's progress at the latest record_log_peek */
-    uint64_t send_surprises;
-    bool verify;  /* sends are logged with a checksum */
-    bool folding; /* sends go only into the digest */
-    Writer writer;
-} Recorder;
-
-SHARED Recorder recorder;
 
 #define RECORD_CALLS (&recorder.writer.streams[STREAM_CALLS])
 
-/* Creates the rank's files and points shim_status into them. `meta` has what MPI says. */
+/* Creates the rank's files and points shim.status into them. `meta` has what MPI says. */
 void record_log_open(int rank, Meta *meta);
 
 void record_log_catch_up(void);
@@ -59,16 +47,16 @@ HOT void record_log_miss(Call *call, const Event *arguments)
     call->missed = true;
     recorder.unlogged_polls++;
     shim_digest_add(arguments);
-    shim_status->polls++;
+    shim.status->polls++;
 }
 
 /* A poll has seen something and left it. With no progress since the last such, it has gained
  * nothing. */
 HOT void record_log_peek(Call *call)
 {
-    uint64_t progress = format_status_progress(shim_status);
+    uint64_t progress = format_status_progress(shim.status);
     if (UNLIKELY(progress == recorder.last_peek + 1)) {
-        shim_status->empty_polls++;
+        shim.status->empty_polls++;
         call->missed = true;
     } else {
         recorder.last_peek = progress;
@@ -82,7 +70,7 @@ HOT void record_log_send(Event event, uint32_t checksum)
 {
     if (recorder.folding && !shim_threaded) {
         shim_digest_add(&event);
-        if (UNLIKELY(++shim_status->folded % DIGEST_CHECK_INTERVAL == 0))
+        if (UNLIKELY(++shim.status->folded % DIGEST_CHECK_INTERVAL == 0))
             record_log_check();
     } else if (UNLIKELY(recorder.verify)) {
         record_log_value(format_event_spill(&event), checksum);

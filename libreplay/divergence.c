@@ -18,7 +18,7 @@ static CallText recorded_call_text(History *history)
     if (replayer.polls_left)
         return (CallText){"a poll", base_format("that fails (%" PRIu64 " more in a row do)",
                                                 replayer.polls_left - 1)};
-    if (!replayer.head && shim_status->folded < replayer.file.status.folded)
+    if (!replayer.head && shim.status->folded < replayer.file.status.folded)
         return (CallText){"a send", base_format("that the record holds only in its digest")};
     if (!replayer.head)
         return format_describe_ending(&replayer.file.status);
@@ -34,7 +34,7 @@ static CallText recorded_call_text(History *history)
 static CallText replayed_call_text(const History *history, const Event *event)
 {
     if (!event)
-        return format_describe_ending(shim_status);
+        return format_describe_ending(shim.status);
     Step step = {
         .event = *event, .comm = format_history_comm(history, event->comm), .message_id = -1};
     return (CallText){format_call_name(event->call), format_describe_step(&step)};

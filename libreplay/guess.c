@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "libreplay/os/clock.h"
+#include "libreplay/state.h"
 #include "libshim/core/process.h"
 
 /* An inner launcher's variable comes before that of the batch system around it. -1 if none is set.
@@ -49,8 +50,8 @@ int replay_guess_rank(void)
 
 const RankFile *replay_clock_guess_file(void)
 {
-    static RankFile file;
+    RankFile *file = &replayer.early_file;
     int rank = replay_guess_rank();
-    bool opened = rank >= 0 && format_rank_open(&file, shim_process_record_dir(), rank);
-    return opened && format_meta_number(&file.meta, "clocks", 0) ? &file : NULL;
+    bool opened = rank >= 0 && format_rank_open(file, shim_process_record_dir(), rank);
+    return opened && format_meta_number(&file->meta, "clocks", 0) ? file : NULL;
 }

@@ -14,9 +14,6 @@ enum { SPINS = 128, YIELDS = 20000, NAP_NANOSECONDS = 100000 };
 /* With fewer, the ranks that have waited long must get out of the way of those that are talking. */
 enum { CROWDED_YIELDS = 64 };
 
-static uint64_t spins = SPINS, yields_before_naps = YIELDS;
-static bool library_yields;
-
 /* Fruitless rounds of the library's own progress loop, plus 1; or 0 outside a blocking call. */
 static _Thread_local uint64_t library_tries;
 
@@ -30,7 +27,7 @@ static void count_idle(void)
 static void rest(uint64_t tries)
 {
     count_idle();
-    if (tries > yields_before_naps)
+    if (tries > replayer.idle.yields_before_naps)
         nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
     else
         sched_yield();
@@ -38,7 +35,7 @@ static void rest(uint64_t tries)
 
 void replay_idle(uint64_t tries)
 {
-    if (tries <= spins && !shim_threaded)
+    if (tries <= replayer.idle.spins && !shim_threaded)
         return;
     replayer.slot->idle_is_exact = true;
     shim_unlock();
@@ -64,24 +61,23 @@ static int on_progress(void)
     if (!library_tries)
         return 0;
     replayer.slot->has_hook = true;
-    if (library_yields)
+    if (replayer.idle.library_yields)
         count_idle();
-    else if (library_tries++ > spins)
+    else if (library_tries++ > replayer.idle.spins)
         rest(1);
     return 0;
 }
 
 void replay_idle_open(int ranks)
 {
-    if (ranks > sysconf(_SC_NPROCESSORS_ONLN)) {
-        spins = 0;
-        yields_before_naps = CROWDED_YIELDS;
-    }
+    bool is_crowded = ranks > sysconf(_SC_NPROCESSORS_ONLN);
+    replayer.idle.spins = is_crowded ? 0 : SPINS;
+    replayer.idle.yields_before_naps = is_crowded ? CROWDED_YIELDS : YIELDS;
 
     /* With more ranks than cores, Open MPI yields by itself. */
     int (*add_callback)(int (*)(void)) = shim_bind_symbol("opal_progress_register");
     const bool *yields = shim_bind_symbol("opal_progress_yield_when_idle");
-    library_yields = yields && *yields;
+    replayer.idle.library_yields = yields && *yields;
     if (add_callback)
         add_callback(on_progress);
 }
@@ -90,10 +86,10 @@ void replay_idle_open(int ranks)
 EXPORTED unsigned ucp_worker_progress(void *worker);
 unsigned ucp_worker_progress(void *worker)
 {
-    static unsigned (*real)(void *);
-    if (UNLIKELY(!real))
-        real = dlsym(dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD), "ucp_worker_progress");
-    unsigned events = real(worker);
+    if (UNLIKELY(!replayer.idle.ucx_progress))
+        replayer.idle.ucx_progress =
+            dlsym(dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD), "ucp_worker_progress");
+    unsigned events = replayer.idle.ucx_progress(worker);
     if (!events)
         on_progress();
     else if (library_tries)

@@ -3,6 +3,7 @@ noinst_LIBRARIES += libreplay/libcommon.a
 REPLAY_COMMON = -Wl,--whole-archive,libreplay/libcommon.a,--no-whole-archive
 libreplay_libcommon_a_CFLAGS = $(PRELOAD_CFLAGS)
 libreplay_libcommon_a_SOURCES = libshim/core/queries.c \
+    libreplay/extract/state.c libreplay/extract/state.h \
     libreplay/extract/tape.c libreplay/extract/tape.h \
     libreplay/os/clock.c libreplay/os/clock.h \
     libreplay/os/deadline.c libreplay/os/deadline.h \
@@ -19,9 +20,11 @@ libreplay_libreplay_so_SOURCES = \
     libreplay/idle.c libreplay/idle.h \
     libreplay/log.c libreplay/log.h \
     libreplay/observer.c libreplay/observer.h \
+    libreplay/state.c libreplay/state.h \
     libreplay/stop.c libreplay/stop.h \
     libreplay/turns.c libreplay/turns.h \
     libreplay/observe/capture.c libreplay/observe/capture.h \
+    libreplay/observe/state.c libreplay/observe/state.h \
     libreplay/observe/trace.c libreplay/observe/trace.h
 
 preload_PROGRAMS += libreplay/libsolo.so
@@ -30,4 +33,5 @@ libreplay_libsolo_so_LDFLAGS = $(SHIM_LINK_FLAGS) $(REPLAY_COMMON) $(PRELOAD_STR
 libreplay_libsolo_so_LDADD = $(call backends,solo) $(SHIM_LINK_LIBS)
 libreplay_libsolo_so_DEPENDENCIES = $(call backends,solo) libreplay/libcommon.a $(SHIM_ARCHIVES)
 libreplay_libsolo_so_SOURCES = \
-    libreplay/solo/log.c libreplay/solo/log.h
+    libreplay/solo/log.c libreplay/solo/log.h \
+    libreplay/solo/state.c libreplay/solo/state.h

@@ -13,8 +13,6 @@
 
 enum { SECONDS_FOR_RANK_0_TO_SPEAK = 5 };
 
-Replayer replayer;
-
 BoardSlot *replay_log_slot(int rank)
 {
     if (replayer.slot)
@@ -61,7 +59,7 @@ void replay_log_open(int rank, int size)
     RankFile *file = &replayer.file;
     bool opened = format_rank_open(file, dir, rank);
     check_size(dir, rank, size);
-    shim_status = &replay_log_slot(rank)->status;
+    shim.status = &replay_log_slot(rank)->status;
 
     /* A supervisor has checked the record, and lets a damaged one through only when asked to. */
     if (!opened || (file->damage != LOG_OK && !replayer.supervised))
@@ -116,7 +114,7 @@ void replay_log_skip_bookkeeping(void)
         base_fatal("%s is corrupt after event %llu", replayer.file.path,
                    (unsigned long long)cursor->count);
     if (!head)
-        replayer.polls_left = polls > shim_status->polls ? polls - shim_status->polls : 0;
+        replayer.polls_left = polls > shim.status->polls ? polls - shim.status->polls : 0;
     else if (head->kind == EVENT_POLLS || head->flags & FLAG_POLLED)
         replayer.polls_left = cursor->value;
 }
@@ -143,17 +141,18 @@ static bool is_finishing(const BoardSlot *slot)
 
 bool replay_log_all_are_finishing(void)
 {
-    static int rank;
-    static BoardSlot *slot;
-    for (; rank < replayer.file.size; rank++) {
-        slot = slot ? slot : shim_process_map_slot(rank);
+    for (; replayer.finishing.rank < replayer.file.size; replayer.finishing.rank++) {
+        int rank = replayer.finishing.rank;
+        if (!replayer.finishing.slot)
+            replayer.finishing.slot = shim_process_map_slot(rank);
+        BoardSlot *slot = replayer.finishing.slot;
         if (!slot)
             continue;
         if (rank != replayer.file.rank && !is_finishing(slot))
             return false;
         size_t skip = (uintptr_t)slot % (size_t)getpagesize();
         munmap((char *)slot - skip, skip + sizeof *slot);
-        slot = NULL;
+        replayer.finishing.slot = NULL;
     }
     return true;
 }

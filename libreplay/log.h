@@ -6,31 +6,14 @@
 #ifndef LIBREPLAY_LOG_H
 #define LIBREPLAY_LOG_H
 
-#include "libcontrol/board.h"
-#include "libformat/cursor.h"
-#include "libformat/lookahead.h"
 #include "libreplay/observer.h"
+#include "libreplay/state.h"
 #include "libshim/core/digest.h"
-
-typedef struct {
-    const Event *head; /* NULL at the end */
-    uint64_t polls_left;
-    uint64_t thread; /* whose turn it is */
-    Cursor *cursor;
-    BoardSlot *slot; /* a private one if the replay is not supervised */
-    bool supervised, verify, folding;
-    bool rebuilt;                  /* the program is not the one that was recorded */
-    uint64_t last_call, last_fold; /* as recorded; UINT64_MAX if the record has lost its end */
-    Lookahead *lookahead;
-    RankFile file;
-} Replayer;
-
-SHARED Replayer replayer;
 
 /* Takes the rank's slot on the board, the first time. */
 BoardSlot *replay_log_slot(int rank);
 
-/* Opens the rank's record and its slot on the board, and points shim_status at that. Ends the
+/* Opens the rank's record and its slot on the board, and points shim.status at that. Ends the
  * process if the record cannot serve this job. */
 void replay_log_open(int rank, int size);
 
@@ -44,7 +27,7 @@ HOT void replay_log_consume(void)
 {
     Cursor *cursor = replayer.cursor;
     replayer.slot->events = cursor->count;
-    if (UNLIKELY(replay_observers))
+    if (UNLIKELY(replayer.observers))
         replay_observers_event(replayer.head, cursor->count - 1);
     const Event *head = replayer.head = format_cursor_next(cursor);
     if (UNLIKELY(!head || head->kind >= EVENT_MATCH || head->flags & FLAG_POLLED))

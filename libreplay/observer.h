@@ -7,11 +7,9 @@
 #define LIBREPLAY_OBSERVER_H
 
 #include "libformat/event.h"
-#include "libshim/core/call.h"
+#include "libreplay/state.h"
 
 #define POSITION_FOLDED UINT64_MAX
-
-typedef struct Observer Observer;
 
 struct Observer {
     /* MPI is up and `replayer` is open. Returns whether to go on observing. The Init call that
@@ -32,10 +30,8 @@ struct Observer {
     Observer *next;
 };
 
-SHARED Observer *replay_observers;
-
 /* Call from a constructor. One in a backend runs once for each family of MPI, so its `start` must
- * check that shim_backend is its own. */
+ * check that shim.backend is its own. */
 void replay_observer_add(Observer *observer);
 
 void replay_observers_start(void);

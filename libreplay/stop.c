@@ -10,8 +10,6 @@
 
 enum { GATE_MICROSECONDS = 20000 };
 
-static bool is_debugged;
-
 /* mpirr's commands for gdb put a breakpoint here. */
 static __attribute__((noinline)) void stop_for_gdb(void)
 {
@@ -32,9 +30,9 @@ static bool is_listed(const char *list, int rank)
 
 void replay_stop_at_gate(int rank)
 {
-    if (is_debugged || !is_listed(getenv("MPIRR_DEBUG"), rank))
+    if (replayer.is_debugged || !is_listed(getenv("MPIRR_DEBUG"), rank))
         return;
-    is_debugged = true;
+    replayer.is_debugged = true;
 
     /* Under Yama, only a process's ancestors may trace it unless it says otherwise. */
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
@@ -59,7 +57,7 @@ void replay_stop_here(StopReason reason)
     replayer.slot->stop_reason = reason;
     if (replayer.slot->has_breakpoint)
         stop_for_gdb();
-    else if (is_debugged && base_is_traced(getpid()))
+    else if (replayer.is_debugged && base_is_traced(getpid()))
         raise(SIGTRAP);
 }
 

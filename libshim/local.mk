@@ -18,9 +18,11 @@ PRELOAD_STRIP = -s
 noinst_LIBRARIES += libshim/libshim.a
 libshim_libshim_a_CFLAGS = $(PRELOAD_CFLAGS) $(UNWIND_CFLAGS)
 libshim_libshim_a_SOURCES = \
+    libshim/core/backend.h \
     libshim/core/backtrace.c libshim/core/backtrace.h \
     libshim/core/bind.c libshim/core/bind.h \
-    libshim/core/call.h \
+    libshim/core/binding.h \
+    libshim/core/call.c libshim/core/call.h \
     libshim/core/conceal.c libshim/core/conceal.h \
     libshim/core/digest.h \
     libshim/core/dispatch.c libshim/core/dispatch.h \
@@ -29,6 +31,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/modules.c libshim/core/modules.h \
     libshim/core/process.c libshim/core/process.h \
     libshim/core/lost_error.c libshim/core/lost_error.h \
+    libshim/core/state.c libshim/core/state.h \
     libshim/core/thread.c libshim/core/thread.h \
     libshim/core/warning.h \
     libshim/os/clock.c libshim/os/clock.h \

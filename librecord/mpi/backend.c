@@ -1,6 +1,7 @@
 /* Which handler records each shape of call. */
 #include "librecord/mpi/handlers.h"
 #include "libshim/mpi/world.h"
+#include "libshim/mpi/comm_calls.h"
 
 const Backend SHIM_BACKEND = {
     .handlers =

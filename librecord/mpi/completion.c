@@ -17,20 +17,18 @@ typedef struct {
 } Completed;
 
 /* Room for one call's working. */
-typedef struct {
+struct Scratch {
     int capacity, count;
     MPI_Request *handles; /* as they were before the call */
     MPI_Status *statuses; /* for a program that ignores them */
     Completed completed[];
-} Scratch;
-
-static Scratch *spare;
+};
 
 /* Another thread, or a callback of this one, may be using the spare. */
 HOT Scratch *take_scratch(int count)
 {
-    Scratch *scratch = spare;
-    spare = NULL;
+    Scratch *scratch = recorder.scratch;
+    recorder.scratch = NULL;
     if (LIKELY(scratch && scratch->capacity > count))
         return scratch;
     size_t capacity = (size_t)count + 1;
@@ -44,9 +42,9 @@ HOT Scratch *take_scratch(int count)
 
 HOT void return_scratch(Scratch *scratch)
 {
-    if (UNLIKELY(spare))
-        free(spare);
-    spare = scratch;
+    if (UNLIKELY(recorder.scratch))
+        free(recorder.scratch);
+    recorder.scratch = scratch;
 }
 
 HOT void add(Scratch *scratch, int index, const MPI_Status *status)
@@ -113,7 +111,7 @@ HOT void update(const Completion *completion, RecordRequest *request)
             record_matches_end(request);
         shim_request_retire(&request->base);
     } else if (request->posted) {
-        format_pending_settle(&record_pending, request->posted);
+        format_pending_settle(&recorder.pending, request->posted);
     }
 }
 
@@ -128,7 +126,7 @@ HOT void log_one(const Completion *c, const Completed *done, bool failed, Event 
         record_log_outcome(event, !c->blocks);
         return;
     }
-    if (UNLIKELY(record_cancels_sends) && shim_status_cancelled(done->status) &&
+    if (UNLIKELY(recorder.cancels_sends) && shim_status_cancelled(done->status) &&
         shim_request_need(done->handle).kind == NEED_SEND)
         record_log_warning(CALL_MPI_Cancel);
     record_log_outcome(place, !c->blocks);
@@ -167,10 +165,10 @@ static int complete(Call *call, Completion *completion)
     if (completion->form == FORM_ANY && completion->number)
         *completion->number = MPI_UNDEFINED;
 
-    if (UNLIKELY(record_inner_is_used))
+    if (UNLIKELY(recorder.uses_inner))
         record_inner_insert(call, completion, scratch->handles);
     int result = completion->blocks ? record_wait(completion, statuses) : shim_forward_short(call);
-    if (UNLIKELY(record_inner_is_used))
+    if (UNLIKELY(recorder.uses_inner))
         record_inner_withdraw(completion, scratch->handles);
     if (!list_completed(completion, statuses, shim_error_class(result), scratch)) {
         record_log_miss(call, &(Event){.call = call->id, .tag = completion->count});
@@ -180,7 +178,7 @@ static int complete(Call *call, Completion *completion)
     } else if (result == MPI_SUCCESS) {
         record_log_outcome((Event){.kind = EVENT_NOTHING, .call = call->id}, !completion->blocks);
         /* A polling loop often goes on testing the requests that it has completed. */
-        shim_status->empty_polls += !completion->blocks;
+        shim.status->empty_polls += !completion->blocks;
         call->missed = !completion->blocks && shim_activity()->need_count > 0;
     } else {
         record_refusal(call, result);

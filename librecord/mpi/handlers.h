@@ -12,7 +12,7 @@
 #include "libshim/mpi/request.h"
 #include "libshim/mpi/result.h"
 
-typedef struct {
+struct RecordRequest {
     Request base;
     Posted *posted; /* of a pending receive, or NULL */
     size_t watch;   /* its place on the watch list of fates.c, from 1; or 0 */
@@ -20,7 +20,7 @@ typedef struct {
     bool freed;     /* by the program, while it was pending */
     bool has_inner; /* these two only of a persistent request: see inner.h */
     MPI_Request inner;
-} RecordRequest;
+};
 
 int record_init(Call *call);
 int record_finalize(Call *call);
@@ -66,9 +66,6 @@ void record_post(Event event, Comm *comm, MPI_Request handle, RecordRequest *req
 
 /* Waits for a receive that this call has posted, and logs it. */
 int record_await(Call *call, MPI_Request *handle, Word status);
-
-/* The program has cancelled something other than a receive. */
-SHARED bool record_cancels_sends;
 
 HOT uint32_t record_checksum(const Message *message)
 {

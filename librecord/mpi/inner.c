@@ -1,12 +1,10 @@
 #include "librecord/mpi/inner.h"
 
-bool record_inner_is_used;
-
 /* The releases of MPICH that have the plural forms of the call are taken to have its fault. */
 static bool asking_deactivates(void)
 {
 #ifdef MPICH_NUMVERSION
-    return shim_real[CALL_MPI_Request_get_status_any] != NULL;
+    return shim_binding->real[CALL_MPI_Request_get_status_any] != NULL;
 #else
     return false;
 #endif
@@ -18,12 +16,12 @@ void record_inner_choose(RecordRequest *request)
     request->has_inner = asking_deactivates() && base->message.peer != MPI_PROC_NULL &&
                          format_call_info(base->need.call)->shape != SHAPE_PERSISTENT;
     request->inner = MPI_REQUEST_NULL;
-    record_inner_is_used |= request->has_inner;
+    recorder.uses_inner |= request->has_inner;
 }
 
 int record_inner_start(RecordRequest *request)
 {
-    uint8_t traits = shim_traits[request->base.need.call];
+    uint8_t traits = shim_binding->traits[request->base.need.call];
     CallId mode = request->base.need.kind == NEED_RECEIVE ? CALL_MPI_Irecv
                   : traits & TRAIT_SYNCHRONOUS            ? CALL_MPI_Issend
                   : traits & TRAIT_BUFFERED               ? CALL_MPI_Ibsend

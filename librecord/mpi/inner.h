@@ -10,12 +10,9 @@
 #include "librecord/mpi/handlers.h"
 #include "libshim/mpi/completion.h"
 
-/* Whether any request has had an inner one. */
-SHARED bool record_inner_is_used;
-
 static inline bool record_has_inner(const RecordRequest *request)
 {
-    return UNLIKELY(record_inner_is_used) && request && request->base.persistent &&
+    return UNLIKELY(recorder.uses_inner) && request && request->base.persistent &&
            request->has_inner;
 }
 

@@ -12,18 +12,18 @@
 
 static void start(void)
 {
-    shim_threaded = shim_world.threaded;
+    shim_threaded = shim_mpi.world.threaded;
     char *version = shim_world_version();
     Meta meta = {0};
-    format_meta_add_number(&meta, "rank", shim_world.rank);
-    format_meta_add_number(&meta, "size", shim_world.size);
+    format_meta_add_number(&meta, "rank", shim_mpi.world.rank);
+    format_meta_add_number(&meta, "size", shim_mpi.world.size);
     format_meta_add(&meta, "mpi", version);
-    format_meta_add(&meta, "abi", shim_abi);
+    format_meta_add(&meta, "abi", shim_binding->abi);
     format_meta_add_number(&meta, "threaded", shim_threaded);
     record_steer_start(&meta);
     record_settings_open(&meta);
     record_results_open(&meta);
-    record_log_open(shim_world.rank, &meta);
+    record_log_open(shim_mpi.world.rank, &meta);
     format_meta_free(&meta);
     free(version);
 }
@@ -38,7 +38,7 @@ int record_init(Call *call)
 
 int record_finalize(Call *call)
 {
-    if (shim_world.users == 1) {
+    if (shim_mpi.world.users == 1) {
         while (shim_outbox_tidy() > 0)
             shim_thread_yield();
         record_matches_close();
@@ -54,10 +54,10 @@ int record_finalize(Call *call)
 void record_ending(bool certain)
 {
     (void)certain;
-    if (shim_status->ending.kind == ENDING_EXIT)
+    if (shim.status->ending.kind == ENDING_EXIT)
         record_clock_close();
-    if (shim_status->ending.kind == ENDING_EXIT && !shim_thread.call &&
-        (shim_status->finalized || !shim_threaded))
+    if (shim.status->ending.kind == ENDING_EXIT && !shim_thread.call &&
+        (shim.status->finalized || !shim_threaded))
         format_writer_close(&recorder.writer);
 }
 

@@ -6,26 +6,20 @@
  * With a debt outstanding, the next one is not waited for either. */
 enum { PATIENT_TRIES = 200, HASTY_TRIES = 2 };
 
-Pending record_pending;
-
-/* The debts, and the receives that the program has freed. */
-static RecordRequest **watched;
-static size_t watch_capacity, next_watched;
-size_t record_watched;
-
 static void watch(RecordRequest *request)
 {
     if (request->watch)
         return;
-    watched = base_reserve(watched, &watch_capacity, record_watched + 1, sizeof(RecordRequest *));
-    watched[record_watched] = request;
-    request->watch = ++record_watched;
+    recorder.watched = base_reserve(recorder.watched, &recorder.watch_capacity,
+                                    recorder.watch_count + 1, sizeof(RecordRequest *));
+    recorder.watched[recorder.watch_count] = request;
+    request->watch = ++recorder.watch_count;
 }
 
 void record_matches_unwatch(RecordRequest *request)
 {
-    RecordRequest *moved = watched[--record_watched];
-    watched[request->watch - 1] = moved;
+    RecordRequest *moved = recorder.watched[--recorder.watch_count];
+    recorder.watched[request->watch - 1] = moved;
     moved->watch = request->watch;
     request->watch = 0;
 }
@@ -63,7 +57,7 @@ static bool learn(RecordRequest *request, int tries)
     Event fate = format_pending_event(posted, EVENT_MATCH);
     if (!ask(request, tries, &fate))
         return false;
-    format_pending_settle(&record_pending, posted);
+    format_pending_settle(&recorder.pending, posted);
     record_matches_before(&fate, posted);
 
     /* Its rivals may have left, and turns count from the last that did. */
@@ -80,18 +74,18 @@ static bool learn(RecordRequest *request, int tries)
 
 static void learn_or_owe(RecordRequest *request)
 {
-    if (learn(request, record_watched ? HASTY_TRIES : PATIENT_TRIES))
+    if (learn(request, recorder.watch_count ? HASTY_TRIES : PATIENT_TRIES))
         return;
     record_log(format_pending_event(request->posted, EVENT_UNRESOLVED));
-    format_pending_settle(&record_pending, request->posted);
+    format_pending_settle(&recorder.pending, request->posted);
     watch(request);
 }
 
 static RecordRequest *oldest_open(uint32_t comm, int32_t peer, int32_t tag, uint64_t before)
 {
-    if (!record_pending.open[format_wildcard_flags(peer, tag)])
+    if (!recorder.pending.open[format_wildcard_flags(peer, tag)])
         return NULL;
-    const Pattern *pattern = format_pending_pattern(&record_pending, comm, peer, tag);
+    const Pattern *pattern = format_pending_pattern(&recorder.pending, comm, peer, tag);
     const Posted *posted = pattern ? pattern->lists[false].first : NULL;
     return posted && posted->ordinal < before ? posted->pointer : NULL;
 }
@@ -103,7 +97,7 @@ void record_matches_learn_rivals(uint32_t comm, int32_t peer, int32_t tag, uint6
         RecordRequest *rival;
         while ((rival = oldest_open(comm, patterns[i][0], patterns[i][1], before))) {
             if (rival->observed)
-                format_pending_settle(&record_pending, rival->posted);
+                format_pending_settle(&recorder.pending, rival->posted);
             else
                 learn_or_owe(rival);
         }
@@ -113,9 +107,9 @@ void record_matches_learn_rivals(uint32_t comm, int32_t peer, int32_t tag, uint6
 /* Two at a time, so that the list shrinks faster than any call can grow it. */
 void record_matches_check_watched(void)
 {
-    for (int i = 0; i < 2 && record_watched; i++)
-        if (!learn(watched[next_watched % record_watched], 1))
-            next_watched++;
+    for (int i = 0; i < 2 && recorder.watch_count; i++)
+        if (!learn(recorder.watched[recorder.next_watched % recorder.watch_count], 1))
+            recorder.next_watched++;
 }
 
 void record_matches_cancelled(RecordRequest *request)
@@ -146,14 +140,14 @@ static void visit_watch(Posted *posted, void *unused)
 
 void record_matches_close(void)
 {
-    format_pending_each(&record_pending, visit_watch, NULL);
-    while (record_watched) {
-        RecordRequest *request = watched[record_watched - 1];
+    format_pending_each(&recorder.pending, visit_watch, NULL);
+    while (recorder.watch_count) {
+        RecordRequest *request = recorder.watched[recorder.watch_count - 1];
         record_matches_unwatch(request);
         if (learn(request, HASTY_TRIES) || !request->freed)
             continue;
         MPI_Request handle = request->base.handle;
-        format_pending_settle(&record_pending, request->posted);
+        format_pending_settle(&recorder.pending, request->posted);
         record_inner_free(request);
         REAL(MPI_Request_free)(&handle);
     }

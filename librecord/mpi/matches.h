@@ -10,9 +10,6 @@
 
 #include "librecord/mpi/handlers.h"
 
-SHARED Pending record_pending;
-SHARED size_t record_watched;
-
 void record_matches_learn_rivals(uint32_t comm, int32_t peer, int32_t tag, uint64_t before);
 void record_matches_check_watched(void);
 void record_matches_unwatch(RecordRequest *request);
@@ -20,14 +17,14 @@ void record_matches_unwatch(RecordRequest *request);
 /* Call when there is time to spare. */
 HOT void record_matches_tend(void)
 {
-    if (UNLIKELY(record_watched))
+    if (UNLIKELY(recorder.watch_count))
         record_matches_check_watched();
 }
 
 /* Call before logging `match`. `posted` is the receive, or NULL if it was never pending. */
 HOT void record_matches_before(const Event *match, const Posted *posted)
 {
-    const uint64_t *open = record_pending.open;
+    const uint64_t *open = recorder.pending.open;
     uint64_t wildcards =
         open[FLAG_ANY_SOURCE] + open[FLAG_ANY_TAG] + open[FLAG_ANY_SOURCE | FLAG_ANY_TAG];
     uint8_t own = match->flags & (FLAG_ANY_SOURCE | FLAG_ANY_TAG);
@@ -54,7 +51,7 @@ HOT void record_matches_end(RecordRequest *request)
 {
     if (UNLIKELY(request->watch))
         record_matches_unwatch(request);
-    format_pending_remove(&record_pending, request->posted);
+    format_pending_remove(&recorder.pending, request->posted);
     request->posted = NULL;
 }
 

@@ -2,6 +2,7 @@
 #include "libshim/mpi/plain.h"
 
 #include "librecord/mpi/matches.h"
+#include "libshim/mpi/comm_calls.h"
 
 int record_refusal(const Call *call, int result)
 {

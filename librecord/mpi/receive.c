@@ -13,7 +13,7 @@ HOT void post(Event event, Comm *comm, MPI_Request handle, RecordRequest *reques
         if (!request)
             request = shim_request_track(handle, comm, shim_event_need(&event, NEED_RECEIVE),
                                          sizeof *request);
-        request->posted = format_pending_post(&record_pending, event.comm, event.peer, event.tag);
+        request->posted = format_pending_post(&recorder.pending, event.comm, event.peer, event.tag);
         request->posted->pointer = request;
         request->watch = 0;
         request->observed = request->freed = false;
@@ -102,7 +102,7 @@ static int exchange_in_steps(Call *call, const Message *out, const Message *in, 
     Event event = shim_message_event(call, EVENT_SEND, shim_comm(out->comm), out);
     event.bytes = shim_message_bytes(out);
     record_log_send(event, record_checksum(out));
-    if (shim_traits[call->id] & TRAIT_REQUEST) {
+    if (shim_binding->traits[call->id] & TRAIT_REQUEST) {
         shim_outbox_abandon(parcel);
         MPI_Request *handle = shim_pointer(last);
         return posted(call, in, shim_message_start(CALL_MPI_Irecv, in, handle), handle);
@@ -125,7 +125,7 @@ int record_sendrecv(Call *call)
     Message out;
     Message in;
     Word *last = shim_message_pair(call, &out, &in);
-    if (shim_threaded || shim_traits[call->id] & TRAIT_REQUEST)
+    if (shim_threaded || shim_binding->traits[call->id] & TRAIT_REQUEST)
         return exchange_in_steps(call, &out, &in, *last);
 
     const Comm *comm = shim_comm(in.comm);

@@ -4,8 +4,6 @@
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
 
-bool record_cancels_sends;
-
 int record_persistent(Call *call)
 {
     int result = record_plain(call);
@@ -70,7 +68,7 @@ int record_cancel(Call *call)
     if (request && request->posted)
         record_matches_cancelled(request);
     else
-        record_cancels_sends = true;
+        recorder.cancels_sends = true;
     record_log(shim_plain_event(call));
     return result;
 }

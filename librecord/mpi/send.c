@@ -6,7 +6,7 @@ static COLD int send_in_two_steps(Call *call)
 {
     Message message = shim_message(call);
     Event event = shim_message_event(call, EVENT_SEND, shim_comm(message.comm), &message);
-    uint8_t traits = shim_traits[call->id];
+    uint8_t traits = shim_binding->traits[call->id];
     CallId mode = traits & TRAIT_BUFFERED ? CALL_MPI_Ibsend : CALL_MPI_Isend;
     MPI_Request request;
     int result =
@@ -26,7 +26,7 @@ int record_send(Call *call)
     Message message = shim_message(call);
     Event event = shim_message_event(call, EVENT_SEND, shim_comm(message.comm), &message);
     Need need = shim_event_need(&event, NEED_SEND);
-    bool blocks = !(shim_traits[call->id] & TRAIT_REQUEST);
+    bool blocks = !(shim_binding->traits[call->id] & TRAIT_REQUEST);
     if (blocks) {
         shim_need(need);
         if (UNLIKELY(shim_threaded))

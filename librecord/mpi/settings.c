@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "libshim/mpi/settings.h"
-#include "libshim/mpi/world.h"
 
 /* A reading may have an item for each rank, so a larger job has longer between them. A peak is
  * logged early each time that it has grown GROWTH-fold, for a rank that never gets to Finalize. */
@@ -19,14 +18,15 @@ typedef struct {
     long long peak, logged; /* of the items' sum */
 } Variable;
 
-uint64_t record_settings_due = UINT64_MAX;
-
-static MPI_T_pvar_session session;
-static Variable *variables;
-static size_t variable_count, variable_capacity;
+struct PerformanceVariables {
+    MPI_T_pvar_session session;
+    Variable *all;
+    size_t count, capacity;
+};
 
 static void add_variable(int index)
 {
+    PerformanceVariables *variables = recorder.variables;
     Variable variable = {0};
     MPI_Datatype type;
     MPI_T_enum names;
@@ -43,37 +43,45 @@ static void add_variable(int index)
     variable.size = shim_settings_integer_size(type);
     if (!continuous || !variable.size || class == MPI_T_PVAR_CLASS_STATE ||
         (binding != MPI_T_BIND_NO_OBJECT && (binding != MPI_T_BIND_MPI_COMM || !world)) ||
-        REAL(MPI_T_pvar_handle_alloc)(session, index, &comm, &variable.handle, &variable.count) !=
-            MPI_SUCCESS)
+        REAL(MPI_T_pvar_handle_alloc)(variables->session, index, &comm, &variable.handle,
+                                      &variable.count) != MPI_SUCCESS)
         return;
     variable.items = base_alloc((size_t)variable.count + 1, sizeof(long long));
-    variables = base_reserve(variables, &variable_capacity, variable_count + 1, sizeof variable);
-    variables[variable_count++] = variable;
+    variables->all =
+        base_reserve(variables->all, &variables->capacity, variables->count + 1, sizeof variable);
+    variables->all[variables->count++] = variable;
 }
 
 /* Launchers give every rank the same control variables, so one rank speaks for all. */
 void record_settings_open(Meta *meta)
 {
+    recorder.sample_due = UINT64_MAX;
     shim_settings_add_layout(meta);
-    if (shim_world.rank == 0)
+    if (shim_mpi.world.rank == 0)
         shim_settings_add_variables(meta);
     if (!shim_settings_enter())
         return;
     int count = 0;
+    MPI_T_pvar_session session;
     if (!shim_settings_has_strays() && REAL(MPI_T_pvar_get_num)(&count) == MPI_SUCCESS && count &&
         REAL(MPI_T_pvar_session_create)(&session) == MPI_SUCCESS) {
+        recorder.variables = base_alloc(1, sizeof *recorder.variables);
+        recorder.variables->session = session;
         for (int i = 0; i < count; i++)
             add_variable(i);
-        record_settings_due = 0;
+        recorder.sample_due = 0;
     }
     shim_settings_leave();
 }
 
 static void read_all(bool is_last)
 {
+    PerformanceVariables *variables = recorder.variables;
     Meta meta = {0};
-    for (Variable *variable = variables; variable < variables + variable_count; variable++) {
-        if (REAL(MPI_T_pvar_read)(session, variable->handle, variable->items) != MPI_SUCCESS)
+    for (Variable *variable = variables->all; variable < variables->all + variables->count;
+         variable++) {
+        if (REAL(MPI_T_pvar_read)(variables->session, variable->handle, variable->items) !=
+            MPI_SUCCESS)
             continue;
         long long sum = 0;
         for (int i = 0; i < variable->count; i++)
@@ -93,9 +101,9 @@ static void read_all(bool is_last)
 
 void record_settings_sample(void)
 {
-    uint64_t calls = shim_status->calls;
-    record_settings_due =
-        calls + 1 + MIN(calls / GROWTH, LONGEST_GAP + GAP_PER_RANK * (uint64_t)shim_world.size);
+    uint64_t calls = shim.status->calls;
+    recorder.sample_due =
+        calls + 1 + MIN(calls / GROWTH, LONGEST_GAP + GAP_PER_RANK * (uint64_t)shim_mpi.world.size);
     shim_settings_enter();
     read_all(false);
     shim_settings_leave();
@@ -103,11 +111,11 @@ void record_settings_sample(void)
 
 void record_settings_close(void)
 {
-    if (record_settings_due == UINT64_MAX)
+    if (recorder.sample_due == UINT64_MAX)
         return;
-    record_settings_due = UINT64_MAX;
+    recorder.sample_due = UINT64_MAX;
     shim_settings_enter();
     read_all(true);
-    REAL(MPI_T_pvar_session_free)(&session);
+    REAL(MPI_T_pvar_session_free)(&recorder.variables->session);
     shim_settings_leave();
 }

@@ -8,9 +8,6 @@
 
 #include "librecord/mpi/handlers.h"
 
-/* The number of the call at which they are next read. */
-SHARED uint64_t record_settings_due;
-
 void record_settings_open(Meta *meta);
 void record_settings_sample(void);
 
@@ -19,7 +16,7 @@ void record_settings_close(void);
 
 static inline void record_settings_tend(void)
 {
-    if (UNLIKELY(shim_status->calls >= record_settings_due))
+    if (UNLIKELY(shim.status->calls >= recorder.sample_due))
         record_settings_sample();
 }
 

@@ -47,7 +47,7 @@ static int list_needs(const Completion *completion, int from, bool *failed)
 void record_wait_missed(const Completion *completion)
 {
     bool failed = false;
-    if (shim_status->polls % POLLS_PER_LISTING == 0)
+    if (shim.status->polls % POLLS_PER_LISTING == 0)
         list_needs(completion, 0, completion->form == FORM_ALL ? &failed : NULL);
     else if (shim_activity()->need_count == 0)
         list_needs(completion, 0, NULL);
@@ -136,7 +136,7 @@ static int wait_all(const Completion *completion, MPI_Status *statuses)
     while (!failed && !needs_are_unknown(activity)) {
         if (UNLIKELY(shim_threaded))
             shim_thread_yield();
-        if (UNLIKELY(shim_progress_count))
+        if (UNLIKELY(shim_mpi.progress.count))
             shim_progress();
         first = list_needs(completion, first, &failed);
     }

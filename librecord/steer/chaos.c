@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #include "librecord/steer/turn.h"
-#include "libshim/mpi/world.h"
 
 enum {
     CANDIDATES = 64, /* the most sources or requests looked at for one choice */
@@ -35,10 +34,6 @@ typedef struct {
     uint64_t position; /* 1 + that of its latest visit */
 } Site;
 
-static Map sites;
-static uint64_t rank_seed, began, delayed, typical_delay;
-static size_t temper;
-
 /* SplitMix64. */
 static uint64_t draw(uint64_t *state)
 {
@@ -50,21 +45,22 @@ static uint64_t draw(uint64_t *state)
 
 void steer_chaos_start(uint64_t seed)
 {
-    temper = draw(&seed) % COUNT_OF(tempers);
-    typical_delay =
+    steering.chaos.profile = draw(&seed) % COUNT_OF(tempers);
+    steering.chaos.typical_delay =
         (uint64_t)delay_milliseconds[draw(&seed) % COUNT_OF(delay_milliseconds)] * MILLISECOND;
-    seed = draw(&seed) + (uint64_t)shim_world.rank;
-    rank_seed = draw(&seed);
-    began = steer_now();
+    seed = draw(&seed) + (uint64_t)shim_mpi.world.rank;
+    steering.chaos.rank_seed = draw(&seed);
+    steering.chaos.began = steer_now();
 }
 
 /* Of an address, only the place in its page is the same from run to run. */
 static Site *site_of(const Call *call)
 {
-    MapEntry *entry = base_map_put(&sites, (Word)call->caller, call->id);
+    MapEntry *entry = base_map_put(&steering.chaos.sites, (Word)call->caller, call->id);
     if (!entry->pointer) {
         Site *site = entry->pointer = base_alloc(1, sizeof *site);
-        site->random = rank_seed + base_hash((Word)call->caller & PAGE_MASK, call->id);
+        site->random =
+            steering.chaos.rank_seed + base_hash((Word)call->caller & PAGE_MASK, call->id);
     }
     return entry->pointer;
 }
@@ -79,10 +75,13 @@ static void delay(const Turn *turn, Site *site, bool is_choice)
 {
     site->visits++;
     bool is_long = is_drawn(site, is_choice ? CHOICE_ODDS : OTHER_ODDS) &&
-                   (is_choice ? tempers[temper].holds_choices : tempers[temper].delays_others);
-    uint64_t length = typical_delay / 2 + draw(&site->random) % typical_delay;
-    if (is_long && delayed < ALLOWANCE + (steer_now() - began) / SHARE) {
-        delayed += length;
+                   (is_choice ? tempers[steering.chaos.profile].holds_choices
+                              : tempers[steering.chaos.profile].delays_others);
+    uint64_t length =
+        steering.chaos.typical_delay / 2 + draw(&site->random) % steering.chaos.typical_delay;
+    if (is_long &&
+        steering.chaos.delayed < ALLOWANCE + (steer_now() - steering.chaos.began) / SHARE) {
+        steering.chaos.delayed += length;
         steer_hold(turn, steer_turn_progress, length);
     } else if (is_drawn(site, JITTER_ODDS)) {
         steer_hold(turn, NULL, length % MILLISECOND);

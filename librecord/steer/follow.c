@@ -11,7 +11,6 @@
 
 #include "librecord/steer/turn.h"
 #include "libshim/mpi/request.h"
-#include "libshim/mpi/world.h"
 
 enum {
     OTHER_POLLS = 64, /* how many polls are made to fail, while waiting for the call of a move */
@@ -20,34 +19,29 @@ enum {
     LOOK_INTERVAL = 20 * MILLISECOND,
 };
 
-static PlanHead head;
-static Move *moves;
-static int32_t *indices;
-static char *astray_path, *blind_path;
-static uint64_t failed_polls; /* since the last move */
-static bool astray, drops_preferences, was_blind;
-
-/* The pending receives that are to match, however soon the program cancels them. */
-static Map due;
-
 void steer_follow_start(const char *dir)
 {
-    char *path = base_format(PLAN_FILE_FORMAT, dir, shim_world.rank);
+    char *path = base_format(PLAN_FILE_FORMAT, dir, shim_mpi.world.rank);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool read = fd >= 0 && base_read_at(fd, &head, sizeof head, 0);
-    size_t move_bytes = head.move_count * sizeof *moves;
-    size_t index_bytes = head.index_count * sizeof *indices;
-    if (read && lseek(fd, 0, SEEK_END) == (off_t)(sizeof head + move_bytes + index_bytes)) {
-        moves = base_alloc(1 + (size_t)head.move_count, sizeof *moves);
-        indices = base_alloc(1 + (size_t)head.index_count, sizeof *indices);
+    bool read = fd >= 0 && base_read_at(fd, &steering.plan.head, sizeof steering.plan.head, 0);
+    size_t move_bytes = steering.plan.head.move_count * sizeof *steering.plan.moves;
+    size_t index_bytes = steering.plan.head.index_count * sizeof *steering.plan.indices;
+    if (read &&
+        lseek(fd, 0, SEEK_END) == (off_t)(sizeof steering.plan.head + move_bytes + index_bytes)) {
+        steering.plan.moves =
+            base_alloc(1 + (size_t)steering.plan.head.move_count, sizeof *steering.plan.moves);
+        steering.plan.indices =
+            base_alloc(1 + (size_t)steering.plan.head.index_count, sizeof *steering.plan.indices);
     }
-    if (!moves || !base_read_at(fd, moves, move_bytes, sizeof head) ||
-        !base_read_at(fd, indices, index_bytes, (off_t)(sizeof head + move_bytes)))
+    if (!steering.plan.moves ||
+        !base_read_at(fd, steering.plan.moves, move_bytes, sizeof steering.plan.head) ||
+        !base_read_at(fd, steering.plan.indices, index_bytes,
+                      (off_t)(sizeof steering.plan.head + move_bytes)))
         base_fatal("cannot read the plan %s: %s", path, fd < 0 ? strerror(errno) : "it is damaged");
     close(fd);
     free(path);
-    astray_path = base_format(PLAN_ASTRAY_FORMAT, dir);
-    blind_path = base_format(PLAN_BLIND_FORMAT, dir);
+    steering.plan.astray_path = base_format(PLAN_ASTRAY_FORMAT, dir);
+    steering.plan.blind_path = base_format(PLAN_BLIND_FORMAT, dir);
 }
 
 /* The hunt could take an illegal run for a legal one if this were lost. */
@@ -61,22 +55,22 @@ static void declare(const char *path)
 
 static void let_go(const Move *move)
 {
-    drops_preferences = true;
+    steering.plan.drops_preferences = true;
     if (move && move->mode == MOVE_PREFERRED)
         return;
-    astray = true;
-    declare(astray_path);
+    steering.plan.is_left = true;
+    declare(steering.plan.astray_path);
 }
 
 /* False, having let go, if it does not become ready. Other threads run meanwhile. */
 static bool await(const Turn *turn, const Move *move, bool (*ready)(const Turn *))
 {
     bool is_brief = move && move->mode == MOVE_PREFERRED;
-    uint64_t end = steer_now() + (is_brief ? BRIEF_PATIENCE : head.patience);
+    uint64_t end = steer_now() + (is_brief ? BRIEF_PATIENCE : steering.plan.head.patience);
     do {
         if (steer_hold(turn, ready, LOOK_INTERVAL))
             return true;
-    } while (steer_now() < end && access(astray_path, F_OK) != 0);
+    } while (steer_now() < end && access(steering.plan.astray_path, F_OK) != 0);
     let_go(move);
     return false;
 }
@@ -105,9 +99,9 @@ static bool has_matched(const Turn *turn)
 
 static void go_blind(void)
 {
-    if (!was_blind)
-        declare(blind_path);
-    was_blind = true;
+    if (!steering.plan.was_blind)
+        declare(steering.plan.blind_path);
+    steering.plan.was_blind = true;
 }
 
 /* A call that returns before its receive matches, or sends first, cannot wait for the message:
@@ -141,10 +135,10 @@ static void force_completion(Turn *turn, const Move *move)
 {
     const Completion *completion = &turn->completion;
     bool chooses = completion->form >= FORM_ANY;
-    bool fits = (move->count > 0) == chooses && move->first <= head.index_count &&
-                move->count <= head.index_count - move->first;
+    bool fits = (move->count > 0) == chooses && move->first <= steering.plan.head.index_count &&
+                move->count <= steering.plan.head.index_count - move->first;
     for (uint32_t i = 0; fits && i < move->count; i++) {
-        int32_t index = indices[move->first + i];
+        int32_t index = steering.plan.indices[move->first + i];
         fits = index >= 0 && index < completion->count &&
                steer_request_is_active(completion->requests[index]);
     }
@@ -152,7 +146,7 @@ static void force_completion(Turn *turn, const Move *move)
         let_go(move);
         return;
     }
-    turn->indices = &indices[move->first];
+    turn->indices = &steering.plan.indices[move->first];
     turn->index_count = move->count;
     if ((chooses || turn->polls) && !await(turn, move, has_completed))
         turn->index_count = 0;
@@ -161,11 +155,12 @@ static void force_completion(Turn *turn, const Move *move)
 static void make_move(Turn *turn, const Move *move)
 {
     bool is_exact = move->mode == MOVE_EXACT;
-    bool is_early = is_exact ? failed_polls < move->polls
-                             : turn->call->id != move->call && failed_polls < OTHER_POLLS;
+    bool is_early = is_exact
+                        ? steering.plan.failed_polls < move->polls
+                        : turn->call->id != move->call && steering.plan.failed_polls < OTHER_POLLS;
     if (is_early && turn->polls) {
         turn->misses = true;
-        if (failed_polls % POLLS_PER_PROGRESS == 0)
+        if (steering.plan.failed_polls % POLLS_PER_PROGRESS == 0)
             steer_turn_progress(turn);
     } else if (is_early || turn->call->id != move->call) {
         let_go(move);
@@ -178,15 +173,15 @@ static void make_move(Turn *turn, const Move *move)
 
 bool steer_follow_decide(Turn *turn)
 {
-    if (astray)
+    if (steering.plan.is_left)
         return false;
-    if (turn->cancelled && base_map_remove(&due, WORD(*turn->cancelled), 0))
+    if (turn->cancelled && base_map_remove(&steering.plan.due, WORD(*turn->cancelled), 0))
         await(turn, NULL, has_matched);
-    if (turn->position >= head.move_count)
+    if (turn->position >= steering.plan.head.move_count)
         return false;
-    const Move *move = &moves[turn->position];
-    if (control_plan_counts(turn->call->id) && !astray && move->mode != MOVE_FREE &&
-        !(move->mode == MOVE_PREFERRED && drops_preferences))
+    const Move *move = &steering.plan.moves[turn->position];
+    if (control_plan_counts(turn->call->id) && !steering.plan.is_left && move->mode != MOVE_FREE &&
+        !(move->mode == MOVE_PREFERRED && steering.plan.drops_preferences))
         make_move(turn, move);
     return true;
 }
@@ -194,15 +189,15 @@ bool steer_follow_decide(Turn *turn)
 void steer_follow_note(const Turn *turn, int result)
 {
     if (turn->failed)
-        failed_polls++;
+        steering.plan.failed_polls++;
     else if (control_plan_counts(turn->call->id))
-        failed_polls = 0;
+        steering.plan.failed_polls = 0;
     if (turn->shape != SHAPE_IRECV || result != MPI_SUCCESS)
         return;
     Word handle = WORD(*(MPI_Request *)shim_pointer(turn->call->args[6]));
-    if (turn->source >= 0 && turn->position < head.move_count &&
-        moves[turn->position].mode != MOVE_PREFERRED)
-        base_map_put(&due, handle, 0)->number = true;
+    if (turn->source >= 0 && turn->position < steering.plan.head.move_count &&
+        steering.plan.moves[turn->position].mode != MOVE_PREFERRED)
+        base_map_put(&steering.plan.due, handle, 0)->number = true;
     else
-        base_map_remove(&due, handle, 0);
+        base_map_remove(&steering.plan.due, handle, 0);
 }

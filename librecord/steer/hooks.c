@@ -22,7 +22,6 @@ static const CallId synchronous_twins[CALL_COUNT] = {
     [CALL_MPI_Send_init] = CALL_MPI_Ssend_init, [CALL_MPI_Send_init_c] = CALL_MPI_Ssend_init_c,
 };
 
-static void *unhooked[CALL_COUNT];
 static _Thread_local const Turn *unapplied;
 
 static int miss(const Turn *turn)
@@ -39,27 +38,25 @@ static int miss(const Turn *turn)
 /* Nothing is ever sent on it, so a receive there can always be cancelled. */
 static MPI_Comm dead_end(void)
 {
-    static MPI_Comm comm;
-    static bool made;
-    if (!made)
-        REAL(MPI_Comm_split)(MPI_COMM_SELF, 0, 0, &comm);
-    made = true;
-    return comm;
+    if (!steering.has_silent_comm)
+        REAL(MPI_Comm_split)(MPI_COMM_SELF, 0, 0, &steering.silent_comm);
+    steering.has_silent_comm = true;
+    return steering.silent_comm;
 }
 
 static int apply(Call *real)
 {
     const Turn *turn = unapplied;
     if (!turn)
-        return shim_invoke(unhooked[real->id], real->args);
+        return shim_invoke(steering.unhooked[real->id], real->args);
     Word *source = shim_call_arg(real, 'P');
-    void *function = unhooked[real->id];
+    void *function = steering.unhooked[real->id];
     if (turn->misses) {
         unapplied = NULL;
         return miss(turn);
     }
     if (turn->synchronous && synchronous_twins[real->id]) {
-        function = shim_real[synchronous_twins[real->id]];
+        function = shim_binding->real[synchronous_twins[real->id]];
     } else if (source && turn->source != MOVE_NO_SOURCE) {
         unapplied = NULL;
         *source = turn->source == MOVE_CANCELLED ? 0 : (Word)turn->source;
@@ -81,16 +78,9 @@ HOOKED(DEFINE_HOOK)
 
 void steer_hooks_install(void)
 {
-#define HOOK_ROW(name) {CALL_##name, (void *)hook_##name},
-    static const struct {
-        CallId id;
-        void *hook;
-    } hooks[] = {HOOKED(HOOK_ROW)};
-    for (size_t i = 0; i < COUNT_OF(hooks); i++) {
-        unhooked[hooks[i].id] = shim_real[hooks[i].id];
-        if (shim_real[hooks[i].id])
-            shim_real[hooks[i].id] = hooks[i].hook;
-    }
+#define INSTALL_HOOK(name)                                                                         \
+    shim_bind_wrap(CALL_##name, (void *)hook_##name, &steering.unhooked[CALL_##name]);
+    HOOKED(INSTALL_HOOK)
 }
 
 /* With the other requests hidden, every index stays as the program knows it. */

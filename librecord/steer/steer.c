@@ -7,30 +7,27 @@
 #include "librecord/steer/turn.h"
 #include "libshim/core/process.h"
 
-static Backend steered;
-static bool has_plan, has_chaos, unbuffered;
-static uint64_t position;
-
 static int around(Call *call)
 {
     int saved = errno;
     Turn turn;
     steer_turn_read(call, &turn);
-    turn.position = position;
-    turn.synchronous = unbuffered && (turn.shape == SHAPE_SEND || turn.shape == SHAPE_SEND_INIT ||
-                                      turn.shape == SHAPE_START);
-    if (!(has_plan && steer_follow_decide(&turn)) && has_chaos)
+    turn.position = steering.position;
+    turn.synchronous =
+        steering.unbuffered &&
+        (turn.shape == SHAPE_SEND || turn.shape == SHAPE_SEND_INIT || turn.shape == SHAPE_START);
+    if (!(steering.has_plan && steer_follow_decide(&turn)) && steering.has_chaos)
         steer_chaos_decide(&turn);
     errno = saved;
 
-    uint64_t polls = shim_status->polls;
-    int result = steer_hooks_run(&turn, steered.handlers[turn.shape]);
+    uint64_t polls = shim.status->polls;
+    int result = steer_hooks_run(&turn, steering.backend.handlers[turn.shape]);
 
     /* A test of inactive requests may be marked as missed, but is logged, and so is a move. */
-    turn.failed = call->missed && shim_status->polls != polls;
-    position += !turn.failed && control_plan_counts(call->id);
+    turn.failed = call->missed && shim.status->polls != polls;
+    steering.position += !turn.failed && control_plan_counts(call->id);
     steer_previous_call = call->id;
-    if (has_plan)
+    if (steering.has_plan)
         steer_follow_note(&turn, result);
     return result;
 }
@@ -39,11 +36,11 @@ static int around(Call *call)
 static void read_chaos(const char *setting)
 {
     char *rest = (char *)setting;
-    has_chaos = isdigit((unsigned char)*setting);
+    steering.has_chaos = isdigit((unsigned char)*setting);
     errno = 0;
-    uint64_t seed = has_chaos ? strtoull(setting, &rest, 10) : 0;
-    unbuffered = strcmp(rest, has_chaos ? ",unbuffered" : "unbuffered") == 0;
-    if (errno || (*rest && !unbuffered))
+    uint64_t seed = steering.has_chaos ? strtoull(setting, &rest, 10) : 0;
+    steering.unbuffered = strcmp(rest, steering.has_chaos ? ",unbuffered" : "unbuffered") == 0;
+    if (errno || (*rest && !steering.unbuffered))
         base_fatal("MPIRR_CHAOS is '%s'; it must be SEED, unbuffered or SEED,unbuffered", setting);
     steer_chaos_start(seed);
 }
@@ -56,14 +53,14 @@ void record_steer_start(Meta *meta)
         read_chaos(chaos);
         format_meta_add(meta, "chaos", chaos);
     }
-    has_plan = plans;
-    if (has_plan)
+    steering.has_plan = plans;
+    if (steering.has_plan)
         steer_follow_start(plans);
-    if (!has_plan && !has_chaos && !unbuffered)
+    if (!steering.has_plan && !steering.has_chaos && !steering.unbuffered)
         return;
     steer_previous_call = shim_thread.call->id;
     steer_hooks_install();
-    steered = *shim_backend;
-    steered.around = around;
-    shim_backend = &steered;
+    steering.backend = *shim.backend;
+    steering.backend.around = around;
+    shim.backend = &steering.backend;
 }

@@ -118,7 +118,7 @@ bool steer_hold(const Turn *turn, bool (*ready)(const Turn *), uint64_t limit)
     Activity *activity = shim_activity();
     activity->state = ACTIVITY_RETURNED;
     activity->call = steer_previous_call;
-    shim_status->calls--;
+    shim.status->calls--;
 
     bool is_ready = false;
     uint64_t end = steer_now() + limit;
@@ -129,7 +129,7 @@ bool steer_hold(const Turn *turn, bool (*ready)(const Turn *), uint64_t limit)
         is_ready = ready && ready(turn);
     }
 
-    shim_status->calls++;
+    shim.status->calls++;
     activity->call = turn->call->id;
     activity->state = ACTIVITY_INSIDE;
     return is_ready;

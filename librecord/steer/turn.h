@@ -2,7 +2,7 @@
 #ifndef LIBRECORD_STEER_TURN_H
 #define LIBRECORD_STEER_TURN_H
 
-#include "libcontrol/plan.h"
+#include "librecord/steer/state.h"
 #include "libshim/mpi/completion.h"
 #include "libshim/mpi/message.h"
 

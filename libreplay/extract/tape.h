@@ -11,26 +11,7 @@
 #ifndef LIBREPLAY_EXTRACT_TAPE_H
 #define LIBREPLAY_EXTRACT_TAPE_H
 
-#include "libformat/lane.h"
-#include "libshim/core/call.h"
-
-/* A short series of numbers. A zeroed one is empty, and ready for writing. */
-typedef struct {
-    bool reading;
-    Bytes in;
-    uint8_t *data;
-    size_t size, capacity;
-} Note;
-
-typedef struct {
-    bool serving;
-    void (*differs)(void); /* if set, it is told when a check of sent data fails */
-    Spool *spool;
-    LaneReader readers[LANE_COUNT];
-    LaneTotals totals;
-} Tape;
-
-SHARED Tape extract_tape;
+#include "libreplay/extract/state.h"
 
 /* Each side defines this. The program does something that cannot be captured, or that the extract
  * does not have. The text is lines without their indentation. */

@@ -2,6 +2,7 @@
 #include "libreplay/mpi/handlers.h"
 #include "libreplay/turns.h"
 #include "libshim/mpi/world.h"
+#include "libshim/mpi/comm_calls.h"
 
 const Backend SHIM_BACKEND = {
     .handlers =

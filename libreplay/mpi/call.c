@@ -8,7 +8,7 @@
 static bool fails_again(const Call *call, int class)
 {
     if (class == MPI_ERR_BUFFER)
-        return !(shim_traits[call->id] & TRAIT_BUFFERED) &&
+        return !(shim_binding->traits[call->id] & TRAIT_BUFFERED) &&
                format_call_info(call->id)->shape != SHAPE_START;
     return class == MPI_ERR_COUNT || class == MPI_ERR_TYPE || class == MPI_ERR_TAG ||
            class == MPI_ERR_COMM || class == MPI_ERR_RANK || class == MPI_ERR_ARG;
@@ -26,10 +26,10 @@ static int refuse(Call *call)
 static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
 {
     BoardSlot *slot = replayer.slot;
-    replay_stop_if_due(&slot->stop_call, shim_status->calls);
+    replay_stop_if_due(&slot->stop_call, shim.status->calls);
     replay_observers_begin(call);
     replay_await_first_turn(call);
-    slot->exhausted = shim_threaded ? !replayer.head : shim_status->calls >= replayer.last_call;
+    slot->exhausted = shim_threaded ? !replayer.head : shim.status->calls >= replayer.last_call;
     int result = replay_is_refusal(call) ? refuse(call) : handler(call);
     slot->exhausted |= shim_threaded && !replayer.head;
     if (replay_is_stuck(call))
@@ -41,13 +41,13 @@ static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
 
 int replay_call(Call *call)
 {
-    static Handler handlers[CALL_COUNT];
-    Handler handler = handlers[call->id];
+    Handler handler = replayer.handlers[call->id];
     if (UNLIKELY(!handler))
-        handler = handlers[call->id] = SHIM_BACKEND.handlers[format_call_info(call->id)->shape];
+        handler = replayer.handlers[call->id] =
+            SHIM_BACKEND.handlers[format_call_info(call->id)->shape];
     const BoardSlot *slot = replayer.slot;
     if (UNLIKELY(slot->status.calls >= replayer.last_call || slot->stop_call | slot->stop_events ||
-                 shim_threaded || replay_observers || replay_is_refusal(call)))
+                 shim_threaded || replayer.observers || replay_is_refusal(call)))
         return call_carefully(call, handler);
     return handler(call);
 }

@@ -15,15 +15,13 @@ static void make_empty(MPI_Status *status)
 /* A shared handle always gives the same status, and asking MPI would also run its progress loop. */
 HOT void finish_shared(MPI_Request *handle, MPI_Status *status)
 {
-    static MPI_Request known;
-    static MPI_Status its_status;
-    if (UNLIKELY(*handle != known)) {
-        known = *handle;
-        make_empty(&its_status);
-        REAL(MPI_Wait)(handle, &its_status);
+    if (UNLIKELY(*handle != shim_mpi.shared_request.handle)) {
+        shim_mpi.shared_request.handle = *handle;
+        make_empty(&shim_mpi.shared_request.status);
+        REAL(MPI_Wait)(handle, &shim_mpi.shared_request.status);
     }
-    its_status.MPI_ERROR = status->MPI_ERROR;
-    *status = its_status;
+    shim_mpi.shared_request.status.MPI_ERROR = status->MPI_ERROR;
+    *status = shim_mpi.shared_request.status;
     *handle = MPI_REQUEST_NULL;
 }
 

@@ -32,7 +32,7 @@ bool replay_is_stuck(const Call *call)
 {
     const Activity *last = replay_log_last_activity();
     return replay_log_is_over() && replay_log_was_killed() && last->state == ACTIVITY_INSIDE &&
-           last->call == call->id && (shim_threaded || shim_status->calls == replayer.last_call);
+           last->call == call->id && (shim_threaded || shim.status->calls == replayer.last_call);
 }
 
 /* Others may have left a collective that this rank never reached, if their data was eager then. */
@@ -47,7 +47,7 @@ static _Noreturn void park_at(const Call *call)
 
 void replay_overrun(Call *call, const Event *replayed)
 {
-    if (!replay_log_is_over() || shim_status->folded < replayer.file.status.folded)
+    if (!replay_log_is_over() || shim.status->folded < replayer.file.status.folded)
         replay_diverge(replayed, NULL);
     if (replay_log_was_killed())
         park_at(call);
@@ -59,7 +59,7 @@ void replay_overrun(Call *call, const Event *replayed)
 
     /* It died within MPI. The cause may be a pending receive's buffer, and will strike again; or
      * another rank's death, and will not. The supervisor knows which rank was first. */
-    if (failed && was_inside && shim_status->calls == replayer.last_call &&
+    if (failed && was_inside && shim.status->calls == replayer.last_call &&
         format_shape_is_point_to_point(format_call_info(call->id)->shape)) {
         replay_unpark();
         replay_forward(call);
@@ -103,15 +103,14 @@ static void remark_on_turn(const Call *call)
  * no supervisor. Time is counted in tries, so that a stop in a debugger adds none. */
 void replay_await_first_turn(const Call *call)
 {
-    static bool has_remarked;
     uint64_t events = replayer.slot->events;
     uint64_t fruitless = 0;
     for (uint64_t tries = 1; replayer.head && !replay_log_is_my_turn(); tries++) {
         fruitless = events == replayer.slot->events ? fruitless + 1 : 0;
         events = replayer.slot->events;
         show_turn();
-        if (fruitless == TRIES_BEFORE_REMARK && !has_remarked) {
-            has_remarked = true;
+        if (fruitless == TRIES_BEFORE_REMARK && !replayer.has_remarked_on_turn) {
+            replayer.has_remarked_on_turn = true;
             remark_on_turn(call);
         }
         replay_pause(tries);
@@ -158,7 +157,7 @@ void replay_expect_check(const Event *replayed)
         return;
     if (head->kind != EVENT_CHECK || replayer.polls_left)
         replay_diverge(replayed, NULL);
-    if (replayer.cursor->value != shim_status->digest)
+    if (replayer.cursor->value != shim.status->digest)
         replay_diverge(replayed, "Since the last check, a send or a failed poll has had other "
                                  "arguments than it had.");
     replay_log_consume();
@@ -172,7 +171,7 @@ bool replay_miss(Call *call, const Event *arguments)
         return false;
     call->missed = true;
     shim_digest_add(arguments);
-    if (++shim_status->polls % POLLS_PER_PROGRESS == 0)
+    if (++shim.status->polls % POLLS_PER_PROGRESS == 0)
         replay_progress();
     if (--replayer.polls_left == 0 && replayer.head && replayer.head->kind == EVENT_POLLS)
         replay_log_consume();

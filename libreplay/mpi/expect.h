@@ -79,7 +79,7 @@ HOT bool replay_is_refusal(const Call *call)
     const Event *head = replayer.head;
     return UNLIKELY(head && head->kind == EVENT_ERROR) && !(head->flags & FLAG_MORE) &&
            head->call == call->id && !replayer.polls_left &&
-           head->bytes == (int64_t)shim_status->folded && replay_log_is_my_turn();
+           head->bytes == (int64_t)shim.status->folded && replay_log_is_my_turn();
 }
 
 /* Uses up such a head. Returns the error, whose handler is to run as it did. */

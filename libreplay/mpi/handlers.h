@@ -60,6 +60,7 @@ int replay_window_test(Call *call);
 int replay_atomic(Call *call);
 
 /* At the rank's start. */
+void replay_sends_open(void);
 void replay_results_open(const Meta *meta);
 void replay_settings_compare(const Meta *recorded);
 
@@ -80,7 +81,7 @@ void replay_deliver_backlog(void);
 /* The manner, for shim_outbox_send, of a send that this call has made. */
 static inline unsigned replay_manner(unsigned call)
 {
-    return shim_traits[call] & TRAIT_SYNCHRONOUS ? SEND_SYNCHRONOUS : 0;
+    return shim_binding->traits[call] & TRAIT_SYNCHRONOUS ? SEND_SYNCHRONOUS : 0;
 }
 
 /* Checks the posting that `event` describes and forces it. `request` is NULL unless it is

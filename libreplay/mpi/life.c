@@ -13,18 +13,19 @@
 
 static void start(void)
 {
-    replay_log_open(shim_world.rank, shim_world.size);
+    replay_log_open(shim_mpi.world.rank, shim_mpi.world.size);
     const Meta *meta = &replayer.file.meta;
     shim_threaded = format_meta_number(meta, "threaded", 0);
     char *version = shim_world_version();
     const char *recorded = format_meta_get(meta, "mpi", version);
-    if (shim_world.rank == 0 && strcmp(recorded, version) != 0)
+    if (shim_mpi.world.rank == 0 && strcmp(recorded, version) != 0)
         base_remark("this was recorded with \"%s\", and is replayed with \"%s\"", recorded,
                     version);
     free(version);
     replay_settings_compare(meta);
+    replay_sends_open();
     replay_results_open(meta);
-    replay_idle_open(shim_world.size);
+    replay_idle_open(shim_mpi.world.size);
     replay_observers_start();
     replay_log_begin();
 }
@@ -41,7 +42,7 @@ int replay_init(Call *call)
     if (first) {
         replayer.slot->exhausted = replayer.last_call == 1;
         replay_observers_end(call, result);
-        replay_stop_at_gate(shim_world.rank);
+        replay_stop_at_gate(shim_mpi.world.rank);
         replay_stop_if_due(&replayer.slot->stop_call, 1);
     }
     return result;
@@ -52,16 +53,16 @@ int replay_finalize(Call *call)
     Event event = shim_plain_event(call);
     shim_result_settle(call);
     replay_expect_check(&event);
-    if (shim_world.users == 1)
+    if (shim_mpi.world.users == 1)
         replay_deliver_backlog();
-    if (replayer.head && shim_world.users == 1)
+    if (replayer.head && shim_mpi.world.users == 1)
         shim_progress_close();
     replay_expect(call, &event);
     replay_log_consume();
 
     /* Under Open MPI 5 a rank's death lets the others out of MPI_Finalize. Here that rank is held,
      * so this one never comes out, and its observers must finish now. */
-    if (replay_observers && replayer.slot->is_abandoned && call->id == CALL_MPI_Finalize)
+    if (replayer.observers && replayer.slot->is_abandoned && call->id == CALL_MPI_Finalize)
         replay_announce(BOARD_PARKED);
     return replay_plain_run(call, &event);
 }
@@ -70,10 +71,10 @@ int replay_finalize(Call *call)
 static void check_last_calls(void)
 {
     const RankStatus *recorded = &replayer.file.status;
-    if (replayer.head || replayer.polls_left || shim_status->folded < recorded->folded)
+    if (replayer.head || replayer.polls_left || shim.status->folded < recorded->folded)
         replay_diverge(NULL, NULL);
     if (recorded->calls && recorded->threads[0].state != ACTIVITY_INSIDE &&
-        recorded->digest != shim_status->digest)
+        recorded->digest != shim.status->digest)
         replay_diverge(NULL, "A late send or failed poll has had other arguments than it had.");
 }
 
@@ -85,9 +86,9 @@ static void on_process_exit(void)
     shim_lock();
     check_last_calls();
     if (!replay_log_was_killed() &&
-        (recorded->kind != ENDING_EXIT || recorded->code != shim_status->ending.code))
+        (recorded->kind != ENDING_EXIT || recorded->code != shim.status->ending.code))
         replay_diverge(NULL, NULL);
-    if (replay_log_was_killed() && !shim_status->finalized && replayer.supervised)
+    if (replay_log_was_killed() && !shim.status->finalized && replayer.supervised)
         replay_stop(BOARD_PARKED);
     replay_clock_close();
     shim_unlock();
@@ -98,7 +99,7 @@ static void on_process_exit(void)
  * did. MPI is not to be trusted after a crash inside it. */
 void replay_ending(bool certain)
 {
-    const Ending *ending = &shim_status->ending;
+    const Ending *ending = &shim.status->ending;
     const Ending *recorded = &replayer.file.status.ending;
     Call *call = shim_thread.call;
     if (shim_threaded && ending->kind == recorded->kind && ending->code == recorded->code &&
@@ -115,7 +116,7 @@ void replay_ending(bool certain)
         return;
     if (ending->kind == ENDING_EXIT && !call)
         on_process_exit();
-    if (!format_status_failed(shim_status)) {
+    if (!format_status_failed(shim.status)) {
         replay_observers_finish();
         replayer.slot->state = BOARD_FINISHED;
         return;

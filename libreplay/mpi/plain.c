@@ -3,6 +3,7 @@
 
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
+#include "libshim/mpi/comm_calls.h"
 
 int replay_plain_run(Call *call, const Event *event)
 {

@@ -6,7 +6,6 @@
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/completion.h"
-#include "libshim/mpi/world.h"
 
 HOT void start(const Event *event, CallId mode, const Message *message, MPI_Request *handle)
 {
@@ -40,7 +39,7 @@ HOT Forcing force(const Event *event, const Message *message, MPI_Request *inner
     if (fate.kind == MATCH_UNRESOLVED && replay_log_caveat(CAVEAT_UNRESOLVED))
         base_remark("rank %d: the record ends before saying what the receive of call %llu matched, "
                     "so it is not forced",
-                    shim_world.rank, (unsigned long long)shim_status->calls);
+                    shim_mpi.world.rank, (unsigned long long)shim.status->calls);
     start(event, CALL_MPI_Irecv, message, inner);
     return FORCING_RECEIVE;
 }
@@ -100,8 +99,8 @@ int replay_irecv(Call *call)
 
 void replay_unpark(void)
 {
-    for (size_t i = 0; i <= shim_requests.mask; i++) {
-        for (Request *base = shim_requests.buckets[i]; base; base = base->next) {
+    for (size_t i = 0; i <= shim_mpi.requests.mask; i++) {
+        for (Request *base = shim_mpi.requests.buckets[i]; base; base = base->next) {
             ReplayRequest *request = (ReplayRequest *)base;
             if (base->active && request->forcing == FORCING_PARKED)
                 REAL(MPI_Start)(&request->inner);
@@ -157,7 +156,7 @@ int replay_sendrecv(Call *call)
         replay_dispatch_send(call, &event, &out, shim_outbox_manner(call, &out, &in), &parcel);
     if (result != MPI_SUCCESS)
         return result;
-    if (shim_traits[call->id] & TRAIT_REQUEST) {
+    if (shim_binding->traits[call->id] & TRAIT_REQUEST) {
         shim_outbox_abandon(parcel);
         return post(call, &in, shim_pointer(last));
     }

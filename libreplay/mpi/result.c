@@ -4,7 +4,6 @@
 
 #include "libreplay/mpi/expect.h"
 #include "libshim/mpi/plain.h"
-#include "libshim/mpi/world.h"
 
 /* False if the record ends before the event, so that there is nothing to hold the data against. */
 static bool expect_result(Call *call, const Event *event)
@@ -22,12 +21,12 @@ static void remark_on_bits(const Span *span)
                       ? base_format("%s at call %" PRIu64, name, span->first_call)
                       : base_format("one of the %" PRIu64 " reductions from %s at call %" PRIu64
                                     " to call %" PRIu64,
-                                    span->count, name, span->first_call, shim_status->calls);
+                                    span->count, name, span->first_call, shim.status->calls);
     base_remark("rank %d: %s gave other bits than in the record\n"
                 "  Either its input differs, or MPI combined it in another order, as it may with "
                 "other settings or nodes.\n"
                 "  A record made with --reductions keeps the results.",
-                shim_world.rank, which);
+                shim_mpi.world.rank, which);
     free(which);
 }
 
@@ -56,10 +55,10 @@ static void force_piece(Call *call, Event event, uint8_t *bytes)
 
 void replay_results_open(const Meta *meta)
 {
-    shim_result_side = (ResultSide){.verify = replayer.verify,
-                                    .keeps = format_meta_number(meta, "reductions", 0),
-                                    .checksum = check_checksum,
-                                    .piece = force_piece};
+    shim_mpi.results.side = (ResultSide){.verify = replayer.verify,
+                                         .keeps = format_meta_number(meta, "reductions", 0),
+                                         .checksum = check_checksum,
+                                         .piece = force_piece};
 }
 
 int replay_collective(Call *call)

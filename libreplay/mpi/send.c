@@ -20,8 +20,11 @@ enum {
     FIRST_BACKLOG_LIMIT = 1 << 20,
 };
 
-static int64_t patience = MAX_PATIENCE;
-static size_t backlog_limit = FIRST_BACKLOG_LIMIT;
+void replay_sends_open(void)
+{
+    replayer.sends.patience = MAX_PATIENCE;
+    replayer.sends.backlog_limit = FIRST_BACKLOG_LIMIT;
+}
 
 static int64_t microseconds(void)
 {
@@ -34,16 +37,16 @@ static int64_t patience_for(const Parcel *parcel)
 {
     if (parcel->borrowed || (parcel->synchronous && replayer.file.status.finalized))
         return INT64_MAX;
-    return parcel->synchronous ? SYNCHRONOUS_PATIENCE : patience;
+    return parcel->synchronous ? SYNCHRONOUS_PATIENCE : replayer.sends.patience;
 }
 
 static void limit_backlog(const Need *need)
 {
     int64_t began = microseconds();
-    for (uint64_t tries = 1; shim_outbox_tidy() > backlog_limit; tries++) {
+    for (uint64_t tries = 1; shim_outbox_tidy() > replayer.sends.backlog_limit; tries++) {
         replay_retry(tries, need);
         if (microseconds() - began > BACKLOG_PATIENCE)
-            backlog_limit *= 2;
+            replayer.sends.backlog_limit *= 2;
     }
 }
 
@@ -76,7 +79,8 @@ static void deliver_slowly(Parcel *parcel, bool peeks, const Need *need)
         done = replay_test(&parcel->request, peeks, MPI_STATUS_IGNORE, &result);
     }
     if (!parcel->synchronous)
-        patience = done ? MIN(2 * patience, MAX_PATIENCE) : MAX(patience / 2, MIN_PATIENCE);
+        replayer.sends.patience = done ? MIN(2 * replayer.sends.patience, MAX_PATIENCE)
+                                       : MAX(replayer.sends.patience / 2, MIN_PATIENCE);
     if (peeks)
         return;
     if (done) {
@@ -125,9 +129,9 @@ HOT void expect_send(Call *call, Event *event, const Message *message)
 HOT void fold(const Event *event)
 {
     shim_digest_add(event);
-    if (UNLIKELY(replay_observers))
+    if (UNLIKELY(replayer.observers))
         replay_observers_event(event, POSITION_FOLDED);
-    if (UNLIKELY(++shim_status->folded % DIGEST_CHECK_INTERVAL == 0))
+    if (UNLIKELY(++shim.status->folded % DIGEST_CHECK_INTERVAL == 0))
         replay_expect_check(event);
 }
 
@@ -140,7 +144,7 @@ HOT int dispatch(Call *call, Event *event, const Message *message, unsigned mann
     bool folds = replayer.folding && !shim_threaded;
     if (!folds)
         expect_send(call, event, message);
-    else if (UNLIKELY(shim_status->folded >= replayer.last_fold ||
+    else if (UNLIKELY(shim.status->folded >= replayer.last_fold ||
                       (!replayer.head && replayer.last_fold == UINT64_MAX)))
         overrun(call, event, message);
 
@@ -167,7 +171,7 @@ int replay_send(Call *call)
     Event event = shim_message_event(call, EVENT_SEND, comm, &message);
     event.bytes = shim_message_bytes(&message);
     Need need = shim_event_need(&event, NEED_SEND);
-    uint8_t traits = shim_traits[call->id];
+    uint8_t traits = shim_binding->traits[call->id];
     Parcel *parcel;
     int result = dispatch(call, &event, &message, replay_manner(call->id), &parcel);
     if (UNLIKELY(result != MPI_SUCCESS))

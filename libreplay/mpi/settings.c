@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "libreplay/mpi/handlers.h"
-#include "libshim/mpi/world.h"
 
 enum { MOST_LISTED = 12 };
 
@@ -53,9 +52,9 @@ static void compare_layout(const Meta *recorded)
     long long old_size = format_meta_number(recorded, "node_size", size);
     long long place = format_meta_number(&now, "node_rank", 0);
     const char *problem = "the ranks' layout on nodes is not as recorded, which can change results";
-    if (shim_world.rank == 0 && size && size != old_size)
+    if (shim_mpi.world.rank == 0 && size && size != old_size)
         base_remark("%s: rank 0's node had %lld of them, and has %lld", problem, old_size, size);
-    if (shim_world.rank == 1 && size && size == old_size &&
+    if (shim_mpi.world.rank == 1 && size && size == old_size &&
         place != format_meta_number(recorded, "node_rank", place))
         base_remark("%s: ranks 0 and 1 %s", problem,
                     place ? "share a node, and did not" : "shared a node, and do not");

@@ -5,13 +5,12 @@
 
 #include "libreplay/stop.h"
 #include "libshim/mpi/progress.h"
-#include "libshim/mpi/world.h"
 
 enum { HOLD_MICROSECONDS = 500 };
 
 void replay_progress(void)
 {
-    if (shim_world.users == 0)
+    if (shim_mpi.world.users == 0)
         return;
     shim_progress();
     shim_outbox_tidy();
@@ -42,12 +41,12 @@ void replay_announce(BoardState state)
     if (state == BOARD_PARKED && !replayer.supervised)
         base_remark("rank %d has reached the end of its record at call %" PRIu64
                     ", and waits there until it is killed",
-                    shim_world.rank, shim_status->calls);
+                    shim_mpi.world.rank, shim.status->calls);
 
     /* A debugger has stopped at a signal already. */
     if (state != BOARD_FAILED)
         replay_stop_here(state == BOARD_PARKED ? STOP_PARKED : STOP_DIVERGED);
-    else if (shim_status->ending.kind != ENDING_CRASH)
+    else if (shim.status->ending.kind != ENDING_CRASH)
         replay_stop_here(STOP_FAILED);
 }
 

@@ -8,9 +8,8 @@
 
 #include "libreplay/extract/tape.h"
 #include "libreplay/log.h"
+#include "libreplay/observe/state.h"
 #include "libshim/core/process.h"
-
-static const char *folder;
 
 /* The command stops the job once it sees the file. */
 void extract_fail(const char *format, ...)
@@ -21,7 +20,8 @@ void extract_fail(const char *format, ...)
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     char *text = base_format("rank %d %s", replayer.file.rank, reason);
-    if (symlink(text, base_format(REFUSAL_FILE_FORMAT, folder)) != 0 && errno != EEXIST)
+    if (symlink(text, base_format(REFUSAL_FILE_FORMAT, observing.capture_folder)) != 0 &&
+        errno != EEXIST)
         base_remark("%s", text);
     _exit(EXIT_MPIRR);
 }
@@ -37,17 +37,18 @@ static int buffering_of_output(void)
 
 bool replay_capture_open(void)
 {
-    folder = shim_process_path("MPIRR_EXTRACT");
-    if (!folder)
+    observing.capture_folder = shim_process_path("MPIRR_EXTRACT");
+    if (!observing.capture_folder)
         return false;
-    Spool *spool = format_spool_open(folder, replayer.file.rank, false);
+    Spool *spool = format_spool_open(observing.capture_folder, replayer.file.rank, false);
     if (!spool && errno != ENOENT)
-        extract_fail("cannot write its extract in %s: %s", folder, strerror(errno));
+        extract_fail("cannot write its extract in %s: %s", observing.capture_folder,
+                     strerror(errno));
     if (!spool)
         return false;
     spool->buffering = buffering_of_output();
     spool->started = true;
     extract_tape_capture(spool);
-    shim_queries_wanted = true;
+    shim.queries_wanted = true;
     return true;
 }

@@ -21,23 +21,7 @@ struct Caller {
     int64_t sites[SITE_VARIANTS]; /* by flags: 1 + the site's number, or 0 */
 };
 
-static struct {
-    char *path;
-    EntryWriter writer;
-    History history;
-    Step step;
-    Map callers, comms;
-    int64_t site_count, set_count, begun[DONE_KINDS];
-    bool *last_set;
-
-    uint64_t written_time, written_events; /* at the end of the last piece */
-    uint64_t events;
-    bool in_event; /* what is written now comes from the latest event */
-
-    TracedCall *open; /* has written entries that no ENTRY_CALL has closed */
-    TracedCall polls; /* the first of the failed polls that are not written yet */
-    uint64_t polls_end, polls_events;
-} tracer;
+static Tracer *const tracer = &observing.tracer;
 
 /* The only clock that different hosts agree on. */
 static uint64_t now(void)
@@ -47,7 +31,7 @@ static uint64_t now(void)
 
 static void put(Entry entry)
 {
-    format_entries_write(&tracer.writer, &entry);
+    format_entries_write(&tracer->writer, &entry);
 }
 
 bool replay_trace_open(void)
@@ -56,16 +40,16 @@ bool replay_trace_open(void)
     if (!folder)
         return false;
     const RankFile *file = &replayer.file;
-    tracer.path = base_format(TRACE_RANK_FORMAT, folder, file->rank);
+    tracer->path = base_format(TRACE_RANK_FORMAT, folder, file->rank);
     Meta meta = {0};
     format_meta_add_number(&meta, "rank", file->rank);
     format_meta_add(&meta, "run", format_meta_get(&file->meta, "run", ""));
-    format_entries_create(&tracer.writer, tracer.path, &meta);
+    format_entries_create(&tracer->writer, tracer->path, &meta);
     format_meta_free(&meta);
-    if (tracer.writer.error)
-        base_fatal("cannot create %s: %s", tracer.path, strerror(tracer.writer.error));
-    format_history_open(&tracer.history, file);
-    tracer.last_set = base_alloc((size_t)file->size, sizeof *tracer.last_set);
+    if (tracer->writer.error)
+        base_fatal("cannot create %s: %s", tracer->path, strerror(tracer->writer.error));
+    format_history_open(&tracer->history, file);
+    tracer->last_set = base_alloc((size_t)file->size, sizeof *tracer->last_set);
     shim_backtrace_prepare();
     return true;
 }
@@ -89,7 +73,7 @@ static const void *program_address(const Call *call)
 static Caller *find_caller(const Call *call)
 {
     Word address = (Word)program_address(call) - 1;
-    MapEntry *entry = base_map_put(&tracer.callers, address << 16 | call->id, shim_thread.name);
+    MapEntry *entry = base_map_put(&tracer->callers, address << 16 | call->id, shim_thread.name);
     if (!entry->pointer) {
         Caller *caller = entry->pointer = base_alloc(1, sizeof *caller);
         Word bias;
@@ -107,7 +91,7 @@ void replay_trace_begin(TracedCall *traced, const Call *call)
     traced->caller = find_caller(call);
     traced->flags = 0;
     traced->start = now();
-    tracer.in_event = false;
+    tracer->in_event = false;
 }
 
 static void write_piece(const TracedCall *traced, uint64_t end, uint64_t events)
@@ -115,86 +99,86 @@ static void write_piece(const TracedCall *traced, uint64_t end, uint64_t events)
     Caller *caller = traced->caller;
     int64_t *site = &caller->sites[traced->flags];
     if (!*site) {
-        *site = ++tracer.site_count;
+        *site = ++tracer->site_count;
         put((Entry){ENTRY_SITE,
                     .site = {caller->call, traced->flags, (int64_t)caller->thread,
                              (int64_t)caller->address},
                     .texts = {caller->module.path, caller->module.build_id}});
     }
-    uint64_t start = MAX(traced->start, tracer.written_time);
+    uint64_t start = MAX(traced->start, tracer->written_time);
     end = MAX(end, start);
     put((Entry){ENTRY_CALL,
-                .call = {*site - 1, (int64_t)(start - tracer.written_time), (int64_t)(end - start),
-                         (int64_t)(events - tracer.written_events)}});
-    tracer.written_time = end;
-    tracer.written_events = events;
+                .call = {*site - 1, (int64_t)(start - tracer->written_time), (int64_t)(end - start),
+                         (int64_t)(events - tracer->written_events)}});
+    tracer->written_time = end;
+    tracer->written_events = events;
 }
 
 static void interrupt(uint64_t time)
 {
-    if (!tracer.open)
+    if (!tracer->open)
         return;
-    TracedCall piece = *tracer.open;
+    TracedCall piece = *tracer->open;
     piece.flags &= ~(unsigned)SITE_CHOICE;
-    write_piece(&piece, time, tracer.events - tracer.in_event);
-    tracer.open->flags |= SITE_RESUMED;
-    tracer.open = NULL;
+    write_piece(&piece, time, tracer->events - tracer->in_event);
+    tracer->open->flags |= SITE_RESUMED;
+    tracer->open = NULL;
 }
 
 static void write_polls(void)
 {
-    if (tracer.polls.caller)
-        write_piece(&tracer.polls, tracer.polls_end, tracer.polls_events);
-    tracer.polls.caller = NULL;
+    if (tracer->polls.caller)
+        write_piece(&tracer->polls, tracer->polls_end, tracer->polls_events);
+    tracer->polls.caller = NULL;
 }
 
 static void open_piece(TracedCall *traced)
 {
-    if (tracer.open == traced)
+    if (tracer->open == traced)
         return;
     interrupt(traced->start);
     write_polls();
-    tracer.open = traced;
+    tracer->open = traced;
 }
 
 void replay_trace_end(TracedCall *traced)
 {
-    tracer.in_event = false;
+    tracer->in_event = false;
     if (traced->flags & SITE_POLLS) {
         interrupt(traced->start);
-        if (!tracer.polls.caller)
-            tracer.polls = (TracedCall){traced->caller, traced->start, SITE_POLLS};
-        tracer.polls_end = now();
-        tracer.polls_events = tracer.events;
+        if (!tracer->polls.caller)
+            tracer->polls = (TracedCall){traced->caller, traced->start, SITE_POLLS};
+        tracer->polls_end = now();
+        tracer->polls_events = tracer->events;
         return;
     }
     open_piece(traced);
-    write_piece(traced, now(), tracer.events);
-    tracer.open = NULL;
+    write_piece(traced, now(), tracer->events);
+    tracer->open = NULL;
 }
 
 const Step *replay_trace_step(const Event *event, uint64_t position)
 {
-    tracer.in_event = position != POSITION_FOLDED;
+    tracer->in_event = position != POSITION_FOLDED;
     if (position == POSITION_FOLDED) {
-        tracer.step =
-            (Step){.event = *event, .comm = format_history_comm(&tracer.history, event->comm)};
-        return &tracer.step;
+        tracer->step =
+            (Step){.event = *event, .comm = format_history_comm(&tracer->history, event->comm)};
+        return &tracer->step;
     }
-    for (; tracer.events <= position; tracer.events++)
-        if (!format_history_next(&tracer.history, &tracer.step))
+    for (; tracer->events <= position; tracer->events++)
+        if (!format_history_next(&tracer->history, &tracer->step))
             base_fatal("%s is corrupt at event %llu", replayer.file.path,
-                       (unsigned long long)tracer.events);
-    return &tracer.step;
+                       (unsigned long long)tracer->events);
+    return &tracer->step;
 }
 
 int64_t replay_trace_comm(const HistoryComm *comm)
 {
     if (!comm->size)
         return -1;
-    MapEntry *entry = base_map_put(&tracer.comms, comm->serial, 0);
+    MapEntry *entry = base_map_put(&tracer->comms, comm->serial, 0);
     if (!entry->number) {
-        entry->number = tracer.comms.count;
+        entry->number = tracer->comms.count;
         put((Entry){ENTRY_COMM, .comm = {comm->size, comm->remote_size}, .texts = {comm->name}});
         for (size_t i = 0; i < comm->range_count; i++) {
             const MemberRange *range = &comm->ranges[i];
@@ -212,9 +196,9 @@ int64_t replay_trace_set(const bool *marks)
         count += marks[rank];
     if (count == 0)
         return 0;
-    if (memcmp(marks, tracer.last_set, (size_t)size) == 0)
-        return tracer.set_count;
-    memcpy(tracer.last_set, marks, (size_t)size);
+    if (memcmp(marks, tracer->last_set, (size_t)size) == 0)
+        return tracer->set_count;
+    memcpy(tracer->last_set, marks, (size_t)size);
     put((Entry){ENTRY_SET, .set = {count}});
     for (int first = 0, end = 0; first < size; first = ++end) {
         while (end < size && marks[end])
@@ -222,40 +206,41 @@ int64_t replay_trace_set(const bool *marks)
         if (end > first)
             put((Entry){ENTRY_MEMBERS, .members = {first, 1, end - first}});
     }
-    return ++tracer.set_count;
+    return ++tracer->set_count;
 }
 
 int64_t replay_trace_operation(TracedCall *traced, Entry *entry)
 {
     open_piece(traced);
     if (entry->kind == ENTRY_RECEIVE)
-        entry->receive.event = (int64_t)(tracer.events - tracer.in_event - tracer.written_events);
+        entry->receive.event =
+            (int64_t)(tracer->events - tracer->in_event - tracer->written_events);
     put(*entry);
-    return tracer.begun[entry->kind == ENTRY_SEND      ? DONE_SEND
-                        : entry->kind == ENTRY_RECEIVE ? DONE_RECEIVE
-                                                       : DONE_COLLECTIVE]++;
+    return tracer->begun[entry->kind == ENTRY_SEND      ? DONE_SEND
+                         : entry->kind == ENTRY_RECEIVE ? DONE_RECEIVE
+                                                        : DONE_COLLECTIVE]++;
 }
 
 void replay_trace_done(TracedCall *traced, DoneKind kind, int64_t ordinal, int64_t bytes)
 {
     open_piece(traced);
-    put((Entry){ENTRY_DONE, .done = {kind, tracer.begun[kind] - 1 - ordinal, bytes}});
+    put((Entry){ENTRY_DONE, .done = {kind, tracer->begun[kind] - 1 - ordinal, bytes}});
 }
 
 void replay_trace_cancel(TracedCall *traced, int64_t receive)
 {
     open_piece(traced);
-    put((Entry){ENTRY_CANCEL, .cancel = {tracer.begun[DONE_RECEIVE] - 1 - receive}});
+    put((Entry){ENTRY_CANCEL, .cancel = {tracer->begun[DONE_RECEIVE] - 1 - receive}});
 }
 
 void replay_trace_close(TracedCall *unfinished)
 {
-    tracer.in_event = false;
-    bool is_unfinished = unfinished || tracer.open;
+    tracer->in_event = false;
+    bool is_unfinished = unfinished || tracer->open;
     if (unfinished)
         open_piece(unfinished);
     interrupt(now());
     write_polls();
-    if (!format_entries_finish(&tracer.writer, is_unfinished))
-        base_remark("cannot write %s: %s", tracer.path, strerror(errno));
+    if (!format_entries_finish(&tracer->writer, is_unfinished))
+        base_remark("cannot write %s: %s", tracer->path, strerror(errno));
 }

@@ -7,18 +7,7 @@
 #ifndef LIBREPLAY_OBSERVE_TRACE_H
 #define LIBREPLAY_OBSERVE_TRACE_H
 
-#include "libformat/entries.h"
-#include "libformat/history.h"
-#include "libshim/core/call.h"
-
-typedef struct Caller Caller;
-
-/* A call that is under way. */
-typedef struct {
-    Caller *caller;
-    uint64_t start;
-    unsigned flags; /* SITE_ bits */
-} TracedCall;
+#include "libreplay/observe/state.h"
 
 /* False if no trace is wanted. */
 bool replay_trace_open(void);

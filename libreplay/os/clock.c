@@ -83,7 +83,7 @@ static bool is_past_the_end(void)
 {
     const RankStatus *recorded = &script->file->status;
     return recorded->ending.kind != ENDING_EXIT &&
-           (shim_status->calls >= recorded->calls || shim_thread_has_company);
+           (shim.status->calls >= recorded->calls || shim_thread_has_company);
 }
 
 static void give_recorded(Lane *lane, Reading *reading, const Reading *recorded)

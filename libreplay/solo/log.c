@@ -22,8 +22,6 @@ enum { READ_AHEAD = 16 << 20 };
 
 enum { YIELDS = 1000, NAP_MICROSECONDS = 200 };
 
-Solo solo;
-
 /* For tools/debug/solo.py, which finds these two by name. */
 EXPORTED struct {
     uint64_t stop_call, reason, call;
@@ -45,11 +43,11 @@ void solo_log_stop(StopReason reason)
 static void check_origin(void)
 {
     const char *abi = format_meta_get(&solo.file.meta, "abi", "");
-    if (strcmp(abi, shim_abi) != 0)
+    if (strcmp(abi, shim_binding->abi) != 0)
         base_fatal(
             "%s was made with an MPI of the %s family, and the program now has one of the %s "
             "family",
-            solo.file.path, abi, shim_abi);
+            solo.file.path, abi, shim_binding->abi);
     Module program = {0};
     shim_module_program(&program);
     solo.rebuilt = strcmp(program.build_id, format_meta_get(&solo.file.meta, "build_id", "")) != 0;
@@ -67,11 +65,11 @@ static void report(BoardSlot *slot, char *text)
     if (solo.rebuilt)
         fputs("  The program is not the build that was recorded.\n", out);
     fclose(out);
-    slot->status.calls = shim_status->calls;
+    slot->status.calls = shim.status->calls;
     slot->state = BOARD_DIVERGED;
     if (!solo.supervised)
         base_remark("rank %d left the extract at call %" PRIu64 "\n%.*s", solo.file.rank,
-                    shim_status->calls, (int)strlen(slot->message) - 1, slot->message);
+                    shim.status->calls, (int)strlen(slot->message) - 1, slot->message);
     solo_log_stop(STOP_DIVERGED);
 }
 
@@ -79,10 +77,9 @@ static void report(BoardSlot *slot, char *text)
  * second slot. */
 static void report_data(void)
 {
-    static BoardSlot own;
-    extract_tape.differs = NULL;
+    extract.differs = NULL;
     uint64_t first = extract_first_unchecked();
-    char *what = first == shim_status->calls
+    char *what = first == shim.status->calls
                      ? base_format("The data that %s sends", format_call_name(shim_thread.call->id))
                      : base_format("Some data sent since call %" PRIu64, first);
     char *text =
@@ -90,7 +87,9 @@ static void report_data(void)
                     "Uninitialised bytes and pointers differ too; --no-verify skips the check.",
                     what);
     BoardSlot *slot = shim_process_map_slot(1);
-    report(slot ? slot : &own, text);
+    BoardSlot *own = slot ? NULL : base_alloc(1, sizeof *own);
+    report(slot ? slot : own, text);
+    free(own);
     free(text);
     free(what);
 }
@@ -109,14 +108,14 @@ void solo_log_open(void)
                    "a launcher",
                    file->path);
     *solo.slot = (BoardSlot){.state = BOARD_RUNNING, .pid = getpid(), .idle_is_exact = true};
-    shim_status = &solo.slot->status;
+    shim.status = &solo.slot->status;
 
     solo.totals.notes = (uint64_t)format_meta_number(&file->meta, "notes", 0);
     solo.totals.digest = (uint32_t)format_meta_number(&file->meta, "sent_digest", 0);
     solo.slot->exhausted = solo_log_is_over();
     replay_clock_open(file);
     extract_tape_serve(file);
-    extract_tape.differs = shim_process_flag("MPIRR_VERIFY", true) ? report_data : NULL;
+    extract.differs = shim_process_flag("MPIRR_VERIFY", true) ? report_data : NULL;
     long long buffering = format_meta_number(&file->meta, "buffering", _IOFBF);
     if (buffering == _IONBF || buffering == _IOLBF)
         setvbuf(stdout, NULL, (int)buffering, 0);
@@ -126,7 +125,6 @@ void solo_log_open(void)
 /* A debugger's shell or valgrind's launcher is not the program. A rebuilt one may have any name. */
 const RankFile *replay_clock_guess_file(void)
 {
-    static RankFile file;
     const char *path = shim_process_is_descendant() ? NULL : shim_process_path("MPIRR_DIR");
     Meta meta = {0};
     if (path)
@@ -134,7 +132,7 @@ const RankFile *replay_clock_guess_file(void)
     bool is_rank = format_meta_number(&meta, "clocks", 0) &&
                    (dlsym(RTLD_DEFAULT, "PMPI_Get_version") || shim_process_resembles(&meta));
     format_meta_free(&meta);
-    return is_rank && format_extract_open(&file, path) ? &file : NULL;
+    return is_rank && format_extract_open(&solo.early_file, path) ? &solo.early_file : NULL;
 }
 
 void replay_clock_caveat(const char *remark)
@@ -146,13 +144,13 @@ void replay_clock_caveat(const char *remark)
 void solo_log_reach_call(const Call *call)
 {
     uint64_t *stop = &mpirr_solo_position.stop_call;
-    mpirr_solo_position.call = shim_status->calls;
+    mpirr_solo_position.call = shim.status->calls;
     mpirr_solo_position.name = format_call_name(call->id);
-    if (!*stop || shim_status->calls < *stop)
+    if (!*stop || shim.status->calls < *stop)
         return;
     *stop = 0;
     for (int lane = 0; lane <= LANE_DATA; lane++)
-        format_lane_fill(&extract_tape.readers[lane], READ_AHEAD);
+        format_lane_fill(&extract.readers[lane], READ_AHEAD);
     solo_log_stop(STOP_REQUESTED);
 }
 
@@ -173,8 +171,7 @@ void solo_log_await_turn(uint64_t thread, uint64_t tries)
 
 void solo_log_check_end(void)
 {
-    if (extract_tape.differs && solo_log_is_over() &&
-        extract_tape.totals.digest != solo.totals.digest)
+    if (extract.differs && solo_log_is_over() && extract.totals.digest != solo.totals.digest)
         report_data();
 }
 
@@ -185,7 +182,7 @@ void solo_log_park(void)
     solo.slot->state = BOARD_PARKED;
     if (!solo.supervised)
         base_remark("rank %d has reached the end of its extract at call %" PRIu64, solo.file.rank,
-                    shim_status->calls);
+                    shim.status->calls);
     solo_log_stop(STOP_PARKED);
     _exit(EXIT_HANG);
 }

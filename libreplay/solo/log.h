@@ -4,24 +4,15 @@
 #define LIBREPLAY_SOLO_LOG_H
 
 #include "libreplay/extract/tape.h"
-#include "libcontrol/board.h"
+#include "libreplay/solo/state.h"
 
-typedef struct {
-    RankFile file;   /* its status is that of the recorded rank */
-    BoardSlot *slot; /* a private one if the run is not supervised */
-    bool supervised, rebuilt;
-    LaneTotals totals; /* at the extract's end */
-} Solo;
-
-SHARED Solo solo;
-
-/* Opens the extract that MPIRR_DIR names, and the board, and points shim_status at that. Ends the
+/* Opens the extract that MPIRR_DIR names, and the board, and points shim.status at that. Ends the
  * process if the extract is damaged. */
 void solo_log_open(void);
 
 static inline bool solo_log_is_over(void)
 {
-    return extract_tape.totals.notes >= solo.totals.notes;
+    return extract.totals.notes >= solo.totals.notes;
 }
 
 /* Before each call: stops there if a debugger has asked for that. */

@@ -5,19 +5,18 @@
 #include <sys/param.h>
 
 #include "libshim/core/modules.h"
+#include "libshim/core/state.h"
 
 enum { HANDLER_FRAMES = 8 };
-
-static __typeof__(&unw_backtrace) unwind;
 
 /* Linking to libunwind would put its _Unwind_ functions ahead of the C++ runtime's, and destructors
  * would then be skipped when a thread exits. */
 void shim_backtrace_prepare(void)
 {
-    void *library = unwind ? NULL : dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    void *library = shim.unwind ? NULL : dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     if (library)
-        unwind = (__typeof__(unwind))dlsym(library, "unw_backtrace");
-    else if (!unwind)
+        shim.unwind = (__typeof__(shim.unwind))dlsym(library, "unw_backtrace");
+    else if (!shim.unwind)
         base_remark("there will be no backtrace: %s", dlerror());
 
     /* The first use allocates, which a crashed process may not manage. */
@@ -27,7 +26,7 @@ void shim_backtrace_prepare(void)
 
 int shim_backtrace_addresses(void **addresses, int capacity)
 {
-    return unwind ? unwind(addresses, capacity) : 0;
+    return shim.unwind ? shim.unwind(addresses, capacity) : 0;
 }
 
 static void add_frame(Backtrace *trace, Word address)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "libshim/core/conceal.h"
-#include "libshim/core/dispatch.h"
+#include "libshim/core/state.h"
 
 #ifdef HAVE_MPICH
 #define MPICH_BACKEND (&shim_backend_mpich)
@@ -32,13 +32,9 @@ static const struct {
     {"libmpi.so.40*", "openmpi", OPENMPI_BACKEND},
 };
 
-uint8_t shim_traits[CALL_COUNT];
-uint8_t shim_roles[CALL_COUNT][ROLE_LETTERS];
-void *shim_real[CALL_COUNT];
-void *shim_tools[CALL_COUNT];
-const char *shim_abi;
+Binding shim_binding_storage;
 
-static void *library;
+static Binding *const binding = &shim_binding_storage;
 
 typedef struct {
     char **paths;
@@ -77,19 +73,19 @@ static const char *find_library(void)
 static void choose_backend(const char *path)
 {
     char *real_path = realpath(path, NULL);
-    for (size_t i = 0; i < COUNT_OF(families) && !shim_abi; i++) {
+    for (size_t i = 0; i < COUNT_OF(families) && !binding->abi; i++) {
         if (fnmatch(families[i].library, basename(path), 0) == 0 ||
             (real_path && fnmatch(families[i].library, basename(real_path), 0) == 0)) {
-            shim_abi = families[i].abi;
-            shim_backend = families[i].backend;
+            binding->abi = families[i].abi;
+            shim.backend = families[i].backend;
         }
     }
     free(real_path);
-    if (!shim_abi)
+    if (!binding->abi)
         base_fatal("the program's MPI, %s, has the ABI of neither MPICH nor Open MPI 4 or 5", path);
-    if (!shim_backend)
+    if (!shim.backend)
         base_fatal("this mpirr has no backend for %s; configure it with --with-%s=MPICC", path,
-                   shim_abi);
+                   binding->abi);
 }
 
 static void resolve(unsigned id)
@@ -97,17 +93,17 @@ static void resolve(unsigned id)
     const CallInfo *info = format_call_info(id);
     char name[64];
     snprintf(name, sizeof name, "P%s", info->name);
-    void *public = dlsym(library, info->name);
-    void *profiled = dlsym(library, name);
-    shim_real[id] = profiled ? profiled : public;
+    void *public = dlsym(binding->library, info->name);
+    void *profiled = dlsym(binding->library, name);
+    binding->real[id] = profiled ? profiled : public;
     if (info->shape == SHAPE_LOCAL)
         return;
     void *next = dlsym(RTLD_NEXT, info->name);
-    shim_tools[id] = next != public ? next : NULL;
-    shim_traits[id] = format_call_traits(id);
+    binding->tools[id] = next != public ? next : NULL;
+    binding->traits[id] = format_call_traits(id);
     for (size_t i = strlen(info->roles); i > 0; i--)
         if (info->roles[i - 1] != '.')
-            shim_roles[id][info->roles[i - 1] - 'A'] = (uint8_t)i;
+            binding->roles[id][info->roles[i - 1] - 'A'] = (uint8_t)i;
 }
 
 static _Thread_local const Call *first_call;
@@ -119,7 +115,7 @@ static void bind_once(void)
         base_fatal("the program calls %s, but has loaded no MPI library",
                    format_call_name(first_call->id));
     choose_backend(path);
-    library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    binding->library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     for (unsigned id = 1; id < CALL_COUNT; id++)
         resolve(id);
     shim_conceal_missing();
@@ -133,9 +129,16 @@ void shim_bind(const Call *call)
     pthread_once(&once, bind_once);
 }
 
+void shim_bind_wrap(CallId id, void *wrapper, void **inner)
+{
+    *inner = binding->real[id];
+    if (*inner)
+        binding->real[id] = wrapper;
+}
+
 /* The program may hold the one true copy of a library's variable. */
 void *shim_bind_symbol(const char *name)
 {
     void *symbol = dlsym(RTLD_DEFAULT, name);
-    return symbol ? symbol : dlsym(library, name);
+    return symbol ? symbol : dlsym(binding->library, name);
 }

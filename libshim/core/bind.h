@@ -5,17 +5,16 @@
 #ifndef LIBSHIM_CORE_BIND_H
 #define LIBSHIM_CORE_BIND_H
 
-#include "libshim/core/call.h"
+#include "libshim/core/binding.h"
 
-/* MPI_X of another PMPI tool that was loaded after this preload, or NULL. */
-SHARED void *shim_tools[CALL_COUNT];
-
-/* "mpich" or "openmpi". */
-SHARED const char *shim_abi;
-
-/* Fills in shim_real, shim_traits, shim_tools and shim_backend, the first time. Ends the process if
+/* Fills in shim_binding and shim.backend, the first time. Ends the process if
  * there is no backend for its MPI. */
 void shim_bind(const Call *call);
+
+/* Puts a layer under the handlers: from now on, the real call `id` goes to `wrapper`, which must
+ * call *inner. Layers stack. A function that the library lacks stays NULL. Call with
+ * the lock held, or while the rank starts. */
+void shim_bind_wrap(CallId id, void *wrapper, void **inner);
 
 /* A variable or function of the MPI library, as the program sees it. NULL if there is none. */
 void *shim_bind_symbol(const char *name);

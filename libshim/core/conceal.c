@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "libbase/map.h"
-#include "libshim/core/bind.h"
+#include "libshim/core/binding.h"
 #include "libshim/core/modules.h"
 
 static uint64_t hash_name(const char *name)
@@ -103,7 +103,8 @@ void shim_conceal_missing(void)
 {
     Map missing = {0};
     for (unsigned id = 1; id < CALL_COUNT; id++)
-        if (format_call_info(id)->shape != SHAPE_LOCAL && !shim_real[id] && !shim_tools[id])
+        if (format_call_info(id)->shape != SHAPE_LOCAL && !shim_binding->real[id] &&
+            !shim_binding->tools[id])
             base_map_put(&missing, hash_name(format_call_name(id)), 0)->number = 1;
     dl_iterate_phdr(conceal_in, &missing);
     base_map_clear(&missing);

@@ -6,7 +6,7 @@
 #ifndef LIBSHIM_CORE_CONCEAL_H
 #define LIBSHIM_CORE_CONCEAL_H
 
-/* Needs shim_real and shim_tools. */
+/* Needs shim_binding to be filled in. */
 void shim_conceal_missing(void);
 
 #endif

@@ -12,8 +12,8 @@ enum { DIGEST_CHECK_INTERVAL = 256 };
 static inline void shim_digest_add(const Event *event)
 {
     uint64_t envelope = base_pair(event->peer, event->tag) + ((uint64_t)event->bytes << 20);
-    uint64_t place = base_pair((int32_t)shim_status->digest, event->call) + (event->comm << 16);
-    shim_status->digest = (uint32_t)base_hash(place, envelope);
+    uint64_t place = base_pair((int32_t)shim.status->digest, event->call) + (event->comm << 16);
+    shim.status->digest = (uint32_t)base_hash(place, envelope);
 }
 
 #endif

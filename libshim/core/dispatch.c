@@ -2,28 +2,6 @@
 
 #include "libshim/core/bind.h"
 #include "libshim/core/modules.h"
-#include "libshim/core/lost_error.h"
-
-static RankStatus unrecorded;
-
-const Backend *shim_backend;
-RankStatus *shim_status = &unrecorded;
-
-bool shim_serialized;
-bool shim_queries_wanted;
-
-static bool enabled;
-static void (*deferred)(void);
-
-/* By call and by_public_name: the handler, if nothing more than `begin` has to come before it. */
-static Handler shortcuts[CALL_COUNT][2];
-
-int shim_invoke(void *function, const Word args[CALL_MAX_ARITY])
-{
-    const Word *a = args;
-    return ((Function)function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
-                                a[11], a[12]);
-}
 
 /* The others leave no event, so a replay need not make the same ones. */
 static bool is_counted(Shape shape)
@@ -34,43 +12,43 @@ static bool is_counted(Shape shape)
 
 static Handler handler_of(Shape shape)
 {
-    return shim_backend->around && is_counted(shape) ? shim_backend->around
-                                                     : shim_backend->handlers[shape];
+    return shim.backend->around && is_counted(shape) ? shim.backend->around
+                                                     : shim.backend->handlers[shape];
 }
 
 void shim_dispatch_enable(bool enable)
 {
-    enabled = enable;
+    shim.enabled = enable;
     for (unsigned id = 1; id < CALL_COUNT; id++) {
         Shape shape = format_call_info(id)->shape;
-        bool short_cut = enable && !deferred && !shim_threaded && !shim_threads_take_turns() &&
-                         is_counted(shape) && shim_real[id];
-        shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
-        shortcuts[id][true] = shim_tools[id] ? NULL : shortcuts[id][false];
+        bool short_cut = enable && !shim.deferred && !shim_threaded && !shim_threads_take_turns() &&
+                         is_counted(shape) && shim_binding->real[id];
+        shim.shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
+        shim.shortcuts[id][true] = shim_binding->tools[id] ? NULL : shim.shortcuts[id][false];
     }
 }
 
 void shim_dispatch_leave_board(void)
 {
-    shim_status = &unrecorded;
+    shim.status = &shim.unrecorded;
 }
 
 void shim_dispatch_defer(void (*chore)(void))
 {
-    deferred = chore;
-    shim_dispatch_enable(enabled);
+    shim.deferred = chore;
+    shim_dispatch_enable(shim.enabled);
 }
 
 bool shim_dispatch_is_enabled(void)
 {
-    return enabled;
+    return shim.enabled;
 }
 
 static inline void begin(const Call *call, Activity *activity, bool threaded)
 {
     activity->call = call->id;
     activity->state = ACTIVITY_INSIDE;
-    uint64_t number = ++shim_status->calls;
+    uint64_t number = ++shim.status->calls;
     shim_thread.anchor = threaded ? shim_thread.anchor + 1 : number;
 }
 
@@ -79,8 +57,8 @@ static inline int end(const Call *call, Call *outer, bool counted, int result)
 {
     shim_thread.call = outer;
     if (UNLIKELY(shim_thread.raised.pending)) {
-        shim_backend->raise();
-        result = shim_mpi_loses_errors ? 0 : result;
+        shim.backend->raise();
+        result = shim.mpi_loses_errors ? 0 : result;
     }
     if (!counted)
         return result;
@@ -110,30 +88,30 @@ static bool is_from_mpi(const Call *call, Shape shape)
 static __attribute__((noinline)) int dispatch_slowly(Call *call)
 {
     shim_bind(call);
-    if (call->by_public_name && shim_tools[call->id])
-        return shim_invoke(shim_tools[call->id], call->args);
-    if (!shim_real[call->id])
+    if (call->by_public_name && shim_binding->tools[call->id])
+        return shim_invoke(shim_binding->tools[call->id], call->args);
+    if (!shim_binding->real[call->id])
         base_fatal("the program calls %s, which its MPI library lacks", format_call_name(call->id));
     Shape shape = format_call_info(call->id)->shape;
-    if (shape == SHAPE_QUERY && (!shim_queries_wanted || is_from_mpi(call, shape)))
+    if (shape == SHAPE_QUERY && (!shim.queries_wanted || is_from_mpi(call, shape)))
         return shim_forward(call);
     Call *outer = shim_thread.call;
-    if (outer ? !enabled || is_from_mpi(call, shape) : !enabled && shape != SHAPE_INIT)
+    if (outer ? !shim.enabled || is_from_mpi(call, shape) : !shim.enabled && shape != SHAPE_INIT)
         return shim_forward(call);
 
     bool was_locked = shim_thread.locked;
     bool counted = is_counted(shape);
     shim_thread.call = call;
     shim_lock();
-    if (deferred)
-        deferred();
+    if (shim.deferred)
+        shim.deferred();
     if (counted) {
-        shim_thread_take_activity(shim_status);
+        shim_thread_take_activity(shim.status);
         begin(call, shim_activity(), shim_threaded);
-        if (enabled && shim_threads_take_turns() && shim_backend->take_turn)
-            shim_backend->take_turn();
+        if (shim.enabled && shim_threads_take_turns() && shim.backend->take_turn)
+            shim.backend->take_turn();
     }
-    int result = (enabled ? handler_of(shape) : shim_backend->handlers[shape])(call);
+    int result = (shim.enabled ? handler_of(shape) : shim.backend->handlers[shape])(call);
     if (!was_locked)
         shim_unlock();
     return end(call, outer, counted, result);
@@ -141,10 +119,10 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
 
 int shim_dispatch(Call *call)
 {
-    Handler handler = shortcuts[call->id][call->by_public_name];
+    Handler handler = shim.shortcuts[call->id][call->by_public_name];
     if (UNLIKELY(!handler || shim_thread.call))
         return dispatch_slowly(call);
     shim_thread.call = call;
-    begin(call, &shim_status->threads[0], false);
+    begin(call, &shim.status->threads[0], false);
     return end(call, NULL, true, handler(call));
 }

@@ -39,26 +39,26 @@ static bool is_ended(const Ending *ending)
     if (ending->kind == ENDING_ABORT || ending->kind == ENDING_MPI_ERROR ||
         (ending->kind == ENDING_CRASH && shim_threaded))
         return true;
-    return ending->kind != ENDING_NONE && ending->calls == shim_status->calls;
+    return ending->kind != ENDING_NONE && ending->calls == shim.status->calls;
 }
 
 /* The kind goes in before the backtrace, which may itself crash. */
 static bool note(EndingKind kind, int code, const char *text, const void *signal_frame)
 {
-    Ending *ending = &shim_status->ending;
+    Ending *ending = &shim.status->ending;
     if (is_ended(ending))
         return false;
     Call *call = shim_thread.call;
     shim_thread.call = call ? call : &(Call){0};
     ending->time = base_now(CLOCK_REALTIME);
     ending->code = code;
-    ending->calls = shim_status->calls;
+    ending->calls = shim.status->calls;
     ending->address = 0;
     ending->backtrace.frame_count = 0;
     snprintf(ending->text, sizeof ending->text, "%s", text ? text : "");
     atomic_signal_fence(memory_order_release);
     ending->kind = kind;
-    if (kind != ENDING_EXIT || format_status_failed(shim_status))
+    if (kind != ENDING_EXIT || format_status_failed(shim.status))
         shim_backtrace_take(signal_frame, &ending->backtrace);
     shim_thread.call = call;
     return true;
@@ -67,14 +67,14 @@ static bool note(EndingKind kind, int code, const char *text, const void *signal
 void shim_ending_note(EndingKind kind, int code, const char *text)
 {
     if (note(kind, code, text, NULL))
-        shim_backend->ending(true);
+        shim.backend->ending(true);
 }
 
 void shim_ending_await(void)
 {
     for (unsigned left = ABORT_GRACE_SECONDS; left > 0;)
         left = sleep(left);
-    _exit(shim_status->ending.code);
+    _exit(shim.status->ending.code);
 }
 
 /* A handler for a request to end often cleans up, and then raises the signal again. */
@@ -102,12 +102,12 @@ static void note_signal(int number, const siginfo_t *info, const ucontext_t *con
         return;
     if (kind == ENDING_CRASH && info->si_code > 0) {
         Word address = (Word)info->si_addr;
-        shim_status->ending.address = address;
-        shim_status->overflowed = number == SIGSEGV && address < stack_top() &&
+        shim.status->ending.address = address;
+        shim.status->overflowed = number == SIGSEGV && address < stack_top() &&
                                   address + STACK_REACH >= STACK_POINTER(context);
     }
     const void *next = (const void *)previous[number].sa_handler;
-    shim_backend->ending(next == SIG_DFL || number == SIGABRT ||
+    shim.backend->ending(next == SIG_DFL || number == SIGABRT ||
                          shim_module_kind(next) == MODULE_MPI);
 }
 
@@ -131,7 +131,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
 
     /* A handler that mends the fault and returns, as a garbage collector's does, is no ending. */
     struct sigaction now;
-    Ending *ending = &shim_status->ending;
+    Ending *ending = &shim.status->ending;
     if (ending->kind == ENDING_CRASH && ending->code == number && number != SIGABRT &&
         set_action(number, NULL, &now) == 0 && now.sa_sigaction == on_signal &&
         next->sa_handler != SIG_DFL)
@@ -226,7 +226,7 @@ INTERPOSE(int, raise, int number)
 static void on_fork(void)
 {
     shim_dispatch_enable(false);
-    shim_backend->forked();
+    shim.backend->forked();
 }
 
 static pthread_key_t stack_key;

@@ -1,4 +1,4 @@
-/* Notices how the rank ends, and puts that in shim_status->ending before anything else happens.
+/* Notices how the rank ends, and puts that in shim.status->ending before anything else happens.
  *
  * The first cause stands: a crash whose handler then calls exit is a crash.
  */

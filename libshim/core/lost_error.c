@@ -1,16 +1,14 @@
 #include "libshim/core/lost_error.h"
 
+#include "libshim/core/bind.h"
 #include "libshim/core/entry.h"
 
-bool shim_mpi_loses_errors;
 _Thread_local int shim_lost_error_code;
-
-static void *originals[CALL_COUNT];
 
 static __attribute__((noinline)) int run(Call *call)
 {
     shim_lost_error_code = 0;
-    int result = shim_invoke(originals[call->id], call->args);
+    int result = shim_invoke(shim.lossy[call->id], call->args);
     result = result ? result : shim_lost_error_code;
     shim_lost_error_code = 0;
     return result;
@@ -35,10 +33,8 @@ static void *const wrappers[CALL_COUNT] = {
 
 void shim_lost_error_recover(void)
 {
-    shim_mpi_loses_errors = true;
-    for (unsigned id = 1; id < CALL_COUNT; id++) {
-        originals[id] = shim_real[id];
-        if (wrappers[id] && shim_real[id] && format_call_info(id)->shape != SHAPE_WTIME)
-            shim_real[id] = wrappers[id];
-    }
+    shim.mpi_loses_errors = true;
+    for (unsigned id = 1; id < CALL_COUNT; id++)
+        if (wrappers[id] && format_call_info(id)->shape != SHAPE_WTIME)
+            shim_bind_wrap(id, wrappers[id], &shim.lossy[id]);
 }

@@ -7,13 +7,10 @@
 
 #include "libshim/core/call.h"
 
-/* Whether this MPI does so. The program is then still given MPI_SUCCESS. */
-SHARED bool shim_mpi_loses_errors;
-
 /* For the stand-in to set. */
 SHARED _Thread_local int shim_lost_error_code;
 
-/* Makes the interposed functions in shim_real return that code. */
+/* Makes the real calls return that code, and sets shim.mpi_loses_errors. */
 void shim_lost_error_recover(void);
 
 #endif

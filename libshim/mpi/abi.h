@@ -14,11 +14,11 @@
 #include "libshim/core/dispatch.h"
 
 /* The MPI library's function of this name, with its prototype. */
-#define REAL(name) ((__typeof__(&name))shim_real[CALL_##name])
+#define REAL(name) ((__typeof__(&name))shim_binding->real[CALL_##name])
 
 /* The same with words for arguments, for a function that these headers may lack. */
 #define REAL_WORDS(name, ...)                                                                      \
-    shim_invoke(shim_real[CALL_##name], (Word[CALL_MAX_ARITY]){__VA_ARGS__})
+    shim_invoke(shim_binding->real[CALL_##name], (Word[CALL_MAX_ARITY]){__VA_ARGS__})
 
 #ifdef OPEN_MPI
 

@@ -11,23 +11,22 @@ enum { EXTENDED_DIGITS = 64, EXTENDED_BYTES = 10 };
 /* Which predefined datatypes there are differs between MPIs, but their names tell. */
 static Numbers numbers_in(MPI_Datatype type)
 {
-    static MPI_Datatype recent;
-    static Numbers numbers;
-    if (LIKELY(type == recent))
-        return numbers;
+    if (LIKELY(type == shim_mpi.bits.type))
+        return (Numbers)shim_mpi.bits.numbers;
     if (!shim_type_plain_size(type))
         return NUMBERS_FLOATING;
     char name[2 * MPI_MAX_OBJECT_NAME] = "";
     int length;
     REAL(MPI_Type_get_name)(type, name, &length);
     static const char *const words[] = {"FLOAT", "DOUBLE", "REAL", "COMPLEX"};
-    numbers = NUMBERS_EXACT;
+    Numbers numbers = NUMBERS_EXACT;
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strstr(name, words[i]))
             numbers = NUMBERS_FLOATING;
     if (LDBL_MANT_DIG == EXTENDED_DIGITS && strstr(name, "LONG_DOUBLE"))
         numbers = NUMBERS_PADDED;
-    recent = type;
+    shim_mpi.bits.type = type;
+    shim_mpi.bits.numbers = (int)numbers;
     return numbers;
 }
 

@@ -38,12 +38,12 @@ typedef struct {
     bool has_counts, has_types;
 } Arguments;
 
-typedef struct {
+struct Layout {
     const Pattern *pattern;
     Arguments input, output;
     int comm, root;
     bool reduces, is_neighborly;
-} Layout;
+};
 
 static int position(const char *roles, const char *wanted)
 {
@@ -68,11 +68,10 @@ static Arguments arguments_from(const char *roles, int buffer)
 
 static const Layout *layout_of(const Call *call)
 {
-    static Layout *layouts[CALL_COUNT];
-    if (LIKELY(layouts[call->id]))
-        return layouts[call->id];
+    if (LIKELY(shim_mpi.collectives.layouts[call->id]))
+        return shim_mpi.collectives.layouts[call->id];
     const CallInfo *info = format_call_info(call->id);
-    Layout *layout = layouts[call->id] = base_alloc(1, sizeof *layout);
+    Layout *layout = shim_mpi.collectives.layouts[call->id] = base_alloc(1, sizeof *layout);
     *layout = (Layout){.pattern = &patterns[info->flow],
                        .input = arguments_from(info->roles, position(info->roles, "bB")),
                        .output = arguments_from(info->roles, position(info->roles, "B")),
@@ -83,12 +82,10 @@ static const Layout *layout_of(const Call *call)
     return layout;
 }
 
-int (*shim_collective_inquire)(Call *call);
-
 #define ASK(name, ...)                                                                             \
-    (LIKELY(!shim_collective_inquire)                                                              \
+    (LIKELY(!shim_mpi.collectives.inquire)                                                         \
          ? REAL_WORDS(name, __VA_ARGS__)                                                           \
-         : shim_collective_inquire(&(Call){CALL_##name, .args = {__VA_ARGS__}}))
+         : shim_mpi.collectives.inquire(&(Call){CALL_##name, .args = {__VA_ARGS__}}))
 
 static int rank_in(MPI_Comm comm)
 {
@@ -180,8 +177,9 @@ static Message block_at(const Call *call, const Arguments *at, int index, MPI_Co
 {
     const Word *a = call->args;
     return (Message){
-        .count = at->has_counts ? item_at(a[at->count], index, shim_traits[call->id] & TRAIT_LARGE)
-                                : shim_call_count(call, a[at->count]),
+        .count = at->has_counts
+                     ? item_at(a[at->count], index, shim_binding->traits[call->id] & TRAIT_LARGE)
+                     : shim_call_count(call, a[at->count]),
         .type = at->has_types ? ((const MPI_Datatype *)shim_pointer(a[at->type]))[index]
                               : HANDLE(MPI_Datatype, a[at->type]),
         .comm = comm};
@@ -201,7 +199,8 @@ static void add_blocks(Call *call, const Layout *layout, const Arguments *at, Wo
                        int count, Data *data)
 {
     MPI_Comm comm = HANDLE(MPI_Comm, call->args[layout->comm]);
-    bool wide = shim_traits[call->id] & TRAIT_LARGE || (layout->is_neighborly && at->has_types);
+    bool wide =
+        shim_binding->traits[call->id] & TRAIT_LARGE || (layout->is_neighborly && at->has_types);
     int64_t next = 0;
     for (int i = 0; i < count; i++) {
         Message block = block_at(call, at, i, comm);

@@ -24,9 +24,6 @@ static inline Message *shim_data_part(Data *data, size_t index)
 void shim_collective_input(Call *call, Data *data);
 void shim_collective_output(Call *call, Data *data);
 
-/* If this is set, it answers in MPI's place when they ask about a communicator. */
-SHARED int (*shim_collective_inquire)(Call *call);
-
 /* Frees `rest`. */
 void shim_data_free(Data *data);
 

@@ -5,25 +5,15 @@
 #ifndef LIBSHIM_MPI_COMM_H
 #define LIBSHIM_MPI_COMM_H
 
-#include "libshim/mpi/abi.h"
-
-typedef struct {
-    MPI_Comm handle;
-    uint32_t number; /* LOG_COMM_NONE for one that was not seen being made */
-    uint64_t references;
-    bool has_strangers;     /* some members are outside the job */
-    bool has_handler;       /* the program has given it an error handler */
-    MPI_Errhandler handler; /* that one: see errors.h */
-} Comm;
-
-SHARED Comm *shim_recent_comm;
+#include "libshim/mpi/state.h"
 
 Comm *shim_comm_lookup(MPI_Comm handle);
 
 /* Never NULL, even for an invalid handle. */
 static inline Comm *shim_comm(MPI_Comm handle)
 {
-    return LIKELY(shim_recent_comm->handle == handle) ? shim_recent_comm : shim_comm_lookup(handle);
+    return LIKELY(shim_mpi.comms.recent->handle == handle) ? shim_mpi.comms.recent
+                                                           : shim_comm_lookup(handle);
 }
 
 /* NULL if no communicator has this number. */
@@ -40,20 +30,11 @@ static inline void shim_comm_release(Comm *comm)
         shim_comm_destroy(comm);
 }
 
-void shim_comm_add_predefined(void);
+/* Starts tracking a handle under `number`, or under a free number if that is LOG_COMM_NONE. */
+Comm *shim_comm_add(MPI_Comm handle, uint32_t number);
+void shim_comm_forget(MPI_Comm handle);
 
-/* Runs a call that takes hints for a communicator, less any hint that lets messages overtake:
- * message ids rest on their order. The handler of SHAPE_COMM_INFO. */
-int shim_comm_forward(Call *call);
-
-/* Whether a call that makes a communicator, and has succeeded, gave this rank one. */
-bool shim_comm_was_made(Call *call);
-
-/* Starts tracking that communicator under `number`, or under a free number if that is
- * LOG_COMM_NONE, and gives `log` the events that describe it. */
-void shim_comm_adopt(Call *call, uint32_t number, void (*log)(Call *, Event));
-
-/* Runs a call of SHAPE_COMM_FREE. */
-int shim_comm_free(Call *call);
+/* Lets go of the program's error handler, if it has given the communicator one. */
+void shim_comm_drop_handler(Comm *comm);
 
 #endif

@@ -172,7 +172,7 @@ void shim_epoch_note(Call *call, Window *window)
     case CALL_MPI_Win_attach:
     case CALL_MPI_Win_detach:
         if (window->place >= 0)
-            shim_invoke(shim_real[call->id],
+            shim_invoke(shim_binding->real[call->id],
                         (Word[CALL_MAX_ARITY]){WORD(window->twin), a[1], a[2]});
         break;
     default:

@@ -1,7 +1,6 @@
 #include "libshim/mpi/errors.h"
 
 #include "libshim/core/ending.h"
-#include "libshim/mpi/world.h"
 #include "libshim/core/lost_error.h"
 
 /* On MPICH, a communicator that was never given a handler uses that of a predefined one. */
@@ -10,8 +9,6 @@ static const bool handlers_fall_back = false;
 #else
 static const bool handlers_fall_back = true;
 #endif
-
-static MPI_Errhandler stand_in;
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static void on_error(MPI_Comm *comm, int *code, ...)
@@ -26,14 +23,7 @@ static void on_error(MPI_Comm *comm, int *code, ...)
 
 void shim_errors_open(void)
 {
-    REAL(MPI_Comm_create_errhandler)(on_error, &stand_in);
-}
-
-void shim_errors_drop(Comm *comm)
-{
-    if (comm->has_handler)
-        REAL(MPI_Errhandler_free)(&comm->handler);
-    comm->has_handler = false;
+    REAL(MPI_Comm_create_errhandler)(on_error, &shim_mpi.errors.proxy);
 }
 
 /* Makes a harmless mistake, to see what MPI then returns. */
@@ -49,12 +39,11 @@ static void try_stand_in(MPI_Comm comm)
 
 static void install(const Comm *comm)
 {
-    static bool is_tried;
     if (comm->has_handler && comm->handler == MPI_ERRORS_RETURN)
         return;
-    REAL(MPI_Comm_set_errhandler)(comm->handle, stand_in);
-    if (!is_tried && shim_thread.call) {
-        is_tried = true;
+    REAL(MPI_Comm_set_errhandler)(comm->handle, shim_mpi.errors.proxy);
+    if (!shim_mpi.errors.is_tried && shim_thread.call) {
+        shim_mpi.errors.is_tried = true;
         try_stand_in(comm->handle);
     }
 }
@@ -62,7 +51,7 @@ static void install(const Comm *comm)
 /* Takes over the handler that MPI has for the communicator now. */
 static void take_over(Comm *comm)
 {
-    shim_errors_drop(comm);
+    shim_comm_drop_handler(comm);
     REAL(MPI_Comm_get_errhandler)(comm->handle, &comm->handler);
     comm->has_handler = true;
     install(comm);
@@ -97,7 +86,7 @@ void shim_errors_adopt_predefined(Comm *comm)
 
 void shim_errors_adopt(Comm *comm, Comm *parent, bool ready)
 {
-    if (parent && (!ready || has_real(comm, stand_in))) {
+    if (parent && (!ready || has_real(comm, shim_mpi.errors.proxy))) {
         comm->has_handler = parent->has_handler;
         if (parent->has_handler)
             comm->handler = reference_to_handler(parent);
@@ -119,7 +108,7 @@ int shim_errors_get(Call *call)
 {
     int result = shim_forward(call);
     MPI_Errhandler *handler = shim_pointer(call->args[1]);
-    if (result == MPI_SUCCESS && *handler == stand_in) {
+    if (result == MPI_SUCCESS && *handler == shim_mpi.errors.proxy) {
         Comm comm = *shim_comm(HANDLE(MPI_Comm, call->args[0]));
         comm.handle = HANDLE(MPI_Comm, call->args[0]);
         REAL(MPI_Errhandler_free)(handler);
@@ -148,23 +137,19 @@ static void note_fatal(const Raised *raised)
     int class = shim_error_class(raised->code);
     if (raised->call != CALL_NONE) {
         REAL(MPI_Error_string)(class, text, &length);
-        base_remark("rank %d: %s failed: %s", shim_world.rank, format_call_name(raised->call),
+        base_remark("rank %d: %s failed: %s", shim_mpi.world.rank, format_call_name(raised->call),
                     text);
     }
     REAL(MPI_Error_string)(raised->code, text, &length);
     shim_ending_note(ENDING_MPI_ERROR, class, text);
 }
 
-/* The communicator that has the program's own handler just now, if `is_exposed`. */
-static MPI_Comm exposed;
-static bool is_exposed;
-
 /* The handler may have freed the communicator, or given it another handler. */
 static void cover(void)
 {
-    if (is_exposed && shim_comm(exposed)->number != LOG_COMM_NONE)
-        install(shim_comm(exposed));
-    is_exposed = false;
+    if (shim_mpi.errors.is_exposed && shim_comm(shim_mpi.errors.exposed)->number != LOG_COMM_NONE)
+        install(shim_comm(shim_mpi.errors.exposed));
+    shim_mpi.errors.is_exposed = false;
     shim_dispatch_defer(NULL);
 }
 
@@ -184,8 +169,8 @@ void shim_errors_raise(void)
     shim_lock();
     cover();
     REAL(MPI_Comm_set_errhandler)(comm.handle, comm.handler);
-    exposed = comm.handle;
-    is_exposed = true;
+    shim_mpi.errors.exposed = comm.handle;
+    shim_mpi.errors.is_exposed = true;
     shim_dispatch_defer(cover);
     if (!was_locked)
         shim_unlock();
@@ -206,5 +191,5 @@ Event shim_errors_event(const Call *call, int code)
                    .call = call->id,
                    .comm = raised->pending ? shim_comm(HANDLE(MPI_Comm, raised->comm))->number : 0,
                    .index = shim_error_class(code),
-                   .bytes = (int64_t)shim_status->folded};
+                   .bytes = (int64_t)shim.status->folded};
 }

@@ -16,7 +16,6 @@ void shim_errors_adopt_predefined(Comm *comm);
 
 /* `parent` may be NULL. A communicator that is not `ready` is not touched. */
 void shim_errors_adopt(Comm *comm, Comm *parent, bool ready);
-void shim_errors_drop(Comm *comm);
 
 /* The handlers of SHAPE_ERRHANDLER_SET and SHAPE_ERRHANDLER_GET. */
 int shim_errors_set(Call *call);

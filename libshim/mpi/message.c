@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-PlainType shim_plain_types[64];
-
 Word *shim_message_pair(Call *call, Message *out, Message *in)
 {
     Word *comm = shim_call_arg(call, 'c');

@@ -44,21 +44,14 @@ static inline Need shim_event_need(const Event *event, NeedKind kind)
     return (Need){(uint16_t)kind, event->call, event->comm, event->peer, event->tag};
 }
 
-/* A predefined datatype without gaps never changes, so its size can be kept. */
-typedef struct {
-    MPI_Datatype type;
-    int32_t size; /* 0 for any other datatype */
-} PlainType;
-
-SHARED PlainType shim_plain_types[64];
-
 void shim_type_learn(MPI_Datatype type, PlainType *entry);
 int64_t shim_type_ask_size(MPI_Datatype type);
 
 /* The size of a datatype whose items are consecutive bytes, or else 0. */
 static inline int64_t shim_type_plain_size(MPI_Datatype type)
 {
-    PlainType *entry = &shim_plain_types[shim_handle_hash(WORD(type)) % COUNT_OF(shim_plain_types)];
+    PlainType *entry =
+        &shim_mpi.plain_types[shim_handle_hash(WORD(type)) % COUNT_OF(shim_mpi.plain_types)];
     if (UNLIKELY(entry->type != type))
         shim_type_learn(type, entry);
     return entry->size;
@@ -95,7 +88,7 @@ uint32_t shim_message_checksum(const Message *message);
 HOT int shim_message_start(CallId mode, const Message *message, MPI_Request *request)
 {
     int (*start)(void *, int64_t, MPI_Datatype, int, int, MPI_Comm, MPI_Request *) =
-        shim_real[mode + (message->count != (int)message->count)];
+        shim_binding->real[mode + (message->count != (int)message->count)];
     return start(message->buffer, message->count, message->type, message->peer, message->tag,
                  message->comm, request);
 }

@@ -5,22 +5,17 @@
 
 enum { SMALL = 256, SMALL_SPARES = 1024, MAX_LARGE_SPARE = 32 << 20, MPI_OVERHEAD = 1024 };
 
-static Parcel *small_spares, *large_spare;
-static size_t small_spare_count;
-
-static Parcel *first, *last;
-static size_t backlog_size;
-
 static Parcel *take_parcel(size_t size)
 {
-    Parcel *parcel = small_spares;
+    Parcel *parcel = shim_mpi.sends.small_spares;
     if (size <= SMALL && parcel) {
-        small_spares = parcel->next;
-        small_spare_count--;
-    } else if (size > SMALL && large_spare && large_spare->capacity >= size &&
-               large_spare->capacity / 4 <= size) {
-        parcel = large_spare;
-        large_spare = NULL;
+        shim_mpi.sends.small_spares = parcel->next;
+        shim_mpi.sends.small_spare_count--;
+    } else if (size > SMALL && shim_mpi.sends.large_spare &&
+               shim_mpi.sends.large_spare->capacity >= size &&
+               shim_mpi.sends.large_spare->capacity / 4 <= size) {
+        parcel = shim_mpi.sends.large_spare;
+        shim_mpi.sends.large_spare = NULL;
     } else {
         size = MAX(size, SMALL);
         parcel = base_resize(NULL, 1, sizeof *parcel + size);
@@ -31,13 +26,13 @@ static Parcel *take_parcel(size_t size)
 
 void shim_outbox_recycle(Parcel *parcel)
 {
-    if (parcel->capacity == SMALL && small_spare_count < SMALL_SPARES) {
-        parcel->next = small_spares;
-        small_spares = parcel;
-        small_spare_count++;
+    if (parcel->capacity == SMALL && shim_mpi.sends.small_spare_count < SMALL_SPARES) {
+        parcel->next = shim_mpi.sends.small_spares;
+        shim_mpi.sends.small_spares = parcel;
+        shim_mpi.sends.small_spare_count++;
     } else if (parcel->capacity > SMALL && parcel->capacity <= MAX_LARGE_SPARE) {
-        free(large_spare);
-        large_spare = parcel;
+        free(shim_mpi.sends.large_spare);
+        shim_mpi.sends.large_spare = parcel;
     } else {
         free(parcel);
     }
@@ -74,23 +69,23 @@ int shim_outbox_send(const Message *message, unsigned manner, Parcel **parcel)
 static void push(Parcel *parcel)
 {
     parcel->next = NULL;
-    *(first ? &last->next : &first) = parcel;
-    last = parcel;
-    backlog_size += parcel->capacity + MPI_OVERHEAD;
+    *(shim_mpi.sends.first ? &shim_mpi.sends.last->next : &shim_mpi.sends.first) = parcel;
+    shim_mpi.sends.last = parcel;
+    shim_mpi.sends.backlog_size += parcel->capacity + MPI_OVERHEAD;
 }
 
 static Parcel *pop(void)
 {
-    Parcel *parcel = first;
-    first = parcel->next;
-    backlog_size -= parcel->capacity + MPI_OVERHEAD;
+    Parcel *parcel = shim_mpi.sends.first;
+    shim_mpi.sends.first = parcel->next;
+    shim_mpi.sends.backlog_size -= parcel->capacity + MPI_OVERHEAD;
     return parcel;
 }
 
 /* One that has not completed goes to the back, so it cannot hide the others for good. */
 size_t shim_outbox_tidy(void)
 {
-    for (int done = true; first && done;) {
+    for (int done = true; shim_mpi.sends.first && done;) {
         Parcel *parcel = pop();
         REAL(MPI_Test)(&parcel->request, &done, MPI_STATUS_IGNORE);
         if (done)
@@ -98,7 +93,7 @@ size_t shim_outbox_tidy(void)
         else
             push(parcel);
     }
-    return backlog_size;
+    return shim_mpi.sends.backlog_size;
 }
 
 void shim_outbox_abandon(Parcel *parcel)
@@ -110,11 +105,10 @@ void shim_outbox_abandon(Parcel *parcel)
 /* MPI may read a freed send's data until Finalize returns, so the parcels stay. */
 void shim_outbox_close(void)
 {
-    static Parcel *kept;
     while (shim_outbox_tidy() > 0) {
         Parcel *parcel = pop();
         REAL(MPI_Request_free)(&parcel->request);
-        parcel->next = kept;
-        kept = parcel;
+        parcel->next = shim_mpi.sends.kept;
+        shim_mpi.sends.kept = parcel;
     }
 }

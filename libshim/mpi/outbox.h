@@ -4,8 +4,6 @@
 
 #include "libshim/mpi/message.h"
 
-typedef struct Parcel Parcel;
-
 struct Parcel {
     MPI_Request request;
     bool synchronous;
@@ -28,7 +26,8 @@ int shim_outbox_send(const Message *message, unsigned manner, Parcel **parcel);
 /* The manner for the send of a call of SHAPE_SENDRECV, if its buffer cannot be borrowed; or 0. */
 static inline unsigned shim_outbox_manner(const Call *call, const Message *out, const Message *in)
 {
-    return shim_traits[call->id] & TRAIT_REQUEST || in->buffer == out->buffer ? SEND_COPIED : 0;
+    return shim_binding->traits[call->id] & TRAIT_REQUEST || in->buffer == out->buffer ? SEND_COPIED
+                                                                                       : 0;
 }
 
 /* For a parcel whose send has completed. */

@@ -1,8 +1,10 @@
 #include "libshim/mpi/plain.h"
 
-#include "libshim/mpi/request.h"
+#include "libshim/mpi/hint.h"
+#include "libshim/mpi/message.h"
 #include "libshim/mpi/world.h"
 #include "libshim/mpi/progress.h"
+#include "libshim/mpi/comm_calls.h"
 
 /* Only from arguments that mean something on every rank: MPI lets the others be anything. */
 static int64_t bytes_of(Call *call, const char *roles, int32_t root)
@@ -83,11 +85,11 @@ int shim_plain_run(Call *call, const Event *event)
     default:
         result = shim_forward_unlocked(call);
     }
-    if (result == MPI_SUCCESS && shim_traits[call->id] & TRAIT_REQUEST) {
+    if (result == MPI_SUCCESS && shim_binding->traits[call->id] & TRAIT_REQUEST) {
         MPI_Request handle = shim_plain_request(call);
         *shim_request_hint(handle) = (NeedHint){handle, need};
         /* Only a collective one holds up others, and MPICH cannot bear to test the rest twice. */
-        if (shim_traits[call->id] & TRAIT_FILE_ALL)
+        if (shim_binding->traits[call->id] & TRAIT_FILE_ALL)
             shim_progress_add(handle);
     }
     return result;

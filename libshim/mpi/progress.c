@@ -1,26 +1,17 @@
 #include "libshim/mpi/progress.h"
 
-/* A generalized request that never completes: testing it makes progress and nothing else. */
-static MPI_Request idler;
-static bool has_idler;
-
-/* The requests that were added, and room for the idler, which keeps MPI_Testall from freeing any.
- */
-static MPI_Request *tested;
-static size_t tested_capacity;
-size_t shim_progress_count;
-
 void shim_progress_add(MPI_Request handle)
 {
-    tested = base_reserve(tested, &tested_capacity, shim_progress_count + 2, sizeof(MPI_Request));
-    tested[shim_progress_count++] = handle;
+    shim_mpi.progress.tested = base_reserve(shim_mpi.progress.tested, &shim_mpi.progress.capacity,
+                                            shim_mpi.progress.count + 2, sizeof(MPI_Request));
+    shim_mpi.progress.tested[shim_mpi.progress.count++] = handle;
 }
 
 void shim_progress_remove_slowly(MPI_Request handle)
 {
-    for (size_t i = 0; i < shim_progress_count; i++) {
-        if (tested[i] == handle) {
-            tested[i] = tested[--shim_progress_count];
+    for (size_t i = 0; i < shim_mpi.progress.count; i++) {
+        if (shim_mpi.progress.tested[i] == handle) {
+            shim_mpi.progress.tested[i] = shim_mpi.progress.tested[--shim_mpi.progress.count];
             return;
         }
     }
@@ -54,25 +45,25 @@ MPI_Request shim_progress_make_idler(void)
 
 void shim_progress(void)
 {
-    if (!has_idler)
-        idler = shim_progress_make_idler();
-    has_idler = true;
+    if (!shim_mpi.progress.has_idler)
+        shim_mpi.progress.idler = shim_progress_make_idler();
+    shim_mpi.progress.has_idler = true;
     int done;
-    if (!shim_progress_count) {
-        REAL(MPI_Test)(&idler, &done, MPI_STATUS_IGNORE);
+    if (!shim_mpi.progress.count) {
+        REAL(MPI_Test)(&shim_mpi.progress.idler, &done, MPI_STATUS_IGNORE);
         return;
     }
-    tested[shim_progress_count] = idler;
-    REAL_WORDS(MPI_Testall, shim_progress_count + 1, (Word)tested, (Word)&done,
-               (Word)MPI_STATUSES_IGNORE);
+    shim_mpi.progress.tested[shim_mpi.progress.count] = shim_mpi.progress.idler;
+    REAL_WORDS(MPI_Testall, shim_mpi.progress.count + 1, (Word)shim_mpi.progress.tested,
+               (Word)&done, (Word)MPI_STATUSES_IGNORE);
 }
 
 void shim_progress_close(void)
 {
-    if (has_idler) {
-        REAL(MPI_Grequest_complete)(idler);
-        REAL(MPI_Request_free)(&idler);
+    if (shim_mpi.progress.has_idler) {
+        REAL(MPI_Grequest_complete)(shim_mpi.progress.idler);
+        REAL(MPI_Request_free)(&shim_mpi.progress.idler);
     }
-    has_idler = false;
-    shim_progress_count = 0;
+    shim_mpi.progress.has_idler = false;
+    shim_mpi.progress.count = 0;
 }

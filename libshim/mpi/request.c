@@ -5,26 +5,21 @@
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/result.h"
 
-static Request *first_buckets[256];
-
-RequestTable shim_requests = {.buckets = first_buckets, .mask = COUNT_OF(first_buckets) - 1};
-NeedHint shim_need_hints[1024];
-
 void shim_request_grow(size_t size)
 {
-    RequestTable old = shim_requests;
-    shim_requests.spares = base_alloc(1, size);
-    if (++shim_requests.count <= old.mask / 2)
+    RequestTable old = shim_mpi.requests;
+    shim_mpi.requests.spares = base_alloc(1, size);
+    if (++shim_mpi.requests.count <= old.mask / 2)
         return;
-    shim_requests.mask = 2 * old.mask + 1;
-    shim_requests.buckets = base_alloc(shim_requests.mask + 1, sizeof(Request *));
+    shim_mpi.requests.mask = 2 * old.mask + 1;
+    shim_mpi.requests.buckets = base_alloc(shim_mpi.requests.mask + 1, sizeof(Request *));
     for (size_t i = 0; i <= old.mask; i++) {
         for (Request *request = old.buckets[i], *next; request; request = next) {
             next = request->next;
             shim_request_insert(request);
         }
     }
-    if (old.buckets != first_buckets)
+    if (old.buckets != shim_mpi.first_buckets)
         free(old.buckets);
 }
 

@@ -7,9 +7,8 @@
 #ifndef LIBSHIM_MPI_REQUEST_H
 #define LIBSHIM_MPI_REQUEST_H
 
+#include "libshim/mpi/hint.h"
 #include "libshim/mpi/message.h"
-
-typedef struct Request Request;
 
 /* The first member of each side's own structure. */
 struct Request {
@@ -21,18 +20,11 @@ struct Request {
     Message message; /* of a persistent send or receive; it holds on to the datatype */
 };
 
-typedef struct {
-    Request **buckets;
-    size_t mask, count;
-    Request *spares;
-} RequestTable;
-
-SHARED RequestTable shim_requests;
-
 /* The link that leads to the request with this handle, or the NULL one at its bucket's end. */
 HOT Request **shim_request_link(MPI_Request handle)
 {
-    Request **link = &shim_requests.buckets[shim_handle_hash(WORD(handle)) & shim_requests.mask];
+    Request **link =
+        &shim_mpi.requests.buckets[shim_handle_hash(WORD(handle)) & shim_mpi.requests.mask];
     while (*link && UNLIKELY((*link)->handle != handle))
         link = &(*link)->next;
     return link;
@@ -47,7 +39,8 @@ HOT void *shim_request(MPI_Request handle)
 HOT void shim_request_insert(Request *request)
 {
     Request **bucket =
-        &shim_requests.buckets[shim_handle_hash(WORD(request->handle)) & shim_requests.mask];
+        &shim_mpi.requests
+             .buckets[shim_handle_hash(WORD(request->handle)) & shim_mpi.requests.mask];
     request->next = *bucket;
     *bucket = request;
 }
@@ -64,10 +57,10 @@ static inline bool shim_request_is_active(MPI_Request handle, const Request *req
  * are left unset. */
 HOT void *shim_request_track(MPI_Request handle, Comm *comm, Need need, size_t size)
 {
-    if (UNLIKELY(!shim_requests.spares))
+    if (UNLIKELY(!shim_mpi.requests.spares))
         shim_request_grow(size);
-    Request *request = shim_requests.spares;
-    shim_requests.spares = request->next;
+    Request *request = shim_mpi.requests.spares;
+    shim_mpi.requests.spares = request->next;
     request->handle = handle;
     request->persistent = false;
     request->active = true;
@@ -90,8 +83,8 @@ HOT void shim_request_forget(Request *request)
     if (UNLIKELY(request->persistent))
         shim_request_drop_persistent(request);
     shim_comm_release(request->comm);
-    request->next = shim_requests.spares;
-    shim_requests.spares = request;
+    request->next = shim_mpi.requests.spares;
+    shim_mpi.requests.spares = request;
 }
 
 /* The program has seen it complete. */
@@ -107,19 +100,6 @@ int shim_request_start(MPI_Request *handle, Request *request);
 
 /* The EVENT_POST, EVENT_SEND or EVENT_CALL for starting a request, which may be NULL. */
 Event shim_request_start_event(const Call *call, const Request *request);
-
-/* What the latest untracked requests wait for, kept only to explain a hang. */
-typedef struct {
-    MPI_Request handle;
-    Need need;
-} NeedHint;
-
-SHARED NeedHint shim_need_hints[1024];
-
-static inline NeedHint *shim_request_hint(MPI_Request handle)
-{
-    return &shim_need_hints[shim_handle_hash(WORD(handle)) % COUNT_OF(shim_need_hints)];
-}
 
 Need shim_request_need(MPI_Request handle);
 

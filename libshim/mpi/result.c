@@ -20,15 +20,7 @@ struct Result {
     Result *next_due;
 };
 
-ResultSide shim_result_side;
-Map shim_results;
 _Thread_local Result *shim_results_due;
-
-static struct {
-    Span span;
-    uint32_t sum;
-    uint64_t total;
-} running;
 
 static Event event_of(const Call *call, ResultKind kind)
 {
@@ -38,8 +30,8 @@ static Event event_of(const Call *call, ResultKind kind)
 static void check(Call *call, ResultKind kind, Data *data, CallId operation, bool can_vary)
 {
     if (data->count)
-        shim_result_side.checksum(call, event_of(call, kind), shim_bits_checksum(0, data),
-                                  &(Span){can_vary, 1, operation, shim_status->calls});
+        shim_mpi.results.side.checksum(call, event_of(call, kind), shim_bits_checksum(0, data),
+                                       &(Span){can_vary, 1, operation, shim.status->calls});
 }
 
 static void keep(Call *call, const Message *part)
@@ -51,7 +43,7 @@ static void keep(Call *call, const Message *part)
     event.flags = FLAG_BLOB;
     for (int64_t at = 0, size = shim_message_bytes(part); at < size; at += event.bytes) {
         event.bytes = MIN(size - at, MODEL_MAX_BLOB);
-        shim_result_side.piece(call, event, bytes + at);
+        shim_mpi.results.side.piece(call, event, bytes + at);
     }
     shim_bits_close(part, bytes, true);
 }
@@ -64,28 +56,29 @@ static bool may_fold(void)
 
 static void fold(Call *call, Result *result)
 {
-    if (running.span.count++ == 0)
-        running.span = (Span){true, 1, result->operation, shim_status->calls};
-    running.sum = shim_bits_checksum(running.sum, &result->output);
-    uint64_t longest = 1 + running.total++ / GROWTH;
-    if (running.span.count >= MIN(longest, LONGEST_SPAN))
+    if (shim_mpi.results.span.count++ == 0)
+        shim_mpi.results.span = (Span){true, 1, result->operation, shim.status->calls};
+    shim_mpi.results.sum = shim_bits_checksum(shim_mpi.results.sum, &result->output);
+    uint64_t longest = 1 + shim_mpi.results.total++ / GROWTH;
+    if (shim_mpi.results.span.count >= MIN(longest, LONGEST_SPAN))
         shim_result_settle(call);
 }
 
 void shim_result_settle(Call *call)
 {
-    if (running.span.count == 0 || !may_fold())
+    if (shim_mpi.results.span.count == 0 || !may_fold())
         return;
-    shim_result_side.checksum(call, event_of(call, RESULT_RUNNING), running.sum, &running.span);
-    running.span.count = 0;
-    running.sum = 0;
+    shim_mpi.results.side.checksum(call, event_of(call, RESULT_RUNNING), shim_mpi.results.sum,
+                                   &shim_mpi.results.span);
+    shim_mpi.results.span.count = 0;
+    shim_mpi.results.sum = 0;
 }
 
 static void deliver(Call *call, Result *result)
 {
-    if (result->can_vary && shim_result_side.keeps)
+    if (result->can_vary && shim_mpi.results.side.keeps)
         keep(call, &result->output.first);
-    else if (shim_result_side.verify || !may_fold())
+    else if (shim_mpi.results.side.verify || !may_fold())
         check(call, RESULT_OUTPUT, &result->output, result->operation, result->can_vary);
     else
         fold(call, result);
@@ -93,7 +86,8 @@ static void deliver(Call *call, Result *result)
 
 void shim_result_begin(Call *call)
 {
-    if (LIKELY(!shim_result_side.verify) || format_call_info(call->id)->shape != SHAPE_COLLECTIVE)
+    if (LIKELY(!shim_mpi.results.side.verify) ||
+        format_call_info(call->id)->shape != SHAPE_COLLECTIVE)
         return;
     Data input;
     shim_collective_input(call, &input);
@@ -119,7 +113,7 @@ static void destroy(Result *result)
 
 void shim_result_freed(MPI_Request handle)
 {
-    Result *result = base_map_remove(&shim_results, WORD(handle), 0);
+    Result *result = base_map_remove(&shim_mpi.results.by_request, WORD(handle), 0);
     if (result)
         destroy(result);
 }
@@ -138,7 +132,7 @@ static bool is_alone(Call *call)
 static void track(Call *call, Result *result)
 {
     result->persistent = format_call_info(call->id)->shape == SHAPE_PERSISTENT;
-    if (result->persistent && shim_result_side.verify)
+    if (result->persistent && shim_mpi.results.side.verify)
         shim_collective_input(call, &result->input);
     if (!result->input.count && !result->output.count)
         return;
@@ -147,7 +141,7 @@ static void track(Call *call, Result *result)
     each_type(result, shim_message_hold_type);
     Result *kept = base_alloc(1, sizeof *kept);
     *kept = *result;
-    base_map_put(&shim_results, WORD(handle), 0)->pointer = kept;
+    base_map_put(&shim_mpi.results.by_request, WORD(handle), 0)->pointer = kept;
 }
 
 void shim_result_end(Call *call)
@@ -156,8 +150,8 @@ void shim_result_end(Call *call)
     const Word *operation = shim_call_arg(call, 'o');
     bool can_vary = operation && shim_bits_can_vary(HANDLE(MPI_Op, operation[0]),
                                                     HANDLE(MPI_Datatype, operation[-1]));
-    bool has_request = shim_traits[call->id] & TRAIT_REQUEST;
-    if ((!can_vary && !shim_result_side.verify) || (has_request && is_alone(call)))
+    bool has_request = shim_binding->traits[call->id] & TRAIT_REQUEST;
+    if ((!can_vary && !shim_mpi.results.side.verify) || (has_request && is_alone(call)))
         return;
     Result result = {.operation = call->id, .can_vary = can_vary};
     shim_collective_output(call, &result.output);
@@ -172,26 +166,26 @@ void shim_result_end(Call *call)
 /* With MPI_IN_PLACE, the input is gone once the operation has started. */
 void shim_result_prepare(MPI_Request handle)
 {
-    Result *result = base_map_get(&shim_results, WORD(handle), 0);
+    Result *result = base_map_get(&shim_mpi.results.by_request, WORD(handle), 0);
     if (result)
         result->input_sum = shim_bits_checksum(0, &result->input);
 }
 
 void shim_result_started(Call *call, MPI_Request handle)
 {
-    const Result *result = base_map_get(&shim_results, WORD(handle), 0);
+    const Result *result = base_map_get(&shim_mpi.results.by_request, WORD(handle), 0);
     if (result && result->input.count)
-        shim_result_side.checksum(call, event_of(call, RESULT_INPUT), result->input_sum,
-                                  &(Span){false, 1, result->operation, shim_status->calls});
+        shim_mpi.results.side.checksum(call, event_of(call, RESULT_INPUT), result->input_sum,
+                                       &(Span){false, 1, result->operation, shim.status->calls});
 }
 
 void shim_result_make_due(MPI_Request handle, bool peeks)
 {
-    Result *result = base_map_get(&shim_results, WORD(handle), 0);
+    Result *result = base_map_get(&shim_mpi.results.by_request, WORD(handle), 0);
     if (!result)
         return;
     if (!peeks && !result->persistent)
-        base_map_remove(&shim_results, WORD(handle), 0);
+        base_map_remove(&shim_mpi.results.by_request, WORD(handle), 0);
     result->is_new = !result->peeked;
     result->peeked = peeks;
     result->next_due = shim_results_due;

@@ -9,28 +9,7 @@
 
 #include "libshim/mpi/bits.h"
 
-/* What a checksum covers. */
-typedef struct {
-    bool can_vary;       /* results that depend on MPI's algorithm */
-    uint64_t count;      /* how many */
-    CallId operation;    /* the call that began the first */
-    uint64_t first_call; /* the number of the call that gave the first */
-} Span;
-
-typedef struct {
-    bool verify; /* all data gets a checksum */
-    bool keeps;  /* results that can vary are kept whole */
-    void (*checksum)(Call *call, Event event, uint32_t sum, const Span *span);
-    void (*piece)(Call *call, Event event, uint8_t *bytes);
-} ResultSide;
-
-/* A side sets this before its first call. */
-SHARED ResultSide shim_result_side;
-
 typedef struct Result Result;
-
-/* By request handle. */
-SHARED Map shim_results;
 
 /* Those whose requests this thread's call has found complete. */
 SHARED _Thread_local Result *shim_results_due;
@@ -50,7 +29,7 @@ void shim_result_deliver_due(Call *call);
 /* For each request that a wait or test completes, */
 static inline void shim_result_notice(MPI_Request handle, bool peeks)
 {
-    if (UNLIKELY(shim_results.count))
+    if (UNLIKELY(shim_mpi.results.by_request.count))
         shim_result_make_due(handle, peeks);
 }
 

@@ -7,26 +7,24 @@
 
 /* Its MPI_T_init_thread loads every component there is, which takes a quarter of a second, and
  * changes what MPI_Query_thread says. MPI_Init has registered the components in use, and the other
- * MPI_T functions ask only that this count of users is not 0. */
-static _Atomic uint32_t *users;
-
+ * MPI_T functions ask only that its count of users is not 0. */
 bool shim_settings_enter(void)
 {
-    if (!users)
-        users = shim_bind_symbol("ompi_mpit_init_count");
-    if (users)
-        ++*users;
-    return users;
+    if (!shim_mpi.settings.users)
+        shim_mpi.settings.users = shim_bind_symbol("ompi_mpit_init_count");
+    if (shim_mpi.settings.users)
+        ++*shim_mpi.settings.users;
+    return shim_mpi.settings.users;
 }
 
 void shim_settings_leave(void)
 {
-    --*users;
+    --*shim_mpi.settings.users;
 }
 
 bool shim_settings_has_strays(void)
 {
-    return *users > 1;
+    return *shim_mpi.settings.users > 1;
 }
 
 #else
@@ -34,11 +32,11 @@ bool shim_settings_has_strays(void)
 /* Its last MPI_T_finalize drops the variables for good, so that the program would find none. */
 bool shim_settings_enter(void)
 {
-    static bool entered;
     int provided;
-    if (!entered && REAL(MPI_T_init_thread))
-        entered = REAL(MPI_T_init_thread)(MPI_THREAD_MULTIPLE, &provided) == MPI_SUCCESS;
-    return entered;
+    if (!shim_mpi.settings.entered && REAL(MPI_T_init_thread))
+        shim_mpi.settings.entered =
+            REAL(MPI_T_init_thread)(MPI_THREAD_MULTIPLE, &provided) == MPI_SUCCESS;
+    return shim_mpi.settings.entered;
 }
 
 void shim_settings_leave(void)

@@ -4,7 +4,7 @@
 #define LIBSHIM_MPI_SETTINGS_H
 
 #include "libformat/meta.h"
-#include "libshim/mpi/abi.h"
+#include "libshim/mpi/state.h"
 
 /* Adds a key "cvar" with the value NAME=VALUE for each control variable that can change results. */
 void shim_settings_add_variables(Meta *meta);

@@ -3,22 +3,17 @@
 #include <stdlib.h>
 
 #include "libbase/map.h"
-#include "libshim/mpi/world.h"
 
 /* An MPI has room for only so many windows, and most of it must be left to the program. */
 enum { MOST_FOR_A_TWIN = 128, MOST_FOR_A_SHADOW = 256 };
-
-static Map by_handle;
-static Map shadows; /* by Comm: those that later windows may share */
-static int own_windows;
 
 Window *shim_window_of(Call *call)
 {
     const Word *argument = shim_call_arg(call, 'w');
     if (argument)
-        return base_map_get(&by_handle, WORD(HANDLE(MPI_Win, *argument)), 0);
+        return base_map_get(&shim_mpi.windows.by_handle, WORD(HANDLE(MPI_Win, *argument)), 0);
     const MPI_Win *handle = shim_pointer(*shim_call_arg(call, 'W'));
-    return handle ? base_map_get(&by_handle, WORD(*handle), 0) : NULL;
+    return handle ? base_map_get(&shim_mpi.windows.by_handle, WORD(*handle), 0) : NULL;
 }
 
 static void *attribute(const Window *window, int key)
@@ -50,7 +45,7 @@ static void add_twin(Window *window, MPI_Comm comm)
         REAL(MPI_Win_lock_all)(MPI_MODE_NOCHECK, window->twin);
     }
     shim_lock();
-    own_windows += made;
+    shim_mpi.windows.own += made;
     if (made)
         window->place = place;
     else
@@ -61,27 +56,27 @@ static void add_twin(Window *window, MPI_Comm comm)
  * separate memory model, a twin would have a copy of the memory to itself. */
 static void add_own_windows(Window *window, MPI_Comm comm)
 {
-    static int64_t made;
     enum { NAME, OWN, PRIVATE, SEPARATE, FACTS };
-    int64_t facts[FACTS] = {[NAME] = made++ * shim_world.size + shim_world.rank,
-                            [OWN] = own_windows,
-                            [PRIVATE] = shim_threaded,
-                            [SEPARATE] =
-                                *(int *)attribute(window, MPI_WIN_MODEL) != MPI_WIN_UNIFIED};
+    int64_t facts[FACTS] = {
+        [NAME] = shim_mpi.windows.made++ * shim_mpi.world.size + shim_mpi.world.rank,
+        [OWN] = shim_mpi.windows.own,
+        [PRIVATE] = shim_threaded,
+        [SEPARATE] = *(int *)attribute(window, MPI_WIN_MODEL) != MPI_WIN_UNIFIED};
     shim_unlock();
     REAL(MPI_Allreduce)(MPI_IN_PLACE, facts, FACTS, MPI_INT64_T, MPI_MAX, comm);
     shim_lock();
     window->name = facts[NAME];
 
-    Shadow *shadow = facts[PRIVATE] ? NULL : base_map_get(&shadows, (Word)window->comm, 0);
+    Shadow *shadow =
+        facts[PRIVATE] ? NULL : base_map_get(&shim_mpi.windows.shadows, (Word)window->comm, 0);
     if (!shadow && facts[OWN] < MOST_FOR_A_SHADOW)
         shadow = shim_shadow_open(comm, window->size);
     if (!shadow)
         return;
     window->shadow = shadow;
-    own_windows += shadow->users++ == 0;
+    shim_mpi.windows.own += shadow->users++ == 0;
     if (!facts[PRIVATE])
-        base_map_put(&shadows, (Word)window->comm, 0)->pointer = shadow;
+        base_map_put(&shim_mpi.windows.shadows, (Word)window->comm, 0)->pointer = shadow;
     if (facts[OWN] < MOST_FOR_A_TWIN && !facts[SEPARATE])
         add_twin(window, comm);
     shim_unlock();
@@ -107,7 +102,7 @@ void shim_window_adopt(Call *call)
     /* A process outside the job would not join in. */
     if (window->comm->number != LOG_COMM_NONE && !window->comm->has_strangers)
         add_own_windows(window, comm);
-    base_map_put(&by_handle, WORD(window->handle), 0)->pointer = window;
+    base_map_put(&shim_mpi.windows.by_handle, WORD(window->handle), 0)->pointer = window;
 
     /* A window that MPI has refused to mpirr is no error of the program's. */
     shim_thread.raised.pending = false;
@@ -116,8 +111,8 @@ void shim_window_adopt(Call *call)
 void shim_window_drop(Window *window)
 {
     /* Another thread may have been given the handle already. */
-    if (base_map_get(&by_handle, WORD(window->handle), 0) == window)
-        base_map_remove(&by_handle, WORD(window->handle), 0);
+    if (base_map_get(&shim_mpi.windows.by_handle, WORD(window->handle), 0) == window)
+        base_map_remove(&shim_mpi.windows.by_handle, WORD(window->handle), 0);
     Shadow *shadow = window->shadow;
     if (window->place >= 0) {
         shim_unlock();
@@ -125,13 +120,13 @@ void shim_window_drop(Window *window)
         REAL(MPI_Win_free)(&window->twin);
         shim_lock();
         shim_shadow_leave_place(shadow, window->place);
-        own_windows--;
+        shim_mpi.windows.own--;
     }
     if (shadow && --shadow->users == 0) {
-        if (base_map_get(&shadows, (Word)window->comm, 0) == shadow)
-            base_map_remove(&shadows, (Word)window->comm, 0);
+        if (base_map_get(&shim_mpi.windows.shadows, (Word)window->comm, 0) == shadow)
+            base_map_remove(&shim_mpi.windows.shadows, (Word)window->comm, 0);
         shim_shadow_close(shadow);
-        own_windows--;
+        shim_mpi.windows.own--;
     }
     shim_comm_release(window->comm);
     free(window);
@@ -147,8 +142,8 @@ static int copy_nothing(MPI_Comm comm, int key, void *state, void *in, void *out
 static Window *first_by_name(void)
 {
     Window *first = NULL;
-    for (size_t i = 0; i < by_handle.capacity; i++) {
-        Window *window = by_handle.entries[i].pointer;
+    for (size_t i = 0; i < shim_mpi.windows.by_handle.capacity; i++) {
+        Window *window = shim_mpi.windows.by_handle.entries[i].pointer;
         if (window && (!first || window->name < first->name))
             first = window;
     }

@@ -3,13 +3,11 @@
 #include <stdlib.h>
 
 #include "libshim/core/ending.h"
-#include "libshim/mpi/comm.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/outbox.h"
 #include "libshim/mpi/window.h"
 #include "libshim/core/process.h"
-
-World shim_world;
+#include "libshim/mpi/comm_calls.h"
 
 static bool is_spawned(const Call *call)
 {
@@ -21,7 +19,7 @@ static bool is_spawned(const Call *call)
 
 static void find_place(const Call *call)
 {
-    MPI_Group *group = &shim_world.group;
+    MPI_Group *group = &shim_mpi.world.group;
     if (call->id == CALL_MPI_Session_init) {
         /* A session's handle is of the same sort as any other. */
         MPI_Group session = *(MPI_Group *)shim_pointer(call->args[2]);
@@ -29,8 +27,8 @@ static void find_place(const Call *call)
     } else {
         REAL(MPI_Comm_group)(MPI_COMM_WORLD, group);
     }
-    REAL(MPI_Group_rank)(*group, &shim_world.rank);
-    REAL(MPI_Group_size)(*group, &shim_world.size);
+    REAL(MPI_Group_rank)(*group, &shim_mpi.world.rank);
+    REAL(MPI_Group_size)(*group, &shim_mpi.world.size);
 }
 
 /* Each session has a thread level of its own, so any session counts. */
@@ -52,7 +50,7 @@ int shim_world_init(Call *call, void (*start)(void))
     if (result != MPI_SUCCESS || (first && is_spawned(call)))
         return result;
 
-    if (shim_world.users++ == 0) {
+    if (shim_mpi.world.users++ == 0) {
         find_place(call);
         shim_errors_open();
     }
@@ -61,19 +59,19 @@ int shim_world_init(Call *call, void (*start)(void))
         shim_window_open();
     }
     int level = thread_level(call);
-    shim_world.threaded = level == MPI_THREAD_MULTIPLE;
-    shim_serialized = level == MPI_THREAD_SERIALIZED;
+    shim_mpi.world.threaded = level == MPI_THREAD_MULTIPLE;
+    shim.serialized = level == MPI_THREAD_SERIALIZED;
     if (first) {
         start();
-        shim_status->calls = 1;
-        shim_status->threads[0] =
+        shim.status->calls = 1;
+        shim.status->threads[0] =
             (Activity){.call = call->id, .state = ACTIVITY_INSIDE, .thread = shim_thread.name};
         shim_process_mark_descendants();
         shim_ending_watch();
     } else {
-        shim_threaded |= shim_world.threaded;
+        shim_threaded |= shim_mpi.world.threaded;
     }
-    shim_status->finalized = false;
+    shim.status->finalized = false;
     shim_dispatch_enable(true);
     shim_lock();
     return result;
@@ -81,14 +79,14 @@ int shim_world_init(Call *call, void (*start)(void))
 
 int shim_world_finalize(Call *call)
 {
-    bool last = --shim_world.users == 0;
+    bool last = --shim_mpi.world.users == 0;
     if (last)
         shim_outbox_close();
     int result = shim_forward_unlocked(call);
     if (result == MPI_SUCCESS)
-        shim_status->finalized = last;
+        shim.status->finalized = last;
     else
-        shim_world.users++;
+        shim_mpi.world.users++;
     return result;
 }
 

@@ -3,18 +3,9 @@
 #define LIBSHIM_MPI_WORLD_H
 
 #include "libformat/meta.h"
-#include "libshim/mpi/abi.h"
+#include "libshim/mpi/state.h"
 
-typedef struct {
-    int rank, size;
-    int users;       /* MPI_Init and the sessions that have not been finalized */
-    bool threaded;   /* threads may call MPI at once */
-    MPI_Group group; /* of the whole job, while there are users */
-} World;
-
-SHARED World shim_world;
-
-/* Runs a call of SHAPE_INIT. The first time, it calls `start`, which must set shim_status and
+/* Runs a call of SHAPE_INIT. The first time, it calls `start`, which must set shim.status and
  * shim_threaded, and then enables dispatch; unless this process is not one of the job's ranks. */
 int shim_world_init(Call *call, void (*start)(void));
 

@@ -173,7 +173,7 @@ static void bind_wtime(void)
 /* This is no counted call: a loop that only reads the clock is not getting anywhere. */
 static double read_wtime(const void *caller)
 {
-    double (*real)(void) = (double (*)(void))shim_real[CALL_MPI_Wtime];
+    double (*real)(void) = (double (*)(void))shim_binding->real[CALL_MPI_Wtime];
     if (!shim_clock_is_programs(caller))
         return real();
     Reading reading;
@@ -194,6 +194,6 @@ EXPORTED double MPI_Wtime(void);
 double MPI_Wtime(void)
 {
     bind_wtime();
-    double (*tool)(void) = (double (*)(void))shim_tools[CALL_MPI_Wtime];
+    double (*tool)(void) = (double (*)(void))shim_binding->tools[CALL_MPI_Wtime];
     return tool ? tool() : read_wtime(CALLER);
 }

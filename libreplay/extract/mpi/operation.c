@@ -1,24 +1,16 @@
 #include "libreplay/extract/mpi/operation.h"
 
-Map extract_requests;
-
-static Operation **operations;
-static size_t operation_count, operation_capacity;
-static Operation *free_operations;
-
-static Delivery *deliveries;
-static size_t delivery_count, delivery_capacity;
-
 static Operation *take_operation(void)
 {
-    Operation *operation = free_operations;
+    Operation *operation = extract.operations.spare;
     if (operation) {
-        free_operations = operation->next_free;
+        extract.operations.spare = operation->next_free;
         return operation;
     }
-    operations = base_reserve(operations, &operation_capacity, operation_count + 1, sizeof(void *));
-    operation = operations[operation_count] = base_alloc(1, sizeof *operation);
-    operation->number = operation_count++;
+    extract.operations.all = base_reserve(extract.operations.all, &extract.operations.capacity,
+                                          extract.operations.count + 1, sizeof(void *));
+    operation = extract.operations.all[extract.operations.count] = base_alloc(1, sizeof *operation);
+    operation->number = extract.operations.count++;
     return operation;
 }
 
@@ -44,22 +36,23 @@ static void end_operation(Operation *operation)
     extract_memory_release(&operation->sent);
     extract_memory_release(&operation->given);
     operation->in_use = false;
-    operation->next_free = free_operations;
-    free_operations = operation;
+    operation->next_free = extract.operations.spare;
+    extract.operations.spare = operation;
 }
 
 void extract_operation_deliver(Delivery delivery)
 {
-    deliveries = base_reserve(deliveries, &delivery_capacity, delivery_count + 1, sizeof delivery);
-    deliveries[delivery_count++] = delivery;
+    extract.deliveries.all = base_reserve(extract.deliveries.all, &extract.deliveries.capacity,
+                                          extract.deliveries.count + 1, sizeof delivery);
+    extract.deliveries.all[extract.deliveries.count++] = delivery;
 }
 
 static void exchange_delivery(Note *note, Delivery delivery)
 {
     size_t number = extract_size(note, note->reading ? 0 : delivery.operation->number, SIZE_MAX);
-    if (number >= operation_count || !operations[number]->in_use)
+    if (number >= extract.operations.count || !extract.operations.all[number]->in_use)
         extract_fail_corrupt();
-    Operation *operation = operations[number];
+    Operation *operation = extract.operations.all[number];
     size_t room = (size_t)operation->given.bytes;
     size_t offset = extract_size(note, (size_t)delivery.offset, room);
     size_t size = extract_size(note, (size_t)delivery.size, room - offset);
@@ -70,8 +63,8 @@ static void exchange_delivery(Note *note, Delivery delivery)
 
 void extract_operations_exchange(Note *note)
 {
-    size_t count = extract_size(note, delivery_count, SIZE_MAX);
+    size_t count = extract_size(note, extract.deliveries.count, SIZE_MAX);
     for (size_t i = 0; i < count; i++)
-        exchange_delivery(note, note->reading ? (Delivery){0} : deliveries[i]);
-    delivery_count = 0;
+        exchange_delivery(note, note->reading ? (Delivery){0} : extract.deliveries.all[i]);
+    extract.deliveries.count = 0;
 }

@@ -10,8 +10,6 @@
 
 #include "libreplay/extract/mpi/memory.h"
 
-typedef struct Operation Operation;
-
 struct Operation {
     size_t number;
     bool in_use, persistent;
@@ -31,18 +29,15 @@ struct Operation {
     LIST_ENTRY(Operation) link;
 };
 
-typedef struct {
+struct Delivery {
     Operation *operation;
     int64_t offset, size;
     bool is_last; /* the operation ends with it */
-} Delivery;
-
-/* By the request's handle. */
-SHARED Map extract_requests;
+};
 
 static inline Operation *extract_operation_of(MPI_Request request)
 {
-    return base_map_get(&extract_requests, WORD(request), 0);
+    return base_map_get(&extract.requests, WORD(request), 0);
 }
 
 static inline bool extract_is_persistent(Shape shape)

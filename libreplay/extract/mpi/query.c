@@ -5,7 +5,6 @@
 
 #include "libbase/map.h"
 #include "libshim/mpi/collective.h"
-#include "libshim/mpi/world.h"
 
 /* A capture forgets which answers it has stored once there are this many, and may repeat them. */
 enum { MAX_REMEMBERED = 1 << 16, MAX_ANSWER = 1 << 28, UNWRITTEN = INT_MIN };
@@ -17,17 +16,14 @@ typedef struct {
     uint8_t bytes[];
 } Answer;
 
-static Map identities, answers;
-
 static void set_identity(char role, Word handle, uint64_t identity)
 {
-    base_map_put(&identities, handle, (uint64_t)role)->number = identity;
+    base_map_put(&extract.queries.identities, handle, (uint64_t)role)->number = identity;
 }
 
 void extract_identify(char role, Word handle)
 {
-    static uint64_t count;
-    set_identity(role, handle, ++count);
+    set_identity(role, handle, ++extract.queries.last_identity);
 }
 
 /* For a question about a communicator whose answer is one int. */
@@ -41,7 +37,7 @@ static int ask_int(CallId id, Word comm)
 /* The capture asks what any program may come to ask, once a line is added to print it. */
 void extract_query_open(const Call *call)
 {
-    shim_collective_inquire = extract_query;
+    shim_mpi.collectives.inquire = extract_query;
     if (call->id == CALL_MPI_Session_init)
         return;
     extract_identify('c', WORD(MPI_COMM_WORLD));
@@ -56,7 +52,8 @@ static int64_t identity_of(char role, Word argument)
     MPI_Group handle = HANDLE(MPI_Group, argument);
     if (role == 'e' && handle == MPI_GROUP_EMPTY)
         return -1;
-    return (int64_t)(uintptr_t)base_map_get(&identities, WORD(handle), (uint64_t)role);
+    return (int64_t)(uintptr_t)base_map_get(&extract.queries.identities, WORD(handle),
+                                            (uint64_t)role);
 }
 
 /* MPI may give equal groups one handle or several, so a group's identity is its members. */
@@ -67,7 +64,7 @@ static uint64_t hash_members(MPI_Group group)
     int *ranks = base_alloc(2 * (size_t)size, sizeof *ranks);
     for (int i = 0; i < size; i++)
         ranks[i] = i;
-    REAL(MPI_Group_translate_ranks)(group, size, ranks, shim_world.group, ranks + size);
+    REAL(MPI_Group_translate_ranks)(group, size, ranks, shim_mpi.world.group, ranks + size);
     uint64_t hash = base_hash_bytes(ranks + size, (size_t)size * sizeof *ranks);
     free(ranks);
     return hash >> 2 | 1;
@@ -85,7 +82,7 @@ static void exchange_group(Note *note, MPI_Group *group)
     }
     int64_t identity = extract_number(note, note->reading ? 0 : (int64_t)hash_members(*group));
     if (note->reading)
-        REAL(MPI_Group_incl)(shim_world.group, 1, &(int){0}, group);
+        REAL(MPI_Group_incl)(shim_mpi.world.group, 1, &(int){0}, group);
     set_identity('e', WORD(*group), (uint64_t)identity | 1);
 }
 
@@ -234,10 +231,10 @@ static int *attribute_home(int key)
 {
     static const int keys[] = {MPI_TAG_UB,          MPI_HOST,          MPI_IO,
                                MPI_WTIME_IS_GLOBAL, MPI_UNIVERSE_SIZE, MPI_APPNUM};
-    static int values[COUNT_OF(keys)];
+    _Static_assert(COUNT_OF(keys) == PREDEFINED_ATTRIBUTES, "each has a place");
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (keys[i] == key)
-            return &values[i];
+            return &extract.queries.attributes[i];
     return NULL;
 }
 
@@ -267,9 +264,9 @@ static int exchange_answer(Note *answer, Call *call, size_t length)
 
 static void store(const Note *question, uint64_t key, const Note *answer)
 {
-    if (answers.count == MAX_REMEMBERED)
-        base_map_clear(&answers);
-    base_map_put(&answers, key, question->size)->number = 1;
+    if (extract.queries.answers.count == MAX_REMEMBERED)
+        base_map_clear(&extract.queries.answers);
+    base_map_put(&extract.queries.answers, key, question->size)->number = 1;
     const Note *parts[] = {question, answer};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         extract_move_number(LANE_ANSWERS, parts[i]->size);
@@ -290,11 +287,12 @@ static Answer *load_part(void)
 
 void extract_query_load(void)
 {
-    while (format_lane_fill(&extract_tape.readers[LANE_ANSWERS], 1)) {
+    while (format_lane_fill(&extract.readers[LANE_ANSWERS], 1)) {
         Answer *question = load_part();
         Answer *answer = load_part();
-        MapEntry *entry = base_map_put(&answers, base_hash_bytes(question->bytes, question->size),
-                                       question->size);
+        MapEntry *entry =
+            base_map_put(&extract.queries.answers, base_hash_bytes(question->bytes, question->size),
+                         question->size);
         free(entry->pointer);
         entry->pointer = answer;
         free(question);
@@ -303,26 +301,26 @@ void extract_query_load(void)
 
 int extract_query(Call *call)
 {
-    static Note question;
-    static Note answer;
+    Note *question = &extract.queries.question;
+    Note *answer = &extract.queries.answer;
     const Word *attribute = shim_call_arg(call, 'j');
     if (attribute && !attribute_home((int)attribute[-1]))
         return shim_forward(call);
     size_t length = array_length(call);
-    spell_question(&question, call, length);
-    uint64_t key = base_hash_bytes(question.data, question.size);
-    const Answer *known = base_map_get(&answers, key, question.size);
-    if (extract_tape.serving && !known && call->id == CALL_MPI_Error_string)
+    spell_question(question, call, length);
+    uint64_t key = base_hash_bytes(question->data, question->size);
+    const Answer *known = base_map_get(&extract.queries.answers, key, question->size);
+    if (extract.serving && !known && call->id == CALL_MPI_Error_string)
         return shim_forward(call);
-    if (extract_tape.serving && !known)
+    if (extract.serving && !known)
         extract_fail("In the job, the rank never called %s with these arguments.",
                      format_call_name(call->id));
-    answer.size = 0;
-    answer.reading = extract_tape.serving;
-    if (answer.reading)
-        answer.in = (Bytes){known->bytes, known->bytes + known->size, false};
-    int result = exchange_answer(&answer, call, length);
+    answer->size = 0;
+    answer->reading = extract.serving;
+    if (answer->reading)
+        answer->in = (Bytes){known->bytes, known->bytes + known->size, false};
+    int result = exchange_answer(answer, call, length);
     if (!known)
-        store(&question, key, &answer);
+        store(question, key, answer);
     return result;
 }

@@ -6,8 +6,6 @@
 #include "libreplay/extract/mpi/window.h"
 #include "libshim/mpi/completion.h"
 
-static Visit *free_visits;
-
 bool extract_call_defers(Call *call)
 {
     if (!shim_call_arg(call, 'B'))
@@ -106,8 +104,8 @@ static void read_arguments(Visit *visit, const char *roles)
 /* Bad arguments are for the call itself to complain about. */
 void *extract_visit_begin(Call *call, size_t size)
 {
-    Visit *visit = free_visits ? free_visits : base_alloc(1, size);
-    free_visits = visit->outer;
+    Visit *visit = extract.spare_frames ? extract.spare_frames : base_alloc(1, size);
+    extract.spare_frames = visit->outer;
     visit->call = call;
     visit->envelope = (Envelope){{[FIELD_CALL] = call->id}};
     visit->checksum = 0;
@@ -137,8 +135,8 @@ void *extract_visit_begin(Call *call, size_t size)
 
 void extract_visit_free(Visit *visit)
 {
-    visit->outer = free_visits;
-    free_visits = visit;
+    visit->outer = extract.spare_frames;
+    extract.spare_frames = visit;
 }
 
 void extract_envelope(Note *note, uint64_t *thread, Envelope *envelope)

@@ -29,8 +29,6 @@ typedef struct {
 
 typedef enum { MESSAGE_NONE, MESSAGE_FROM_NOBODY, MESSAGE_TAKEN } MessageKind;
 
-typedef struct Visit Visit;
-
 struct Visit {
     Call *call;
     Envelope envelope;

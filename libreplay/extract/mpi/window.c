@@ -8,22 +8,20 @@
 /* Memory is compared by the page, and a page that differs is compared by the grain. */
 enum { PAGE = 4096, GRAIN = 16 };
 
-typedef struct {
+struct Region {
     Word window;
     uint8_t *memory, *copy;
     size_t size;
     bool is_mpis; /* the memory goes with the window */
-} Region;
-
-static Region *regions;
-static size_t region_count, region_capacity;
+};
 
 static void add_region(Word window, Word memory, Word size, bool is_mpis)
 {
     if (!memory || !size)
         return;
-    regions = base_reserve(regions, &region_capacity, region_count + 1, sizeof *regions);
-    regions[region_count++] =
+    extract.regions.all = base_reserve(extract.regions.all, &extract.regions.capacity,
+                                       extract.regions.count + 1, sizeof *extract.regions.all);
+    extract.regions.all[extract.regions.count++] =
         (Region){window, shim_pointer(memory), base_alloc(size, 1), size, is_mpis};
 }
 
@@ -31,14 +29,15 @@ static void add_region(Word window, Word memory, Word size, bool is_mpis)
 static void drop_regions(Word window, const void *memory, bool only_mpis)
 {
     size_t kept = 0;
-    for (const Region *region = regions; region < regions + region_count; region++) {
+    for (const Region *region = extract.regions.all;
+         region < extract.regions.all + extract.regions.count; region++) {
         if (region->window == window && (!memory || region->memory == memory) &&
             (region->is_mpis || !only_mpis))
             free(region->copy);
         else
-            regions[kept++] = *region;
+            extract.regions.all[kept++] = *region;
     }
-    region_count = kept;
+    extract.regions.count = kept;
 }
 
 static bool differs(const Region *region, size_t at, size_t size)
@@ -69,8 +68,7 @@ static void exchange_region(const Region *region)
 {
     for (size_t at = 0, size;; at += size) {
         size_t start = at;
-        size =
-            extract_move_number(LANE_DATA, extract_tape.serving ? 0 : take_change(region, &start));
+        size = extract_move_number(LANE_DATA, extract.serving ? 0 : take_change(region, &start));
         if (size == 0)
             break;
         size_t gap = extract_move_number(LANE_DATA, start - at);
@@ -78,9 +76,9 @@ static void exchange_region(const Region *region)
             extract_fail_corrupt();
         at += gap;
         extract_move(LANE_DATA, region->copy + at, size);
-        extract_tape.totals.received += size;
+        extract.totals.received += size;
     }
-    if (extract_tape.serving)
+    if (extract.serving)
         memcpy(region->memory, region->copy, region->size);
 }
 
@@ -116,10 +114,11 @@ void extract_window_exchange(Call *call, Word window, bool has_news)
         add_window(call);
     else if (call->id == CALL_MPI_Win_attach)
         add_region(window, call->args[1], call->args[2], false);
-    if (region_count == 0)
+    if (extract.regions.count == 0)
         return;
     bool synchronises = window && !shim_call_arg(call, 't');
-    for (const Region *region = regions; region < regions + region_count; region++)
+    for (const Region *region = extract.regions.all;
+         region < extract.regions.all + extract.regions.count; region++)
         if (has_news || (synchronises && region->window == window))
             exchange_region(region);
     if (call->id == CALL_MPI_Win_free || call->id == CALL_MPI_Win_detach)

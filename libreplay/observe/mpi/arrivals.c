@@ -3,13 +3,9 @@
 #include <sys/param.h>
 
 #include "libreplay/mpi/wait.h"
+#include "libreplay/observe/state.h"
 #include "libshim/mpi/completion.h"
 #include "libshim/mpi/plain.h"
-
-typedef LIST_HEAD(, Operation) Operations;
-
-/* Those that a call on their window or file completes, and those whose request has been freed. */
-static Operations awaiting_object, orphans;
 
 /* After an error, a status does not say how much was written. */
 static int64_t size_of(const Memory *given, const MPI_Status *status, bool failed)
@@ -37,7 +33,7 @@ static void complete_request(MPI_Request handle, const MPI_Status *status, bool 
     Operation *operation = extract_operation_of(handle);
     bool is_last = operation && (frees || !operation->persistent);
     if (is_last)
-        base_map_remove(&extract_requests, WORD(handle), 0);
+        base_map_remove(&extract.requests, WORD(handle), 0);
     for (; operation; operation = operation->twin)
         deliver(operation, status, failed, is_last);
 }
@@ -80,7 +76,8 @@ static void collect_completion(Visit *visit, const MPI_Request *before, int resu
 
 static void collect_object(Word object, const Word *target)
 {
-    for (Operation *operation = LIST_FIRST(&awaiting_object), *next; operation; operation = next) {
+    for (Operation *operation = LIST_FIRST(&observing.awaiting_object), *next; operation;
+         operation = next) {
         next = LIST_NEXT(operation, link);
         if (operation->object == object && (!target || (int)*target == operation->target))
             deliver(operation, NULL, false, !operation->has_request);
@@ -96,7 +93,8 @@ static Word object_of(const Visit *visit)
 static void collect_orphans(void)
 {
     Raised raised = shim_thread.raised;
-    for (Operation *operation = LIST_FIRST(&orphans), *next; operation; operation = next) {
+    for (Operation *operation = LIST_FIRST(&observing.orphans), *next; operation;
+         operation = next) {
         next = LIST_NEXT(operation, link);
         MPI_Status status;
         int result;
@@ -114,9 +112,9 @@ static void prepare_free(MPI_Request handle)
     Operation *operation = extract_operation_of(handle);
     ReplayRequest *request = shim_request(handle);
     if (operation && operation->active && request && request->forcing == FORCING_RECEIVE) {
-        base_map_remove(&extract_requests, WORD(handle), 0);
+        base_map_remove(&extract.requests, WORD(handle), 0);
         operation->orphan = request->inner;
-        LIST_INSERT_HEAD(&orphans, operation, link);
+        LIST_INSERT_HEAD(&observing.orphans, operation, link);
         REAL(MPI_Recv_init)(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, shim_comm_any(), &request->inner);
     }
 }
@@ -128,8 +126,8 @@ void replay_arrivals_prepare(Visit *visit)
     if (visit->call->id == CALL_MPI_Request_free && count > 0)
         prepare_free(*requests);
     if (format_call_info(visit->call->id)->shape == SHAPE_FINALIZE)
-        while (!LIST_EMPTY(&orphans))
-            LIST_REMOVE(LIST_FIRST(&orphans), link);
+        while (!LIST_EMPTY(&observing.orphans))
+            LIST_REMOVE(LIST_FIRST(&observing.orphans), link);
 }
 
 static void collect_request_call(Visit *visit, const MPI_Request *before, Shape shape)
@@ -162,17 +160,17 @@ void replay_arrivals_collect(Visit *visit, const MPI_Request *before, int result
     } else if (shape == SHAPE_START || shape == SHAPE_REQUEST_FREE || shape == SHAPE_PARRIVED) {
         if (!failed)
             collect_request_call(visit, before, shape);
-    } else if (!failed && shim_traits[call->id] & TRAIT_ENDS_READS) {
+    } else if (!failed && shim_binding->traits[call->id] & TRAIT_ENDS_READS) {
         collect_object(object_of(visit), shim_call_arg(call, 'p'));
-    } else if (!extract_call_defers(call) && !(shim_traits[call->id] & TRAIT_REQUEST) &&
+    } else if (!extract_call_defers(call) && !(shim_binding->traits[call->id] & TRAIT_REQUEST) &&
                (!failed || shim_error_class(result) == MPI_ERR_TRUNCATE)) {
         /* The status of a collective read may count more or less than this rank got. */
-        bool is_counted = visit->status_count && !(shim_traits[call->id] & TRAIT_FILE_ALL);
+        bool is_counted = visit->status_count && !(shim_binding->traits[call->id] & TRAIT_FILE_ALL);
         visit->filled = size_of(&visit->given, is_counted ? visit->statuses : NULL, failed);
         visit->has_news = (visit->status_count && !call->missed) || shape == SHAPE_COLLECTIVE ||
                           shape == SHAPE_COMM_CREATE || shape == SHAPE_WIN_CREATE;
     }
-    if (!LIST_EMPTY(&orphans))
+    if (!LIST_EMPTY(&observing.orphans))
         collect_orphans();
 }
 
@@ -183,14 +181,14 @@ void replay_arrivals_watch(const Visit *visit)
     const Word *target = shim_call_arg(call, 'p');
     operation->active = !operation->persistent;
     operation->matches = shim_call_arg(call, 'P') || shim_call_arg(call, 'h');
-    operation->has_request = shim_traits[call->id] & TRAIT_REQUEST;
+    operation->has_request = shim_binding->traits[call->id] & TRAIT_REQUEST;
     operation->object = operation->has_request ? visit->window : object_of(visit);
     operation->target = target ? (int)*target : 0;
     operation->twin = NULL;
     if (operation->object)
-        LIST_INSERT_HEAD(&awaiting_object, operation, link);
+        LIST_INSERT_HEAD(&observing.awaiting_object, operation, link);
     if (operation->has_request) {
-        MapEntry *entry = base_map_put(&extract_requests, WORD(shim_plain_request(call)), 0);
+        MapEntry *entry = base_map_put(&extract.requests, WORD(shim_plain_request(call)), 0);
         operation->twin = entry->pointer;
         entry->pointer = operation;
     }

@@ -4,6 +4,7 @@
 #include "libreplay/extract/mpi/query.h"
 #include "libreplay/observe/mpi/arrivals.h"
 #include "libreplay/mpi/handlers.h"
+#include "libshim/mpi/comm_calls.h"
 
 typedef struct {
     Visit visit;
@@ -120,7 +121,7 @@ int replay_query(Call *call)
 
 static bool start(void)
 {
-    return shim_backend == &SHIM_BACKEND && replay_capture_open();
+    return shim.backend == &SHIM_BACKEND && replay_capture_open();
 }
 
 static __attribute__((constructor)) void add_observer(void)

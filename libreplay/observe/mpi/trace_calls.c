@@ -10,18 +10,18 @@
 #include "libshim/mpi/request.h"
 
 /* What a request stands for. The ordinal is -1 if the trace has no use for its completion. */
-typedef struct Operation {
+typedef struct TracedOperation {
     DoneKind kind;
     int64_t ordinal;
-    struct Operation *next;
-} Operation;
+    struct TracedOperation *next;
+} TracedOperation;
 
-typedef struct Visit {
+struct TraceFrame {
     TracedCall traced;
     Call *call;
     Shape shape;
-    struct Visit *outer;
-    Operation *begun; /* in order */
+    TraceFrame *outer;
+    TracedOperation *begun; /* in order */
     size_t begun_count, begun_capacity;
     MPI_Request *requests; /* of a wait or test, as they were before it */
     size_t request_count, request_capacity;
@@ -30,44 +30,35 @@ typedef struct Visit {
      * for those that the rank died in. */
     Entry unlogged[DONE_COLLECTIVE];
     Entry persistent; /* the collective that the request being made will start */
-} Visit;
+};
 
-static _Thread_local Visit *current;
-static Visit *spare_visits;
-static unsigned open_visits; /* on all threads */
-static pid_t traced_process; /* 0 once the trace is closed */
+static _Thread_local TraceFrame *current;
 
-/* By handle, the last in a ring of operations: those that complete at once share a handle. */
-static Map requests;
-static Map postings;    /* 1 + a receive's ordinal, by its ordinal in the record */
-static Map persistents; /* the ENTRY_COLLECTIVE of a persistent Request */
-static Map series;      /* how many persistent collectives each communicator has had */
-
-static void bind_request(MPI_Request handle, Operation operation)
+static void bind_request(MPI_Request handle, TracedOperation operation)
 {
-    Operation *added = base_alloc(1, sizeof *added);
+    TracedOperation *added = base_alloc(1, sizeof *added);
     *added = operation;
-    MapEntry *entry = base_map_put(&requests, WORD(handle), 0);
-    Operation *last = entry->pointer ? entry->pointer : added;
+    MapEntry *entry = base_map_put(&observing.calls.requests, WORD(handle), 0);
+    TracedOperation *last = entry->pointer ? entry->pointer : added;
     added->next = entry->pointer ? last->next : added;
     last->next = entry->pointer = added;
 }
 
-static Operation *find_request(MPI_Request handle)
+static TracedOperation *find_request(MPI_Request handle)
 {
-    const Operation *last = base_map_get(&requests, WORD(handle), 0);
+    const TracedOperation *last = base_map_get(&observing.calls.requests, WORD(handle), 0);
     return last ? last->next : NULL;
 }
 
 static void release_request(MPI_Request handle)
 {
-    Operation *last = base_map_get(&requests, WORD(handle), 0);
+    TracedOperation *last = base_map_get(&observing.calls.requests, WORD(handle), 0);
     if (!last)
         return;
-    Operation *first = last->next;
+    TracedOperation *first = last->next;
     last->next = first->next;
     if (first == last)
-        base_map_remove(&requests, WORD(handle), 0);
+        base_map_remove(&observing.calls.requests, WORD(handle), 0);
     free(first);
 }
 
@@ -78,7 +69,7 @@ static Entry send_entry(const HistoryComm *comm, const Event *event, CallId mode
     if (receiver < 0 || event->tag < 0 || !comm->size)
         return (Entry){0};
     return (Entry){ENTRY_SEND, .send = {replay_trace_comm(comm), receiver, event->tag, event->bytes,
-                                        !!(shim_traits[mode] & TRAIT_SYNCHRONOUS)}};
+                                        !!(shim_binding->traits[mode] & TRAIT_SYNCHRONOUS)}};
 }
 
 static Entry receive_entry(const HistoryComm *comm, const Event *event, Match fate, int64_t room)
@@ -108,13 +99,13 @@ static MPI_Request *started_handles(const Call *call)
 }
 
 /* Start gives one event for each request, in order. */
-static const Request *being_started(const Visit *visit)
+static const Request *being_started(const TraceFrame *visit)
 {
     const MPI_Request *handles = started_handles(visit->call);
     return handles ? shim_request(handles[visit->begun_count]) : NULL;
 }
 
-static void read_messages(const Visit *visit, Message *out, Message *in)
+static void read_messages(const TraceFrame *visit, Message *out, Message *in)
 {
     if (visit->shape == SHAPE_SENDRECV)
         shim_message_pair(visit->call, out, in);
@@ -122,7 +113,7 @@ static void read_messages(const Visit *visit, Message *out, Message *in)
         *out = *in = shim_message(visit->call);
 }
 
-static int64_t room_of(const Visit *visit)
+static int64_t room_of(const TraceFrame *visit)
 {
     if (visit->shape == SHAPE_PROBE)
         return -1;
@@ -135,7 +126,7 @@ static int64_t room_of(const Visit *visit)
     return shim_message_bytes(&in);
 }
 
-static void prepare_unlogged(Visit *visit)
+static void prepare_unlogged(TraceFrame *visit)
 {
     Call *call = visit->call;
     Message out;
@@ -148,7 +139,7 @@ static void prepare_unlogged(Visit *visit)
         read_messages(visit, &out, &in);
         event = shim_message_event(call, EVENT_RECEIVE, shim_comm(in.comm), &in);
     }
-    if (event.kind && !(shim_traits[call->id] & TRAIT_REQUEST))
+    if (event.kind && !(shim_binding->traits[call->id] & TRAIT_REQUEST))
         visit->unlogged[DONE_RECEIVE] = receive_entry(
             replay_trace_step(&event, POSITION_FOLDED)->comm, &event, (Match){0}, room_of(visit));
     if (visit->shape == SHAPE_SEND || visit->shape == SHAPE_SENDRECV) {
@@ -160,7 +151,7 @@ static void prepare_unlogged(Visit *visit)
     }
 }
 
-static void note_requests(Visit *visit)
+static void note_requests(TraceFrame *visit)
 {
     Completion completion;
     shim_completion_read(visit->call, &completion);
@@ -183,17 +174,18 @@ static bool died_in(const Call *call)
 {
     const Activity *last = replay_log_last_activity();
     return last->state == ACTIVITY_INSIDE && last->call == call->id &&
-           (shim_threaded || shim_status->calls == replayer.last_call);
+           (shim_threaded || shim.status->calls == replayer.last_call);
 }
 
 static void begin(Call *call)
 {
     Shape shape = format_call_info(call->id)->shape;
-    if (shape == SHAPE_WTIME || !traced_process)
+    if (shape == SHAPE_WTIME || !observing.calls.process)
         return;
-    open_visits++;
-    Visit *visit = spare_visits ? spare_visits : base_alloc(1, sizeof *visit);
-    spare_visits = visit->outer;
+    observing.calls.open_frames++;
+    TraceFrame *visit =
+        observing.calls.spare_frames ? observing.calls.spare_frames : base_alloc(1, sizeof *visit);
+    observing.calls.spare_frames = visit->outer;
     visit->outer = current;
     visit->call = call;
     visit->shape = shape;
@@ -208,18 +200,18 @@ static void begin(Call *call)
         prepare_unlogged(visit);
 }
 
-static int64_t add_operation(Visit *visit, DoneKind kind, Entry entry)
+static int64_t add_operation(TraceFrame *visit, DoneKind kind, Entry entry)
 {
     int64_t ordinal = entry.kind ? replay_trace_operation(&visit->traced, &entry) : -1;
     visit->begun = base_reserve(visit->begun, &visit->begun_capacity, visit->begun_count + 1,
                                 sizeof *visit->begun);
-    visit->begun[visit->begun_count++] = (Operation){kind, ordinal, NULL};
+    visit->begun[visit->begun_count++] = (TracedOperation){kind, ordinal, NULL};
     if (kind != DONE_COLLECTIVE)
         visit->unlogged[kind].kind = ENTRY_END;
     return ordinal;
 }
 
-static void see_receive(Visit *visit, const Step *step)
+static void see_receive(TraceFrame *visit, const Step *step)
 {
     const Event *event = &step->event;
     bool is_post = event->kind == EVENT_POST;
@@ -227,21 +219,23 @@ static void see_receive(Visit *visit, const Step *step)
     int64_t ordinal =
         add_operation(visit, DONE_RECEIVE, receive_entry(step->comm, event, fate, room_of(visit)));
     if (ordinal >= 0 && is_post)
-        base_map_put(&postings, (uint64_t)step->posting, 0)->number = (uintptr_t)ordinal + 1;
+        base_map_put(&observing.calls.postings, (uint64_t)step->posting, 0)->number =
+            (uintptr_t)ordinal + 1;
     else if (ordinal >= 0)
         replay_trace_done(&visit->traced, DONE_RECEIVE, ordinal, event->bytes);
 }
 
 /* A request that was peeked at completes there, and not again when it is waited for. */
-static void see_completion(Visit *visit, const Step *step)
+static void see_completion(TraceFrame *visit, const Step *step)
 {
-    uintptr_t receive = (uintptr_t)base_map_remove(&postings, (uint64_t)step->posting, 0);
+    uintptr_t receive =
+        (uintptr_t)base_map_remove(&observing.calls.postings, (uint64_t)step->posting, 0);
     if (receive)
         replay_trace_done(&visit->traced, DONE_RECEIVE, (int64_t)receive - 1, step->event.bytes);
     if ((size_t)step->index >= visit->request_count)
         return;
     MPI_Request handle = visit->requests[step->index];
-    Operation *operation = find_request(handle);
+    TracedOperation *operation = find_request(handle);
     if (operation && operation->kind != DONE_RECEIVE && operation->ordinal >= 0)
         replay_trace_done(&visit->traced, operation->kind, operation->ordinal, -1);
     if (operation)
@@ -250,23 +244,25 @@ static void see_completion(Visit *visit, const Step *step)
         release_request(handle);
 }
 
-static void see_call(Visit *visit, const Step *step)
+static void see_call(TraceFrame *visit, const Step *step)
 {
     Call *call = visit->call;
     const MPI_Request *handle = shim_pointer(call->args[0]);
     if (visit->shape == SHAPE_START) {
-        const Entry *entry = base_map_get(&persistents, (Word)being_started(visit), 0);
+        const Entry *entry =
+            base_map_get(&observing.calls.persistents, (Word)being_started(visit), 0);
         add_operation(visit, DONE_COLLECTIVE, entry ? *entry : (Entry){0});
     } else if (visit->shape == SHAPE_CANCEL && handle) {
-        const Operation *operation = find_request(*handle);
+        const TracedOperation *operation = find_request(*handle);
         if (operation && operation->kind == DONE_RECEIVE && operation->ordinal >= 0)
             replay_trace_cancel(&visit->traced, operation->ordinal);
     } else if (visit->shape == SHAPE_REQUEST_FREE && handle) {
         release_request(*handle);
-        free(base_map_remove(&persistents, (Word)shim_request(*handle), 0));
+        free(base_map_remove(&observing.calls.persistents, (Word)shim_request(*handle), 0));
     } else if (visit->shape == SHAPE_PERSISTENT && !shim_call_arg(call, 'g') && step->comm->size) {
         Entry entry = replay_trace_collective(call, step);
-        entry.collective.series = (int64_t)++base_map_put(&series, step->comm->serial, 0)->number;
+        entry.collective.series =
+            (int64_t)++base_map_put(&observing.calls.series, step->comm->serial, 0)->number;
         visit->persistent = entry;
     } else if ((visit->shape == SHAPE_COLLECTIVE || visit->shape == SHAPE_COMM_CREATE) &&
                step->comm->size) {
@@ -276,10 +272,10 @@ static void see_call(Visit *visit, const Step *step)
 
 static void see_event(const Event *event, uint64_t position)
 {
-    if (!traced_process)
+    if (!observing.calls.process)
         return;
     const Step *step = replay_trace_step(event, position);
-    Visit *visit = current;
+    TraceFrame *visit = current;
     if (!visit)
         return;
     if (event->kind == EVENT_SEND) {
@@ -292,19 +288,19 @@ static void see_event(const Event *event, uint64_t position)
     } else if (event->kind >= EVENT_RECEIVE && event->kind <= EVENT_COMPLETE) {
         see_completion(visit, step);
     } else if (event->kind == EVENT_DROP) {
-        base_map_remove(&postings, (uint64_t)step->posting, 0);
+        base_map_remove(&observing.calls.postings, (uint64_t)step->posting, 0);
     } else if (event->kind == EVENT_CALL) {
         see_call(visit, step);
     }
 }
 
-static void end_with_request(Visit *visit)
+static void end_with_request(TraceFrame *visit)
 {
     MPI_Request handle = *(MPI_Request *)shim_pointer(*shim_call_arg(visit->call, 'q'));
     if (visit->persistent.kind) {
         Entry *entry = base_alloc(1, sizeof *entry);
         *entry = visit->persistent;
-        base_map_put(&persistents, (Word)shim_request(handle), 0)->pointer = entry;
+        base_map_put(&observing.calls.persistents, (Word)shim_request(handle), 0)->pointer = entry;
     } else if (visit->begun_count) {
         bind_request(handle, visit->begun[visit->begun_count - 1]);
     }
@@ -312,16 +308,16 @@ static void end_with_request(Visit *visit)
 
 static void finish(void)
 {
-    if (getpid() != traced_process)
+    if (getpid() != observing.calls.process)
         return;
     bool was_locked = shim_thread.locked;
     shim_lock();
-    Visit *visit = current && died_in(current->call) ? current : NULL;
+    TraceFrame *visit = current && died_in(current->call) ? current : NULL;
     for (int kind = 0; visit && kind < DONE_COLLECTIVE; kind++)
         if (visit->unlogged[kind].kind)
             replay_trace_operation(&visit->traced, &visit->unlogged[kind]);
     replay_trace_close(visit ? &visit->traced : NULL);
-    traced_process = 0;
+    observing.calls.process = 0;
     if (!was_locked)
         shim_unlock();
 }
@@ -329,20 +325,20 @@ static void finish(void)
 /* A damaged file has lost the number of its last call, and cannot say where folded sends end. */
 static bool has_made_last_call(void)
 {
-    return !replayer.head && (replayer.file.status.calls ? shim_status->calls >= replayer.last_call
+    return !replayer.head && (replayer.file.status.calls ? shim.status->calls >= replayer.last_call
                                                          : !replayer.folding);
 }
 
 static void end(Call *call, int result)
 {
-    Visit *visit = current;
+    TraceFrame *visit = current;
     if (!visit || visit->call != call)
         return;
     if (started_handles(call)) {
         for (size_t i = 0; i < visit->begun_count; i++)
             bind_request(started_handles(call)[i], visit->begun[i]);
-    } else if (!(shim_traits[call->id] & TRAIT_REQUEST)) {
-        const Operation *first = visit->begun_count ? visit->begun : NULL;
+    } else if (!(shim_binding->traits[call->id] & TRAIT_REQUEST)) {
+        const TracedOperation *first = visit->begun_count ? visit->begun : NULL;
         if (first && first->kind != DONE_RECEIVE && first->ordinal >= 0 &&
             (result == MPI_SUCCESS || first->kind == DONE_SEND))
             replay_trace_done(&visit->traced, first->kind, first->ordinal, -1);
@@ -352,22 +348,22 @@ static void end(Call *call, int result)
     visit->traced.flags |= call->missed ? SITE_POLLS : 0;
     replay_trace_end(&visit->traced);
     current = visit->outer;
-    visit->outer = spare_visits;
-    spare_visits = visit;
+    visit->outer = observing.calls.spare_frames;
+    observing.calls.spare_frames = visit;
 
     /* The rank may now compute until it is killed, or leave without a word. */
-    if (--open_visits > 0 || !has_made_last_call())
+    if (--observing.calls.open_frames > 0 || !has_made_last_call())
         return;
     finish();
-    if (replay_log_was_killed() && !shim_status->finalized && getenv("MPIRR_TRACE_PARK"))
+    if (replay_log_was_killed() && !shim.status->finalized && getenv("MPIRR_TRACE_PARK"))
         replay_stop(BOARD_PARKED);
 }
 
 static bool start(void)
 {
-    if (shim_backend != &SHIM_BACKEND || !replay_trace_open())
+    if (shim.backend != &SHIM_BACKEND || !replay_trace_open())
         return false;
-    traced_process = getpid();
+    observing.calls.process = getpid();
     begin(shim_thread.call);
     return true;
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "libshim/mpi/message.h"
-#include "libshim/mpi/world.h"
 
 typedef struct {
     Call *call;
@@ -31,7 +30,7 @@ static int64_t block_bytes(Call *call, int index)
                                    : HANDLE(MPI_Datatype, *either_arg(call, 'u', 't'))};
     if (!counts)
         block.count = shim_call_count(call, *either_arg(call, 'm', 'n'));
-    else if (shim_traits[call->id] & TRAIT_LARGE)
+    else if (shim_binding->traits[call->id] & TRAIT_LARGE)
         block.count = ((const MPI_Count *)shim_pointer(*counts))[index];
     else
         block.count = ((const int *)shim_pointer(*counts))[index];
@@ -40,7 +39,7 @@ static int64_t block_bytes(Call *call, int index)
 
 static void mark(Part *part, int32_t world_rank)
 {
-    if (world_rank >= 0 && world_rank < shim_world.size)
+    if (world_rank >= 0 && world_rank < shim_mpi.world.size)
         part->sources[world_rank] = true;
 }
 
@@ -118,12 +117,13 @@ Entry replay_trace_collective(Call *call, const Step *step)
     Part part = {.call = call,
                  .comm = step->comm,
                  .handle = HANDLE(MPI_Comm, *shim_call_arg(call, 'c')),
-                 .sources = base_alloc((size_t)shim_world.size, sizeof(bool))};
+                 .sources = base_alloc((size_t)shim_mpi.world.size, sizeof(bool))};
     REAL(MPI_Comm_rank)(part.handle, &part.rank);
     int32_t root = step->event.peer;
     find_sources(&part, root);
-    root = root == LOG_ROOT ? shim_world.rank : format_comm_peer(step->comm, root);
-    bool only_receives = format_call_info(call->id)->flow == FLOW_BCAST && root != shim_world.rank;
+    root = root == LOG_ROOT ? shim_mpi.world.rank : format_comm_peer(step->comm, root);
+    bool only_receives =
+        format_call_info(call->id)->flow == FLOW_BCAST && root != shim_mpi.world.rank;
     Entry entry = {ENTRY_COLLECTIVE, .collective = {.comm = replay_trace_comm(step->comm),
                                                     .root = root,
                                                     .sent = only_receives ? 0 : step->event.bytes,

@@ -1,6 +1,7 @@
 /* Which handler serves each shape of call. All counted calls have the same one. */
 #include "libshim/mpi/errors.h"
 #include "libreplay/solo/mpi/serve.h"
+#include "libshim/mpi/comm_calls.h"
 
 const Backend SHIM_BACKEND = {
     .handlers =

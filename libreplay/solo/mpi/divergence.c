@@ -58,7 +58,7 @@ void solo_diverge(const Envelope *replayed)
     if (note)
         extract_envelope(note, &(uint64_t){0}, &recorded);
     CallText call_texts[] = {call_text_of(note ? &recorded : NULL, &solo.file.status),
-                             call_text_of(replayed, shim_status)};
+                             call_text_of(replayed, shim.status)};
     int width = (int)MAX(strlen(call_texts[0].name), strlen(call_texts[1].name));
     extract_fail("recorded  %-*s  %s\nreplayed  %-*s  %s\n"
                  "Something besides MPI differs: check the program's arguments and input files.",

@@ -16,9 +16,9 @@ enum { NAP_MICROSECONDS = 1000, MOST_NAPS = 2000 };
 static void start(void)
 {
     solo_log_open();
-    shim_world.rank = solo.file.rank;
+    shim_mpi.world.rank = solo.file.rank;
     shim_threaded = format_meta_number(&solo.file.meta, "threaded", 0);
-    shim_queries_wanted = true;
+    shim.queries_wanted = true;
     extract_query_load();
 }
 
@@ -106,9 +106,9 @@ static void await_other_threads(void)
     shim_unlock();
     uint64_t notes = 0;
     for (int naps = 0; shim_threaded && !solo_log_is_over() && naps < MOST_NAPS; naps++) {
-        if (notes != extract_tape.totals.notes)
+        if (notes != extract.totals.notes)
             naps = 0;
-        notes = extract_tape.totals.notes;
+        notes = extract.totals.notes;
         usleep(NAP_MICROSECONDS);
     }
 }
@@ -116,7 +116,7 @@ static void await_other_threads(void)
 /* A crash is left to run its course, for a debugger or a sanitizer to show. */
 void solo_ending(bool certain)
 {
-    const Ending *ending = &shim_status->ending;
+    const Ending *ending = &shim.status->ending;
     if (!certain || ending->kind == ENDING_KILLED)
         return;
     await_other_threads();
@@ -126,7 +126,7 @@ void solo_ending(bool certain)
     }
     if (ending->kind == ENDING_EXIT)
         replay_clock_close();
-    if (ending->kind == ENDING_EXIT && format_status_failed(shim_status))
+    if (ending->kind == ENDING_EXIT && format_status_failed(shim.status))
         solo_log_stop(STOP_FAILED);
-    solo.slot->state = format_status_failed(shim_status) ? BOARD_FAILED : BOARD_FINISHED;
+    solo.slot->state = format_status_failed(shim.status) ? BOARD_FAILED : BOARD_FINISHED;
 }

@@ -38,8 +38,8 @@ int solo_serve(Call *call)
         extract_fail("%s fails in a single process, with error class %d.",
                      format_call_name(call->id), shim_error_class(own));
     int result = extract_visit_end(visit, note, MPI_SUCCESS);
-    shim_status->polls += call->missed;
-    solo.slot->events = extract_tape.totals.notes;
+    shim.status->polls += call->missed;
+    solo.slot->events = extract.totals.notes;
     solo.slot->exhausted = solo_log_is_over();
     solo_log_check_end();
     solo_standin_finish(visit, result);

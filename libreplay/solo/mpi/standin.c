@@ -6,27 +6,19 @@
 #include <unistd.h>
 
 #include "libreplay/extract/mpi/query.h"
-
+#include "libreplay/solo/state.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
 #include "libshim/mpi/world.h"
+#include "libshim/mpi/comm_calls.h"
 
 typedef enum { PLAN_UNKNOWN, PLAN_NOTHING, PLAN_FORWARD, PLAN_TRY, PLAN_DUPLICATE } Plan;
 
-/* Requests are generalized ones that never complete, and are used again and again. */
-static MPI_Request *spares;
-static size_t spare_count, spare_capacity;
-
-/* The generalized requests that the program has made itself. */
-static Map programs_own;
-
-/* What a window was to be, by the handle of the allocated one that stands in for it. */
+/* What a window was to be. */
 typedef struct {
     void *base;
     int flavor;
 } Disguise;
-
-static Map disguises;
 
 static Plan plan_of(CallId id)
 {
@@ -40,11 +32,10 @@ static Plan plan_of(CallId id)
         {"MPI_Comm_?(i)dup*", PLAN_DUPLICATE},
         {"*", PLAN_NOTHING},
     };
-    static Plan known[CALL_COUNT];
-    for (size_t i = 0; known[id] == PLAN_UNKNOWN; i++)
+    for (size_t i = 0; solo.handles.actions[id] == PLAN_UNKNOWN; i++)
         if (fnmatch(plans[i].pattern, format_call_name(id), FNM_EXTMATCH) == 0)
-            known[id] = plans[i].plan;
-    return known[id];
+            solo.handles.actions[id] = (uint8_t)plans[i].plan;
+    return (Plan)solo.handles.actions[id];
 }
 
 static void *output(Call *call, char role)
@@ -60,11 +51,17 @@ static void require(int result, const Call *call)
                    format_call_name(call->id), shim_error_class(result));
 }
 
+static MPI_Request take_spare(void)
+{
+    return HANDLE(MPI_Request, solo.handles.spares[--solo.handles.spare_count]);
+}
+
 static void free_spares(void)
 {
-    while (spare_count > 0) {
-        REAL(MPI_Grequest_complete)(spares[--spare_count]);
-        REAL(MPI_Request_free)(&spares[spare_count]);
+    while (solo.handles.spare_count > 0) {
+        MPI_Request request = take_spare();
+        REAL(MPI_Grequest_complete)(request);
+        REAL(MPI_Request_free)(&request);
     }
 }
 
@@ -84,7 +81,7 @@ static int make_window(Call *call)
     MPI_Win *window = output(call, 'W');
     bool is_dynamic = call->id == CALL_MPI_Win_create_dynamic;
     bool disguised =
-        strcmp(shim_abi, "openmpi") == 0 && strstr(format_call_name(call->id), "create");
+        strcmp(shim_binding->abi, "openmpi") == 0 && strstr(format_call_name(call->id), "create");
     void *unused;
     int result = disguised ? REAL(MPI_Win_allocate)(is_dynamic ? 0 : (MPI_Aint)a[1],
                                                     is_dynamic ? 1 : (int)a[2], MPI_INFO_NULL,
@@ -92,12 +89,12 @@ static int make_window(Call *call)
                            : shim_forward(call);
     if (result != MPI_SUCCESS)
         return result;
-    free(base_map_remove(&disguises, WORD(*window), 0));
+    free(base_map_remove(&solo.handles.windows, WORD(*window), 0));
     if (disguised) {
         Disguise *disguise = base_alloc(1, sizeof *disguise);
         *disguise = is_dynamic ? (Disguise){MPI_BOTTOM, MPI_WIN_FLAVOR_DYNAMIC}
                                : (Disguise){shim_pointer(a[0]), MPI_WIN_FLAVOR_CREATE};
-        base_map_put(&disguises, WORD(*window), 0)->pointer = disguise;
+        base_map_put(&solo.handles.windows, WORD(*window), 0)->pointer = disguise;
     }
     return result;
 }
@@ -105,7 +102,8 @@ static int make_window(Call *call)
 int solo_standin_window_attribute(Call *call)
 {
     int result = shim_forward(call);
-    Disguise *disguise = base_map_get(&disguises, WORD(HANDLE(MPI_Win, call->args[0])), 0);
+    Disguise *disguise =
+        base_map_get(&solo.handles.windows, WORD(HANDLE(MPI_Win, call->args[0])), 0);
     int key = (int)call->args[1];
     if (result == MPI_SUCCESS && disguise && (key == MPI_WIN_BASE || key == MPI_WIN_CREATE_FLAVOR))
         *(void **)shim_pointer(call->args[2]) =
@@ -117,7 +115,7 @@ int solo_standin_prepare(Call *call)
 {
     switch (format_call_info(call->id)->shape) {
     case SHAPE_FINALIZE:
-        if (shim_world.users == 1)
+        if (shim_mpi.world.users == 1)
             free_spares();
         return shim_world_finalize(call);
     case SHAPE_WIN_CREATE:
@@ -138,24 +136,24 @@ static void make_request(const Visit *visit)
 {
     MPI_Request *request = output(visit->call, 'q');
     if (visit->call->id == CALL_MPI_Grequest_start) {
-        base_map_put(&programs_own, WORD(*request), 0)->number = 1;
+        base_map_put(&solo.handles.programs_own, WORD(*request), 0)->number = 1;
         return;
     }
-    *request = spare_count > 0 ? spares[--spare_count] : shim_progress_make_idler();
+    *request = solo.handles.spare_count > 0 ? take_spare() : shim_progress_make_idler();
     if (visit->operation && visit->operation->persistent)
-        base_map_put(&extract_requests, WORD(*request), 0)->pointer = visit->operation;
+        base_map_put(&extract.requests, WORD(*request), 0)->pointer = visit->operation;
 }
 
 static bool is_programs_own(MPI_Request request)
 {
-    return base_map_get(&programs_own, WORD(request), 0);
+    return base_map_get(&solo.handles.programs_own, WORD(request), 0);
 }
 
 /* The program's own request has callbacks to run. Its status is in the note already. */
 static void free_request(MPI_Request *request, bool completes)
 {
     if (is_programs_own(*request)) {
-        base_map_remove(&programs_own, WORD(*request), 0);
+        base_map_remove(&solo.handles.programs_own, WORD(*request), 0);
         shim_unlock();
         if (completes)
             REAL(MPI_Wait)(request, &(MPI_Status){0});
@@ -163,9 +161,10 @@ static void free_request(MPI_Request *request, bool completes)
             REAL(MPI_Request_free)(request);
         shim_lock();
     } else if (*request != MPI_REQUEST_NULL) {
-        base_map_remove(&extract_requests, WORD(*request), 0);
-        spares = base_reserve(spares, &spare_capacity, spare_count + 1, sizeof(MPI_Request));
-        spares[spare_count++] = *request;
+        base_map_remove(&extract.requests, WORD(*request), 0);
+        solo.handles.spares = base_reserve(solo.handles.spares, &solo.handles.spare_capacity,
+                                           solo.handles.spare_count + 1, sizeof(Word));
+        solo.handles.spares[solo.handles.spare_count++] = WORD(*request);
     }
     *request = MPI_REQUEST_NULL;
 }
@@ -182,7 +181,7 @@ static void finish_requests(const Visit *visit, Shape shape, int result)
         free_request(requests, false);
     else if (shape == SHAPE_CANCEL && is_programs_own(*requests))
         shim_forward_unlocked(visit->call);
-    else if (!requests && shim_traits[visit->call->id] & TRAIT_REQUEST)
+    else if (!requests && shim_binding->traits[visit->call->id] & TRAIT_REQUEST)
         make_request(visit);
 }
 
@@ -204,8 +203,8 @@ static void make_comm(const Visit *visit)
         return;
     }
     if (!parent)
-        require(REAL_WORDS(MPI_Comm_create_from_group, WORD(shim_world.group), info[-1], info[0],
-                           info[1], (Word)made),
+        require(REAL_WORDS(MPI_Comm_create_from_group, WORD(shim_mpi.world.group), info[-1],
+                           info[0], info[1], (Word)made),
                 call);
     else if (plan_of(call->id) != PLAN_DUPLICATE)
         require(REAL(MPI_Comm_split)(HANDLE(MPI_Comm, *parent), 0, 0, made), call);

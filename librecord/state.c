@@ -1,0 +1,3 @@
+#include "librecord/state.h"
+
+Recorder recorder;

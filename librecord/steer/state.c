@@ -1,0 +1,3 @@
+#include "librecord/steer/state.h"
+
+Steering steering;

@@ -1,0 +1,51 @@
+/* Steering's mutable state. In a run that is not steered, it stays zero.
+ *
+ * Who: librecord/steer/ alone. Each member is written by the module that is named beside it.
+ *
+ * Lock: that of libshim/core/thread.h, which a hold lets go of while it sleeps.
+ *
+ * Shared with the outside: nothing stays open. The job's ranks tell each other and the hunt that
+ * they have left the plan by creating the two files that `plan` names.
+ *
+ * Per thread, besides: steer_previous_call, and the decision that hooks.c has yet to apply.
+ */
+#ifndef LIBRECORD_STEER_STATE_H
+#define LIBRECORD_STEER_STATE_H
+
+#include "libbase/map.h"
+#include "libcontrol/plan.h"
+#include "libshim/mpi/abi.h"
+
+typedef struct {
+    /* steer.c */
+    Backend backend; /* the recorder's, with steering around it */
+    bool has_plan, has_chaos, unbuffered;
+    uint64_t position; /* how many moves the rank has made */
+
+    /* chaos.c; times are in nanoseconds */
+    struct {
+        Map sites;
+        uint64_t rank_seed, began, delayed, typical_delay;
+        size_t profile;
+    } chaos;
+
+    /* follow.c */
+    struct {
+        PlanHead head;
+        Move *moves;
+        int32_t *indices;
+        char *astray_path, *blind_path;
+        uint64_t failed_polls; /* since the last move */
+        bool is_left, drops_preferences, was_blind;
+        Map due; /* the pending receives that are to match, however soon the program cancels them */
+    } plan;
+
+    /* hooks.c */
+    void *unhooked[CALL_COUNT];
+    MPI_Comm silent_comm;
+    bool has_silent_comm;
+} Steering;
+
+SHARED Steering steering;
+
+#endif

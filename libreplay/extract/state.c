@@ -1,0 +1,3 @@
+#include "libreplay/extract/state.h"
+
+Extract extract;

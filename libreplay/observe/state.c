@@ -1,0 +1,3 @@
+#include "libreplay/observe/state.h"
+
+Observing observing;

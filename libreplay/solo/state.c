@@ -1,0 +1,3 @@
+#include "libreplay/solo/state.h"
+
+Solo solo;

@@ -1,0 +1,3 @@
+#include "libreplay/state.h"
+
+Replayer replayer;

@@ -1,0 +1,28 @@
+/* What a side (record, replay or solo) gives the shim. */
+#ifndef LIBSHIM_CORE_BACKEND_H
+#define LIBSHIM_CORE_BACKEND_H
+
+#include "libshim/core/call.h"
+
+/* One side, compiled for one family of MPI. */
+typedef struct {
+    Handler handlers[SHAPE_COUNT];
+    Handler around; /* if there is one, it gets each counted call and runs the handler itself */
+
+    /* Runs the program's error handler for the error in shim_thread.raised. */
+    void (*raise)(void);
+
+    /* The rank is ending as shim.status->ending says. A signal handler may be the caller.
+     * `certain` is false if a handler of the program's own may yet save the rank. */
+    void (*ending)(bool certain);
+
+    /* If there is one, it comes before each counted call while shim_threads_take_turns. */
+    void (*take_turn)(void);
+
+    /* This process is a forked child of the rank. */
+    void (*forked)(void);
+} Backend;
+
+SHARED const Backend shim_backend_mpich, shim_backend_openmpi;
+
+#endif

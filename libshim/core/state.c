@@ -1,0 +1,3 @@
+#include "libshim/core/state.h"
+
+Shim shim = {.status = &shim.unrecorded};

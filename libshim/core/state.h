@@ -1,0 +1,46 @@
+/* The mutable state of the shim's core.
+ *
+ * Each part of a preload keeps its state in one struct, which the state.h of its folder describes.
+ * What is filled in once is in binding.h, and what belongs to one thread in thread.h.
+ *
+ * Who: any part may read it. A side sets `status`, `backend` and `queries_wanted` while the rank
+ * starts; every other member is written by the module that is named beside it.
+ *
+ * Lock: that of thread.h. Dispatch reads `enabled` and `shortcuts` before it has the lock; they
+ * change as MPI starts, and under MPI_THREAD_MULTIPLE every shortcut stays NULL.
+ *
+ * Shared with the outside: `status` points into a shared mapping, the record's tail or the board.
+ * A forked copy must point it elsewhere before it makes a call (Backend.forked).
+ *
+ * Per thread, besides: shim_lost_error_code.
+ */
+#ifndef LIBSHIM_CORE_STATE_H
+#define LIBSHIM_CORE_STATE_H
+
+#include "libformat/status.h"
+#include "libshim/core/backend.h"
+
+typedef struct {
+    RankStatus *status;     /* never NULL */
+    const Backend *backend; /* bind.c chooses it, and steering may wrap it */
+    bool serialized;        /* mpi/world.c: the thread level is MPI_THREAD_SERIALIZED */
+    bool queries_wanted;    /* until then, calls of SHAPE_QUERY go straight to the MPI library */
+
+    /* dispatch.c */
+    bool enabled;
+    void (*deferred)(void);
+    /* By call and by_public_name: the handler, if the call needs neither the lock nor a check. */
+    Handler shortcuts[CALL_COUNT][2];
+    RankStatus unrecorded; /* the status of a process that is not a rank, or not yet */
+
+    /* lost_error.c */
+    bool mpi_loses_errors; /* the program is then still given MPI_SUCCESS */
+    void *lossy[CALL_COUNT];
+
+    /* backtrace.c: libunwind's unw_backtrace, once it is loaded. */
+    int (*unwind)(void **addresses, int capacity);
+} Shim;
+
+SHARED Shim shim;
+
+#endif

@@ -1,0 +1,166 @@
+/* The mutable state of the shim's MPI side: what mpirr knows about the program's MPI objects.
+ *
+ * Who: each member is written by the module that is named beside it, except where a side is told to
+ * set one. Each backend has a copy, and only that of the process's own MPI is ever used.
+ *
+ * Lock: that of core/thread.h.
+ *
+ * Shared with the outside: no mapping and no descriptor. But the handles in it are objects of the
+ * MPI library, and buffered sends and mpirr's own windows involve other ranks. So a forked copy may
+ * use it only for local calls, such as those on datatypes.
+ *
+ * Per thread, besides: shim_results_due. The addresses of Open MPI's predefined handles are cached
+ * where they are used (abi.h), and never change.
+ */
+#ifndef LIBSHIM_MPI_STATE_H
+#define LIBSHIM_MPI_STATE_H
+
+#include "libbase/map.h"
+#include "libshim/mpi/abi.h"
+
+typedef struct Request Request;
+typedef struct Parcel Parcel;
+typedef struct Layout Layout;
+
+typedef struct {
+    int rank, size;
+    int users;       /* MPI_Init and the sessions that have not been finalized */
+    bool threaded;   /* threads may call MPI at once */
+    MPI_Group group; /* of the whole job, while there are users */
+} World;
+
+typedef struct {
+    MPI_Comm handle;
+    uint32_t number; /* LOG_COMM_NONE for one that was not seen being made */
+    uint64_t references;
+    bool has_strangers;     /* some members are outside the job */
+    bool has_handler;       /* the program has given it an error handler */
+    MPI_Errhandler handler; /* that one: see errors.h */
+} Comm;
+
+/* A predefined datatype without gaps never changes, so its size can be kept. */
+typedef struct {
+    MPI_Datatype type;
+    int32_t size; /* 0 for any other datatype */
+} PlainType;
+
+typedef struct {
+    Request **buckets;
+    size_t mask, count;
+    Request *spares;
+} RequestTable;
+
+/* What the latest untracked requests wait for, kept only to explain a hang. */
+typedef struct {
+    MPI_Request handle;
+    Need need;
+} NeedHint;
+
+/* What a checksum covers. */
+typedef struct {
+    bool can_vary;       /* results that depend on MPI's algorithm */
+    uint64_t count;      /* how many */
+    CallId operation;    /* the call that began the first */
+    uint64_t first_call; /* the number of the call that gave the first */
+} Span;
+
+typedef struct {
+    bool verify; /* all data gets a checksum */
+    bool keeps;  /* results that can vary are kept whole */
+    void (*checksum)(Call *call, Event event, uint32_t sum, const Span *span);
+    void (*piece)(Call *call, Event event, uint8_t *bytes);
+} ResultSide;
+
+typedef struct {
+    World world; /* world.c */
+
+    /* comm.c */
+    struct {
+        Comm *recent;
+        Comm unknown; /* stands for any that was not seen being made */
+        Map by_handle, by_number;
+        uint32_t *spare; /* the numbers that were used and are free again */
+        size_t spare_count, spare_capacity;
+        uint32_t next_number; /* the lowest never used */
+        bool numbers_are_ours;
+    } comms;
+
+    /* request.c and hint.h */
+    RequestTable requests;
+    Request *first_buckets[256];
+    NeedHint hints[1024];
+
+    /* For a side to keep the status of the latest handle that shim_request_is_shared. */
+    struct {
+        MPI_Request handle;
+        MPI_Status status;
+    } shared_request;
+
+    PlainType plain_types[64]; /* message.c */
+
+    /* bits.c: the datatype that was last asked about, and its Numbers. */
+    struct {
+        MPI_Datatype type;
+        int numbers;
+    } bits;
+
+    /* collective.c */
+    struct {
+        /* If a side sets this, it answers questions about a communicator in MPI's place. */
+        int (*inquire)(Call *call);
+        Layout *layouts[CALL_COUNT];
+    } collectives;
+
+    /* result.c */
+    struct {
+        ResultSide side; /* a side sets this before its first call */
+        Map by_request;
+        Span span; /* these three are the running checksum */
+        uint32_t sum;
+        uint64_t total;
+    } results;
+
+    /* errors.c */
+    struct {
+        MPI_Errhandler proxy;
+        bool is_tried;
+        MPI_Comm exposed; /* has the program's own handler just now, if `is_exposed` */
+        bool is_exposed;
+    } errors;
+
+    /* outbox.c */
+    struct {
+        Parcel *small_spares, *large_spare;
+        size_t small_spare_count;
+        Parcel *first, *last; /* the backlog */
+        size_t backlog_size;
+        Parcel *kept; /* their requests are freed, and MPI may still read them */
+    } sends;
+
+    /* progress.c */
+    struct {
+        MPI_Request idler; /* never completes: testing it makes progress and nothing else */
+        bool has_idler;
+        /* Those added, and room for the idler, which keeps MPI_Testall from freeing any. */
+        MPI_Request *tested;
+        size_t count, capacity;
+    } progress;
+
+    /* window.c */
+    struct {
+        Map by_handle;
+        Map shadows;  /* by Comm: those that later windows may share */
+        int own;      /* how many windows of its own mpirr has */
+        int64_t made; /* how many of the program's it has named */
+    } windows;
+
+    /* settings.c */
+    struct {
+        _Atomic uint32_t *users; /* Open MPI's count of MPI_T's users */
+        bool entered;            /* MPICH's MPI_T has been initialised */
+    } settings;
+} ShimMpi;
+
+SHARED ShimMpi shim_mpi;
+
+#endif
