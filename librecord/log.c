@@ -62,7 +62,7 @@ void record_log_value(Event event, uint64_t value)
     format_stream_append_with(RECORD_CALLS, event, value, NULL);
 }
 
-void record_log_take_turn(void)
+void record_log_serialized_call(void)
 {
     if (shim_thread.name == recorder.thread)
         return;

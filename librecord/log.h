@@ -1,4 +1,8 @@
-/* The rank's record as the handlers see it: events in, in the order the program observed them.
+/* The recorder: writes down what could have gone another way in this rank.
+ *
+ * Two runs of an MPI program differ where timing decides: which message a wildcard takes, which
+ * request completes first, how often a poll fails. The handlers in mpi/ turn each such outcome into
+ * an event, and this module appends the events in the order in which the program observed them.
  *
  * Failed polls are only counted, and the count is logged before the next event. Under threads, so
  * is the name of the thread, whenever it changes.
@@ -26,7 +30,7 @@ HOT void record_log(Event event)
 void record_log_value(Event event, uint64_t value);
 
 /* Under MPI_THREAD_SERIALIZED, logs a change of thread with the number of its first call. */
-void record_log_take_turn(void);
+void record_log_serialized_call(void);
 
 void record_log_after_polls(Event event);
 

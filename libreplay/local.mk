@@ -4,7 +4,7 @@ REPLAY_COMMON = -Wl,--whole-archive,libreplay/libcommon.a,--no-whole-archive
 libreplay_libcommon_a_CFLAGS = $(PRELOAD_CFLAGS)
 libreplay_libcommon_a_SOURCES = libshim/core/queries.c \
     libreplay/extract/state.c libreplay/extract/state.h \
-    libreplay/extract/tape.c libreplay/extract/tape.h \
+    libreplay/extract/serialize.c libreplay/extract/serialize.h \
     libreplay/os/clock.c libreplay/os/clock.h \
     libreplay/os/deadline.c libreplay/os/deadline.h \
     libreplay/os/series.c libreplay/os/series.h
@@ -22,7 +22,7 @@ libreplay_libreplay_so_SOURCES = \
     libreplay/observer.c libreplay/observer.h \
     libreplay/state.c libreplay/state.h \
     libreplay/stop.c libreplay/stop.h \
-    libreplay/turns.c libreplay/turns.h \
+    libreplay/serialized.c libreplay/serialized.h \
     libreplay/observe/capture.c libreplay/observe/capture.h \
     libreplay/observe/state.c libreplay/observe/state.h \
     libreplay/observe/trace.c libreplay/observe/trace.h

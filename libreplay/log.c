@@ -82,7 +82,7 @@ void replay_log_begin(void)
 }
 
 /* False if the event is not bookkeeping. */
-static bool keep_books(const Event *event)
+static bool apply_bookkeeping(const Event *event)
 {
     switch (event->kind) {
     case EVENT_FOLD:
@@ -104,7 +104,8 @@ static bool keep_books(const Event *event)
 void replay_log_skip_bookkeeping(void)
 {
     Cursor *cursor = replayer.cursor;
-    for (; replayer.head && keep_books(replayer.head); replayer.head = format_cursor_next(cursor)) {
+    for (; replayer.head && apply_bookkeeping(replayer.head);
+         replayer.head = format_cursor_next(cursor)) {
         replayer.slot->events = cursor->count;
         replay_observers_event(replayer.head, cursor->count - 1);
     }

@@ -1,7 +1,12 @@
-/* The rank's record as the handlers see it: the next event, and the polls that fail before it.
+/* The replayer: makes a rank of a new run take the outcomes that its record holds.
  *
- * `head` is never bookkeeping, except an EVENT_POLLS whose polls are left. An event is used up only
- * once its operation is done, because that is when another thread may get its turn.
+ * The whole job runs again, with real messages. Each call is held against the record's next event,
+ * the head: if they agree, the handlers in mpi/ force the recorded outcome, and if not, the rank
+ * has diverged and stops. This module keeps the head, and the number of polls that fail before it.
+ *
+ * The head is never bookkeeping, except an EVENT_POLLS whose polls are left. With threads, the head
+ * belongs to one of them, whose turn it is. An event is used up only once its operation is done,
+ * because that is when the turn may pass to another.
  */
 #ifndef LIBREPLAY_LOG_H
 #define LIBREPLAY_LOG_H

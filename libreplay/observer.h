@@ -21,7 +21,8 @@ struct Observer {
     void (*end)(Call *call, int result);
 
     /* Each event of STREAM_CALLS as it is used up, and each send that the record only folded.
-     * Bookkeeping events (fates, threads, warnings) come as soon as the one before them is used. */
+     * Bookkeeping events (matches, threads, warnings) come as soon as the one before them is used.
+     */
     void (*event)(const Event *event, uint64_t position);
 
     /* The rank exits, parks, fails or diverges. Called once, perhaps by a signal handler. */

@@ -51,7 +51,7 @@ typedef struct {
         unsigned (*ucx_progress)(void *worker);
     } idle;
 
-    /* turns.c. The cursor above cannot serve: it is ahead by any number of folded sends. */
+    /* serialized.c. The cursor above cannot serve: it is ahead by any number of folded sends. */
     struct {
         Cursor *cursor;
         const Event *change; /* the next change of thread, at the call in the cursor's value */

@@ -43,6 +43,6 @@ const Backend SHIM_BACKEND = {
         },
     .raise = shim_errors_raise,
     .ending = record_ending,
-    .take_turn = record_log_take_turn,
+    .serialized_call = record_log_serialized_call,
     .forked = record_forked,
 };

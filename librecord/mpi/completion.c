@@ -184,7 +184,7 @@ static int complete(Call *call, Completion *completion)
         record_refusal(call, result);
     }
     return_scratch(scratch);
-    record_matches_tend();
+    record_matches_poll();
     return result;
 }
 

@@ -1,7 +1,11 @@
 /* The recorder's handlers, one for each shape of call, and what they share.
  *
+ * A handler makes the real call, finds out what MPI decided, even where the program ignores the
+ * status, and logs that. It never changes the decision. The file of the same name in libreplay/mpi/
+ * forces what it logs.
+ *
  * A point-to-point call is logged after the real one returns and before the program sees it. Any
- * other call is logged before it runs. A handler never changes what MPI decides.
+ * other call is logged before it runs.
  */
 #ifndef LIBRECORD_MPI_HANDLERS_H
 #define LIBRECORD_MPI_HANDLERS_H
@@ -15,7 +19,7 @@
 struct RecordRequest {
     Request base;
     Posted *posted; /* of a pending receive, or NULL */
-    size_t watch;   /* its place on the watch list of fates.c, from 1; or 0 */
+    size_t watch;   /* its place on the watch list of matches.c, from 1; or 0 */
     bool observed;  /* the call that is being logged has completed it */
     bool freed;     /* by the program, while it was pending */
     bool has_inner; /* these two only of a persistent request: see inner.h */

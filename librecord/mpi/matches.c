@@ -3,7 +3,7 @@
 #include "librecord/mpi/inner.h"
 
 /* A receive that has matched completes only as its sender makes progress, which may take any time.
- * With a debt outstanding, the next one is not waited for either. */
+ * While one is unresolved, the next one is not waited for either. */
 enum { PATIENT_TRIES = 200, HASTY_TRIES = 2 };
 
 static void watch(RecordRequest *request)
@@ -25,7 +25,7 @@ void record_matches_unwatch(RecordRequest *request)
 }
 
 /* An error here, such as truncation, is for the program's own wait to raise. */
-static bool ask(const RecordRequest *request, int tries, Event *fate)
+static bool ask(const RecordRequest *request, int tries, Event *match)
 {
     Raised raised = shim_thread.raised;
     MPI_Status status = {0};
@@ -36,14 +36,14 @@ static bool ask(const RecordRequest *request, int tries, Event *fate)
     shim_thread.raised = raised;
     if (!done && shim_error_class(result) != MPI_ERR_TRUNCATE)
         return false;
-    record_match_or_cancel(fate, &status, true);
+    record_match_or_cancel(match, &status, true);
     return true;
 }
 
-static void drop(RecordRequest *request, Event fate)
+static void drop(RecordRequest *request, Event match)
 {
-    fate.kind = EVENT_DROP;
-    record_log(fate);
+    match.kind = EVENT_DROP;
+    record_log(match);
     record_matches_end(request);
     MPI_Request handle = request->base.handle;
     record_inner_free(request);
@@ -54,25 +54,25 @@ static void drop(RecordRequest *request, Event fate)
 static bool learn(RecordRequest *request, int tries)
 {
     Posted *posted = request->posted;
-    Event fate = format_pending_event(posted, EVENT_MATCH);
-    if (!ask(request, tries, &fate))
+    Event match = format_pending_event(posted, EVENT_MATCH);
+    if (!ask(request, tries, &match))
         return false;
     format_pending_settle(&recorder.pending, posted);
-    record_matches_before(&fate, posted);
+    record_matches_before(&match, posted);
 
-    /* Its rivals may have left, and turns count from the last that did. */
-    fate.turn = format_pending_event(posted, EVENT_MATCH).turn;
+    /* Earlier receives may have left, and the event counts from the last that did. */
+    match.turn = format_pending_event(posted, EVENT_MATCH).turn;
     if (request->freed) {
-        drop(request, fate);
+        drop(request, match);
     } else {
-        record_log(fate);
+        record_log(match);
         if (request->watch)
             record_matches_unwatch(request);
     }
     return true;
 }
 
-static void learn_or_owe(RecordRequest *request)
+static void learn_or_defer(RecordRequest *request)
 {
     if (learn(request, recorder.watch_count ? HASTY_TRIES : PATIENT_TRIES))
         return;
@@ -90,16 +90,16 @@ static RecordRequest *oldest_open(uint32_t comm, int32_t peer, int32_t tag, uint
     return posted && posted->ordinal < before ? posted->pointer : NULL;
 }
 
-void record_matches_learn_rivals(uint32_t comm, int32_t peer, int32_t tag, uint64_t before)
+void record_matches_learn_earlier(uint32_t comm, int32_t peer, int32_t tag, uint64_t before)
 {
     const int32_t patterns[][2] = {{LOG_ANY, tag}, {peer, LOG_ANY}, {LOG_ANY, LOG_ANY}};
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
-        RecordRequest *rival;
-        while ((rival = oldest_open(comm, patterns[i][0], patterns[i][1], before))) {
-            if (rival->observed)
-                format_pending_settle(&recorder.pending, rival->posted);
+        RecordRequest *earlier;
+        while ((earlier = oldest_open(comm, patterns[i][0], patterns[i][1], before))) {
+            if (earlier->observed)
+                format_pending_settle(&recorder.pending, earlier->posted);
             else
-                learn_or_owe(rival);
+                learn_or_defer(earlier);
         }
     }
 }
@@ -115,23 +115,23 @@ void record_matches_check_watched(void)
 void record_matches_cancelled(RecordRequest *request)
 {
     if (!request->posted->settled)
-        learn_or_owe(request);
+        learn_or_defer(request);
 }
 
 void record_matches_adopt(RecordRequest *request)
 {
-    Event fate = format_pending_event(request->posted, EVENT_DROP);
+    Event match = format_pending_event(request->posted, EVENT_DROP);
     request->freed = true;
-    if (fate.flags || request->posted->settled) {
+    if (match.flags || request->posted->settled) {
         watch(request);
         record_matches_check_watched();
     } else {
-        fate.bytes = -1;
-        drop(request, fate);
+        match.bytes = -1;
+        drop(request, match);
     }
 }
 
-static void visit_watch(Posted *posted, void *unused)
+static void watch_if_wildcard(Posted *posted, void *unused)
 {
     (void)unused;
     if (!posted->settled && format_wildcard_flags(posted->pattern->peer, posted->pattern->tag))
@@ -140,7 +140,7 @@ static void visit_watch(Posted *posted, void *unused)
 
 void record_matches_close(void)
 {
-    format_pending_each(&recorder.pending, visit_watch, NULL);
+    format_pending_each(&recorder.pending, watch_if_wildcard, NULL);
     while (recorder.watch_count) {
         RecordRequest *request = recorder.watched[recorder.watch_count - 1];
         record_matches_unwatch(request);

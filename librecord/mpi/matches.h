@@ -1,21 +1,25 @@
 /* Learns what pending receives have matched, where a replay could not do without it.
  *
+ *     MPI_Irecv(MPI_ANY_SOURCE, &a)    takes rank 2's first message, and nobody is told
+ *     MPI_Recv(source 2)               so this gets rank 2's second
+ *     abort()                          `a` is never waited for, yet a replay must force it
+ *
  * When the program observes a message, every earlier receive that could have taken that message has
- * matched another already. Their fates are logged first, so a record that is cut off at any point
- * still forces the right message. A fate that MPI does not tell at once becomes a debt, which is
- * asked about again at later calls.
+ * matched another already. Their matches are logged first, so a record that is cut off at any point
+ * still forces the right message. One that MPI does not tell at once is logged as unresolved, and
+ * is asked about again at later calls.
  */
 #ifndef LIBRECORD_MPI_MATCHES_H
 #define LIBRECORD_MPI_MATCHES_H
 
 #include "librecord/mpi/handlers.h"
 
-void record_matches_learn_rivals(uint32_t comm, int32_t peer, int32_t tag, uint64_t before);
+void record_matches_learn_earlier(uint32_t comm, int32_t peer, int32_t tag, uint64_t before);
 void record_matches_check_watched(void);
 void record_matches_unwatch(RecordRequest *request);
 
 /* Call when there is time to spare. */
-HOT void record_matches_tend(void)
+HOT void record_matches_poll(void)
 {
     if (UNLIKELY(recorder.watch_count))
         record_matches_check_watched();
@@ -29,15 +33,15 @@ HOT void record_matches_before(const Event *match, const Posted *posted)
         open[FLAG_ANY_SOURCE] + open[FLAG_ANY_TAG] + open[FLAG_ANY_SOURCE | FLAG_ANY_TAG];
     uint8_t own = match->flags & (FLAG_ANY_SOURCE | FLAG_ANY_TAG);
 
-    /* The oldest of its pattern has no rival among the wildcards of its own sort. */
+    /* The oldest of its pattern has no earlier wildcard of its own sort. */
     if (posted && own && !posted->settled && !posted->previous)
         wildcards -= open[own];
     if (wildcards && match->peer >= 0 && !(match->flags & FLAG_CANCELLED))
-        record_matches_learn_rivals(match->comm, match->peer, match->tag,
-                                    posted ? posted->ordinal : UINT64_MAX);
+        record_matches_learn_earlier(match->comm, match->peer, match->tag,
+                                     posted ? posted->ordinal : UINT64_MAX);
 }
 
-/* The program has cancelled a pending receive, which decides its fate one way or the other. */
+/* The program has cancelled a pending receive, which has then either matched or never will. */
 void record_matches_cancelled(RecordRequest *request);
 
 /* The program is freeing a pending receive, which will still take a message. */

@@ -19,7 +19,7 @@ void record_failure(const Call *call, int result, bool polled)
 
 int record_plain(Call *call)
 {
-    record_matches_tend();
+    record_matches_poll();
     Event event = shim_plain_event(call);
     record_log(event);
     return shim_plain_run(call, &event);

@@ -31,8 +31,8 @@ int record_probe(Call *call)
         record_log_outcome(probe.event, probe.flag);
         if (call->id == CALL_MPI_Iprobe)
             record_log_peek(call);
-        record_settings_tend();
+        record_settings_poll();
     }
-    record_matches_tend();
+    record_matches_poll();
     return result;
 }

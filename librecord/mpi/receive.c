@@ -2,7 +2,7 @@
 #include "librecord/mpi/matches.h"
 #include "librecord/mpi/settings.h"
 #include "libshim/mpi/completion.h"
-#include "libshim/mpi/outbox.h"
+#include "libshim/mpi/buffered.h"
 
 HOT void post(Event event, Comm *comm, MPI_Request handle, RecordRequest *request)
 {
@@ -32,7 +32,7 @@ HOT int posted(Call *call, const Message *message, int result, const MPI_Request
         return record_refusal(call, result);
     Comm *comm = shim_comm(message->comm);
     post(shim_message_event(call, EVENT_POST, comm, message), comm, *handle, NULL);
-    record_settings_tend();
+    record_settings_poll();
     return result;
 }
 
@@ -50,7 +50,7 @@ static int receive_in_two_steps(Call *call, const Message *message, Word status)
         posted(call, message, shim_message_start(CALL_MPI_Irecv, message, &handle), &handle);
     if (result == MPI_SUCCESS)
         result = record_await(call, &handle, status);
-    shim_status_mend(message, status);
+    shim_status_correct(message, status);
     return result;
 }
 
@@ -63,8 +63,8 @@ HOT void received(const Call *call, Event event, const MPI_Status *status, int r
     if (UNLIKELY(result != MPI_SUCCESS))
         record_failure(call, result, false);
     record_log(event);
-    record_matches_tend();
-    record_settings_tend();
+    record_matches_poll();
+    record_settings_poll();
 }
 
 /* A receive that is truncated still takes its message. */
@@ -94,29 +94,29 @@ int record_recv(Call *call)
  * as legal, and do. A call that blocks awaits its send, which may need this rank's help. */
 static int exchange_in_steps(Call *call, const Message *out, const Message *in, Word last)
 {
-    Parcel *parcel;
-    unsigned manner = shim_outbox_manner(call, out, in);
-    int result = shim_outbox_send(out, manner ? manner : SEND_BORROWED, &parcel);
+    BufferedSend *buffered;
+    unsigned options = shim_buffered_options(call, out, in);
+    int result = shim_buffered_send(out, options ? options : SEND_BORROWED, &buffered);
     if (result != MPI_SUCCESS)
         return record_refusal(call, result);
     Event event = shim_message_event(call, EVENT_SEND, shim_comm(out->comm), out);
     event.bytes = shim_message_bytes(out);
     record_log_send(event, record_checksum(out));
     if (shim_binding->traits[call->id] & TRAIT_REQUEST) {
-        shim_outbox_abandon(parcel);
+        shim_buffered_abandon(buffered);
         MPI_Request *handle = shim_pointer(last);
         return posted(call, in, shim_message_start(CALL_MPI_Irecv, in, handle), handle);
     }
     result = receive_in_two_steps(call, in, last);
     if (!took_message(result)) {
-        shim_outbox_abandon(parcel);
+        shim_buffered_abandon(buffered);
         return result;
     }
     shim_need(shim_event_need(&event, NEED_SEND));
     shim_unlock();
-    REAL(MPI_Wait)(&parcel->request, MPI_STATUS_IGNORE);
+    REAL(MPI_Wait)(&buffered->request, MPI_STATUS_IGNORE);
     shim_lock();
-    shim_outbox_recycle(parcel);
+    shim_buffered_recycle(buffered);
     return result;
 }
 

@@ -29,7 +29,7 @@ void record_results_open(Meta *meta)
 
 int record_collective(Call *call)
 {
-    record_matches_tend();
+    record_matches_poll();
     Event event = shim_plain_event(call);
     record_log(event);
     shim_result_begin(call);

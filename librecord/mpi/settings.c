@@ -63,7 +63,7 @@ void record_settings_open(Meta *meta)
         return;
     int count = 0;
     MPI_T_pvar_session session;
-    if (!shim_settings_has_strays() && REAL(MPI_T_pvar_get_num)(&count) == MPI_SUCCESS && count &&
+    if (!shim_settings_has_inactive() && REAL(MPI_T_pvar_get_num)(&count) == MPI_SUCCESS && count &&
         REAL(MPI_T_pvar_session_create)(&session) == MPI_SUCCESS) {
         recorder.variables = base_alloc(1, sizeof *recorder.variables);
         recorder.variables->session = session;

@@ -14,7 +14,7 @@ void record_settings_sample(void);
 /* Before a Finalize. */
 void record_settings_close(void);
 
-static inline void record_settings_tend(void)
+static inline void record_settings_poll(void)
 {
     if (UNLIKELY(shim.status->calls >= recorder.sample_due))
         record_settings_sample();

@@ -53,7 +53,7 @@ void record_wait_missed(const Completion *completion)
         list_needs(completion, 0, NULL);
 }
 
-/* The blocking call's nonblocking twin. */
+/* The blocking call's nonblocking form. */
 static bool test(const Completion *c, MPI_Status *statuses, int *result)
 {
     int done = false;

@@ -9,7 +9,7 @@
 #include "libshim/mpi/progress.h"
 
 /* The ticket's holder may need this rank as its target, or this rank's processor. */
-static void give_way(uint64_t tries)
+static void yield_with_progress(uint64_t tries)
 {
     (void)tries;
     shim_progress();
@@ -31,24 +31,25 @@ int record_window_state(Call *call)
     Window *window = shim_window_of(call);
     int result = record_plain(call);
     if (result == MPI_SUCCESS)
-        shim_epoch_note(call, window);
+        shim_epoch_update(call, window);
     return result;
 }
 
-static void take_turns(const Call *call, const Access *access)
+static void draw_tickets(const Call *call, const Access *access)
 {
     for (int target = access->first; target <= access->last; target++) {
         Event event = shim_epoch_ticket(call, access, target);
         shim_need(shim_plain_need(&event));
-        shim_epoch_await_exposure(access, give_way);
-        record_log_value(event, shim_shadow_draw(access->window->shadow, target, give_way));
+        shim_epoch_await_exposure(access, yield_with_progress);
+        record_log_value(event,
+                         shim_tickets_draw(access->window->tickets, target, yield_with_progress));
     }
 }
 
-static void pass_turns(const Access *access)
+static void pass_tickets(const Access *access)
 {
     for (int target = access->first; target <= access->last; target++)
-        shim_shadow_pass(access->window->shadow, target);
+        shim_tickets_pass(access->window->tickets, target);
 }
 
 /* The lock comes first: whoever holds it now may need a ticket before it lets go. */
@@ -59,13 +60,13 @@ int record_window_lock(Call *call)
         record_log_warning(call->id);
     if (access.order < ORDER_DIRECT)
         return record_window_state(call);
-    record_matches_tend();
+    record_matches_poll();
     int result = shim_epoch_run(call, &access);
     if (result != MPI_SUCCESS)
         return record_refusal(call, result);
-    take_turns(call, &access);
-    pass_turns(&access);
-    shim_epoch_note(call, access.window);
+    draw_tickets(call, &access);
+    pass_tickets(&access);
+    shim_epoch_update(call, access.window);
     return result;
 }
 
@@ -74,10 +75,10 @@ int record_atomic(Call *call)
     Access access = shim_epoch_access(call);
     if (access.order < ORDER_DIRECT)
         return access.order == ORDER_NEEDLESS ? record_plain(call) : record_unreproduced(call);
-    record_matches_tend();
-    take_turns(call, &access);
+    record_matches_poll();
+    draw_tickets(call, &access);
     int result = shim_epoch_run(call, &access);
-    pass_turns(&access);
+    pass_tickets(&access);
     if (access.order == ORDER_IMPOSSIBLE)
         record_log_warning(call->id);
     else if (recorder.verify && result == MPI_SUCCESS)

@@ -6,7 +6,7 @@
  */
 #include <sys/param.h>
 
-#include "librecord/steer/turn.h"
+#include "librecord/steer/call.h"
 
 enum {
     CANDIDATES = 64, /* the most sources or requests looked at for one choice */
@@ -23,10 +23,10 @@ typedef struct {
 
 static const Odds CHOICE_ODDS = {0.5, 1.5}, OTHER_ODDS = {0.25, 0.75}, JITTER_ODDS = {0.125, 32};
 
-/* A run is of one temper on all ranks. Delays everywhere would mostly cancel out. */
+/* A run has one profile on all ranks. Delays everywhere would mostly cancel out. */
 static const struct {
     bool holds_choices, delays_others;
-} tempers[] = {{true, false}, {true, false}, {true, true}, {false, true}};
+} profiles[] = {{true, false}, {true, false}, {true, true}, {false, true}};
 static const int delay_milliseconds[] = {30, 100, 100, 200};
 
 typedef struct {
@@ -45,7 +45,7 @@ static uint64_t draw(uint64_t *state)
 
 void steer_chaos_start(uint64_t seed)
 {
-    steering.chaos.profile = draw(&seed) % COUNT_OF(tempers);
+    steering.chaos.profile = draw(&seed) % COUNT_OF(profiles);
     steering.chaos.typical_delay =
         (uint64_t)delay_milliseconds[draw(&seed) % COUNT_OF(delay_milliseconds)] * MILLISECOND;
     seed = draw(&seed) + (uint64_t)shim_mpi.world.rank;
@@ -71,20 +71,20 @@ static bool is_drawn(Site *site, Odds odds)
     return (double)draw(&site->random) < chance * (double)UINT64_MAX;
 }
 
-static void delay(const Turn *turn, Site *site, bool is_choice)
+static void delay(const SteeredCall *steered, Site *site, bool is_choice)
 {
     site->visits++;
     bool is_long = is_drawn(site, is_choice ? CHOICE_ODDS : OTHER_ODDS) &&
-                   (is_choice ? tempers[steering.chaos.profile].holds_choices
-                              : tempers[steering.chaos.profile].delays_others);
+                   (is_choice ? profiles[steering.chaos.profile].holds_choices
+                              : profiles[steering.chaos.profile].delays_others);
     uint64_t length =
         steering.chaos.typical_delay / 2 + draw(&site->random) % steering.chaos.typical_delay;
     if (is_long &&
         steering.chaos.delayed < ALLOWANCE + (steer_now() - steering.chaos.began) / SHARE) {
         steering.chaos.delayed += length;
-        steer_hold(turn, steer_turn_progress, length);
+        steer_hold(steered, steer_call_progress, length);
     } else if (is_drawn(site, JITTER_ODDS)) {
-        steer_hold(turn, NULL, length % MILLISECOND);
+        steer_hold(steered, NULL, length % MILLISECOND);
     }
 }
 
@@ -97,65 +97,65 @@ static int count_sources(MPI_Comm comm)
     return count;
 }
 
-static bool has_message(const Turn *turn, int source)
+static bool has_message(const SteeredCall *steered, int source)
 {
-    return steer_turn_probe(turn, source) == source;
+    return steer_call_probe(steered, source) == source;
 }
 
-static bool has_completed(const Turn *turn, int index)
+static bool has_completed(const SteeredCall *steered, int index)
 {
-    MPI_Request handle = turn->completion.requests[index];
+    MPI_Request handle = steered->completion.requests[index];
     return steer_request_is_active(handle) && steer_request_is_complete(handle);
 }
 
 /* One of the numbers below `count` that is ready and is not `shunned`, or else `shunned`. */
-static int choose(const Turn *turn, Site *site, int count, int shunned,
-                  bool (*is_ready)(const Turn *, int))
+static int choose(const SteeredCall *steered, Site *site, int count, int avoided,
+                  bool (*is_ready)(const SteeredCall *, int))
 {
     uint64_t random = draw(&site->random);
     uint64_t first = draw(&random) % (uint64_t)count;
     uint64_t ready = 0;
-    int chosen = shunned;
+    int chosen = avoided;
     for (int i = 0; i < MIN(count, CANDIDATES); i++) {
         int candidate = (int)((first + (uint64_t)i) % (uint64_t)count);
-        if (candidate != shunned && is_ready(turn, candidate) && draw(&random) % ++ready == 0)
+        if (candidate != avoided && is_ready(steered, candidate) && draw(&random) % ++ready == 0)
             chosen = candidate;
     }
     return chosen;
 }
 
 /* What MPI would have chosen is what plain runs try already, so it gets less than its share. */
-static void choose_source(Turn *turn, Site *site)
+static void choose_source(SteeredCall *steered, Site *site)
 {
-    int natural = steer_turn_probe(turn, MPI_ANY_SOURCE);
+    int natural = steer_call_probe(steered, MPI_ANY_SOURCE);
     if (natural != MOVE_NO_SOURCE)
-        turn->source = choose(turn, site, count_sources(turn->wanted.comm),
-                              draw(&site->random) % 2 ? natural : MOVE_NO_SOURCE, has_message);
+        steered->source = choose(steered, site, count_sources(steered->wanted.comm),
+                                 draw(&site->random) % 2 ? natural : MOVE_NO_SOURCE, has_message);
 }
 
-static void choose_request(Turn *turn, Site *site)
+static void choose_request(SteeredCall *steered, Site *site)
 {
-    turn->chosen = choose(turn, site, turn->completion.count, -1, has_completed);
-    turn->indices = &turn->chosen;
-    turn->index_count = turn->chosen >= 0;
+    steered->chosen = choose(steered, site, steered->completion.count, -1, has_completed);
+    steered->indices = &steered->chosen;
+    steered->index_count = steered->chosen >= 0;
 }
 
-void steer_chaos_decide(Turn *turn)
+void steer_chaos_decide(SteeredCall *steered)
 {
-    if (!format_shape_is_point_to_point(turn->shape) && turn->shape != SHAPE_COLLECTIVE)
+    if (!format_shape_is_point_to_point(steered->shape) && steered->shape != SHAPE_COLLECTIVE)
         return;
-    Site *site = site_of(turn->call);
-    bool is_wildcard = turn->receives && turn->wanted.peer == MPI_ANY_SOURCE;
-    bool is_choice = is_wildcard || turn->polls || turn->shape == SHAPE_CANCEL ||
-                     (turn->completes && turn->completion.form >= FORM_ANY);
+    Site *site = site_of(steered->call);
+    bool is_wildcard = steered->receives && steered->wanted.peer == MPI_ANY_SOURCE;
+    bool is_choice = is_wildcard || steered->polls || steered->shape == SHAPE_CANCEL ||
+                     (steered->completes && steered->completion.form >= FORM_ANY);
 
     /* A loop of failing polls is one visit. */
-    if (!turn->polls || site->position != turn->position + 1)
-        delay(turn, site, is_choice);
-    site->position = turn->position + 1;
+    if (!steered->polls || site->position != steered->position + 1)
+        delay(steered, site, is_choice);
+    site->position = steered->position + 1;
 
     if (is_wildcard)
-        choose_source(turn, site);
-    else if (turn->completes && turn->completion.form == FORM_ANY)
-        choose_request(turn, site);
+        choose_source(steered, site);
+    else if (steered->completes && steered->completion.form == FORM_ANY)
+        choose_request(steered, site);
 }

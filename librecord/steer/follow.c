@@ -9,7 +9,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "librecord/steer/turn.h"
+#include "librecord/steer/call.h"
 #include "libshim/mpi/request.h"
 
 enum {
@@ -53,7 +53,7 @@ static void declare(const char *path)
     close(fd);
 }
 
-static void let_go(const Move *move)
+static void leave_plan(const Move *move)
 {
     steering.plan.drops_preferences = true;
     if (move && move->mode == MOVE_PREFERRED)
@@ -63,38 +63,39 @@ static void let_go(const Move *move)
 }
 
 /* False, having let go, if it does not become ready. Other threads run meanwhile. */
-static bool await(const Turn *turn, const Move *move, bool (*ready)(const Turn *))
+static bool await(const SteeredCall *steered, const Move *move, bool (*ready)(const SteeredCall *))
 {
     bool is_brief = move && move->mode == MOVE_PREFERRED;
     uint64_t end = steer_now() + (is_brief ? BRIEF_PATIENCE : steering.plan.head.patience);
     do {
-        if (steer_hold(turn, ready, LOOK_INTERVAL))
+        if (steer_hold(steered, ready, LOOK_INTERVAL))
             return true;
     } while (steer_now() < end && access(steering.plan.astray_path, F_OK) != 0);
-    let_go(move);
+    leave_plan(move);
     return false;
 }
 
-static bool has_message(const Turn *turn)
+static bool has_message(const SteeredCall *steered)
 {
-    return steer_turn_probe(turn, turn->source) == turn->source;
+    return steer_call_probe(steered, steered->source) == steered->source;
 }
 
-static bool has_completed(const Turn *turn)
+static bool has_completed(const SteeredCall *steered)
 {
-    const Completion *completion = &turn->completion;
-    uint32_t count = turn->index_count ? turn->index_count : (uint32_t)completion->count;
+    const Completion *completion = &steered->completion;
+    uint32_t count = steered->index_count ? steered->index_count : (uint32_t)completion->count;
     for (uint32_t i = 0; i < count; i++) {
-        MPI_Request handle = completion->requests[turn->index_count ? turn->indices[i] : (int)i];
+        MPI_Request handle =
+            completion->requests[steered->index_count ? steered->indices[i] : (int)i];
         if (steer_request_is_active(handle) && !steer_request_is_complete(handle))
             return false;
     }
     return true;
 }
 
-static bool has_matched(const Turn *turn)
+static bool has_matched(const SteeredCall *steered)
 {
-    return steer_request_is_complete(*turn->cancelled);
+    return steer_request_is_complete(*steered->cancelled);
 }
 
 static void go_blind(void)
@@ -106,34 +107,34 @@ static void go_blind(void)
 
 /* A call that returns before its receive matches, or sends first, cannot wait for the message:
  * that may be the answer to something that the rank has yet to send. */
-static void force_source(Turn *turn, const Move *move)
+static void force_source(SteeredCall *steered, const Move *move)
 {
-    bool is_wildcard = turn->wanted.peer == MPI_ANY_SOURCE;
-    bool can_wait = turn->shape == SHAPE_RECV || turn->shape == SHAPE_PROBE;
-    turn->source = move->source;
+    bool is_wildcard = steered->wanted.peer == MPI_ANY_SOURCE;
+    bool can_wait = steered->shape == SHAPE_RECV || steered->shape == SHAPE_PROBE;
+    steered->source = move->source;
     if (move->source == MOVE_CANCELLED) {
         if (move->mode != MOVE_PREFERRED && shim_comm_numbered(LOG_COMM_SELF)) {
             go_blind();
             return;
         }
-    } else if (!is_wildcard && turn->wanted.peer != move->source) {
-        let_go(move);
-    } else if (!is_wildcard && !turn->polls) {
+    } else if (!is_wildcard && steered->wanted.peer != move->source) {
+        leave_plan(move);
+    } else if (!is_wildcard && !steered->polls) {
         return;
     } else if (can_wait || move->mode == MOVE_PREFERRED) {
-        if (await(turn, move, has_message))
+        if (await(steered, move, has_message))
             return;
     } else {
-        if (!has_message(turn))
+        if (!has_message(steered))
             go_blind();
         return;
     }
-    turn->source = MOVE_NO_SOURCE;
+    steered->source = MOVE_NO_SOURCE;
 }
 
-static void force_completion(Turn *turn, const Move *move)
+static void force_completion(SteeredCall *steered, const Move *move)
 {
-    const Completion *completion = &turn->completion;
+    const Completion *completion = &steered->completion;
     bool chooses = completion->form >= FORM_ANY;
     bool fits = (move->count > 0) == chooses && move->first <= steering.plan.head.index_count &&
                 move->count <= steering.plan.head.index_count - move->first;
@@ -143,60 +144,61 @@ static void force_completion(Turn *turn, const Move *move)
                steer_request_is_active(completion->requests[index]);
     }
     if (!fits) {
-        let_go(move);
+        leave_plan(move);
         return;
     }
-    turn->indices = &steering.plan.indices[move->first];
-    turn->index_count = move->count;
-    if ((chooses || turn->polls) && !await(turn, move, has_completed))
-        turn->index_count = 0;
+    steered->indices = &steering.plan.indices[move->first];
+    steered->index_count = move->count;
+    if ((chooses || steered->polls) && !await(steered, move, has_completed))
+        steered->index_count = 0;
 }
 
-static void make_move(Turn *turn, const Move *move)
+static void make_move(SteeredCall *steered, const Move *move)
 {
     bool is_exact = move->mode == MOVE_EXACT;
-    bool is_early = is_exact
-                        ? steering.plan.failed_polls < move->polls
-                        : turn->call->id != move->call && steering.plan.failed_polls < OTHER_POLLS;
-    if (is_early && turn->polls) {
-        turn->misses = true;
+    bool is_early =
+        is_exact ? steering.plan.failed_polls < move->polls
+                 : steered->call->id != move->call && steering.plan.failed_polls < OTHER_POLLS;
+    if (is_early && steered->polls) {
+        steered->misses = true;
         if (steering.plan.failed_polls % POLLS_PER_PROGRESS == 0)
-            steer_turn_progress(turn);
-    } else if (is_early || turn->call->id != move->call) {
-        let_go(move);
-    } else if (turn->receives && move->source != MOVE_NO_SOURCE) {
-        force_source(turn, move);
-    } else if (turn->completes) {
-        force_completion(turn, move);
+            steer_call_progress(steered);
+    } else if (is_early || steered->call->id != move->call) {
+        leave_plan(move);
+    } else if (steered->receives && move->source != MOVE_NO_SOURCE) {
+        force_source(steered, move);
+    } else if (steered->completes) {
+        force_completion(steered, move);
     }
 }
 
-bool steer_follow_decide(Turn *turn)
+bool steer_follow_decide(SteeredCall *steered)
 {
     if (steering.plan.is_left)
         return false;
-    if (turn->cancelled && base_map_remove(&steering.plan.due, WORD(*turn->cancelled), 0))
-        await(turn, NULL, has_matched);
-    if (turn->position >= steering.plan.head.move_count)
+    if (steered->cancelled && base_map_remove(&steering.plan.due, WORD(*steered->cancelled), 0))
+        await(steered, NULL, has_matched);
+    if (steered->position >= steering.plan.head.move_count)
         return false;
-    const Move *move = &steering.plan.moves[turn->position];
-    if (control_plan_counts(turn->call->id) && !steering.plan.is_left && move->mode != MOVE_FREE &&
+    const Move *move = &steering.plan.moves[steered->position];
+    if (control_plan_counts(steered->call->id) && !steering.plan.is_left &&
+        move->mode != MOVE_FREE &&
         !(move->mode == MOVE_PREFERRED && steering.plan.drops_preferences))
-        make_move(turn, move);
+        make_move(steered, move);
     return true;
 }
 
-void steer_follow_note(const Turn *turn, int result)
+void steer_follow_update(const SteeredCall *steered, int result)
 {
-    if (turn->failed)
+    if (steered->failed)
         steering.plan.failed_polls++;
-    else if (control_plan_counts(turn->call->id))
+    else if (control_plan_counts(steered->call->id))
         steering.plan.failed_polls = 0;
-    if (turn->shape != SHAPE_IRECV || result != MPI_SUCCESS)
+    if (steered->shape != SHAPE_IRECV || result != MPI_SUCCESS)
         return;
-    Word handle = WORD(*(MPI_Request *)shim_pointer(turn->call->args[6]));
-    if (turn->source >= 0 && turn->position < steering.plan.head.move_count &&
-        steering.plan.moves[turn->position].mode != MOVE_PREFERRED)
+    Word handle = WORD(*(MPI_Request *)shim_pointer(steered->call->args[6]));
+    if (steered->source >= 0 && steered->position < steering.plan.head.move_count &&
+        steering.plan.moves[steered->position].mode != MOVE_PREFERRED)
         base_map_put(&steering.plan.due, handle, 0)->number = true;
     else
         base_map_remove(&steering.plan.due, handle, 0);

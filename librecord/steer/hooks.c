@@ -1,8 +1,8 @@
-/* Stands between the recorder and MPI, and applies a turn's decision to the first call that fits.
+/* Stands between the recorder and MPI, and applies steering's decision to the first call that fits.
  * Any other call passes unchanged: the recorder's own inquiries, and what MPI asks of itself. */
 #include <stdlib.h>
 
-#include "librecord/steer/turn.h"
+#include "librecord/steer/call.h"
 #include "libshim/core/entry.h"
 
 /* clang-format off */
@@ -16,27 +16,27 @@
     X(MPI_Send) X(MPI_Send_c) X(MPI_Isend) X(MPI_Isend_c) X(MPI_Send_init) X(MPI_Send_init_c)
 /* clang-format on */
 
-static const CallId synchronous_twins[CALL_COUNT] = {
+static const CallId synchronous_forms[CALL_COUNT] = {
     [CALL_MPI_Send] = CALL_MPI_Ssend,           [CALL_MPI_Send_c] = CALL_MPI_Ssend_c,
     [CALL_MPI_Isend] = CALL_MPI_Issend,         [CALL_MPI_Isend_c] = CALL_MPI_Issend_c,
     [CALL_MPI_Send_init] = CALL_MPI_Ssend_init, [CALL_MPI_Send_init_c] = CALL_MPI_Ssend_init_c,
 };
 
-static _Thread_local const Turn *unapplied;
+static _Thread_local const SteeredCall *unapplied;
 
-static int miss(const Turn *turn)
+static int miss(const SteeredCall *steered)
 {
-    const Completion *completion = &turn->completion;
-    int *flag = turn->completes ? completion->flag : turn->flag;
+    const Completion *completion = &steered->completion;
+    int *flag = steered->completes ? completion->flag : steered->flag;
     if (flag)
         *flag = false;
-    if (turn->completes && completion->number)
+    if (steered->completes && completion->number)
         *completion->number = completion->form == FORM_ANY ? MPI_UNDEFINED : 0;
     return MPI_SUCCESS;
 }
 
 /* Nothing is ever sent on it, so a receive there can always be cancelled. */
-static MPI_Comm dead_end(void)
+static MPI_Comm silent_comm(void)
 {
     if (!steering.has_silent_comm)
         REAL(MPI_Comm_split)(MPI_COMM_SELF, 0, 0, &steering.silent_comm);
@@ -46,22 +46,22 @@ static MPI_Comm dead_end(void)
 
 static int apply(Call *real)
 {
-    const Turn *turn = unapplied;
-    if (!turn)
+    const SteeredCall *steered = unapplied;
+    if (!steered)
         return shim_invoke(steering.unhooked[real->id], real->args);
     Word *source = shim_call_arg(real, 'P');
     void *function = steering.unhooked[real->id];
-    if (turn->misses) {
+    if (steered->misses) {
         unapplied = NULL;
-        return miss(turn);
+        return miss(steered);
     }
-    if (turn->synchronous && synchronous_twins[real->id]) {
-        function = shim_binding->real[synchronous_twins[real->id]];
-    } else if (source && turn->source != MOVE_NO_SOURCE) {
+    if (steered->synchronous && synchronous_forms[real->id]) {
+        function = shim_binding->real[synchronous_forms[real->id]];
+    } else if (source && steered->source != MOVE_NO_SOURCE) {
         unapplied = NULL;
-        *source = turn->source == MOVE_CANCELLED ? 0 : (Word)turn->source;
-        if (turn->source == MOVE_CANCELLED)
-            *shim_call_arg(real, 'c') = WORD(dead_end());
+        *source = steered->source == MOVE_CANCELLED ? 0 : (Word)steered->source;
+        if (steered->source == MOVE_CANCELLED)
+            *shim_call_arg(real, 'c') = WORD(silent_comm());
     }
     return shim_invoke(function, real->args);
 }
@@ -84,26 +84,26 @@ void steer_hooks_install(void)
 }
 
 /* With the other requests hidden, every index stays as the program knows it. */
-static int run_on_chosen(const Turn *turn, Handler handler)
+static int run_on_chosen(const SteeredCall *steered, Handler handler)
 {
-    const Completion *completion = &turn->completion;
+    const Completion *completion = &steered->completion;
     MPI_Request *shown = base_alloc((size_t)completion->count, sizeof(MPI_Request));
     for (int i = 0; i < completion->count; i++)
         shown[i] = MPI_REQUEST_NULL;
-    for (uint32_t i = 0; i < turn->index_count; i++)
-        shown[turn->indices[i]] = completion->requests[turn->indices[i]];
-    turn->call->args[1] = (Word)shown;
-    int result = handler(turn->call);
-    for (uint32_t i = 0; i < turn->index_count && !completion->peeks; i++)
-        completion->requests[turn->indices[i]] = shown[turn->indices[i]];
+    for (uint32_t i = 0; i < steered->index_count; i++)
+        shown[steered->indices[i]] = completion->requests[steered->indices[i]];
+    steered->call->args[1] = (Word)shown;
+    int result = handler(steered->call);
+    for (uint32_t i = 0; i < steered->index_count && !completion->peeks; i++)
+        completion->requests[steered->indices[i]] = shown[steered->indices[i]];
     free(shown);
     return result;
 }
 
-int steer_hooks_run(Turn *turn, Handler handler)
+int steer_hooks_run(SteeredCall *steered, Handler handler)
 {
-    unapplied = turn;
-    int result = turn->index_count ? run_on_chosen(turn, handler) : handler(turn->call);
+    unapplied = steered;
+    int result = steered->index_count ? run_on_chosen(steered, handler) : handler(steered->call);
     unapplied = NULL;
     return result;
 }

@@ -4,31 +4,31 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "librecord/steer/turn.h"
+#include "librecord/steer/call.h"
 #include "libshim/core/process.h"
 
 static int around(Call *call)
 {
     int saved = errno;
-    Turn turn;
-    steer_turn_read(call, &turn);
-    turn.position = steering.position;
-    turn.synchronous =
-        steering.unbuffered &&
-        (turn.shape == SHAPE_SEND || turn.shape == SHAPE_SEND_INIT || turn.shape == SHAPE_START);
-    if (!(steering.has_plan && steer_follow_decide(&turn)) && steering.has_chaos)
-        steer_chaos_decide(&turn);
+    SteeredCall steered;
+    steer_call_read(call, &steered);
+    steered.position = steering.position;
+    steered.synchronous =
+        steering.unbuffered && (steered.shape == SHAPE_SEND || steered.shape == SHAPE_SEND_INIT ||
+                                steered.shape == SHAPE_START);
+    if (!(steering.has_plan && steer_follow_decide(&steered)) && steering.has_chaos)
+        steer_chaos_decide(&steered);
     errno = saved;
 
     uint64_t polls = shim.status->polls;
-    int result = steer_hooks_run(&turn, steering.backend.handlers[turn.shape]);
+    int result = steer_hooks_run(&steered, steering.backend.handlers[steered.shape]);
 
     /* A test of inactive requests may be marked as missed, but is logged, and so is a move. */
-    turn.failed = call->missed && shim.status->polls != polls;
-    steering.position += !turn.failed && control_plan_counts(call->id);
+    steered.failed = call->missed && shim.status->polls != polls;
+    steering.position += !steered.failed && control_plan_counts(call->id);
     steer_previous_call = call->id;
     if (steering.has_plan)
-        steer_follow_note(&turn, result);
+        steer_follow_update(&steered, result);
     return result;
 }
 

@@ -1,7 +1,14 @@
 /* Steers a recorded run's races, by chance (MPIRR_CHAOS) or by a hunt's plan (MPIRR_STEER).
  *
- * Steering wraps the recorder. Before a handler runs, it waits and decides; under the handler, it
- * changes what MPI is asked. The recorder logs the call as the program made it, so the record is an
+ * A bug that needs a rare order of messages cannot be recorded until that order happens. Steering
+ * makes it happen, with only what MPI itself might have done:
+ *
+ *     the program    MPI_Recv(MPI_ANY_SOURCE)
+ *     steering       waits until ranks 1 and 2 have both sent, and picks 2
+ *     MPI is asked   MPI_Recv(source 2)
+ *
+ * It wraps the recorder. Before a handler runs, it waits and decides; under the handler, it changes
+ * what MPI is asked. The recorder logs the call as the program made it, so the record is an
  * ordinary one. Unless a variable asks for steering, none of it is installed.
  *
  * Invariant: every wait is bounded, and a wildcard is narrowed only to a source whose message is

@@ -19,7 +19,7 @@
 typedef struct Operation Operation;
 typedef struct Delivery Delivery;
 typedef struct Region Region;
-typedef struct Visit Visit;
+typedef struct CallFrame CallFrame;
 
 enum { MAX_SYMBOLS = 16383, PREDEFINED_ATTRIBUTES = 6 };
 
@@ -32,7 +32,7 @@ typedef struct {
 } Note;
 
 typedef struct {
-    /* tape.c */
+    /* serialize.c */
     bool serving;
     void (*differs)(void); /* if set, it is told when a check of sent data fails */
     Spool *spool;
@@ -42,7 +42,7 @@ typedef struct {
     bool note_is_open;
     uint64_t checks, unchecked, first_unchecked;
 
-    /* tape.c: the notes that have been seen before. */
+    /* serialize.c: the notes that have been seen before. */
     struct {
         Map by_hash;
         size_t count;
@@ -75,7 +75,7 @@ typedef struct {
         size_t count, capacity;
     } regions;
 
-    Visit *spare_frames; /* mpi/visit.c */
+    CallFrame *spare_frames; /* mpi/frame.c */
 } Extract;
 
 SHARED Extract extract;

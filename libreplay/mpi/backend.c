@@ -1,6 +1,6 @@
 /* Which handler replays each shape of call. */
 #include "libreplay/mpi/handlers.h"
-#include "libreplay/turns.h"
+#include "libreplay/serialized.h"
 #include "libshim/mpi/world.h"
 #include "libshim/mpi/comm_calls.h"
 
@@ -46,6 +46,6 @@ const Backend SHIM_BACKEND = {
     .around = replay_call,
     .raise = shim_errors_raise,
     .ending = replay_ending,
-    .take_turn = replay_turns_check,
+    .serialized_call = replay_serialized_check,
     .forked = shim_dispatch_leave_board,
 };

@@ -69,7 +69,7 @@ HOT int finish_other(MPI_Request *handle, bool peeks, ReplayRequest *request, MP
 {
     int result = MPI_SUCCESS;
     if (request && request->forcing == FORCING_SEND) {
-        replay_deliver(request->parcel, peeks, &request->base.need);
+        replay_send_await(request->buffered, peeks, &request->base.need);
         make_empty(status);
     } else if (shim_request_is_shared(*handle) && !peeks) {
         finish_shared(handle, status);

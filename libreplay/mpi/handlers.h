@@ -1,5 +1,11 @@
 /* The replayer's handlers, one for each shape of call, and what they share.
  *
+ * MPI cannot be told how to settle a race, so a handler asks it a question that has one answer:
+ *
+ *     the program    MPI_Irecv(MPI_ANY_SOURCE, MPI_ANY_TAG)
+ *     the record     it matched rank 2, tag 7
+ *     MPI is asked   MPI_Irecv(source 2, tag 7)
+ *
  * A handler checks its call against the record before it does anything, forces the recorded
  * outcome, and checks what MPI then gave. The program's request handles are always MPI's own, but
  * may stand for another operation, since every call that takes one comes through here.
@@ -9,7 +15,7 @@
 
 #include "libreplay/log.h"
 #include "libshim/mpi/errors.h"
-#include "libshim/mpi/outbox.h"
+#include "libshim/mpi/buffered.h"
 #include "libshim/mpi/request.h"
 #include "libshim/mpi/result.h"
 
@@ -17,7 +23,7 @@ typedef enum {
     FORCING_NONE,    /* the program's request is really active */
     FORCING_RECEIVE, /* `inner` receives from the recorded source and tag */
     FORCING_PARKED,  /* the receive must match nothing: `inner` is persistent and never started */
-    FORCING_SEND,    /* `parcel` is the send */
+    FORCING_SEND,    /* `buffered` is the send */
 } Forcing;
 
 /* A persistent send or receive is never started. For any other, the program's handle is the one
@@ -26,7 +32,7 @@ typedef struct {
     Request base;
     Forcing forcing;
     MPI_Request inner;
-    Parcel *parcel;
+    BufferedSend *buffered;
 } ReplayRequest;
 
 int replay_call(Call *call);
@@ -68,18 +74,18 @@ void replay_settings_compare(const Meta *recorded);
 int replay_plain_run(Call *call, const Event *event);
 
 /* Checks the send that `event` describes and starts it from a copy. Returns what the call is to. */
-int replay_dispatch_send(Call *call, Event *event, const Message *message, unsigned manner,
-                         Parcel **parcel);
+int replay_dispatch_send(Call *call, Event *event, const Message *message, unsigned options,
+                         BufferedSend **buffered);
 
 /* Gives a send that completed in the record a fair time to do so now. Unless it only `peeks`, the
- * parcel is then recycled or abandoned. */
-void replay_deliver(Parcel *parcel, bool peeks, const Need *need);
+ * buffer is then recycled or abandoned. */
+void replay_send_await(BufferedSend *buffered, bool peeks, const Need *need);
 
 /* Before the last Finalize: waits for the abandoned sends, as long as some rank may receive one. */
-void replay_deliver_backlog(void);
+void replay_send_await_backlog(void);
 
-/* The manner, for shim_outbox_send, of a send that this call has made. */
-static inline unsigned replay_manner(unsigned call)
+/* The options, for shim_buffered_send, of a send that this call has made. */
+static inline unsigned replay_send_options(unsigned call)
 {
     return shim_binding->traits[call] & TRAIT_SYNCHRONOUS ? SEND_SYNCHRONOUS : 0;
 }

@@ -21,22 +21,22 @@ static bool died_inside(void)
            replay_log_last_activity()->state == ACTIVITY_INSIDE;
 }
 
-/* A wildcard whose fate is unknown fits no message that the rank saw later, so it can steal none.
+/* A wildcard whose match is unknown fits no message that the rank saw later, so it can steal none.
  * It is posted as it is: the program may read its buffer, or a sender may need it. */
 HOT Forcing force(const Event *event, const Message *message, MPI_Request *inner)
 {
-    Match fate = format_lookahead_next(replayer.lookahead);
-    if (LIKELY(fate.kind == MATCH_KNOWN)) {
-        Message forced = replay_forced(message, fate.peer, fate.tag);
+    Match match = format_lookahead_next(replayer.lookahead);
+    if (LIKELY(match.kind == MATCH_KNOWN)) {
+        Message forced = replay_forced(message, match.peer, match.tag);
         start(event, CALL_MPI_Irecv, &forced, inner);
         return FORCING_RECEIVE;
     }
-    if (fate.kind == MATCH_CANCELLED ||
-        (fate.kind == MATCH_UNKNOWN && event->flags && died_inside())) {
+    if (match.kind == MATCH_CANCELLED ||
+        (match.kind == MATCH_UNKNOWN && event->flags && died_inside())) {
         start(event, CALL_MPI_Recv_init, message, inner);
         return FORCING_PARKED;
     }
-    if (fate.kind == MATCH_UNRESOLVED && replay_log_caveat(CAVEAT_UNRESOLVED))
+    if (match.kind == MATCH_UNRESOLVED && replay_log_caveat(CAVEAT_UNRESOLVED))
         base_remark("rank %d: the record ends before saying what the receive of call %llu matched, "
                     "so it is not forced",
                     shim_mpi.world.rank, (unsigned long long)shim.status->calls);
@@ -115,7 +115,7 @@ static int receive(Call *call, const Message *message, Word argument)
         int result = post(call, message, &handle);
         if (result == MPI_SUCCESS)
             result = replay_await(call, &handle, argument);
-        shim_status_mend(message, argument);
+        shim_status_correct(message, argument);
         return result;
     }
     Event event = shim_message_event(call, EVENT_RECEIVE, shim_comm(message->comm), message);
@@ -131,7 +131,7 @@ static int receive(Call *call, const Message *message, Word argument)
     MPI_Status *status = shim_statuses(argument) ? shim_pointer(argument) : &own;
     start(&event, CALL_MPI_Irecv, &forced, &handle);
     int result = replay_wait(&handle, false, status, &need);
-    shim_status_mend(message, argument);
+    shim_status_correct(message, argument);
     replay_expect_match(status, result);
     if (UNLIKELY(failure.kind || result != MPI_SUCCESS))
         replay_expect_failure(call, &failure, result);
@@ -151,17 +151,17 @@ int replay_sendrecv(Call *call)
     Word last = *shim_message_pair(call, &out, &in);
     Event event = shim_message_event(call, EVENT_SEND, shim_comm(out.comm), &out);
     event.bytes = shim_message_bytes(&out);
-    Parcel *parcel;
+    BufferedSend *buffered;
     int result =
-        replay_dispatch_send(call, &event, &out, shim_outbox_manner(call, &out, &in), &parcel);
+        replay_dispatch_send(call, &event, &out, shim_buffered_options(call, &out, &in), &buffered);
     if (result != MPI_SUCCESS)
         return result;
     if (shim_binding->traits[call->id] & TRAIT_REQUEST) {
-        shim_outbox_abandon(parcel);
+        shim_buffered_abandon(buffered);
         return post(call, &in, shim_pointer(last));
     }
     result = receive(call, &in, last);
     Need need = shim_event_need(&event, NEED_SEND);
-    replay_deliver(parcel, false, &need);
+    replay_send_await(buffered, false, &need);
     return result;
 }

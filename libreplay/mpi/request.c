@@ -33,8 +33,8 @@ static int start_one(Call *call, MPI_Request *handle)
         return replay_post(call, &event, &base->message, handle, request);
     request->forcing = FORCING_SEND;
     base->active = true;
-    return replay_dispatch_send(call, &event, &base->message, replay_manner(base->need.call),
-                                &request->parcel);
+    return replay_dispatch_send(call, &event, &base->message, replay_send_options(base->need.call),
+                                &request->buffered);
 }
 
 int replay_start(Call *call)
@@ -74,7 +74,7 @@ int replay_request_free(Call *call)
         return shim_forward_short(call);
     Forcing forcing = request->base.active ? request->forcing : FORCING_NONE;
     if (forcing == FORCING_SEND)
-        shim_outbox_abandon(request->parcel);
+        shim_buffered_abandon(request->buffered);
     else if (forcing != FORCING_NONE)
         REAL(MPI_Request_free)(&request->inner);
     bool persistent = request->base.persistent;

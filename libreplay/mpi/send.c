@@ -33,17 +33,17 @@ static int64_t microseconds(void)
 
 /* The program may rely on a synchronous send's completion outside MPI. If the run finished, every
  * match that released one is in the record. */
-static int64_t patience_for(const Parcel *parcel)
+static int64_t patience_for(const BufferedSend *buffered)
 {
-    if (parcel->borrowed || (parcel->synchronous && replayer.file.status.finalized))
+    if (buffered->borrowed || (buffered->synchronous && replayer.file.status.finalized))
         return INT64_MAX;
-    return parcel->synchronous ? SYNCHRONOUS_PATIENCE : replayer.sends.patience;
+    return buffered->synchronous ? SYNCHRONOUS_PATIENCE : replayer.sends.patience;
 }
 
 static void limit_backlog(const Need *need)
 {
     int64_t began = microseconds();
-    for (uint64_t tries = 1; shim_outbox_tidy() > replayer.sends.backlog_limit; tries++) {
+    for (uint64_t tries = 1; shim_buffered_tidy() > replayer.sends.backlog_limit; tries++) {
         replay_retry(tries, need);
         if (microseconds() - began > BACKLOG_PATIENCE)
             replayer.sends.backlog_limit *= 2;
@@ -51,11 +51,11 @@ static void limit_backlog(const Need *need)
 }
 
 /* A message that nobody receives may have been eager in the record, and never completes now. */
-void replay_deliver_backlog(void)
+void replay_send_await_backlog(void)
 {
     int64_t began = microseconds();
     Need need = {NEED_OTHER, CALL_MPI_Finalize, LOG_COMM_NONE, LOG_ANY, 0};
-    for (uint64_t tries = 1; shim_outbox_tidy() > 0; tries++) {
+    for (uint64_t tries = 1; shim_buffered_tidy() > 0; tries++) {
         if (replayer.supervised && replay_log_all_are_finishing())
             return;
         if (!replayer.supervised && microseconds() - began > UNSUPERVISED_PATIENCE) {
@@ -68,46 +68,46 @@ void replay_deliver_backlog(void)
     }
 }
 
-static void deliver_slowly(Parcel *parcel, bool peeks, const Need *need)
+static void await_slowly(BufferedSend *buffered, bool peeks, const Need *need)
 {
     int64_t began = microseconds();
-    int64_t limit = patience_for(parcel);
+    int64_t limit = patience_for(buffered);
     bool done = false;
     int result;
     for (uint64_t tries = 1; !done && microseconds() - began < limit; tries++) {
         replay_retry(tries, need);
-        done = replay_test(&parcel->request, peeks, MPI_STATUS_IGNORE, &result);
+        done = replay_test(&buffered->request, peeks, MPI_STATUS_IGNORE, &result);
     }
-    if (!parcel->synchronous)
+    if (!buffered->synchronous)
         replayer.sends.patience = done ? MIN(2 * replayer.sends.patience, MAX_PATIENCE)
                                        : MAX(replayer.sends.patience / 2, MIN_PATIENCE);
     if (peeks)
         return;
     if (done) {
-        shim_outbox_recycle(parcel);
+        shim_buffered_recycle(buffered);
     } else {
-        shim_outbox_abandon(parcel);
+        shim_buffered_abandon(buffered);
         limit_backlog(need);
     }
 }
 
-void replay_deliver(Parcel *parcel, bool peeks, const Need *need)
+void replay_send_await(BufferedSend *buffered, bool peeks, const Need *need)
 {
     int result;
-    if (UNLIKELY(!replay_test(&parcel->request, peeks, MPI_STATUS_IGNORE, &result)))
-        deliver_slowly(parcel, peeks, need);
+    if (UNLIKELY(!replay_test(&buffered->request, peeks, MPI_STATUS_IGNORE, &result)))
+        await_slowly(buffered, peeks, need);
     else if (!peeks)
-        shim_outbox_recycle(parcel);
+        shim_buffered_recycle(buffered);
 }
 
 /* A send is logged after it returns, so its receiver may have it though the record does not. */
 static _Noreturn void overrun(Call *call, const Event *event, const Message *message)
 {
-    Parcel *parcel;
+    BufferedSend *buffered;
     shim_need(shim_event_need(event, NEED_SEND));
     if (replay_log_is_over() && (replay_log_was_killed() || shim_threaded) &&
-        shim_outbox_send(message, 0, &parcel) == MPI_SUCCESS)
-        shim_outbox_abandon(parcel);
+        shim_buffered_send(message, 0, &buffered) == MPI_SUCCESS)
+        shim_buffered_abandon(buffered);
     replay_overrun(call, event);
 }
 
@@ -135,7 +135,8 @@ HOT void fold(const Event *event)
         replay_expect_check(event);
 }
 
-HOT int dispatch(Call *call, Event *event, const Message *message, unsigned manner, Parcel **parcel)
+HOT int dispatch(Call *call, Event *event, const Message *message, unsigned options,
+                 BufferedSend **buffered)
 {
     if (replay_is_refusal(call)) {
         int class = replay_refusal(call, replayer.head->index);
@@ -148,7 +149,7 @@ HOT int dispatch(Call *call, Event *event, const Message *message, unsigned mann
                       (!replayer.head && replayer.last_fold == UINT64_MAX)))
         overrun(call, event, message);
 
-    int result = shim_outbox_send(message, manner, parcel);
+    int result = shim_buffered_send(message, options, buffered);
     if (UNLIKELY(result != MPI_SUCCESS))
         replay_diverge(event, "It fails now, with error class %d.", shim_error_class(result));
     if (folds)
@@ -158,10 +159,10 @@ HOT int dispatch(Call *call, Event *event, const Message *message, unsigned mann
     return result;
 }
 
-int replay_dispatch_send(Call *call, Event *event, const Message *message, unsigned manner,
-                         Parcel **parcel)
+int replay_dispatch_send(Call *call, Event *event, const Message *message, unsigned options,
+                         BufferedSend **buffered)
 {
-    return dispatch(call, event, message, manner, parcel);
+    return dispatch(call, event, message, options, buffered);
 }
 
 int replay_send(Call *call)
@@ -172,22 +173,22 @@ int replay_send(Call *call)
     event.bytes = shim_message_bytes(&message);
     Need need = shim_event_need(&event, NEED_SEND);
     uint8_t traits = shim_binding->traits[call->id];
-    Parcel *parcel;
-    int result = dispatch(call, &event, &message, replay_manner(call->id), &parcel);
+    BufferedSend *buffered;
+    int result = dispatch(call, &event, &message, replay_send_options(call->id), &buffered);
     if (UNLIKELY(result != MPI_SUCCESS))
         return result;
     if (!(traits & TRAIT_REQUEST)) {
-        replay_deliver(parcel, false, &need);
+        replay_send_await(buffered, false, &need);
         return result;
     }
 
-    *(MPI_Request *)shim_pointer(call->args[6]) = parcel->request;
-    if (LIKELY(replay_test(&parcel->request, true, MPI_STATUS_IGNORE, &result))) {
-        shim_outbox_recycle(parcel);
+    *(MPI_Request *)shim_pointer(call->args[6]) = buffered->request;
+    if (LIKELY(replay_test(&buffered->request, true, MPI_STATUS_IGNORE, &result))) {
+        shim_buffered_recycle(buffered);
     } else {
-        ReplayRequest *request = shim_request_track(parcel->request, comm, need, sizeof *request);
+        ReplayRequest *request = shim_request_track(buffered->request, comm, need, sizeof *request);
         request->forcing = FORCING_SEND;
-        request->parcel = parcel;
+        request->buffered = buffered;
     }
     return MPI_SUCCESS;
 }

@@ -43,7 +43,8 @@ static void compare_variables(const Meta *recorded)
     format_meta_free(&now);
 }
 
-/* Rank 0 sees how full the nodes are, and rank 1 whether they are filled one by one or in turn. */
+/* Rank 0 sees how full the nodes are, and rank 1 whether they are filled one by one or round-robin.
+ */
 static void compare_layout(const Meta *recorded)
 {
     Meta now = {0};

@@ -13,7 +13,7 @@ void replay_progress(void)
     if (shim_mpi.world.users == 0)
         return;
     shim_progress();
-    shim_outbox_tidy();
+    shim_buffered_tidy();
 }
 
 void replay_pause(uint64_t tries)

@@ -1,4 +1,4 @@
-/* One-sided calls: each waits at its target for the turn that it had. */
+/* One-sided calls: each waits at its target until the ticket that it had is served. */
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/epoch.h"
@@ -20,7 +20,7 @@ int replay_window_state(Call *call)
     int result = replay_plain(call);
     replay_idle_enter_library();
     if (result == MPI_SUCCESS)
-        shim_epoch_note(call, window);
+        shim_epoch_update(call, window);
     replay_idle_leave_library();
     return result;
 }
@@ -38,37 +38,38 @@ static bool is_ordered(Call *call, const Access *access)
 }
 
 /* The last ticket is used up after the call, so that no other thread gets ahead of it. */
-static int run_in_turn(Call *call, Access *access)
+static int run_with_tickets(Call *call, Access *access)
 {
-    Shadow *shadow = access->window->shadow;
+    TicketWindow *tickets = access->window->tickets;
     replay_idle_enter_library();
     for (int target = access->first; target <= access->last; target++) {
         Event event = shim_epoch_ticket(call, access, target);
         replay_expect(call, &event);
         shim_need(shim_plain_need(&event));
         shim_epoch_await_exposure(access, replay_pause);
-        shim_shadow_await(shadow, target, (uint32_t)replayer.cursor->value, replay_pause);
+        shim_tickets_await(tickets, target, (uint32_t)replayer.cursor->value, replay_pause);
         if (target < access->last)
             replay_log_consume();
     }
     replay_idle_enter_library();
     int result = shim_epoch_run(call, access);
     for (int target = access->first; target <= access->last; target++)
-        shim_shadow_pass(shadow, target);
+        shim_tickets_pass(tickets, target);
     replay_idle_leave_library();
     replay_log_consume();
     return result;
 }
 
-/* Whoever holds the lock now had let go of it before this turn came, and so needs no later one. */
+/* Whoever holds the lock now had let go of it before this ticket was served, and so needs no later
+ * one. */
 int replay_window_lock(Call *call)
 {
     Access access = shim_epoch_access(call);
     if (!is_ordered(call, &access))
         return replay_window_state(call);
-    int result = run_in_turn(call, &access);
+    int result = run_with_tickets(call, &access);
     if (result == MPI_SUCCESS)
-        shim_epoch_note(call, access.window);
+        shim_epoch_update(call, access.window);
     return result;
 }
 
@@ -77,7 +78,7 @@ int replay_atomic(Call *call)
     Access access = shim_epoch_access(call);
     if (!is_ordered(call, &access))
         return replay_plain(call);
-    int result = run_in_turn(call, &access);
+    int result = run_with_tickets(call, &access);
     if (replayer.verify && result == MPI_SUCCESS && access.order != ORDER_IMPOSSIBLE)
         shim_result_fetched(call);
     return result;

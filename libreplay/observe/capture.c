@@ -6,7 +6,7 @@
 #include <stdio_ext.h>
 #include <unistd.h>
 
-#include "libreplay/extract/tape.h"
+#include "libreplay/extract/serialize.h"
 #include "libreplay/log.h"
 #include "libreplay/observe/state.h"
 #include "libshim/core/process.h"
@@ -48,7 +48,7 @@ bool replay_capture_open(void)
         return false;
     spool->buffering = buffering_of_output();
     spool->started = true;
-    extract_tape_capture(spool);
+    extract_open_to_capture(spool);
     shim.queries_wanted = true;
     return true;
 }

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-/* Starts the tape on this rank's spool. False if it has none. */
+/* Starts the capture into this rank's spool. False if it has none. */
 bool replay_capture_open(void);
 
 #endif

@@ -1,4 +1,9 @@
-/* Writes the rank's trace (docs/trace.md) into the folder that MPIRR_TRACE names.
+/* The tracer, one of the two observers (../observer.h) in this folder.
+ *
+ * Analyses need each call's place in the source, its time and its partners, and collecting those
+ * while recording would disturb the races. A replay cannot be disturbed, so they are collected
+ * there: this writes the rank's trace (docs/trace.md) into the folder that MPIRR_TRACE names.
+ * capture.h does the same for an extract, and mpi/ has the part of each that knows MPI.
  *
  * Invariant: the calls in a trace never overlap, and stand in the order of what they did. So a call
  * that another thread or a callback interrupts is written in pieces, and a run of failed polls,

@@ -114,7 +114,7 @@ void solo_log_open(void)
     solo.totals.digest = (uint32_t)format_meta_number(&file->meta, "sent_digest", 0);
     solo.slot->exhausted = solo_log_is_over();
     replay_clock_open(file);
-    extract_tape_serve(file);
+    extract_open_to_serve(file);
     extract.differs = shim_process_flag("MPIRR_VERIFY", true) ? report_data : NULL;
     long long buffering = format_meta_number(&file->meta, "buffering", _IOFBF);
     if (buffering == _IONBF || buffering == _IOLBF)

@@ -1,9 +1,13 @@
-/* The extract that this process is served from, and how the process stops when that cannot go on.
+/* Solo replay: one rank runs with no job around it, and its MPI calls are answered from an extract.
+ *
+ * A job of a thousand ranks does not fit under a debugger or valgrind on a laptop, but one rank
+ * does. Nothing here forces a race, so it uses none of the job's replayer. This module has the
+ * extract that the process is served from, and the ways in which it stops when that cannot go on.
  */
 #ifndef LIBREPLAY_SOLO_LOG_H
 #define LIBREPLAY_SOLO_LOG_H
 
-#include "libreplay/extract/tape.h"
+#include "libreplay/extract/serialize.h"
 #include "libreplay/solo/state.h"
 
 /* Opens the extract that MPIRR_DIR names, and the board, and points shim.status at that. Ends the

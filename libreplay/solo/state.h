@@ -26,7 +26,7 @@ typedef struct {
     bool supervised, rebuilt;
     LaneTotals totals; /* at the extract's end */
 
-    /* mpi/standin.c */
+    /* mpi/handles.c */
     struct {
         Word *spares; /* generalized requests that never complete, to be used again and again */
         size_t spare_count, spare_capacity;

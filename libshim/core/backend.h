@@ -16,8 +16,8 @@ typedef struct {
      * `certain` is false if a handler of the program's own may yet save the rank. */
     void (*ending)(bool certain);
 
-    /* If there is one, it comes before each counted call while shim_threads_take_turns. */
-    void (*take_turn)(void);
+    /* If there is one, it comes before each counted call while shim_threads_are_serialized. */
+    void (*serialized_call)(void);
 
     /* This process is a forked child of the rank. */
     void (*forked)(void);

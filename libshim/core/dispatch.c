@@ -21,8 +21,9 @@ void shim_dispatch_enable(bool enable)
     shim.enabled = enable;
     for (unsigned id = 1; id < CALL_COUNT; id++) {
         Shape shape = format_call_info(id)->shape;
-        bool short_cut = enable && !shim.deferred && !shim_threaded && !shim_threads_take_turns() &&
-                         is_counted(shape) && shim_binding->real[id];
+        bool short_cut = enable && !shim.deferred && !shim_threaded &&
+                         !shim_threads_are_serialized() && is_counted(shape) &&
+                         shim_binding->real[id];
         shim.shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
         shim.shortcuts[id][true] = shim_binding->tools[id] ? NULL : shim.shortcuts[id][false];
     }
@@ -33,9 +34,9 @@ void shim_dispatch_leave_board(void)
     shim.status = &shim.unrecorded;
 }
 
-void shim_dispatch_defer(void (*chore)(void))
+void shim_dispatch_defer(void (*task)(void))
 {
-    shim.deferred = chore;
+    shim.deferred = task;
     shim_dispatch_enable(shim.enabled);
 }
 
@@ -108,8 +109,8 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     if (counted) {
         shim_thread_take_activity(shim.status);
         begin(call, shim_activity(), shim_threaded);
-        if (shim.enabled && shim_threads_take_turns() && shim.backend->take_turn)
-            shim.backend->take_turn();
+        if (shim.enabled && shim_threads_are_serialized() && shim.backend->serialized_call)
+            shim.backend->serialized_call();
     }
     int result = (shim.enabled ? handler_of(shape) : shim.backend->handlers[shape])(call);
     if (!was_locked)

@@ -1,4 +1,11 @@
-/* Takes each call from its entry point to the handler of its shape.
+/* The shim's core: how a program's MPI call gets to mpirr.
+ *
+ * mpirr cannot rebuild the program, so it is preloaded, and defines the MPI functions itself. It
+ * has to do that for any MPI, and so this folder never includes mpi.h. A call goes this way:
+ *
+ *     MPI_Recv(...)      entry.c    packs the arguments into a Call
+ *     shim_dispatch      here       finds the handler for the call's shape, in the side's Backend
+ *     record_recv        a side     does its work around the real call, which bind.c has found
  *
  * Only the program's own calls reach a handler. Those that MPI makes to itself, and all calls of a
  * process that is not being recorded or replayed, go straight to the MPI library. Under
@@ -12,7 +19,7 @@
 #include "libshim/core/thread.h"
 
 /* Whether several threads may be calling MPI, one at a time by their own arrangement. */
-static inline bool shim_threads_take_turns(void)
+static inline bool shim_threads_are_serialized(void)
 {
     return shim.serialized && shim_thread_has_company && !shim_threaded;
 }
@@ -26,8 +33,8 @@ bool shim_dispatch_is_enabled(void);
 /* Backend.forked for a side whose status is on a board, which the child must leave alone. */
 void shim_dispatch_leave_board(void);
 
-/* Has the next call, of any thread, run `chore` first, with the lock held. NULL takes that back. */
-void shim_dispatch_defer(void (*chore)(void));
+/* Has the next call, of any thread, run `task` first, with the lock held. NULL takes that back. */
+void shim_dispatch_defer(void (*task)(void));
 
 static inline Activity *shim_activity(void)
 {

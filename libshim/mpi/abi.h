@@ -1,7 +1,12 @@
-/* mpi.h, made usable without linking to an MPI.
+/* The shim's MPI side: what recording and replay both have to know about MPI.
  *
- * Whatever includes this is compiled once for each family of MPI. A backend built against one
- * version serves the later ones of its family, whose ABI is the same.
+ * A record cannot hold MPI's handles, which differ from run to run, and a handle does not say what
+ * it stands for. So this folder follows the program's communicators, requests, windows and error
+ * handlers, and reads a call's arguments into the forms that the handlers use.
+ *
+ * This header is mpi.h, made usable without linking to an MPI. MPICH and Open MPI disagree on every
+ * type and constant, so whatever includes it is compiled once for each family. A backend built
+ * against one version serves the later ones of its family, whose ABI is the same.
  */
 #ifndef LIBSHIM_MPI_ABI_H
 #define LIBSHIM_MPI_ABI_H

@@ -115,7 +115,7 @@ void shim_comm_adopt(Call *call, uint32_t number, void (*log)(Call *, Event))
     shim_errors_adopt(comm, parent, ready);
     Members members = members_of(ready ? comm->handle : HANDLE(MPI_Comm, *from));
     for (int i = 0; i < members.sizes[0] + members.sizes[1]; i++)
-        comm->has_strangers |= members.ranks[i] == LOG_PROC_NULL;
+        comm->has_outsiders |= members.ranks[i] == LOG_PROC_NULL;
     bool has_parent = parent && format_call_info(call->id)->shape == SHAPE_COMM_CREATE;
     log(call, (Event){.kind = EVENT_COMM,
                       .call = call->id,

@@ -70,7 +70,7 @@ static inline MPI_Status *shim_statuses(Word argument)
 
 /* For a blocking receive that was made in two steps. From MPI_PROC_NULL, MPICH 4.0 gives the right
  * status only in one. */
-static inline void shim_status_mend(const Message *message, Word argument)
+static inline void shim_status_correct(const Message *message, Word argument)
 {
     if (UNLIKELY(message->peer == MPI_PROC_NULL) && shim_statuses(argument)) {
         MPI_Status *status = shim_pointer(argument);

@@ -25,7 +25,7 @@ static Order order_operation(const Window *window, const Target *target)
         return ORDER_DIRECT;
     if (window->started ? target->started != window->epoch : !window->fenced)
         return ORDER_NEEDLESS;
-    return window->place < 0 ? ORDER_IMPOSSIBLE : ORDER_BY_TWIN;
+    return window->place < 0 ? ORDER_IMPOSSIBLE : ORDER_BY_ALIAS;
 }
 
 Access shim_epoch_access(Call *call)
@@ -38,7 +38,7 @@ Access shim_epoch_access(Call *call)
     Order order = format_call_info(call->id)->shape == SHAPE_WIN_LOCK
                       ? order_lock(call, window, first)
                       : order_operation(window, &window->targets[first]);
-    if (order != ORDER_NEEDLESS && !window->shadow)
+    if (order != ORDER_NEEDLESS && !window->tickets)
         order = ORDER_IMPOSSIBLE;
     return (Access){order, window, first, rank ? first : window->size - 1};
 }
@@ -53,17 +53,17 @@ Event shim_epoch_ticket(const Call *call, const Access *access, int target)
 }
 
 /* Neither a fence nor MPI_Win_start need wait for the target. MPI would hold the operation back,
- * but not one that goes through the twin. A rank's last mark counts its fences, and the others its
+ * but not one that goes through the alias. A rank's last mark counts its fences, and the others its
  * posts to each rank. */
 void shim_epoch_await_exposure(const Access *access, Pause pause)
 {
     Window *window = access->window;
     Target *target = &window->targets[access->first];
-    if (access->order != ORDER_BY_TWIN || target->exposed == window->epoch)
+    if (access->order != ORDER_BY_ALIAS || target->exposed == window->epoch)
         return;
-    shim_shadow_await_mark(window->shadow, access->first, window->place,
-                           window->started ? window->rank : window->size,
-                           window->started ? target->starts : window->fences, pause);
+    shim_tickets_await_mark(window->tickets, access->first, window->place,
+                            window->started ? window->rank : window->size,
+                            window->started ? target->starts : window->fences, pause);
     target->exposed = window->epoch;
 }
 
@@ -84,12 +84,12 @@ static int run_on(const Call *call, const Access *access, MPI_Win handle)
     return result;
 }
 
-/* What the twin refuses goes to the window itself, whose error handler is the program's. */
+/* What the alias refuses goes to the window itself, whose error handler is the program's. */
 int shim_epoch_run(Call *call, Access *access)
 {
     if (access->order == ORDER_DIRECT)
         return run_on(call, access, access->window->handle);
-    if (run_on(call, access, access->window->twin) == MPI_SUCCESS)
+    if (run_on(call, access, access->window->alias) == MPI_SUCCESS)
         return MPI_SUCCESS;
     int result = shim_forward_unlocked(call);
     if (result == MPI_SUCCESS)
@@ -97,7 +97,7 @@ int shim_epoch_run(Call *call, Access *access)
     return result;
 }
 
-static void note_group(Window *window, MPI_Group group, bool starts)
+static void update_group(Window *window, MPI_Group group, bool starts)
 {
     int count;
     MPI_Group all;
@@ -117,13 +117,13 @@ static void note_group(Window *window, MPI_Group group, bool starts)
             window->targets[*rank].started = window->epoch;
             window->targets[*rank].starts++;
         } else if (window->place >= 0) {
-            shim_shadow_mark(window->shadow, window->place, *rank);
+            shim_tickets_mark(window->tickets, window->place, *rank);
         }
     }
     free(ranks);
 }
 
-static void note_lock(Window *window, int rank, bool locked, bool exclusive)
+static void update_lock(Window *window, int rank, bool locked, bool exclusive)
 {
     if (rank < 0 || rank >= window->size)
         return;
@@ -133,7 +133,7 @@ static void note_lock(Window *window, int rank, bool locked, bool exclusive)
     target->exclusive = exclusive;
 }
 
-void shim_epoch_note(Call *call, Window *window)
+void shim_epoch_update(Call *call, Window *window)
 {
     const Word *a = call->args;
     if (!window)
@@ -143,26 +143,26 @@ void shim_epoch_note(Call *call, Window *window)
         window->epoch++;
         window->fenced = !((int)a[0] & MPI_MODE_NOSUCCEED);
         if (window->place >= 0)
-            window->fences = shim_shadow_mark(window->shadow, window->place, window->size);
+            window->fences = shim_tickets_mark(window->tickets, window->place, window->size);
         break;
     case CALL_MPI_Win_start:
         window->epoch++;
         window->started = true;
         window->fenced = false;
-        note_group(window, HANDLE(MPI_Group, a[0]), true);
+        update_group(window, HANDLE(MPI_Group, a[0]), true);
         break;
     case CALL_MPI_Win_post:
-        note_group(window, HANDLE(MPI_Group, a[0]), false);
+        update_group(window, HANDLE(MPI_Group, a[0]), false);
         break;
     case CALL_MPI_Win_complete:
         window->started = false;
         break;
     case CALL_MPI_Win_lock:
-        note_lock(window, (int)a[1], true, (int)a[0] == MPI_LOCK_EXCLUSIVE);
+        update_lock(window, (int)a[1], true, (int)a[0] == MPI_LOCK_EXCLUSIVE);
         window->fenced = false;
         break;
     case CALL_MPI_Win_unlock:
-        note_lock(window, (int)a[0], false, false);
+        update_lock(window, (int)a[0], false, false);
         break;
     case CALL_MPI_Win_lock_all:
     case CALL_MPI_Win_unlock_all:
@@ -173,7 +173,7 @@ void shim_epoch_note(Call *call, Window *window)
     case CALL_MPI_Win_detach:
         if (window->place >= 0)
             shim_invoke(shim_binding->real[call->id],
-                        (Word[CALL_MAX_ARITY]){WORD(window->twin), a[1], a[2]});
+                        (Word[CALL_MAX_ARITY]){WORD(window->alias), a[1], a[2]});
         break;
     default:
         shim_window_drop(window);

@@ -9,9 +9,9 @@
 
 typedef enum {
     ORDER_NEEDLESS,   /* nothing can race with the call */
-    ORDER_IMPOSSIBLE, /* the window lacks the shadow or the twin that it would take */
+    ORDER_IMPOSSIBLE, /* the window lacks the ticket window or the alias that it would take */
     ORDER_DIRECT,
-    ORDER_BY_TWIN,
+    ORDER_BY_ALIAS,
 } Order;
 
 /* A call of SHAPE_ATOMIC or SHAPE_WIN_LOCK. */
@@ -35,6 +35,6 @@ int shim_epoch_run(Call *call, Access *access);
 
 /* Takes note of a successful call of SHAPE_WIN_LOCK or SHAPE_WIN_STATE. `window` is what
  * shim_window_of gave before the call. */
-void shim_epoch_note(Call *call, Window *window);
+void shim_epoch_update(Call *call, Window *window);
 
 #endif

@@ -27,7 +27,7 @@ void shim_errors_open(void)
 }
 
 /* Makes a harmless mistake, to see what MPI then returns. */
-static void try_stand_in(MPI_Comm comm)
+static void try_proxy(MPI_Comm comm)
 {
     Raised raised = shim_thread.raised;
     shim_thread.raised.pending = false;
@@ -44,7 +44,7 @@ static void install(const Comm *comm)
     REAL(MPI_Comm_set_errhandler)(comm->handle, shim_mpi.errors.proxy);
     if (!shim_mpi.errors.is_tried && shim_thread.call) {
         shim_mpi.errors.is_tried = true;
-        try_stand_in(comm->handle);
+        try_proxy(comm->handle);
     }
 }
 
@@ -130,7 +130,7 @@ static Comm responsible_for(MPI_Comm handle)
 }
 
 /* MPI will blame MPI_Comm_call_errhandler, so the call that failed is named first. */
-static void note_fatal(const Raised *raised)
+static void report_fatal(const Raised *raised)
 {
     char text[MPI_MAX_ERROR_STRING + 1] = "";
     int length;
@@ -145,7 +145,7 @@ static void note_fatal(const Raised *raised)
 }
 
 /* The handler may have freed the communicator, or given it another handler. */
-static void cover(void)
+static void restore_proxy(void)
 {
     if (shim_mpi.errors.is_exposed && shim_comm(shim_mpi.errors.exposed)->number != LOG_COMM_NONE)
         install(shim_comm(shim_mpi.errors.exposed));
@@ -164,14 +164,14 @@ void shim_errors_raise(void)
     if (!was_locked)
         shim_unlock();
     if (comm.handler == MPI_ERRORS_ARE_FATAL)
-        note_fatal(&raised);
+        report_fatal(&raised);
 
     shim_lock();
-    cover();
+    restore_proxy();
     REAL(MPI_Comm_set_errhandler)(comm.handle, comm.handler);
     shim_mpi.errors.exposed = comm.handle;
     shim_mpi.errors.is_exposed = true;
-    shim_dispatch_defer(cover);
+    shim_dispatch_defer(restore_proxy);
     if (!was_locked)
         shim_unlock();
     REAL(MPI_Comm_call_errhandler)(comm.handle, raised.code);
@@ -179,7 +179,7 @@ void shim_errors_raise(void)
         shim_ending_await();
 
     shim_lock();
-    cover();
+    restore_proxy();
     if (!was_locked)
         shim_unlock();
 }

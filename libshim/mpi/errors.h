@@ -1,9 +1,9 @@
-/* Stands in for the program's error handlers on communicators.
+/* Puts a proxy in the place of the program's error handlers on communicators.
  *
  * A fatal handler would end the rank inside the call, before the match that caused the error is in
- * the record, and would also fire on mpirr's own inquiries. So the real handler is ours. It notes
- * the error in shim_thread.raised, and the program's runs once the call has been logged.
- * MPI_ERRORS_RETURN needs no stand-in.
+ * the record, and would also fire on mpirr's own inquiries. So the real handler is the proxy. It
+ * keeps the error in shim_thread.raised, and the program's runs once the call has been logged.
+ * MPI_ERRORS_RETURN needs no proxy.
  */
 #ifndef LIBSHIM_MPI_ERRORS_H
 #define LIBSHIM_MPI_ERRORS_H

@@ -97,6 +97,6 @@ _Static_assert(CALL_MPI_Isend_c == CALL_MPI_Isend + 1 && CALL_MPI_Issend_c == CA
                    CALL_MPI_Ibsend_c == CALL_MPI_Ibsend + 1 &&
                    CALL_MPI_Irecv_c == CALL_MPI_Irecv + 1 &&
                    CALL_MPI_Recv_init_c == CALL_MPI_Recv_init + 1,
-               "a large-count form follows its twin");
+               "a large-count form follows the plain one");
 
 #endif

@@ -36,7 +36,7 @@ static int cancel_nothing(void *state, int complete)
     return free_nothing(state);
 }
 
-MPI_Request shim_progress_make_idler(void)
+MPI_Request shim_progress_make_dummy(void)
 {
     MPI_Request request;
     REAL(MPI_Grequest_start)(query_nothing, free_nothing, cancel_nothing, NULL, &request);
@@ -45,25 +45,25 @@ MPI_Request shim_progress_make_idler(void)
 
 void shim_progress(void)
 {
-    if (!shim_mpi.progress.has_idler)
-        shim_mpi.progress.idler = shim_progress_make_idler();
-    shim_mpi.progress.has_idler = true;
+    if (!shim_mpi.progress.has_dummy)
+        shim_mpi.progress.dummy = shim_progress_make_dummy();
+    shim_mpi.progress.has_dummy = true;
     int done;
     if (!shim_mpi.progress.count) {
-        REAL(MPI_Test)(&shim_mpi.progress.idler, &done, MPI_STATUS_IGNORE);
+        REAL(MPI_Test)(&shim_mpi.progress.dummy, &done, MPI_STATUS_IGNORE);
         return;
     }
-    shim_mpi.progress.tested[shim_mpi.progress.count] = shim_mpi.progress.idler;
+    shim_mpi.progress.tested[shim_mpi.progress.count] = shim_mpi.progress.dummy;
     REAL_WORDS(MPI_Testall, shim_mpi.progress.count + 1, (Word)shim_mpi.progress.tested,
                (Word)&done, (Word)MPI_STATUSES_IGNORE);
 }
 
 void shim_progress_close(void)
 {
-    if (shim_mpi.progress.has_idler) {
-        REAL(MPI_Grequest_complete)(shim_mpi.progress.idler);
-        REAL(MPI_Request_free)(&shim_mpi.progress.idler);
+    if (shim_mpi.progress.has_dummy) {
+        REAL(MPI_Grequest_complete)(shim_mpi.progress.dummy);
+        REAL(MPI_Request_free)(&shim_mpi.progress.dummy);
     }
-    shim_mpi.progress.has_idler = false;
+    shim_mpi.progress.has_dummy = false;
     shim_mpi.progress.count = 0;
 }

@@ -5,7 +5,7 @@
 #include "libshim/mpi/state.h"
 
 /* A generalized request that does nothing, and that only MPI_Grequest_complete completes. */
-MPI_Request shim_progress_make_idler(void);
+MPI_Request shim_progress_make_dummy(void);
 
 void shim_progress(void);
 

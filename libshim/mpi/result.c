@@ -61,10 +61,10 @@ static void fold(Call *call, Result *result)
     shim_mpi.results.sum = shim_bits_checksum(shim_mpi.results.sum, &result->output);
     uint64_t longest = 1 + shim_mpi.results.total++ / GROWTH;
     if (shim_mpi.results.span.count >= MIN(longest, LONGEST_SPAN))
-        shim_result_settle(call);
+        shim_result_flush(call);
 }
 
-void shim_result_settle(Call *call)
+void shim_result_flush(Call *call)
 {
     if (shim_mpi.results.span.count == 0 || !may_fold())
         return;

@@ -46,6 +46,6 @@ void shim_result_freed(MPI_Request handle);
 void shim_result_fetched(Call *call);
 
 /* Has the results checked that are only in the running checksum so far. */
-void shim_result_settle(Call *call);
+void shim_result_flush(Call *call);
 
 #endif

@@ -22,7 +22,7 @@ void shim_settings_leave(void)
     --*shim_mpi.settings.users;
 }
 
-bool shim_settings_has_strays(void)
+bool shim_settings_has_inactive(void)
 {
     return *shim_mpi.settings.users > 1;
 }
@@ -43,7 +43,7 @@ void shim_settings_leave(void)
 {
 }
 
-bool shim_settings_has_strays(void)
+bool shim_settings_has_inactive(void)
 {
     return false;
 }

@@ -17,7 +17,7 @@ bool shim_settings_enter(void);
 void shim_settings_leave(void);
 
 /* Whether MPI_T may list variables of components that are not running, which are unsafe to read. */
-bool shim_settings_has_strays(void);
+bool shim_settings_has_inactive(void);
 
 /* The size of a variable's items, if they are integers. Otherwise 0. */
 size_t shim_settings_integer_size(MPI_Datatype type);

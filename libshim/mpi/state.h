@@ -19,7 +19,7 @@
 #include "libshim/mpi/abi.h"
 
 typedef struct Request Request;
-typedef struct Parcel Parcel;
+typedef struct BufferedSend BufferedSend;
 typedef struct Layout Layout;
 
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct {
     MPI_Comm handle;
     uint32_t number; /* LOG_COMM_NONE for one that was not seen being made */
     uint64_t references;
-    bool has_strangers;     /* some members are outside the job */
+    bool has_outsiders;     /* some members are outside the job */
     bool has_handler;       /* the program has given it an error handler */
     MPI_Errhandler handler; /* that one: see errors.h */
 } Comm;
@@ -128,20 +128,20 @@ typedef struct {
         bool is_exposed;
     } errors;
 
-    /* outbox.c */
+    /* buffered.c */
     struct {
-        Parcel *small_spares, *large_spare;
+        BufferedSend *small_spares, *large_spare;
         size_t small_spare_count;
-        Parcel *first, *last; /* the backlog */
+        BufferedSend *first, *last; /* the backlog */
         size_t backlog_size;
-        Parcel *kept; /* their requests are freed, and MPI may still read them */
+        BufferedSend *kept; /* their requests are freed, and MPI may still read them */
     } sends;
 
     /* progress.c */
     struct {
-        MPI_Request idler; /* never completes: testing it makes progress and nothing else */
-        bool has_idler;
-        /* Those added, and room for the idler, which keeps MPI_Testall from freeing any. */
+        MPI_Request dummy; /* never completes: testing it makes progress and nothing else */
+        bool has_dummy;
+        /* Those added, and room for the dummy, which keeps MPI_Testall from freeing any. */
         MPI_Request *tested;
         size_t count, capacity;
     } progress;
@@ -149,9 +149,9 @@ typedef struct {
     /* window.c */
     struct {
         Map by_handle;
-        Map shadows;  /* by Comm: those that later windows may share */
-        int own;      /* how many windows of its own mpirr has */
-        int64_t made; /* how many of the program's it has named */
+        Map ticket_windows; /* by Comm: those that later windows may share */
+        int own;            /* how many windows of its own mpirr has */
+        int64_t made;       /* how many of the program's it has named */
     } windows;
 
     /* settings.c */

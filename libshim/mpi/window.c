@@ -5,7 +5,7 @@
 #include "libbase/map.h"
 
 /* An MPI has room for only so many windows, and most of it must be left to the program. */
-enum { MOST_FOR_A_TWIN = 128, MOST_FOR_A_SHADOW = 256 };
+enum { MOST_FOR_AN_ALIAS = 128, MOST_FOR_TICKETS = 256 };
 
 Window *shim_window_of(Call *call)
 {
@@ -24,36 +24,36 @@ static void *attribute(const Window *window, int key)
     return value;
 }
 
-static int create_twin(Window *window, MPI_Comm comm)
+static int create_alias(Window *window, MPI_Comm comm)
 {
     if (*(int *)attribute(window, MPI_WIN_CREATE_FLAVOR) == MPI_WIN_FLAVOR_DYNAMIC)
-        return REAL(MPI_Win_create_dynamic)(MPI_INFO_NULL, comm, &window->twin);
+        return REAL(MPI_Win_create_dynamic)(MPI_INFO_NULL, comm, &window->alias);
     return REAL(MPI_Win_create)(
         attribute(window, MPI_WIN_BASE), *(MPI_Aint *)attribute(window, MPI_WIN_SIZE),
-        *(int *)attribute(window, MPI_WIN_DISP_UNIT), MPI_INFO_NULL, comm, &window->twin);
+        *(int *)attribute(window, MPI_WIN_DISP_UNIT), MPI_INFO_NULL, comm, &window->alias);
 }
 
-static void add_twin(Window *window, MPI_Comm comm)
+static void add_alias(Window *window, MPI_Comm comm)
 {
-    int place = shim_shadow_take_place(window->shadow);
+    int place = shim_tickets_take_place(window->tickets);
     if (place < 0)
         return;
     shim_unlock();
-    bool made = create_twin(window, comm) == MPI_SUCCESS;
+    bool made = create_alias(window, comm) == MPI_SUCCESS;
     if (made) {
-        REAL(MPI_Win_set_errhandler)(window->twin, MPI_ERRORS_RETURN);
-        REAL(MPI_Win_lock_all)(MPI_MODE_NOCHECK, window->twin);
+        REAL(MPI_Win_set_errhandler)(window->alias, MPI_ERRORS_RETURN);
+        REAL(MPI_Win_lock_all)(MPI_MODE_NOCHECK, window->alias);
     }
     shim_lock();
     shim_mpi.windows.own += made;
     if (made)
         window->place = place;
     else
-        shim_shadow_leave_place(window->shadow, place);
+        shim_tickets_leave_place(window->tickets, place);
 }
 
-/* Threads may free windows in another order on each rank, and so cannot share a shadow. In the
- * separate memory model, a twin would have a copy of the memory to itself. */
+/* Threads may free windows in another order on each rank, and so cannot share a ticket window. In
+ * the separate memory model, an alias would have a copy of the memory to itself. */
 static void add_own_windows(Window *window, MPI_Comm comm)
 {
     enum { NAME, OWN, PRIVATE, SEPARATE, FACTS };
@@ -67,18 +67,19 @@ static void add_own_windows(Window *window, MPI_Comm comm)
     shim_lock();
     window->name = facts[NAME];
 
-    Shadow *shadow =
-        facts[PRIVATE] ? NULL : base_map_get(&shim_mpi.windows.shadows, (Word)window->comm, 0);
-    if (!shadow && facts[OWN] < MOST_FOR_A_SHADOW)
-        shadow = shim_shadow_open(comm, window->size);
-    if (!shadow)
+    TicketWindow *tickets =
+        facts[PRIVATE] ? NULL
+                       : base_map_get(&shim_mpi.windows.ticket_windows, (Word)window->comm, 0);
+    if (!tickets && facts[OWN] < MOST_FOR_TICKETS)
+        tickets = shim_tickets_open(comm, window->size);
+    if (!tickets)
         return;
-    window->shadow = shadow;
-    shim_mpi.windows.own += shadow->users++ == 0;
+    window->tickets = tickets;
+    shim_mpi.windows.own += tickets->users++ == 0;
     if (!facts[PRIVATE])
-        base_map_put(&shim_mpi.windows.shadows, (Word)window->comm, 0)->pointer = shadow;
-    if (facts[OWN] < MOST_FOR_A_TWIN && !facts[SEPARATE])
-        add_twin(window, comm);
+        base_map_put(&shim_mpi.windows.ticket_windows, (Word)window->comm, 0)->pointer = tickets;
+    if (facts[OWN] < MOST_FOR_AN_ALIAS && !facts[SEPARATE])
+        add_alias(window, comm);
     shim_unlock();
     REAL(MPI_Barrier)(comm);
     shim_lock();
@@ -100,7 +101,7 @@ void shim_window_adopt(Call *call)
     REAL(MPI_Comm_rank)(comm, &window->rank);
 
     /* A process outside the job would not join in. */
-    if (window->comm->number != LOG_COMM_NONE && !window->comm->has_strangers)
+    if (window->comm->number != LOG_COMM_NONE && !window->comm->has_outsiders)
         add_own_windows(window, comm);
     base_map_put(&shim_mpi.windows.by_handle, WORD(window->handle), 0)->pointer = window;
 
@@ -113,19 +114,19 @@ void shim_window_drop(Window *window)
     /* Another thread may have been given the handle already. */
     if (base_map_get(&shim_mpi.windows.by_handle, WORD(window->handle), 0) == window)
         base_map_remove(&shim_mpi.windows.by_handle, WORD(window->handle), 0);
-    Shadow *shadow = window->shadow;
+    TicketWindow *tickets = window->tickets;
     if (window->place >= 0) {
         shim_unlock();
-        REAL(MPI_Win_unlock_all)(window->twin);
-        REAL(MPI_Win_free)(&window->twin);
+        REAL(MPI_Win_unlock_all)(window->alias);
+        REAL(MPI_Win_free)(&window->alias);
         shim_lock();
-        shim_shadow_leave_place(shadow, window->place);
+        shim_tickets_leave_place(tickets, window->place);
         shim_mpi.windows.own--;
     }
-    if (shadow && --shadow->users == 0) {
-        if (base_map_get(&shim_mpi.windows.shadows, (Word)window->comm, 0) == shadow)
-            base_map_remove(&shim_mpi.windows.shadows, (Word)window->comm, 0);
-        shim_shadow_close(shadow);
+    if (tickets && --tickets->users == 0) {
+        if (base_map_get(&shim_mpi.windows.ticket_windows, (Word)window->comm, 0) == tickets)
+            base_map_remove(&shim_mpi.windows.ticket_windows, (Word)window->comm, 0);
+        shim_tickets_close(tickets);
         shim_mpi.windows.own--;
     }
     shim_comm_release(window->comm);

@@ -1,16 +1,17 @@
 /* The program's windows, and the two that mpirr makes beside each.
  *
- * The shadow holds the tickets; without threads, all windows of a communicator have the same one.
- * The twin covers the same memory as the window. An operation must be over before its ticket is
- * passed on, and in a fence or start epoch it cannot be flushed, so there it goes through the twin.
+ * The ticket window (tickets.h) orders the calls; without threads, all windows of a communicator
+ * have the same one. The alias covers the same memory as the program's window. An operation must be
+ * over before its ticket is passed on, and in a fence or start epoch it cannot be flushed, so there
+ * it goes through the alias.
  *
- * All ranks of a window agree on whether it has a shadow and a twin.
+ * All ranks of a window agree on whether it has a ticket window and an alias.
  */
 #ifndef LIBSHIM_MPI_WINDOW_H
 #define LIBSHIM_MPI_WINDOW_H
 
 #include "libshim/mpi/comm.h"
-#include "libshim/mpi/shadow.h"
+#include "libshim/mpi/tickets.h"
 
 /* What this rank may do to another's memory. */
 typedef struct {
@@ -24,10 +25,10 @@ typedef struct {
     MPI_Win handle;
     Comm *comm;
     int rank, size;
-    int64_t name;   /* the same on all its ranks, and no other window's */
-    Shadow *shadow; /* or NULL */
-    int place;      /* of its marks in the shadow, or -1 if it has no twin */
-    MPI_Win twin;
+    int64_t name;          /* the same on all its ranks, and no other window's */
+    TicketWindow *tickets; /* or NULL */
+    int place;             /* of its marks in the ticket window, or -1 if it has no alias */
+    MPI_Win alias;
 
     uint32_t epoch; /* counts fences and starts */
     uint8_t fences;
@@ -36,8 +37,8 @@ typedef struct {
     Target targets[];
 } Window;
 
-/* After MPI_Init. Sees to it that MPI_Finalize frees the shadows and twins of windows that the
- * program never frees, once the program's own callbacks have run: MPICH aborts over them. */
+/* After MPI_Init. Sees to it that MPI_Finalize frees the ticket windows and aliases of windows that
+ * the program never frees, once the program's own callbacks have run: MPICH aborts over them. */
 void shim_window_open(void);
 
 /* The window in a call's arguments. NULL if it is invalid, or this thread is its only user. */

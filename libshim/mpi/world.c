@@ -4,7 +4,7 @@
 
 #include "libshim/core/ending.h"
 #include "libshim/mpi/errors.h"
-#include "libshim/mpi/outbox.h"
+#include "libshim/mpi/buffered.h"
 #include "libshim/mpi/window.h"
 #include "libshim/core/process.h"
 #include "libshim/mpi/comm_calls.h"
@@ -81,7 +81,7 @@ int shim_world_finalize(Call *call)
 {
     bool last = --shim_mpi.world.users == 0;
     if (last)
-        shim_outbox_close();
+        shim_buffered_close();
     int result = shim_forward_unlocked(call);
     if (result == MPI_SUCCESS)
         shim.status->finalized = last;

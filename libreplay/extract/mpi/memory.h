@@ -2,7 +2,7 @@
 #ifndef LIBREPLAY_EXTRACT_MPI_MEMORY_H
 #define LIBREPLAY_EXTRACT_MPI_MEMORY_H
 
-#include "libreplay/extract/tape.h"
+#include "libreplay/extract/serialize.h"
 #include "libshim/mpi/message.h"
 
 /* A zeroed one is empty. */

@@ -22,8 +22,8 @@ struct Operation {
     bool active;  /* its data has yet to be delivered */
     bool matches; /* a status says how much of `given` is filled */
     bool has_request;
-    Operation *twin; /* another with the same request handle */
-    Word object;     /* the window or file that can complete it, or 0 */
+    Operation *same_handle; /* another with the same request handle */
+    Word object;            /* the window or file that can complete it, or 0 */
     int target;
     MPI_Request orphan; /* what still receives for it, if the program has freed its request */
     LIST_ENTRY(Operation) link;

@@ -7,7 +7,7 @@
 #ifndef LIBREPLAY_EXTRACT_MPI_QUERY_H
 #define LIBREPLAY_EXTRACT_MPI_QUERY_H
 
-#include "libreplay/extract/tape.h"
+#include "libreplay/extract/serialize.h"
 #include "libshim/mpi/abi.h"
 
 /* For serving: reads all the answers. */

@@ -108,7 +108,7 @@ static void add_window(Call *call)
         add_region(window, *(Word *)shim_pointer(made[-1]), call->args[0], true);
 }
 
-void extract_window_exchange(Call *call, Word window, bool has_news)
+void extract_window_exchange(Call *call, Word window, bool heard_from_peer)
 {
     if (format_call_info(call->id)->shape == SHAPE_WIN_CREATE)
         add_window(call);
@@ -119,7 +119,7 @@ void extract_window_exchange(Call *call, Word window, bool has_news)
     bool synchronises = window && !shim_call_arg(call, 't');
     for (const Region *region = extract.regions.all;
          region < extract.regions.all + extract.regions.count; region++)
-        if (has_news || (synchronises && region->window == window))
+        if (heard_from_peer || (synchronises && region->window == window))
             exchange_region(region);
     if (call->id == CALL_MPI_Win_free || call->id == CALL_MPI_Win_detach)
         drop_regions(window, call->id == CALL_MPI_Win_free ? NULL : shim_pointer(call->args[1]),

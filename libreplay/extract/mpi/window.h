@@ -7,13 +7,13 @@
 #ifndef LIBREPLAY_EXTRACT_MPI_WINDOW_H
 #define LIBREPLAY_EXTRACT_MPI_WINDOW_H
 
-#include "libreplay/extract/tape.h"
+#include "libreplay/extract/serialize.h"
 #include "libshim/mpi/abi.h"
 
 /* The window that a call is about, or 0. Call before it runs: it may free the window. */
 Word extract_window_begin(Call *call);
 
 /* After a call that succeeded. `has_news` is whether it heard from another rank. */
-void extract_window_exchange(Call *call, Word window, bool has_news);
+void extract_window_exchange(Call *call, Word window, bool heard_from_peer);
 
 #endif

@@ -34,11 +34,11 @@ static void complete_request(MPI_Request handle, const MPI_Status *status, bool 
     bool is_last = operation && (frees || !operation->persistent);
     if (is_last)
         base_map_remove(&extract.requests, WORD(handle), 0);
-    for (; operation; operation = operation->twin)
+    for (; operation; operation = operation->same_handle)
         deliver(operation, status, failed, is_last);
 }
 
-static void collect_one(Visit *visit, const Completion *c, MPI_Request handle, int index,
+static void collect_one(CallFrame *frame, const Completion *c, MPI_Request handle, int index,
                         const MPI_Status *status, int result)
 {
     bool freed = handle != MPI_REQUEST_NULL && c->requests[index] == MPI_REQUEST_NULL;
@@ -46,11 +46,11 @@ static void collect_one(Visit *visit, const Completion *c, MPI_Request handle, i
         (freed ? false : shim_request_is_active(handle, shim_request(handle)) || !handle))
         return;
     if (freed) {
-        visit->freed =
-            base_reserve(visit->freed, &visit->freed_capacity, visit->freed_count + 1, sizeof(int));
-        visit->freed[visit->freed_count++] = index;
+        frame->freed =
+            base_reserve(frame->freed, &frame->freed_capacity, frame->freed_count + 1, sizeof(int));
+        frame->freed[frame->freed_count++] = index;
     }
-    visit->has_news = true;
+    frame->heard_from_peer = true;
     complete_request(handle, status,
                      shim_completion_is_plural(c) && result != MPI_SUCCESS
                          ? status->MPI_ERROR != MPI_SUCCESS
@@ -58,19 +58,19 @@ static void collect_one(Visit *visit, const Completion *c, MPI_Request handle, i
                      false);
 }
 
-static void collect_completion(Visit *visit, const MPI_Request *before, int result)
+static void collect_completion(CallFrame *frame, const MPI_Request *before, int result)
 {
     Completion c;
-    shim_completion_read(visit->call, &c);
+    shim_completion_read(frame->call, &c);
     int class = shim_error_class(result);
-    if (visit->call->missed || shim_completion_is_malformed(&c) || class == MPI_ERR_ARG ||
+    if (frame->call->missed || shim_completion_is_malformed(&c) || class == MPI_ERR_ARG ||
         class == MPI_ERR_REQUEST)
         return;
     int count = c.form == FORM_SOME ? MIN(*c.number, c.count) : c.form == FORM_ALL ? c.count : 1;
     for (int i = 0; i < count; i++) {
         int index = c.form == FORM_SOME ? c.indices[i] : c.form == FORM_ANY ? *c.number : i;
         if (index >= 0 && index < c.count)
-            collect_one(visit, &c, before[index], index, &visit->statuses[i], result);
+            collect_one(frame, &c, before[index], index, &frame->statuses[i], result);
     }
 }
 
@@ -84,10 +84,10 @@ static void collect_object(Word object, const Word *target)
     }
 }
 
-static Word object_of(const Visit *visit)
+static Word object_of(const CallFrame *frame)
 {
-    const Word *file = shim_call_arg(visit->call, 'f');
-    return file ? *file : visit->window;
+    const Word *file = shim_call_arg(frame->call, 'f');
+    return file ? *file : frame->window;
 }
 
 static void collect_orphans(void)
@@ -119,21 +119,21 @@ static void prepare_free(MPI_Request handle)
     }
 }
 
-void replay_arrivals_prepare(Visit *visit)
+void replay_arrivals_prepare(CallFrame *frame)
 {
     int count;
-    const MPI_Request *requests = extract_call_requests(visit->call, &count);
-    if (visit->call->id == CALL_MPI_Request_free && count > 0)
+    const MPI_Request *requests = extract_call_requests(frame->call, &count);
+    if (frame->call->id == CALL_MPI_Request_free && count > 0)
         prepare_free(*requests);
-    if (format_call_info(visit->call->id)->shape == SHAPE_FINALIZE)
+    if (format_call_info(frame->call->id)->shape == SHAPE_FINALIZE)
         while (!LIST_EMPTY(&observing.orphans))
             LIST_REMOVE(LIST_FIRST(&observing.orphans), link);
 }
 
-static void collect_request_call(Visit *visit, const MPI_Request *before, Shape shape)
+static void collect_request_call(CallFrame *frame, const MPI_Request *before, Shape shape)
 {
     int count;
-    extract_call_requests(visit->call, &count);
+    extract_call_requests(frame->call, &count);
     for (int i = 0; i < count; i++) {
         Operation *operation = extract_operation_of(before[i]);
         if (!operation)
@@ -142,54 +142,55 @@ static void collect_request_call(Visit *visit, const MPI_Request *before, Shape 
             operation->active = true;
         } else if (shape == SHAPE_REQUEST_FREE) {
             complete_request(before[i], &(MPI_Status){0}, false, true);
-        } else if (!visit->call->missed && operation->active && operation->partitions) {
+        } else if (!frame->call->missed && operation->active && operation->partitions) {
             int64_t size = operation->given.bytes / operation->partitions;
             extract_operation_deliver(
-                (Delivery){operation, (int)visit->call->args[1] * size, size, false});
+                (Delivery){operation, (int)frame->call->args[1] * size, size, false});
         }
     }
 }
 
-void replay_arrivals_collect(Visit *visit, const MPI_Request *before, int result)
+void replay_arrivals_collect(CallFrame *frame, const MPI_Request *before, int result)
 {
-    Call *call = visit->call;
+    Call *call = frame->call;
     Shape shape = format_call_info(call->id)->shape;
     bool failed = result != MPI_SUCCESS;
     if (shape == SHAPE_COMPLETE || shape == SHAPE_PEEK) {
-        collect_completion(visit, before, result);
+        collect_completion(frame, before, result);
     } else if (shape == SHAPE_START || shape == SHAPE_REQUEST_FREE || shape == SHAPE_PARRIVED) {
         if (!failed)
-            collect_request_call(visit, before, shape);
+            collect_request_call(frame, before, shape);
     } else if (!failed && shim_binding->traits[call->id] & TRAIT_ENDS_READS) {
-        collect_object(object_of(visit), shim_call_arg(call, 'p'));
+        collect_object(object_of(frame), shim_call_arg(call, 'p'));
     } else if (!extract_call_defers(call) && !(shim_binding->traits[call->id] & TRAIT_REQUEST) &&
                (!failed || shim_error_class(result) == MPI_ERR_TRUNCATE)) {
         /* The status of a collective read may count more or less than this rank got. */
-        bool is_counted = visit->status_count && !(shim_binding->traits[call->id] & TRAIT_FILE_ALL);
-        visit->filled = size_of(&visit->given, is_counted ? visit->statuses : NULL, failed);
-        visit->has_news = (visit->status_count && !call->missed) || shape == SHAPE_COLLECTIVE ||
-                          shape == SHAPE_COMM_CREATE || shape == SHAPE_WIN_CREATE;
+        bool is_counted = frame->status_count && !(shim_binding->traits[call->id] & TRAIT_FILE_ALL);
+        frame->filled = size_of(&frame->given, is_counted ? frame->statuses : NULL, failed);
+        frame->heard_from_peer = (frame->status_count && !call->missed) ||
+                                 shape == SHAPE_COLLECTIVE || shape == SHAPE_COMM_CREATE ||
+                                 shape == SHAPE_WIN_CREATE;
     }
     if (!LIST_EMPTY(&observing.orphans))
         collect_orphans();
 }
 
-void replay_arrivals_watch(const Visit *visit)
+void replay_arrivals_watch(const CallFrame *frame)
 {
-    Operation *operation = visit->operation;
-    Call *call = visit->call;
+    Operation *operation = frame->operation;
+    Call *call = frame->call;
     const Word *target = shim_call_arg(call, 'p');
     operation->active = !operation->persistent;
     operation->matches = shim_call_arg(call, 'P') || shim_call_arg(call, 'h');
     operation->has_request = shim_binding->traits[call->id] & TRAIT_REQUEST;
-    operation->object = operation->has_request ? visit->window : object_of(visit);
+    operation->object = operation->has_request ? frame->window : object_of(frame);
     operation->target = target ? (int)*target : 0;
-    operation->twin = NULL;
+    operation->same_handle = NULL;
     if (operation->object)
         LIST_INSERT_HEAD(&observing.awaiting_object, operation, link);
     if (operation->has_request) {
         MapEntry *entry = base_map_put(&extract.requests, WORD(shim_plain_request(call)), 0);
-        operation->twin = entry->pointer;
+        operation->same_handle = entry->pointer;
         entry->pointer = operation;
     }
 }

@@ -3,13 +3,13 @@
 #ifndef LIBREPLAY_OBSERVE_MPI_ARRIVALS_H
 #define LIBREPLAY_OBSERVE_MPI_ARRIVALS_H
 
-#include "libreplay/extract/mpi/visit.h"
+#include "libreplay/extract/mpi/frame.h"
 
 /* Before a call runs, and after it. `before` is a copy of its requests. */
-void replay_arrivals_prepare(Visit *visit);
-void replay_arrivals_collect(Visit *visit, const MPI_Request *before, int result);
+void replay_arrivals_prepare(CallFrame *frame);
+void replay_arrivals_collect(CallFrame *frame, const MPI_Request *before, int result);
 
-/* Starts watching visit->operation. */
-void replay_arrivals_watch(const Visit *visit);
+/* Starts watching frame->operation. */
+void replay_arrivals_watch(const CallFrame *frame);
 
 #endif

@@ -7,7 +7,7 @@
 #include "libshim/mpi/comm_calls.h"
 
 typedef struct {
-    Visit visit;
+    CallFrame frame;
     Word status_argument; /* the program's */
     MPI_Request *before;
     size_t before_capacity;
@@ -35,15 +35,15 @@ static Word *status_argument(Call *call)
 /* The size of a message is in its status, which the program may ignore. */
 static void lend_statuses(Capture *capture, Word *argument, size_t count)
 {
-    Visit *visit = &capture->visit;
-    visit->statuses =
-        base_reserve(visit->statuses, &visit->status_capacity, count + 1, sizeof(MPI_Status));
-    visit->status_count = count;
+    CallFrame *frame = &capture->frame;
+    frame->statuses =
+        base_reserve(frame->statuses, &frame->status_capacity, count + 1, sizeof(MPI_Status));
+    frame->status_count = count;
     for (size_t i = 0; i < count; i++)
-        visit->statuses[i] = (MPI_Status){
+        frame->statuses[i] = (MPI_Status){
             .MPI_SOURCE = STATUS_BLANK, .MPI_TAG = STATUS_BLANK, .MPI_ERROR = STATUS_BLANK};
     capture->status_argument = *argument;
-    *argument = (Word)visit->statuses;
+    *argument = (Word)frame->statuses;
 }
 
 static void begin(Call *call)
@@ -51,8 +51,8 @@ static void begin(Call *call)
     const CallInfo *info = format_call_info(call->id);
     if (why_unserved(info))
         extract_fail("calls %s, which cannot be served alone: %s", info->name, why_unserved(info));
-    Capture *capture = extract_visit_begin(call, sizeof *capture);
-    capture->visit.outer = current ? &current->visit : NULL;
+    Capture *capture = extract_frame_begin(call, sizeof *capture);
+    capture->frame.outer = current ? &current->frame : NULL;
     current = capture;
 
     int count;
@@ -65,21 +65,21 @@ static void begin(Call *call)
     Word *statuses = status_argument(call);
     if (statuses)
         lend_statuses(capture, statuses, shim_call_arg(call, 'S') ? (size_t)count : 1);
-    replay_arrivals_prepare(&capture->visit);
+    replay_arrivals_prepare(&capture->frame);
 }
 
-static void note_handles(Visit *visit)
+static void identify_handles(CallFrame *frame)
 {
-    Call *call = visit->call;
+    Call *call = frame->call;
     Shape shape = format_call_info(call->id)->shape;
     const Word *taken = shim_call_arg(call, 'h');
     if ((shape == SHAPE_COMM_CREATE || shape == SHAPE_COMM_GROUP) && shim_comm_was_made(call)) {
         MPI_Comm made = *(MPI_Comm *)shim_pointer(*shim_call_arg(call, 'C'));
-        visit->comm = shim_comm(made)->number;
+        frame->comm = shim_comm(made)->number;
         extract_identify('c', WORD(made));
     } else if (shape == SHAPE_PROBE && taken && !call->missed) {
         bool is_nobodys = *(MPI_Message *)shim_pointer(*taken) == MPI_MESSAGE_NO_PROC;
-        visit->message = is_nobodys ? MESSAGE_FROM_NOBODY : MESSAGE_TAKEN;
+        frame->message = is_nobodys ? MESSAGE_FROM_NOBODY : MESSAGE_TAKEN;
     }
 }
 
@@ -90,21 +90,21 @@ static void end(Call *call, int result)
     Capture *capture = current;
     if (!capture)
         return;
-    Visit *visit = &capture->visit;
-    current = (Capture *)visit->outer;
+    CallFrame *frame = &capture->frame;
+    current = (Capture *)frame->outer;
     Word *statuses = status_argument(call);
     if (statuses)
         *statuses = capture->status_argument;
-    replay_arrivals_collect(visit, capture->before, result);
+    replay_arrivals_collect(frame, capture->before, result);
     if (result == MPI_SUCCESS)
-        note_handles(visit);
+        identify_handles(frame);
 
     Note *note = extract_note_open();
-    extract_envelope(note, &(uint64_t){shim_thread.name}, &visit->envelope);
-    extract_visit_end(visit, note, result);
-    if (visit->operation)
-        replay_arrivals_watch(visit);
-    extract_visit_free(visit);
+    extract_envelope(note, &(uint64_t){shim_thread.name}, &frame->envelope);
+    extract_frame_end(frame, note, result);
+    if (frame->operation)
+        replay_arrivals_watch(frame);
+    extract_frame_free(frame);
 }
 
 int replay_query(Call *call)

@@ -72,22 +72,22 @@ static Entry send_entry(const HistoryComm *comm, const Event *event, CallId mode
                                         !!(shim_binding->traits[mode] & TRAIT_SYNCHRONOUS)}};
 }
 
-static Entry receive_entry(const HistoryComm *comm, const Event *event, Match fate, int64_t room)
+static Entry receive_entry(const HistoryComm *comm, const Event *event, Match match, int64_t room)
 {
     int32_t source = format_comm_peer(comm, format_event_posted_peer(event));
     if (source < LOG_ANY || !comm->size)
         return (Entry){0};
     bool is_probe = event->kind == EVENT_PROBE;
-    if (fate.kind < MATCH_CANCELLED && !is_probe &&
+    if (match.kind < MATCH_CANCELLED && !is_probe &&
         !(event->flags & (FLAG_ANY_SOURCE | FLAG_ANY_TAG)))
-        fate = (Match){MATCH_KNOWN, event->peer, event->tag};
-    int32_t sender = fate.kind == MATCH_KNOWN ? format_comm_peer(comm, fate.peer) : LOG_ANY;
+        match = (Match){MATCH_KNOWN, event->peer, event->tag};
+    int32_t sender = match.kind == MATCH_KNOWN ? format_comm_peer(comm, match.peer) : LOG_ANY;
     int flags =
-        (is_probe ? RECEIVE_PROBE : 0) | (fate.kind == MATCH_CANCELLED ? RECEIVE_CANCELLED : 0);
+        (is_probe ? RECEIVE_PROBE : 0) | (match.kind == MATCH_CANCELLED ? RECEIVE_CANCELLED : 0);
     return (Entry){ENTRY_RECEIVE,
                    .receive = {replay_trace_comm(comm), source, format_event_posted_tag(event),
                                flags, sender < 0 ? LOG_ANY : sender,
-                               sender < 0 ? LOG_ANY : fate.tag, room, .event = 0}};
+                               sender < 0 ? LOG_ANY : match.tag, room, .event = 0}};
 }
 
 /* NULL if the call starts no request. */
@@ -99,73 +99,73 @@ static MPI_Request *started_handles(const Call *call)
 }
 
 /* Start gives one event for each request, in order. */
-static const Request *being_started(const TraceFrame *visit)
+static const Request *being_started(const TraceFrame *frame)
 {
-    const MPI_Request *handles = started_handles(visit->call);
-    return handles ? shim_request(handles[visit->begun_count]) : NULL;
+    const MPI_Request *handles = started_handles(frame->call);
+    return handles ? shim_request(handles[frame->begun_count]) : NULL;
 }
 
-static void read_messages(const TraceFrame *visit, Message *out, Message *in)
+static void read_messages(const TraceFrame *frame, Message *out, Message *in)
 {
-    if (visit->shape == SHAPE_SENDRECV)
-        shim_message_pair(visit->call, out, in);
+    if (frame->shape == SHAPE_SENDRECV)
+        shim_message_pair(frame->call, out, in);
     else
-        *out = *in = shim_message(visit->call);
+        *out = *in = shim_message(frame->call);
 }
 
-static int64_t room_of(const TraceFrame *visit)
+static int64_t room_of(const TraceFrame *frame)
 {
-    if (visit->shape == SHAPE_PROBE)
+    if (frame->shape == SHAPE_PROBE)
         return -1;
-    const Request *request = being_started(visit);
+    const Request *request = being_started(frame);
     if (request)
         return shim_message_bytes(&request->message);
     Message out;
     Message in;
-    read_messages(visit, &out, &in);
+    read_messages(frame, &out, &in);
     return shim_message_bytes(&in);
 }
 
-static void prepare_unlogged(TraceFrame *visit)
+static void prepare_unlogged(TraceFrame *frame)
 {
-    Call *call = visit->call;
+    Call *call = frame->call;
     Message out;
     Message in;
     Event event = {0};
-    if (visit->shape == SHAPE_PROBE) {
+    if (frame->shape == SHAPE_PROBE) {
         Probe probe = shim_probe_read(call);
         event = probe.flag ? event : probe.event;
-    } else if (visit->shape == SHAPE_RECV || visit->shape == SHAPE_SENDRECV) {
-        read_messages(visit, &out, &in);
+    } else if (frame->shape == SHAPE_RECV || frame->shape == SHAPE_SENDRECV) {
+        read_messages(frame, &out, &in);
         event = shim_message_event(call, EVENT_RECEIVE, shim_comm(in.comm), &in);
     }
     if (event.kind && !(shim_binding->traits[call->id] & TRAIT_REQUEST))
-        visit->unlogged[DONE_RECEIVE] = receive_entry(
-            replay_trace_step(&event, POSITION_FOLDED)->comm, &event, (Match){0}, room_of(visit));
-    if (visit->shape == SHAPE_SEND || visit->shape == SHAPE_SENDRECV) {
-        read_messages(visit, &out, &in);
+        frame->unlogged[DONE_RECEIVE] = receive_entry(
+            replay_trace_step(&event, POSITION_FOLDED)->comm, &event, (Match){0}, room_of(frame));
+    if (frame->shape == SHAPE_SEND || frame->shape == SHAPE_SENDRECV) {
+        read_messages(frame, &out, &in);
         event = shim_message_event(call, EVENT_SEND, shim_comm(out.comm), &out);
         event.bytes = shim_message_bytes(&out);
-        visit->unlogged[DONE_SEND] =
+        frame->unlogged[DONE_SEND] =
             send_entry(replay_trace_step(&event, POSITION_FOLDED)->comm, &event, call->id);
     }
 }
 
-static void note_requests(TraceFrame *visit)
+static void copy_requests(TraceFrame *frame)
 {
     Completion completion;
-    shim_completion_read(visit->call, &completion);
+    shim_completion_read(frame->call, &completion);
     bool will_fail = !completion.blocks && replayer.polls_left && !shim_threaded;
     if (will_fail || completion.count == 0 || shim_completion_is_malformed(&completion))
         return;
-    visit->request_count = (size_t)completion.count;
-    visit->requests = base_reserve(visit->requests, &visit->request_capacity, visit->request_count,
+    frame->request_count = (size_t)completion.count;
+    frame->requests = base_reserve(frame->requests, &frame->request_capacity, frame->request_count,
                                    sizeof(MPI_Request));
-    memcpy(visit->requests, completion.requests, visit->request_count * sizeof(MPI_Request));
+    memcpy(frame->requests, completion.requests, frame->request_count * sizeof(MPI_Request));
     int active = 0;
     for (int i = 0; i < completion.count && active < 2 && completion.form >= FORM_ANY; i++)
-        active += shim_request_is_active(visit->requests[i], shim_request(visit->requests[i]));
-    visit->traced.flags |= active > 1 ? SITE_CHOICE : 0;
+        active += shim_request_is_active(frame->requests[i], shim_request(frame->requests[i]));
+    frame->traced.flags |= active > 1 ? SITE_CHOICE : 0;
 }
 
 /* Whether the recorded rank died in this thread's call. A replay also makes the call after a rank's
@@ -183,90 +183,90 @@ static void begin(Call *call)
     if (shape == SHAPE_WTIME || !observing.calls.process)
         return;
     observing.calls.open_frames++;
-    TraceFrame *visit =
-        observing.calls.spare_frames ? observing.calls.spare_frames : base_alloc(1, sizeof *visit);
-    observing.calls.spare_frames = visit->outer;
-    visit->outer = current;
-    visit->call = call;
-    visit->shape = shape;
-    visit->begun_count = visit->request_count = 0;
-    visit->unlogged[DONE_SEND].kind = visit->unlogged[DONE_RECEIVE].kind = ENTRY_END;
-    visit->persistent.kind = ENTRY_END;
-    replay_trace_begin(&visit->traced, call);
-    current = visit;
+    TraceFrame *frame =
+        observing.calls.spare_frames ? observing.calls.spare_frames : base_alloc(1, sizeof *frame);
+    observing.calls.spare_frames = frame->outer;
+    frame->outer = current;
+    frame->call = call;
+    frame->shape = shape;
+    frame->begun_count = frame->request_count = 0;
+    frame->unlogged[DONE_SEND].kind = frame->unlogged[DONE_RECEIVE].kind = ENTRY_END;
+    frame->persistent.kind = ENTRY_END;
+    replay_trace_begin(&frame->traced, call);
+    current = frame;
     if (shape == SHAPE_COMPLETE || shape == SHAPE_PEEK)
-        note_requests(visit);
+        copy_requests(frame);
     else if (died_in(call))
-        prepare_unlogged(visit);
+        prepare_unlogged(frame);
 }
 
-static int64_t add_operation(TraceFrame *visit, DoneKind kind, Entry entry)
+static int64_t add_operation(TraceFrame *frame, DoneKind kind, Entry entry)
 {
-    int64_t ordinal = entry.kind ? replay_trace_operation(&visit->traced, &entry) : -1;
-    visit->begun = base_reserve(visit->begun, &visit->begun_capacity, visit->begun_count + 1,
-                                sizeof *visit->begun);
-    visit->begun[visit->begun_count++] = (TracedOperation){kind, ordinal, NULL};
+    int64_t ordinal = entry.kind ? replay_trace_operation(&frame->traced, &entry) : -1;
+    frame->begun = base_reserve(frame->begun, &frame->begun_capacity, frame->begun_count + 1,
+                                sizeof *frame->begun);
+    frame->begun[frame->begun_count++] = (TracedOperation){kind, ordinal, NULL};
     if (kind != DONE_COLLECTIVE)
-        visit->unlogged[kind].kind = ENTRY_END;
+        frame->unlogged[kind].kind = ENTRY_END;
     return ordinal;
 }
 
-static void see_receive(TraceFrame *visit, const Step *step)
+static void see_receive(TraceFrame *frame, const Step *step)
 {
     const Event *event = &step->event;
     bool is_post = event->kind == EVENT_POST;
-    Match fate = is_post ? step->fate : (Match){MATCH_KNOWN, event->peer, event->tag};
+    Match match = is_post ? step->fate : (Match){MATCH_KNOWN, event->peer, event->tag};
     int64_t ordinal =
-        add_operation(visit, DONE_RECEIVE, receive_entry(step->comm, event, fate, room_of(visit)));
+        add_operation(frame, DONE_RECEIVE, receive_entry(step->comm, event, match, room_of(frame)));
     if (ordinal >= 0 && is_post)
         base_map_put(&observing.calls.postings, (uint64_t)step->posting, 0)->number =
             (uintptr_t)ordinal + 1;
     else if (ordinal >= 0)
-        replay_trace_done(&visit->traced, DONE_RECEIVE, ordinal, event->bytes);
+        replay_trace_done(&frame->traced, DONE_RECEIVE, ordinal, event->bytes);
 }
 
 /* A request that was peeked at completes there, and not again when it is waited for. */
-static void see_completion(TraceFrame *visit, const Step *step)
+static void see_completion(TraceFrame *frame, const Step *step)
 {
     uintptr_t receive =
         (uintptr_t)base_map_remove(&observing.calls.postings, (uint64_t)step->posting, 0);
     if (receive)
-        replay_trace_done(&visit->traced, DONE_RECEIVE, (int64_t)receive - 1, step->event.bytes);
-    if ((size_t)step->index >= visit->request_count)
+        replay_trace_done(&frame->traced, DONE_RECEIVE, (int64_t)receive - 1, step->event.bytes);
+    if ((size_t)step->index >= frame->request_count)
         return;
-    MPI_Request handle = visit->requests[step->index];
+    MPI_Request handle = frame->requests[step->index];
     TracedOperation *operation = find_request(handle);
     if (operation && operation->kind != DONE_RECEIVE && operation->ordinal >= 0)
-        replay_trace_done(&visit->traced, operation->kind, operation->ordinal, -1);
+        replay_trace_done(&frame->traced, operation->kind, operation->ordinal, -1);
     if (operation)
         operation->ordinal = -1;
-    if (visit->shape == SHAPE_COMPLETE)
+    if (frame->shape == SHAPE_COMPLETE)
         release_request(handle);
 }
 
-static void see_call(TraceFrame *visit, const Step *step)
+static void see_call(TraceFrame *frame, const Step *step)
 {
-    Call *call = visit->call;
+    Call *call = frame->call;
     const MPI_Request *handle = shim_pointer(call->args[0]);
-    if (visit->shape == SHAPE_START) {
+    if (frame->shape == SHAPE_START) {
         const Entry *entry =
-            base_map_get(&observing.calls.persistents, (Word)being_started(visit), 0);
-        add_operation(visit, DONE_COLLECTIVE, entry ? *entry : (Entry){0});
-    } else if (visit->shape == SHAPE_CANCEL && handle) {
+            base_map_get(&observing.calls.persistents, (Word)being_started(frame), 0);
+        add_operation(frame, DONE_COLLECTIVE, entry ? *entry : (Entry){0});
+    } else if (frame->shape == SHAPE_CANCEL && handle) {
         const TracedOperation *operation = find_request(*handle);
         if (operation && operation->kind == DONE_RECEIVE && operation->ordinal >= 0)
-            replay_trace_cancel(&visit->traced, operation->ordinal);
-    } else if (visit->shape == SHAPE_REQUEST_FREE && handle) {
+            replay_trace_cancel(&frame->traced, operation->ordinal);
+    } else if (frame->shape == SHAPE_REQUEST_FREE && handle) {
         release_request(*handle);
         free(base_map_remove(&observing.calls.persistents, (Word)shim_request(*handle), 0));
-    } else if (visit->shape == SHAPE_PERSISTENT && !shim_call_arg(call, 'g') && step->comm->size) {
+    } else if (frame->shape == SHAPE_PERSISTENT && !shim_call_arg(call, 'g') && step->comm->size) {
         Entry entry = replay_trace_collective(call, step);
         entry.collective.series =
             (int64_t)++base_map_put(&observing.calls.series, step->comm->serial, 0)->number;
-        visit->persistent = entry;
-    } else if ((visit->shape == SHAPE_COLLECTIVE || visit->shape == SHAPE_COMM_CREATE) &&
+        frame->persistent = entry;
+    } else if ((frame->shape == SHAPE_COLLECTIVE || frame->shape == SHAPE_COMM_CREATE) &&
                step->comm->size) {
-        add_operation(visit, DONE_COLLECTIVE, replay_trace_collective(call, step));
+        add_operation(frame, DONE_COLLECTIVE, replay_trace_collective(call, step));
     }
 }
 
@@ -275,34 +275,34 @@ static void see_event(const Event *event, uint64_t position)
     if (!observing.calls.process)
         return;
     const Step *step = replay_trace_step(event, position);
-    TraceFrame *visit = current;
-    if (!visit)
+    TraceFrame *frame = current;
+    if (!frame)
         return;
     if (event->kind == EVENT_SEND) {
-        const Request *request = being_started(visit);
-        add_operation(visit, DONE_SEND,
+        const Request *request = being_started(frame);
+        add_operation(frame, DONE_SEND,
                       send_entry(step->comm, event, request ? request->need.call : event->call));
     } else if (event->kind == EVENT_POST || event->kind == EVENT_PROBE ||
                (event->kind == EVENT_RECEIVE && event->flags & FLAG_DIRECT)) {
-        see_receive(visit, step);
+        see_receive(frame, step);
     } else if (event->kind >= EVENT_RECEIVE && event->kind <= EVENT_COMPLETE) {
-        see_completion(visit, step);
+        see_completion(frame, step);
     } else if (event->kind == EVENT_DROP) {
         base_map_remove(&observing.calls.postings, (uint64_t)step->posting, 0);
     } else if (event->kind == EVENT_CALL) {
-        see_call(visit, step);
+        see_call(frame, step);
     }
 }
 
-static void end_with_request(TraceFrame *visit)
+static void end_with_request(TraceFrame *frame)
 {
-    MPI_Request handle = *(MPI_Request *)shim_pointer(*shim_call_arg(visit->call, 'q'));
-    if (visit->persistent.kind) {
+    MPI_Request handle = *(MPI_Request *)shim_pointer(*shim_call_arg(frame->call, 'q'));
+    if (frame->persistent.kind) {
         Entry *entry = base_alloc(1, sizeof *entry);
-        *entry = visit->persistent;
+        *entry = frame->persistent;
         base_map_put(&observing.calls.persistents, (Word)shim_request(handle), 0)->pointer = entry;
-    } else if (visit->begun_count) {
-        bind_request(handle, visit->begun[visit->begun_count - 1]);
+    } else if (frame->begun_count) {
+        bind_request(handle, frame->begun[frame->begun_count - 1]);
     }
 }
 
@@ -312,11 +312,11 @@ static void finish(void)
         return;
     bool was_locked = shim_thread.locked;
     shim_lock();
-    TraceFrame *visit = current && died_in(current->call) ? current : NULL;
-    for (int kind = 0; visit && kind < DONE_COLLECTIVE; kind++)
-        if (visit->unlogged[kind].kind)
-            replay_trace_operation(&visit->traced, &visit->unlogged[kind]);
-    replay_trace_close(visit ? &visit->traced : NULL);
+    TraceFrame *frame = current && died_in(current->call) ? current : NULL;
+    for (int kind = 0; frame && kind < DONE_COLLECTIVE; kind++)
+        if (frame->unlogged[kind].kind)
+            replay_trace_operation(&frame->traced, &frame->unlogged[kind]);
+    replay_trace_close(frame ? &frame->traced : NULL);
     observing.calls.process = 0;
     if (!was_locked)
         shim_unlock();
@@ -331,25 +331,25 @@ static bool has_made_last_call(void)
 
 static void end(Call *call, int result)
 {
-    TraceFrame *visit = current;
-    if (!visit || visit->call != call)
+    TraceFrame *frame = current;
+    if (!frame || frame->call != call)
         return;
     if (started_handles(call)) {
-        for (size_t i = 0; i < visit->begun_count; i++)
-            bind_request(started_handles(call)[i], visit->begun[i]);
+        for (size_t i = 0; i < frame->begun_count; i++)
+            bind_request(started_handles(call)[i], frame->begun[i]);
     } else if (!(shim_binding->traits[call->id] & TRAIT_REQUEST)) {
-        const TracedOperation *first = visit->begun_count ? visit->begun : NULL;
+        const TracedOperation *first = frame->begun_count ? frame->begun : NULL;
         if (first && first->kind != DONE_RECEIVE && first->ordinal >= 0 &&
             (result == MPI_SUCCESS || first->kind == DONE_SEND))
-            replay_trace_done(&visit->traced, first->kind, first->ordinal, -1);
-    } else if (result == MPI_SUCCESS && (visit->begun_count || visit->shape == SHAPE_PERSISTENT)) {
-        end_with_request(visit);
+            replay_trace_done(&frame->traced, first->kind, first->ordinal, -1);
+    } else if (result == MPI_SUCCESS && (frame->begun_count || frame->shape == SHAPE_PERSISTENT)) {
+        end_with_request(frame);
     }
-    visit->traced.flags |= call->missed ? SITE_POLLS : 0;
-    replay_trace_end(&visit->traced);
-    current = visit->outer;
-    visit->outer = observing.calls.spare_frames;
-    observing.calls.spare_frames = visit;
+    frame->traced.flags |= call->missed ? SITE_POLLS : 0;
+    replay_trace_end(&frame->traced);
+    current = frame->outer;
+    frame->outer = observing.calls.spare_frames;
+    observing.calls.spare_frames = frame;
 
     /* The rank may now compute until it is killed, or leave without a word. */
     if (--observing.calls.open_frames > 0 || !has_made_last_call())

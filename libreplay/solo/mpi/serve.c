@@ -1,14 +1,14 @@
 #include "libreplay/solo/mpi/serve.h"
 
 #include "libreplay/extract/mpi/query.h"
-#include "libreplay/solo/mpi/standin.h"
+#include "libreplay/solo/mpi/handles.h"
 
 /* This thread's next note, from just past its envelope. */
-static Note *take_note(const Visit *visit)
+static Note *take_note(const CallFrame *frame)
 {
     for (uint64_t tries = 0;; tries++) {
         if (solo_log_is_over())
-            solo_overrun(visit);
+            solo_overrun(frame);
         Note *note = extract_note_open();
         if (!note)
             extract_fail_corrupt();
@@ -20,8 +20,8 @@ static Note *take_note(const Visit *visit)
             continue;
         }
         solo.slot->awaits_turn = false;
-        if (memcmp(&recorded, &visit->envelope, sizeof recorded) != 0)
-            solo_diverge(&visit->envelope);
+        if (memcmp(&recorded, &frame->envelope, sizeof recorded) != 0)
+            solo_diverge(&frame->envelope);
         return note;
     }
 }
@@ -29,21 +29,21 @@ static Note *take_note(const Visit *visit)
 int solo_serve(Call *call)
 {
     solo_log_reach_call(call);
-    Visit *visit = extract_visit_begin(call, sizeof *visit);
+    CallFrame *frame = extract_frame_begin(call, sizeof *frame);
     bool is_init = format_call_info(call->id)->shape == SHAPE_INIT;
-    int own = is_init ? solo_init(call) : solo_standin_prepare(call);
-    Note *note = take_note(visit);
+    int own = is_init ? solo_init(call) : solo_handles_prepare(call);
+    Note *note = take_note(frame);
     if (own != MPI_SUCCESS &&
         extract_number(&(Note){.reading = true, .in = note->in}, 0) == MPI_SUCCESS)
         extract_fail("%s fails in a single process, with error class %d.",
                      format_call_name(call->id), shim_error_class(own));
-    int result = extract_visit_end(visit, note, MPI_SUCCESS);
+    int result = extract_frame_end(frame, note, MPI_SUCCESS);
     shim.status->polls += call->missed;
     solo.slot->events = extract.totals.notes;
     solo.slot->exhausted = solo_log_is_over();
     solo_log_check_end();
-    solo_standin_finish(visit, result);
-    extract_visit_free(visit);
+    solo_handles_finish(frame, result);
+    extract_frame_free(frame);
     return result;
 }
 
@@ -51,6 +51,6 @@ int solo_serve(Call *call)
 int solo_query(Call *call)
 {
     if (call->id == CALL_MPI_Win_get_attr)
-        return solo_standin_window_attribute(call);
+        return solo_handles_window_attribute(call);
     return call->id == CALL_MPI_Win_sync ? solo_serve(call) : extract_query(call);
 }

@@ -5,7 +5,7 @@
 #include "librecord/mpi/matches.h"
 #include "librecord/mpi/settings.h"
 #include "librecord/steer/steer.h"
-#include "libshim/mpi/outbox.h"
+#include "libshim/mpi/buffered.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
 #include "libshim/mpi/world.h"
@@ -39,13 +39,13 @@ int record_init(Call *call)
 int record_finalize(Call *call)
 {
     if (shim_mpi.world.users == 1) {
-        while (shim_outbox_tidy() > 0)
+        while (shim_buffered_tidy() > 0)
             shim_thread_yield();
         record_matches_close();
         shim_progress_close();
     }
     record_settings_close();
-    shim_result_settle(call);
+    shim_result_flush(call);
     record_log_check();
     return record_plain(call);
 }

@@ -1,4 +1,4 @@
-#include "libreplay/turns.h"
+#include "libreplay/serialized.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,7 +14,7 @@ static void find_change(void)
                                            replayer.serialized.change->flags & FLAG_VALUE));
 }
 
-void replay_turns_check(void)
+void replay_serialized_check(void)
 {
     if (replayer.slot->caveats & CAVEAT_THREADS || shim.status->calls > replayer.last_call)
         return;

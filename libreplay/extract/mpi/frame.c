@@ -1,4 +1,4 @@
-#include "libreplay/extract/mpi/visit.h"
+#include "libreplay/extract/mpi/frame.h"
 
 #include <sys/param.h>
 
@@ -30,45 +30,45 @@ MPI_Request *extract_call_requests(Call *call, int *count)
     return requests;
 }
 
-static void add_sent(Visit *visit, const Memory *data, int64_t offset, int64_t size)
+static void add_sent(CallFrame *frame, const Memory *data, int64_t offset, int64_t size)
 {
     if (size <= 0)
         return;
-    visit->envelope.fields[FIELD_SENT] += size;
-    visit->checksum = extract_memory_checksum(data, offset, size, visit->checksum);
-    visit->has_checksum = true;
+    frame->envelope.fields[FIELD_SENT] += size;
+    frame->checksum = extract_memory_checksum(data, offset, size, frame->checksum);
+    frame->has_checksum = true;
 }
 
-static void add_partitions(Visit *visit, const Operation *operation)
+static void add_partitions(CallFrame *frame, const Operation *operation)
 {
-    const Word *a = visit->call->args;
-    const int *list = visit->call->id == CALL_MPI_Pready_list ? shim_pointer(a[1]) : NULL;
+    const Word *a = frame->call->args;
+    const int *list = frame->call->id == CALL_MPI_Pready_list ? shim_pointer(a[1]) : NULL;
     int first = list ? 0 : (int)a[0];
-    int last = list ? (int)a[0] - 1 : (int)a[visit->call->id == CALL_MPI_Pready_range];
+    int last = list ? (int)a[0] - 1 : (int)a[frame->call->id == CALL_MPI_Pready_range];
     int64_t size = operation->sent.bytes / operation->partitions;
     for (int i = MAX(first, 0); i <= last && i < operation->partitions; i++)
-        add_sent(visit, &operation->sent, MAX(list ? list[i] : i, 0) * size, size);
+        add_sent(frame, &operation->sent, MAX(list ? list[i] : i, 0) * size, size);
 }
 
 /* A persistent request's data is sent when it is started, or partition by partition. */
-static void add_persistent(Visit *visit, bool starts)
+static void add_persistent(CallFrame *frame, bool starts)
 {
     int count;
-    const MPI_Request *requests = extract_call_requests(visit->call, &count);
+    const MPI_Request *requests = extract_call_requests(frame->call, &count);
     for (int i = 0; i < count; i++) {
         const Operation *operation = extract_operation_of(requests[i]);
         if (operation && starts && !operation->partitions)
-            add_sent(visit, &operation->sent, 0, operation->sent.bytes);
+            add_sent(frame, &operation->sent, 0, operation->sent.bytes);
         else if (operation && !starts && operation->partitions)
-            add_partitions(visit, operation);
+            add_partitions(frame, operation);
     }
 }
 
-static void read_arguments(Visit *visit, const char *roles)
+static void read_arguments(CallFrame *frame, const char *roles)
 {
-    int64_t *fields = visit->envelope.fields;
+    int64_t *fields = frame->envelope.fields;
     for (size_t i = 0; roles[i]; i++) {
-        Word word = visit->call->args[i];
+        Word word = frame->call->args[i];
         switch (roles[i]) {
         case 'c':
             fields[FIELD_COMM] = shim_comm(HANDLE(MPI_Comm, word))->number;
@@ -92,8 +92,8 @@ static void read_arguments(Visit *visit, const char *roles)
             fields[FIELD_REQUESTS] = (int)word;
             break;
         case 'l':
-            visit->checksum = (uint32_t)base_hash(word, visit->checksum);
-            visit->has_checksum = true;
+            frame->checksum = (uint32_t)base_hash(word, frame->checksum);
+            frame->has_checksum = true;
             break;
         default:
             break;
@@ -102,41 +102,41 @@ static void read_arguments(Visit *visit, const char *roles)
 }
 
 /* Bad arguments are for the call itself to complain about. */
-void *extract_visit_begin(Call *call, size_t size)
+void *extract_frame_begin(Call *call, size_t size)
 {
-    Visit *visit = extract.spare_frames ? extract.spare_frames : base_alloc(1, size);
-    extract.spare_frames = visit->outer;
-    visit->call = call;
-    visit->envelope = (Envelope){{[FIELD_CALL] = call->id}};
-    visit->checksum = 0;
-    visit->has_checksum = visit->has_news = false;
-    visit->filled = 0;
-    visit->comm = LOG_COMM_NONE;
-    visit->message = MESSAGE_NONE;
-    visit->freed_count = visit->status_count = 0;
-    visit->operation = NULL;
+    CallFrame *frame = extract.spare_frames ? extract.spare_frames : base_alloc(1, size);
+    extract.spare_frames = frame->outer;
+    frame->call = call;
+    frame->envelope = (Envelope){{[FIELD_CALL] = call->id}};
+    frame->checksum = 0;
+    frame->has_checksum = frame->heard_from_peer = false;
+    frame->filled = 0;
+    frame->comm = LOG_COMM_NONE;
+    frame->message = MESSAGE_NONE;
+    frame->freed_count = frame->status_count = 0;
+    frame->operation = NULL;
 
     const CallInfo *info = format_call_info(call->id);
     Raised raised = shim_thread.raised;
-    read_arguments(visit, info->roles);
-    extract_memory_find(call, &visit->sent, &visit->given);
-    visit->envelope.fields[FIELD_ROOM] = visit->given.bytes;
+    read_arguments(frame, info->roles);
+    extract_memory_find(call, &frame->sent, &frame->given);
+    frame->envelope.fields[FIELD_ROOM] = frame->given.bytes;
     if (extract_is_persistent(info->shape))
-        visit->envelope.fields[FIELD_SENT] = visit->sent.bytes;
+        frame->envelope.fields[FIELD_SENT] = frame->sent.bytes;
     else if (info->shape == SHAPE_START ||
              (call->id >= CALL_MPI_Pready && call->id <= CALL_MPI_Pready_range))
-        add_persistent(visit, info->shape == SHAPE_START);
+        add_persistent(frame, info->shape == SHAPE_START);
     else
-        add_sent(visit, &visit->sent, 0, visit->sent.bytes);
-    visit->window = extract_window_begin(call);
+        add_sent(frame, &frame->sent, 0, frame->sent.bytes);
+    frame->window = extract_window_begin(call);
     shim_thread.raised = raised;
-    return visit;
+    return frame;
 }
 
-void extract_visit_free(Visit *visit)
+void extract_frame_free(CallFrame *frame)
 {
-    visit->outer = extract.spare_frames;
-    extract.spare_frames = visit;
+    frame->outer = extract.spare_frames;
+    extract.spare_frames = frame;
 }
 
 void extract_envelope(Note *note, uint64_t *thread, Envelope *envelope)
@@ -173,80 +173,80 @@ static void exchange_status(Note *note, const MPI_Status *made, MPI_Status *stat
     shim_status_set(status, bytes, extract_number(note, shim_status_cancelled(made)));
 }
 
-static void exchange_statuses(Note *note, const Visit *visit, Word argument, size_t limit)
+static void exchange_statuses(Note *note, const CallFrame *frame, Word argument, size_t limit)
 {
     MPI_Status *statuses = shim_statuses(argument);
     MPI_Status ignored = {0};
     if (!extract_number(note, statuses != NULL)) {
         if (statuses)
             extract_fail("%s asks for a status, which it ignored in the job.",
-                         format_call_name(visit->call->id));
+                         format_call_name(frame->call->id));
         return;
     }
-    size_t count = visit->status_count;
-    while (count > 0 && extract_status_is_blank(&visit->statuses[count - 1]))
+    size_t count = frame->status_count;
+    while (count > 0 && extract_status_is_blank(&frame->statuses[count - 1]))
         count--;
     count = extract_size(note, count, limit);
     for (size_t i = 0; i < count; i++)
-        exchange_status(note, note->reading ? &ignored : &visit->statuses[i],
+        exchange_status(note, note->reading ? &ignored : &frame->statuses[i],
                         statuses ? &statuses[i] : &ignored);
 }
 
-static void exchange_completion(Note *note, Visit *visit, bool has_outputs)
+static void exchange_completion(Note *note, CallFrame *frame, bool has_outputs)
 {
     Completion c;
-    shim_completion_read(visit->call, &c);
+    shim_completion_read(frame->call, &c);
     size_t limit = (size_t)MAX(c.count, 0);
     if (has_outputs && c.indices && c.number)
         for (int i = 0; i < MIN(*c.number, c.count); i++)
             extract_int(note, &c.indices[i]);
-    exchange_statuses(note, visit, *c.statuses, shim_completion_is_plural(&c) ? limit : 1);
-    visit->freed_count = extract_size(note, visit->freed_count, limit);
-    visit->freed =
-        base_reserve(visit->freed, &visit->freed_capacity, visit->freed_count, sizeof(int));
-    for (size_t i = 0; i < visit->freed_count; i++)
-        visit->freed[i] = (int)extract_size(note, (size_t)visit->freed[i], limit - 1);
+    exchange_statuses(note, frame, *c.statuses, shim_completion_is_plural(&c) ? limit : 1);
+    frame->freed_count = extract_size(note, frame->freed_count, limit);
+    frame->freed =
+        base_reserve(frame->freed, &frame->freed_capacity, frame->freed_count, sizeof(int));
+    for (size_t i = 0; i < frame->freed_count; i++)
+        frame->freed[i] = (int)extract_size(note, (size_t)frame->freed[i], limit - 1);
 }
 
-static void exchange_handles(Note *note, Visit *visit, Shape shape)
+static void exchange_handles(Note *note, CallFrame *frame, Shape shape)
 {
     if (shape == SHAPE_COMM_CREATE || shape == SHAPE_COMM_GROUP)
-        visit->comm = (uint32_t)extract_size(note, visit->comm, UINT32_MAX);
+        frame->comm = (uint32_t)extract_size(note, frame->comm, UINT32_MAX);
     else if (shape == SHAPE_PROBE)
-        visit->message = (MessageKind)extract_size(note, visit->message, MESSAGE_TAKEN);
+        frame->message = (MessageKind)extract_size(note, frame->message, MESSAGE_TAKEN);
 }
 
-int extract_visit_end(Visit *visit, Note *note, int result)
+int extract_frame_end(CallFrame *frame, Note *note, int result)
 {
-    Call *call = visit->call;
+    Call *call = frame->call;
     Shape shape = format_call_info(call->id)->shape;
     bool completes = shape == SHAPE_COMPLETE || shape == SHAPE_PEEK;
     result = extract_result(note, call, result);
     call->missed = extract_number(note, call->missed);
-    visit->has_news = extract_number(note, visit->has_news);
+    frame->heard_from_peer = extract_number(note, frame->heard_from_peer);
 
     /* A wait that fails may still have completed something. */
-    bool has_outputs = result == MPI_SUCCESS || (completes && visit->has_news);
+    bool has_outputs = result == MPI_SUCCESS || (completes && frame->heard_from_peer);
     if (has_outputs)
         extract_outputs(note, call);
     const Word *status = shim_call_arg(call, 's');
     if (completes && !call->missed)
-        exchange_completion(note, visit, has_outputs);
+        exchange_completion(note, frame, has_outputs);
     else if (status && !call->missed)
-        exchange_statuses(note, visit, *status, 1);
-    exchange_handles(note, visit, shape);
+        exchange_statuses(note, frame, *status, 1);
+    exchange_handles(note, frame, shape);
 
-    if (visit->given.bytes > 0 && !extract_call_defers(call)) {
-        size_t filled = extract_size(note, (size_t)visit->filled, (size_t)visit->given.bytes);
-        extract_memory_move(&visit->given, 0, (int64_t)filled);
+    if (frame->given.bytes > 0 && !extract_call_defers(call)) {
+        size_t filled = extract_size(note, (size_t)frame->filled, (size_t)frame->given.bytes);
+        extract_memory_move(&frame->given, 0, (int64_t)filled);
     }
     extract_operations_exchange(note);
     if (result == MPI_SUCCESS && extract_call_defers(call))
-        visit->operation = extract_operation_begin(call, &visit->sent, &visit->given);
+        frame->operation = extract_operation_begin(call, &frame->sent, &frame->given);
     if (result == MPI_SUCCESS)
-        extract_window_exchange(call, visit->window, visit->has_news);
-    if (result == MPI_SUCCESS && visit->has_checksum)
-        extract_note_sent(visit->checksum);
+        extract_window_exchange(call, frame->window, frame->heard_from_peer);
+    if (result == MPI_SUCCESS && frame->has_checksum)
+        extract_note_sent(frame->checksum);
     extract_note_close();
     return result;
 }

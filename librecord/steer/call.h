@@ -1,6 +1,6 @@
 /* One call on its way to the recorder: what it asks for, and what steering has decided. */
-#ifndef LIBRECORD_STEER_TURN_H
-#define LIBRECORD_STEER_TURN_H
+#ifndef LIBRECORD_STEER_CALL_H
+#define LIBRECORD_STEER_CALL_H
 
 #include "librecord/steer/state.h"
 #include "libshim/mpi/completion.h"
@@ -27,37 +27,37 @@ typedef struct {
     int32_t chosen; /* room for one such index */
 
     bool failed; /* once it has run: it was a poll that failed */
-} Turn;
+} SteeredCall;
 
-void steer_turn_read(Call *call, Turn *turn);
+void steer_call_read(Call *call, SteeredCall *steered);
 
 /* Inquiries. They drive MPI's progress, and leave any error for the program's own call to raise. */
 
 /* The source of a message from `source` that the receive could take now, or MOVE_NO_SOURCE. */
-int steer_turn_probe(const Turn *turn, int source);
+int steer_call_probe(const SteeredCall *steered, int source);
 bool steer_request_is_active(MPI_Request handle);
 bool steer_request_is_complete(MPI_Request handle);
 
 /* Only drives progress. Always false, so that a hold on it lasts for its whole time. */
-bool steer_turn_progress(const Turn *turn);
+bool steer_call_progress(const SteeredCall *steered);
 
 /* Waits until `ready`, which may be NULL, or for that many nanoseconds. Returns whether it is
  * ready. From outside, the rank is meanwhile in its own code, so a hold never looks like a hang. */
-bool steer_hold(const Turn *turn, bool (*ready)(const Turn *), uint64_t limit);
+bool steer_hold(const SteeredCall *steered, bool (*ready)(const SteeredCall *), uint64_t limit);
 uint64_t steer_now(void);
 
 /* hooks.c: runs the recorder's handler, with the decisions applied. */
 void steer_hooks_install(void);
-int steer_hooks_run(Turn *turn, Handler handler);
+int steer_hooks_run(SteeredCall *steered, Handler handler);
 
 /* chaos.c */
 void steer_chaos_start(uint64_t seed);
-void steer_chaos_decide(Turn *turn);
+void steer_chaos_decide(SteeredCall *steered);
 
 /* follow.c. Deciding returns false once the plan has nothing more to say. */
 void steer_follow_start(const char *dir);
-bool steer_follow_decide(Turn *turn);
-void steer_follow_note(const Turn *turn, int result);
+bool steer_follow_decide(SteeredCall *steered);
+void steer_follow_update(const SteeredCall *steered, int result);
 
 /* The call that each thread last returned from. */
 SHARED _Thread_local uint16_t steer_previous_call;

@@ -1,4 +1,4 @@
-#include "librecord/steer/turn.h"
+#include "librecord/steer/call.h"
 
 #include <sys/param.h>
 #include <time.h>
@@ -16,59 +16,60 @@ bool steer_request_is_active(MPI_Request handle)
     return shim_request_is_active(handle, shim_request(handle));
 }
 
-static void read_completion(Turn *turn)
+static void read_completion(SteeredCall *steered)
 {
-    const Completion *completion = &turn->completion;
-    shim_completion_read(turn->call, &turn->completion);
+    const Completion *completion = &steered->completion;
+    shim_completion_read(steered->call, &steered->completion);
     if (shim_completion_is_malformed(completion))
         return;
-    for (int i = 0; i < completion->count && !turn->completes; i++)
-        turn->completes = steer_request_is_active(completion->requests[i]);
-    turn->polls = turn->completes && !completion->blocks;
+    for (int i = 0; i < completion->count && !steered->completes; i++)
+        steered->completes = steer_request_is_active(completion->requests[i]);
+    steered->polls = steered->completes && !completion->blocks;
 }
 
-void steer_turn_read(Call *call, Turn *turn)
+void steer_call_read(Call *call, SteeredCall *steered)
 {
-    *turn =
-        (Turn){.call = call, .shape = format_call_info(call->id)->shape, .source = MOVE_NO_SOURCE};
+    *steered = (SteeredCall){
+        .call = call, .shape = format_call_info(call->id)->shape, .source = MOVE_NO_SOURCE};
     Message sent;
     Probe probe;
-    switch (turn->shape) {
+    switch (steered->shape) {
     case SHAPE_RECV:
     case SHAPE_IRECV:
-        turn->wanted = shim_message(call);
+        steered->wanted = shim_message(call);
         break;
     case SHAPE_SENDRECV:
-        shim_message_pair(call, &sent, &turn->wanted);
+        shim_message_pair(call, &sent, &steered->wanted);
         break;
     case SHAPE_PROBE:
         probe = shim_probe_read(call);
-        turn->wanted = probe.wanted;
-        turn->flag = probe.flag;
+        steered->wanted = probe.wanted;
+        steered->flag = probe.flag;
         break;
     case SHAPE_COMPLETE:
     case SHAPE_PEEK:
-        read_completion(turn);
+        read_completion(steered);
         return;
     case SHAPE_CANCEL:
-        turn->cancelled = shim_pointer(call->args[0]);
-        if (turn->cancelled && !shim_request(*turn->cancelled))
-            turn->cancelled = NULL;
+        steered->cancelled = shim_pointer(call->args[0]);
+        if (steered->cancelled && !shim_request(*steered->cancelled))
+            steered->cancelled = NULL;
         return;
     default:
         return;
     }
-    turn->receives =
-        turn->wanted.peer != MPI_PROC_NULL && shim_comm(turn->wanted.comm)->number != LOG_COMM_NONE;
-    turn->polls = turn->receives && turn->flag;
+    steered->receives = steered->wanted.peer != MPI_PROC_NULL &&
+                        shim_comm(steered->wanted.comm)->number != LOG_COMM_NONE;
+    steered->polls = steered->receives && steered->flag;
 }
 
-int steer_turn_probe(const Turn *turn, int source)
+int steer_call_probe(const SteeredCall *steered, int source)
 {
     Raised raised = shim_thread.raised;
     MPI_Status status;
     int found = false;
-    int result = REAL(MPI_Iprobe)(source, turn->wanted.tag, turn->wanted.comm, &found, &status);
+    int result =
+        REAL(MPI_Iprobe)(source, steered->wanted.tag, steered->wanted.comm, &found, &status);
     shim_thread.raised = raised;
     return result == MPI_SUCCESS && found ? status.MPI_SOURCE : MOVE_NO_SOURCE;
 }
@@ -92,14 +93,14 @@ bool steer_request_is_complete(MPI_Request handle)
 }
 
 /* MPI makes progress only when it cannot answer at once. */
-bool steer_turn_progress(const Turn *turn)
+bool steer_call_progress(const SteeredCall *steered)
 {
-    if (turn->receives)
-        steer_turn_probe(turn, turn->wanted.peer);
-    if (turn->cancelled)
-        steer_request_is_complete(*turn->cancelled);
-    for (int i = 0; turn->completes && i < turn->completion.count; i++) {
-        MPI_Request handle = turn->completion.requests[i];
+    if (steered->receives)
+        steer_call_probe(steered, steered->wanted.peer);
+    if (steered->cancelled)
+        steer_request_is_complete(*steered->cancelled);
+    for (int i = 0; steered->completes && i < steered->completion.count; i++) {
+        MPI_Request handle = steered->completion.requests[i];
         if (steer_request_is_active(handle) && !steer_request_is_complete(handle))
             break;
     }
@@ -111,9 +112,9 @@ uint64_t steer_now(void)
     return base_now(CLOCK_MONOTONIC);
 }
 
-bool steer_hold(const Turn *turn, bool (*ready)(const Turn *), uint64_t limit)
+bool steer_hold(const SteeredCall *steered, bool (*ready)(const SteeredCall *), uint64_t limit)
 {
-    if (ready && ready(turn))
+    if (ready && ready(steered))
         return true;
     Activity *activity = shim_activity();
     activity->state = ACTIVITY_RETURNED;
@@ -126,11 +127,11 @@ bool steer_hold(const Turn *turn, bool (*ready)(const Turn *), uint64_t limit)
         shim_unlock();
         nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
         shim_lock();
-        is_ready = ready && ready(turn);
+        is_ready = ready && ready(steered);
     }
 
     shim.status->calls++;
-    activity->call = turn->call->id;
+    activity->call = steered->call->id;
     activity->state = ACTIVITY_INSIDE;
     return is_ready;
 }

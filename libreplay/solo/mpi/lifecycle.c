@@ -69,19 +69,19 @@ static bool was_inside(const Call *call)
     return false;
 }
 
-void solo_overrun(const Visit *visit)
+void solo_overrun(const CallFrame *frame)
 {
     const RankStatus *recorded = &solo.file.status;
     if (recorded->ending.kind == ENDING_NONE || recorded->ending.kind == ENDING_KILLED)
         solo_log_park();
-    bool is_inside = was_inside(visit->call);
+    bool is_inside = was_inside(frame->call);
 
     /* Another thread is going to end the process. */
     while (shim_threaded && (is_inside || format_status_failed(recorded)))
         solo_log_await_turn(UINT64_MAX, UINT64_MAX);
     if (is_inside && format_status_failed(recorded))
-        die_as_recorded(visit->call, &recorded->ending);
-    solo_diverge(&visit->envelope);
+        die_as_recorded(frame->call, &recorded->ending);
+    solo_diverge(&frame->envelope);
 }
 
 /* MPICH cannot put another process's error code into words. */

@@ -1,4 +1,4 @@
-#include "libreplay/extract/tape.h"
+#include "libreplay/extract/serialize.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,12 +15,12 @@ enum { MAX_SPELLINGS = 4 << 20, MAX_NOTE = 1 << 28 };
  * they stay a small part of the extract. */
 enum { FREE_CHECKS = 512, BYTES_PER_CHECK = 128, MAX_UNCHECKED = 64 };
 
-void extract_tape_capture(Spool *spool)
+void extract_open_to_capture(Spool *spool)
 {
     extract.spool = spool;
 }
 
-void extract_tape_serve(const RankFile *file)
+void extract_open_to_serve(const RankFile *file)
 {
     extract.serving = extract.note.reading = true;
     for (int lane = 0; lane < LANE_COUNT; lane++)

@@ -1,22 +1,22 @@
 /* A window of mpirr's own that orders the one-sided calls aimed at each rank.
  *
  * Each rank has a ticket counter in it. Tickets are served in the order in which they were drawn,
- * and the next is served only when the holder passes its turn on. A holder never waits for another
+ * and the next is served only when the holder passes it on. A holder never waits for another
  * rank's ticket, except that MPI_Win_lock_all takes them in rising order of rank.
  *
  * Each rank also has marks in it, which count the epochs in which it has exposed a window.
  *
  * Every function that talks to another rank lets go of the lock of thread.h meanwhile.
  */
-#ifndef LIBSHIM_MPI_SHADOW_H
-#define LIBSHIM_MPI_SHADOW_H
+#ifndef LIBSHIM_MPI_TICKETS_H
+#define LIBSHIM_MPI_TICKETS_H
 
 #include "libshim/mpi/abi.h"
 
 /* One round of waiting, which must make progress. `tries` counts them from 1. */
 typedef void (*Pause)(uint64_t tries);
 
-enum { SHADOW_PLACES = 64 };
+enum { TICKET_WINDOW_PLACES = 64 };
 
 typedef struct {
     MPI_Win handle;
@@ -25,30 +25,30 @@ typedef struct {
     int users;           /* windows of the program */
     uint64_t places;     /* a bit for each row of marks that is in use */
     uint32_t *following; /* by rank: the ticket after this rank's latest there */
-} Shadow;
+} TicketWindow;
 
 /* Collective, as is closing. NULL if MPI refuses. The ranks must meet once more before any uses it.
  */
-Shadow *shim_shadow_open(MPI_Comm comm, int size);
-void shim_shadow_close(Shadow *shadow);
+TicketWindow *shim_tickets_open(MPI_Comm comm, int size);
+void shim_tickets_close(TicketWindow *tickets);
 
-/* Draws a ticket at `target` and waits for its turn. Returns the number of turns that other ranks
- * have had there since this rank's last. */
-uint32_t shim_shadow_draw(Shadow *shadow, int target, Pause pause);
+/* Draws a ticket at `target` and waits until it is served. Returns the number of tickets that other
+ * ranks have drawn there since this rank's last. */
+uint32_t shim_tickets_draw(TicketWindow *tickets, int target, Pause pause);
 
-/* Waits for the turn that comes after so many. */
-void shim_shadow_await(Shadow *shadow, int target, uint32_t others, Pause pause);
+/* Waits until so many tickets of other ranks have been served. */
+void shim_tickets_await(TicketWindow *tickets, int target, uint32_t others, Pause pause);
 
-void shim_shadow_pass(Shadow *shadow, int target);
+void shim_tickets_pass(TicketWindow *tickets, int target);
 
 /* Takes a row of `size` + 1 marks, all zero. Returns its place, or -1 if none is free. */
-int shim_shadow_take_place(Shadow *shadow);
-void shim_shadow_leave_place(Shadow *shadow, int place);
+int shim_tickets_take_place(TicketWindow *tickets);
+void shim_tickets_leave_place(TicketWindow *tickets, int place);
 
 /* Adds 1 to one of this rank's marks, with no traffic, and returns it. */
-uint8_t shim_shadow_mark(Shadow *shadow, int place, int mark);
+uint8_t shim_tickets_mark(TicketWindow *tickets, int place, int mark);
 
-void shim_shadow_await_mark(const Shadow *shadow, int target, int place, int mark, uint8_t count,
-                            Pause pause);
+void shim_tickets_await_mark(const TicketWindow *tickets, int target, int place, int mark,
+                             uint8_t count, Pause pause);
 
 #endif

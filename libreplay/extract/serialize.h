@@ -1,15 +1,16 @@
-/* The extract as both of its users see it: the capture in a replay, and a rank that runs alone.
+/* Extracts: everything that MPI gave one rank, so that the rank can run again with no job.
  *
- * Everything in libextract/ runs on both sides. One statement, such as
+ * An extract is captured during a replay (../observe/), and served to a rank alone (../solo/). A
+ * separate writer and reader for hundreds of calls would drift apart, so this folder runs on both
+ * sides, and each statement works in both directions:
  *
- *     extract_int(note, flag);
+ *     extract_int(note, flag);    capture: appends *flag to the note
+ *                                 serving: sets *flag from the note
  *
- * writes a value down during the capture, and reads it back when serving. So what is stored and
- * what is served cannot disagree. Under threads, the lock of libshim/core/thread.h covers all of
- * it.
+ * A note is the short series of numbers that says what one call gave; payloads go beside it.
  */
-#ifndef LIBREPLAY_EXTRACT_TAPE_H
-#define LIBREPLAY_EXTRACT_TAPE_H
+#ifndef LIBREPLAY_EXTRACT_SERIALIZE_H
+#define LIBREPLAY_EXTRACT_SERIALIZE_H
 
 #include "libreplay/extract/state.h"
 
@@ -20,8 +21,8 @@ _Noreturn void extract_fail(const char *format, ...) PRINTF_LIKE(1);
 /* For an extract whose checksums hold, but whose contents make no sense. */
 _Noreturn void extract_fail_corrupt(void);
 
-void extract_tape_capture(Spool *spool);
-void extract_tape_serve(const RankFile *file);
+void extract_open_to_capture(Spool *spool);
+void extract_open_to_serve(const RankFile *file);
 
 /* Writes `value` and returns it, or reads one. */
 static inline int64_t extract_number(Note *note, int64_t value)

@@ -1,4 +1,4 @@
-#include "libreplay/solo/mpi/standin.h"
+#include "libreplay/solo/mpi/handles.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -12,30 +12,37 @@
 #include "libshim/mpi/world.h"
 #include "libshim/mpi/comm_calls.h"
 
-typedef enum { PLAN_UNKNOWN, PLAN_NOTHING, PLAN_FORWARD, PLAN_TRY, PLAN_DUPLICATE } Plan;
+typedef enum {
+    ACTION_UNKNOWN,
+    ACTION_NOTHING,
+    ACTION_FORWARD,
+    ACTION_TRY,
+    ACTION_DUPLICATE
+} Action;
 
 /* What a window was to be. */
 typedef struct {
     void *base;
     int flavor;
-} Disguise;
+} WindowAttributes;
 
-static Plan plan_of(CallId id)
+static Action action_of(CallId id)
 {
     static const struct {
         const char *pattern;
-        Plan plan;
-    } plans[] = {
-        {"MPI_@(Buffer_detach*|*_detach_buffer*|Grequest_start|Win_free|File_close)", PLAN_FORWARD},
-        {"MPI_File_get_view", PLAN_FORWARD},
-        {"MPI_File_set_view", PLAN_TRY},
-        {"MPI_Comm_?(i)dup*", PLAN_DUPLICATE},
-        {"*", PLAN_NOTHING},
+        Action action;
+    } actions[] = {
+        {"MPI_@(Buffer_detach*|*_detach_buffer*|Grequest_start|Win_free|File_close)",
+         ACTION_FORWARD},
+        {"MPI_File_get_view", ACTION_FORWARD},
+        {"MPI_File_set_view", ACTION_TRY},
+        {"MPI_Comm_?(i)dup*", ACTION_DUPLICATE},
+        {"*", ACTION_NOTHING},
     };
-    for (size_t i = 0; solo.handles.actions[id] == PLAN_UNKNOWN; i++)
-        if (fnmatch(plans[i].pattern, format_call_name(id), FNM_EXTMATCH) == 0)
-            solo.handles.actions[id] = (uint8_t)plans[i].plan;
-    return (Plan)solo.handles.actions[id];
+    for (size_t i = 0; solo.handles.actions[id] == ACTION_UNKNOWN; i++)
+        if (fnmatch(actions[i].pattern, format_call_name(id), FNM_EXTMATCH) == 0)
+            solo.handles.actions[id] = (uint8_t)actions[i].action;
+    return (Action)solo.handles.actions[id];
 }
 
 static void *output(Call *call, char role)
@@ -47,7 +54,7 @@ static void *output(Call *call, char role)
 static void require(int result, const Call *call)
 {
     if (result != MPI_SUCCESS)
-        base_fatal("this MPI cannot make the stand-in for %s in a single process: error class %d",
+        base_fatal("this MPI cannot make the handle for %s in a single process: error class %d",
                    format_call_name(call->id), shim_error_class(result));
 }
 
@@ -80,38 +87,39 @@ static int make_window(Call *call)
     const Word *info = shim_call_arg(call, 'i');
     MPI_Win *window = output(call, 'W');
     bool is_dynamic = call->id == CALL_MPI_Win_create_dynamic;
-    bool disguised =
+    bool is_substitute =
         strcmp(shim_binding->abi, "openmpi") == 0 && strstr(format_call_name(call->id), "create");
     void *unused;
-    int result = disguised ? REAL(MPI_Win_allocate)(is_dynamic ? 0 : (MPI_Aint)a[1],
-                                                    is_dynamic ? 1 : (int)a[2], MPI_INFO_NULL,
-                                                    HANDLE(MPI_Comm, info[1]), &unused, window)
-                           : shim_forward(call);
+    int result = is_substitute ? REAL(MPI_Win_allocate)(is_dynamic ? 0 : (MPI_Aint)a[1],
+                                                        is_dynamic ? 1 : (int)a[2], MPI_INFO_NULL,
+                                                        HANDLE(MPI_Comm, info[1]), &unused, window)
+                               : shim_forward(call);
     if (result != MPI_SUCCESS)
         return result;
     free(base_map_remove(&solo.handles.windows, WORD(*window), 0));
-    if (disguised) {
-        Disguise *disguise = base_alloc(1, sizeof *disguise);
-        *disguise = is_dynamic ? (Disguise){MPI_BOTTOM, MPI_WIN_FLAVOR_DYNAMIC}
-                               : (Disguise){shim_pointer(a[0]), MPI_WIN_FLAVOR_CREATE};
-        base_map_put(&solo.handles.windows, WORD(*window), 0)->pointer = disguise;
+    if (is_substitute) {
+        WindowAttributes *attributes = base_alloc(1, sizeof *attributes);
+        *attributes = is_dynamic ? (WindowAttributes){MPI_BOTTOM, MPI_WIN_FLAVOR_DYNAMIC}
+                                 : (WindowAttributes){shim_pointer(a[0]), MPI_WIN_FLAVOR_CREATE};
+        base_map_put(&solo.handles.windows, WORD(*window), 0)->pointer = attributes;
     }
     return result;
 }
 
-int solo_standin_window_attribute(Call *call)
+int solo_handles_window_attribute(Call *call)
 {
     int result = shim_forward(call);
-    Disguise *disguise =
+    WindowAttributes *attributes =
         base_map_get(&solo.handles.windows, WORD(HANDLE(MPI_Win, call->args[0])), 0);
     int key = (int)call->args[1];
-    if (result == MPI_SUCCESS && disguise && (key == MPI_WIN_BASE || key == MPI_WIN_CREATE_FLAVOR))
+    if (result == MPI_SUCCESS && attributes &&
+        (key == MPI_WIN_BASE || key == MPI_WIN_CREATE_FLAVOR))
         *(void **)shim_pointer(call->args[2]) =
-            key == MPI_WIN_BASE ? disguise->base : &disguise->flavor;
+            key == MPI_WIN_BASE ? attributes->base : &attributes->flavor;
     return result;
 }
 
-int solo_standin_prepare(Call *call)
+int solo_handles_prepare(Call *call)
 {
     switch (format_call_info(call->id)->shape) {
     case SHAPE_FINALIZE:
@@ -125,23 +133,23 @@ int solo_standin_prepare(Call *call)
     default:
         break;
     }
-    Plan plan = plan_of(call->id);
-    if (plan == PLAN_NOTHING)
+    Action action = action_of(call->id);
+    if (action == ACTION_NOTHING)
         return MPI_SUCCESS;
-    int result = plan == PLAN_DUPLICATE ? duplicate(call) : shim_forward_unlocked(call);
-    return plan == PLAN_TRY ? MPI_SUCCESS : result;
+    int result = action == ACTION_DUPLICATE ? duplicate(call) : shim_forward_unlocked(call);
+    return action == ACTION_TRY ? MPI_SUCCESS : result;
 }
 
-static void make_request(const Visit *visit)
+static void make_request(const CallFrame *frame)
 {
-    MPI_Request *request = output(visit->call, 'q');
-    if (visit->call->id == CALL_MPI_Grequest_start) {
+    MPI_Request *request = output(frame->call, 'q');
+    if (frame->call->id == CALL_MPI_Grequest_start) {
         base_map_put(&solo.handles.programs_own, WORD(*request), 0)->number = 1;
         return;
     }
-    *request = solo.handles.spare_count > 0 ? take_spare() : shim_progress_make_idler();
-    if (visit->operation && visit->operation->persistent)
-        base_map_put(&extract.requests, WORD(*request), 0)->pointer = visit->operation;
+    *request = solo.handles.spare_count > 0 ? take_spare() : shim_progress_make_dummy();
+    if (frame->operation && frame->operation->persistent)
+        base_map_put(&extract.requests, WORD(*request), 0)->pointer = frame->operation;
 }
 
 static bool is_programs_own(MPI_Request request)
@@ -169,20 +177,20 @@ static void free_request(MPI_Request *request, bool completes)
     *request = MPI_REQUEST_NULL;
 }
 
-static void finish_requests(const Visit *visit, Shape shape, int result)
+static void finish_requests(const CallFrame *frame, Shape shape, int result)
 {
     int count;
-    MPI_Request *requests = extract_call_requests(visit->call, &count);
-    for (size_t i = 0; i < visit->freed_count; i++)
-        free_request(&requests[visit->freed[i]], true);
+    MPI_Request *requests = extract_call_requests(frame->call, &count);
+    for (size_t i = 0; i < frame->freed_count; i++)
+        free_request(&requests[frame->freed[i]], true);
     if (result != MPI_SUCCESS)
         return;
     if (shape == SHAPE_REQUEST_FREE)
         free_request(requests, false);
     else if (shape == SHAPE_CANCEL && is_programs_own(*requests))
-        shim_forward_unlocked(visit->call);
-    else if (!requests && shim_binding->traits[visit->call->id] & TRAIT_REQUEST)
-        make_request(visit);
+        shim_forward_unlocked(frame->call);
+    else if (!requests && shim_binding->traits[frame->call->id] & TRAIT_REQUEST)
+        make_request(frame);
 }
 
 static void ignore_event(Call *call, Event event)
@@ -192,13 +200,13 @@ static void ignore_event(Call *call, Event event)
 }
 
 /* Unlike a duplicate, a split inherits the error handler but no attributes. */
-static void make_comm(const Visit *visit)
+static void make_comm(const CallFrame *frame)
 {
-    Call *call = visit->call;
+    Call *call = frame->call;
     MPI_Comm *made = output(call, 'C');
     const Word *parent = shim_call_arg(call, 'c');
     const Word *info = shim_call_arg(call, 'i');
-    if (visit->comm == LOG_COMM_NONE) {
+    if (frame->comm == LOG_COMM_NONE) {
         *made = MPI_COMM_NULL;
         return;
     }
@@ -206,19 +214,19 @@ static void make_comm(const Visit *visit)
         require(REAL_WORDS(MPI_Comm_create_from_group, WORD(shim_mpi.world.group), info[-1],
                            info[0], info[1], (Word)made),
                 call);
-    else if (plan_of(call->id) != PLAN_DUPLICATE)
+    else if (action_of(call->id) != ACTION_DUPLICATE)
         require(REAL(MPI_Comm_split)(HANDLE(MPI_Comm, *parent), 0, 0, made), call);
-    shim_comm_adopt(call, visit->comm, ignore_event);
+    shim_comm_adopt(call, frame->comm, ignore_event);
     extract_identify('c', WORD(*made));
 }
 
-static void make_message(const Visit *visit, MPI_Message *message)
+static void make_message(const CallFrame *frame, MPI_Message *message)
 {
-    MPI_Comm comm = HANDLE(MPI_Comm, *shim_call_arg(visit->call, 'c'));
+    MPI_Comm comm = HANDLE(MPI_Comm, *shim_call_arg(frame->call, 'c'));
     MPI_Request request;
-    *message = visit->message == MESSAGE_NONE ? MPI_MESSAGE_NULL : MPI_MESSAGE_NO_PROC;
-    if (visit->message == MESSAGE_TAKEN) {
-        require(REAL(MPI_Isend)(NULL, 0, MPI_BYTE, 0, 0, comm, &request), visit->call);
+    *message = frame->message == MESSAGE_NONE ? MPI_MESSAGE_NULL : MPI_MESSAGE_NO_PROC;
+    if (frame->message == MESSAGE_TAKEN) {
+        require(REAL(MPI_Isend)(NULL, 0, MPI_BYTE, 0, 0, comm, &request), frame->call);
         REAL(MPI_Mprobe)(0, 0, comm, message, MPI_STATUS_IGNORE);
         REAL(MPI_Request_free)(&request);
     }
@@ -242,36 +250,36 @@ static void make_file(Call *call, MPI_File *file)
 }
 
 /* libshim sees to the handlers of communicators. */
-static void raise_on_object(const Visit *visit, int result)
+static void raise_on_object(const CallFrame *frame, int result)
 {
-    const Word *file = shim_call_arg(visit->call, 'f');
-    if (visit->call->id == CALL_MPI_File_open)
-        *(MPI_File *)output(visit->call, 'O') = MPI_FILE_NULL;
+    const Word *file = shim_call_arg(frame->call, 'f');
+    if (frame->call->id == CALL_MPI_File_open)
+        *(MPI_File *)output(frame->call, 'O') = MPI_FILE_NULL;
     if (shim_thread.raised.pending)
         return;
     shim_unlock();
     if (file && *file)
         REAL(MPI_File_call_errhandler)(shim_pointer(*file), result);
-    else if (visit->window)
-        REAL(MPI_Win_call_errhandler)(HANDLE(MPI_Win, visit->window), result);
+    else if (frame->window)
+        REAL(MPI_Win_call_errhandler)(HANDLE(MPI_Win, frame->window), result);
     shim_lock();
 }
 
-void solo_standin_finish(const Visit *visit, int result)
+void solo_handles_finish(const CallFrame *frame, int result)
 {
-    Call *call = visit->call;
+    Call *call = frame->call;
     Shape shape = format_call_info(call->id)->shape;
     MPI_Message *message = output(call, 'h');
     if (result == MPI_SUCCESS && (shape == SHAPE_COMM_CREATE || shape == SHAPE_COMM_GROUP))
-        make_comm(visit);
+        make_comm(frame);
     else if (result == MPI_SUCCESS && call->id == CALL_MPI_File_open)
         make_file(call, output(call, 'O'));
     else if (message && shape == SHAPE_PROBE && result == MPI_SUCCESS)
-        make_message(visit, message);
+        make_message(frame, message);
     else if (message && shape != SHAPE_PROBE && *message != MPI_MESSAGE_NULL)
         REAL(MPI_Mrecv)(NULL, 0, MPI_BYTE, message, MPI_STATUS_IGNORE);
     if (!call->missed)
-        finish_requests(visit, shape, result);
+        finish_requests(frame, shape, result);
     if (result != MPI_SUCCESS)
-        raise_on_object(visit, result);
+        raise_on_object(frame, result);
 }

@@ -1,15 +1,15 @@
 /* Sends made from a copy of the data, so that the program can go on before they complete. */
-#ifndef LIBSHIM_MPI_OUTBOX_H
-#define LIBSHIM_MPI_OUTBOX_H
+#ifndef LIBSHIM_MPI_BUFFERED_H
+#define LIBSHIM_MPI_BUFFERED_H
 
 #include "libshim/mpi/message.h"
 
-struct Parcel {
+struct BufferedSend {
     MPI_Request request;
     bool synchronous;
     bool borrowed; /* the send still uses the program's buffer */
     size_t capacity;
-    Parcel *next;
+    BufferedSend *next;
     _Alignas(16) char data[];
 };
 
@@ -19,27 +19,28 @@ enum {
     SEND_BORROWED = 1 << 2, /* however small it is, for it will be awaited */
 };
 
-/* Starts the send in the manner of the SEND_ bits. Returns MPI's result; the parcel is set only on
+/* Starts the send with the SEND_ bits in `options`. Returns MPI's result; *buffered is set only on
  * success. */
-int shim_outbox_send(const Message *message, unsigned manner, Parcel **parcel);
+int shim_buffered_send(const Message *message, unsigned options, BufferedSend **buffered);
 
-/* The manner for the send of a call of SHAPE_SENDRECV, if its buffer cannot be borrowed; or 0. */
-static inline unsigned shim_outbox_manner(const Call *call, const Message *out, const Message *in)
+/* The options for the send of a call of SHAPE_SENDRECV, if its buffer cannot be borrowed; or 0. */
+static inline unsigned shim_buffered_options(const Call *call, const Message *out,
+                                             const Message *in)
 {
     return shim_binding->traits[call->id] & TRAIT_REQUEST || in->buffer == out->buffer ? SEND_COPIED
                                                                                        : 0;
 }
 
-/* For a parcel whose send has completed. */
-void shim_outbox_recycle(Parcel *parcel);
+/* For a send that has completed. */
+void shim_buffered_recycle(BufferedSend *buffered);
 
-/* Leaves a parcel in the backlog, where its send completes unobserved. */
-void shim_outbox_abandon(Parcel *parcel);
+/* Leaves a send in the backlog, where it completes unobserved. */
+void shim_buffered_abandon(BufferedSend *buffered);
 
 /* Recycles some of the backlog that has completed. Returns the memory that the rest takes. */
-size_t shim_outbox_tidy(void);
+size_t shim_buffered_tidy(void);
 
 /* Lets go of the backlog. MPICH's MPI_Finalize does not complete it, so the caller has waited. */
-void shim_outbox_close(void);
+void shim_buffered_close(void);
 
 #endif

@@ -51,10 +51,10 @@ int replay_init(Call *call)
 int replay_finalize(Call *call)
 {
     Event event = shim_plain_event(call);
-    shim_result_settle(call);
+    shim_result_flush(call);
     replay_expect_check(&event);
     if (shim_mpi.world.users == 1)
-        replay_deliver_backlog();
+        replay_send_await_backlog();
     if (replayer.head && shim_mpi.world.users == 1)
         shim_progress_close();
     replay_expect(call, &event);

@@ -1,0 +1,129 @@
+#include "libshim/mpi/tickets.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* The counter is one word, so that a single operation draws a ticket and sees which is served: the
+ * next ticket is its upper half, and the one being served its lower half. */
+static const uint64_t ONE_TICKET = (uint64_t)1 << 32;
+
+enum { CACHE_LINE = 64 };
+
+static MPI_Aint mark_offset(const TicketWindow *tickets, int place, int mark)
+{
+    return CACHE_LINE + (MPI_Aint)place * (tickets->size + 1) + mark;
+}
+
+TicketWindow *shim_tickets_open(MPI_Comm comm, int size)
+{
+    TicketWindow *tickets = base_alloc(1, sizeof *tickets);
+    tickets->size = size;
+    shim_unlock();
+    int result = REAL(MPI_Win_allocate)(mark_offset(tickets, TICKET_WINDOW_PLACES, 0), 1,
+                                        MPI_INFO_NULL, comm, &tickets->memory, &tickets->handle);
+    if (result == MPI_SUCCESS) {
+        REAL(MPI_Win_lock_all)(MPI_MODE_NOCHECK, tickets->handle);
+        memset(tickets->memory, 0, CACHE_LINE);
+        REAL(MPI_Win_sync)(tickets->handle);
+    }
+    shim_lock();
+    if (result != MPI_SUCCESS) {
+        free(tickets);
+        return NULL;
+    }
+    tickets->following = base_alloc((size_t)size, sizeof *tickets->following);
+    return tickets;
+}
+
+void shim_tickets_close(TicketWindow *tickets)
+{
+    shim_unlock();
+    REAL(MPI_Win_unlock_all)(tickets->handle);
+    REAL(MPI_Win_free)(&tickets->handle);
+    shim_lock();
+    free(tickets->following);
+    free(tickets);
+}
+
+/* Returns what the counter was. */
+static uint64_t add(const TicketWindow *tickets, int target, uint64_t amount)
+{
+    uint64_t counter = 0;
+    shim_unlock();
+    REAL(MPI_Fetch_and_op)(&amount, &counter, MPI_UINT64_T, target, 0, MPI_SUM, tickets->handle);
+    REAL(MPI_Win_flush)(target, tickets->handle);
+    shim_lock();
+    return counter;
+}
+
+static void await_ticket(const TicketWindow *tickets, int target, uint32_t ticket, Pause pause)
+{
+    for (uint64_t tries = 1; (uint32_t)add(tickets, target, 0) != ticket; tries++)
+        pause(tries);
+}
+
+uint32_t shim_tickets_draw(TicketWindow *tickets, int target, Pause pause)
+{
+    uint64_t counter = add(tickets, target, ONE_TICKET);
+    uint32_t ticket = (uint32_t)(counter / ONE_TICKET);
+    if ((uint32_t)counter != ticket)
+        await_ticket(tickets, target, ticket, pause);
+    uint32_t others = ticket - tickets->following[target];
+    tickets->following[target] = ticket + 1;
+    return others;
+}
+
+/* If no other rank has drawn one since, the ticket after this rank's last is being served already.
+ */
+void shim_tickets_await(TicketWindow *tickets, int target, uint32_t others, Pause pause)
+{
+    uint32_t ticket = tickets->following[target] + others;
+    if (others)
+        await_ticket(tickets, target, ticket, pause);
+    tickets->following[target] = ticket + 1;
+}
+
+/* When the lower half wraps around, it must not carry. */
+void shim_tickets_pass(TicketWindow *tickets, int target)
+{
+    add(tickets, target, tickets->following[target] ? 1 : 1 - ONE_TICKET);
+}
+
+int shim_tickets_take_place(TicketWindow *tickets)
+{
+    if (tickets->places == UINT64_MAX)
+        return -1;
+    int place = __builtin_ctzll(~tickets->places);
+    tickets->places |= (uint64_t)1 << place;
+    memset(tickets->memory + mark_offset(tickets, place, 0), 0, (size_t)tickets->size + 1);
+    REAL(MPI_Win_sync)(tickets->handle);
+    return place;
+}
+
+void shim_tickets_leave_place(TicketWindow *tickets, int place)
+{
+    tickets->places &= ~((uint64_t)1 << place);
+}
+
+uint8_t shim_tickets_mark(TicketWindow *tickets, int place, int mark)
+{
+    _Atomic uint8_t *count =
+        (_Atomic uint8_t *)(tickets->memory + mark_offset(tickets, place, mark));
+    return ++*count;
+}
+
+void shim_tickets_await_mark(const TicketWindow *tickets, int target, int place, int mark,
+                             uint8_t count, Pause pause)
+{
+    MPI_Aint offset = mark_offset(tickets, place, mark);
+    for (uint64_t tries = 1;; tries++) {
+        uint8_t found = 0;
+        shim_unlock();
+        REAL(MPI_Get)(&found, 1, MPI_BYTE, target, offset, 1, MPI_BYTE, tickets->handle);
+        REAL(MPI_Win_flush)(target, tickets->handle);
+        shim_lock();
+        if (found == count)
+            return;
+        pause(tries);
+    }
+}
