@@ -36,7 +36,7 @@ static long farm(void)
     for (int worker = 1; worker < size; worker++)
         send_to(worker, 0, 1, __LINE__);
     for (int worker = 1; worker < size; worker++) {
-        receive_from(0, LOG_ANY, worker, 1, __LINE__);
+        receive_from(0, WILDCARD, worker, 1, __LINE__);
         send_to(0, worker, 2, __LINE__);
         receive_from(worker, 0, 0, 2, __LINE__);
     }
@@ -56,7 +56,7 @@ static long exchange(void)
     static uint32_t sends[MAX_RANKS][MAX_RANKS];
     for (int rank = 0; rank < size; rank++) {
         for (int step = 1; step < size; step++) {
-            receives[rank][step] = post(rank, LOG_ANY, (rank + step) % size, 0);
+            receives[rank][step] = post(rank, WILDCARD, (rank + step) % size, 0);
             synthetic_call(run, rank, CALL_MPI_Irecv, __LINE__);
             sends[rank][step] = synthetic_send(run, rank, 0, (rank + step) % size, 0, false);
             synthetic_call(run, rank, CALL_MPI_Isend, __LINE__);
@@ -78,11 +78,11 @@ static long halo(void)
             send_to(rank, (rank + (side ? 1 : size - 1)) % size, side, __LINE__);
     for (int rank = 0; rank < size; rank++)
         for (int side = 0; side < 2; side++)
-            receive_from(rank, LOG_ANY, (rank + (side ? size - 1 : 1)) % size, side, __LINE__);
+            receive_from(rank, WILDCARD, (rank + (side ? size - 1 : 1)) % size, side, __LINE__);
     for (int rank = 0; rank < size; rank++) {
         uint64_t everyone = UINT64_MAX >> (MAX_RANKS - size);
         synthetic_done(run, rank, DONE_COLLECTIVE,
-                       synthetic_collective(run, rank, 0, LOG_ANY, everyone));
+                       synthetic_collective(run, rank, 0, WILDCARD, everyone));
         synthetic_call(run, rank, CALL_MPI_Allreduce, __LINE__);
     }
     return 2L * size;
@@ -94,7 +94,7 @@ static long ring(void)
         int from = (size - step) % size;
         int to = size - 1 - step;
         send_to(from, to, 0, __LINE__);
-        receive_from(to, LOG_ANY, from, 0, __LINE__);
+        receive_from(to, WILDCARD, from, 0, __LINE__);
     }
     return size;
 }
@@ -104,7 +104,7 @@ static long pipeline(void)
 {
     for (int rank = 1; rank < size; rank++) {
         send_to(rank - 1, rank, 0, __LINE__);
-        receive_from(rank, LOG_ANY, rank - 1, 0, __LINE__);
+        receive_from(rank, WILDCARD, rank - 1, 0, __LINE__);
     }
     return size - 1;
 }
@@ -114,7 +114,7 @@ static long preposted(void)
 {
     uint32_t last = 0;
     for (int i = 0; i < BURST; i++) {
-        last = post(0, LOG_ANY, 1 + i % (size - 1), 0);
+        last = post(0, WILDCARD, 1 + i % (size - 1), 0);
         synthetic_call(run, 0, CALL_MPI_Irecv, __LINE__);
     }
     for (int i = 0; i < BURST; i++)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -99,7 +100,7 @@ bool base_write_all(int fd, const void *data, size_t size)
 bool base_read_at(int fd, void *data, size_t size, off_t offset)
 {
     for (size_t done = 0; done < size;) {
-        errno = 0;
+        errno = ENODATA;
         ssize_t got = pread(fd, (char *)data + done, size - done, offset + (off_t)done);
         if (got <= 0 && errno != EINTR)
             return false;
@@ -108,11 +109,12 @@ bool base_read_at(int fd, void *data, size_t size, off_t offset)
     return true;
 }
 
-int base_make_folder(const char *path)
+bool base_make_folder(const char *path)
 {
-    int error = mkdir(path, 0777) == 0 ? 0 : errno;
-    if (error != ENOENT || !*path)
-        return error;
+    if (mkdir(path, 0777) == 0)
+        return true;
+    if (errno != ENOENT || !*path)
+        return false;
     char *parents = base_format("%s", path);
     for (char *slash = parents; (slash = strchr(slash + 1, '/')) && slash[1];) {
         *slash = '\0';
@@ -120,7 +122,31 @@ int base_make_folder(const char *path)
         *slash = '/';
     }
     free(parents);
-    return mkdir(path, 0777) == 0 ? 0 : errno;
+    return mkdir(path, 0777) == 0;
+}
+
+bool base_host_is_local(const char *host)
+{
+    char here[HOST_NAME_MAX + 1] = "";
+    gethostname(here, sizeof here - 1);
+    return host && strcmp(host, here) == 0;
+}
+
+bool base_process_maps(pid_t pid, const char *name)
+{
+    char *path = base_format("/proc/%d/maps", pid);
+    FILE *maps = fopen(path, "re");
+    free(path);
+    if (!maps)
+        return false;
+    char *line = NULL;
+    size_t size = 0;
+    bool found = false;
+    while (!found && getline(&line, &size, maps) > 0)
+        found = strstr(line, name);
+    free(line);
+    fclose(maps);
+    return found;
 }
 
 bool base_is_traced(pid_t pid)

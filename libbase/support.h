@@ -32,12 +32,18 @@ void *base_reserve(void *array, size_t *capacity, size_t needed, size_t size);
 /* Whether `name` fits one of the shell patterns, in any case. NULL ends the list. */
 bool base_matches_any(const char *name, const char *const *patterns);
 
-/* False on an error, with errno set; reading past the end sets it to 0. */
+/* False on an error, with errno set; reading past the end sets it to ENODATA. */
 bool base_write_all(int fd, const void *data, size_t size);
 bool base_read_at(int fd, void *data, size_t size, off_t offset);
 
-/* Makes the parents too. Returns 0, or an errno, which is EEXIST if the folder was there. */
-int base_make_folder(const char *path);
+/* Makes the parents too. Fails with EEXIST if the folder was there. */
+bool base_make_folder(const char *path);
+
+/* Whether `host`, which may be NULL, is this host's name. */
+bool base_host_is_local(const char *host);
+
+/* Whether some file that the process has mapped has `name` in its path. */
+bool base_process_maps(pid_t pid, const char *name);
 
 /* Whether a debugger is attached to the process. */
 bool base_is_traced(pid_t pid);

@@ -14,20 +14,20 @@
 #define PLAN_FILE_FORMAT "%s/plan-%d"
 
 /* A rank creates this when the program leaves its plan. All ranks then let go. */
-#define PLAN_ASTRAY_FORMAT "%s/astray"
+#define PLAN_DIVERGED_FORMAT "%s/astray"
 
 /* A rank creates this when it forces a receive whose message has not come yet. That cannot be
  * taken back, so the run is legal only if the plan was right. */
-#define PLAN_BLIND_FORMAT "%s/blind"
+#define PLAN_SPECULATED_FORMAT "%s/blind"
 
 typedef enum {
-    MOVE_FREE,
-    MOVE_EXACT,     /* after just `polls` failed polls */
-    MOVE_FORCED,    /* after any number */
-    MOVE_PREFERRED, /* likewise, but only if it takes no long wait; missing it is not straying */
-} MoveMode;
+    CHOICE_FREE,
+    CHOICE_EXACT,     /* after just `polls` failed polls */
+    CHOICE_FORCED,    /* after any number */
+    CHOICE_PREFERRED, /* likewise, but only if it takes no long wait; missing it is not straying */
+} ChoiceMode;
 
-enum { MOVE_NO_SOURCE = -1, MOVE_CANCELLED = -2 };
+enum { CHOICE_NO_SOURCE = -1, CHOICE_CANCELLED = -2 };
 
 typedef struct {
     uint64_t polls;
@@ -35,11 +35,11 @@ typedef struct {
     uint16_t mode;
     int32_t source;        /* of a receive or probe, as a rank in its communicator */
     uint32_t first, count; /* in the indices: the requests that an -any or -some call completes */
-} Move;
+} Choice;
 
 typedef struct {
     uint64_t patience; /* how many nanoseconds a rank waits for a move to become possible */
-    uint32_t move_count, index_count;
+    uint32_t choice_count, index_count;
 } PlanHead;
 
 static inline bool control_plan_counts(unsigned call)

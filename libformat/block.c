@@ -85,7 +85,7 @@ bool format_block_append_deflated(BlockFile *file, BlockType type, BlockHeader *
                                   size_t stored_size)
 {
     const Bytef *stored = (const Bytef *)(header + 1);
-    *header = (BlockHeader){.version = LOG_FORMAT_VERSION,
+    *header = (BlockHeader){.version = FORMAT_VERSION,
                             .type = (uint16_t)type,
                             .file_id = file->file_id,
                             .position = file->position,
@@ -154,40 +154,29 @@ bool format_block_copy(const BlockFile *from, const BlockHeader *header, BlockFi
     return written;
 }
 
-const char *format_result_name(LogResult result)
-{
-    static const char *const names[] = {"none",  "missing", "unreadable", "not_record",
-                                        "newer", "cut",     "corrupt",    "mixed"};
-    return names[result];
-}
-
-static LogResult read_failure(void)
-{
-    return errno ? LOG_UNREADABLE : LOG_CUT;
-}
-
-LogResult format_block_next(BlockFile *file, BlockHeader *header)
+bool format_block_next(BlockFile *file, BlockHeader *header)
 {
     if (!base_read_at(file->fd, header, sizeof *header, file->offset))
-        return read_failure();
+        return false;
     if (memcmp(header->magic, MAGIC, sizeof MAGIC) != 0) {
         memcpy(header->magic, MAGIC, sizeof MAGIC);
         bool only_magic_is_wrong = header->header_crc == header_crc(header);
-        return file->position == 0 && !only_magic_is_wrong ? LOG_NOT_RECORD : LOG_CORRUPT;
+        return format_damage_to_errno(
+            file->position == 0 && !only_magic_is_wrong ? DAMAGE_NOT_RECORD : DAMAGE_CORRUPT);
     }
     if (header->header_crc != header_crc(header))
-        return LOG_CORRUPT;
-    if (header->version > LOG_FORMAT_VERSION)
-        return LOG_NEWER;
+        return format_damage_to_errno(DAMAGE_CORRUPT);
+    if (header->version > FORMAT_VERSION)
+        return format_damage_to_errno(DAMAGE_NEWER);
     if (header->size > BLOCK_MAX_SIZE || header->stored_size > BLOCK_MAX_SIZE)
-        return LOG_CORRUPT;
+        return format_damage_to_errno(DAMAGE_CORRUPT);
     if (file->position == 0)
         file->file_id = header->file_id;
     if (header->file_id != file->file_id || header->position != file->position)
-        return LOG_MIXED;
+        return format_damage_to_errno(DAMAGE_MIXED);
     file->position++;
     file->offset += (off_t)(sizeof *header + header->stored_size);
-    return LOG_OK;
+    return true;
 }
 
 static bool inflate_block(const BlockHeader *header, const Bytef *stored, void *data)
@@ -204,15 +193,14 @@ static bool inflate_block(const BlockHeader *header, const Bytef *stored, void *
     return whole;
 }
 
-LogResult format_block_read(const BlockFile *file, const BlockHeader *header, void *data)
+bool format_block_read(const BlockFile *file, const BlockHeader *header, void *data)
 {
     Bytef *stored = base_scratch_take(header->stored_size);
-    LogResult result = LOG_OK;
-    if (!base_read_at(file->fd, stored, header->stored_size, file->offset - header->stored_size))
-        result = read_failure();
-    else if (crc32(0, stored, header->stored_size) != header->stored_crc ||
-             (data && !inflate_block(header, stored, data)))
-        result = LOG_CORRUPT;
+    bool read =
+        base_read_at(file->fd, stored, header->stored_size, file->offset - header->stored_size);
+    if (read && (crc32(0, stored, header->stored_size) != header->stored_crc ||
+                 (data && !inflate_block(header, stored, data))))
+        read = format_damage_to_errno(DAMAGE_CORRUPT);
     base_scratch_return(stored);
-    return result;
+    return read;
 }

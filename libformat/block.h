@@ -7,7 +7,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { LOG_FORMAT_VERSION = 1 };
+#include "libformat/damage.h"
+
+enum { FORMAT_VERSION = 1 };
 
 /* No block is larger than this, stored or inflated, so no length in a file can ask for more. */
 enum { BLOCK_MAX_SIZE = 1 << 20 };
@@ -18,9 +20,9 @@ typedef enum {
     STREAM_CLOCKS,
     STREAM_COUNT,
     BLOCK_META = 16,
-    BLOCK_STATUS,          /* the last block of a rank file */
-    BLOCK_FIRST_LANE = 48, /* only in extracts: see lane.h */
-    BLOCK_LAST_LANE = 53,
+    BLOCK_STATUS,             /* the last block of a rank file */
+    BLOCK_FIRST_SECTION = 48, /* only in extracts: see extract.h */
+    BLOCK_LAST_SECTION = 53,
 } BlockType;
 
 /* The same in every format version, so that a newer record is not mistaken for a damaged one. */
@@ -35,20 +37,6 @@ typedef struct {
     uint32_t stored_crc;
     uint32_t header_crc; /* of the fields above */
 } BlockHeader;
-
-typedef enum {
-    LOG_OK,
-    LOG_MISSING,    /* there is no such file */
-    LOG_UNREADABLE, /* the system refused to read it */
-    LOG_NOT_RECORD, /* it is some other kind of file */
-    LOG_NEWER,      /* it has a later format version */
-    LOG_CUT,        /* it ends early */
-    LOG_CORRUPT,    /* a checksum or the contents are wrong */
-    LOG_MIXED,      /* part of it belongs to another rank or run */
-} LogResult;
-
-/* "none", "missing", "not_record" and so on. */
-const char *format_result_name(LogResult result);
 
 /* A stretch of like bytes, which gets its own Huffman code. */
 typedef struct {
@@ -77,9 +65,9 @@ bool format_block_append_bulk(BlockFile *file, BlockType type, const Column *col
 bool format_block_copy(const BlockFile *from, const BlockHeader *header, BlockFile *to);
 
 /* Reads and checks the next header, and moves past its block. The first sets file_id. */
-LogResult format_block_next(BlockFile *file, BlockHeader *header);
+bool format_block_next(BlockFile *file, BlockHeader *header);
 
 /* Checks the block that format_block_next just passed, and inflates it unless `data` is NULL. */
-LogResult format_block_read(const BlockFile *file, const BlockHeader *header, void *data);
+bool format_block_read(const BlockFile *file, const BlockHeader *header, void *data);
 
 #endif

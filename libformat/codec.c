@@ -20,14 +20,14 @@ enum { FIELDS = 6, NIBBLE_MAX = 15, NO_PLACE = MODEL_SYMBOLS };
 static uint64_t field_get(const Event *event, int field)
 {
     const int64_t fields[FIELDS] = {event->comm,  event->peer, event->tag,
-                                    event->index, event->turn, event->bytes};
+                                    event->index, event->seq,  event->bytes};
     return (uint64_t)fields[field];
 }
 
 static void field_set(Event *event, int field, uint64_t value)
 {
     int32_t *narrow[] = {(int32_t *)&event->comm, &event->peer, &event->tag, &event->index,
-                         &event->turn};
+                         &event->seq};
     if (field == FIELDS - 1)
         event->bytes = (int64_t)value;
     else

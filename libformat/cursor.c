@@ -49,7 +49,7 @@ static bool decode_block(Cursor *cursor, const BlockHeader *header)
     if (!cursor->decoded)
         cursor->decoded = base_resize(NULL, 1, sizeof(Model));
     uint8_t *data = base_scratch_take(header->size);
-    bool decoded = format_block_read(&cursor->at, header, data) == LOG_OK &&
+    bool decoded = format_block_read(&cursor->at, header, data) &&
                    format_codec_decode(data, header->size, cursor->decoded);
     base_scratch_return(data);
     if (!decoded)
@@ -64,7 +64,7 @@ static bool next_model(Cursor *cursor)
         return false;
     while (cursor->at.position < cursor->file->good.position) {
         BlockHeader header;
-        if (format_block_next(&cursor->at, &header) != LOG_OK)
+        if (!format_block_next(&cursor->at, &header))
             return end_walk(cursor, true);
         if (header.type == cursor->stream)
             return decode_block(cursor, &header);

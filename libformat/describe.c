@@ -9,17 +9,17 @@ static void describe_message(FILE *out, const Step *step)
 {
     const Event *event = &step->event;
     const char *direction = event->kind == EVENT_SEND ? "to" : "from";
-    if (event->peer == LOG_PROC_NULL) {
+    if (event->peer == PEER_PROC_NULL) {
         fprintf(out, "%s MPI_PROC_NULL", direction);
         return;
     }
-    if (event->peer == LOG_ANY)
+    if (event->peer == WILDCARD)
         fputs("any source", out);
     else
         fprintf(out, "%s rank %d", direction, event->peer);
     if (step->message_id >= 0 && event->kind != EVENT_POST)
         fprintf(out, ", message %" PRId64, step->message_id);
-    if (event->tag == LOG_ANY)
+    if (event->tag == WILDCARD)
         fputs(", any tag", out);
     else
         fprintf(out, ", tag %d", event->tag);
@@ -86,25 +86,25 @@ char *format_describe_step(const Step *step)
     default:
         break;
     }
-    if (event->comm > LOG_COMM_WORLD && event->kind != EVENT_COMM)
+    if (event->comm > COMM_ID_WORLD && event->kind != EVENT_COMM)
         fprintf(out, "%son %s", ftell(out) > 0 ? ", " : "", step->comm->name);
     fclose(out);
     return text;
 }
 
-char *format_spell_thread(uint64_t thread, char text[LOG_THREAD_TEXT])
+char *format_spell_thread(uint64_t thread, char text[THREAD_TEXT_SIZE])
 {
-    int length = snprintf(text, LOG_THREAD_TEXT, "main");
-    for (int shift = 64 - LOG_THREAD_BITS; shift >= 0; shift -= LOG_THREAD_BITS)
+    int length = snprintf(text, THREAD_TEXT_SIZE, "main");
+    for (int shift = 64 - THREAD_NAME_BITS; shift >= 0; shift -= THREAD_NAME_BITS)
         if (thread >> shift != 0)
-            length += snprintf(text + length, (size_t)(LOG_THREAD_TEXT - length), ".%u",
-                               (unsigned)(thread >> shift) & ((1U << LOG_THREAD_BITS) - 1));
+            length += snprintf(text + length, (size_t)(THREAD_TEXT_SIZE - length), ".%u",
+                               (unsigned)(thread >> shift) & ((1U << THREAD_NAME_BITS) - 1));
     return text;
 }
 
 char *format_describe_thread(uint64_t thread)
 {
-    return base_format("%s", format_spell_thread(thread, (char[LOG_THREAD_TEXT]){0}));
+    return base_format("%s", format_spell_thread(thread, (char[THREAD_TEXT_SIZE]){0}));
 }
 
 CallText format_describe_ending(const RankStatus *status)

@@ -13,8 +13,8 @@ char *format_describe_step(const Step *step);
 char *format_describe_thread(uint64_t thread);
 
 /* The same without malloc. Returns `text`. */
-enum { LOG_THREAD_TEXT = 48 };
-char *format_spell_thread(uint64_t thread, char text[LOG_THREAD_TEXT]);
+enum { THREAD_TEXT_SIZE = 48 };
+char *format_spell_thread(uint64_t thread, char text[THREAD_TEXT_SIZE]);
 
 /* What one side did: the name of a call or of an ending, and the rest in words. */
 typedef struct {

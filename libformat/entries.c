@@ -100,17 +100,16 @@ bool format_entries_open(EntryReader *reader, const char *path)
     *reader = (EntryReader){.buffer = base_resize(NULL, BLOCK_MAX_SIZE, 1)};
     reader->file.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     BlockHeader header;
-    return reader->file.fd >= 0 && format_block_next(&reader->file, &header) == LOG_OK &&
-           header.type == BLOCK_META &&
-           format_meta_read(&reader->file, &header, &reader->meta) == LOG_OK &&
+    return reader->file.fd >= 0 && format_block_next(&reader->file, &header) &&
+           header.type == BLOCK_META && format_meta_read(&reader->file, &header, &reader->meta) &&
            format_meta_number(&reader->meta, "trace_version", 0) == TRACE_VERSION;
 }
 
 static bool refill(EntryReader *reader)
 {
     BlockHeader header;
-    if (format_block_next(&reader->file, &header) != LOG_OK || header.type != BLOCK_ENTRIES ||
-        format_block_read(&reader->file, &header, reader->buffer) != LOG_OK)
+    if (!format_block_next(&reader->file, &header) || header.type != BLOCK_ENTRIES ||
+        !format_block_read(&reader->file, &header, reader->buffer))
         return false;
     reader->left = (Bytes){.at = reader->buffer, .end = reader->buffer + header.size};
     return true;

@@ -59,16 +59,16 @@ typedef enum {
 } ResultKind;
 
 /* Ranks and tags that MPI spells with constants of its own. */
-enum { LOG_ANY = -1, LOG_PROC_NULL = -2, LOG_ROOT = -3 };
+enum { WILDCARD = -1, PEER_PROC_NULL = -2, PEER_ROOT = -3 };
 
 /* Each rank numbers its communicators, and reuses a number once nothing refers to it. */
-enum { LOG_COMM_NONE, LOG_COMM_WORLD, LOG_COMM_SELF, LOG_COMM_FIRST_CREATED };
+enum { COMM_ID_NONE, COMM_ID_WORLD, COMM_ID_SELF, COMM_ID_FIRST_CREATED };
 
 /* A thread's name is its parent's, shifted by this many bits, plus its creation ordinal from 1.
  * The main thread's is 0. */
-enum { LOG_THREAD_BITS = 16 };
+enum { THREAD_NAME_BITS = 16 };
 
-enum { LOG_MAX_RANKS = 1 << 24 };
+enum { RANK_LIMIT = 1 << 24 };
 
 typedef struct {
     uint8_t kind;
@@ -78,7 +78,7 @@ typedef struct {
     int32_t peer; /* a rank in comm */
     int32_t tag;
     int32_t index; /* in a request array: the distance from the call's previous index, less 1 */
-    int32_t turn;  /* which pending receive: see pending.h */
+    int32_t seq;   /* which pending receive: see pending.h */
     int64_t bytes;
 } Event;
 
@@ -91,7 +91,7 @@ HOT bool format_event_equal(const Event *stored, const Event *fresh)
     return words[0] == (fresh->kind | fresh->flags << 8 | (uint64_t)fresh->call << 16 |
                         (uint64_t)fresh->comm << 32) &&
            words[1] == ((uint32_t)fresh->peer | (uint64_t)fresh->tag << 32) &&
-           words[2] == ((uint32_t)fresh->index | (uint64_t)fresh->turn << 32) &&
+           words[2] == ((uint32_t)fresh->index | (uint64_t)fresh->seq << 32) &&
            stored->bytes == fresh->bytes;
 }
 
@@ -100,7 +100,7 @@ HOT bool format_event_equal(const Event *stored, const Event *fresh)
 HOT Event format_event_spill(const Event *e)
 {
     return (Event){e->kind, e->flags, e->call, e->comm, e->peer,
-                   e->tag,  e->index, e->turn, e->bytes};
+                   e->tag,  e->index, e->seq,  e->bytes};
 }
 
 static inline bool format_event_has_value(const Event *event)
@@ -110,17 +110,17 @@ static inline bool format_event_has_value(const Event *event)
 
 static inline int32_t format_event_posted_peer(const Event *event)
 {
-    return event->flags & FLAG_ANY_SOURCE ? LOG_ANY : event->peer;
+    return event->flags & FLAG_ANY_SOURCE ? WILDCARD : event->peer;
 }
 
 static inline int32_t format_event_posted_tag(const Event *event)
 {
-    return event->flags & FLAG_ANY_TAG ? LOG_ANY : event->tag;
+    return event->flags & FLAG_ANY_TAG ? WILDCARD : event->tag;
 }
 
 static inline uint8_t format_wildcard_flags(int32_t peer, int32_t tag)
 {
-    return (peer == LOG_ANY ? FLAG_ANY_SOURCE : 0) | (tag == LOG_ANY ? FLAG_ANY_TAG : 0);
+    return (peer == WILDCARD ? FLAG_ANY_SOURCE : 0) | (tag == WILDCARD ? FLAG_ANY_TAG : 0);
 }
 
 #endif

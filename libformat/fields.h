@@ -15,7 +15,7 @@ static inline int format_event_name(const Event *event)
         return event->kind;
     if (event->flags & FLAG_CANCELLED)
         return NAME_CANCELLED;
-    return event->peer == LOG_PROC_NULL ? NAME_NULL : EVENT_RECEIVE;
+    return event->peer == PEER_PROC_NULL ? NAME_NULL : EVENT_RECEIVE;
 }
 
 static inline bool format_event_is_message(const Event *event)

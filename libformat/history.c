@@ -17,12 +17,12 @@ int32_t format_comm_member(const HistoryComm *comm, int32_t index)
             return (int32_t)(range->first + (int64_t)index * range->stride);
         index -= range->count;
     }
-    return LOG_PROC_NULL;
+    return PEER_PROC_NULL;
 }
 
 int32_t format_comm_peer(const HistoryComm *comm, int32_t peer)
 {
-    if (peer < 0 || peer >= LOG_MAX_RANKS)
+    if (peer < 0 || peer >= RANK_LIMIT)
         return peer;
     return format_comm_member(comm, comm->remote_size ? comm->size + peer : peer);
 }
@@ -64,10 +64,10 @@ void format_history_open(History *history, const RankFile *file)
     *history = (History){.file = file,
                          .cursor = format_cursor_open(file, STREAM_CALLS),
                          .lookahead = format_lookahead_open(file)};
-    HistoryComm *world = add_comm(history, LOG_COMM_WORLD, file->size);
+    HistoryComm *world = add_comm(history, COMM_ID_WORLD, file->size);
     snprintf(world->name, sizeof world->name, "world");
     add_range(world, (MemberRange){0, 1, file->size});
-    HistoryComm *self = add_comm(history, LOG_COMM_SELF, 1);
+    HistoryComm *self = add_comm(history, COMM_ID_SELF, 1);
     snprintf(self->name, sizeof self->name, "self");
     add_range(self, (MemberRange){file->rank, 1, 1});
 }
@@ -84,8 +84,8 @@ static uint64_t hash_text(const char *text)
  * hash of the members as `bytes`. */
 static bool read_comm(History *history, const Event *event)
 {
-    if (history->comms.count >= MAX_COMMS || (uint32_t)event->peer > LOG_MAX_RANKS ||
-        (uint32_t)event->tag > LOG_MAX_RANKS)
+    if (history->comms.count >= MAX_COMMS || (uint32_t)event->peer > RANK_LIMIT ||
+        (uint32_t)event->tag > RANK_LIMIT)
         return false;
     char name[sizeof unknown_comm.name];
     const HistoryComm *parent = base_map_get(&history->comms, (uint32_t)event->index, 0);
@@ -139,10 +139,10 @@ static int64_t channel_next(History *history, const Step *step, Direction direct
 static bool read_post(History *history, Step *step)
 {
     const Event *event = &step->event;
-    if (history->pending.count >= LOG_MAX_PENDING)
+    if (history->pending.count >= PENDING_LIMIT)
         return false;
-    Match fate = step->fate = format_lookahead_next(history->lookahead);
-    history->debts += fate.kind == MATCH_UNRESOLVED;
+    Match fate = step->match = format_lookahead_next(history->lookahead);
+    history->unresolved += fate.kind == MATCH_UNRESOLVED;
     if (fate.kind == MATCH_KNOWN)
         step->message_id = channel_next(history, step, INCOMING, fate.peer, fate.tag, true);
     else if (fate.kind != MATCH_CANCELLED && !format_wildcard_flags(event->peer, event->tag))

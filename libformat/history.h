@@ -32,7 +32,8 @@ typedef struct {
  * Negative for a process outside the job. */
 int32_t format_comm_member(const HistoryComm *comm, int32_t index);
 
-/* The world rank that `peer` means in a point-to-point call. LOG_ANY and the like stay as they are.
+/* The world rank that `peer` means in a point-to-point call. WILDCARD and the like stay as they
+ * are.
  */
 int32_t format_comm_peer(const HistoryComm *comm, int32_t peer);
 
@@ -45,13 +46,13 @@ typedef struct {
     int32_t index;           /* in the call's request array */
     int64_t message_id;      /* of the message sent, posted for, received or probed; or -1 */
     int64_t posting;         /* the ordinal of the pending receive concerned, or -1 */
-    Match fate;              /* of an EVENT_POST */
+    Match match;             /* of an EVENT_POST */
 } Step;
 
 typedef struct {
-    bool corrupt;    /* the steps ended at an event that makes no sense */
-    uint64_t debts;  /* receives so far whose fate is MATCH_UNRESOLVED */
-    Pending pending; /* each receive's `number` is its message id, or -1 */
+    bool corrupt;        /* the steps ended at an event that makes no sense */
+    uint64_t unresolved; /* receives so far whose fate is MATCH_UNRESOLVED */
+    Pending pending;     /* each receive's `number` is its message id, or -1 */
 
     const RankFile *file;
     Cursor *cursor;

@@ -5,13 +5,15 @@ libformat_libformat_a_SOURCES = \
     libformat/calls.c libformat/calls.def libformat/calls.h \
     libformat/codec.c libformat/codec.h \
     libformat/cursor.c libformat/cursor.h \
+    libformat/damage.c libformat/damage.h \
     libformat/describe.c libformat/describe.h \
     libformat/entries.c libformat/entries.h \
     libformat/event.h \
     libformat/lookahead.c libformat/lookahead.h \
     libformat/fields.c libformat/fields.h \
     libformat/history.c libformat/history.h \
-    libformat/lane.c libformat/lane.h \
+    libformat/extract.c libformat/extract.h \
+    libformat/input.c libformat/input.h \
     libformat/meta.c libformat/meta.h \
     libformat/model.h \
     libformat/pending.c libformat/pending.h \

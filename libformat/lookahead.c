@@ -48,7 +48,7 @@ HOT bool scan_next(Scan *scan, uint64_t *ordinal, Packed *fate)
 {
     for (const Event *event; !scan->ended && (event = format_cursor_next(scan->cursor));) {
         if (event->kind == EVENT_POST) {
-            if (scan->pending.count >= LOG_MAX_PENDING)
+            if (scan->pending.count >= PENDING_LIMIT)
                 break;
             *ordinal =
                 format_pending_post(&scan->pending, event->comm, event->peer, event->tag)->ordinal;

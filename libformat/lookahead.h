@@ -12,7 +12,7 @@
 enum { LOOKAHEAD_WINDOW = 1 << 17 };
 
 /* More pending receives than this make a record count as corrupt. */
-enum { LOG_MAX_PENDING = 1 << 22 };
+enum { PENDING_LIMIT = 1 << 22 };
 
 typedef enum {
     MATCH_UNKNOWN,    /* it matched nothing that bears on what the rank saw */

@@ -94,29 +94,28 @@ bool format_meta_append(BlockFile *file, const Meta *meta)
     return format_block_append(file, BLOCK_META, &(Column){meta->text, meta->size}, 1);
 }
 
-LogResult format_meta_read(const BlockFile *file, const BlockHeader *header, Meta *meta)
+bool format_meta_read(const BlockFile *file, const BlockHeader *header, Meta *meta)
 {
     if (header->size > META_MAX_SIZE - meta->size)
-        return LOG_CORRUPT;
+        return format_damage_to_errno(DAMAGE_CORRUPT);
     meta->text = base_resize(meta->text, meta->size + header->size, 1);
     char *text = meta->text + meta->size;
-    LogResult result = format_block_read(file, header, text);
-    if (result != LOG_OK)
-        return result;
+    if (!format_block_read(file, header, text))
+        return false;
     size_t strings = 0;
     for (size_t i = 0; i < header->size; i++)
         strings += text[i] == '\0';
     if (strings % 2 != 0 || (header->size > 0 && text[header->size - 1] != '\0'))
-        return LOG_CORRUPT;
+        return format_damage_to_errno(DAMAGE_CORRUPT);
     meta->size += header->size;
-    return LOG_OK;
+    return true;
 }
 
 void format_meta_read_first(const char *path, Meta *meta)
 {
     BlockFile file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     BlockHeader header;
-    if (file.fd >= 0 && format_block_next(&file, &header) == LOG_OK && header.type == BLOCK_META)
+    if (file.fd >= 0 && format_block_next(&file, &header) && header.type == BLOCK_META)
         format_meta_read(&file, &header, meta);
     if (file.fd >= 0)
         close(file.fd);

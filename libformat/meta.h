@@ -30,7 +30,7 @@ bool format_meta_append(BlockFile *file, const Meta *meta);
 /* Adds the contents of the block that format_block_next just passed. All of a file's blocks of this
  * type together hold at most META_MAX_SIZE bytes. */
 enum { META_MAX_SIZE = 4 * BLOCK_MAX_SIZE };
-LogResult format_meta_read(const BlockFile *file, const BlockHeader *header, Meta *meta);
+bool format_meta_read(const BlockFile *file, const BlockHeader *header, Meta *meta);
 
 /* Adds the first block of a file, if that can be read. */
 void format_meta_read_first(const char *path, Meta *meta);

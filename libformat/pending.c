@@ -22,7 +22,7 @@ Pattern *format_pending_add_pattern(Pending *pending, uint32_t comm, int32_t pee
 
 void format_pending_index(Pending *pending, Posted *posted)
 {
-    base_map_put(&pending->turns, (uintptr_t)posted->pattern, posted->turn)->pointer = posted;
+    base_map_put(&pending->by_seq, (uintptr_t)posted->pattern, posted->seq)->pointer = posted;
 }
 
 void format_pending_settle(Pending *pending, Posted *posted)
@@ -64,17 +64,17 @@ Posted *format_pending_search(Pending *pending, const Event *event)
                                               format_event_posted_tag(event));
     if (!pattern)
         return NULL;
-    uint32_t turn = pattern->expected_turn + (uint32_t)event->turn;
+    uint32_t turn = pattern->expected_seq + (uint32_t)event->seq;
     for (int settled = false; settled <= true; settled++) {
         Posted *posted = pattern->lists[settled].first;
         for (int steps = 0; posted && steps < SHORT_SEARCH; steps++, posted = posted->next)
-            if (posted->turn == turn)
+            if (posted->seq == turn)
                 return posted;
     }
     if (!pattern->indexed)
         each_of(pattern, visit_index, pending);
     pattern->indexed = true;
-    return base_map_get(&pending->turns, (uintptr_t)pattern, turn);
+    return base_map_get(&pending->by_seq, (uintptr_t)pattern, turn);
 }
 
 void format_pending_each(Pending *pending, void (*visit)(Posted *, void *), void *context)
@@ -104,6 +104,6 @@ void format_pending_clear(Pending *pending)
         free(pattern);
     }
     base_map_clear(&pending->patterns);
-    base_map_clear(&pending->turns);
+    base_map_clear(&pending->by_seq);
     *pending = (Pending){0};
 }

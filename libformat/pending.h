@@ -26,11 +26,11 @@ typedef struct {
 
 struct Pattern {
     uint32_t comm;
-    int32_t peer, tag; /* may be LOG_ANY */
-    uint32_t next_turn, expected_turn;
+    int32_t peer, tag; /* may be WILDCARD */
+    uint32_t next_seq, expected_seq;
     uint32_t count;
     uint8_t wildcards;   /* its FLAG_ANY_ bits */
-    bool indexed;        /* its receives are in Pending.turns */
+    bool indexed;        /* its receives are in Pending.by_seq */
     PostedList lists[2]; /* in posting order: those whose fate is open, and the rest in any order */
     Pattern *next_free;
 };
@@ -39,7 +39,7 @@ struct Posted {
     Pattern *pattern;
     Posted *previous, *next;
     uint64_t ordinal; /* among all the rank's postings */
-    uint32_t turn;
+    uint32_t seq;
     bool settled;
     union { /* the owner's */
         void *pointer;
@@ -51,7 +51,7 @@ typedef struct {
     uint64_t postings, count;
     /* How many receives have an open fate, by the FLAG_ANY_ bits of their pattern. */
     uint64_t open[(FLAG_ANY_SOURCE | FLAG_ANY_TAG) + 1];
-    Map patterns, turns;
+    Map patterns, by_seq;
     Pattern *recent, *free_patterns;
     Posted *free_posted;
 } Pending;
@@ -106,7 +106,7 @@ HOT Posted *format_pending_post(Pending *pending, uint32_t comm, int32_t peer, i
         posted = base_alloc(1, sizeof *posted);
     posted->pattern = pattern;
     posted->ordinal = pending->postings++;
-    posted->turn = pattern->next_turn++;
+    posted->seq = pattern->next_seq++;
     posted->settled = false;
     format_posted_append(&pattern->lists[false], posted);
     if (UNLIKELY(pattern->indexed))
@@ -123,14 +123,14 @@ HOT void format_pending_remove(Pending *pending, Posted *posted)
     format_posted_remove(&pattern->lists[posted->settled], posted);
     pending->open[pattern->wildcards] -= !posted->settled;
     if (UNLIKELY(pattern->indexed))
-        base_map_remove(&pending->turns, (uintptr_t)pattern, posted->turn);
-    pattern->expected_turn = posted->turn + 1;
+        base_map_remove(&pending->by_seq, (uintptr_t)pattern, posted->seq);
+    pattern->expected_seq = posted->seq + 1;
     posted->next = pending->free_posted;
     pending->free_posted = posted;
     pending->count--;
     if (--pattern->count > 0)
         return;
-    pattern->next_turn = pattern->expected_turn = 0;
+    pattern->next_seq = pattern->expected_seq = 0;
     pattern->indexed = false;
     if (pending->patterns.count > PENDING_KEPT_PATTERNS)
         format_pending_drop_pattern(pending, pattern);
@@ -142,7 +142,7 @@ HOT Posted *format_pending_find(Pending *pending, const Event *event)
     Pattern *pattern = format_pending_pattern(pending, event->comm, format_event_posted_peer(event),
                                               format_event_posted_tag(event));
     Posted *oldest = pattern ? pattern->lists[false].first : NULL;
-    if (LIKELY(oldest && oldest->turn == pattern->expected_turn + (uint32_t)event->turn))
+    if (LIKELY(oldest && oldest->seq == pattern->expected_seq + (uint32_t)event->seq))
         return oldest;
     return format_pending_search(pending, event);
 }
@@ -156,7 +156,7 @@ static inline Event format_pending_event(const Posted *posted, EventKind kind)
                    .comm = pattern->comm,
                    .peer = pattern->peer,
                    .tag = pattern->tag,
-                   .turn = (int32_t)(posted->turn - pattern->expected_turn)};
+                   .seq = (int32_t)(posted->seq - pattern->expected_seq)};
 }
 
 /* Whether an event refers to a pending receive, and whether that receive then leaves. */

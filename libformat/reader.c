@@ -18,66 +18,64 @@ static char *describe(const RankFile *file, int error)
     const char *path = file->path;
     long long offset = file->good.offset;
     switch (file->damage) {
-    case LOG_OK:
+    case DAMAGE_NONE:
         break;
-    case LOG_MISSING:
+    case DAMAGE_MISSING:
         return base_format("%s is missing", path);
-    case LOG_UNREADABLE:
+    case DAMAGE_UNREADABLE:
         return base_format("cannot read %s: %s", path, strerror(error));
-    case LOG_NOT_RECORD:
+    case DAMAGE_NOT_RECORD:
         return base_format("%s is not an mpirr %s", path, file->tail_path ? "record" : "extract");
-    case LOG_NEWER:
+    case DAMAGE_NEWER:
         return base_format(
             "%s has a newer format version than this mpirr reads (%d); upgrade mpirr", path,
-            LOG_FORMAT_VERSION);
-    case LOG_CUT:
+            FORMAT_VERSION);
+    case DAMAGE_CUT:
         if (!file->tail_path)
             return base_format("%s is cut short at byte %lld", path, (long long)file->file_size);
         return base_format("%s is cut short at byte %lld, and has no rank-%d.tail to go on from",
                            path, (long long)file->file_size, file->rank);
-    case LOG_CORRUPT:
+    case DAMAGE_CORRUPT:
         return base_format("%s is corrupt: the block at byte %lld fails its check", path, offset);
-    case LOG_MIXED:
+    case DAMAGE_MIXED:
         return base_format("%s is mixed up: from byte %lld it holds data of another rank or run",
                            path, offset);
     }
     return NULL;
 }
 
-static LogResult read_block(RankFile *file, const BlockFile *at, const BlockHeader *header)
+static bool read_block(RankFile *file, const BlockFile *at, const BlockHeader *header)
 {
     if (header->type == BLOCK_META)
         return format_meta_read(at, header, &file->meta);
     if (header->position == 0)
-        return LOG_CORRUPT;
-    if (header->type == BLOCK_STATUS)
-        return header->size == sizeof file->status ? format_block_read(at, header, &file->status)
-                                                   : LOG_CORRUPT;
-    if (!file->tail_path && header->type >= BLOCK_FIRST_LANE && header->type <= BLOCK_LAST_LANE)
+        return format_damage_to_errno(DAMAGE_CORRUPT);
+    if (header->type == BLOCK_STATUS && header->size == sizeof file->status)
+        return format_block_read(at, header, &file->status);
+    if (!file->tail_path && header->type >= BLOCK_FIRST_SECTION &&
+        header->type <= BLOCK_LAST_SECTION)
         return format_block_read(at, header, NULL);
-    LogResult result =
-        header->type < STREAM_COUNT ? format_block_read(at, header, NULL) : LOG_CORRUPT;
-    if (result == LOG_OK)
-        file->sealed[header->type]++;
-    return result;
+    if (header->type >= STREAM_COUNT)
+        return format_damage_to_errno(DAMAGE_CORRUPT);
+    if (!format_block_read(at, header, NULL))
+        return false;
+    file->sealed[header->type]++;
+    return true;
 }
 
-/* LOG_CUT unless the file is closed, which its status block shows. */
-static LogResult read_blocks(RankFile *file)
+/* Fails with DAMAGE_CUT unless the file is closed, which its status block shows. */
+static bool read_blocks(RankFile *file)
 {
     BlockHeader header;
     do {
         BlockFile at = file->good;
-        LogResult result = format_block_next(&at, &header);
-        if (result == LOG_OK)
-            result = read_block(file, &at, &header);
-        if (result != LOG_OK) {
+        if (!format_block_next(&at, &header) || !read_block(file, &at, &header)) {
             file->status = (RankStatus){0};
-            return result;
+            return false;
         }
         file->good = at;
     } while (header.type != BLOCK_STATUS);
-    return file->good.offset < file->file_size ? LOG_CORRUPT : LOG_OK;
+    return file->good.offset >= file->file_size || format_damage_to_errno(DAMAGE_CORRUPT);
 }
 
 static bool read_tail_part(const char *path, void *data, size_t size, off_t offset)
@@ -114,61 +112,61 @@ static bool tail_is_steady(const RankFile *file, const Tail *tail)
     return true;
 }
 
-static LogResult check_tail(const RankFile *file, Tail *tail)
+static bool check_tail(const RankFile *file, Tail *tail)
 {
-    if (memcmp(tail->magic, TAIL_MAGIC, sizeof tail->magic) != 0 ||
-        tail->version != LOG_FORMAT_VERSION)
-        return LOG_CORRUPT;
+    if (memcmp(tail->magic, TAIL_MAGIC, sizeof tail->magic) != 0 || tail->version != FORMAT_VERSION)
+        return format_damage_to_errno(DAMAGE_CORRUPT);
     if (tail->file_id != file->good.file_id)
-        return LOG_MIXED;
+        return format_damage_to_errno(DAMAGE_MIXED);
     if (!tail_is_steady(file, tail))
-        return LOG_CUT;
+        return format_damage_to_errno(DAMAGE_CUT);
     for (int i = 0; i < STREAM_COUNT; i++) {
         Model *model = &tail->streams[i];
         if (model->sequence < file->sealed[i])
             model->run_count = 0;
         if (model->run_count > 0 && !format_model_is_valid(model))
-            return LOG_CORRUPT;
+            return format_damage_to_errno(DAMAGE_CORRUPT);
     }
-    return LOG_OK;
+    return true;
 }
 
-/* Returns the file's damage, given that it is not closed. */
-static LogResult read_tail(RankFile *file)
+/* For a file that is not closed. */
+static bool read_tail(RankFile *file)
 {
     Tail *tail = base_resize(NULL, 1, sizeof *tail);
-    LogResult result = LOG_CUT;
-    for (int attempt = 0; attempt < LIVE_ATTEMPTS && result == LOG_CUT; attempt++) {
+    Damage result = DAMAGE_CUT;
+    for (int attempt = 0; attempt < LIVE_ATTEMPTS && result == DAMAGE_CUT; attempt++) {
         bool found = find_tail(file, tail);
-        result = read_blocks(file);
-        if (result != LOG_CUT || !found)
+        result = format_damage_of(read_blocks(file));
+        if (result != DAMAGE_CUT || !found)
             break;
-        result = check_tail(file, tail);
-        if (result == LOG_OK) {
+        result = format_damage_of(check_tail(file, tail));
+        if (result == DAMAGE_NONE) {
             file->status = tail->status;
             file->tail = tail;
-            return LOG_OK;
+            return true;
         }
-        if (result != LOG_CUT)
+        if (result != DAMAGE_CUT)
             file->problem = base_format(
                 "%s is %s", file->tail_path,
-                result == LOG_MIXED ? "mixed up: it belongs to another rank or run" : "corrupt");
+                result == DAMAGE_MIXED ? "mixed up: it belongs to another rank or run" : "corrupt");
     }
     free(tail);
-    return result;
+    return format_damage_to_errno(result);
 }
 
-static LogResult read_file(RankFile *file)
+static bool read_file(RankFile *file)
 {
     struct stat about;
     file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file->fd < 0 || fstat(file->fd, &about) != 0)
-        return errno == ENOENT ? LOG_MISSING : LOG_UNREADABLE;
+        return false;
     file->file_size = about.st_size;
     file->good.fd = file->fd;
-    LogResult result = read_blocks(file);
-    return result == LOG_CUT && file->good.position > 0 && file->tail_path ? read_tail(file)
-                                                                           : result;
+    if (read_blocks(file))
+        return true;
+    return format_damage_of(false) == DAMAGE_CUT && file->good.position > 0 && file->tail_path &&
+           read_tail(file);
 }
 
 bool format_rank_open(RankFile *file, const char *dir, int rank)
@@ -176,43 +174,43 @@ bool format_rank_open(RankFile *file, const char *dir, int rank)
     *file = (RankFile){.rank = rank,
                        .path = base_format(RANK_FILE_FORMAT, dir, rank),
                        .tail_path = base_format(TAIL_FILE_FORMAT, dir, rank)};
-    file->damage = read_file(file);
+    file->damage = format_damage_of(read_file(file));
     if (!file->problem)
         file->problem = describe(file, errno);
     format_status_sanitize(&file->status);
     if (file->good.position == 0)
-        return false;
+        return format_damage_to_errno(file->damage);
 
     long long owner = format_meta_number(&file->meta, "rank", -1);
     long long size = format_meta_number(&file->meta, "size", 0);
-    if (owner == rank && size > rank && size <= LOG_MAX_RANKS) {
+    if (owner == rank && size > rank && size <= RANK_LIMIT) {
         file->size = (int)size;
         return true;
     }
     free(file->problem);
-    file->damage = LOG_MIXED;
+    file->damage = DAMAGE_MIXED;
     file->problem =
         base_format("%s is mixed up: it was written by rank %lld of %lld", file->path, owner, size);
-    return false;
+    return format_damage_to_errno(file->damage);
 }
 
 bool format_extract_open(RankFile *file, const char *path)
 {
     *file = (RankFile){.path = base_format("%s", path)};
-    file->damage = read_file(file);
+    file->damage = format_damage_of(read_file(file));
     int error = errno;
     long long rank = format_meta_number(&file->meta, "rank", -1);
     long long size = format_meta_number(&file->meta, "size", 0);
     if (format_meta_get(&file->meta, "extract", NULL) && rank >= 0 && rank < size &&
-        size <= LOG_MAX_RANKS) {
+        size <= RANK_LIMIT) {
         file->rank = (int)rank;
         file->size = (int)size;
     } else if (file->good.position > 0) {
-        file->damage = LOG_NOT_RECORD;
+        file->damage = DAMAGE_NOT_RECORD;
     }
     file->problem = describe(file, error);
     format_status_sanitize(&file->status);
-    return file->damage == LOG_OK;
+    return format_damage_to_errno(file->damage);
 }
 
 void format_rank_close(RankFile *file)

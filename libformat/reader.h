@@ -15,7 +15,7 @@ typedef struct {
     Meta meta;
     RankStatus status; /* all zeros if it was lost */
 
-    LogResult damage;
+    Damage damage;
     char *problem;  /* the damage as a sentence that names the file, or NULL */
     BlockFile good; /* just past the last good block */
     off_t file_size;
@@ -28,7 +28,7 @@ typedef struct {
  * be closed. */
 bool format_rank_open(RankFile *file, const char *dir, int rank);
 
-/* The same for an extract (lane.h), but false on any damage. */
+/* The same for an extract (extract.h), but false on any damage. */
 bool format_extract_open(RankFile *file, const char *path);
 
 void format_rank_close(RankFile *file);

@@ -12,7 +12,7 @@ const SourceInfo format_sources[SOURCE_COUNT] = {
 
 /* An event's tag holds a double's sign and exponent, and above them what its turn has no room for.
  */
-enum { FRACTION_BITS = 52, SCALE_BITS = 12, TURN_BITS = 31 };
+enum { FRACTION_BITS = 52, SCALE_BITS = 12, SEQ_BITS = 31 };
 
 /* A double is its significand over 2 to the power of (UNIT_SCALE - scale). */
 enum { UNIT_SCALE = 1075, LEAST_SHIFT = 20, MOST_SHIFT = 90, BILLION = 1000000000 };
@@ -99,9 +99,9 @@ void format_reading_pack(Reading *last, const Reading *reading, PackedReading *p
                      .call = series->source,
                      .comm = (uint32_t)(series->thread >> 32),
                      .peer = (int32_t)series->thread,
-                     .tag = (int32_t)(calls >> TURN_BITS << SCALE_BITS),
+                     .tag = (int32_t)(calls >> SEQ_BITS << SCALE_BITS),
                      .index = series->clock,
-                     .turn = (int32_t)(calls & INT32_MAX)};
+                     .seq = (int32_t)(calls & INT32_MAX)};
     int fields = format_sources[series->source].fields;
     if (fields == 0) {
         event->flags |= FLAG_BLOB;
@@ -139,7 +139,7 @@ void format_reading_unpack(Reading *reading, const Event *event, uint64_t value,
         *reading = (Reading){0};
     reading->series = format_series_of(event);
     uint64_t tag = (uint32_t)event->tag;
-    reading->anchor += (tag >> SCALE_BITS << TURN_BITS) + (uint32_t)event->turn;
+    reading->anchor += (tag >> SCALE_BITS << SEQ_BITS) + (uint32_t)event->seq;
     int fields = format_sources[event->call].fields;
     if (fields == 0) {
         reading->entropy = (uint8_t *)blob;

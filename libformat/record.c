@@ -11,33 +11,37 @@
 #include <unistd.h>
 
 #include "libbase/support.h"
-#include "tools/launch/input.h"
-#include "tools/util/process.h"
+#include "libformat/input.h"
 
 /* The run that a record is of is the one that most of its first few files name. */
 enum { VOTERS = 3 };
 
-static LogResult read_meta_file(const char *path, Meta *meta, bool whole)
+static bool read_meta_block(BlockFile *file, Meta *meta)
+{
+    BlockHeader header;
+    if (!format_block_next(file, &header))
+        return false;
+    return header.type == BLOCK_META ? format_meta_read(file, &header, meta)
+                                     : format_damage_to_errno(DAMAGE_CORRUPT);
+}
+
+static bool read_meta_file(const char *path, Meta *meta, bool whole)
 {
     struct stat about;
     BlockFile file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     if (file.fd < 0)
-        return errno == ENOENT || errno == ENOTDIR ? LOG_MISSING : LOG_UNREADABLE;
-    LogResult result = fstat(file.fd, &about) == 0 ? LOG_OK : LOG_UNREADABLE;
-    while (result == LOG_OK && (file.position == 0 || (whole && file.offset < about.st_size))) {
-        BlockHeader header;
-        result = format_block_next(&file, &header);
-        if (result == LOG_OK)
-            result =
-                header.type == BLOCK_META ? format_meta_read(&file, &header, meta) : LOG_CORRUPT;
-    }
+        return format_damage_to_errno(errno == ENOENT || errno == ENOTDIR ? DAMAGE_MISSING
+                                                                          : DAMAGE_UNREADABLE);
+    bool read = fstat(file.fd, &about) == 0;
+    while (read && (file.position == 0 || (whole && file.offset < about.st_size)))
+        read = read_meta_block(&file, meta);
     int error = errno;
     close(file.fd);
     errno = error;
-    return result;
+    return read;
 }
 
-LogResult format_record_read_first_meta(const char *path, Meta *meta)
+bool format_record_read_first_meta(const char *path, Meta *meta)
 {
     return read_meta_file(path, meta, false);
 }
@@ -51,7 +55,7 @@ static long long record_time(const char *dir)
         Meta meta = {0};
         struct stat about;
         if (time < 0 && stat(paths[i], &about) == 0 && S_ISREG(about.st_mode) &&
-            read_meta_file(paths[i], &meta, false) != LOG_NOT_RECORD)
+            format_damage_of(read_meta_file(paths[i], &meta, false)) != DAMAGE_NOT_RECORD)
             time = format_meta_number(&meta, "time", about.st_mtime * 1000000000LL);
         format_meta_free(&meta);
         free(paths[i]);
@@ -78,24 +82,24 @@ static char *find_latest(void)
     return latest;
 }
 
-static char *describe_job_damage(const char *path, LogResult damage)
+static char *describe_job_damage(const char *path, Damage damage)
 {
     switch (damage) {
-    case LOG_OK:
-    case LOG_MISSING:
+    case DAMAGE_NONE:
+    case DAMAGE_MISSING:
         break;
-    case LOG_UNREADABLE:
+    case DAMAGE_UNREADABLE:
         return base_format("cannot read %s: %s", path, strerror(errno));
-    case LOG_NEWER:
+    case DAMAGE_NEWER:
         return base_format("%s has a newer format version than this mpirr reads; upgrade mpirr",
                            path);
-    case LOG_CUT:
+    case DAMAGE_CUT:
         return base_format("%s is cut short", path);
-    case LOG_NOT_RECORD:
+    case DAMAGE_NOT_RECORD:
         return base_format("%s is not an mpirr job file", path);
-    case LOG_CORRUPT:
+    case DAMAGE_CORRUPT:
         return base_format("%s is corrupt: a block fails its check", path);
-    case LOG_MIXED:
+    case DAMAGE_MIXED:
         return base_format("%s is mixed up: it belongs to another run", path);
     }
     return NULL;
@@ -109,8 +113,8 @@ static void read_job(Record *record, const char *path)
         record->running = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
         close(fd);
     }
-    LogResult damage = read_meta_file(path, &record->job, true);
-    if (damage != LOG_MISSING && !(damage == LOG_CUT && record->running)) {
+    Damage damage = format_damage_of(read_meta_file(path, &record->job, true));
+    if (damage != DAMAGE_MISSING && !(damage == DAMAGE_CUT && record->running)) {
         record->job_damage = damage;
         record->job_problem = describe_job_damage(path, damage);
     }
@@ -126,7 +130,7 @@ int format_record_rank_of(const char *name)
     char *end;
     long rank = strtol(digits, &end, 10);
     bool plain = (*digits > '0' && *digits <= '9') || (*digits == '0' && end == digits + 1);
-    return plain && rank < LOG_MAX_RANKS && strcmp(end, ".mpirr") == 0 ? (int)rank : -1;
+    return plain && rank < RANK_LIMIT && strcmp(end, ".mpirr") == 0 ? (int)rank : -1;
 }
 
 static int is_rank_file(const struct dirent *entry)
@@ -144,17 +148,17 @@ static bool same_run(const Meta *a, const Meta *b)
     return same_value(a, b, "run") && same_value(a, b, "size");
 }
 
-/* Sets the record's meta and size. Otherwise returns the damage of the first file. */
-static LogResult choose_run(Record *record, struct dirent **files, int count, char **problem)
+/* Sets the record's meta and size. Otherwise fails with the damage of the first file. */
+static bool choose_run(Record *record, struct dirent **files, int count, char **problem)
 {
     RankFile voters[VOTERS];
     int found = 0;
     int chosen = -1;
-    LogResult damage = LOG_OK;
+    Damage damage = DAMAGE_NONE;
     for (int i = 0; i < count && found < VOTERS && chosen < 0; i++) {
         RankFile *file = &voters[found];
         if (!format_rank_open(file, record->name, format_record_rank_of(files[i]->d_name))) {
-            if (damage == LOG_OK) {
+            if (damage == DAMAGE_NONE) {
                 damage = file->damage;
                 *problem = base_format("%s", file->problem);
             }
@@ -176,14 +180,14 @@ static LogResult choose_run(Record *record, struct dirent **files, int count, ch
         file->meta = (Meta){0};
         free(*problem);
         *problem = NULL;
-        damage = LOG_OK;
+        damage = DAMAGE_NONE;
     }
     while (found > 0)
         format_rank_close(&voters[--found]);
-    return damage;
+    return format_damage_to_errno(damage);
 }
 
-static LogResult read_folder(Record *record, char **problem)
+static bool read_folder(Record *record, char **problem)
 {
     struct dirent **files;
     int count = scandir(record->name, &files, is_rank_file, versionsort);
@@ -192,25 +196,26 @@ static LogResult read_folder(Record *record, char **problem)
             errno == ENOTDIR
                 ? base_format("%s is not a record, which is a folder", record->name)
                 : base_format("cannot open the record %s: %s", record->name, strerror(errno));
-        return LOG_UNREADABLE;
+        return format_damage_to_errno(DAMAGE_UNREADABLE);
     }
     char *job_path = base_format(JOB_FILE_FORMAT, record->name);
     read_job(record, job_path);
-    LogResult damage = choose_run(record, files, count, problem);
+    Damage damage = format_damage_of(choose_run(record, files, count, problem));
     if (count > 0 || record->job.size)
         record->dir = realpath(record->name, NULL);
     if (count == 0) {
-        damage = record->job.size ? LOG_MISSING : LOG_NOT_RECORD;
+        damage = record->job.size ? DAMAGE_MISSING : DAMAGE_NOT_RECORD;
         *problem = base_format(record->running    ? "no rank of %s has initialised MPI yet"
                                : record->job.size ? "every rank's file is missing from %s"
                                                   : "%s is not a record: it has no rank-N.mpirr",
                                record->name);
     }
-    if (damage == LOG_OK && record->job.size && !same_value(&record->job, &record->meta, "run")) {
+    if (damage == DAMAGE_NONE && record->job.size &&
+        !same_value(&record->job, &record->meta, "run")) {
         format_meta_free(&record->job);
         free(record->job_problem);
-        record->job_damage = LOG_MIXED;
-        record->job_problem = describe_job_damage(job_path, LOG_MIXED);
+        record->job_damage = DAMAGE_MIXED;
+        record->job_problem = describe_job_damage(job_path, DAMAGE_MIXED);
     }
     while (count-- > 0) {
         int rank = format_record_rank_of(files[count]->d_name);
@@ -220,17 +225,17 @@ static LogResult read_folder(Record *record, char **problem)
     }
     free((void *)files);
     free(job_path);
-    return damage;
+    return format_damage_to_errno(damage);
 }
 
-LogResult format_record_try_open(Record *record, const char *name, char **problem)
+bool format_record_try_open(Record *record, const char *name, char **problem)
 {
     *record = (Record){.name = name ? base_format("%s", name) : find_latest()};
     *problem = NULL;
     if (!record->name) {
         *problem = base_format("there is no record in this folder; name one, or make one with "
                                "'mpirr record -- mpiexec -n 4 ./app'");
-        return LOG_MISSING;
+        return format_damage_to_errno(DAMAGE_MISSING);
     }
     for (size_t end = strlen(record->name); end > 1 && record->name[end - 1] == '/'; end--)
         record->name[end - 1] = '\0';
@@ -240,7 +245,7 @@ LogResult format_record_try_open(Record *record, const char *name, char **proble
 bool format_record_open(Record *record, const char *name)
 {
     char *problem;
-    if (format_record_try_open(record, name, &problem) == LOG_OK)
+    if (format_record_try_open(record, name, &problem))
         return true;
     base_remark("%s", problem);
     free(problem);
@@ -265,43 +270,43 @@ bool format_record_open_rank(const Record *record, int rank, RankFile *file)
     if (same_run(&file->meta, &record->meta))
         return true;
     free(file->problem);
-    file->damage = LOG_MIXED;
+    file->damage = DAMAGE_MIXED;
     file->problem = base_format("%s is mixed up: it belongs to another run", file->path);
-    return false;
+    return format_damage_to_errno(file->damage);
 }
 
 bool format_record_rank_is_alive(const RankFile *file)
 {
-    return file->tail && tool_process_is_local(format_meta_get(&file->meta, "host", NULL)) &&
-           tool_process_maps((pid_t)format_meta_number(&file->meta, "pid", 0),
+    return file->tail && base_host_is_local(format_meta_get(&file->meta, "host", NULL)) &&
+           base_process_maps((pid_t)format_meta_number(&file->meta, "pid", 0),
                              strrchr(file->tail_path, '/'));
 }
 
-char *format_record_check_input(const Record *record, LogResult *damage)
+bool format_record_check_input(const Record *record, char **problem)
 {
-    *damage = LOG_OK;
+    *problem = NULL;
     if (strcmp(format_meta_get(&record->job, "stdin", ""), "kept") != 0)
-        return NULL;
+        return true;
     char *path = base_format(STDIN_FILE_FORMAT, record->name);
     InputSum sum = {0};
     long long size = format_meta_number(&record->job, "stdin_size", -1);
     int error = (int)format_meta_number(&record->job, "stdin_errno", 0);
-    char *problem = NULL;
-    if (!tool_input_sum(path, &sum)) {
-        *damage = errno == ENOENT ? LOG_MISSING : LOG_UNREADABLE;
-        problem = base_format("cannot read %s: %s", path, strerror(errno));
+    Damage damage = DAMAGE_NONE;
+    if (!format_input_sum_add_file(&sum, path)) {
+        damage = format_damage_of(false);
+        *problem = base_format("cannot read %s: %s", path, strerror(errno));
     } else if (error || sum.size < size) {
-        *damage = LOG_CUT;
-        problem =
+        damage = DAMAGE_CUT;
+        *problem =
             base_format("%s is cut short at byte %lld%s%s", path, sum.size,
                         error ? ", where writing it failed: " : "", error ? strerror(error) : "");
     } else if (size >= 0 &&
                (sum.size > size || sum.crc != format_meta_number(&record->job, "stdin_crc", 0))) {
-        *damage = LOG_CORRUPT;
-        problem = base_format("%s is corrupt: it is not the input that the job was given", path);
+        damage = DAMAGE_CORRUPT;
+        *problem = base_format("%s is corrupt: it is not the input that the job was given", path);
     }
     free(path);
-    return problem;
+    return format_damage_to_errno(damage);
 }
 
 const char *format_record_get(const Record *record, const char *key, const char *fallback)

@@ -10,7 +10,6 @@
 #define LIBFORMAT_RECORD_H
 
 #include "libformat/reader.h"
-#include "tools/util/text.h"
 
 #define JOB_FILE_FORMAT "%s/job"
 #define STDIN_FILE_FORMAT "%s/stdin"
@@ -23,7 +22,7 @@ typedef struct {
     Meta meta;  /* that of the lowest readable rank of the run */
     bool running;
     int stray; /* the lowest rank that has a file though the run has no such rank, or 0 */
-    LogResult job_damage;
+    Damage job_damage;
     char *job_problem; /* a sentence, or NULL */
 } Record;
 
@@ -32,10 +31,10 @@ typedef struct {
 bool format_record_open(Record *record, const char *name);
 void format_record_close(Record *record);
 
-/* The same without the remark, and it must be closed either way. Returns the damage that keeps
- * every rank from being read and sets `problem`, which the caller frees. `size` is then 0, and
+/* The same without the remark, and it must be closed either way. Fails with the damage that keeps
+ * every rank from being read, and sets `problem`, which the caller frees. `size` is then 0, and
  * `dir` is NULL unless the folder holds some file of a record. */
-LogResult format_record_try_open(Record *record, const char *name, char **problem);
+bool format_record_try_open(Record *record, const char *name, char **problem);
 
 /* format_rank_open, which also takes a rank of another run for damage. */
 bool format_record_open_rank(const Record *record, int rank, RankFile *file);
@@ -47,10 +46,10 @@ bool format_record_rank_is_alive(const RankFile *file);
 int format_record_rank_of(const char *name);
 
 /* Adds the first block of a job's or a rank's file to `meta`. */
-LogResult format_record_read_first_meta(const char *path, Meta *meta);
+bool format_record_read_first_meta(const char *path, Meta *meta);
 
-/* Checks the kept standard input. Returns a sentence that the caller frees, or NULL. */
-char *format_record_check_input(const Record *record, LogResult *damage);
+/* Checks the kept standard input. `problem` is a sentence that the caller frees, or NULL. */
+bool format_record_check_input(const Record *record, char **problem);
 
 /* A key of the job, or else of the ranks. */
 const char *format_record_get(const Record *record, const char *key, const char *fallback);

@@ -20,7 +20,7 @@ typedef struct {
     uint16_t kind;
     uint16_t call; /* the call that began the operation */
     uint32_t comm;
-    int32_t peer; /* a rank in comm, or LOG_ANY */
+    int32_t peer; /* a rank in comm, or WILDCARD */
     int32_t tag;
 } Need;
 

@@ -246,7 +246,7 @@ bool format_writer_open(Writer *writer, const char *dir, const char *tail_dir, i
         return false;
     Tail *tail = map_tail(writer->tail_path);
     if (tail) {
-        tail->version = LOG_FORMAT_VERSION;
+        tail->version = FORMAT_VERSION;
         tail->file_id = file->file_id;
         writer->tail = tail;
         for (int i = 0; i < STREAM_COUNT; i++) {

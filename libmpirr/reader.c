@@ -12,12 +12,12 @@
 #include "libformat/record.h"
 
 /* The public numbers are the internal ones, which may therefore never change. */
-_Static_assert(MPIRR_OK == (int)LOG_OK && MPIRR_MISSING == (int)LOG_MISSING &&
-                   MPIRR_UNREADABLE == (int)LOG_UNREADABLE &&
-                   MPIRR_NOT_RECORD == (int)LOG_NOT_RECORD && MPIRR_NEWER == (int)LOG_NEWER &&
-                   MPIRR_CUT == (int)LOG_CUT && MPIRR_CORRUPT == (int)LOG_CORRUPT &&
-                   MPIRR_MIXED == (int)LOG_MIXED,
-               "mpirr_status must follow LogResult");
+_Static_assert(MPIRR_OK == (int)DAMAGE_NONE && MPIRR_MISSING == (int)DAMAGE_MISSING &&
+                   MPIRR_UNREADABLE == (int)DAMAGE_UNREADABLE &&
+                   MPIRR_NOT_RECORD == (int)DAMAGE_NOT_RECORD && MPIRR_NEWER == (int)DAMAGE_NEWER &&
+                   MPIRR_CUT == (int)DAMAGE_CUT && MPIRR_CORRUPT == (int)DAMAGE_CORRUPT &&
+                   MPIRR_MIXED == (int)DAMAGE_MIXED,
+               "mpirr_status must follow Damage");
 _Static_assert(MPIRR_ENDING_NONE == (int)ENDING_NONE && MPIRR_ENDING_EXIT == (int)ENDING_EXIT &&
                    MPIRR_ENDING_CRASH == (int)ENDING_CRASH &&
                    MPIRR_ENDING_KILLED == (int)ENDING_KILLED &&
@@ -77,7 +77,8 @@ mpirr_record *mpirr_record_open(const char *dir)
     mpirr_record *handle = base_alloc(1, sizeof *handle);
     Record *record = &handle->record;
     Condition *condition = &handle->condition;
-    condition->status = (mpirr_status)format_record_try_open(record, dir, &condition->problem);
+    condition->status =
+        (mpirr_status)format_damage_of(format_record_try_open(record, dir, &condition->problem));
     if (condition->status == MPIRR_OK && record->job_problem)
         *condition =
             (Condition){(mpirr_status)record->job_damage, base_format("%s", record->job_problem)};
@@ -126,7 +127,7 @@ mpirr_rank *mpirr_rank_open(const mpirr_record *record, int number)
     rank->readable = format_record_open_rank(&record->record, number, file);
     if (rank->readable)
         format_history_open(&rank->history, file);
-    if (file->damage != LOG_OK)
+    if (file->damage != DAMAGE_NONE)
         rank->condition = (Condition){(mpirr_status)file->damage, base_format("%s", file->problem)};
     else if (file->status.stopped_errno)
         rank->condition =
@@ -188,7 +189,7 @@ const char *mpirr_event_call(const mpirr_event *event)
 
 const char *mpirr_event_comm(const mpirr_event *event)
 {
-    return event->step.event.comm == LOG_COMM_NONE ? NULL : event->step.comm->name;
+    return event->step.event.comm == COMM_ID_NONE ? NULL : event->step.comm->name;
 }
 
 /* Negative if there is none. */

@@ -17,7 +17,7 @@ static int launchers_rank(void)
         const char *text = getenv(variables[i]);
         char *end;
         long rank = text ? strtol(text, &end, 10) : -1;
-        if (rank >= 0 && rank < LOG_MAX_RANKS && end != text && !*end)
+        if (rank >= 0 && rank < RANK_LIMIT && end != text && !*end)
             return (int)rank;
     }
     return -1;

@@ -62,7 +62,7 @@ void replay_log_open(int rank, int size)
     shim.status = &replay_log_slot(rank)->status;
 
     /* A supervisor has checked the record, and lets a damaged one through only when asked to. */
-    if (!opened || (file->damage != LOG_OK && !replayer.supervised))
+    if (!opened || (file->damage != DAMAGE_NONE && !replayer.supervised))
         base_fatal("%s", file->problem);
 
     check_program(rank);

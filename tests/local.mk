@@ -19,7 +19,7 @@ check_PROGRAMS += tests/fuzz/reader
 tests_fuzz_reader_CFLAGS = $(AM_CFLAGS) $(SANITIZER_CFLAGS)
 tests_fuzz_reader_LDADD = $(ZLIB_LIBS)
 tests_fuzz_reader_SOURCES = tests/fuzz/reader.c tests/unit/sample.c $(libformat_libformat_a_SOURCES) \
-    $(libbase_libbase_a_SOURCES) tools/util/process.c tools/launch/input.c
+    $(libbase_libbase_a_SOURCES)
 endif
 
 SYNTHETIC = tests/analysis/synthetic.c tests/analysis/synthetic.h

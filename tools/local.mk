@@ -1,6 +1,6 @@
 TOOLS_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) \
     -DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"' -DSRCDIR='"$(srcdir)"'
-TOOLS_LIBS = tools/libtools.a $(COMMON_ARCHIVES) tools/libtools.a $(DW_LIBS) $(JANSSON_LIBS) $(DEMANGLE_LIBS) \
+TOOLS_LIBS = tools/libtools.a $(COMMON_ARCHIVES) $(DW_LIBS) $(JANSSON_LIBS) $(DEMANGLE_LIBS) \
     $(ZLIB_LIBS) -lpthread
 
 # Everything but the subcommands, so that tests can link to it.

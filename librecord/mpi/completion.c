@@ -99,7 +99,7 @@ HOT Event receive_event(const Completion *c, const Completed *done, bool failed)
         &event, done->status,
         failed && (!shim_completion_is_plural(c) || done->status->MPI_ERROR != MPI_SUCCESS));
     record_matches_before(&event, request->posted);
-    event.turn = format_pending_event(request->posted, EVENT_RECEIVE).turn;
+    event.seq = format_pending_event(request->posted, EVENT_RECEIVE).seq;
     return event;
 }
 

@@ -84,7 +84,7 @@ HOT uint32_t record_checksum(const Message *message)
  * true about MPI_PROC_NULL on MPICH, nor about the size of a truncated message. */
 HOT void record_match(Event *event, const MPI_Status *status, bool failed)
 {
-    if (UNLIKELY(event->peer == LOG_PROC_NULL))
+    if (UNLIKELY(event->peer == PEER_PROC_NULL))
         return;
     event->peer = status->MPI_SOURCE;
     event->tag = status->MPI_TAG;

@@ -61,7 +61,7 @@ static bool learn(RecordRequest *request, int tries)
     record_matches_before(&match, posted);
 
     /* Earlier receives may have left, and the event counts from the last that did. */
-    match.turn = format_pending_event(posted, EVENT_MATCH).turn;
+    match.seq = format_pending_event(posted, EVENT_MATCH).seq;
     if (request->freed) {
         drop(request, match);
     } else {
@@ -92,7 +92,7 @@ static RecordRequest *oldest_open(uint32_t comm, int32_t peer, int32_t tag, uint
 
 void record_matches_learn_earlier(uint32_t comm, int32_t peer, int32_t tag, uint64_t before)
 {
-    const int32_t patterns[][2] = {{LOG_ANY, tag}, {peer, LOG_ANY}, {LOG_ANY, LOG_ANY}};
+    const int32_t patterns[][2] = {{WILDCARD, tag}, {peer, WILDCARD}, {WILDCARD, WILDCARD}};
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         RecordRequest *earlier;
         while ((earlier = oldest_open(comm, patterns[i][0], patterns[i][1], before))) {

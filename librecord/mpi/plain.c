@@ -43,6 +43,6 @@ int record_comm_create(Call *call)
         record_log_warning(call->id);
     int result = record_plain(call);
     if (result == MPI_SUCCESS && shim_comm_was_made(call))
-        shim_comm_adopt(call, LOG_COMM_NONE, log_member_event);
+        shim_comm_adopt(call, COMM_ID_NONE, log_member_event);
     return result;
 }

@@ -6,7 +6,7 @@
 
 HOT void post(Event event, Comm *comm, MPI_Request handle, RecordRequest *request)
 {
-    if (UNLIKELY(event.peer == LOG_PROC_NULL)) {
+    if (UNLIKELY(event.peer == PEER_PROC_NULL)) {
         event.kind = EVENT_RECEIVE;
         event.flags |= FLAG_DIRECT;
     } else {

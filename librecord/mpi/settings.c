@@ -38,7 +38,7 @@ static void add_variable(int index)
                                   &names, NULL, &(int){0}, &binding, &ignored, &continuous,
                                   &ignored) != MPI_SUCCESS)
         return;
-    const Comm *world = shim_comm_numbered(LOG_COMM_WORLD);
+    const Comm *world = shim_comm_numbered(COMM_ID_WORLD);
     MPI_Comm comm = world ? world->handle : MPI_COMM_NULL;
     variable.size = shim_settings_integer_size(type);
     if (!continuous || !variable.size || class == MPI_T_PVAR_CLASS_STATE ||

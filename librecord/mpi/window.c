@@ -95,7 +95,7 @@ int record_window_test(Call *call)
     if (*(int *)shim_pointer(call->args[1])) {
         record_log_outcome(event, true);
     } else {
-        shim_need((Need){.kind = NEED_OTHER, .call = call->id, .peer = LOG_ANY});
+        shim_need((Need){.kind = NEED_OTHER, .call = call->id, .peer = WILDCARD});
         record_log_miss(call, &event);
     }
     return result;

@@ -30,7 +30,7 @@ static void read_completion(SteeredCall *steered)
 void steer_call_read(Call *call, SteeredCall *steered)
 {
     *steered = (SteeredCall){
-        .call = call, .shape = format_call_info(call->id)->shape, .source = MOVE_NO_SOURCE};
+        .call = call, .shape = format_call_info(call->id)->shape, .source = CHOICE_NO_SOURCE};
     Message sent;
     Probe probe;
     switch (steered->shape) {
@@ -59,7 +59,7 @@ void steer_call_read(Call *call, SteeredCall *steered)
         return;
     }
     steered->receives = steered->wanted.peer != MPI_PROC_NULL &&
-                        shim_comm(steered->wanted.comm)->number != LOG_COMM_NONE;
+                        shim_comm(steered->wanted.comm)->number != COMM_ID_NONE;
     steered->polls = steered->receives && steered->flag;
 }
 
@@ -71,7 +71,7 @@ int steer_call_probe(const SteeredCall *steered, int source)
     int result =
         REAL(MPI_Iprobe)(source, steered->wanted.tag, steered->wanted.comm, &found, &status);
     shim_thread.raised = raised;
-    return result == MPI_SUCCESS && found ? status.MPI_SOURCE : MOVE_NO_SOURCE;
+    return result == MPI_SUCCESS && found ? status.MPI_SOURCE : CHOICE_NO_SOURCE;
 }
 
 /* Asking about a generalized request would run the program's callback, and asking about a

@@ -20,7 +20,7 @@ typedef struct {
     Completion completion;
     const MPI_Request *cancelled; /* the receive that it cancels, or NULL */
 
-    int source; /* to take, or MOVE_NO_SOURCE or MOVE_CANCELLED */
+    int source; /* to take, or CHOICE_NO_SOURCE or CHOICE_CANCELLED */
     bool misses, synchronous;
     const int32_t *indices; /* the only requests that it may complete, unless index_count is 0 */
     uint32_t index_count;
@@ -33,7 +33,7 @@ void steer_call_read(Call *call, SteeredCall *steered);
 
 /* Inquiries. They drive MPI's progress, and leave any error for the program's own call to raise. */
 
-/* The source of a message from `source` that the receive could take now, or MOVE_NO_SOURCE. */
+/* The source of a message from `source` that the receive could take now, or CHOICE_NO_SOURCE. */
 int steer_call_probe(const SteeredCall *steered, int source);
 bool steer_request_is_active(MPI_Request handle);
 bool steer_request_is_complete(MPI_Request handle);

@@ -128,9 +128,9 @@ static int choose(const SteeredCall *steered, Site *site, int count, int avoided
 static void choose_source(SteeredCall *steered, Site *site)
 {
     int natural = steer_call_probe(steered, MPI_ANY_SOURCE);
-    if (natural != MOVE_NO_SOURCE)
+    if (natural != CHOICE_NO_SOURCE)
         steered->source = choose(steered, site, count_sources(steered->wanted.comm),
-                                 draw(&site->random) % 2 ? natural : MOVE_NO_SOURCE, has_message);
+                                 draw(&site->random) % 2 ? natural : CHOICE_NO_SOURCE, has_message);
 }
 
 static void choose_request(SteeredCall *steered, Site *site)

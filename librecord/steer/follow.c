@@ -24,12 +24,12 @@ void steer_follow_start(const char *dir)
     char *path = base_format(PLAN_FILE_FORMAT, dir, shim_mpi.world.rank);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     bool read = fd >= 0 && base_read_at(fd, &steering.plan.head, sizeof steering.plan.head, 0);
-    size_t move_bytes = steering.plan.head.move_count * sizeof *steering.plan.moves;
+    size_t move_bytes = steering.plan.head.choice_count * sizeof *steering.plan.moves;
     size_t index_bytes = steering.plan.head.index_count * sizeof *steering.plan.indices;
     if (read &&
         lseek(fd, 0, SEEK_END) == (off_t)(sizeof steering.plan.head + move_bytes + index_bytes)) {
         steering.plan.moves =
-            base_alloc(1 + (size_t)steering.plan.head.move_count, sizeof *steering.plan.moves);
+            base_alloc(1 + (size_t)steering.plan.head.choice_count, sizeof *steering.plan.moves);
         steering.plan.indices =
             base_alloc(1 + (size_t)steering.plan.head.index_count, sizeof *steering.plan.indices);
     }
@@ -40,8 +40,8 @@ void steer_follow_start(const char *dir)
         base_fatal("cannot read the plan %s: %s", path, fd < 0 ? strerror(errno) : "it is damaged");
     close(fd);
     free(path);
-    steering.plan.astray_path = base_format(PLAN_ASTRAY_FORMAT, dir);
-    steering.plan.blind_path = base_format(PLAN_BLIND_FORMAT, dir);
+    steering.plan.astray_path = base_format(PLAN_DIVERGED_FORMAT, dir);
+    steering.plan.blind_path = base_format(PLAN_SPECULATED_FORMAT, dir);
 }
 
 /* The hunt could take an illegal run for a legal one if this were lost. */
@@ -53,19 +53,20 @@ static void declare(const char *path)
     close(fd);
 }
 
-static void leave_plan(const Move *move)
+static void leave_plan(const Choice *move)
 {
     steering.plan.drops_preferences = true;
-    if (move && move->mode == MOVE_PREFERRED)
+    if (move && move->mode == CHOICE_PREFERRED)
         return;
     steering.plan.is_left = true;
     declare(steering.plan.astray_path);
 }
 
 /* False, having let go, if it does not become ready. Other threads run meanwhile. */
-static bool await(const SteeredCall *steered, const Move *move, bool (*ready)(const SteeredCall *))
+static bool await(const SteeredCall *steered, const Choice *move,
+                  bool (*ready)(const SteeredCall *))
 {
-    bool is_brief = move && move->mode == MOVE_PREFERRED;
+    bool is_brief = move && move->mode == CHOICE_PREFERRED;
     uint64_t end = steer_now() + (is_brief ? BRIEF_PATIENCE : steering.plan.head.patience);
     do {
         if (steer_hold(steered, ready, LOOK_INTERVAL))
@@ -107,13 +108,13 @@ static void go_blind(void)
 
 /* A call that returns before its receive matches, or sends first, cannot wait for the message:
  * that may be the answer to something that the rank has yet to send. */
-static void force_source(SteeredCall *steered, const Move *move)
+static void force_source(SteeredCall *steered, const Choice *move)
 {
     bool is_wildcard = steered->wanted.peer == MPI_ANY_SOURCE;
     bool can_wait = steered->shape == SHAPE_RECV || steered->shape == SHAPE_PROBE;
     steered->source = move->source;
-    if (move->source == MOVE_CANCELLED) {
-        if (move->mode != MOVE_PREFERRED && shim_comm_numbered(LOG_COMM_SELF)) {
+    if (move->source == CHOICE_CANCELLED) {
+        if (move->mode != CHOICE_PREFERRED && shim_comm_numbered(COMM_ID_SELF)) {
             go_blind();
             return;
         }
@@ -121,7 +122,7 @@ static void force_source(SteeredCall *steered, const Move *move)
         leave_plan(move);
     } else if (!is_wildcard && !steered->polls) {
         return;
-    } else if (can_wait || move->mode == MOVE_PREFERRED) {
+    } else if (can_wait || move->mode == CHOICE_PREFERRED) {
         if (await(steered, move, has_message))
             return;
     } else {
@@ -129,10 +130,10 @@ static void force_source(SteeredCall *steered, const Move *move)
             go_blind();
         return;
     }
-    steered->source = MOVE_NO_SOURCE;
+    steered->source = CHOICE_NO_SOURCE;
 }
 
-static void force_completion(SteeredCall *steered, const Move *move)
+static void force_completion(SteeredCall *steered, const Choice *move)
 {
     const Completion *completion = &steered->completion;
     bool chooses = completion->form >= FORM_ANY;
@@ -153,9 +154,9 @@ static void force_completion(SteeredCall *steered, const Move *move)
         steered->index_count = 0;
 }
 
-static void make_move(SteeredCall *steered, const Move *move)
+static void make_move(SteeredCall *steered, const Choice *move)
 {
-    bool is_exact = move->mode == MOVE_EXACT;
+    bool is_exact = move->mode == CHOICE_EXACT;
     bool is_early =
         is_exact ? steering.plan.failed_polls < move->polls
                  : steered->call->id != move->call && steering.plan.failed_polls < OTHER_POLLS;
@@ -165,7 +166,7 @@ static void make_move(SteeredCall *steered, const Move *move)
             steer_call_progress(steered);
     } else if (is_early || steered->call->id != move->call) {
         leave_plan(move);
-    } else if (steered->receives && move->source != MOVE_NO_SOURCE) {
+    } else if (steered->receives && move->source != CHOICE_NO_SOURCE) {
         force_source(steered, move);
     } else if (steered->completes) {
         force_completion(steered, move);
@@ -178,12 +179,12 @@ bool steer_follow_decide(SteeredCall *steered)
         return false;
     if (steered->cancelled && base_map_remove(&steering.plan.due, WORD(*steered->cancelled), 0))
         await(steered, NULL, has_matched);
-    if (steered->position >= steering.plan.head.move_count)
+    if (steered->position >= steering.plan.head.choice_count)
         return false;
-    const Move *move = &steering.plan.moves[steered->position];
+    const Choice *move = &steering.plan.moves[steered->position];
     if (control_plan_counts(steered->call->id) && !steering.plan.is_left &&
-        move->mode != MOVE_FREE &&
-        !(move->mode == MOVE_PREFERRED && steering.plan.drops_preferences))
+        move->mode != CHOICE_FREE &&
+        !(move->mode == CHOICE_PREFERRED && steering.plan.drops_preferences))
         make_move(steered, move);
     return true;
 }
@@ -197,8 +198,8 @@ void steer_follow_update(const SteeredCall *steered, int result)
     if (steered->shape != SHAPE_IRECV || result != MPI_SUCCESS)
         return;
     Word handle = WORD(*(MPI_Request *)shim_pointer(steered->call->args[6]));
-    if (steered->source >= 0 && steered->position < steering.plan.head.move_count &&
-        steering.plan.moves[steered->position].mode != MOVE_PREFERRED)
+    if (steered->source >= 0 && steered->position < steering.plan.head.choice_count &&
+        steering.plan.moves[steered->position].mode != CHOICE_PREFERRED)
         base_map_put(&steering.plan.due, handle, 0)->number = true;
     else
         base_map_remove(&steering.plan.due, handle, 0);

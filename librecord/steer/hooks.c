@@ -57,10 +57,10 @@ static int apply(Call *real)
     }
     if (steered->synchronous && synchronous_forms[real->id]) {
         function = shim_binding->real[synchronous_forms[real->id]];
-    } else if (source && steered->source != MOVE_NO_SOURCE) {
+    } else if (source && steered->source != CHOICE_NO_SOURCE) {
         unapplied = NULL;
-        *source = steered->source == MOVE_CANCELLED ? 0 : (Word)steered->source;
-        if (steered->source == MOVE_CANCELLED)
+        *source = steered->source == CHOICE_CANCELLED ? 0 : (Word)steered->source;
+        if (steered->source == CHOICE_CANCELLED)
             *shim_call_arg(real, 'c') = WORD(silent_comm());
     }
     return shim_invoke(function, real->args);

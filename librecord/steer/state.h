@@ -32,7 +32,7 @@ typedef struct {
     /* follow.c */
     struct {
         PlanHead head;
-        Move *moves;
+        Choice *moves;
         int32_t *indices;
         char *astray_path, *blind_path;
         uint64_t failed_polls; /* since the last move */

@@ -13,7 +13,7 @@
  *
  * Invariant: every wait is bounded, and a wildcard is narrowed only to a source whose message is
  * there to be taken, as if the others' were slow. The one exception is declared: see
- * PLAN_BLIND_FORMAT.
+ * PLAN_SPECULATED_FORMAT.
  */
 #ifndef LIBRECORD_STEER_STEER_H
 #define LIBRECORD_STEER_STEER_H

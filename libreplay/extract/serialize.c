@@ -23,8 +23,8 @@ void extract_open_to_capture(Spool *spool)
 void extract_open_to_serve(const RankFile *file)
 {
     extract.serving = extract.note.reading = true;
-    for (int lane = 0; lane < LANE_COUNT; lane++)
-        format_lane_open(&extract.readers[lane], file, (Lane)lane);
+    for (int section = 0; section < SECTION_COUNT; section++)
+        format_section_open(&extract.readers[section], file, (Section)section);
 }
 
 void extract_fail_corrupt(void)
@@ -53,22 +53,22 @@ void extract_text(Note *from, char *text, size_t size)
         text[length] = '\0';
 }
 
-void extract_move(Lane lane, void *data, size_t size)
+void extract_move(Section section, void *data, size_t size)
 {
     if (!extract.serving) {
-        if (!format_spool_put(extract.spool, lane, data, size))
+        if (!format_spool_put(extract.spool, section, data, size))
             extract_fail("cannot write its extract: %s", strerror(errno));
-    } else if (!format_lane_get(&extract.readers[lane], data, size)) {
+    } else if (!format_section_get(&extract.readers[section], data, size)) {
         extract_fail_corrupt();
     }
 }
 
-uint64_t extract_move_number(Lane lane, uint64_t number)
+uint64_t extract_move_number(Section section, uint64_t number)
 {
     uint8_t bytes[VARINT_MAX];
     if (!extract.serving)
-        extract_move(lane, bytes, (size_t)(base_varint_put(bytes, number) - bytes));
-    else if (!format_lane_get_number(&extract.readers[lane], &number))
+        extract_move(section, bytes, (size_t)(base_varint_put(bytes, number) - bytes));
+    else if (!format_section_get_number(&extract.readers[section], &number))
         extract_fail_corrupt();
     return number;
 }
@@ -87,16 +87,16 @@ static size_t add_symbol(size_t size)
 
 static void read_note(void)
 {
-    size_t symbol = extract_move_number(LANE_SYMBOLS, 0);
+    size_t symbol = extract_move_number(SECTION_SYMBOLS, 0);
     if (symbol == 0) {
-        size_t size = extract_move_number(LANE_NOTES, 0);
+        size_t size = extract_move_number(SECTION_NOTES, 0);
         if (size > MAX_NOTE)
             extract_fail_corrupt();
         symbol = add_symbol(size);
         extract.symbols.spellings =
             base_reserve(extract.symbols.spellings, &extract.symbols.capacity,
                          extract.symbols.ends[symbol] + 1, 1);
-        extract_move(LANE_NOTES, extract.symbols.spellings + extract.symbols.ends[symbol - 1],
+        extract_move(SECTION_NOTES, extract.symbols.spellings + extract.symbols.ends[symbol - 1],
                      size);
     }
     if (symbol > extract.symbols.count)
@@ -112,10 +112,10 @@ static void write_note(void)
     if (!known) {
         size_t symbol = add_symbol(extract.note.size);
         base_map_put(&extract.symbols.by_hash, hash, extract.note.size)->number = symbol;
-        extract_move_number(LANE_NOTES, extract.note.size);
-        extract_move(LANE_NOTES, extract.note.data, extract.note.size);
+        extract_move_number(SECTION_NOTES, extract.note.size);
+        extract_move(SECTION_NOTES, extract.note.data, extract.note.size);
     }
-    extract_move_number(LANE_SYMBOLS, known);
+    extract_move_number(SECTION_SYMBOLS, known);
 }
 
 Note *extract_note_open(void)
@@ -125,7 +125,7 @@ Note *extract_note_open(void)
         return &extract.note;
     }
     if (!extract.note_is_open) {
-        if (!format_lane_fill(&extract.readers[LANE_SYMBOLS], 1))
+        if (!format_section_fill(&extract.readers[SECTION_SYMBOLS], 1))
             return NULL;
         read_note();
         extract.note_is_open = true;
@@ -148,7 +148,7 @@ void extract_note_close(void)
 
 void extract_note_sent(uint32_t checksum)
 {
-    LaneTotals *totals = &extract.totals;
+    SectionTotals *totals = &extract.totals;
     totals->digest = (uint32_t)base_hash(base_pair((int32_t)totals->digest, (int32_t)checksum), 1);
     if (extract.unchecked++ == 0)
         extract.first_unchecked = shim.status->calls;
@@ -156,7 +156,7 @@ void extract_note_sent(uint32_t checksum)
         extract.unchecked < MAX_UNCHECKED)
         return;
     uint16_t check = (uint16_t)totals->digest;
-    extract_move(LANE_CHECKS, &check, sizeof check);
+    extract_move(SECTION_CHECKS, &check, sizeof check);
     if (check != (uint16_t)totals->digest && extract.differs)
         extract.differs();
     extract.checks++;

@@ -49,9 +49,9 @@ size_t extract_size(Note *note, size_t value, size_t limit);
 /* Text of at most `size` bytes, with its NUL. */
 void extract_text(Note *note, char *text, size_t size);
 
-/* Moves bytes into a lane, or out of it. */
-void extract_move(Lane lane, void *data, size_t size);
-uint64_t extract_move_number(Lane lane, uint64_t number);
+/* Moves bytes into a section, or out of it. */
+void extract_move(Section section, void *data, size_t size);
+uint64_t extract_move_number(Section section, uint64_t number);
 
 /* The note of the next call to return, from its start. When serving, NULL if there are no more. */
 Note *extract_note_open(void);

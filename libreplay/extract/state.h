@@ -13,7 +13,7 @@
 #define LIBREPLAY_EXTRACT_STATE_H
 
 #include "libbase/map.h"
-#include "libformat/lane.h"
+#include "libformat/extract.h"
 #include "libshim/core/call.h"
 
 typedef struct Operation Operation;
@@ -36,8 +36,8 @@ typedef struct {
     bool serving;
     void (*differs)(void); /* if set, it is told when a check of sent data fails */
     Spool *spool;
-    LaneReader readers[LANE_COUNT];
-    LaneTotals totals;
+    SectionReader readers[SECTION_COUNT];
+    SectionTotals totals;
     Note note; /* of the next call to return */
     bool note_is_open;
     uint64_t checks, unchecked, first_unchecked;

@@ -137,7 +137,7 @@ void replay_await_others(void)
 void replay_expect_match_slowly(const MPI_Status *status, int result)
 {
     Event replayed = *replayer.head;
-    if (replayed.peer == LOG_PROC_NULL)
+    if (replayed.peer == PEER_PROC_NULL)
         return;
     replayed.peer = status->MPI_SOURCE;
     replayed.tag = status->MPI_TAG;

@@ -62,7 +62,7 @@ HOT int post_as(Call *call, const Event *event, const Message *message, MPI_Requ
 {
     if (replay_is_refusal(call))
         return replay_refusal(call, replayer.head->index);
-    if (UNLIKELY(event->peer == LOG_PROC_NULL))
+    if (UNLIKELY(event->peer == PEER_PROC_NULL))
         return post_to_nobody(call, *event, message, handle, request);
     replay_expect(call, event);
     MPI_Request inner;

@@ -54,7 +54,7 @@ static void limit_backlog(const Need *need)
 void replay_send_await_backlog(void)
 {
     int64_t began = microseconds();
-    Need need = {NEED_OTHER, CALL_MPI_Finalize, LOG_COMM_NONE, LOG_ANY, 0};
+    Need need = {NEED_OTHER, CALL_MPI_Finalize, COMM_ID_NONE, WILDCARD, 0};
     for (uint64_t tries = 1; shim_buffered_tidy() > 0; tries++) {
         if (replayer.supervised && replay_log_all_are_finishing())
             return;

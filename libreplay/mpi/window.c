@@ -92,7 +92,7 @@ int replay_window_test(Call *call)
     if (replay_miss(call, &event))
         return MPI_SUCCESS;
     replay_next(call, &event);
-    Need need = {.kind = NEED_OTHER, .call = call->id, .peer = LOG_ANY};
+    Need need = {.kind = NEED_OTHER, .call = call->id, .peer = WILDCARD};
     int result;
     for (uint64_t tries = 1; (result = shim_forward_short(call)) == MPI_SUCCESS && !*done;)
         replay_retry(tries++, &need);

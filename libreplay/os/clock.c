@@ -68,8 +68,8 @@ static void note_count(const Reading *reading, const char *how)
     if (differs)
         return;
     const Series *series = &reading->series;
-    char thread[LOG_THREAD_TEXT];
-    char place[2 * LOG_THREAD_TEXT] = "before MPI_Init";
+    char thread[THREAD_TEXT_SIZE];
+    char place[2 * THREAD_TEXT_SIZE] = "before MPI_Init";
     if (series->thread || shim_threaded)
         snprintf(place, sizeof place, "in thread %s", format_spell_thread(series->thread, thread));
     else if (reading->anchor)

@@ -17,7 +17,7 @@
 #include "libshim/core/process.h"
 
 /* Inflating a block takes minutes under a debugger's process record, so at a requested stop this
- * much of each lane is inflated beforehand. */
+ * much of each section is inflated beforehand. */
 enum { READ_AHEAD = 16 << 20 };
 
 enum { YIELDS = 1000, NAP_MICROSECONDS = 200 };
@@ -149,8 +149,8 @@ void solo_log_reach_call(const Call *call)
     if (!*stop || shim.status->calls < *stop)
         return;
     *stop = 0;
-    for (int lane = 0; lane <= LANE_DATA; lane++)
-        format_lane_fill(&extract.readers[lane], READ_AHEAD);
+    for (int section = 0; section <= SECTION_DATA; section++)
+        format_section_fill(&extract.readers[section], READ_AHEAD);
     solo_log_stop(STOP_REQUESTED);
 }
 

@@ -15,7 +15,7 @@
 
 #include "libbase/map.h"
 #include "libcontrol/board.h"
-#include "libformat/lane.h"
+#include "libformat/extract.h"
 #include "libshim/core/call.h"
 
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
     RankFile early_file; /* the same, for clocks that are read before MPI_Init */
     BoardSlot *slot;     /* a private one if the run is not supervised */
     bool supervised, rebuilt;
-    LaneTotals totals; /* at the extract's end */
+    SectionTotals totals; /* at the extract's end */
 
     /* mpi/handles.c */
     struct {

@@ -91,7 +91,7 @@ static Birth *conceive(void *routine, void *argument, const void *caller)
                      shim_thread.is_mpis || shim_thread.call || kind == MODULE_MPI ||
                          kind == MODULE_ALLOCATOR};
     if (!birth->is_mpis) {
-        birth->name = (shim_thread.name << LOG_THREAD_BITS) + ++shim_thread.children;
+        birth->name = (shim_thread.name << THREAD_NAME_BITS) + ++shim_thread.children;
         bool is_first = !atomic_exchange(&shim_thread_has_company, true);
         if (is_first && shim_dispatch_is_enabled())
             shim_dispatch_enable(true);

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     Call *call; /* the interposed call that it is in, or NULL */
     Raised raised;
-    uint64_t name; /* see LOG_THREAD_BITS */
+    uint64_t name; /* see THREAD_NAME_BITS */
 
     /* Stands for its latest counted call, in a way that the timing of threads cannot change: the
      * call's number, or under MPI_THREAD_MULTIPLE the number of calls that this thread has made. */

@@ -108,13 +108,13 @@ static inline size_t shim_handle_hash(Word handle)
 static inline int32_t shim_peer(int rank)
 {
     if (rank == MPI_ANY_SOURCE)
-        return LOG_ANY;
+        return WILDCARD;
     if (rank == MPI_PROC_NULL)
-        return LOG_PROC_NULL;
-    return rank == MPI_ROOT ? LOG_ROOT : rank;
+        return PEER_PROC_NULL;
+    return rank == MPI_ROOT ? PEER_ROOT : rank;
 }
 
-_Static_assert(MPI_ANY_TAG == LOG_ANY, "tags need no translation");
+_Static_assert(MPI_ANY_TAG == WILDCARD, "tags need no translation");
 
 static inline int shim_error_class(int code)
 {

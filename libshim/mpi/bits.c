@@ -92,7 +92,7 @@ uint32_t shim_bits_checksum(uint32_t sum, Data *data)
 static Message packable(const Message *part)
 {
     Message copy = *part;
-    if (shim_comm_numbered(LOG_COMM_SELF))
+    if (shim_comm_numbered(COMM_ID_SELF))
         copy.comm = MPI_COMM_SELF;
     return copy;
 }

@@ -228,7 +228,7 @@ static void find(Call *call, bool is_input, Data *data)
     MPI_Comm comm = HANDLE(MPI_Comm, call->args[layout->comm]);
     data->count = 0;
     data->rest = NULL;
-    if (shim_comm(comm)->number == LOG_COMM_NONE || !takes_part(call, layout, side.who, comm))
+    if (shim_comm(comm)->number == COMM_ID_NONE || !takes_part(call, layout, side.who, comm))
         return;
     Word buffer = call->args[at->buffer];
     if (shim_pointer(buffer) == MPI_IN_PLACE && layout->reduces)

@@ -15,7 +15,7 @@ Comm *shim_comm_numbered(uint32_t number)
 
 MPI_Comm shim_comm_any(void)
 {
-    const Comm *comm = shim_comm_numbered(LOG_COMM_WORLD);
+    const Comm *comm = shim_comm_numbered(COMM_ID_WORLD);
     for (size_t i = 0; !comm && i < shim_mpi.comms.by_handle.capacity; i++)
         comm = shim_mpi.comms.by_handle.entries[i].pointer;
     return comm ? comm->handle : MPI_COMM_NULL;
@@ -53,7 +53,7 @@ void shim_comm_forget(MPI_Comm handle)
 Comm *shim_comm_add(MPI_Comm handle, uint32_t number)
 {
     shim_comm_forget(handle);
-    if (number == LOG_COMM_NONE) {
+    if (number == COMM_ID_NONE) {
         shim_mpi.comms.numbers_are_ours = true;
         number = shim_mpi.comms.spare_count ? shim_mpi.comms.spare[--shim_mpi.comms.spare_count]
                                             : shim_mpi.comms.next_number++;

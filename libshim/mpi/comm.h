@@ -30,7 +30,7 @@ static inline void shim_comm_release(Comm *comm)
         shim_comm_destroy(comm);
 }
 
-/* Starts tracking a handle under `number`, or under a free number if that is LOG_COMM_NONE. */
+/* Starts tracking a handle under `number`, or under a free number if that is COMM_ID_NONE. */
 Comm *shim_comm_add(MPI_Comm handle, uint32_t number);
 void shim_comm_forget(MPI_Comm handle);
 

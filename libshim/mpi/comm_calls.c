@@ -6,8 +6,8 @@
 
 void shim_comm_add_predefined(void)
 {
-    shim_errors_adopt_predefined(shim_comm_add(MPI_COMM_WORLD, LOG_COMM_WORLD));
-    shim_errors_adopt_predefined(shim_comm_add(MPI_COMM_SELF, LOG_COMM_SELF));
+    shim_errors_adopt_predefined(shim_comm_add(MPI_COMM_WORLD, COMM_ID_WORLD));
+    shim_errors_adopt_predefined(shim_comm_add(MPI_COMM_SELF, COMM_ID_SELF));
 }
 
 int shim_comm_forward(Call *call)
@@ -65,7 +65,7 @@ static void add_group(Members *members, MPI_Group group, int side)
 
     uint64_t hash = 0;
     for (int i = 0; i < size; i++) {
-        ranks[i] = ranks[i] == MPI_UNDEFINED ? LOG_PROC_NULL : ranks[i];
+        ranks[i] = ranks[i] == MPI_UNDEFINED ? PEER_PROC_NULL : ranks[i];
         hash = base_hash(hash + 1, (uint64_t)ranks[i]);
     }
     members->hash += (uint32_t)hash;
@@ -115,7 +115,7 @@ void shim_comm_adopt(Call *call, uint32_t number, void (*log)(Call *, Event))
     shim_errors_adopt(comm, parent, ready);
     Members members = members_of(ready ? comm->handle : HANDLE(MPI_Comm, *from));
     for (int i = 0; i < members.sizes[0] + members.sizes[1]; i++)
-        comm->has_outsiders |= members.ranks[i] == LOG_PROC_NULL;
+        comm->has_outsiders |= members.ranks[i] == PEER_PROC_NULL;
     bool has_parent = parent && format_call_info(call->id)->shape == SHAPE_COMM_CREATE;
     log(call, (Event){.kind = EVENT_COMM,
                       .call = call->id,

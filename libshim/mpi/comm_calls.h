@@ -14,7 +14,7 @@ int shim_comm_forward(Call *call);
 bool shim_comm_was_made(Call *call);
 
 /* Starts tracking that communicator under `number`, or under a free number if that is
- * LOG_COMM_NONE, and gives `log` the events that describe it. */
+ * COMM_ID_NONE, and gives `log` the events that describe it. */
 void shim_comm_adopt(Call *call, uint32_t number, void (*log)(Call *, Event));
 
 /* Runs a call of SHAPE_COMM_FREE. */

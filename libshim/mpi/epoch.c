@@ -73,7 +73,7 @@ static int run_on(const Call *call, const Access *access, MPI_Win handle)
     Call changed = *call;
     *shim_call_arg(&changed, 'w') = WORD(handle);
     Event event = shim_epoch_ticket(call, access, access->first);
-    event.peer = access->first == access->last ? access->first : LOG_ANY;
+    event.peer = access->first == access->last ? access->first : WILDCARD;
     int result = shim_plain_run(&changed, &event);
     if (result != MPI_SUCCESS)
         return result;

@@ -80,7 +80,7 @@ void shim_errors_adopt_predefined(Comm *comm)
 {
     if (!handlers_fall_back || !has_real(comm, MPI_ERRORS_ARE_FATAL))
         take_over(comm);
-    else if (comm->number == LOG_COMM_WORLD)
+    else if (comm->number == COMM_ID_WORLD)
         install(comm);
 }
 
@@ -99,7 +99,7 @@ int shim_errors_set(Call *call)
 {
     int result = shim_forward(call);
     Comm *comm = shim_comm(HANDLE(MPI_Comm, call->args[0]));
-    if (result == MPI_SUCCESS && comm->number != LOG_COMM_NONE)
+    if (result == MPI_SUCCESS && comm->number != COMM_ID_NONE)
         take_over(comm);
     return result;
 }
@@ -121,7 +121,7 @@ int shim_errors_get(Call *call)
 static Comm responsible_for(MPI_Comm handle)
 {
     const Comm *comm = shim_comm(handle);
-    for (uint32_t number = LOG_COMM_WORLD; number <= LOG_COMM_SELF && !comm->has_handler; number++)
+    for (uint32_t number = COMM_ID_WORLD; number <= COMM_ID_SELF && !comm->has_handler; number++)
         if (shim_comm_numbered(number))
             comm = shim_comm_numbered(number);
     if (comm->has_handler)
@@ -147,7 +147,7 @@ static void report_fatal(const Raised *raised)
 /* The handler may have freed the communicator, or given it another handler. */
 static void restore_proxy(void)
 {
-    if (shim_mpi.errors.is_exposed && shim_comm(shim_mpi.errors.exposed)->number != LOG_COMM_NONE)
+    if (shim_mpi.errors.is_exposed && shim_comm(shim_mpi.errors.exposed)->number != COMM_ID_NONE)
         install(shim_comm(shim_mpi.errors.exposed));
     shim_mpi.errors.is_exposed = false;
     shim_dispatch_defer(NULL);

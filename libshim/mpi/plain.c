@@ -14,7 +14,7 @@ static int64_t bytes_of(Call *call, const char *roles, int32_t root)
         count = shim_call_arg(call, 'n');
     else if (!strchr(roles, 'r') && strstr(roles, "mu"))
         count = shim_call_arg(call, 'm');
-    if (!count || root == LOG_PROC_NULL)
+    if (!count || root == PEER_PROC_NULL)
         return 0;
     return shim_message_bytes(&(Message){.count = shim_call_count(call, count[0]),
                                          .type = HANDLE(MPI_Datatype, count[1])});
@@ -23,7 +23,7 @@ static int64_t bytes_of(Call *call, const char *roles, int32_t root)
 Event shim_plain_event(Call *call)
 {
     const CallInfo *info = format_call_info(call->id);
-    Event event = {.kind = EVENT_CALL, .call = call->id, .peer = LOG_ANY};
+    Event event = {.kind = EVENT_CALL, .call = call->id, .peer = WILDCARD};
     for (size_t i = 0; info->roles[i]; i++) {
         Word word = call->args[i];
         switch (info->roles[i]) {

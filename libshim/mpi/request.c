@@ -71,8 +71,8 @@ Event shim_request_start_event(const Call *call, const Request *request)
     if (shape != SHAPE_SEND_INIT)
         return (Event){.kind = EVENT_CALL,
                        .call = call->id,
-                       .comm = request ? request->comm->number : LOG_COMM_NONE,
-                       .peer = LOG_ANY};
+                       .comm = request ? request->comm->number : COMM_ID_NONE,
+                       .peer = WILDCARD};
     Event event = shim_message_event(call, EVENT_SEND, request->comm, &request->message);
     event.bytes = shim_message_bytes(&request->message);
     return event;
@@ -84,5 +84,5 @@ Need shim_request_need(MPI_Request handle)
     const NeedHint *hint = shim_request_hint(handle);
     if (request)
         return request->need;
-    return hint->handle == handle ? hint->need : (Need){.kind = NEED_OTHER, .peer = LOG_ANY};
+    return hint->handle == handle ? hint->need : (Need){.kind = NEED_OTHER, .peer = WILDCARD};
 }

@@ -207,7 +207,7 @@ void shim_result_fetched(Call *call)
 {
     const Word *buffer = shim_call_arg(call, 'B');
     const Word *count = shim_call_arg(call, 'm');
-    if (!buffer || !shim_comm_numbered(LOG_COMM_SELF))
+    if (!buffer || !shim_comm_numbered(COMM_ID_SELF))
         return;
     Data data = {.count = 1,
                  .first = {.buffer = shim_pointer(*buffer),

@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     MPI_Comm handle;
-    uint32_t number; /* LOG_COMM_NONE for one that was not seen being made */
+    uint32_t number; /* COMM_ID_NONE for one that was not seen being made */
     uint64_t references;
     bool has_outsiders;     /* some members are outside the job */
     bool has_handler;       /* the program has given it an error handler */

@@ -101,7 +101,7 @@ void shim_window_adopt(Call *call)
     REAL(MPI_Comm_rank)(comm, &window->rank);
 
     /* A process outside the job would not join in. */
-    if (window->comm->number != LOG_COMM_NONE && !window->comm->has_outsiders)
+    if (window->comm->number != COMM_ID_NONE && !window->comm->has_outsiders)
         add_own_windows(window, comm);
     base_map_put(&shim_mpi.windows.by_handle, WORD(window->handle), 0)->pointer = window;
 

@@ -142,7 +142,7 @@ static void check_messages(const Subject *subject)
                     trace->ranks[message->sender].calls[message->send_call].start <
                         trace->ranks[message->receiver].calls[receive->done_call].end,
                 number, "the arrow points backwards");
-        totals.quiet += receive->source == LOG_ANY && !(subject->reported & bit(number));
+        totals.quiet += receive->source == WILDCARD && !(subject->reported & bit(number));
     }
 }
 

@@ -53,8 +53,8 @@ static void add_message(Program *program, uint64_t *seed, int blocking)
     send.blocking = chance(seed, sender == receiver && send.synchronous ? 0 : 70);
     append(program, sender, send);
     Operation receive = {OP_PROBE, true, .comm = send.comm,
-                         .peer = chance(seed, 70) ? LOG_ANY : sender,
-                         .tag = chance(seed, 30) ? LOG_ANY : send.tag};
+                         .peer = chance(seed, 70) ? WILDCARD : sender,
+                         .tag = chance(seed, 30) ? WILDCARD : send.tag};
     if (chance(seed, 12))
         append(program, receiver, receive);
     receive.kind = OP_RECEIVE;
@@ -159,8 +159,8 @@ static bool fits(const Program *program, int receive, int send)
     const Operation *wanted = &program->operations[receive];
     const Operation *sent = &program->operations[send];
     return sent->kind == OP_SEND && sent->peer == receive / MAX_CALLS &&
-           sent->comm == wanted->comm && (wanted->tag == LOG_ANY || wanted->tag == sent->tag) &&
-           (wanted->peer == LOG_ANY || wanted->peer == send / MAX_CALLS);
+           sent->comm == wanted->comm && (wanted->tag == WILDCARD || wanted->tag == sent->tag) &&
+           (wanted->peer == WILDCARD || wanted->peer == send / MAX_CALLS);
 }
 
 bool machine_can_match(const Program *program, const State *state, int receive, int outcome)
@@ -231,8 +231,8 @@ static uint32_t trace_receive(Synthetic *run, const Program *program, int number
     SyntheticReceive receive = {operation->comm,
                                 operation->peer,
                                 operation->tag,
-                                match < 0 ? LOG_ANY : match / MAX_CALLS,
-                                match < 0 ? LOG_ANY : program->operations[match].tag,
+                                match < 0 ? WILDCARD : match / MAX_CALLS,
+                                match < 0 ? WILDCARD : program->operations[match].tag,
                                 (operation->kind == OP_PROBE ? RECEIVE_PROBE : 0) |
                                     (match == WITHDRAWN ? RECEIVE_CANCELLED : 0)};
     return synthetic_receive(run, number / MAX_CALLS, receive);
@@ -254,7 +254,7 @@ Trace *machine_trace(const Program *program, const State *end)
         else if (call->kind == OP_RECEIVE || call->kind == OP_PROBE)
             ordinals[i] = trace_receive(run, program, i, end->matches[i]);
         else if (call->kind == OP_COLLECTIVE)
-            ordinals[i] = synthetic_collective(run, rank, 0, LOG_ANY, call->sources);
+            ordinals[i] = synthetic_collective(run, rank, 0, WILDCARD, call->sources);
         else if (call->kind == OP_CANCEL)
             synthetic_cancel(run, rank, ordinals[call->target]);
         int done = call->kind == OP_WAIT ? call->target : i;

@@ -19,7 +19,7 @@ Synthetic *synthetic_open(int size, const char *dir);
 uint32_t synthetic_send(Synthetic *run, int rank, int comm, int receiver, int tag,
                         bool synchronous);
 
-/* `sender` and `sent_tag` are the message's, or LOG_ANY. `flags` are RECEIVE_ bits. */
+/* `sender` and `sent_tag` are the message's, or WILDCARD. `flags` are RECEIVE_ bits. */
 typedef struct {
     int comm, source, tag, sender, sent_tag, flags;
 } SyntheticReceive;

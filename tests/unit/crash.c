@@ -31,7 +31,7 @@ static void assert_nothing_is_lost(uint64_t seed, uint64_t appended, bool seal)
 {
     RankFile file;
     REQUIRE(format_rank_open(&file, ".", 0));
-    if (file.damage != LOG_OK)
+    if (file.damage != DAMAGE_NONE)
         ck_abort_msg("%s", file.problem);
     uint64_t count = unit_read_samples(&file, STREAM_CALLS, seed);
     REQUIRE(count == appended || count == appended + 1);
@@ -125,7 +125,7 @@ START_TEST(a_running_writer_can_be_read)
         uint64_t before = *appended;
         RankFile file;
         ck_assert(format_rank_open(&file, ".", 0));
-        ck_assert_msg(file.damage == LOG_OK, "%s", file.problem);
+        ck_assert_msg(file.damage == DAMAGE_NONE, "%s", file.problem);
         ck_assert_uint_ge(unit_read_samples(&file, STREAM_CALLS, seed), before);
         format_rank_close(&file);
     }

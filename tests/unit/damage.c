@@ -23,7 +23,7 @@ static off_t write_rank(const char *dir, int rank, bool closed)
 }
 
 /* Returns the number of calls that can still be read. */
-static uint64_t assert_damage(LogResult expected, const char *words)
+static uint64_t assert_damage(Damage expected, const char *words)
 {
     RankFile file;
     bool opened = format_rank_open(&file, ".", 0);
@@ -50,7 +50,7 @@ START_TEST(every_flipped_bit_is_found)
     uint64_t usable = 0;
     for (off_t bit = 0; bit < 8 * size; bit++) {
         flip("rank-0.mpirr", bit);
-        usable = assert_damage(LOG_CORRUPT, "corrupt");
+        usable = assert_damage(DAMAGE_CORRUPT, "corrupt");
         flip("rank-0.mpirr", bit);
     }
     ck_assert_uint_eq(usable, EVENTS);
@@ -61,7 +61,7 @@ START_TEST(every_cut_is_found)
 {
     for (off_t size = write_rank(".", 0, true), last = size - 1; size-- > 0;) {
         REQUIRE(truncate("rank-0.mpirr", size) == 0);
-        uint64_t usable = assert_damage(LOG_CUT, "cut short");
+        uint64_t usable = assert_damage(DAMAGE_CUT, "cut short");
         REQUIRE(size < last || usable == EVENTS);
     }
 }
@@ -69,13 +69,13 @@ END_TEST
 
 START_TEST(missing_and_foreign_files_are_told_apart)
 {
-    assert_damage(LOG_MISSING, "missing");
+    assert_damage(DAMAGE_MISSING, "missing");
     FILE *file = fopen("rank-0.mpirr", "w");
     fputs("These are notes about a run, and long enough to be taken for a header.\n", file);
     fclose(file);
-    assert_damage(LOG_NOT_RECORD, "not an mpirr record");
+    assert_damage(DAMAGE_NOT_RECORD, "not an mpirr record");
     ck_assert(unlink("rank-0.mpirr") == 0 && mkdir("rank-0.mpirr", 0777) == 0);
-    assert_damage(LOG_UNREADABLE, "cannot read");
+    assert_damage(DAMAGE_UNREADABLE, "cannot read");
 }
 END_TEST
 
@@ -90,7 +90,7 @@ START_TEST(a_header_with_a_good_checksum_is_still_checked)
     header.stored_size |= _i == 2 ? UINT32_MAX : 0;
     header.header_crc = (uint32_t)crc32(0, (Bytef *)&header, offsetof(BlockHeader, header_crc));
     ck_assert(base_write_all(fd, &header, sizeof header));
-    assert_damage(_i == 0 ? LOG_NEWER : LOG_CORRUPT, _i == 0 ? "newer" : "corrupt");
+    assert_damage(_i == 0 ? DAMAGE_NEWER : DAMAGE_CORRUPT, _i == 0 ? "newer" : "corrupt");
 }
 END_TEST
 
@@ -100,7 +100,7 @@ START_TEST(another_ranks_file_or_tail_is_refused)
     write_rank(".", 1, false);
     ck_assert(rename(_i ? "rank-1.tail" : "rank-1.mpirr", _i ? "rank-0.tail" : "rank-0.mpirr") ==
               0);
-    ck_assert_uint_eq(assert_damage(LOG_MIXED, "mixed up"), _i ? EVENTS : 0);
+    ck_assert_uint_eq(assert_damage(DAMAGE_MIXED, "mixed up"), _i ? EVENTS : 0);
 }
 END_TEST
 
@@ -108,16 +108,16 @@ START_TEST(a_lost_tail_leaves_the_sealed_blocks)
 {
     write_rank(".", 0, false);
     flip("rank-0.tail", 0);
-    ck_assert_uint_eq(assert_damage(LOG_CORRUPT, "rank-0.tail"), EVENTS);
+    ck_assert_uint_eq(assert_damage(DAMAGE_CORRUPT, "rank-0.tail"), EVENTS);
     unlink("rank-0.tail");
-    ck_assert_uint_eq(assert_damage(LOG_CUT, "rank-0.tail"), EVENTS);
+    ck_assert_uint_eq(assert_damage(DAMAGE_CUT, "rank-0.tail"), EVENTS);
 }
 END_TEST
 
 START_TEST(bytes_after_the_end_are_found)
 {
     ck_assert(truncate("rank-0.mpirr", write_rank(".", 0, true) + 1) == 0);
-    ck_assert_uint_eq(assert_damage(LOG_CORRUPT, "corrupt"), EVENTS);
+    ck_assert_uint_eq(assert_damage(DAMAGE_CORRUPT, "corrupt"), EVENTS);
 }
 END_TEST
 

@@ -21,10 +21,10 @@ static Posted *post(int32_t peer, int32_t tag)
 {
     add((Event){.kind = EVENT_POST,
                 .flags = format_wildcard_flags(peer, tag),
-                .comm = LOG_COMM_WORLD,
+                .comm = COMM_ID_WORLD,
                 .peer = peer,
                 .tag = tag});
-    return format_pending_post(&pending, LOG_COMM_WORLD, peer, tag);
+    return format_pending_post(&pending, COMM_ID_WORLD, peer, tag);
 }
 
 static void tell(Posted *posted, EventKind kind, uint8_t flags, int32_t peer, int32_t tag)
@@ -73,7 +73,7 @@ START_TEST(ids_follow_posting_order_whatever_the_order_observed)
             int32_t tag = open[held].tag = (int32_t)sample_below(&state, TAGS);
             uint64_t wild = sample_below(&state, 4);
             open[held].id = channels[peer][tag]++;
-            open[held++].posted = post(wild & 1 ? LOG_ANY : peer, wild & 2 ? LOG_ANY : tag);
+            open[held++].posted = post(wild & 1 ? WILDCARD : peer, wild & 2 ? WILDCARD : tag);
             posts++;
             continue;
         }
@@ -85,7 +85,7 @@ START_TEST(ids_follow_posting_order_whatever_the_order_observed)
             open[at] = open[--held];
         }
     }
-    ck_assert(pending.count == 0 && pending.turns.count == 0);
+    ck_assert(pending.count == 0 && pending.by_seq.count == 0);
     start_reading();
     for (int i = 0; i < COUNT; i++) {
         Step step = next(EVENT_RECEIVE);
@@ -97,50 +97,50 @@ END_TEST
 START_TEST(patterns_do_not_pile_up_with_the_tags_used)
 {
     for (int32_t tag = 0; tag < 4 * PENDING_KEPT_PATTERNS; tag++)
-        format_pending_remove(&pending, format_pending_post(&pending, LOG_COMM_WORLD, 0, tag));
+        format_pending_remove(&pending, format_pending_post(&pending, COMM_ID_WORLD, 0, tag));
     ck_assert_uint_le(pending.patterns.count, PENDING_KEPT_PATTERNS);
 }
 END_TEST
 
 START_TEST(each_kind_of_fate_is_known_at_the_posting)
 {
-    post(LOG_ANY, 1);
-    tell(post(LOG_ANY, 2), EVENT_UNRESOLVED, 0, LOG_ANY, 2);
+    post(WILDCARD, 1);
+    tell(post(WILDCARD, 2), EVENT_UNRESOLVED, 0, WILDCARD, 2);
     tell(post(3, 3), EVENT_RECEIVE, FLAG_CANCELLED, 3, 3);
-    Posted *repaid = post(LOG_ANY, LOG_ANY);
-    tell(repaid, EVENT_UNRESOLVED, 0, LOG_ANY, LOG_ANY);
+    Posted *repaid = post(WILDCARD, WILDCARD);
+    tell(repaid, EVENT_UNRESOLVED, 0, WILDCARD, WILDCARD);
     tell(repaid, EVENT_DROP, 0, 3, 3);
     start_reading();
-    ck_assert_int_eq(next(EVENT_POST).fate.kind, MATCH_UNKNOWN);
-    ck_assert_int_eq(next(EVENT_POST).fate.kind, MATCH_UNRESOLVED);
-    ck_assert_int_eq(next(EVENT_POST).fate.kind, MATCH_CANCELLED);
+    ck_assert_int_eq(next(EVENT_POST).match.kind, MATCH_UNKNOWN);
+    ck_assert_int_eq(next(EVENT_POST).match.kind, MATCH_UNRESOLVED);
+    ck_assert_int_eq(next(EVENT_POST).match.kind, MATCH_CANCELLED);
     Step step = next(EVENT_POST);
-    ck_assert(step.fate.kind == MATCH_KNOWN && step.fate.peer == 3 && step.fate.tag == 3);
+    ck_assert(step.match.kind == MATCH_KNOWN && step.match.peer == 3 && step.match.tag == 3);
     ck_assert_int_eq(step.message_id, 0);
-    ck_assert_uint_eq(history.debts, 1);
+    ck_assert_uint_eq(history.unresolved, 1);
 }
 END_TEST
 
 START_TEST(a_fate_is_found_at_the_windows_edge_and_beyond)
 {
     int between = LOOKAHEAD_WINDOW - 3 + _i;
-    Posted *late = post(LOG_ANY, 9);
+    Posted *late = post(WILDCARD, 9);
     for (int i = 0; i < between; i++)
-        tell(post(LOG_ANY, 0), EVENT_RECEIVE, 0, i % 3, 0);
+        tell(post(WILDCARD, 0), EVENT_RECEIVE, 0, i % 3, 0);
     tell(late, EVENT_RECEIVE, 0, 2, 9);
     start_reading();
-    Match fate = next(EVENT_POST).fate;
+    Match fate = next(EVENT_POST).match;
     ck_assert(fate.kind == MATCH_KNOWN && fate.peer == 2 && fate.tag == 9);
     for (int i = 0; i < between; i++) {
         Step step = next(EVENT_POST);
-        REQUIRE(step.fate.peer == i % 3 && step.message_id == i / 3);
+        REQUIRE(step.match.peer == i % 3 && step.message_id == i / 3);
     }
 }
 END_TEST
 
 START_TEST(a_probe_names_the_message_that_the_next_receive_takes)
 {
-    Event event = {.comm = LOG_COMM_WORLD, .flags = FLAG_DIRECT, .peer = 1, .tag = 4, .bytes = 800};
+    Event event = {.comm = COMM_ID_WORLD, .flags = FLAG_DIRECT, .peer = 1, .tag = 4, .bytes = 800};
     const EventKind kinds[] = {EVENT_RECEIVE, EVENT_SEND, EVENT_PROBE, EVENT_RECEIVE};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         event.kind = (uint8_t)kinds[i];
@@ -156,10 +156,10 @@ END_TEST
 
 START_TEST(a_reused_communicator_number_is_a_new_communicator)
 {
-    const uint32_t comm = LOG_COMM_FIRST_CREATED;
+    const uint32_t comm = COMM_ID_FIRST_CREATED;
     for (int i = 0; i < 2; i++) {
-        add((Event){.kind = EVENT_CALL, .call = CALL_MPI_Comm_split, .comm = LOG_COMM_WORLD});
-        add((Event){.kind = EVENT_COMM, .comm = comm, .index = LOG_COMM_WORLD, .peer = 2});
+        add((Event){.kind = EVENT_CALL, .call = CALL_MPI_Comm_split, .comm = COMM_ID_WORLD});
+        add((Event){.kind = EVENT_COMM, .comm = comm, .index = COMM_ID_WORLD, .peer = 2});
         add((Event){.kind = EVENT_MEMBERS, .comm = comm, .peer = 2 + i, .tag = -2, .index = 2});
         add((Event){.kind = EVENT_SEND, .comm = comm, .peer = 1});
     }
@@ -175,7 +175,7 @@ END_TEST
 
 START_TEST(a_receive_that_was_never_posted_is_corrupt)
 {
-    add((Event){.kind = EVENT_RECEIVE, .comm = LOG_COMM_WORLD});
+    add((Event){.kind = EVENT_RECEIVE, .comm = COMM_ID_WORLD});
     start_reading();
     Step step;
     ck_assert(!format_history_next(&history, &step) && history.corrupt);

@@ -89,7 +89,7 @@ START_TEST(calls_and_threads_have_names)
     ck_assert_str_eq(format_call_name(CALL_MPI_Testsome), "MPI_Testsome");
     ck_assert_str_eq(format_call_name(CALL_COUNT), format_call_name(CALL_NONE));
     ck_assert_str_eq(format_describe_thread(0), "main");
-    ck_assert_str_eq(format_describe_thread(2 << LOG_THREAD_BITS | 1), "main.2.1");
+    ck_assert_str_eq(format_describe_thread(2 << THREAD_NAME_BITS | 1), "main.2.1");
 }
 END_TEST
 

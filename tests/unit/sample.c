@@ -46,7 +46,7 @@ static Event event_of(const Sampler *sampler)
     event.peer = (int32_t)any_number(&state);
     event.tag = (int32_t)any_number(&state);
     event.index = (int32_t)any_number(&state);
-    event.turn = (int32_t)any_number(&state);
+    event.seq = (int32_t)any_number(&state);
     event.bytes = (int64_t)any_number(&state);
     if (sample_below(&state, 100) < sampler->value_percent)
         event.flags |= (uint8_t)(FLAG_POLLED * (1 + sample_below(&state, 7)));

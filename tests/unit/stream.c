@@ -38,7 +38,7 @@ static void assert_holds(uint64_t seed, uint64_t count, bool has_tail)
 {
     RankFile file;
     ck_assert(format_rank_open(&file, ".", 1));
-    ck_assert_msg(file.damage == LOG_OK, "%s", file.problem);
+    ck_assert_msg(file.damage == DAMAGE_NONE, "%s", file.problem);
     ck_assert_int_eq(file.tail != NULL, has_tail);
     ck_assert_int_eq(access("rank-1.tail", F_OK) == 0, has_tail);
     ck_assert_uint_eq(file.status.calls, count);

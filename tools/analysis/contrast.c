@@ -127,7 +127,7 @@ bool analysis_contrast_find(const Record records[RUNS], Contrast *contrast)
         RankFile files[RUNS];
         for (int run = 0; run < RUNS; run++) {
             format_record_open_rank(&records[run], rank, &files[run]);
-            if (files[run].damage != LOG_OK) {
+            if (files[run].damage != DAMAGE_NONE) {
                 tool_progress_end();
                 base_remark("%s", files[run].problem);
                 whole = false;

@@ -177,8 +177,8 @@ static bool read_receive(Loader *loader, uint32_t call, const Entry *entry)
     loader->taken[trace->receive_count] = (Taken){
         (int32_t)entry->receive.sender, (int32_t)entry->receive.sent_tag, entry->receive.room, -1};
     return translate(&loader->comms, entry->receive.comm, &receive.comm) &&
-           within(entry->receive.source, LOG_ANY, trace->size) &&
-           within(entry->receive.sender, LOG_ANY, trace->size) &&
+           within(entry->receive.source, WILDCARD, trace->size) &&
+           within(entry->receive.sender, WILDCARD, trace->size) &&
            ANALYSIS_APPEND(trace->receives, trace->receive_count, receive) < MAX_ITEMS;
 }
 

@@ -10,7 +10,7 @@
 
 /* What a receive's own rank knows of its message. */
 typedef struct {
-    int32_t sender, tag; /* LOG_ANY if it has none */
+    int32_t sender, tag; /* WILDCARD if it has none */
     int64_t room, bytes; /* -1 if unknown */
 } Taken;
 

@@ -67,10 +67,10 @@ static void find_needs(Builder *builder, const TraceReceive *receive)
     for (unsigned any = 0; any <= (FLAG_ANY_SOURCE | FLAG_ANY_TAG); any++)
         if (builder->wildcards & 1U << any)
             need_list(builder, &builder->by_pattern, receive,
-                      base_pair(any & FLAG_ANY_SOURCE ? LOG_ANY : message->sender,
-                                any & FLAG_ANY_TAG ? LOG_ANY : message->tag),
+                      base_pair(any & FLAG_ANY_SOURCE ? WILDCARD : message->sender,
+                                any & FLAG_ANY_TAG ? WILDCARD : message->tag),
                       TRACE_NONE);
-    if (receive->tag == LOG_ANY)
+    if (receive->tag == WILDCARD)
         need_list(builder, &builder->by_sender, receive, (uint64_t)message->sender,
                   receive->message);
 }
@@ -93,7 +93,7 @@ static void build_rank(Builder *builder, TraceSpan span)
     const TraceReceive *receives = builder->trace->receives;
     bool any_tag_used = false;
     for (uint32_t i = span.first; i < span.end; i++)
-        any_tag_used |= receives[i].tag == LOG_ANY;
+        any_tag_used |= receives[i].tag == WILDCARD;
     builder->first = span.first;
     builder->wildcards = 0;
     Lists *lists[] = {&builder->by_pattern, &builder->by_sender};

@@ -17,8 +17,8 @@ void analysis_precedence_build(const Trace *trace, TraceOrder *order);
 static inline bool analysis_can_take(const TraceReceive *receive, const TraceMessage *message)
 {
     return receive->comm == message->comm &&
-           (receive->source == LOG_ANY || receive->source == message->sender) &&
-           (receive->tag == LOG_ANY || receive->tag == message->tag);
+           (receive->source == WILDCARD || receive->source == message->sender) &&
+           (receive->tag == WILDCARD || receive->tag == message->tag);
 }
 
 /* The rule itself: whether `receive` taking `message` needs the match of `earlier`. */

@@ -173,7 +173,7 @@ void analysis_races_find(Trace *trace, RaceVisitor *visit, void *context, Races 
                      .visit = visit,
                      .context = context};
     for (uint32_t i = 0; i < trace->receive_count; i++)
-        races->wildcards += trace->receives[i].source == LOG_ANY;
+        races->wildcards += trace->receives[i].source == WILDCARD;
     analysis_past_of_failure(&finder.failure, trace);
     analysis_sweep_run(trace, count_race, &finder);
     find_choices(trace, &finder.failure, races);

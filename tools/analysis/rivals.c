@@ -41,7 +41,7 @@ struct Rivals {
 static bool can_race(const TraceReceive *receive)
 {
     return receive->flags & RECEIVE_CANCELLED ||
-           (receive->source == LOG_ANY && receive->message != TRACE_NONE);
+           (receive->source == WILDCARD && receive->message != TRACE_NONE);
 }
 
 static bool can_obstruct(const Rivals *rivals, int rank, const TraceReceive *receive)
@@ -86,7 +86,7 @@ static void make_candidate(Rivals *rivals, uint32_t index)
     if (rivals->pendings[rank].asks_tag)
         offer(rivals->trace, candidates_of(rivals, rank, message->comm, message->tag), index);
     if (rivals->pendings[rank].asks_any_tag)
-        offer(rivals->trace, candidates_of(rivals, rank, message->comm, LOG_ANY), index);
+        offer(rivals->trace, candidates_of(rivals, rank, message->comm, WILDCARD), index);
 }
 
 static void note_users(Rivals *rivals, int rank)
@@ -96,8 +96,8 @@ static void note_users(Rivals *rivals, int rank)
         const TraceReceive *receive = &rivals->trace->receives[i];
         if (!can_race(receive))
             continue;
-        rivals->pendings[rank].asks_any_tag |= receive->tag == LOG_ANY;
-        rivals->pendings[rank].asks_tag |= receive->tag != LOG_ANY;
+        rivals->pendings[rank].asks_any_tag |= receive->tag == WILDCARD;
+        rivals->pendings[rank].asks_tag |= receive->tag != WILDCARD;
         MapEntry *entry =
             base_map_put(&rivals->candidates, receive->comm, base_pair(rank, receive->tag));
         if (!entry->pointer) {
@@ -196,10 +196,10 @@ static bool may_be_obstructed(Pendings *pendings, uint32_t index, const TraceRec
         }
         other->late = analysis_is_after(after, other->cause);
         late |= other->late;
-        bool covers = other->source == LOG_ANY && receive->message != TRACE_NONE &&
-                      (other->tag == LOG_ANY || other->tag == receive->tag) && !other->late;
-        in_the_way |= !covers && (other->tag == receive->tag || other->tag == LOG_ANY ||
-                                  receive->tag == LOG_ANY);
+        bool covers = other->source == WILDCARD && receive->message != TRACE_NONE &&
+                      (other->tag == WILDCARD || other->tag == receive->tag) && !other->late;
+        in_the_way |= !covers && (other->tag == receive->tag || other->tag == WILDCARD ||
+                                  receive->tag == WILDCARD);
     }
     return late && in_the_way;
 }
@@ -233,15 +233,16 @@ static uint32_t find(Rivals *rivals, uint32_t index, const After *after)
 {
     const TraceReceive *receive = &rivals->trace->receives[index];
     int rank = after->own.rank;
-    int32_t matched =
-        receive->message == TRACE_NONE ? LOG_ANY : rivals->trace->messages[receive->message].sender;
+    int32_t matched = receive->message == TRACE_NONE
+                          ? WILDCARD
+                          : rivals->trace->messages[receive->message].sender;
     Candidates *list = candidates_of(rivals, rank, receive->comm, receive->tag);
     uint32_t count = 0;
     for (uint32_t i = 0; i < list->count; i++) {
         const Rival *candidate = &list->items[i];
         rivals->found[count] = *candidate;
         count += candidate->sender != matched &&
-                 (receive->source == LOG_ANY || receive->source == candidate->sender) &&
+                 (receive->source == WILDCARD || receive->source == candidate->sender) &&
                  !analysis_is_after(after, (Point){candidate->sender, candidate->point});
     }
     if (list->first_user == index) {

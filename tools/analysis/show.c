@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "tools/util/terminal.h"
+#include "tools/util/text.h"
 
 void analysis_show(const char *place, Severity severity, const char *format, ...)
 {
@@ -73,8 +74,8 @@ char *analysis_show_posting(const Trace *trace, uint32_t receive)
     const TraceReceive *posted = &trace->receives[receive];
     Text text;
     FILE *out = tool_text_open(&text);
-    fprintf(out, posted->source == LOG_ANY ? "from any source" : "from rank %d", posted->source);
-    fprintf(out, posted->tag == LOG_ANY ? ", any tag" : ", tag %d", posted->tag);
+    fprintf(out, posted->source == WILDCARD ? "from any source" : "from rank %d", posted->source);
+    fprintf(out, posted->tag == WILDCARD ? ", any tag" : ", tag %d", posted->tag);
     return close_with_comm(&text, trace, posted->comm);
 }
 

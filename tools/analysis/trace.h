@@ -74,7 +74,7 @@ enum {
 
 /* A receive, or a probe that found a message. */
 typedef struct {
-    int32_t source, tag; /* as posted, so either may be LOG_ANY */
+    int32_t source, tag; /* as posted, so either may be WILDCARD */
     uint32_t comm;
     uint32_t post_call;
     uint32_t done_call; /* where the program saw it complete, or TRACE_NONE */

@@ -7,6 +7,7 @@
 #include "tools/solo/solo.h"
 #include "tools/outcome/summary.h"
 #include "tools/util/terminal.h"
+#include "tools/util/text.h"
 
 enum { EXIT_DAMAGED = 1, MOST_SHOWN = 50 };
 
@@ -28,11 +29,11 @@ static json_t *add_problem(json_t *problems, const char *kind, int rank, char *m
 
 static void check_rank(json_t *problems, const RankSummary *rank, int number)
 {
-    if (rank->damage == LOG_OK && !rank->stopped_errno)
+    if (rank->damage == DAMAGE_NONE && !rank->stopped_errno)
         return;
     json_t *problem =
-        rank->damage != LOG_OK
-            ? add_problem(problems, format_result_name(rank->damage), number,
+        rank->damage != DAMAGE_NONE
+            ? add_problem(problems, format_damage_name(rank->damage), number,
                           base_format("%s", rank->problem))
             : add_problem(problems, "stopped", number,
                           base_format("the recording of rank %d stopped at call %" PRIu64 ": %s",
@@ -56,7 +57,7 @@ static json_t *check_ranks(const Record *record, json_t *problems)
         check_rank(problems, rank, i);
         events += (json_int_t)rank->events;
         receives += (json_int_t)rank->receives;
-        whole += rank->readable && rank->damage == LOG_OK && !rank->stopped_errno;
+        whole += rank->readable && rank->damage == DAMAGE_NONE && !rank->stopped_errno;
         unsealed += rank->unsealed;
         replayable &= rank->readable;
     }
@@ -71,14 +72,14 @@ static json_t *check_ranks(const Record *record, json_t *problems)
 static void check_rest(const Record *record, json_t *problems)
 {
     if (record->job_problem)
-        add_problem(problems, format_result_name(record->job_damage), -1,
+        add_problem(problems, format_damage_name(record->job_damage), -1,
                     base_format("%s", record->job_problem));
-    LogResult damage;
-    char *message = format_record_check_input(record, &damage);
+    char *message;
+    Damage damage = format_damage_of(format_record_check_input(record, &message));
     if (message)
-        add_problem(problems, format_result_name(damage), -1, message);
+        add_problem(problems, format_damage_name(damage), -1, message);
     if (record->stray)
-        add_problem(problems, format_result_name(LOG_MIXED), -1,
+        add_problem(problems, format_damage_name(DAMAGE_MIXED), -1,
                     base_format(RANK_FILE_FORMAT " is mixed up: this run has only %d ranks",
                                 record->name, record->stray, record->size));
 }
@@ -126,11 +127,11 @@ static void print_text(const Record *record, const json_t *report, const json_t 
                  : "A replay needs the start of every rank's file; 'mpirr dump' reads the rest.");
 }
 
-static int check(const Record *record, LogResult damage, const char *problem)
+static int check(const Record *record, Damage damage, const char *problem)
 {
     json_t *problems = json_array();
-    if (damage != LOG_OK)
-        add_problem(problems, format_result_name(damage), -1, base_format("%s", problem));
+    if (damage != DAMAGE_NONE)
+        add_problem(problems, format_damage_name(damage), -1, base_format("%s", problem));
     json_t *counts = check_ranks(record, problems);
     check_rest(record, problems);
     bool intact = json_array_size(problems) == 0;
@@ -152,9 +153,10 @@ static int run(const Arguments *arguments)
         return tool_solo_check(arguments->operands[0], json);
     Record record;
     char *problem;
-    LogResult damage = format_record_try_open(&record, arguments->operands[0], &problem);
+    Damage damage =
+        format_damage_of(format_record_try_open(&record, arguments->operands[0], &problem));
     int status = EXIT_MPIRR;
-    if (damage == LOG_OK || (record.dir && !record.running))
+    if (damage == DAMAGE_NONE || (record.dir && !record.running))
         status = check(&record, damage, problem);
     else
         base_remark("%s", problem);

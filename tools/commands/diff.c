@@ -6,6 +6,7 @@
 #include "tools/analysis/contrast.h"
 #include "tools/analysis/show.h"
 #include "tools/util/cli.h"
+#include "tools/util/text.h"
 
 enum { EXIT_DIFFERENT = 1, EXIT_TROUBLE = 2, MOST_SHOWN = 20 };
 

@@ -101,7 +101,7 @@ static inline char *put_message(char *out, const Step *step)
 static char *put_other(char *out, const Step *step)
 {
     const Event *event = &step->event;
-    if (event->comm != LOG_COMM_NONE)
+    if (event->comm != COMM_ID_NONE)
         out = put_name(KEY(out, "comm"), step->comm->name);
     switch (event->kind) {
     case EVENT_CALL:
@@ -251,7 +251,7 @@ static bool print_rank(const Record *record, int rank)
                 (!(chosen & clocks) || print_clocks(&printer, &file));
     flush(&printer);
     bool whole =
-        sound && (file.damage == LOG_OK || (record->running && file.damage == LOG_MISSING));
+        sound && (file.damage == DAMAGE_NONE || (record->running && file.damage == DAMAGE_MISSING));
     if (!whole) {
         fflush(stdout);
         tool_progress_end();

@@ -12,6 +12,7 @@
 #include "tools/util/process.h"
 #include "libformat/record.h"
 #include "tools/util/terminal.h"
+#include "tools/util/text.h"
 
 enum { CHUNK = 1 << 30 };
 
@@ -74,13 +75,13 @@ static void copy_rank(Gathering *gathering, const RankFile *file, bool with_tail
 {
     RankFile there;
     format_rank_open(&there, output, file->rank);
-    if (there.damage != LOG_MISSING && there.good.file_id != file->good.file_id) {
+    if (there.damage != DAMAGE_MISSING && there.good.file_id != file->good.file_id) {
         base_remark("%s is not a copy of %s, and mpirr never overwrites", there.path, file->path);
         gathering->failures++;
-    } else if (there.damage != LOG_OK || there.tail) {
+    } else if (there.damage != DAMAGE_NONE || there.tail) {
         if (with_tail)
             copy(gathering, file->tail_path, true);
-        copy(gathering, file->path, file->damage == LOG_OK);
+        copy(gathering, file->path, file->damage == DAMAGE_NONE);
     }
     format_rank_close(&there);
 }
@@ -102,9 +103,9 @@ static void gather_rank(Gathering *gathering, int rank)
 {
     RankFile file;
     bool opened = format_record_open_rank(&gathering->record, rank, &file);
-    bool local = tool_process_is_local(format_meta_get(&file.meta, "host", NULL));
+    bool local = base_host_is_local(format_meta_get(&file.meta, "host", NULL));
     /* In a shared folder, what is wrong with another host's rank is for that host to mend. */
-    if (file.damage != LOG_OK && file.damage != LOG_MISSING && (local || !opened)) {
+    if (file.damage != DAMAGE_NONE && file.damage != DAMAGE_MISSING && (local || !opened)) {
         base_remark("%s", file.problem);
         gathering->failures++;
     }
@@ -131,9 +132,8 @@ static bool is_same_folder(const char *one, const char *other)
 /* False, after a remark, unless the output holds nothing of another run. */
 static bool prepare_output(const Record *record)
 {
-    int error = base_make_folder(output);
-    if (error && error != EEXIST) {
-        base_remark("cannot create %s: %s", output, strerror(error));
+    if (!base_make_folder(output) && errno != EEXIST) {
+        base_remark("cannot create %s: %s", output, strerror(errno));
         return false;
     }
     Record there;

@@ -15,6 +15,7 @@
 #include "tools/supervise/recording.h"
 #include "tools/util/terminal.h"
 #include "tools/util/folder.h"
+#include "tools/util/text.h"
 
 enum { EXIT_FOUND = 1 };
 

@@ -10,6 +10,7 @@
 #include "tools/solo/solo.h"
 #include "tools/outcome/summary.h"
 #include "tools/util/symbols.h"
+#include "tools/util/text.h"
 
 enum { MOST_HOSTS = 8, NANOSECONDS = 1000000000 };
 
@@ -36,7 +37,7 @@ static RankSummary add_up(const RunSummary *summary)
         total.sends += rank->sends;
         total.polls += rank->polls;
         total.clock_reads += rank->clock_reads;
-        total.debts += rank->debts;
+        total.unresolved += rank->unresolved;
     }
     return total;
 }
@@ -111,7 +112,7 @@ static void set_text(json_t *object, const char *key, const Meta *meta, const ch
 static json_t *record_json(const Record *record)
 {
     json_t *object = json_pack("{so si si so so so so}", "record", tool_json_text(record->name),
-                               "format", LOG_FORMAT_VERSION, "size", record->size, "command",
+                               "format", FORMAT_VERSION, "size", record->size, "command",
                                tool_json_meta(variables_of(record), "arg"), "directory",
                                tool_json_text(format_record_get(record, "cwd", NULL)), "started",
                                tool_json_take(describe_start(record)), "seconds",
@@ -147,8 +148,9 @@ static void print_json(const RunSummary *summary)
                   "calls", (json_int_t)total.calls, "events", (json_int_t)total.events, "receives",
                   (json_int_t)total.receives, "wildcard_receives", (json_int_t)total.wildcards,
                   "sends", (json_int_t)total.sends, "failed_polls", (json_int_t)total.polls,
-                  "clock_reads", (json_int_t)total.clock_reads, "debts", (json_int_t)total.debts,
-                  "damaged", summary->damaged, "warnings", warnings, "hosts", find_hosts(summary)));
+                  "clock_reads", (json_int_t)total.clock_reads, "debts",
+                  (json_int_t)total.unresolved, "damaged", summary->damaged, "warnings", warnings,
+                  "hosts", find_hosts(summary)));
     json_object_set_new(object, "pvars", find_peaks(summary));
     json_object_update_new(object, tool_summary_json(summary));
     tool_json_print(object);
@@ -235,7 +237,7 @@ static void print_job(const RunSummary *summary)
     Words command = {0};
     tool_launch_recorded(record, &command);
     tool_text_row("record", base_format("%s, %d rank%s, format %d", record->name, record->size,
-                                        tool_plural((uint64_t)record->size), LOG_FORMAT_VERSION));
+                                        tool_plural((uint64_t)record->size), FORMAT_VERSION));
     tool_text_row(record->job.size ? "command" : "replays as", tool_text_command(command.items));
     tool_words_free(&command);
     tool_text_row("directory", base_format("%s", format_record_get(record, "cwd", "unknown")));
@@ -284,11 +286,11 @@ static void print_counts(const RunSummary *summary)
             tool_text_row("warning", base_format("%s is not reproduced; %u rank%s called it",
                                                  format_call_name(call), summary->warnings[call],
                                                  tool_plural(summary->warnings[call])));
-    if (total.debts)
+    if (total.unresolved)
         tool_text_row("warning",
                       base_format("the record ends in debt: it lacks the match of %" PRIu64
                                   " receive%s, so a replay may differ there",
-                                  total.debts, tool_plural(total.debts)));
+                                  total.unresolved, tool_plural(total.unresolved)));
     tool_summary_print_damage(stdout, summary, "damage      ");
 }
 

@@ -6,6 +6,7 @@
 #include "tools/analysis/show.h"
 #include "tools/util/cli.h"
 #include "tools/util/ranks.h"
+#include "tools/util/text.h"
 
 enum { EXIT_LOOSE_ENDS = 1 };
 
@@ -21,7 +22,7 @@ static const Option options[] = {
 };
 
 static const struct {
-    const char *name, *noun, *fate;
+    const char *name, *noun, *result;
     Severity severity;
 } KINDS[] = {
     [ITEM_MISMATCHED] = {"mismatched", "message", "of the wrong size", SEVERITY_WARNING},
@@ -63,7 +64,7 @@ static void show_group(const Trace *trace, const ItemGroup *group)
     FILE *out = tool_text_open(&text);
     tool_text_put(out, analysis_show_call(trace, site->call, site->place));
     fprintf(out, ": %" PRIu64 " %s%s %s, %s", group->count, KINDS[item->kind].noun,
-            tool_plural(group->count), KINDS[item->kind].fate,
+            tool_plural(group->count), KINDS[item->kind].result,
             group->count > 1 ? "the first " : "");
     write_details(out, trace, item);
     if (is_pair && group->count == 1)
@@ -100,7 +101,7 @@ static void print_text(Trace *trace, const bool *ranks, const Ledger *ledger)
     for (int kind = 0; kind < ITEM_KINDS; kind++)
         if (ledger->counts[kind])
             printf("; %" PRIu64 " %s%s %s", ledger->counts[kind], KINDS[kind].noun,
-                   tool_plural(ledger->counts[kind]), KINDS[kind].fate);
+                   tool_plural(ledger->counts[kind]), KINDS[kind].result);
     putchar('\n');
 }
 

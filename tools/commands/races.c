@@ -6,6 +6,7 @@
 
 #include "tools/analysis/show.h"
 #include "tools/util/cli.h"
+#include "tools/util/text.h"
 
 enum { EXIT_RACES = 1 };
 

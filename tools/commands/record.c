@@ -4,6 +4,7 @@
 #include "tools/util/cli.h"
 #include "tools/supervise/recording.h"
 #include "tools/outcome/summary.h"
+#include "tools/util/text.h"
 
 static RecordingSpec spec;
 static bool quiet;

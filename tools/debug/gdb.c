@@ -12,6 +12,7 @@
 
 #include "tools/debug/position.h"
 #include "tools/util/json.h"
+#include "tools/util/text.h"
 
 enum { REQUEST_SIZE = 4096, IDLE_MILLISECONDS = 50 };
 

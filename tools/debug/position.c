@@ -7,6 +7,7 @@
 #include "libformat/calls.h"
 #include "libformat/describe.h"
 #include "tools/supervise/stall.h"
+#include "tools/util/text.h"
 
 typedef struct {
     RankFile file;

@@ -2,6 +2,8 @@
 #ifndef TOOLS_DEBUG_POSITION_H
 #define TOOLS_DEBUG_POSITION_H
 
+#include <stdio.h>
+
 #include "libcontrol/board.h"
 #include "libformat/record.h"
 

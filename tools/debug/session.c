@@ -9,6 +9,7 @@
 
 #include "tools/util/process.h"
 #include "tools/util/terminal.h"
+#include "tools/util/text.h"
 
 /* Seconds. */
 static const double LONG_START = 15, POINTLESS_RUN = 1, VERDICT_WAIT = 2;

@@ -8,6 +8,7 @@
 
 #include "tools/util/cli.h"
 #include "tools/launch/environment.h"
+#include "tools/util/text.h"
 
 /* gdb's process record knows neither the instructions of libc's widest string functions, nor the
  * one with which the loader saves registers when it binds a function late. It takes a step for each

@@ -16,11 +16,11 @@ typedef struct {
 /* Whether timing decides the move. */
 static bool is_open(const RankScript *rank, size_t position)
 {
-    if (position >= rank->move_count)
+    if (position >= rank->choice_count)
         return false;
     const ScriptMove *own = &rank->moves[position];
-    return (own->is_wildcard && own->move.source != MOVE_NO_SOURCE) ||
-           own->move.source == MOVE_CANCELLED || own->move.count || hunt_move_polls(&own->move);
+    return (own->is_wildcard && own->move.source != CHOICE_NO_SOURCE) ||
+           own->move.source == CHOICE_CANCELLED || own->move.count || hunt_move_polls(&own->move);
 }
 
 /* A receive that the failing run never learnt the fate of is no difference. */
@@ -32,9 +32,9 @@ static bool differs(const RankScript *bad, const RankScript *good, size_t positi
         return true;
     if (!is_open(good, position))
         return false;
-    const Move *one = &bad->moves[position].move;
-    const Move *other = &good->moves[position].move;
-    return one->call == other->call ? one->source != MOVE_NO_SOURCE : hunt_move_polls(other);
+    const Choice *one = &bad->moves[position].move;
+    const Choice *other = &good->moves[position].move;
+    return one->call == other->call ? one->source != CHOICE_NO_SOURCE : hunt_move_polls(other);
 }
 
 static Culprit list_differences(const Search *search, size_t per_rank)
@@ -43,7 +43,7 @@ static Culprit list_differences(const Search *search, size_t per_rank)
     size_t capacity = 0;
     for (int rank = 0; rank < search->bad->size; rank++) {
         const RankScript *bad = &search->bad->ranks[rank];
-        for (size_t i = 0, found = 0; i < bad->move_count && found < per_rank; i++) {
+        for (size_t i = 0, found = 0; i < bad->choice_count && found < per_rank; i++) {
             if (!differs(bad, &search->good->ranks[rank], i))
                 continue;
             all.suspects = base_reserve(all.suspects, &capacity, all.count + 1, sizeof(Suspect));
@@ -63,12 +63,12 @@ static Script *plan_for(const Search *search, const Suspect *suspects, size_t co
         const RankScript *bad = &search->bad->ranks[rank];
         const RankScript *good = &search->good->ranks[rank];
         size_t first = next;
-        for (size_t i = 0; i < MAX(bad->move_count, good->move_count); i++) {
+        for (size_t i = 0; i < MAX(bad->choice_count, good->choice_count); i++) {
             if (next < count && suspects[next].rank == rank && suspects[next].position == i) {
-                hunt_plan_add(&plan->ranks[rank], bad, i, MOVE_FORCED);
+                hunt_plan_add(&plan->ranks[rank], bad, i, CHOICE_FORCED);
                 next++;
             } else if (is_open(good, i) && (next == first || hunt_move_agrees(bad, good, i))) {
-                hunt_plan_add(&plan->ranks[rank], good, i, MOVE_PREFERRED);
+                hunt_plan_add(&plan->ranks[rank], good, i, CHOICE_PREFERRED);
             }
         }
     }

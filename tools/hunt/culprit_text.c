@@ -3,12 +3,13 @@
 #include <sys/param.h>
 
 #include "tools/hunt/culprit.h"
+#include "tools/util/text.h"
 
 enum { SHOWN_SUSPECTS = 10 };
 
 /* What is not known, or does not apply, is NULL or negative. */
 typedef struct {
-    const Move *move;
+    const Choice *move;
     const int32_t *indices;
     const char *place, *sent_at;
     int sender, tag;
@@ -34,7 +35,7 @@ static Account account_of(Trial *trial, Suspect suspect)
 {
     const RankScript *rank = &trial->script->ranks[suspect.rank];
     Account account = {.sender = -1, .tag = -1};
-    if (suspect.position >= rank->move_count)
+    if (suspect.position >= rank->choice_count)
         return account;
     const ScriptMove *own = &rank->moves[suspect.position];
     account.move = &own->move;
@@ -47,14 +48,14 @@ static Account account_of(Trial *trial, Suspect suspect)
 
 static void print_outcome(FILE *out, const Account *account)
 {
-    const Move *move = account->move;
+    const Choice *move = account->move;
     if (account->sent_at) {
         fprintf(out, " matches rank %d's message with tag %d, sent at ", account->sender,
                 account->tag);
         tool_text_print(out, account->sent_at);
     } else if (move->source >= 0) {
         fprintf(out, " matches a message from rank %d of its communicator", move->source);
-    } else if (move->source == MOVE_CANCELLED) {
+    } else if (move->source == CHOICE_CANCELLED) {
         fputs(" is cancelled", out);
     } else if (account->indices) {
         fprintf(out, " completes request%s", tool_plural(move->count));
@@ -121,7 +122,7 @@ static json_t *account_json(Account account)
                      "place", tool_json_text(account.place), "sender",
                      tool_json_known(account.sender), "tag", tool_json_known(account.tag),
                      "sent_at", tool_json_text(account.sent_at), "cancelled",
-                     account.move->source == MOVE_CANCELLED, "indices", indices);
+                     account.move->source == CHOICE_CANCELLED, "indices", indices);
 }
 
 json_t *hunt_culprit_json(const Culprit *culprit, Trial *failing, Trial *passing)

@@ -169,14 +169,14 @@ void hunt_explorer_learn(Explorer *explorer, Trial *trial)
             return;
     explorer->matchings++;
     drop_covered(explorer, script);
-    if (explorer->move_count + script->move_count > MAX_KEPT_MOVES) {
+    if (explorer->choice_count + script->choice_count > MAX_KEPT_MOVES) {
         explorer->partial = true;
         return;
     }
     explorer->scripts = base_reserve(explorer->scripts, &explorer->script_capacity,
                                      explorer->script_count + 1, sizeof(Script *));
     script = explorer->scripts[explorer->script_count++] = hunt_script_share(trial->script);
-    explorer->move_count += script->move_count;
+    explorer->choice_count += script->choice_count;
 
     explorer->given_up |= (script->variations & VARIES_THREADS) != 0;
     bool wanted = !explorer->given_up && !(explorer->partial && has_enough_leads(explorer));

@@ -19,7 +19,7 @@ typedef struct {
     size_t lead_count; /* that no run has covered, whether or not they are still worth a try */
 
     Script **scripts; /* one for each matching, while memory lasts */
-    size_t script_count, script_capacity, move_count;
+    size_t script_count, script_capacity, choice_count;
     Lead *leads;
     size_t lead_capacity;
     Map tries; /* by Lead.lines */

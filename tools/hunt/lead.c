@@ -123,7 +123,7 @@ static int32_t source_of(const Trace *trace, const TraceMessage *message)
     for (int32_t i = 0; i < comm->size + comm->remote_size; i++)
         if (comm->members[i] == message->sender)
             return i < comm->size ? i : i - comm->size;
-    return MOVE_NO_SOURCE;
+    return CHOICE_NO_SOURCE;
 }
 
 bool hunt_lead_make(const Script *script, const Trace *trace, uint32_t receive, uint32_t rival,
@@ -134,8 +134,9 @@ bool hunt_lead_make(const Script *script, const Trace *trace, uint32_t receive, 
         .script = script,
         .rank = rank,
         .match = hunt_script_find_match(&script->ranks[rank], trace->receives[receive].position),
-        .source = rival == TRACE_NONE ? MOVE_CANCELLED : source_of(trace, &trace->messages[rival])};
-    if (lead->match == SCRIPT_NONE || lead->source == MOVE_NO_SOURCE)
+        .source =
+            rival == TRACE_NONE ? CHOICE_CANCELLED : source_of(trace, &trace->messages[rival])};
+    if (lead->match == SCRIPT_NONE || lead->source == CHOICE_NO_SOURCE)
         return false;
     cut(trace, receive, lead);
     return true;
@@ -166,7 +167,7 @@ bool hunt_lead_is_covered(const Lead *lead, const Script *run)
         const RankScript *own = &lead->script->ranks[rank];
         for (size_t i = 0; i < own->match_count && own->matches[i].event < lead->kept[rank]; i++) {
             const ScriptMatch *match = &own->matches[i];
-            if (match->source != MOVE_NO_SOURCE &&
+            if (match->source != CHOICE_NO_SOURCE &&
                 !has_match(&run->ranks[rank], i, match->source) &&
                 !is_open(lead, rank, match->event))
                 return false;
@@ -191,14 +192,14 @@ Script *hunt_lead_plan(const Lead *lead)
     Script *plan = hunt_plan_new(script->size);
     for (int rank = 0; rank < script->size; rank++) {
         const RankScript *own = &script->ranks[rank];
-        for (size_t i = 0; i < own->move_count && own->moves[i].event < lead->kept[rank]; i++) {
-            Move *move = hunt_plan_add(&plan->ranks[rank], own, i, MOVE_EXACT);
+        for (size_t i = 0; i < own->choice_count && own->moves[i].event < lead->kept[rank]; i++) {
+            Choice *move = hunt_plan_add(&plan->ranks[rank], own, i, CHOICE_EXACT);
             if (is_open(lead, rank, own->moves[i].event))
-                move->source = MOVE_NO_SOURCE;
+                move->source = CHOICE_NO_SOURCE;
         }
     }
     hunt_plan_add(&plan->ranks[lead->rank], &script->ranks[lead->rank], changed_move(lead),
-                  MOVE_EXACT)
+                  CHOICE_EXACT)
         ->source = lead->source;
     return plan;
 }

@@ -1,5 +1,6 @@
 /* Builds plans from scripts, and writes them for the ranks. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,10 +14,10 @@ Script *hunt_plan_new(int size)
     return plan;
 }
 
-Move *hunt_plan_add(RankScript *plan, const RankScript *source, size_t position, MoveMode mode)
+Choice *hunt_plan_add(RankScript *plan, const RankScript *source, size_t position, ChoiceMode mode)
 {
-    const Move *original = &source->moves[position].move;
-    Move *move = &hunt_script_add_move(plan, position)->move;
+    const Choice *original = &source->moves[position].move;
+    Choice *move = &hunt_script_add_move(plan, position)->move;
     *move = *original;
     move->mode = (uint16_t)mode;
     move->first = (uint32_t)plan->index_count;
@@ -29,8 +30,8 @@ Script *hunt_plan_repeat(const Script *script)
 {
     Script *plan = hunt_plan_new(script->size);
     for (int rank = 0; rank < script->size; rank++)
-        for (size_t i = 0; i < script->ranks[rank].move_count; i++)
-            hunt_plan_add(&plan->ranks[rank], &script->ranks[rank], i, MOVE_EXACT);
+        for (size_t i = 0; i < script->ranks[rank].choice_count; i++)
+            hunt_plan_add(&plan->ranks[rank], &script->ranks[rank], i, CHOICE_EXACT);
     return plan;
 }
 
@@ -40,10 +41,10 @@ bool hunt_plan_was_followed(const Script *plan, const Script *run)
         return false;
     for (int rank = 0; rank < plan->size; rank++) {
         const RankScript *asked = &plan->ranks[rank];
-        for (size_t i = 0; i < asked->move_count; i++) {
-            const Move *move = &asked->moves[i].move;
-            bool insists = (move->mode == MOVE_EXACT || move->mode == MOVE_FORCED) &&
-                           (move->source != MOVE_NO_SOURCE || move->count);
+        for (size_t i = 0; i < asked->choice_count; i++) {
+            const Choice *move = &asked->moves[i].move;
+            bool insists = (move->mode == CHOICE_EXACT || move->mode == CHOICE_FORCED) &&
+                           (move->source != CHOICE_NO_SOURCE || move->count);
             if (insists && !hunt_move_agrees(asked, &run->ranks[rank], i))
                 return false;
         }
@@ -56,11 +57,11 @@ static bool write_rank(const RankScript *plan, double patience, const char *path
     FILE *file = fopen(path, "wbxe");
     if (!file)
         return false;
-    PlanHead head = {(uint64_t)(patience * 1e9), (uint32_t)plan->move_count,
+    PlanHead head = {(uint64_t)(patience * 1e9), (uint32_t)plan->choice_count,
                      (uint32_t)plan->index_count};
     fwrite(&head, sizeof head, 1, file);
-    for (size_t i = 0; i < plan->move_count; i++)
-        fwrite(&plan->moves[i].move, sizeof(Move), 1, file);
+    for (size_t i = 0; i < plan->choice_count; i++)
+        fwrite(&plan->moves[i].move, sizeof(Choice), 1, file);
     if (plan->index_count)
         fwrite(plan->indices, sizeof *plan->indices, plan->index_count, file);
     bool failed = ferror(file);

@@ -19,7 +19,7 @@ static bool chooses(unsigned call)
     return strchr(roles, 'Q') && strpbrk(roles, "xX");
 }
 
-bool hunt_move_polls(const Move *move)
+bool hunt_move_polls(const Choice *move)
 {
     const CallInfo *info = format_call_info(move->call);
     return strchr(info->roles, 'F') || info->shape == SHAPE_PEEK || move->call == CALL_MPI_Testsome;
@@ -29,8 +29,8 @@ ScriptMove *hunt_script_add_move(RankScript *rank, size_t position)
 {
     rank->moves =
         base_reserve(rank->moves, &rank->move_capacity, position + 1, sizeof *rank->moves);
-    if (rank->move_count <= position)
-        rank->move_count = position + 1;
+    if (rank->choice_count <= position)
+        rank->choice_count = position + 1;
     return &rank->moves[position];
 }
 
@@ -45,10 +45,10 @@ static int32_t source_of(const Step *step)
 {
     const Event *event = &step->event;
     if (event->kind != EVENT_POST)
-        return event->peer >= 0 ? event->peer : MOVE_NO_SOURCE;
-    if (step->fate.kind == MATCH_CANCELLED)
-        return MOVE_CANCELLED;
-    return step->fate.kind == MATCH_KNOWN ? step->fate.peer : MOVE_NO_SOURCE;
+        return event->peer >= 0 ? event->peer : CHOICE_NO_SOURCE;
+    if (step->match.kind == MATCH_CANCELLED)
+        return CHOICE_CANCELLED;
+    return step->match.kind == MATCH_KNOWN ? step->match.peer : CHOICE_NO_SOURCE;
 }
 
 /* `move` is NULL for a receive that is no move. */
@@ -80,17 +80,17 @@ static bool is_of_move(const Event *event)
 static void begin_move(Reading *reading, const Step *step)
 {
     RankScript *rank = reading->rank;
-    Move move = {.polls = reading->polls,
-                 .call = step->event.call,
-                 .source = MOVE_NO_SOURCE,
-                 .first = (uint32_t)rank->index_count};
-    if (rank->move_count && step->thread != reading->thread)
+    Choice move = {.polls = reading->polls,
+                   .call = step->event.call,
+                   .source = CHOICE_NO_SOURCE,
+                   .first = (uint32_t)rank->index_count};
+    if (rank->choice_count && step->thread != reading->thread)
         reading->script->variations |= VARIES_THREADS;
     reading->script->variations |=
         (hunt_move_polls(&move) ? VARIES_POLLS : 0) | (chooses(move.call) ? VARIES_CHOICES : 0);
-    *hunt_script_add_move(rank, rank->move_count) =
+    *hunt_script_add_move(rank, rank->choice_count) =
         (ScriptMove){move, (uint32_t)step->position, false};
-    reading->script->move_count++;
+    reading->script->choice_count++;
     reading->polls = 0;
     reading->thread = step->thread;
 }
@@ -114,7 +114,7 @@ static void read_step(Reading *reading, const Step *step)
     }
     if (!reading->in_call)
         begin_move(reading, step);
-    ScriptMove *move = &rank->moves[rank->move_count - 1];
+    ScriptMove *move = &rank->moves[rank->choice_count - 1];
     read_match(rank, step, move);
     if (chooses(event->call) && event->kind != EVENT_NOTHING && event->kind != EVENT_ERROR) {
         hunt_script_add_index(rank, step->index);
@@ -136,7 +136,7 @@ static bool read_rank(Script *script, const Record *record, int rank)
         format_history_open(&history, &file);
         for (Step step; read && format_history_next(&history, &step);) {
             read_step(&reading, &step);
-            read = script->move_count <= SCRIPT_MAX_MOVES && step.position < SCRIPT_NONE &&
+            read = script->choice_count <= SCRIPT_MAX_MOVES && step.position < SCRIPT_NONE &&
                    reading.rank->match_count <= SCRIPT_MAX_MOVES;
         }
         read &= !history.corrupt;
@@ -216,10 +216,10 @@ uint32_t hunt_script_find_match(const RankScript *rank, uint32_t event)
 
 bool hunt_move_agrees(const RankScript *a, const RankScript *b, size_t position)
 {
-    if (position >= a->move_count || position >= b->move_count)
+    if (position >= a->choice_count || position >= b->choice_count)
         return false;
-    const Move *one = &a->moves[position].move;
-    const Move *other = &b->moves[position].move;
+    const Choice *one = &a->moves[position].move;
+    const Choice *other = &b->moves[position].move;
     return one->call == other->call && one->source == other->source && one->count == other->count &&
            (!one->count || memcmp(&a->indices[one->first], &b->indices[other->first],
                                   one->count * sizeof *a->indices) == 0);

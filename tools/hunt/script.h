@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct {
-    Move move;
+    Choice move;
     uint32_t event; /* the position of its first event in the record */
     bool is_wildcard;
 } ScriptMove;
@@ -36,14 +36,14 @@ typedef struct {
     ScriptMove *moves;
     ScriptMatch *matches;
     int32_t *indices;
-    size_t move_count, match_count, index_count;
+    size_t choice_count, match_count, index_count;
     size_t move_capacity, match_capacity, index_capacity;
 } RankScript;
 
 typedef struct {
     int size;
     RankScript *ranks;
-    size_t move_count;
+    size_t choice_count;
     unsigned variations;
     unsigned shares; /* owners besides the first */
 } Script;
@@ -65,7 +65,7 @@ bool hunt_script_same_matching(const Script *a, const Script *b);
 /* The match whose posting is this event, or SCRIPT_NONE. */
 uint32_t hunt_script_find_match(const RankScript *rank, uint32_t event);
 
-bool hunt_move_polls(const Move *move);
+bool hunt_move_polls(const Choice *move);
 
 /* Whether two ranks' moves at one position are the same call with the same outcome. */
 bool hunt_move_agrees(const RankScript *a, const RankScript *b, size_t position);
@@ -75,7 +75,7 @@ Script *hunt_plan_new(int size);
 
 /* Copies a move of `source` to the same position, and returns the copy. Moves that are skipped are
  * free. */
-Move *hunt_plan_add(RankScript *plan, const RankScript *source, size_t position, MoveMode mode);
+Choice *hunt_plan_add(RankScript *plan, const RankScript *source, size_t position, ChoiceMode mode);
 
 /* The plan that asks for the whole of a run again. */
 Script *hunt_plan_repeat(const Script *script);

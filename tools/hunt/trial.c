@@ -116,12 +116,12 @@ static bool keeps_order(Trial *trial)
  * still owed has been passed over by a message that it should have taken. */
 static bool is_legal(Trial *trial, const RunSummary *summary, bool astray)
 {
-    if (!hunt_folder_has(base_format(PLAN_BLIND_FORMAT, trial->dir)))
+    if (!hunt_folder_has(base_format(PLAN_SPECULATED_FORMAT, trial->dir)))
         return true;
     if (astray || (summary->outcome != OUTCOME_FAILED && !trial->followed))
         return false;
     for (int rank = 0; rank < summary->record->size; rank++)
-        if (summary->ranks[rank].debts)
+        if (summary->ranks[rank].unresolved)
             return false;
     return trial->kind == TRIAL_PASSED || keeps_order(trial);
 }
@@ -132,7 +132,7 @@ static void judge(const Ground *ground, Trial *trial, const Record *record, cons
     tool_summary_read(&summary, record);
     trial->outcome = summary.outcome;
     trial->script = hunt_script_read(record);
-    bool astray = hunt_folder_has(base_format(PLAN_ASTRAY_FORMAT, trial->dir));
+    bool astray = hunt_folder_has(base_format(PLAN_DIVERGED_FORMAT, trial->dir));
     trial->followed = plan && !astray && hunt_plan_was_followed(plan, trial->script);
     trial->kind = TRIAL_FAILED;
     if (summary.outcome != OUTCOME_FINISHED)

@@ -7,25 +7,18 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "libbase/support.h"
 
 /* A file up to LARGEST_COPY is copied at the start and handed over itself, so it can be sought. */
 enum { CHUNK = 65536, LARGEST_COPY = 256 << 20 };
 
-static void add_to_sum(InputSum *sum, const char *data, ssize_t size)
-{
-    sum->crc = (uint32_t)crc32(sum->crc, (const Bytef *)data, (uInt)size);
-    sum->size += size;
-}
-
 static void keep(Input *input, const char *data, ssize_t size)
 {
     if (input->error)
         return;
     if (base_write_all(input->copy, data, (size_t)size)) {
-        add_to_sum(&input->sum, data, size);
+        format_input_sum_add(&input->sum, data, (size_t)size);
     } else {
         input->error = errno;
         base_remark("RECORDING OF STANDARD INPUT STOPPED: %s\n  The job goes on.", strerror(errno));
@@ -111,17 +104,4 @@ void tool_input_close(Input *input)
         close(input->feed);
     if (input->copy >= 0 && close(input->copy) != 0 && !input->error)
         input->error = errno;
-}
-
-bool tool_input_sum(const char *path, InputSum *sum)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    char data[CHUNK];
-    ssize_t size;
-    while ((size = read(fd, data, sizeof data)) > 0)
-        add_to_sum(sum, data, size);
-    close(fd);
-    return size == 0;
 }

@@ -8,12 +8,8 @@
 
 #include <pthread.h>
 #include <stdbool.h>
-#include <stdint.h>
 
-typedef struct {
-    long long size;
-    uint32_t crc;
-} InputSum;
+#include "libformat/input.h"
 
 typedef struct {
     const char *kind; /* "terminal", "empty" or "kept" */
@@ -28,8 +24,5 @@ typedef struct {
 /* `input` must stay where it is until closed. False on an error, with errno set. */
 bool tool_input_open(Input *input, int source, const char *path);
 void tool_input_close(Input *input);
-
-/* Adds a whole file to `sum`. False on an error, with errno set. */
-bool tool_input_sum(const char *path, InputSum *sum);
 
 #endif

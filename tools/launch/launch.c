@@ -1,4 +1,5 @@
 #include "tools/launch/launch.h"
+#include "tools/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +35,7 @@ static void read_program(const Record *record, int rank, Words *words)
 {
     char *path = base_format(RANK_FILE_FORMAT, record->name, rank);
     Meta own = {0};
-    const Meta *meta = format_record_read_first_meta(path, &own) == LOG_OK ? &own : &record->meta;
+    const Meta *meta = format_record_read_first_meta(path, &own) ? &own : &record->meta;
     tool_words_add(words, base_format("%s", format_meta_get(meta, "program", "")));
     const char *word = format_meta_get(meta, "arg", NULL);
     while (word && (word = format_meta_next(meta, "arg", word)))

@@ -7,6 +7,7 @@
 #define TOOLS_LAUNCH_LAUNCH_H
 
 #include "tools/outcome/summary.h"
+#include "tools/util/text.h"
 
 /* Whether some rank ran on another host than the recorded command did. */
 bool tool_launch_was_remote(const RunSummary *summary);

@@ -23,7 +23,7 @@ typedef struct {
     RunSummary *summary;
     bool counting;
     bool running;
-    StoryWhere *where;
+    RankLocator *where;
     void *context;
 } Survey;
 
@@ -43,9 +43,9 @@ static void count_step(RunSummary *summary, RankSummary *rank, const Step *step,
 
 static void note_nonsense(RankSummary *rank, const RankFile *file, const char *what, uint64_t count)
 {
-    if (rank->damage != LOG_OK)
+    if (rank->damage != DAMAGE_NONE)
         return;
-    rank->damage = LOG_CORRUPT;
+    rank->damage = DAMAGE_CORRUPT;
     rank->problem = base_format("%s is corrupt: it makes no sense after %" PRIu64 " %s", file->path,
                                 count, what);
 }
@@ -64,7 +64,7 @@ static void read_events(const Survey *reading, const RankFile *file, const RankS
             tool_progress("reading", (uint64_t)file->rank, (uint64_t)file->size);
     }
     rank->sends += status->folded;
-    rank->debts = history.debts;
+    rank->unresolved = history.unresolved;
     if (history.corrupt)
         note_nonsense(rank, file, "events", rank->events);
     tool_waits_add(summary, file->rank, status, &history);
@@ -145,12 +145,12 @@ static void read_ranks(Survey *reading, const Record *record)
     tool_progress_end();
     for (RankSummary *rank = summary->ranks; rank < summary->ranks + record->size; rank++) {
         /* A running rank may not have begun its file, or may keep its tail on another host. */
-        if (reading->running && (rank->damage == LOG_MISSING || rank->damage == LOG_CUT)) {
+        if (reading->running && (rank->damage == DAMAGE_MISSING || rank->damage == DAMAGE_CUT)) {
             free(rank->problem);
             rank->problem = NULL;
-            rank->damage = LOG_OK;
+            rank->damage = DAMAGE_NONE;
         }
-        summary->damaged += rank->damage != LOG_OK;
+        summary->damaged += rank->damage != DAMAGE_NONE;
     }
 }
 
@@ -283,7 +283,7 @@ void tool_summary_skim(RunSummary *summary, const Record *record)
     read_summary(summary, record, false);
 }
 
-void tool_summary_read_at(RunSummary *summary, const Record *record, StoryWhere *where,
+void tool_summary_read_at(RunSummary *summary, const Record *record, RankLocator *where,
                           void *context)
 {
     read_ranks(&(Survey){.summary = summary, .where = where, .context = context}, record);

@@ -23,21 +23,21 @@ typedef struct {
     const HistoryComm *comm;
     const int *absent; /* for a collective: the members that have not begun it, in rising order */
     size_t absent_count;
-} StoryNeed;
+} NeedSummary;
 
 typedef struct {
     uint64_t thread;
     uint16_t call;
     ActivityState state;
     bool needs_any;
-    StoryNeed *needs;
+    NeedSummary *needs;
     size_t need_count;
-} StoryThread;
+} ThreadSummary;
 
 typedef struct {
     bool readable;
     bool unsealed; /* it still has a tail */
-    LogResult damage;
+    Damage damage;
     char *problem; /* or NULL */
     char *host;
     long long pid;
@@ -45,14 +45,14 @@ typedef struct {
     Map comms;         /* its HistoryComms by the hash of their names, if a wait needs explaining */
     uint64_t bytes;    /* of its file */
     uint64_t progress; /* see format_status_progress */
-    uint64_t calls, polls, events, receives, wildcards, sends, clock_reads, debts;
+    uint64_t calls, polls, events, receives, wildcards, sends, clock_reads, unresolved;
     uint32_t stopped_errno;
     bool finalized;
     bool failed; /* see format_status_failed */
     EndingKind ending;
     int32_t code;
     uint64_t time;
-    StoryThread *threads; /* none for a rank that finished */
+    ThreadSummary *threads; /* none for a rank that finished */
     size_t thread_count;
     char *place; /* where in the program it ended, or NULL */
 } RankSummary;
@@ -79,8 +79,8 @@ void tool_summary_read(RunSummary *summary, const Record *record);
 void tool_summary_skim(RunSummary *summary, const Record *record);
 
 /* The summary of a replay so far: `where` gives each rank's status, and the events it is past. */
-typedef const RankStatus *StoryWhere(void *context, int rank, uint64_t *events);
-void tool_summary_read_at(RunSummary *summary, const Record *record, StoryWhere *where,
+typedef const RankStatus *RankLocator(void *context, int rank, uint64_t *events);
+void tool_summary_read_at(RunSummary *summary, const Record *record, RankLocator *where,
                           void *context);
 
 void tool_summary_free(RunSummary *summary);

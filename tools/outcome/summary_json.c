@@ -21,7 +21,7 @@ static json_t *rank_list(const int *ranks, size_t count)
     return array;
 }
 
-static json_t *need_json(const StoryNeed *wanted)
+static json_t *need_json(const NeedSummary *wanted)
 {
     const Need *need = &wanted->need;
     const char *call = format_call_name(need->call);
@@ -39,7 +39,7 @@ static json_t *need_json(const StoryNeed *wanted)
                      tool_json_known(wanted->world_peer), "tag", tool_json_known(need->tag));
 }
 
-static json_t *thread_json(const StoryThread *thread)
+static json_t *thread_json(const ThreadSummary *thread)
 {
     static const char *const states[] = {"", "inside", "returned", "polling"};
     json_t *needs = json_array();
@@ -64,7 +64,7 @@ static json_t *rank_json(const RankSummary *rank, int number)
         (json_int_t)rank->calls, "events", (json_int_t)rank->events, "receives",
         (json_int_t)rank->receives, "wildcard_receives", (json_int_t)rank->wildcards, "sends",
         (json_int_t)rank->sends, "failed_polls", (json_int_t)rank->polls, "clock_reads",
-        (json_int_t)rank->clock_reads, "debts", (json_int_t)rank->debts, "bytes",
+        (json_int_t)rank->clock_reads, "debts", (json_int_t)rank->unresolved, "bytes",
         (json_int_t)rank->bytes, "stopped",
         tool_json_text(rank->stopped_errno ? strerror((int)rank->stopped_errno) : NULL), "problem",
         tool_json_text(rank->problem));

@@ -10,6 +10,7 @@
 #include "libformat/describe.h"
 #include "tools/util/symbols.h"
 #include "tools/util/terminal.h"
+#include "tools/util/text.h"
 
 enum { MOST_GROUPS = 24, MOST_IN_CYCLE = 16, MOST_PROBLEMS = 10 };
 
@@ -68,7 +69,7 @@ static void print_first(FILE *out, const RunSummary *summary)
     const RankSummary *rank = &summary->ranks[summary->first_failed];
     fprintf(out, "rank %d ", summary->first_failed);
     tool_text_put(out, tool_summary_ending(summary->failure));
-    const StoryThread *only = rank->thread_count == 1 ? rank->threads : NULL;
+    const ThreadSummary *only = rank->thread_count == 1 ? rank->threads : NULL;
     fprintf(out, " %s call %" PRIu64, only && only->state == ACTIVITY_INSIDE ? "at" : "after",
             rank->calls);
     if (only && only->call != CALL_MPI_Abort && only->call != CALL_NONE)
@@ -120,16 +121,16 @@ char *tool_summary_headline(const RunSummary *summary)
     return tool_text_close(&text);
 }
 
-static void print_need(FILE *out, const StoryNeed *wanted, uint16_t call)
+static void print_need(FILE *out, const NeedSummary *wanted, uint16_t call)
 {
     const Need *need = &wanted->need;
     if (need->kind == NEED_RECEIVE || need->kind == NEED_SEND) {
-        if (wanted->world_peer == LOG_ANY)
+        if (wanted->world_peer == WILDCARD)
             fputs("a message from any source", out);
         else
             fprintf(out, need->kind == NEED_SEND ? "rank %d to receive" : "a message from rank %d",
                     wanted->world_peer);
-        fprintf(out, need->tag == LOG_ANY ? ", any tag" : ", tag %d", need->tag);
+        fprintf(out, need->tag == WILDCARD ? ", any tag" : ", tag %d", need->tag);
     } else if (wanted->absent_count) {
         tool_text_put(out, tool_text_ranks(wanted->absent, wanted->absent_count));
         fprintf(out, " to join%s%s", need->call == call ? "" : " ",
@@ -137,11 +138,11 @@ static void print_need(FILE *out, const StoryNeed *wanted, uint16_t call)
     } else {
         fprintf(out, "%s to complete", need->call == call ? "it" : format_call_name(need->call));
     }
-    if (need->comm > LOG_COMM_WORLD)
+    if (need->comm > COMM_ID_WORLD)
         fprintf(out, ", on %s", wanted->comm->name);
 }
 
-static void print_thread(FILE *out, const StoryThread *thread, bool detailed)
+static void print_thread(FILE *out, const ThreadSummary *thread, bool detailed)
 {
     fprintf(out,
             thread->state == ACTIVITY_INSIDE    ? "in %s"
@@ -158,8 +159,8 @@ static char *describe_rank(const RunSummary *summary, const RankSummary *rank, b
 {
     Text text;
     FILE *out = tool_text_open(&text);
-    if (rank->damage != LOG_OK) {
-        fputs(rank->damage == LOG_MISSING ? "record missing" : "record damaged", out);
+    if (rank->damage != DAMAGE_NONE) {
+        fputs(rank->damage == DAMAGE_MISSING ? "record missing" : "record damaged", out);
     } else if (rank->stopped_errno) {
         fprintf(out, "recording stopped (%s)", strerror((int)rank->stopped_errno));
     } else if (rank->failed) {
@@ -291,7 +292,7 @@ void tool_summary_print_damage(FILE *out, const RunSummary *summary, const char 
     int problems = 0;
     for (int rank = 0; rank < size; rank++) {
         const RankSummary *about = &summary->ranks[rank];
-        if (about->damage == LOG_MISSING)
+        if (about->damage == DAMAGE_MISSING)
             missing[missing_count++] = rank;
         else if (about->problem && problems++ < MOST_PROBLEMS)
             fprintf(out, "%s%s\n", prefix, about->problem);

@@ -32,11 +32,11 @@ static const HistoryComm *keep_comm(RankSummary *rank, const HistoryComm *comm)
     return entry->pointer;
 }
 
-static void add_needs(RankSummary *rank, StoryThread *thread, Activity activity,
+static void add_needs(RankSummary *rank, ThreadSummary *thread, Activity activity,
                       const History *history)
 {
     if (activity.call == CALL_MPI_Finalize && activity.state == ACTIVITY_INSIDE) {
-        activity.needs[0] = (Need){NEED_COLLECTIVE, CALL_MPI_Finalize, LOG_COMM_WORLD, LOG_ANY, 0};
+        activity.needs[0] = (Need){NEED_COLLECTIVE, CALL_MPI_Finalize, COMM_ID_WORLD, WILDCARD, 0};
         activity.need_count = 1;
     }
     thread->needs = base_alloc(activity.need_count, sizeof *thread->needs);
@@ -44,7 +44,7 @@ static void add_needs(RankSummary *rank, StoryThread *thread, Activity activity,
         if (need->kind == NEED_NONE)
             continue;
         const HistoryComm *comm = keep_comm(rank, format_history_comm(history, need->comm));
-        thread->needs[thread->need_count++] = (StoryNeed){
+        thread->needs[thread->need_count++] = (NeedSummary){
             .need = *need, .comm = comm, .world_peer = format_comm_peer(comm, need->peer)};
     }
 }
@@ -63,17 +63,17 @@ void tool_waits_add(RunSummary *summary, int number, const RankStatus *status,
         if (activity->state == ACTIVITY_UNUSED || activity->state > ACTIVITY_POLLING)
             continue;
         rank->threads = base_resize(rank->threads, rank->thread_count + 1, sizeof *rank->threads);
-        StoryThread *thread = &rank->threads[rank->thread_count++];
-        *thread = (StoryThread){.thread = activity->thread,
-                                .call = activity->call,
-                                .state = activity->state,
-                                .needs_any = activity->needs_any};
+        ThreadSummary *thread = &rank->threads[rank->thread_count++];
+        *thread = (ThreadSummary){.thread = activity->thread,
+                                  .call = activity->call,
+                                  .state = activity->state,
+                                  .needs_any = activity->needs_any};
         if (history && activity->state != ACTIVITY_RETURNED)
             add_needs(rank, thread, *activity, history);
     }
 }
 
-static bool has_begun(const RankSummary *rank, const StoryNeed *need)
+static bool has_begun(const RankSummary *rank, const NeedSummary *need)
 {
     if (!rank->readable)
         return true;
@@ -93,7 +93,7 @@ static int rising(const void *left, const void *right)
 }
 
 /* All who wait in one collective share one list. */
-static void find_absent(RunSummary *summary, StoryNeed *need)
+static void find_absent(RunSummary *summary, NeedSummary *need)
 {
     const HistoryComm *comm = need->comm;
     int32_t ordinal = need->need.call == CALL_MPI_Finalize ? -1 : (int32_t)comm->collectives;
@@ -123,9 +123,9 @@ typedef struct {
 } Visit;
 
 /* With `loose`, a wait that any of several ranks could end counts as a wait for each. */
-static size_t count_awaited(const StoryThread *thread, const StoryNeed *need, bool loose)
+static size_t count_awaited(const ThreadSummary *thread, const NeedSummary *need, bool loose)
 {
-    bool wildcard = need->need.kind == NEED_RECEIVE && need->need.peer == LOG_ANY;
+    bool wildcard = need->need.kind == NEED_RECEIVE && need->need.peer == WILDCARD;
     if (!loose && (wildcard || (thread->needs_any && thread->need_count > 1)))
         return 0;
     if (wildcard)
@@ -138,12 +138,12 @@ static int next_awaited(const RunSummary *summary, Visit *at, bool loose)
 {
     const RankSummary *rank = &summary->ranks[at->rank];
     for (; at->thread < rank->thread_count && !rank->failed; at->thread++, at->need = 0) {
-        const StoryThread *thread = &rank->threads[at->thread];
+        const ThreadSummary *thread = &rank->threads[at->thread];
         for (; at->need < thread->need_count; at->need++, at->member = 0) {
-            const StoryNeed *need = &thread->needs[at->need];
+            const NeedSummary *need = &thread->needs[at->need];
             while (at->member < count_awaited(thread, need, loose)) {
                 size_t i = at->member++;
-                bool wildcard = !need->absent && need->need.peer == LOG_ANY;
+                bool wildcard = !need->absent && need->need.peer == WILDCARD;
                 int other = need->absent ? need->absent[i]
                             : wildcard   ? format_comm_peer(need->comm, (int32_t)i)
                                          : need->world_peer;
@@ -193,7 +193,7 @@ void tool_waits_link(RunSummary *summary, bool stuck)
          rank++) {
         bool waits = rank->thread_count == 0 || rank->failed;
         for (size_t i = 0; i < rank->thread_count; i++) {
-            StoryThread *thread = &rank->threads[i];
+            ThreadSummary *thread = &rank->threads[i];
             waits |= thread->state != ACTIVITY_RETURNED;
             for (size_t j = 0; j < thread->need_count; j++)
                 if (thread->needs[j].need.kind == NEED_COLLECTIVE)

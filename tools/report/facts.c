@@ -8,6 +8,7 @@
 #include "tools/launch/launch.h"
 #include "tools/outcome/summary.h"
 #include "tools/util/symbols.h"
+#include "tools/util/text.h"
 
 enum { LONGEST_NAME = 300, LONGEST_PASSAGE = 16000, MOST_SENDS = 6, MOST_UNRECEIVED = 10 };
 

@@ -5,6 +5,7 @@
 #include "tools/solo/solo.h"
 #include "tools/util/symbols.h"
 #include "tools/util/terminal.h"
+#include "tools/util/text.h"
 
 enum { EXIT_DAMAGED = 1 };
 
@@ -25,8 +26,8 @@ static void print_json(const RankFile *file)
     const Meta *meta = &file->meta;
     json_t *object =
         json_pack("{so si si si so so sb sI sI sI sb so so so}", "extract",
-                  tool_json_text(file->path), "format", LOG_FORMAT_VERSION, "rank", file->rank,
-                  "size", file->size, "command", tool_json_meta(meta, "arg"), "directory",
+                  tool_json_text(file->path), "format", FORMAT_VERSION, "rank", file->rank, "size",
+                  file->size, "command", tool_json_meta(meta, "arg"), "directory",
                   tool_json_text(format_meta_get(meta, "cwd", NULL)), "rebuilt",
                   tool_symbols_program_rebuilt(meta), "bytes", (json_int_t)file->file_size,
                   "received_bytes", (json_int_t)format_meta_number(meta, "received", 0), "calls",
@@ -51,7 +52,7 @@ static void print_text(const RankFile *file)
     char *size = tool_text_size((uint64_t)file->file_size);
     char *received = tool_text_size((uint64_t)format_meta_number(meta, "received", 0));
     tool_text_row("extract", base_format("%s, rank %d of %d, format %d", file->path, file->rank,
-                                         file->size, LOG_FORMAT_VERSION));
+                                         file->size, FORMAT_VERSION));
     tool_text_row("runs",
                   command.count ? tool_text_command(command.items) : base_format("unknown"));
     tool_text_row("directory", base_format("%s", format_meta_get(meta, "cwd", "unknown")));
@@ -89,12 +90,12 @@ int tool_solo_info(const char *name, bool json)
 
 static void print_check(const RankFile *file, bool json)
 {
-    bool intact = file->damage == LOG_OK;
+    bool intact = file->damage == DAMAGE_NONE;
     if (json) {
         json_t *problems = json_array();
         if (!intact)
             json_array_append_new(problems,
-                                  json_pack("{ss sn so}", "kind", format_result_name(file->damage),
+                                  json_pack("{ss sn so}", "kind", format_damage_name(file->damage),
                                             "rank", "message", tool_json_text(file->problem)));
         tool_json_print(json_pack("{so sb sb so}", "extract", tool_json_text(file->path), "ok",
                                   intact, "replayable", intact, "problems", problems));
@@ -117,7 +118,7 @@ int tool_solo_check(const char *name, bool json)
         return EXIT_MPIRR;
     RankFile file;
     int status = format_extract_open(&file, path) ? 0 : EXIT_DAMAGED;
-    if (file.damage == LOG_NOT_RECORD || file.damage == LOG_UNREADABLE) {
+    if (file.damage == DAMAGE_NOT_RECORD || file.damage == DAMAGE_UNREADABLE) {
         base_remark("%s", file.problem);
         status = EXIT_MPIRR;
     } else {

@@ -9,9 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "libformat/lane.h"
+#include "libformat/extract.h"
 #include "libformat/writer.h"
 #include "tools/util/folder.h"
+#include "tools/util/text.h"
 
 enum { EXTRACT_VERSION = 1, CHUNK = 65536 };
 
@@ -49,7 +50,7 @@ static bool copy_input(Spool *spool, const Record *record)
     char data[CHUNK];
     ssize_t size;
     while ((size = read(fd, data, sizeof data)) > 0 &&
-           format_spool_put(spool, LANE_INPUT, data, (size_t)size))
+           format_spool_put(spool, SECTION_INPUT, data, (size_t)size))
         continue;
     close(fd);
     return size == 0;
@@ -59,7 +60,7 @@ static bool copy_clocks(BlockFile *out, const RankFile *file)
 {
     BlockFile at = {.fd = file->fd};
     for (BlockHeader header; at.position < file->good.position;)
-        if (format_block_next(&at, &header) != LOG_OK ||
+        if (!format_block_next(&at, &header) ||
             (header.type == STREAM_CLOCKS && !format_block_copy(&at, &header, out)))
             return false;
     const Model *rest = file->tail ? &file->tail->streams[STREAM_CLOCKS] : NULL;
@@ -83,8 +84,9 @@ static bool write_end(Spool *spool, RankFile *file, const Extraction *extraction
     bool written = ftruncate(spool->file.fd, spool->file.offset) == 0 &&
                    (strcmp(input_of(extraction->record, file->rank), "kept") != 0 ||
                     copy_input(spool, extraction->record));
-    for (int lane = 0; lane < LANE_COUNT && written; lane++)
-        written = spool->sizes[lane] <= LANE_BLOCK && format_spool_seal(spool, (Lane)lane);
+    for (int section = 0; section < SECTION_COUNT && written; section++)
+        written =
+            spool->sizes[section] <= SECTION_BLOCK && format_spool_seal(spool, (Section)section);
     Meta totals = {0};
     format_meta_add_number(&totals, "notes", (long long)spool->totals.notes);
     format_meta_add_number(&totals, "received", (long long)spool->totals.received);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "tools/solo/solo.h"
+#include "tools/util/text.h"
 
 static int is_extract(const struct dirent *entry)
 {
@@ -150,16 +151,16 @@ static bool unpack_input(SoloLaunch *launch, const RankFile *file)
         return true;
     launch->input = tmpfile();
     bool written = launch->input;
-    LaneReader reader;
-    format_lane_open(&reader, file, LANE_INPUT);
-    for (; written && format_lane_fill(&reader, 1); reader.left.at = reader.left.end)
+    SectionReader reader;
+    format_section_open(&reader, file, SECTION_INPUT);
+    for (; written && format_section_fill(&reader, 1); reader.left.at = reader.left.end)
         written = base_write_all(fileno(launch->input), reader.left.at,
                                  (size_t)(reader.left.end - reader.left.at));
     if (written)
         lseek(fileno(launch->input), 0, SEEK_SET);
     else
         base_remark("cannot unpack the rank's standard input: %s", strerror(errno));
-    format_lane_close(&reader);
+    format_section_close(&reader);
     return written;
 }
 

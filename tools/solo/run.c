@@ -10,6 +10,7 @@
 #include "tools/solo/solo.h"
 #include "tools/supervise/stall.h"
 #include "tools/util/symbols.h"
+#include "tools/util/text.h"
 
 /* Seconds. */
 static const double TICK = 0.02, GRACE = 3, LAST_STEPS = 1, STALL = 5;

@@ -2,8 +2,9 @@
 #ifndef TOOLS_SOLO_SOLO_H
 #define TOOLS_SOLO_SOLO_H
 
-#include "libformat/lane.h"
+#include "libformat/extract.h"
 #include "tools/supervise/replay.h"
+#include "tools/util/text.h"
 
 /* Whether an operand is meant as an extract: it is a file, or a folder of extracts. */
 bool tool_solo_is_named(const char *name);

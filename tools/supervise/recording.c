@@ -18,6 +18,7 @@
 #include "tools/util/terminal.h"
 #include "tools/supervise/watch.h"
 #include "tools/util/folder.h"
+#include "tools/util/text.h"
 
 static const double TICK = 0.1, GRACE = 5, LAUNCHER_PATIENCE = 20;
 
@@ -43,7 +44,7 @@ static bool make_folder(Recording *recording, const char *wanted)
         return false;
     for (size_t end = strlen(name); end > 1 && name[end - 1] == '/'; end--)
         name[end - 1] = '\0';
-    int error = wanted ? base_make_folder(name) : 0;
+    int error = !wanted || base_make_folder(name) ? 0 : errno;
     recording->made_dir = error == 0;
     if (error == EEXIST && !tool_folder_is_empty(name)) {
         base_remark("%s already exists, and mpirr never overwrites; remove it or name another",
@@ -78,8 +79,7 @@ long long tool_recording_fresh_seed(void)
 static bool make_tail_folder(Recording *recording, const char *parent)
 {
     char *path = base_format("%s/mpirr-%s", parent, recording->run);
-    errno = base_make_folder(path);
-    if (errno || !(recording->tail_dir = realpath(path, NULL)))
+    if (!base_make_folder(path) || !(recording->tail_dir = realpath(path, NULL)))
         base_remark("cannot create %s: %s", path, strerror(errno));
     free(path);
     return recording->tail_dir;
@@ -266,7 +266,7 @@ static void seal_rank(const Record *record, int rank, Sealing *sealing)
     RankFile file;
     bool opened = format_record_open_rank(record, rank, &file);
     sealing->unfinished += !file.status.finalized;
-    sealing->incomplete += file.damage != LOG_OK || file.status.stopped_errno;
+    sealing->incomplete += file.damage != DAMAGE_NONE || file.status.stopped_errno;
     if (opened && !format_record_rank_is_alive(&file) && !format_rank_seal(&file) &&
         !file.status.stopped_errno)
         base_remark("cannot seal %s: %s; keep %s with it", file.path, strerror(errno),
@@ -312,7 +312,7 @@ static void write_end(Recording *recording, int status)
 static bool is_scattered(const RunSummary *summary)
 {
     for (int rank = 0; rank < summary->record->size; rank++)
-        if (summary->ranks[rank].damage == LOG_MISSING)
+        if (summary->ranks[rank].damage == DAMAGE_MISSING)
             return true;
     return false;
 }
@@ -370,21 +370,21 @@ RecordingResult tool_recording_finish(Recording *recording)
                               .interrupted = recording->job.interrupted};
     Record record;
     char *problem;
-    LogResult damage = format_record_try_open(&record, recording->name, &problem);
-    if (damage == LOG_OK) {
+    Damage damage = format_damage_of(format_record_try_open(&record, recording->name, &problem));
+    if (damage == DAMAGE_NONE) {
         complete(recording, &record, &result);
     } else if (recording->stop_time) {
         base_remark("nothing was recorded: the job was ended before any rank had initialised MPI");
         result.status = result.interrupted ? SHELL_SIGNAL_BASE + result.interrupted : EXIT_MPIRR;
     } else {
-        char *why = damage == LOG_MISSING
+        char *why = damage == DAMAGE_MISSING
                         ? tool_diagnose_silence(recording->command.items, result.status)
                         : base_format("  %s", problem);
         base_remark("nothing was recorded\n%s", why);
         result.status = EXIT_MPIRR;
         free(why);
     }
-    if (damage == LOG_MISSING)
+    if (damage == DAMAGE_MISSING)
         discard(recording);
     free(problem);
     format_record_close(&record);

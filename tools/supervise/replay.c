@@ -11,6 +11,7 @@
 #include "tools/util/process.h"
 #include "tools/util/terminal.h"
 #include "tools/supervise/verdict.h"
+#include "tools/util/text.h"
 
 /* Seconds. A dying rank may have a core file to write. */
 static const double TICK = 0.02, GRACE = 3, FIRST_DEATH = 0.5, LAST_DEATH = 30, DRAIN = 0.05;
@@ -36,8 +37,8 @@ static bool check_record(const RunSummary *summary, bool partial)
                     record->name);
         return false;
     }
-    LogResult input_damage;
-    char *input_problem = format_record_check_input(record, &input_damage);
+    char *input_problem;
+    format_record_check_input(record, &input_problem);
     bool whole = !summary->damaged && !record->job_problem && !input_problem;
     bool usable = true;
     for (int rank = 0; rank < record->size; rank++) {

@@ -98,7 +98,7 @@ void tool_stall_read(RunSummary *summary, const BoardSlot *slots, const Record *
 
 /* Whether a collective needs one of the members that have not begun it. Some can be left before all
  * have joined, and others can have nothing to exchange with some members. */
-static bool lacks_member(const StoryNeed *need, int rank)
+static bool lacks_member(const NeedSummary *need, int rank)
 {
     int32_t root = format_comm_peer(need->comm, need->need.peer);
     switch (need->need.call) {
@@ -128,7 +128,7 @@ static bool is_barred(const RankSummary *now, const BoardSlot *slot, int rank)
     if (now->thread_count != 1 || now->threads[0].state != ACTIVITY_INSIDE ||
         now->threads[0].need_count != 1)
         return false;
-    const StoryNeed *need = now->threads[0].needs;
+    const NeedSummary *need = now->threads[0].needs;
     if (need->need.kind != NEED_COLLECTIVE || need->comm->remote_size)
         return false;
     /* MPI_Finalize runs callbacks, which may have calls to make yet. */

@@ -6,7 +6,7 @@ static const double SETTLING = 0.5, LAST_STEPS = 1, STALL = 5;
 
 static bool is_cut(const RankSummary *recorded)
 {
-    return recorded->damage != LOG_OK || recorded->stopped_errno;
+    return recorded->damage != DAMAGE_NONE || recorded->stopped_errno;
 }
 
 static bool was_killed(const RankSummary *recorded)

@@ -9,6 +9,7 @@
 #include "tools/launch/diagnose.h"
 #include "tools/util/process.h"
 #include "tools/util/symbols.h"
+#include "tools/util/text.h"
 
 enum { MOST_LISTED = 8 };
 
@@ -108,7 +109,7 @@ static void print_whereabouts(FILE *out, const Evidence *evidence)
 static void print_host_advice(FILE *out, const RunSummary *summary)
 {
     for (int rank = 0; rank < summary->record->size; rank++) {
-        if (!tool_process_is_local(summary->ranks[rank].host)) {
+        if (!base_host_is_local(summary->ranks[rank].host)) {
             char *name = tool_text_quote(summary->record->name);
             fprintf(out,
                     "  This was recorded on other hosts, and a replay must keep to this one:\n"

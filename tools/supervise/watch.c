@@ -97,10 +97,9 @@ static bool discover(Watch *watch, int number)
         return true;
     Meta meta = {0};
     char *path = base_format(RANK_FILE_FORMAT, watch->dir, number);
-    long long size = format_record_read_first_meta(path, &meta) == LOG_OK
-                         ? format_meta_number(&meta, "size", 0)
-                         : 0;
-    if (!watch->ranks && size > number && size <= LOG_MAX_RANKS) {
+    long long size =
+        format_record_read_first_meta(path, &meta) ? format_meta_number(&meta, "size", 0) : 0;
+    if (!watch->ranks && size > number && size <= RANK_LIMIT) {
         watch->size = (int)size;
         watch->is_openmpi = strcmp(format_meta_get(&meta, "abi", ""), "openmpi") == 0;
         watch->ranks = base_alloc((size_t)size, sizeof *watch->ranks);
@@ -109,7 +108,7 @@ static bool discover(Watch *watch, int number)
     if (found) {
         watch->known++;
         watch->ranks[number] = (WatchedRank){.known = true, .pidfd = -1};
-        if (tool_process_is_local(format_meta_get(&meta, "host", NULL))) {
+        if (base_host_is_local(format_meta_get(&meta, "host", NULL))) {
             watch->ranks[number].pid = (pid_t)format_meta_number(&meta, "pid", 0);
             follow(watch, number);
         }
@@ -143,8 +142,8 @@ static RankState judge_without_tail(Watch *watch, int number)
 {
     RankFile file;
     format_rank_open(&file, watch->dir, number);
-    watch->ranks[number].ended = file.damage == LOG_OK && !file.tail;
-    watch->blind |= file.damage == LOG_CUT && !watch->ranks[number].pid;
+    watch->ranks[number].ended = file.damage == DAMAGE_NONE && !file.tail;
+    watch->blind |= file.damage == DAMAGE_CUT && !watch->ranks[number].pid;
     format_rank_close(&file);
     return RANK_ACTIVE;
 }

@@ -1,7 +1,6 @@
 #include "tools/util/process.h"
 
 #include <dirent.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,13 +11,6 @@
 #include "libbase/support.h"
 
 enum { LINE_SIZE = 512 };
-
-bool tool_process_is_local(const char *host)
-{
-    char here[HOST_NAME_MAX + 1] = "";
-    gethostname(here, sizeof here - 1);
-    return host && strcmp(host, here) == 0;
-}
 
 static FILE *open_entry(pid_t id, const char *name)
 {
@@ -105,21 +97,6 @@ ThreadCounts tool_process_count_threads(pid_t pid)
         counts.sleeping += state == 'S' && system_call(thread) == SYS_clock_nanosleep;
     }
     return counts;
-}
-
-bool tool_process_maps(pid_t pid, const char *name)
-{
-    FILE *maps = open_entry(pid, "maps");
-    if (!maps)
-        return false;
-    char *line = NULL;
-    size_t size = 0;
-    bool found = false;
-    while (!found && getline(&line, &size, maps) > 0)
-        found = strstr(line, name);
-    free(line);
-    fclose(maps);
-    return found;
 }
 
 void tool_process_signal_children(int signal)

@@ -5,8 +5,6 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-bool tool_process_is_local(const char *host);
-
 /* The letter that ps shows for a process or thread, or 0 if there is none. */
 char tool_process_state(pid_t id);
 
@@ -25,9 +23,6 @@ typedef struct {
 } ThreadCounts;
 
 ThreadCounts tool_process_count_threads(pid_t pid);
-
-/* Whether some file that the process has mapped has `name` in its path. */
-bool tool_process_maps(pid_t pid, const char *name);
 
 void tool_process_signal_children(int signal);
 

@@ -111,7 +111,7 @@ void *extract_frame_begin(Call *call, size_t size)
     frame->checksum = 0;
     frame->has_checksum = frame->heard_from_peer = false;
     frame->filled = 0;
-    frame->comm = LOG_COMM_NONE;
+    frame->comm = COMM_ID_NONE;
     frame->message = MESSAGE_NONE;
     frame->freed_count = frame->status_count = 0;
     frame->operation = NULL;

@@ -42,7 +42,7 @@ struct CallFrame {
 
     /* The capture sets these before extract_frame_end. The serving side gets them from it. */
     int64_t filled;       /* bytes of `given`, in a call that fills it at once */
-    uint32_t comm;        /* the number of the communicator that it made, or LOG_COMM_NONE */
+    uint32_t comm;        /* the number of the communicator that it made, or COMM_ID_NONE */
     MessageKind message;  /* what a matching probe gave */
     bool heard_from_peer; /* it completed something, so a window may have changed */
     int *freed;           /* the indices of the requests that became MPI_REQUEST_NULL */

@@ -149,7 +149,7 @@ void extract_memory_move(const Memory *memory, int64_t offset, int64_t size)
         if (!bytes)
             extract_fail("calls %s with items of over 1 GiB, which an extract cannot hold",
                          format_call_name(shim_thread.call->id));
-        extract_move(LANE_DATA, bytes, (size_t)part);
+        extract_move(SECTION_DATA, bytes, (size_t)part);
         shim_bits_close(&batch, bytes, extract.serving);
     }
     extract.totals.received += (uint64_t)size;

@@ -269,25 +269,25 @@ static void store(const Note *question, uint64_t key, const Note *answer)
     base_map_put(&extract.queries.answers, key, question->size)->number = 1;
     const Note *parts[] = {question, answer};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        extract_move_number(LANE_ANSWERS, parts[i]->size);
-        extract_move(LANE_ANSWERS, parts[i]->data, parts[i]->size);
+        extract_move_number(SECTION_ANSWERS, parts[i]->size);
+        extract_move(SECTION_ANSWERS, parts[i]->data, parts[i]->size);
     }
 }
 
 static Answer *load_part(void)
 {
-    size_t size = extract_move_number(LANE_ANSWERS, 0);
+    size_t size = extract_move_number(SECTION_ANSWERS, 0);
     if (size > MAX_ANSWER)
         extract_fail_corrupt();
     Answer *part = base_resize(NULL, 1, sizeof *part + size);
     part->size = size;
-    extract_move(LANE_ANSWERS, part->bytes, size);
+    extract_move(SECTION_ANSWERS, part->bytes, size);
     return part;
 }
 
 void extract_query_load(void)
 {
-    while (format_lane_fill(&extract.readers[LANE_ANSWERS], 1)) {
+    while (format_section_fill(&extract.readers[SECTION_ANSWERS], 1)) {
         Answer *question = load_part();
         Answer *answer = load_part();
         MapEntry *entry =

@@ -68,14 +68,14 @@ static void exchange_region(const Region *region)
 {
     for (size_t at = 0, size;; at += size) {
         size_t start = at;
-        size = extract_move_number(LANE_DATA, extract.serving ? 0 : take_change(region, &start));
+        size = extract_move_number(SECTION_DATA, extract.serving ? 0 : take_change(region, &start));
         if (size == 0)
             break;
-        size_t gap = extract_move_number(LANE_DATA, start - at);
+        size_t gap = extract_move_number(SECTION_DATA, start - at);
         if (gap > region->size - at || size > region->size - at - gap)
             extract_fail_corrupt();
         at += gap;
-        extract_move(LANE_DATA, region->copy + at, size);
+        extract_move(SECTION_DATA, region->copy + at, size);
         extract.totals.received += size;
     }
     if (extract.serving)

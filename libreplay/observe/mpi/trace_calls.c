@@ -75,19 +75,19 @@ static Entry send_entry(const HistoryComm *comm, const Event *event, CallId mode
 static Entry receive_entry(const HistoryComm *comm, const Event *event, Match match, int64_t room)
 {
     int32_t source = format_comm_peer(comm, format_event_posted_peer(event));
-    if (source < LOG_ANY || !comm->size)
+    if (source < WILDCARD || !comm->size)
         return (Entry){0};
     bool is_probe = event->kind == EVENT_PROBE;
     if (match.kind < MATCH_CANCELLED && !is_probe &&
         !(event->flags & (FLAG_ANY_SOURCE | FLAG_ANY_TAG)))
         match = (Match){MATCH_KNOWN, event->peer, event->tag};
-    int32_t sender = match.kind == MATCH_KNOWN ? format_comm_peer(comm, match.peer) : LOG_ANY;
+    int32_t sender = match.kind == MATCH_KNOWN ? format_comm_peer(comm, match.peer) : WILDCARD;
     int flags =
         (is_probe ? RECEIVE_PROBE : 0) | (match.kind == MATCH_CANCELLED ? RECEIVE_CANCELLED : 0);
     return (Entry){ENTRY_RECEIVE,
                    .receive = {replay_trace_comm(comm), source, format_event_posted_tag(event),
-                               flags, sender < 0 ? LOG_ANY : sender,
-                               sender < 0 ? LOG_ANY : match.tag, room, .event = 0}};
+                               flags, sender < 0 ? WILDCARD : sender,
+                               sender < 0 ? WILDCARD : match.tag, room, .event = 0}};
 }
 
 /* NULL if the call starts no request. */
@@ -215,7 +215,7 @@ static void see_receive(TraceFrame *frame, const Step *step)
 {
     const Event *event = &step->event;
     bool is_post = event->kind == EVENT_POST;
-    Match match = is_post ? step->fate : (Match){MATCH_KNOWN, event->peer, event->tag};
+    Match match = is_post ? step->match : (Match){MATCH_KNOWN, event->peer, event->tag};
     int64_t ordinal =
         add_operation(frame, DONE_RECEIVE, receive_entry(step->comm, event, match, room_of(frame)));
     if (ordinal >= 0 && is_post)

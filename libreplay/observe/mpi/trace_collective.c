@@ -89,7 +89,7 @@ static void find_sources(Part *part, int32_t root)
     Flow flow = format_call_info(call->id)->flow;
     int peers = comm->remote_size ? comm->remote_size : comm->size;
     bool has_root = shim_call_arg(call, 'r');
-    bool is_root = root == (comm->remote_size ? LOG_ROOT : part->rank);
+    bool is_root = root == (comm->remote_size ? PEER_ROOT : part->rank);
     if (format_call_info(call->id)->shape == SHAPE_COMM_CREATE) {
         for (int i = 0; i < comm->size + comm->remote_size; i++)
             mark(part, format_comm_member(comm, i));
@@ -121,7 +121,7 @@ Entry replay_trace_collective(Call *call, const Step *step)
     REAL(MPI_Comm_rank)(part.handle, &part.rank);
     int32_t root = step->event.peer;
     find_sources(&part, root);
-    root = root == LOG_ROOT ? shim_mpi.world.rank : format_comm_peer(step->comm, root);
+    root = root == PEER_ROOT ? shim_mpi.world.rank : format_comm_peer(step->comm, root);
     bool only_receives =
         format_call_info(call->id)->flow == FLOW_BCAST && root != shim_mpi.world.rank;
     Entry entry = {ENTRY_COLLECTIVE, .collective = {.comm = replay_trace_comm(step->comm),

@@ -24,13 +24,13 @@ static void print_envelope(FILE *out, const Envelope *envelope)
         int64_t value = envelope->fields[i];
         bool is_rank = strchr("pPr", fields[i].role);
         if ((!value && !strchr(roles, fields[i].role)) ||
-            (i == FIELD_COMM && value == LOG_COMM_WORLD))
+            (i == FIELD_COMM && value == COMM_ID_WORLD))
             continue;
         fprintf(out, "%s%s", separator, fields[i].before);
-        if (value == LOG_ANY && (is_rank || i == FIELD_RECEIVE_TAG))
+        if (value == WILDCARD && (is_rank || i == FIELD_RECEIVE_TAG))
             fputs(is_rank ? "any rank" : "any", out);
         else if (value < 0 && is_rank)
-            fputs(value == LOG_ROOT ? "MPI_ROOT" : "MPI_PROC_NULL", out);
+            fputs(value == PEER_ROOT ? "MPI_ROOT" : "MPI_PROC_NULL", out);
         else
             fprintf(out, "%s%" PRId64 "%s", is_rank ? "rank " : "", value, fields[i].after);
         separator = ", ";

@@ -206,7 +206,7 @@ static void make_comm(const CallFrame *frame)
     MPI_Comm *made = output(call, 'C');
     const Word *parent = shim_call_arg(call, 'c');
     const Word *info = shim_call_arg(call, 'i');
-    if (frame->comm == LOG_COMM_NONE) {
+    if (frame->comm == COMM_ID_NONE) {
         *made = MPI_COMM_NULL;
         return;
     }

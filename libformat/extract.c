@@ -1,4 +1,4 @@
-#include "libformat/lane.h"
+#include "libformat/extract.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,26 +38,26 @@ Spool *format_spool_open(const char *dir, int rank, bool create)
     return NULL;
 }
 
-bool format_spool_seal(Spool *spool, Lane lane)
+bool format_spool_seal(Spool *spool, Section section)
 {
-    Column column = {spool->data[lane], spool->sizes[lane]};
-    BlockType type = BLOCK_FIRST_LANE + lane;
-    bool is_bulk = lane == LANE_DATA && spool->file.offset > THOROUGH_BYTES;
+    Column column = {spool->data[section], spool->sizes[section]};
+    BlockType type = BLOCK_FIRST_SECTION + section;
+    bool is_bulk = section == SECTION_DATA && spool->file.offset > THOROUGH_BYTES;
     if (column.size && !(is_bulk ? format_block_append_bulk(&spool->file, type, &column)
                                  : format_block_append(&spool->file, type, &column, 1)))
         return false;
-    spool->sizes[lane] = 0;
+    spool->sizes[section] = 0;
     return true;
 }
 
-bool format_spool_put(Spool *spool, Lane lane, const void *data, size_t size)
+bool format_spool_put(Spool *spool, Section section, const void *data, size_t size)
 {
     for (const uint8_t *at = data; size > 0;) {
-        if (spool->sizes[lane] == LANE_BLOCK && !format_spool_seal(spool, lane))
+        if (spool->sizes[section] == SECTION_BLOCK && !format_spool_seal(spool, section))
             return false;
-        size_t part = MIN(size, LANE_BLOCK - spool->sizes[lane]);
-        memcpy(spool->data[lane] + spool->sizes[lane], at, part);
-        spool->sizes[lane] += (uint32_t)part;
+        size_t part = MIN(size, SECTION_BLOCK - spool->sizes[section]);
+        memcpy(spool->data[section] + spool->sizes[section], at, part);
+        spool->sizes[section] += (uint32_t)part;
         at += part;
         size -= part;
     }
@@ -71,37 +71,37 @@ bool format_spool_close(Spool *spool)
     return close(fd) == 0;
 }
 
-void format_lane_open(LaneReader *reader, const RankFile *file, Lane lane)
+void format_section_open(SectionReader *reader, const RankFile *file, Section section)
 {
     uint8_t *buffer = base_alloc(1, 1);
-    *reader = (LaneReader){file, lane, {.fd = file->fd}, buffer, 1, {buffer, buffer, false}};
+    *reader = (SectionReader){file, section, {.fd = file->fd}, buffer, 1, {buffer, buffer, false}};
 }
 
-void format_lane_close(LaneReader *reader)
+void format_section_close(SectionReader *reader)
 {
     free(reader->buffer);
 }
 
-static bool add_block(LaneReader *reader, const BlockHeader *header)
+static bool add_block(SectionReader *reader, const BlockHeader *header)
 {
     size_t kept = (size_t)(reader->left.end - reader->left.at);
     if (reader->left.at != reader->buffer)
         memmove(reader->buffer, reader->left.at, kept);
     reader->buffer = base_reserve(reader->buffer, &reader->capacity, kept + header->size, 1);
-    bool read = format_block_read(&reader->at, header, reader->buffer + kept) == LOG_OK;
+    bool read = format_block_read(&reader->at, header, reader->buffer + kept);
     reader->left =
         (Bytes){reader->buffer, reader->buffer + kept + (read ? header->size : 0), false};
     return read;
 }
 
-bool format_lane_fill(LaneReader *reader, size_t size)
+bool format_section_fill(SectionReader *reader, size_t size)
 {
     while ((size_t)(reader->left.end - reader->left.at) < size) {
         BlockHeader header;
         if (reader->at.position >= reader->file->good.position)
             return false;
-        if (format_block_next(&reader->at, &header) != LOG_OK ||
-            (header.type == BLOCK_FIRST_LANE + reader->lane && !add_block(reader, &header))) {
+        if (!format_block_next(&reader->at, &header) ||
+            (header.type == BLOCK_FIRST_SECTION + reader->section && !add_block(reader, &header))) {
             reader->at.position = UINT32_MAX;
             return false;
         }
@@ -109,10 +109,10 @@ bool format_lane_fill(LaneReader *reader, size_t size)
     return true;
 }
 
-bool format_lane_get(LaneReader *reader, void *data, size_t size)
+bool format_section_get(SectionReader *reader, void *data, size_t size)
 {
     for (uint8_t *at = data; size > 0;) {
-        if (!format_lane_fill(reader, 1))
+        if (!format_section_fill(reader, 1))
             return false;
         size_t part = MIN(size, (size_t)(reader->left.end - reader->left.at));
         memcpy(at, reader->left.at, part);
@@ -123,9 +123,9 @@ bool format_lane_get(LaneReader *reader, void *data, size_t size)
     return true;
 }
 
-bool format_lane_get_number(LaneReader *reader, uint64_t *number)
+bool format_section_get_number(SectionReader *reader, uint64_t *number)
 {
-    format_lane_fill(reader, VARINT_MAX);
+    format_section_fill(reader, VARINT_MAX);
     *number = base_varint_get(&reader->left);
     return !reader->left.failed;
 }
