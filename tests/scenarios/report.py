@@ -1,6 +1,6 @@
 """mpirr report, in a real browser."""
 
-from harness.browser import CONTROL, Browser
+from harness.browser import Browser
 from scenarios.export import LAST_MESSAGE, MESSAGES, ODD_FILE, record_timeline, source_line
 
 
@@ -12,14 +12,14 @@ def make_report(case, ending, stream=0, flags=()):
 
 def pixels_of(page, colour):
     """How much of the diagram has a colour of the style sheet."""
-    return page.evaluate(f"""{{
+    return page.run(f"""
         const {{pen}} = diagram.painter;
         const rgb = pen.colour("{colour}").match(/\\w\\w/g).map(digits => parseInt(digits, 16));
         const {{data}} = pen.getImageData(0, 0, pen.canvas.width, pen.canvas.height);
         let count = 0;
         for (let at = 0; at < data.length; at += 4)
             count += rgb.every((v, i) => data[at + i] === v);
-        count }}""")
+        return count""")
 
 
 def point_at_call(page, call):
@@ -54,14 +54,14 @@ def check_diagram(page):
     assert all(pixels_of(page, colour) for colour in ("race", "failure", "send", "collective"))
 
     last = point_at_call(page, "diagram.scene.rows[0].calls.at(-1)")
-    page.mouse("Moved", last)
+    page.hover(last)
     assert ODD_FILE in page.text("#tip") and "from rank 2, tag 5, 52 B" in page.text("#tip")
     page.drag(last, 0)
     assert "MPI_Recv on rank 0" in page.text("#selection") and ODD_FILE in page.text("#selection")
 
     middle = page.point("#timeline")
-    for zoom_in in (lambda: page.key("+"), lambda: page.click("#zoom-in"), lambda: page.mouse(
-            "Wheel", middle, deltaX=0, deltaY=-100, modifiers=CONTROL)):
+    for zoom_in in (lambda: page.key("+"), lambda: page.click("#zoom-in"),
+                    lambda: page.control_wheel(middle, -100)):
         _, width = view()
         zoom_in()
         assert view()[1] < width
@@ -78,8 +78,8 @@ def check_race_shown(page):
 
 
 def check_traffic(page, expected):
-    page.mouse("Moved", page.point("#matrix", "MATRIX_MARGIN + 0.5 * traffic.cell",
-                                   "MATRIX_MARGIN + 1.5 * traffic.cell"))
+    page.hover(page.point("#matrix", "MATRIX_MARGIN + 0.5 * traffic.cell",
+                          "MATRIX_MARGIN + 1.5 * traffic.cell"))
     assert page.text("#tip").splitlines() == ["rank 1 to rank 0", expected]
 
 
@@ -100,7 +100,7 @@ def browser(case):
         # Without debugging information, a function goes by its symbol.
         page.open(hang)
         assert "0 -> 1 -> 2 -> 0" in page.text("#ending")
-        page.mouse("Moved", point_at_call(page, "diagram.scene.rows[1].calls.at(-1)"))
+        page.hover(point_at_call(page, "diagram.scene.rows[1].calls.at(-1)"))
         assert "<img src=x onerror=hacked=1>" in page.text("#tip")
         assert "never returned" in page.text("#tip")
         page.assert_clean()
