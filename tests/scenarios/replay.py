@@ -51,15 +51,22 @@ def opposite(case):
         assert seen == [(0, 1, "world", 4, message_id) for message_id in order], seen
 
 
-def printed(case):
-    """For a program that cannot be steered, and prints what it saw."""
+def printed(case, varies="digest"):
+    """For load.c, which cannot be steered. As a control, some plain run must print another value
+    for `varies`. In a load without a race, only the seconds can differ."""
+    def values(job):
+        return dict(re.findall(r"^(digest|seconds) (.*)", job.stdout + job.stderr, re.MULTILINE))
+
     recorded = case.record()
-    assert recorded.stdout
-    assert case.replay().stdout == recorded.stdout
+    assert values(recorded).keys() == {"digest", "seconds"}
+    assert any(values(case.plain())[varies] != values(recorded)[varies] for _ in range(20)), \
+        f"every plain run printed the recorded {varies}"
+    replayed = case.replay()
+    assert (replayed.stdout, values(replayed)) == (recorded.stdout, values(recorded))
 
 
 def distinct(case):
-    """The same, for two records that differ: one replay could agree by chance, but not both."""
+    """Two records that differ: one replay could agree by chance, but not both."""
     outputs = {}
     for attempt in range(20):
         outputs[case.record(dir=f"record-{attempt}").stdout] = f"record-{attempt}"
