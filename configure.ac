@@ -28,6 +28,12 @@ PKG_CHECK_MODULES([JANSSON], [jansson], [],
 AC_CHECK_LIB([stdc++], [__cxa_demangle], [AC_SUBST([DEMANGLE_LIBS], [-lstdc++])],
     [MPIRR_MISSING([libstdc++], [g++], [gcc-c++])])
 
+# The tarball has the man pages, and a git clone has to make them.
+AC_ARG_VAR([LOWDOWN], [the program that converts Markdown to man pages])
+AC_CHECK_PROG([LOWDOWN], [lowdown], [lowdown])
+AS_IF([test -z "$LOWDOWN" && test ! -f "$srcdir/man/mpirr.1"],
+    [MPIRR_MISSING([lowdown, to make the man pages of a git clone], [lowdown], [lowdown])])
+
 MPIRR_WARNINGS
 MPIRR_FIND_MPI
 MPIRR_OTF2

@@ -1,15 +1,17 @@
-# Each page in docs/commands/ becomes a man page, and a line in mpirr(1).
+# Each page in docs/commands/ becomes a man page, and a line in mpirr(1). The tarball has the man
+# pages, so they depend on nothing that configure makes.
 COMMAND_PAGES = $(sort $(wildcard $(srcdir)/docs/commands/*.md))
-man1_MANS = man/mpirr.1 $(patsubst %.md,man/mpirr-%.1,$(notdir $(COMMAND_PAGES)))
-CLEANFILES += $(man1_MANS)
-EXTRA_DIST += $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) docs/commands docs/man.awk
+dist_man1_MANS = man/mpirr.1 $(patsubst %.md,man/mpirr-%.1,$(notdir $(COMMAND_PAGES)))
+MAINTAINERCLEANFILES = $(dist_man1_MANS)
+MAN_TOOLS = docs/make-man docs/man.sed
+EXTRA_DIST += $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png) docs/commands $(MAN_TOOLS)
 
-MAKE_MAN = $(AM_V_GEN)$(MKDIR_P) man && LC_ALL=C $(AWK) -v version=$(VERSION) -f $(srcdir)/docs/man.awk
+MAKE_MAN = $(AM_V_GEN)$(MKDIR_P) man && LOWDOWN='$(LOWDOWN)' $(srcdir)/docs/make-man $(VERSION)
 
-man/mpirr.1: docs/mpirr.md $(COMMAND_PAGES) docs/man.awk Makefile
+man/mpirr.1: docs/mpirr.md $(COMMAND_PAGES) $(MAN_TOOLS) configure.ac
 	$(MAKE_MAN) $< $(COMMAND_PAGES) >$@.new && mv $@.new $@
 
-man/mpirr-%.1: docs/commands/%.md docs/man.awk Makefile
+man/mpirr-%.1: docs/commands/%.md $(MAN_TOOLS) configure.ac
 	$(MAKE_MAN) $< >$@.new && mv $@.new $@
 
 # The man pages refer to these.

@@ -35,6 +35,8 @@ class Mpirr(AutotoolsPackage):
     depends_on("gdb@12:+python", when="+gdb", type="run")
     depends_on("check", type="test")
     depends_on("python@3.10:", type="test")
+    depends_on("py-pytest", type="test")
+    depends_on("py-pytest-xdist", type="test")
 
     requires("platform=linux")
     requires("^mpich", "^openmpi", policy="one_of", msg="mpirr supports MPICH and Open MPI")

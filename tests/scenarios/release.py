@@ -140,8 +140,9 @@ def man_pages(case):
         raise Skip("groff is missing")
     names = subcommands(case)
     for name, source in [("mpirr", "mpirr"), *((f"mpirr-{n}", f"commands/{n}") for n in names)]:
-        job = case.run(["groff", "-k", "-man", "-ww", "-Tutf8", "-P-cbou", "-rLL=200n",
-                        case.build / f"man/{name}.1"])
+        # A build from the tarball makes no pages of its own.
+        page = next(path for top in (case.build, SOURCE) for path in top.glob(f"man/{name}.1"))
+        job = case.run(["groff", "-k", "-t", "-man", "-ww", "-Tutf8", "-P-cbou", "-rLL=200n", page])
         assert not job.stderr, f"{name}.1: {job.stderr}"
         assert "](" not in job.stdout and "|---" not in job.stdout, f"{name}.1 shows markup"
         text = (SOURCE / f"docs/{source}.md").read_text()
