@@ -15,6 +15,9 @@
 
 enum { EXIT_HANG = 124, EXIT_MPIRR = 125 };
 
+/* A shell gives 128 + N as the status of a command that signal N killed. */
+enum { SHELL_SIGNAL_BASE = 128 };
+
 /* Writes "mpirr: TEXT\n" to standard error in one piece, so that ranks' lines do not mix. */
 void base_remark(const char *format, ...) PRINTF_LIKE(1);
 

@@ -5,22 +5,16 @@
  * A rank writes its own slot, except for the fields marked as the supervisor's. In the states from
  * BOARD_PARKED on, it stays where it is, keeping MPI's progress going, until it is killed or
  * `release` is set. So one rank's end never makes the launcher kill another too early.
+ *
+ * Only ranks touch a BoardSlot. The command uses the functions at the end of this file.
  */
 #ifndef LIBCONTROL_BOARD_H
 #define LIBCONTROL_BOARD_H
 
 #include <stdatomic.h>
+#include <sys/types.h>
 
-#include "libformat/status.h"
-
-typedef enum {
-    BOARD_ABSENT, /* has not initialised MPI */
-    BOARD_RUNNING,
-    BOARD_FINISHED, /* finalized and exited as recorded; status.ending has the exit status */
-    BOARD_PARKED,   /* made every recorded call, and was killed here; release makes it exit */
-    BOARD_FAILED,   /* about to die as status.ending says; release lets it */
-    BOARD_DIVERGED, /* left the record; `message` says how, and release makes it exit with 125 */
-} BoardState;
+#include "libcontrol/snapshot.h"
 
 /* Why a rank has stopped for its debugger. */
 typedef enum {
@@ -31,25 +25,18 @@ typedef enum {
     STOP_OPENED /* an extract */
 } StopReason;
 
-/* Reasons why a replay that kept to the record may still differ. Each has drawn a remark. */
-enum {
-    CAVEAT_UNREPRODUCED = 1 << 0, /* it made a call that is not reproduced */
-    CAVEAT_UNRESOLVED = 1 << 1,   /* a receive's match was missing from the record */
-    CAVEAT_CLOCKS = 1 << 2,       /* it read clocks more or less often */
-    CAVEAT_REDUCTION = 1 << 3,    /* a floating-point reduction gave other bits */
-    CAVEAT_THREADS = 1 << 4,      /* under MPI_THREAD_SERIALIZED, another thread made a call */
-};
+enum { BOARD_HOST_SIZE = 72, BOARD_MESSAGE_SIZE = 2048, BOARD_REMARK_SIZE = 256 };
 
 typedef struct {
     _Atomic uint32_t state;
     _Atomic uint32_t release; /* the supervisor's */
-    uint32_t is_abandoned;    /* the supervisor's: another rank fails short of MPI_Finalize */
+    uint32_t is_abandoned;    /* the supervisor's: another rank dies before MPI_Finalize */
     int32_t pid;
     _Atomic uint32_t caveats;
     _Atomic uint32_t remarked; /* in rank 0's slot: the caveats that one rank has voiced for all */
-    char host[72];
+    char host[BOARD_HOST_SIZE];
 
-    /* Progress: any of these, or status.calls, changing means that the rank is getting on. */
+    /* Progress: any of these, or status.calls, changing means that the rank is making progress. */
     uint64_t events;             /* events of STREAM_CALLS that it is done with */
     uint64_t receives, payloads; /* how many of each were checked */
     uint32_t exhausted;          /* 1 once it has begun its last recorded call */
@@ -77,13 +64,61 @@ typedef struct {
 
     /* For BOARD_DIVERGED: the lines that follow "rank R left the record at call N, in PLACE", each
      * indented by two spaces. status.ending.backtrace has the place. */
-    char message[2048];
+    char message[BOARD_MESSAGE_SIZE];
 
     /* Set before CAVEAT_CLOCKS, for the supervisor to print. Open MPI 5's launcher would move the
      * unfinished line of a rank's standard output to the front of a remark from the rank itself. */
-    char clock_remark[256];
+    char clock_remark[BOARD_REMARK_SIZE];
 
     RankStatus status; /* of the replay; a waiting thread's first need is the one it is stuck on */
 } BoardSlot;
+
+typedef struct Board Board;
+
+/* Makes the file in `folder`. NULL on an error, with errno set. */
+Board *control_board_create(const char *folder, int slots);
+void control_board_remove(Board *board);
+const char *control_board_path(const Board *board);
+
+/* Cheap enough to take of every rank, many times a second. Its `process` is left unknown. */
+RankSnapshot control_board_snapshot(const Board *board, int rank);
+
+/* What a message about a rank needs, beyond its snapshot. */
+typedef struct {
+    RankStatus status;
+    pid_t next_tid;                          /* of the snapshot's next_thread, or 0 */
+    char divergence[BOARD_MESSAGE_SIZE + 1]; /* BoardSlot's `message` */
+    char clock_remark[BOARD_REMARK_SIZE + 1];
+} RankDetails;
+
+void control_board_details(const Board *board, int rank, RankDetails *details);
+
+/* What has a meaning only on the rank's own host. */
+typedef struct {
+    pid_t pid, next_tid;
+    char host[BOARD_HOST_SIZE + 1];
+    uint64_t stop_address; /* 0 until the rank waits for a debugger */
+    StopReason stop_reason;
+    bool has_breakpoint, is_released;
+} BoardProcess;
+
+BoardProcess control_board_process(const Board *board, int rank);
+
+/* Before the job starts: tells a rank that another will die before MPI_Finalize. */
+void control_board_abandon(Board *board, int rank);
+
+/* Lets a rank that is held go on to its end. */
+void control_board_release(Board *board, int rank);
+
+/* A rank stops before call `call`, and after the call that completes `events` events. 0 is never.
+ */
+typedef struct {
+    uint64_t call, events;
+} BoardStop;
+
+void control_board_set_stop(Board *board, int rank, BoardStop stop);
+
+/* Tells a rank that the debugger has a breakpoint at its stop address. */
+void control_board_note_breakpoint(Board *board, int rank);
 
 #endif

@@ -53,14 +53,14 @@ static bool list_ranks(const Record *record)
 static int wait_for_others(void)
 {
     for (size_t i = 0; i < session.rank_count; i++) {
-        const BoardSlot *slot = &tool_replay_board(session.replay)[session.ranks[i]];
+        BoardProcess process = debug_session_process(&session, session.ranks[i]);
         base_remark("rank %d is process %d on %s, and waits for a debugger\n"
                     "  here:              gdb -p %d\n"
                     "  from another host: ssh -t %s gdb -p %d\n"
                     "  from an IDE:       attach to process %d, or to 'gdbserver --attach "
                     "localhost:2345 %d'",
-                    session.ranks[i], slot->pid, slot->host, slot->pid, slot->host, slot->pid,
-                    slot->pid, slot->pid);
+                    session.ranks[i], process.pid, process.host, process.pid, process.host,
+                    process.pid, process.pid, process.pid);
     }
     base_remark("Ctrl-C ends the replay");
     while (!tool_job_interruption() && tool_replay_poll(session.replay) != VERDICT_FINISHED)

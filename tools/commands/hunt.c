@@ -12,7 +12,7 @@
 #include "tools/util/cli.h"
 #include "tools/hunt/culprit.h"
 #include "tools/hunt/folder.h"
-#include "tools/supervise/recording.h"
+#include "tools/supervise/record_job.h"
 #include "tools/util/terminal.h"
 #include "tools/util/folder.h"
 #include "tools/util/text.h"

@@ -6,7 +6,7 @@
 
 #include "libformat/calls.h"
 #include "tools/util/cli.h"
-#include "tools/launch/launch.h"
+#include "tools/launch/relaunch.h"
 #include "tools/solo/solo.h"
 #include "tools/outcome/summary.h"
 #include "tools/util/symbols.h"
@@ -235,7 +235,7 @@ static void print_job(const RunSummary *summary)
 {
     const Record *record = summary->record;
     Words command = {0};
-    tool_launch_recorded(record, &command);
+    tool_relaunch_recorded(record, &command);
     tool_text_row("record", base_format("%s, %d rank%s, format %d", record->name, record->size,
                                         tool_plural((uint64_t)record->size), FORMAT_VERSION));
     tool_text_row(record->job.size ? "command" : "replays as", tool_text_command(command.items));

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "tools/util/cli.h"
-#include "tools/supervise/recording.h"
+#include "tools/supervise/record_job.h"
 #include "tools/outcome/summary.h"
 #include "tools/util/text.h"
 

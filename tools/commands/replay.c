@@ -3,6 +3,7 @@
 
 #include "tools/util/cli.h"
 #include "tools/solo/solo.h"
+#include "tools/supervise/replay_job.h"
 
 static ReplaySpec spec;
 static bool quiet, no_verify;
@@ -51,7 +52,7 @@ static int run(const Arguments *arguments)
                         no_verify ? "--no-verify" : "--rank");
     spec.record = &record;
     spec.job.command = arguments->trailing;
-    int status = conclude(tool_replay_run(&spec));
+    int status = conclude(tool_replay_complete(tool_replay_job_start(&spec)));
     format_record_close(&record);
     return status;
 }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "tools/debug/position.h"
+#include "tools/launch/installation.h"
 #include "tools/util/json.h"
 #include "tools/util/text.h"
 
@@ -20,7 +21,7 @@ typedef struct {
     Session *session;
     json_t *fields;
     int rank;
-    BoardSlot *slot;
+    RankSnapshot now;
     FILE *out; /* for what gdb is to print */
     json_t *reply;
 } Request;
@@ -48,44 +49,44 @@ static void answer_attach(Request *request)
     Session *session = request->session;
     json_t *ranks = json_array();
     for (size_t i = 0; i < session->rank_count; i++) {
-        BoardSlot *slot = &tool_replay_board(session->replay)[session->ranks[i]];
-        slot->has_breakpoint = true;
+        BoardProcess process = debug_session_process(session, session->ranks[i]);
+        debug_session_note_breakpoint(session, session->ranks[i]);
         json_array_append_new(ranks,
-                              json_pack("{si si sI}", "rank", session->ranks[i], "pid", slot->pid,
-                                        "address", (json_int_t)slot->stop_address));
+                              json_pack("{si si sI}", "rank", session->ranks[i], "pid", process.pid,
+                                        "address", (json_int_t)process.stop_address));
     }
     json_object_set_new(request->reply, "ranks", ranks);
-    tool_text_put(request->out, tool_summary_headline(tool_replay_summary(session->replay)));
+    tool_text_put(request->out, tool_summary_headline(session->replay->plan.recorded));
 }
 
 static void answer_where(Request *request)
 {
-    debug_position_print(request->out, request->session->spec.record, request->rank, request->slot);
+    debug_position_print(request->out, request->session->spec.record, request->rank, &request->now);
 }
 
 static void answer_receives(Request *request)
 {
     debug_position_print_receives(request->out, request->session->spec.record, request->rank,
-                                  request->slot, (size_t)number(request, "count"));
+                                  &request->now, (size_t)number(request, "count"));
 }
 
-static void set_stop(Request *request, uint64_t *stop, uint64_t target, uint64_t now)
+/* Clears both stops instead, if the rank is already past this one. */
+static void set_stop(Request *request, BoardStop stop, bool passed)
 {
-    json_object_set_new(request->reply, "passed", json_boolean(target <= now));
-    request->slot->stop_call = request->slot->stop_events = 0;
-    if (target > now)
-        *stop = target;
+    json_object_set_new(request->reply, "passed", json_boolean(passed));
+    debug_session_set_stop(request->session, request->rank, passed ? (BoardStop){0} : stop);
 }
 
 static void answer_call(Request *request)
 {
     long long call = number(request, "call");
-    uint64_t calls = tool_replay_summary(request->session->replay)->ranks[request->rank].calls;
+    uint64_t calls = request->session->replay->plan.recorded->ranks[request->rank].calls;
     if (call < 1 || (calls && (uint64_t)call > calls))
         refuse(request, base_format("Rank %d made calls 1 to %llu.", request->rank,
                                     (unsigned long long)calls));
     else
-        set_stop(request, &request->slot->stop_call, (uint64_t)call, request->slot->status.calls);
+        set_stop(request, (BoardStop){.call = (uint64_t)call},
+                 (uint64_t)call <= request->now.calls);
 }
 
 static void answer_receive(Request *request)
@@ -93,27 +94,28 @@ static void answer_receive(Request *request)
     MessageName name = {number(request, "source"), number(request, "message_id"),
                         number(request, "tag"),
                         json_string_value(json_object_get(request->fields, "comm"))};
-    BoardSlot *slot = request->slot;
-    uint64_t events =
-        debug_position_find(request->session->spec.record, request->rank, &name, slot->events);
+    uint64_t events = debug_position_find(request->session->spec.record, request->rank, &name,
+                                          request->now.events);
     if (events)
-        set_stop(request, &slot->stop_events, events, slot->events);
+        set_stop(request, (BoardStop){.events = events}, events <= request->now.events);
     else
         refuse(request, base_format("Rank %d received no such message.", request->rank));
 }
 
 static void answer_stopped(Request *request)
 {
-    const BoardSlot *slot = request->slot;
-    const RunSummary *summary = tool_replay_summary(request->session->replay);
-    unsigned long long call = slot->status.calls;
-    if (slot->stop_reason == STOP_REQUESTED) {
+    StopReason reason = debug_session_process(request->session, request->rank).stop_reason;
+    const RunSummary *summary = request->session->replay->plan.recorded;
+    unsigned long long call = request->now.calls;
+    if (reason == STOP_REQUESTED) {
         answer_where(request);
-    } else if (slot->stop_reason == STOP_DIVERGED) {
+    } else if (reason == STOP_DIVERGED) {
         debug_session_tell(request->session);
-    } else if (slot->stop_reason == STOP_FAILED) {
+    } else if (reason == STOP_FAILED) {
+        RankDetails details;
+        debug_session_details(request->session, request->rank, &details);
         fprintf(request->out, "Rank %d ", request->rank);
-        tool_text_put(request->out, tool_summary_ending(&slot->status));
+        tool_text_put(request->out, tool_summary_ending(&details.status));
         fputs(".\n", request->out);
     } else if (summary->outcome == OUTCOME_HUNG) {
         fprintf(request->out, "Rank %d hung here, in call %llu.\n", request->rank, call);
@@ -146,7 +148,7 @@ static void answer(Request *request)
         return;
     }
     request->rank = (int)rank;
-    request->slot = &tool_replay_board(session->replay)[rank];
+    request->now = debug_session_snapshot(session, request->rank);
     for (size_t i = 0; i < COUNT_OF(answers); i++)
         if (strcmp(name, answers[i].name) == 0)
             answers[i].answer(request);
@@ -188,7 +190,7 @@ static _Noreturn void become_gdb(const char *gdb, char *script, int line, char *
 
 int debug_gdb_run(Session *session, const char *gdb, char *const *arguments)
 {
-    char *script = tool_job_find_file("mpirr.py", "tools/debug/mpirr.py");
+    char *script = tool_installation_find("mpirr.py", "tools/debug/mpirr.py");
     int ends[2];
     if (!script)
         return EXIT_MPIRR;

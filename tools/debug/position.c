@@ -6,7 +6,7 @@
 
 #include "libformat/calls.h"
 #include "libformat/describe.h"
-#include "tools/supervise/stall.h"
+#include "libformat/history.h"
 #include "tools/util/text.h"
 
 typedef struct {
@@ -48,21 +48,20 @@ static char *describe(const Step *step)
     return line;
 }
 
-void debug_position_print(FILE *out, const Record *record, int rank, const BoardSlot *slot)
+void debug_position_print(FILE *out, const Record *record, int rank, const RankSnapshot *now)
 {
     Walk *walk = walk_open(record, rank);
     fprintf(out, "Rank %d of %d is ", rank, record->size);
-    if (slot->status.calls == 0)
+    if (now->calls == 0)
         fputs("before call 1", out);
     else
-        fprintf(out, "%s call %" PRIu64, tool_stall_is_inside(slot) ? "in" : "after",
-                slot->status.calls);
+        fprintf(out, "%s call %" PRIu64, now->threads_in_mpi ? "in" : "after", now->calls);
     fprintf(out, " of %" PRIu64 ", and has received %" PRIu64 " message%s.\n",
-            walk->file.status.calls, slot->receives, tool_plural(slot->receives));
+            walk->file.status.calls, now->receives, tool_plural(now->receives));
 
     bool found = false;
     while (!found && walk_next(walk))
-        found = walk->step.position >= slot->events && walk->step.event.call != CALL_NONE;
+        found = walk->step.position >= now->events && walk->step.event.call != CALL_NONE;
     if (found) {
         fprintf(out, "Next in the record, at position %" PRIu64 ": ", walk->step.position);
         tool_text_put(out, describe(&walk->step));
@@ -74,12 +73,12 @@ void debug_position_print(FILE *out, const Record *record, int rank, const Board
 }
 
 /* The first walk counts, so that only the lines that are shown get written. */
-void debug_position_print_receives(FILE *out, const Record *record, int rank, const BoardSlot *slot,
-                                   size_t count)
+void debug_position_print_receives(FILE *out, const Record *record, int rank,
+                                   const RankSnapshot *now, size_t count)
 {
     uint64_t total = 0;
     Walk *walk = walk_open(record, rank);
-    while (walk_next(walk) && walk->step.position < slot->events)
+    while (walk_next(walk) && walk->step.position < now->events)
         total += is_receive(&walk->step);
     walk_close(walk);
     if (total == 0)

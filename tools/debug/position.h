@@ -4,15 +4,15 @@
 
 #include <stdio.h>
 
-#include "libcontrol/board.h"
+#include "libcontrol/snapshot.h"
 #include "libformat/record.h"
 
 /* The call count, and the next recorded event. */
-void debug_position_print(FILE *out, const Record *record, int rank, const BoardSlot *slot);
+void debug_position_print(FILE *out, const Record *record, int rank, const RankSnapshot *now);
 
 /* The last `count` messages that the rank has received, oldest first. */
-void debug_position_print_receives(FILE *out, const Record *record, int rank, const BoardSlot *slot,
-                                   size_t count);
+void debug_position_print_receives(FILE *out, const Record *record, int rank,
+                                   const RankSnapshot *now, size_t count);
 
 /* A message_id counts within a channel, so a negative `tag` or a NULL `comm` may leave a choice. */
 typedef struct {

@@ -14,6 +14,31 @@
 /* Seconds. */
 static const double LONG_START = 15, POINTLESS_RUN = 1, VERDICT_WAIT = 2;
 
+RankSnapshot debug_session_snapshot(const Session *session, int rank)
+{
+    return control_board_snapshot(session->replay->source.board, rank);
+}
+
+BoardProcess debug_session_process(const Session *session, int rank)
+{
+    return control_board_process(session->replay->source.board, rank);
+}
+
+void debug_session_details(const Session *session, int rank, RankDetails *details)
+{
+    control_board_details(session->replay->source.board, rank, details);
+}
+
+void debug_session_set_stop(Session *session, int rank, BoardStop stop)
+{
+    control_board_set_stop(session->replay->source.board, rank, stop);
+}
+
+void debug_session_note_breakpoint(Session *session, int rank)
+{
+    control_board_note_breakpoint(session->replay->source.board, rank);
+}
+
 static void choose_rank(Session *session)
 {
     RunSummary summary;
@@ -46,7 +71,7 @@ static Replay *start_replay(const Session *session)
 
     /* So that an address means the same after starting over. */
     personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
-    Replay *replay = tool_replay_start(&spec);
+    Replay *replay = tool_replay_job_start(&spec);
     if (spec.job.input > 0)
         close(spec.job.input);
     free(variables[0]);
@@ -56,7 +81,7 @@ static Replay *start_replay(const Session *session)
 static bool all_wait(Session *session)
 {
     for (size_t i = 0; i < session->rank_count; i++)
-        if (!tool_replay_board(session->replay)[session->ranks[i]].stop_address)
+        if (!debug_session_process(session, session->ranks[i]).stop_address)
             return false;
     return true;
 }
@@ -77,7 +102,7 @@ bool debug_session_start(Session *session)
             base_remark("still waiting for the rank to start on this host; Ctrl-C gives up");
         }
     }
-    session->calm_since = tool_seconds();
+    session->stuck_since = tool_seconds();
     return session->replay;
 }
 
@@ -88,20 +113,20 @@ void debug_session_tell(Session *session)
         if (tool_seconds() > end)
             return;
     if (!session->told)
-        tool_verdict_print(tool_replay_verdict(session->replay));
+        tool_verdict_print(&session->replay->verdict);
     session->told = true;
 }
 
 /* Whether the debugger has let the rank run, though nothing more can come of it. */
-static bool runs_in_vain(const BoardSlot *slot, VerdictKind verdict)
+static bool runs_in_vain(const RankSnapshot *now, const BoardProcess *process, VerdictKind verdict)
 {
-    char state = tool_process_state(slot->pid);
-    if (!state || !strchr("RSD", state) || !slot->has_breakpoint)
+    char state = tool_process_state(process->pid);
+    if (!state || !strchr("RSD", state) || !process->has_breakpoint)
         return false;
-    if (slot->state > BOARD_FINISHED)
-        return !slot->release;
+    if (now->state > BOARD_FINISHED)
+        return !process->is_released;
     return verdict == VERDICT_DIVERGED || verdict == VERDICT_STALLED ||
-           ((verdict == VERDICT_HUNG || verdict == VERDICT_CUT) && slot->exhausted);
+           ((verdict == VERDICT_HUNG || verdict == VERDICT_CUT) && now->exhausted);
 }
 
 void debug_session_tend(Session *session)
@@ -109,27 +134,31 @@ void debug_session_tend(Session *session)
     VerdictKind verdict = tool_replay_poll(session->replay);
     if (verdict == VERDICT_DIVERGED || verdict == VERDICT_STALLED)
         debug_session_tell(session);
-    BoardSlot *stuck = NULL;
+    pid_t stuck = 0;
     size_t stuck_count = 0;
     for (size_t i = 0; i < session->rank_count; i++) {
-        BoardSlot *slot = &tool_replay_board(session->replay)[session->ranks[i]];
+        int rank = session->ranks[i];
+        RankSnapshot now = debug_session_snapshot(session, rank);
+        BoardProcess process = debug_session_process(session, rank);
 
         /* Its death would make the launcher kill the other debugged ranks. */
-        if (slot->state == BOARD_FAILED && session->rank_count == 1 && base_is_traced(slot->pid))
-            slot->release = true;
-        if (runs_in_vain(slot, verdict)) {
-            stuck = slot;
+        if (now.state == BOARD_FAILED && session->rank_count == 1 && base_is_traced(process.pid)) {
+            control_board_release(session->replay->source.board, rank);
+            process.is_released = true;
+        }
+        if (runs_in_vain(&now, &process, verdict)) {
+            stuck = process.pid;
             stuck_count++;
-        } else if (slot->state == BOARD_FINISHED) {
+        } else if (now.state == BOARD_FINISHED) {
             stuck_count++;
         }
     }
     if (!stuck || stuck_count < session->rank_count) {
-        session->calm_since = tool_seconds();
-    } else if (tool_seconds() > session->calm_since + POINTLESS_RUN) {
+        session->stuck_since = tool_seconds();
+    } else if (tool_seconds() > session->stuck_since + POINTLESS_RUN) {
         base_remark("the replay can go no further; 'mpirr restart' starts over");
-        kill(stuck->pid, SIGINT);
-        session->calm_since = tool_seconds();
+        kill(stuck, SIGINT);
+        session->stuck_since = tool_seconds();
     }
 }
 

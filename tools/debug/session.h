@@ -5,15 +5,15 @@
 #ifndef TOOLS_DEBUG_SESSION_H
 #define TOOLS_DEBUG_SESSION_H
 
-#include "tools/supervise/replay.h"
+#include "tools/supervise/replay_job.h"
 
 typedef struct {
     ReplaySpec spec;
     int *ranks; /* those being debugged */
     size_t rank_count;
-    Replay *replay; /* NULL if it could not be started */
-    bool told;      /* the verdict has been printed */
-    double calm_since;
+    Replay *replay;     /* NULL if it could not be started */
+    bool told;          /* the verdict has been printed */
+    double stuck_since; /* the last time that the debugged ranks were not all stuck */
 } Session;
 
 /* Starts the replay, and returns once every debugged rank waits. With no ranks given, it chooses
@@ -28,5 +28,12 @@ void debug_session_tend(Session *session);
 void debug_session_tell(Session *session);
 
 void debug_session_end(Session *session);
+
+/* The functions of libcontrol/board.h, on the board of a session that has a replay. */
+RankSnapshot debug_session_snapshot(const Session *session, int rank);
+BoardProcess debug_session_process(const Session *session, int rank);
+void debug_session_details(const Session *session, int rank, RankDetails *details);
+void debug_session_set_stop(Session *session, int rank, BoardStop stop);
+void debug_session_note_breakpoint(Session *session, int rank);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "tools/util/cli.h"
 #include "tools/launch/environment.h"
+#include "tools/launch/installation.h"
 #include "tools/util/text.h"
 
 /* gdb's process record knows neither the instructions of libc's widest string functions, nor the
@@ -72,8 +73,8 @@ void debug_solo_exec(SoloSpec spec, const char *line, uint64_t record_from, cons
     if (line && (wordexp(line, &typed, WRDE_NOCMD) != 0 || typed.we_wordc == 0))
         tool_cli_refuse("for an extract, --command takes only a program and its arguments");
     spec.command = typed.we_wordv;
-    char *script = tool_job_find_file("solo.py", "tools/debug/solo.py");
-    char *preload = tool_job_find_preload("solo");
+    char *script = tool_installation_find("solo.py", "tools/debug/solo.py");
+    char *preload = tool_installation_find_preload("solo");
     SoloLaunch launch = {0};
     if (script && preload && tool_solo_prepare(&launch, &spec)) {
         if (record_from)

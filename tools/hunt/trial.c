@@ -9,8 +9,8 @@
 
 #include "tools/analysis/order.h"
 #include "tools/hunt/folder.h"
-#include "tools/supervise/recording.h"
-#include "tools/supervise/replay.h"
+#include "tools/supervise/record_job.h"
+#include "tools/supervise/replay_job.h"
 #include "tools/util/terminal.h"
 #include "tools/util/folder.h"
 
@@ -245,7 +245,7 @@ char *hunt_trial_confirm(const Ground *ground, const Trial *trial)
     ReplaySpec spec = {
         .record = &record,
         .job = {.output = hunt_folder_create(trial->dir, "replayed"), .silent = true}};
-    Verdict verdict = tool_replay_run(&spec);
+    Verdict verdict = tool_replay_complete(tool_replay_job_start(&spec));
     close(spec.job.output);
     format_record_close(&record);
     if (!tool_verdict_is_faithful(&verdict))

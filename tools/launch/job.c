@@ -11,13 +11,14 @@
 
 #include "libbase/support.h"
 #include "tools/launch/environment.h"
-#include "tools/launch/keeper.h"
+#include "tools/launch/installation.h"
+#include "tools/launch/reaper.h"
 #include "tools/util/terminal.h"
 
 enum { SIGNAL_LOG = 16 };
 
 /* A Ctrl-C this many seconds after the first request to end kills the job outright. */
-static const double INSIST_AFTER = 1;
+static const double SECOND_INTERRUPT = 1;
 
 static volatile struct {
     sig_atomic_t number, from_terminal;
@@ -68,114 +69,62 @@ int tool_job_interruption(void)
     return interruption;
 }
 
-/* The way from $bindir to $libdir/mpirr, so that an installation may be moved. */
-static char *installed_path(const char *bin, const char *file)
+static bool receive_number(const Job *job, int *number)
 {
-    const char *from = BINDIR "/";
-    const char *to = PKGLIBDIR "/";
-    size_t shared = 0;
-    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
-        if (from[i] == '/')
-            shared = i + 1;
-    char *path = base_format("%s/", bin);
-    for (const char *at = from + shared; *at; at++) {
-        if (*at == '/' && at[-1] != '/') {
-            char *parent = base_format("%s../", path);
-            free(path);
-            path = parent;
-        }
-    }
-    char *whole = base_format("%s%s%s", path, to + shared, file);
-    free(path);
-    return whole;
-}
-
-char *tool_job_find_file(const char *installed, const char *built)
-{
-    char *bin = realpath("/proc/self/exe", NULL);
-    if (!bin)
-        base_fatal("cannot find mpirr's own file: %s", strerror(errno));
-    *strrchr(bin, '/') = '\0';
-    char *places[] = {base_format("%s/../%s", bin, built), installed_path(bin, installed),
-                      base_format("%s/%s", PKGLIBDIR, installed)};
-    char *found = NULL;
-    for (size_t i = 0; i < COUNT_OF(places) && !found; i++)
-        found = realpath(places[i], NULL);
-    if (!found)
-        base_remark("%s is missing; install mpirr again", places[1]);
-    for (size_t i = 0; i < COUNT_OF(places); i++)
-        free(places[i]);
-    free(bin);
-    return found;
-}
-
-char *tool_job_find_preload(const char *side)
-{
-    char *built = base_format("lib%s/lib%s.so", strcmp(side, "solo") == 0 ? "replay" : side, side);
-    char *path = tool_job_find_file(basename(built), built);
-    free(built);
-    if (path && strchr(path, ':')) {
-        base_remark("%s cannot be preloaded, because its path has a colon in it", path);
-        free(path);
-        return NULL;
-    }
-    return path;
-}
-
-static bool hear(const Job *job, int *number)
-{
-    return TEMP_FAILURE_RETRY(recv(job->line, number, sizeof *number, 0)) == sizeof *number;
+    return TEMP_FAILURE_RETRY(recv(job->socket, number, sizeof *number, 0)) == sizeof *number;
 }
 
 static void send_signal(const Job *job, int number)
 {
-    send(job->line, &number, sizeof number, MSG_NOSIGNAL);
+    send(job->socket, &number, sizeof number, MSG_NOSIGNAL);
 }
 
-static void collect(Job *job)
+static void collect_status(Job *job)
 {
     int status;
-    if (!hear(job, &status))
+    if (!receive_number(job, &status))
         status = W_EXITCODE(0, SIGKILL);
-    close(job->line);
-    TEMP_FAILURE_RETRY(waitpid(job->keeper, NULL, 0));
+    close(job->socket);
+    TEMP_FAILURE_RETRY(waitpid(job->reaper, NULL, 0));
     job->ended = true;
     job->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     job->status = job->signal ? SHELL_SIGNAL_BASE + job->signal : WEXITSTATUS(status);
 }
 
-/* 0, or an errno. */
-static int start_keeper(Job *job, const JobSpec *spec, const char *preload)
+/* False with errno set. */
+static bool start_reaper(Job *job, const JobSpec *spec, const char *preload)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return errno;
+        return false;
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     job->signals_seen = (unsigned)signal_count;
-    job->keeper = fork();
+    job->reaper = fork();
     int answer = -errno;
-    if (job->keeper == 0) {
+    if (job->reaper == 0) {
         tool_environment_apply(spec, preload);
-        tool_keeper_run(spec, ends[1]);
+        tool_reaper_run(spec, ends[1]);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
     close(ends[1]);
-    job->line = ends[0];
-    if (job->keeper < 0) {
-        close(job->line);
-        return -answer;
+    job->socket = ends[0];
+    if (job->reaper < 0) {
+        close(job->socket);
+        errno = -answer;
+        return false;
     }
-    if (!hear(job, &answer))
+    if (!receive_number(job, &answer))
         answer = -ECHILD;
     if (answer < 0) {
-        collect(job);
-        return -answer;
+        collect_status(job);
+        errno = -answer;
+        return false;
     }
     job->pid = answer;
-    return 0;
+    return true;
 }
 
 bool tool_job_start(Job *job, const JobSpec *spec)
@@ -185,16 +134,16 @@ bool tool_job_start(Job *job, const JobSpec *spec)
         base_remark("cannot enter %s: %s", spec->directory, strerror(errno));
         return false;
     }
-    char *preload = spec->preload ? tool_job_find_preload(spec->preload) : NULL;
+    char *preload = spec->preload ? tool_installation_find_preload(spec->preload) : NULL;
     if (spec->preload && !preload)
         return false;
-    int error = start_keeper(job, spec, preload);
+    bool started = start_reaper(job, spec, preload);
+    if (!started)
+        base_remark("cannot run %s: %s", spec->command[0], strerror(errno));
     free(preload);
-    if (error)
-        base_remark("cannot run %s: %s", spec->command[0], strerror(error));
-    job->ended = error;
-    job->status = error ? EXIT_MPIRR : 0;
-    return !error;
+    job->ended = !started;
+    job->status = started ? 0 : EXIT_MPIRR;
+    return started;
 }
 
 /* The terminal signals the whole foreground group, so the command has those already. */
@@ -207,7 +156,7 @@ static void pass_signals(Job *job)
         if (asks_to_end(number) && !job->interrupted) {
             job->interrupted = number;
             job->interrupt_time = tool_seconds();
-        } else if (number == SIGINT && tool_seconds() > job->interrupt_time + INSIST_AFTER) {
+        } else if (number == SIGINT && tool_seconds() > job->interrupt_time + SECOND_INTERRUPT) {
             send_signal(job, SIGKILL);
         }
     }
@@ -223,10 +172,10 @@ bool tool_job_poll(Job *job, double seconds)
 {
     if (job->ended)
         return true;
-    bool ending = poll(&(struct pollfd){job->line, POLLIN, 0}, 1, (int)(seconds * 1000)) > 0;
+    bool ending = poll(&(struct pollfd){job->socket, POLLIN, 0}, 1, (int)(seconds * 1000)) > 0;
     pass_signals(job);
     if (ending)
-        collect(job);
+        collect_status(job);
     return ending;
 }
 
@@ -240,5 +189,5 @@ void tool_job_stop(Job *job, double grace)
         if (tool_job_poll(job, end - now))
             return;
     send_signal(job, SIGKILL);
-    collect(job);
+    collect_status(job);
 }

@@ -1,16 +1,26 @@
-/* Runs a command, usually an MPI launcher, with a preload in place on every rank.
+/* Starting and stopping a job. This is the main header of tools/launch.
  *
- * Invariant: no process of the job outlives it. A keeper process adopts every orphan, and kills
- * what is left when the command ends or when mpirr itself dies. Several jobs may run at once, and
- * the caller's other children are left alone.
+ * mpirr does not start ranks. It runs the user's command, such as `mpiexec -n 4 ./app` or a script
+ * that runs that, and the launcher starts them, perhaps on other hosts. Three things must hold
+ * nonetheless:
+ *
+ * - Every rank loads mpirr's preload and gets its variables. They travel in the environment
+ *   (environment.h), which each launcher passes on in its own way (launcher.h). If no rank gets
+ *   them, diagnose.h looks for the reason.
+ * - Signals for the job reach it, while mpirr lives on to finish the record.
+ * - No process of the job outlives it, even if mpirr is killed. A reaper stands between the two,
+ *   adopts every orphan, and kills what is left when either ends (reaper.h):
+ *
+ *       mpirr --- reaper --- mpiexec --- proxy --- ranks
+ *
+ * Several jobs may run at once, and the caller's other children are left alone. Nothing here knows
+ * what the ranks are doing; that is for tools/supervise.
  */
 #ifndef TOOLS_LAUNCH_JOB_H
 #define TOOLS_LAUNCH_JOB_H
 
 #include <stdbool.h>
 #include <sys/types.h>
-
-enum { SHELL_SIGNAL_BASE = 128 };
 
 /* A zeroed field changes nothing. */
 typedef struct {
@@ -29,8 +39,8 @@ typedef struct {
     int status;      /* once ended, as a shell gives it: 128 + N for signal N */
     int signal;      /* the one that killed the command, or 0 */
     int interrupted; /* the first signal asking mpirr to end that was passed on, or 0 */
-    pid_t keeper;
-    int line; /* to the keeper; it can be read once the job has ended */
+    pid_t reaper;
+    int socket; /* to the reaper; it can be read once the job has ended */
     bool own_session;
     unsigned signals_seen;
     double interrupt_time;
@@ -52,12 +62,5 @@ bool tool_job_poll(Job *job, double seconds);
 /* Asks the job to end, kills it if it has not within `grace` seconds, and waits. Harmless on a job
  * that has ended. */
 void tool_job_stop(Job *job, double grace);
-
-/* The absolute path of a file that is installed in $libdir/mpirr, or else is at `built` under the
- * top of the build tree. NULL, after a remark, if it is missing. The caller frees it. */
-char *tool_job_find_file(const char *installed, const char *built);
-
-/* The same for a preload, named as in a JobSpec. */
-char *tool_job_find_preload(const char *side);
 
 #endif

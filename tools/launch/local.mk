@@ -2,6 +2,10 @@ tools_libtools_a_SOURCES += \
     tools/launch/diagnose.c tools/launch/diagnose.h \
     tools/launch/environment.c tools/launch/environment.h \
     tools/launch/input.c tools/launch/input.h \
+    tools/launch/installation.c tools/launch/installation.h \
     tools/launch/job.c tools/launch/job.h \
-    tools/launch/keeper.c tools/launch/keeper.h \
-    tools/launch/launch.c tools/launch/launch.h
+    tools/launch/launcher.c tools/launch/launcher.h \
+    tools/launch/hydra.c tools/launch/openmpi.c tools/launch/srun.c \
+    tools/launch/reaper.c tools/launch/reaper.h \
+    tools/launch/relaunch.c tools/launch/relaunch.h \
+    tools/launch/setenv.c tools/launch/setenv.h

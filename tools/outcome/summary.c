@@ -8,7 +8,6 @@
 
 #include "libformat/calls.h"
 #include "libformat/reading.h"
-#include "tools/launch/job.h"
 #include "tools/util/symbols.h"
 #include "tools/util/terminal.h"
 #include "tools/outcome/waits.h"
@@ -290,6 +289,15 @@ void tool_summary_read_at(RunSummary *summary, const Record *record, RankLocator
     summary->outcome = OUTCOME_HUNG;
     summary->status = EXIT_HANG;
     tool_waits_link(summary, true);
+}
+
+bool tool_summary_was_remote(const RunSummary *summary)
+{
+    const char *home = format_record_get(summary->record, "host", "");
+    for (int rank = 0; rank < summary->record->size; rank++)
+        if (summary->ranks[rank].host && strcmp(summary->ranks[rank].host, home) != 0)
+            return true;
+    return false;
 }
 
 void tool_summary_free(RunSummary *summary)

@@ -85,6 +85,9 @@ void tool_summary_read_at(RunSummary *summary, const Record *record, RankLocator
 
 void tool_summary_free(RunSummary *summary);
 
+/* Whether some rank ran on another host than the recorded command did. */
+bool tool_summary_was_remote(const RunSummary *summary);
+
 /* "finished", "failed", "hung", "killed", "running" or "unknown" */
 const char *tool_summary_outcome_name(Outcome outcome);
 

@@ -5,7 +5,7 @@
 
 #include "tools/analysis/ledger.h"
 #include "tools/report/diagram.h"
-#include "tools/launch/launch.h"
+#include "tools/launch/relaunch.h"
 #include "tools/outcome/summary.h"
 #include "tools/util/symbols.h"
 #include "tools/util/text.h"
@@ -164,7 +164,7 @@ static json_t *run_json(const Record *record, const Trace *trace)
     for (int rank = 0; rank < trace->size; rank++)
         calls += trace->ranks[rank].call_count;
     Words command = {0};
-    tool_launch_recorded(record, &command);
+    tool_relaunch_recorded(record, &command);
     json_t *json = json_pack(
         "{ss so so so so si sI sI}", "creator", PACKAGE_STRING, "program",
         report_text(trace->program), "command", take_passage(tool_text_command(command.items)),

@@ -11,6 +11,7 @@
 
 #include "libformat/extract.h"
 #include "libformat/writer.h"
+#include "tools/launch/launcher.h"
 #include "tools/util/folder.h"
 #include "tools/util/text.h"
 
@@ -35,8 +36,7 @@ static const char *input_of(const Record *record, int rank)
 {
     bool gets_it = rank == 0;
     for (const char *word = NULL; (word = format_meta_next(&record->job, "arg", word));)
-        gets_it |= strcmp(basename(word), "srun") == 0 || strcmp(word, "--stdin") == 0 ||
-                   strcmp(word, "-stdin") == 0;
+        gets_it |= tool_launcher_shares_input(word);
     return gets_it ? format_meta_get(&record->job, "stdin", "terminal") : "empty";
 }
 
@@ -154,11 +154,11 @@ static bool capture(Extraction *extraction, ReplaySpec spec)
 {
     char *variables[] = {base_format("MPIRR_EXTRACT=%s", extraction->folder), NULL};
     spec.job.variables = variables;
-    Replay *replay = tool_replay_start(&spec);
+    Replay *replay = tool_replay_job_start(&spec);
     free(variables[0]);
     if (!replay)
         return false;
-    note_summary(&extraction->summary, tool_replay_summary(replay));
+    note_summary(&extraction->summary, replay->plan.recorded);
     bool refused = false;
     for (bool over = false; !over && !refused; refused = is_refused(extraction))
         over = tool_replay_poll(replay) != VERDICT_NONE;

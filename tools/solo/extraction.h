@@ -6,7 +6,7 @@
 #ifndef TOOLS_SOLO_EXTRACTION_H
 #define TOOLS_SOLO_EXTRACTION_H
 
-#include "tools/supervise/replay.h"
+#include "tools/supervise/replay_job.h"
 
 /* `chosen` has a flag for each rank. One rank makes `output` a file, and more a folder. False after
  * a remark. */

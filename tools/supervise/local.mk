@@ -1,8 +1,14 @@
 tools_libtools_a_SOURCES += \
-    tools/supervise/board.c tools/supervise/board.h \
-    tools/supervise/recording.c tools/supervise/recording.h \
+    tools/supervise/judge.c tools/supervise/judge.h \
+    tools/supervise/monitor.c tools/supervise/monitor.h \
+    tools/supervise/record_job.c tools/supervise/record_job.h \
     tools/supervise/replay.c tools/supervise/replay.h \
-    tools/supervise/stall.c tools/supervise/stall.h \
-    tools/supervise/verdict.c tools/supervise/verdict.h \
-    tools/supervise/verdict_text.c \
-    tools/supervise/watch.c tools/supervise/watch.h
+    tools/supervise/replay_job.c tools/supervise/replay_job.h \
+    tools/supervise/seal.c tools/supervise/seal.h \
+    tools/supervise/source.c tools/supervise/source.h \
+    tools/supervise/source_board.c tools/supervise/source_board.h \
+    tools/supervise/source_tails.c tools/supervise/source_tails.h \
+    tools/supervise/supervisor.c tools/supervise/supervisor.h \
+    tools/supervise/verdict.h \
+    tools/supervise/verdict_text.c tools/supervise/verdict_text.h \
+    tools/supervise/waiting.c tools/supervise/waiting.h

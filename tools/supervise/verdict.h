@@ -1,23 +1,37 @@
-/* Reads a replay's verdict from its board, and puts it into words. Nothing here changes the job. */
+/* How a replay came out. */
 #ifndef TOOLS_SUPERVISE_VERDICT_H
 #define TOOLS_SUPERVISE_VERDICT_H
 
-#include "tools/supervise/replay.h"
-#include "tools/supervise/stall.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    VERDICT_NONE,     /* it is still going */
+    VERDICT_FINISHED, /* faithful: every rank finished */
+    VERDICT_FAILED,   /* faithful: `rank` failed as it did in the record */
+    VERDICT_HUNG,     /* faithful: it reached the recorded hang */
+    VERDICT_CUT,      /* faithful to the end of a record whose job was killed, or that is partial */
+    VERDICT_DIVERGED, /* `rank` left the record, or ended in another way */
+    VERDICT_STALLED,
+    VERDICT_INTERRUPTED, /* by a signal, or by an early tool_replay_finish */
+    VERDICT_ERROR,       /* it could not be run */
+} VerdictKind;
 
 typedef struct {
-    const RunSummary *summary; /* of the recorded run */
-    const BoardSlot *slots;
-    const Stall *stall;
-    const Job *job;
-    char *const *command;
-    bool is_recorded_command;
-} Evidence;
+    VerdictKind kind;
+    int status; /* what `mpirr replay` exits with */
+    int rank;   /* or -1 */
+    uint64_t calls, receives, payloads;
+    uint32_t caveats; /* CAVEAT_ bits of all ranks */
+    char *report; /* what to tell the user, without "mpirr: "; never NULL; the caller frees it */
+} Verdict;
 
-/* Leaves `report` NULL. */
-Verdict tool_verdict_judge(const Evidence *evidence);
+static inline bool tool_verdict_is_faithful(const Verdict *verdict)
+{
+    return verdict->kind >= VERDICT_FINISHED && verdict->kind <= VERDICT_CUT;
+}
 
-/* Fills in the report and the counts. */
-void tool_verdict_explain(const Evidence *evidence, Verdict *verdict);
+/* Writes the report to standard error as a remark, unless it is empty. */
+void tool_verdict_print(const Verdict *verdict);
 
 #endif

@@ -1,5 +1,4 @@
-/* A verdict in words. */
-#include "tools/supervise/verdict.h"
+#include "tools/supervise/verdict_text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -68,17 +67,19 @@ static void print_advice(FILE *out, const Evidence *evidence, const Verdict *ver
     }
 }
 
-static void print_departure(FILE *out, const Evidence *evidence, int rank)
+static void print_divergence(FILE *out, const Evidence *evidence, int rank)
 {
-    const BoardSlot *slot = &evidence->slots[rank];
-    const RankStatus *status = tool_stall_status(slot);
+    BoardState state = evidence->job.ranks[rank].state;
+    RankDetails details;
+    tool_board_source_details(evidence->source, rank, &details);
+    const RankStatus *status = &details.status;
     fprintf(out, "rank %d left the record at call %" PRIu64, rank, status->calls);
     print_place(out, status);
     fputc('\n', out);
-    if (slot->state == BOARD_DIVERGED) {
-        int length = (int)strnlen(slot->message, sizeof slot->message);
-        fprintf(out, "%.*s%s", length, slot->message,
-                length && slot->message[length - 1] != '\n' ? "\n" : "");
+    if (state == BOARD_DIVERGED) {
+        size_t length = strlen(details.divergence);
+        fprintf(out, "%s%s", details.divergence,
+                length && details.divergence[length - 1] != '\n' ? "\n" : "");
         return;
     }
     RankFile file;
@@ -88,7 +89,7 @@ static void print_departure(FILE *out, const Evidence *evidence, int rank)
     else
         print_ending(out, "recorded", &file.status);
     format_rank_close(&file);
-    if (slot->state == BOARD_PARKED) {
+    if (state == BOARD_PARKED) {
         fputs("  replayed  it survived that call\n", out);
         return;
     }
@@ -97,10 +98,10 @@ static void print_departure(FILE *out, const Evidence *evidence, int rank)
         tool_symbols_print(out, &status->ending.backtrace);
 }
 
-static void print_whereabouts(FILE *out, const Evidence *evidence)
+static void print_rank_positions(FILE *out, const Evidence *evidence)
 {
     RunSummary now;
-    tool_stall_read(&now, evidence->slots, evidence->summary->record);
+    tool_board_source_summarise(evidence->source, &now);
     tool_summary_print_ranks(out, &now);
     tool_summary_free(&now);
 }
@@ -128,36 +129,38 @@ static void print_early_end(FILE *out, const Evidence *evidence)
     int absent = 0;
     int finalized = 0;
     for (int rank = 0; rank < size; rank++) {
-        absent += evidence->slots[rank].state == BOARD_ABSENT;
-        finalized += evidence->slots[rank].status.finalized != 0;
+        absent += evidence->job.ranks[rank].state == BOARD_ABSENT;
+        finalized += evidence->job.ranks[rank].finalized;
     }
     fputs("the job ended in another way than the record says\n  recorded  ", out);
     tool_text_put(out, tool_summary_headline(summary));
-    fprintf(out, "\n  replayed  the command exited with status %d", evidence->job->status);
+    fprintf(out, "\n  replayed  the command exited with status %d", evidence->job.status);
     if (absent)
         fprintf(out, ", and only %d of the %d ranks had started", size - absent, size);
     fputs(finalized < size && !absent ? ", with the ranks here:\n" : "\n", out);
     if (absent)
         print_host_advice(out, summary);
     else if (finalized < size)
-        print_whereabouts(out, evidence);
+        print_rank_positions(out, evidence);
 }
 
 static void print_stall(FILE *out, const Evidence *evidence)
 {
     fprintf(out, "the replay has stalled: every rank waits, and none has got on for %.0f s\n",
-            evidence->stall->still);
-    print_whereabouts(out, evidence);
+            evidence->job.since_progress);
+    print_rank_positions(out, evidence);
     int listed = 0;
     for (int rank = 0; rank < evidence->summary->record->size && listed < MOST_LISTED; rank++) {
-        const BoardSlot *slot = &evidence->slots[rank];
-        if (slot->state != BOARD_RUNNING || !slot->awaits_turn)
+        const RankSnapshot *now = &evidence->job.ranks[rank];
+        if (now->state != BOARD_RUNNING || !now->awaits_thread)
             continue;
         listed++;
         fprintf(out, "  On rank %d it is the turn of thread ", rank);
-        tool_text_put(out, format_describe_thread(slot->turn_thread));
-        if (slot->turn_tid)
-            fprintf(out, " (id %d), which has not made its call.\n", slot->turn_tid);
+        tool_text_put(out, format_describe_thread(now->next_thread));
+        RankDetails details;
+        tool_board_source_details(evidence->source, rank, &details);
+        if (details.next_tid)
+            fprintf(out, " (id %d), which has not made its call.\n", details.next_tid);
         else
             fputs(", which is not running.\n", out);
     }
@@ -182,10 +185,12 @@ static void print_verified(FILE *out, const Evidence *evidence, const Verdict *v
 
 static void print_failure(FILE *out, const Evidence *evidence, int rank)
 {
-    const RankStatus *status = tool_stall_status(&evidence->slots[rank]);
+    RankDetails details;
+    tool_board_source_details(evidence->source, rank, &details);
+    const RankStatus *status = &details.status;
     fprintf(out, "as recorded, rank %d ", rank);
     tool_text_put(out, tool_summary_ending(status));
-    fprintf(out, " %s call %" PRIu64, tool_stall_is_inside(&evidence->slots[rank]) ? "at" : "after",
+    fprintf(out, " %s call %" PRIu64, evidence->job.ranks[rank].threads_in_mpi ? "at" : "after",
             status->calls);
     print_place(out, status);
     char *place = tool_symbols_place(&status->ending.backtrace);
@@ -203,7 +208,7 @@ static void print_faithful(FILE *out, const Evidence *evidence, const Verdict *v
         print_failure(out, evidence, verdict->rank);
     } else if (verdict->kind == VERDICT_CUT && verdict->status == EXIT_MPIRR) {
         fputs("the usable part of the record ends here; the job went on\n", out);
-        print_whereabouts(out, evidence);
+        print_rank_positions(out, evidence);
     } else if (verdict->kind != VERDICT_FINISHED) {
         fputs("the replay has reached the end of the record: ", out);
         tool_summary_print(out, summary);
@@ -212,15 +217,8 @@ static void print_faithful(FILE *out, const Evidence *evidence, const Verdict *v
     print_verified(out, evidence, verdict);
 }
 
-void tool_verdict_explain(const Evidence *evidence, Verdict *verdict)
+char *tool_verdict_explain(const Evidence *evidence, const Verdict *verdict)
 {
-    for (int rank = 0; rank < evidence->summary->record->size; rank++) {
-        const BoardSlot *slot = &evidence->slots[rank];
-        verdict->calls += slot->status.calls;
-        verdict->receives += slot->receives;
-        verdict->payloads += slot->payloads;
-        verdict->caveats |= slot->caveats;
-    }
     Text text;
     FILE *out = tool_text_open(&text);
     if (tool_verdict_is_faithful(verdict)) {
@@ -228,7 +226,7 @@ void tool_verdict_explain(const Evidence *evidence, Verdict *verdict)
     } else if (verdict->kind == VERDICT_INTERRUPTED) {
         fprintf(out, "the replay was interrupted after %" PRIu64 " calls\n", verdict->calls);
     } else if (verdict->kind == VERDICT_ERROR) {
-        char *why = tool_diagnose_silence(evidence->command, evidence->job->status);
+        char *why = tool_diagnose_silence(evidence->command, evidence->job.status);
         fprintf(out, "nothing was replayed\n%s\n", why);
         free(why);
         if (evidence->is_recorded_command)
@@ -237,13 +235,14 @@ void tool_verdict_explain(const Evidence *evidence, Verdict *verdict)
         if (verdict->kind == VERDICT_STALLED)
             print_stall(out, evidence);
         else if (verdict->rank >= 0)
-            print_departure(out, evidence, verdict->rank);
+            print_divergence(out, evidence, verdict->rank);
         else
             print_early_end(out, evidence);
         print_advice(out, evidence, verdict);
     }
-    verdict->report = tool_text_close(&text);
-    verdict->report[text.size - 1] = '\0';
+    char *report = tool_text_close(&text);
+    report[text.size - 1] = '\0';
+    return report;
 }
 
 void tool_verdict_print(const Verdict *verdict)

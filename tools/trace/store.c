@@ -12,7 +12,7 @@
 #include <zlib.h>
 
 #include "tools/analysis/load.h"
-#include "tools/supervise/replay.h"
+#include "tools/supervise/replay_job.h"
 #include "tools/util/symbols.h"
 #include "tools/util/terminal.h"
 #include "tools/util/folder.h"
@@ -147,14 +147,10 @@ static void close_draft(Draft *draft)
 
 static void show_progress(Replay *replay, const RunSummary *summary)
 {
-    const BoardSlot *slots = tool_replay_board(replay);
-    uint64_t done = 0;
     uint64_t total = 0;
-    for (int rank = 0; rank < summary->record->size; rank++) {
-        done += slots[rank].status.calls;
+    for (int rank = 0; rank < summary->record->size; rank++)
         total += summary->ranks[rank].calls;
-    }
-    tool_progress("tracing", done, total);
+    tool_progress("tracing", tool_replay_calls(replay), total);
 }
 
 /* What the program printed is in the way, unless the replay goes wrong. */
@@ -180,12 +176,13 @@ static bool run_replay(const RunSummary *summary, char *const *command, const ch
     bool parks = first >= 0 && !summary->ranks[first].failed;
     char *variables[] = {base_format("MPIRR_TRACE=%s", folder),
                          parks ? "MPIRR_TRACE_PARK=1" : "MPIRR_TRACE_PARK", NULL};
-    Replay *replay = tool_replay_start(&(ReplaySpec){.record = summary->record,
-                                                     .partial = true,
-                                                     .job = {.command = command,
-                                                             .variables = variables,
-                                                             .errors = errors ? fileno(errors) : 0,
-                                                             .silent = true}});
+    Replay *replay =
+        tool_replay_job_start(&(ReplaySpec){.record = summary->record,
+                                            .partial = true,
+                                            .job = {.command = command,
+                                                    .variables = variables,
+                                                    .errors = errors ? fileno(errors) : 0,
+                                                    .silent = true}});
     bool faithful = false;
     if (replay) {
         while (tool_replay_poll(replay) == VERDICT_NONE)

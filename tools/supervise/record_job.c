@@ -1,4 +1,4 @@
-#include "tools/supervise/recording.h"
+#include "tools/supervise/record_job.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,14 +13,15 @@
 
 #include "tools/launch/diagnose.h"
 #include "tools/launch/input.h"
-#include "tools/launch/launch.h"
-#include "tools/outcome/summary.h"
-#include "tools/util/terminal.h"
-#include "tools/supervise/watch.h"
+#include "tools/launch/launcher.h"
+#include "tools/supervise/seal.h"
+#include "tools/supervise/source_tails.h"
+#include "tools/supervise/supervisor.h"
 #include "tools/util/folder.h"
-#include "tools/util/text.h"
+#include "tools/util/terminal.h"
 
-static const double TICK = 0.1, GRACE = 5, LAUNCHER_PATIENCE = 20;
+/* Seconds: from SIGTERM to SIGKILL, and for a launcher to exit once all its ranks have died. */
+static const double GRACE = 5, LONGEST_CLEANUP = 20;
 
 struct Recording {
     char *name, *dir, *tail_dir, *run;
@@ -28,13 +29,12 @@ struct Recording {
     Words command;
     BlockFile job_file; /* locked while the job runs */
     Input input;
-    Watch watch;
-    Job job;
+    TailSource tails;
+    Supervisor supervisor;
     double hang_timeout;
     bool hung, unattended;
-    double fall_time;   /* when the last rank of a failed job was seen to have ended, or 0 */
-    uint64_t stop_time; /* when mpirr set about ending the job, or 0 */
-    double idle;        /* the longest that the job had been idle by then, or by its end */
+    double all_died_time; /* when the last rank of a failed job was seen to have ended, or 0 */
+    double idle;          /* how long the job had been idle when it was stopped or a rank died */
 };
 
 static bool make_folder(Recording *recording, const char *wanted)
@@ -148,12 +148,13 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
     job.preload = job.preload ? job.preload : "record";
     job.variables = variables.items;
     job.input = recording->input.for_job;
-    tool_watch_open(&recording->watch, recording->dir, recording->tail_dir, spec->hang_timeout);
-    bool started = tool_job_start(&recording->job, &job);
+    tool_tails_open(&recording->tails, recording->dir, recording->tail_dir);
+    bool started = tool_supervisor_start(&recording->supervisor, &job, &recording->tails.base,
+                                         tool_monitor_recording_rules(spec->hang_timeout));
     if (started)
-        tool_watch_wake_on(&recording->watch, recording->job.line);
+        tool_tails_wake_on(&recording->tails, recording->supervisor.job.socket);
     else
-        tool_watch_close(&recording->watch);
+        tool_tails_close(&recording->tails);
     tool_words_free(&variables);
     return started;
 }
@@ -177,6 +178,7 @@ static void free_recording(Recording *recording)
         close(recording->job_file.fd);
     if (recording->tail_dir)
         rmdir(recording->tail_dir);
+    tool_supervisor_free(&recording->supervisor);
     tool_words_free(&recording->command);
     free(recording->name);
     free(recording->dir);
@@ -209,91 +211,66 @@ Recording *tool_recording_start(const RecordingSpec *spec)
     return NULL;
 }
 
-static void note_stop(Recording *recording)
-{
-    if (!recording->stop_time)
-        recording->stop_time = tool_nanoseconds();
-}
-
-/* Open MPI 4's launcher now and then deadlocks while it cleans up after a crash. Any other
- * command may have work left to do. */
+/* A command that is no launcher may have work left to do after its ranks have died. */
 static void end_lingering_command(Recording *recording)
 {
-    const char *name = basename(recording->command.items[0]);
-    bool is_launcher = strncmp(name, "mpiexec", strlen("mpiexec")) == 0 ||
-                       strncmp(name, "mpirun", strlen("mpirun")) == 0;
-    if (!is_launcher && !recording->unattended)
+    if (!recording->unattended && !tool_launcher_may_hang_after_crash(recording->command.items[0]))
         return;
-    double patience = recording->unattended ? recording->hang_timeout : LAUNCHER_PATIENCE;
-    if (!recording->fall_time && tool_watch_all_fell(&recording->watch))
-        recording->fall_time = tool_seconds();
-    if (recording->fall_time && tool_seconds() > recording->fall_time + patience)
-        tool_job_stop(&recording->job, GRACE);
+    double limit = recording->unattended ? recording->hang_timeout : LONGEST_CLEANUP;
+    if (!recording->all_died_time && tool_tails_all_died(&recording->tails))
+        recording->all_died_time = tool_seconds();
+    if (recording->all_died_time && tool_seconds() > recording->all_died_time + limit)
+        tool_job_stop(&recording->supervisor.job, GRACE);
+}
+
+static void end_hung_job(Recording *recording)
+{
+    Supervisor *supervisor = &recording->supervisor;
+    tool_supervisor_note_stop(supervisor);
+    recording->hung = true;
+    if (!recording->unattended)
+        base_remark("no rank has made progress for %g s; ending the job", recording->hang_timeout);
+    tool_tails_terminate_ranks(&recording->tails, supervisor->job.reaper);
+    tool_job_stop(&supervisor->job, GRACE);
 }
 
 bool tool_recording_poll(Recording *recording)
 {
-    Watch *watch = &recording->watch;
-    bool was_blind = watch->blind;
-    tool_watch_poll(watch, recording->job.ended ? 0 : TICK);
-    if (!recording->stop_time && watch->first_dead < 0)
-        recording->idle = watch->idle;
-    if (tool_job_interruption())
-        note_stop(recording);
-    if (watch->blind && !was_blind && recording->hang_timeout > 0)
+    Supervisor *supervisor = &recording->supervisor;
+    bool had_remote_tail = recording->tails.has_remote_tail;
+    tool_supervisor_poll(supervisor);
+    if (recording->tails.has_remote_tail && !had_remote_tail && recording->hang_timeout > 0)
         base_remark("--hang-timeout has no effect, because some ranks' tails are on other hosts");
-    if (recording->hang_timeout > 0 && watch->idle >= recording->hang_timeout &&
-        !recording->stop_time && !recording->job.ended) {
-        note_stop(recording);
-        recording->hung = true;
-        recording->idle = watch->idle;
-        if (!recording->unattended)
-            base_remark("no rank has made progress for %g s; ending the job",
-                        recording->hang_timeout);
-        tool_watch_end_ranks(watch, recording->job.keeper);
-        tool_job_stop(&recording->job, GRACE);
-    }
+    Observation job = tool_supervisor_observation(supervisor);
+    bool hangs = !supervisor->stop_time && tool_judge_hang(&job, recording->hang_timeout);
+    if (hangs || (!supervisor->stop_time && recording->tails.first_dead < 0))
+        recording->idle = job.idle;
+    if (hangs)
+        end_hung_job(recording);
     end_lingering_command(recording);
-    return tool_job_poll(&recording->job, 0);
-}
-
-typedef struct {
-    int unfinished, incomplete;
-} Sealing;
-
-static void seal_rank(const Record *record, int rank, Sealing *sealing)
-{
-    RankFile file;
-    bool opened = format_record_open_rank(record, rank, &file);
-    sealing->unfinished += !file.status.finalized;
-    sealing->incomplete += file.damage != DAMAGE_NONE || file.status.stopped_errno;
-    if (opened && !format_record_rank_is_alive(&file) && !format_rank_seal(&file) &&
-        !file.status.stopped_errno)
-        base_remark("cannot seal %s: %s; keep %s with it", file.path, strerror(errno),
-                    file.tail_path);
-    format_rank_close(&file);
+    return supervisor->job.ended;
 }
 
 static void write_end(Recording *recording, int status)
 {
-    const Job *job = &recording->job;
+    const Job *job = &recording->supervisor.job;
     Meta meta = {0};
     format_meta_add(&meta, "ending",
-                    recording->hung        ? "hang"
-                    : recording->stop_time ? "interrupted"
-                    : job->signal          ? "signal"
-                                           : "exit");
+                    recording->hung                   ? "hang"
+                    : recording->supervisor.stop_time ? "interrupted"
+                    : job->signal                     ? "signal"
+                                                      : "exit");
     format_meta_add_number(&meta, "status", status);
     format_meta_add_number(&meta, "end_time", (long long)tool_nanoseconds());
     format_meta_add_number(&meta, "idle_ms", (long long)(recording->idle * 1000));
     if (!recording->hung && (job->interrupted || job->signal))
         format_meta_add_number(&meta, "signal", job->interrupted ? job->interrupted : job->signal);
-    if (recording->stop_time)
-        format_meta_add_number(&meta, "stop_time", (long long)recording->stop_time);
-    if (recording->watch.first_dead >= 0) {
-        format_meta_add_number(&meta, "first_dead", recording->watch.first_dead);
+    if (recording->supervisor.stop_time)
+        format_meta_add_number(&meta, "stop_time", (long long)recording->supervisor.stop_time);
+    if (recording->tails.first_dead >= 0) {
+        format_meta_add_number(&meta, "first_dead", recording->tails.first_dead);
         format_meta_add_number(&meta, "first_dead_time",
-                               (long long)recording->watch.first_dead_time);
+                               (long long)recording->tails.first_dead_time);
     }
     format_meta_add_number(&meta, "stdin_size", recording->input.sum.size);
     format_meta_add_number(&meta, "stdin_crc", recording->input.sum.crc);
@@ -308,72 +285,36 @@ static void write_end(Recording *recording, int status)
     flock(recording->job_file.fd, LOCK_UN);
 }
 
-/* A node-local folder has no file at all of another host's ranks. */
-static bool is_scattered(const RunSummary *summary)
-{
-    for (int rank = 0; rank < summary->record->size; rank++)
-        if (summary->ranks[rank].damage == DAMAGE_MISSING)
-            return true;
-    return false;
-}
-
-static void print_gather_advice(const RunSummary *summary)
-{
-    char *dir = tool_text_quote(summary->record->dir);
-    fprintf(stderr, "  If the rest is on other hosts, run this once on each: mpirr gather %s%s\n",
-            dir, is_scattered(summary) ? " -o SHARED-FOLDER" : "");
-    free(dir);
-}
-
-static void report_incomplete(const Recording *recording)
-{
-    Record record;
-    if (!format_record_open(&record, recording->name))
-        return;
-    RunSummary summary;
-    tool_summary_skim(&summary, &record);
-    base_remark("THE RECORD IS INCOMPLETE:");
-    tool_summary_print_damage(stderr, &summary, "  ");
-    if (tool_launch_was_remote(&summary) || is_scattered(&summary))
-        print_gather_advice(&summary);
-    tool_summary_free(&summary);
-    format_record_close(&record);
-}
-
 static void complete(Recording *recording, const Record *record, RecordingResult *result)
 {
-    Sealing sealing = {0};
-    for (int rank = 0; rank < record->size; rank++) {
-        tool_progress("sealing", (uint64_t)rank, (uint64_t)record->size);
-        seal_rank(record, rank, &sealing);
-    }
-    tool_progress_end();
-    /* MPICH's launcher may exit with 0 after it was told to end the job. */
+    Sealing sealing = tool_seal_ranks(record);
+    /* A launcher may exit with 0 after it was told to end the job. */
     if (result->status == 0 && result->interrupted && sealing.unfinished)
         result->status = SHELL_SIGNAL_BASE + result->interrupted;
     write_end(recording, result->status);
     if (sealing.incomplete)
-        report_incomplete(recording);
+        tool_seal_report_incomplete(recording->name);
     result->incomplete = sealing.incomplete || recording->input.error;
     result->dir = base_format("%s", recording->name);
 }
 
 RecordingResult tool_recording_finish(Recording *recording)
 {
-    if (!recording->job.ended || recording->job.interrupted)
-        note_stop(recording);
-    tool_job_stop(&recording->job, GRACE);
-    tool_watch_poll(&recording->watch, 0);
+    if (!recording->supervisor.job.ended || recording->supervisor.job.interrupted)
+        tool_supervisor_note_stop(&recording->supervisor);
+    tool_job_stop(&recording->supervisor.job, GRACE);
+    tool_tails_wait(&recording->tails, 0);
     tool_input_close(&recording->input);
-    RecordingResult result = {.status = recording->hung ? EXIT_HANG : recording->job.status,
+    RecordingResult result = {.status =
+                                  recording->hung ? EXIT_HANG : recording->supervisor.job.status,
                               .hung = recording->hung,
-                              .interrupted = recording->job.interrupted};
+                              .interrupted = recording->supervisor.job.interrupted};
     Record record;
     char *problem;
     Damage damage = format_damage_of(format_record_try_open(&record, recording->name, &problem));
     if (damage == DAMAGE_NONE) {
         complete(recording, &record, &result);
-    } else if (recording->stop_time) {
+    } else if (recording->supervisor.stop_time) {
         base_remark("nothing was recorded: the job was ended before any rank had initialised MPI");
         result.status = result.interrupted ? SHELL_SIGNAL_BASE + result.interrupted : EXIT_MPIRR;
     } else {
@@ -388,7 +329,7 @@ RecordingResult tool_recording_finish(Recording *recording)
         discard(recording);
     free(problem);
     format_record_close(&record);
-    tool_watch_close(&recording->watch);
+    tool_tails_close(&recording->tails);
     free_recording(recording);
     return result;
 }

@@ -1,28 +1,18 @@
-#include "tools/launch/launch.h"
-#include "tools/util/text.h"
+#include "tools/launch/relaunch.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-bool tool_launch_was_remote(const RunSummary *summary)
-{
-    const char *home = format_record_get(summary->record, "host", "");
-    for (int rank = 0; rank < summary->record->size; rank++)
-        if (summary->ranks[rank].host && strcmp(summary->ranks[rank].host, home) != 0)
-            return true;
-    return false;
-}
+#include "tools/launch/launcher.h"
 
 /* The recorded one, if it is MPI's own and is here. Otherwise, where both families are installed as
  * Debian does it, each launcher has a name of its own. */
 static char *find_launcher(const Record *record)
 {
     const char *recorded = format_meta_get(&record->job, "arg", "");
-    const char *name = basename(recorded);
-    if ((strncmp(name, "mpiexec", strlen("mpiexec")) == 0 ||
-         strncmp(name, "mpirun", strlen("mpirun")) == 0) &&
-        (name == recorded || access(recorded, X_OK) == 0))
+    if (tool_launcher_is_mpiexec(recorded) &&
+        (!strchr(recorded, '/') || access(recorded, X_OK) == 0))
         return base_format("%s", recorded);
     char *own = base_format("/usr/bin/mpiexec.%s", format_meta_get(&record->meta, "abi", ""));
     if (access(own, X_OK) == 0)
@@ -53,12 +43,11 @@ static bool same_words(const Words *a, const Words *b)
 }
 
 /* Inside an allocation, a launcher that is given no host would use all of the allocation's. */
-void tool_launch_here(const Record *record, Words *command)
+void tool_relaunch_here(const Record *record, Words *command)
 {
-    bool is_openmpi = strcmp(format_meta_get(&record->meta, "abi", ""), "openmpi") == 0;
+    const Launcher *launcher = tool_launcher_for_abi(format_meta_get(&record->meta, "abi", ""));
     tool_words_add(command, find_launcher(record));
-    tool_words_extend(command, is_openmpi ? (char *[]){"--oversubscribe", NULL}
-                                          : (char *[]){"-hosts", "localhost", NULL});
+    tool_words_extend(command, launcher->local_options);
     Words program = {0};
     read_program(record, 0, &program);
     for (int first = 0, rank = 1; rank <= record->size; rank++) {
@@ -68,8 +57,7 @@ void tool_launch_here(const Record *record, Words *command)
         if (!same_words(&program, &next)) {
             if (first > 0)
                 tool_words_add(command, base_format(":"));
-            if (is_openmpi)
-                tool_words_extend(command, (char *[]){"--host", "localhost", NULL});
+            tool_words_extend(command, launcher->local_program_options);
             tool_words_add(command, base_format("-n"));
             tool_words_add(command, base_format("%d", rank - first));
             tool_words_extend(command, program.items);
@@ -80,10 +68,10 @@ void tool_launch_here(const Record *record, Words *command)
     }
 }
 
-void tool_launch_recorded(const Record *record, Words *command)
+void tool_relaunch_recorded(const Record *record, Words *command)
 {
     if (!format_meta_get(&record->job, "arg", NULL))
-        tool_launch_here(record, command);
+        tool_relaunch_here(record, command);
     for (const char *word = NULL; (word = format_meta_next(&record->job, "arg", word));)
         tool_words_add(command, base_format("%s", word));
 }

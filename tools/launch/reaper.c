@@ -1,4 +1,4 @@
-#include "tools/launch/keeper.h"
+#include "tools/launch/reaper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,14 +14,14 @@
 #include "tools/util/process.h"
 #include "tools/util/terminal.h"
 
-/* Seconds after the command's end at which what it left behind is asked to end, and is killed. */
-static const double ASK_AFTER = 0.5, KILL_AFTER = 3;
+/* Seconds after the command's end at which what it left behind gets SIGTERM, and SIGKILL. */
+static const double TERMINATE_AFTER = 0.5, KILL_AFTER = 3;
 
 enum { TICK_MS = 20 };
 
-static void tell(int line, int number)
+static void send_number(int parent, int number)
 {
-    send(line, &number, sizeof number, MSG_NOSIGNAL);
+    send(parent, &number, sizeof number, MSG_NOSIGNAL);
 }
 
 static bool redirect(const JobSpec *spec)
@@ -53,90 +53,95 @@ static _Noreturn void run_command(const JobSpec *spec, int failure)
     _exit(EXIT_MPIRR);
 }
 
-/* The pid, or a negated errno. */
-static int start_command(const JobSpec *spec)
+/* False with errno set. */
+static bool start_command(const JobSpec *spec, pid_t *started)
 {
     int failure[2];
     pid_t pid = pipe2(failure, O_CLOEXEC) == 0 ? fork() : -1;
     if (pid < 0)
-        return -errno;
+        return false;
     if (pid == 0)
         run_command(spec, failure[1]);
     close(failure[1]);
     int error;
-    return read(failure[0], &error, sizeof error) == sizeof error ? -error : pid;
+    if (read(failure[0], &error, sizeof error) == sizeof error) {
+        errno = error;
+        return false;
+    }
+    *started = pid;
+    return true;
 }
 
 typedef struct {
     pid_t command; /* 0 once it has ended */
     int status;
     double end_time;
-    bool asked, killing;
-} Keeper;
+    bool terminated, killing;
+} Reaper;
 
 /* False once no child is left. */
-static bool reap(Keeper *keeper)
+static bool reap(Reaper *reaper)
 {
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-        if (pid == keeper->command) {
-            keeper->command = 0;
-            keeper->status = status;
-            keeper->end_time = tool_seconds();
+        if (pid == reaper->command) {
+            reaper->command = 0;
+            reaper->status = status;
+            reaper->end_time = tool_seconds();
         }
     }
     return pid == 0;
 }
 
-static void press(Keeper *keeper)
+static void signal_leftovers(Reaper *reaper)
 {
-    double overdue = keeper->command ? 0 : tool_seconds() - keeper->end_time;
-    if (keeper->killing || overdue > KILL_AFTER) {
+    double overdue = reaper->command ? 0 : tool_seconds() - reaper->end_time;
+    if (reaper->killing || overdue > KILL_AFTER) {
         tool_process_signal_children(SIGKILL);
-    } else if (overdue > ASK_AFTER && !keeper->asked) {
-        keeper->asked = true;
+    } else if (overdue > TERMINATE_AFTER && !reaper->terminated) {
+        reaper->terminated = true;
         tool_process_signal_children(SIGTERM);
     }
 }
 
-static void keep(Keeper *keeper, int line)
+static void reap_until_empty(Reaper *reaper, int parent)
 {
     sigset_t deaths;
     sigemptyset(&deaths);
     sigaddset(&deaths, SIGCHLD);
-    struct pollfd news[] = {{signalfd(-1, &deaths, SFD_NONBLOCK), POLLIN, 0}, {line, POLLIN, 0}};
-    while (reap(keeper)) {
-        press(keeper);
-        bool calm = keeper->command && !keeper->killing && news[0].fd >= 0;
-        poll(news, keeper->killing ? 1 : 2, calm ? -1 : TICK_MS);
+    struct pollfd events[] = {{signalfd(-1, &deaths, SFD_NONBLOCK), POLLIN, 0},
+                              {parent, POLLIN, 0}};
+    while (reap(reaper)) {
+        signal_leftovers(reaper);
+        bool may_sleep = reaper->command && !reaper->killing && events[0].fd >= 0;
+        poll(events, reaper->killing ? 1 : 2, may_sleep ? -1 : TICK_MS);
         struct signalfd_siginfo death;
-        while (read(news[0].fd, &death, sizeof death) > 0)
+        while (read(events[0].fd, &death, sizeof death) > 0)
             continue;
         int number;
-        if (keeper->killing || !news[1].revents)
+        if (reaper->killing || !events[1].revents)
             continue;
-        if (recv(line, &number, sizeof number, 0) != sizeof number || number == SIGKILL)
-            keeper->killing = true;
-        else if (keeper->command)
-            kill(keeper->command, number);
+        if (recv(parent, &number, sizeof number, 0) != sizeof number || number == SIGKILL)
+            reaper->killing = true;
+        else if (reaper->command)
+            kill(reaper->command, number);
     }
 }
 
-void tool_keeper_run(const JobSpec *spec, int line)
+void tool_reaper_run(const JobSpec *spec, int parent)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     signal(SIGCHLD, SIG_DFL);
-    Keeper keeper = {.command = start_command(spec)};
+    Reaper reaper = {0};
+    int greeting = start_command(spec, &reaper.command) ? reaper.command : -errno;
     /* In a group of its own, it survives a SIGKILL of mpirr's group, and can clean up after it. */
     setpgid(0, 0);
-    prctl(PR_SET_NAME, "mpirr-keeper");
-    line = dup2(line, 0);
+    prctl(PR_SET_NAME, "mpirr-reaper");
+    parent = dup2(parent, 0);
     closefrom(1);
-    tell(line, keeper.command);
-    if (keeper.command < 0)
-        keeper.command = 0;
-    keep(&keeper, line);
-    tell(line, keeper.status);
+    send_number(parent, greeting);
+    reap_until_empty(&reaper, parent);
+    send_number(parent, reaper.status);
     _exit(0);
 }

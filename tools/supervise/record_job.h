@@ -1,7 +1,7 @@
-/* Records a job: makes the folder, runs the command under librecord.so, watches it, and leaves
- * the record sealed with a `job` file that says how it ended. */
-#ifndef TOOLS_SUPERVISE_RECORDING_H
-#define TOOLS_SUPERVISE_RECORDING_H
+/* Records a job: makes the folder, runs the command under librecord.so, supervises it, and
+ * leaves the record sealed with a `job` file that says how it ended. */
+#ifndef TOOLS_SUPERVISE_RECORD_JOB_H
+#define TOOLS_SUPERVISE_RECORD_JOB_H
 
 #include <stdint.h>
 

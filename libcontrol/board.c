@@ -1,0 +1,132 @@
+/* The supervisor's side of the board. A rank may be writing its slot at any moment, and may have
+ * scribbled over it, so whatever is read here is copied, and made safe to use. */
+#include "libcontrol/board.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libbase/support.h"
+
+struct Board {
+    char *path;
+    BoardSlot *slots;
+    size_t bytes;
+};
+
+static bool map_slots(Board *board, int fd)
+{
+    errno = posix_fallocate(fd, 0, (off_t)board->bytes);
+    if (errno)
+        return false;
+    board->slots = mmap(NULL, board->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return board->slots != MAP_FAILED;
+}
+
+Board *control_board_create(const char *folder, int slots)
+{
+    Board *board = base_alloc(1, sizeof *board);
+    board->path = base_format("%s/mpirr-board-XXXXXX", folder);
+    board->bytes = (size_t)slots * sizeof(BoardSlot);
+    int fd = mkostemp(board->path, O_CLOEXEC);
+    bool mapped = fd >= 0 && map_slots(board, fd);
+    int error = errno;
+    if (fd >= 0)
+        close(fd);
+    if (mapped)
+        return board;
+    if (fd >= 0)
+        unlink(board->path);
+    free(board->path);
+    free(board);
+    errno = error;
+    return NULL;
+}
+
+void control_board_remove(Board *board)
+{
+    munmap(board->slots, board->bytes);
+    unlink(board->path);
+    free(board->path);
+    free(board);
+}
+
+const char *control_board_path(const Board *board)
+{
+    return board->path;
+}
+
+RankSnapshot control_board_snapshot(const Board *board, int rank)
+{
+    /* A rank writes its state after all that goes with it, so that is read first. */
+    const BoardSlot *slot = &board->slots[rank];
+    BoardState state = slot->state;
+    RankSnapshot now = control_snapshot_of(&slot->status);
+    now.state = state;
+    now.events = slot->events;
+    now.progress = now.events + now.calls;
+    now.receives = slot->receives;
+    now.payloads = slot->payloads;
+    now.idle = slot->idle;
+    now.caveats = slot->caveats;
+    now.exhausted = slot->exhausted;
+    now.idle_is_exact = slot->idle_is_exact;
+    now.has_hook = slot->has_hook;
+    now.awaits_thread = slot->awaits_turn;
+    now.next_thread = slot->turn_thread;
+    for (int i = 0; i < STATUS_THREADS && now.awaits_thread; i++)
+        now.next_thread_in_mpi |= slot->status.threads[i].thread == now.next_thread &&
+                                  slot->status.threads[i].state == ACTIVITY_INSIDE;
+    return now;
+}
+
+#define COPY_TEXT(to, from) (memcpy(to, from, sizeof(from)), (to)[sizeof(from)] = '\0')
+
+BoardProcess control_board_process(const Board *board, int rank)
+{
+    const BoardSlot *slot = &board->slots[rank];
+    BoardProcess process = {.stop_address = slot->stop_address,
+                            .stop_reason = slot->stop_reason,
+                            .has_breakpoint = slot->has_breakpoint,
+                            .is_released = slot->release};
+    /* A rank gives its stop address after its pid. */
+    atomic_thread_fence(memory_order_acquire);
+    process.pid = slot->pid;
+    process.next_tid = slot->turn_tid;
+    COPY_TEXT(process.host, slot->host);
+    return process;
+}
+
+void control_board_details(const Board *board, int rank, RankDetails *details)
+{
+    const BoardSlot *slot = &board->slots[rank];
+    details->status = slot->status;
+    format_status_sanitize(&details->status);
+    details->next_tid = slot->turn_tid;
+    COPY_TEXT(details->divergence, slot->message);
+    COPY_TEXT(details->clock_remark, slot->clock_remark);
+}
+
+void control_board_abandon(Board *board, int rank)
+{
+    board->slots[rank].is_abandoned = true;
+}
+
+void control_board_release(Board *board, int rank)
+{
+    board->slots[rank].release = true;
+}
+
+void control_board_set_stop(Board *board, int rank, BoardStop stop)
+{
+    board->slots[rank].stop_call = stop.call;
+    board->slots[rank].stop_events = stop.events;
+}
+
+void control_board_note_breakpoint(Board *board, int rank)
+{
+    board->slots[rank].has_breakpoint = true;
+}

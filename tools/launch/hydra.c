@@ -1,0 +1,13 @@
+/* Hydra, MPICH's launcher. It passes the whole environment to every rank.
+ *
+ * As soon as one rank has died it kills the rest with SIGKILL, and given SIGTERM it prints a page
+ * that blames the program. It may then exit with 0.
+ */
+#include "tools/launch/launcher.h"
+
+const Launcher tool_launcher_hydra = {
+    .abi = "mpich",
+    .names = (const char *const[]){"mpiexec", "mpirun", NULL},
+    .local_options = (char *const[]){"-hosts", "localhost", NULL},
+    .needs_no_cleanup = true,
+};

@@ -1,0 +1,55 @@
+#include "tools/launch/launcher.h"
+
+#include <string.h>
+
+#include "libbase/support.h"
+
+static const Launcher *const launchers[] = {&tool_launcher_hydra, &tool_launcher_openmpi,
+                                            &tool_launcher_srun};
+
+const Launcher *tool_launcher_for_abi(const char *abi)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (launchers[i]->abi && strcmp(launchers[i]->abi, abi) == 0)
+            return launchers[i];
+    return &tool_launcher_hydra;
+}
+
+static bool may_be(const Launcher *launcher, const char *program)
+{
+    for (const char *const *name = launcher->names; *name; name++)
+        if (strncmp(basename(program), *name, strlen(*name)) == 0)
+            return true;
+    return false;
+}
+
+bool tool_launcher_is_mpiexec(const char *program)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (launchers[i]->abi && may_be(launchers[i], program))
+            return true;
+    return false;
+}
+
+bool tool_launcher_may_hang_after_crash(const char *program)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (launchers[i]->may_hang_after_crash && may_be(launchers[i], program))
+            return true;
+    return false;
+}
+
+bool tool_launcher_shares_input(const char *word)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (launchers[i]->shares_input && launchers[i]->shares_input(word))
+            return true;
+    return false;
+}
+
+void tool_launcher_export_variables(char *const *command, const Words *names)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (launchers[i]->export_variables)
+            launchers[i]->export_variables(command, names);
+}

@@ -1,0 +1,18 @@
+/* The command that starts a recorded job again.
+ *
+ * Invariant: a replay never chooses by itself a command that is known to reach other hosts. Its
+ * ranks could not see the board there, and those hosts may have gone to another job.
+ */
+#ifndef TOOLS_LAUNCH_RELAUNCH_H
+#define TOOLS_LAUNCH_RELAUNCH_H
+
+#include "libformat/record.h"
+#include "tools/util/text.h"
+
+/* A launch on this host of each rank's own program and arguments. */
+void tool_relaunch_here(const Record *record, Words *command);
+
+/* The recorded command, wherever it ran; for a record without one, tool_relaunch_here. */
+void tool_relaunch_recorded(const Record *record, Words *command);
+
+#endif

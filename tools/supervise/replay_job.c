@@ -1,0 +1,240 @@
+#include "tools/supervise/replay_job.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tools/launch/launcher.h"
+#include "tools/launch/relaunch.h"
+#include "tools/supervise/verdict_text.h"
+#include "tools/util/terminal.h"
+
+/* Seconds. A dying rank may have a core file to write; then the launcher has to notice. */
+static const double DEATH_CHECK = 0.5, LONGEST_DEATH = 30, LAUNCHER_EXIT = 3, DRAIN = 0.05;
+
+typedef struct {
+    RunSummary summary;
+    Words command;
+    bool is_recorded_command;
+    bool has_remarked_on_clocks;
+} JobReplay;
+
+static bool check_record(const RunSummary *summary, bool partial)
+{
+    const Record *record = summary->record;
+    if (summary->outcome == OUTCOME_RUNNING) {
+        base_remark("%s is still being recorded; 'mpirr info' shows where its ranks are",
+                    record->name);
+        return false;
+    }
+    char *input_problem;
+    format_record_check_input(record, &input_problem);
+    bool whole = !summary->damaged && !record->job_problem && !input_problem;
+    bool usable = true;
+    for (int rank = 0; rank < record->size; rank++) {
+        whole &= !summary->ranks[rank].stopped_errno;
+        usable &= summary->ranks[rank].readable;
+    }
+    tool_summary_print_damage(stderr, summary, "mpirr: ");
+    if (input_problem)
+        base_remark("%s", input_problem);
+    free(input_problem);
+    if (!usable)
+        base_remark("%s cannot be replayed without every rank's file", record->name);
+    else if (!whole && !partial)
+        base_remark("%s is damaged; 'mpirr replay --partial' replays its usable part",
+                    record->name);
+    return usable && (whole || partial);
+}
+
+static void add_recorded_variables(const ReplaySpec *spec, Words *variables)
+{
+    const Meta *meta = spec->record->job.size ? &spec->record->job : &spec->record->meta;
+    for (const char *entry = NULL; (entry = format_meta_next(meta, "env", entry));) {
+        const char *value = strchr(entry, '=');
+        if (!value)
+            continue;
+        char *name = base_format("%.*s", (int)(value++ - entry), entry);
+        const char *now = getenv(name);
+        if (now && strcmp(now, value) != 0 && !spec->job.silent)
+            base_remark("using the recorded %s, not '%s'; --no-env turns that off", entry, now);
+        tool_words_add(variables, base_format("%s", entry));
+        free(name);
+    }
+}
+
+/* 0 for mpirr's own standard input. */
+static int open_input(const Record *record)
+{
+    const char *kind = format_meta_get(&record->job, "stdin", "terminal");
+    if (strcmp(kind, "terminal") == 0)
+        return 0;
+    char *path = base_format(STDIN_FILE_FORMAT, record->name);
+    int fd = strcmp(kind, "kept") == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    free(path);
+    return fd >= 0 ? fd : open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+/* A command that the user gives means what it says in the folder where it was typed. */
+static const char *find_directory(const JobReplay *whole, const ReplaySpec *spec)
+{
+    if (spec->job.directory || spec->job.command)
+        return spec->job.directory;
+    const Meta *meta = whole->is_recorded_command ? &spec->record->job : &spec->record->meta;
+    return tool_replay_enterable(format_meta_get(meta, "cwd", NULL));
+}
+
+static void choose_command(JobReplay *whole, const ReplaySpec *spec)
+{
+    const Record *record = spec->record;
+    if (spec->job.command) {
+        tool_words_extend(&whole->command, spec->job.command);
+    } else if (record->job.size && !tool_summary_was_remote(&whole->summary)) {
+        tool_relaunch_recorded(record, &whole->command);
+        whole->is_recorded_command = true;
+    } else {
+        tool_relaunch_here(record, &whole->command);
+        char *text = tool_text_command(whole->command.items);
+        if (!spec->job.silent)
+            base_remark("%s; using %s",
+                        record->job.size ? "the recorded command started ranks on other hosts"
+                                         : "the record has no launcher command",
+                        text);
+        free(text);
+    }
+}
+
+/* A rank that finalized and then left without running exit handlers has nothing to be held for. */
+static void release_finished(Replay *replay, const Observation *job)
+{
+    if (replay->plan.recorded->outcome != OUTCOME_FINISHED || replay->plan.hold)
+        return;
+    for (int rank = 0; rank < job->size; rank++)
+        if (job->ranks[rank].state == BOARD_PARKED && job->ranks[rank].finalized)
+            tool_board_source_release(&replay->source, rank);
+}
+
+static void remark_on_clocks(Replay *replay, const Observation *job)
+{
+    JobReplay *whole = replay->plan.context;
+    for (int rank = 0; rank < job->size && !whole->has_remarked_on_clocks; rank++) {
+        if (job->ranks[rank].caveats & CAVEAT_CLOCKS) {
+            RankDetails details;
+            tool_board_source_details(&replay->source, rank, &details);
+            base_remark("%s", details.clock_remark);
+            whole->has_remarked_on_clocks = true;
+        }
+    }
+}
+
+static Verdict judge(Replay *replay, const Observation *job)
+{
+    JobReplay *whole = replay->plan.context;
+    const Meta *recorded = &whole->summary.record->job;
+    release_finished(replay, job);
+    remark_on_clocks(replay, job);
+    int status = whole->is_recorded_command ? (int)format_meta_number(recorded, "status", -1) : -1;
+    return tool_judge_replay(job, &whole->summary, status);
+}
+
+static void explain(const Replay *replay, Verdict *verdict)
+{
+    const JobReplay *whole = replay->plan.context;
+    Evidence evidence = {.summary = &whole->summary,
+                         .job = tool_supervisor_observation(&replay->supervisor),
+                         .source = &replay->source,
+                         .command = whole->command.items,
+                         .is_recorded_command = whole->is_recorded_command};
+    verdict->report = tool_verdict_explain(&evidence, verdict);
+}
+
+static bool await_end(Replay *replay, double seconds)
+{
+    const Job *job = &replay->supervisor.job;
+    for (double end = tool_seconds() + seconds; tool_seconds() < end && !job->interrupted;) {
+        tool_supervisor_wait(&replay->supervisor);
+        if (job->ended)
+            return true;
+    }
+    return false;
+}
+
+/* Ranks that are held in exit have output still to flush, so they go along with the first. */
+static void let_fail(Replay *replay)
+{
+    BoardSource *source = &replay->source;
+    for (int rank = 0; rank < source->size; rank++) {
+        RankSnapshot now = tool_board_source_snapshot(source, rank);
+        if (now.state == BOARD_FAILED && now.ending == ENDING_EXIT)
+            tool_board_source_release(source, rank);
+    }
+    int first = replay->verdict.rank;
+    tool_board_source_release(source, first);
+    double end = tool_seconds() + LONGEST_DEATH;
+    while (!await_end(replay, DEATH_CHECK) && tool_board_source_is_alive(source, first) &&
+           tool_seconds() < end && !replay->supervisor.job.interrupted)
+        continue;
+    await_end(replay, LAUNCHER_EXIT);
+}
+
+static void wind_down(Replay *replay)
+{
+    if (replay->verdict.kind == VERDICT_FAILED)
+        let_fail(replay);
+    else
+        await_end(replay, DRAIN);
+}
+
+static void free_job_replay(void *context)
+{
+    JobReplay *whole = context;
+    tool_words_free(&whole->command);
+    tool_summary_free(&whole->summary);
+    free(whole);
+}
+
+/* A debugger's job is ended in mid-run, and a launcher that is given the time may complain. */
+static ReplayPlan make_plan(JobReplay *whole, const ReplaySpec *spec)
+{
+    static const ReplayKind kind = {judge, explain, wind_down, free_job_replay};
+    const char *abi = format_meta_get(&spec->record->meta, "abi", "");
+    return (ReplayPlan){.kind = &kind,
+                        .context = whole,
+                        .recorded = &whole->summary,
+                        .hold = spec->hold,
+                        .kill_at_once = spec->hold && tool_launcher_for_abi(abi)->needs_no_cleanup};
+}
+
+static Replay *start(JobReplay *whole, const ReplaySpec *spec)
+{
+    Words variables = {0};
+    if (!spec->no_env)
+        add_recorded_variables(spec, &variables);
+    tool_words_add(&variables, base_format("MPIRR_DIR=%s", spec->record->dir));
+    tool_words_extend(&variables, spec->job.variables);
+    choose_command(whole, spec);
+
+    JobSpec job = spec->job;
+    job.command = whole->command.items;
+    job.directory = find_directory(whole, spec);
+    job.preload = job.preload ? job.preload : "replay";
+    job.variables = variables.items;
+    job.input = job.input ? job.input : open_input(spec->record);
+    ReplayPlan plan = make_plan(whole, spec);
+    Replay *replay = tool_replay_start(&plan, &job);
+    if (job.input != spec->job.input)
+        close(job.input);
+    tool_words_free(&variables);
+    return replay;
+}
+
+Replay *tool_replay_job_start(const ReplaySpec *spec)
+{
+    JobReplay *whole = base_alloc(1, sizeof *whole);
+    tool_summary_skim(&whole->summary, spec->record);
+    Replay *replay = check_record(&whole->summary, spec->partial) ? start(whole, spec) : NULL;
+    if (!replay)
+        free_job_replay(whole);
+    return replay;
+}

@@ -1,0 +1,113 @@
+#include "tools/supervise/source_board.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "libbase/support.h"
+#include "tools/supervise/waiting.h"
+#include "tools/util/folder.h"
+#include "tools/util/process.h"
+
+static int count_ranks(RankSource *base)
+{
+    return ((BoardSource *)base)->size;
+}
+
+static RankSnapshot snapshot(RankSource *base, int rank)
+{
+    return tool_board_source_snapshot((BoardSource *)base, rank);
+}
+
+static void inspect(RankSource *base, int rank, RankSnapshot *now)
+{
+    if (now->state != BOARD_RUNNING)
+        return;
+    BoardProcess process = control_board_process(((BoardSource *)base)->board, rank);
+    tool_source_inspect(process.pid, process.next_tid, now);
+}
+
+static void find_blocked(RankSource *base, bool *blocked)
+{
+    const BoardSource *source = (BoardSource *)base;
+    RunSummary now;
+    tool_board_source_summarise(source, &now);
+    for (int rank = 0; rank < source->size; rank++)
+        blocked[rank] = tool_waiting_is_blocked(&now.ranks[rank], rank,
+                                                tool_board_source_snapshot(source, rank).exhausted);
+    tool_summary_free(&now);
+}
+
+/* If a rank is to die before MPI_Finalize, those that got through it must not wait there for it. */
+static void abandon_finalized(Board *board, const RunSummary *recorded)
+{
+    if (recorded->first_failed < 0 || recorded->ranks[recorded->first_failed].finalized)
+        return;
+    for (int rank = 0; rank < recorded->record->size; rank++)
+        if (recorded->ranks[rank].finalized)
+            control_board_abandon(board, rank);
+}
+
+bool tool_board_source_open(BoardSource *source, const RunSummary *recorded)
+{
+    const char *folder = tool_folder_temporary();
+    *source = (BoardSource){.base = {.count_ranks = count_ranks,
+                                     .snapshot = snapshot,
+                                     .inspect = inspect,
+                                     .find_blocked = recorded ? find_blocked : NULL},
+                            .record = recorded ? recorded->record : NULL,
+                            .size = recorded ? recorded->record->size : 1};
+    source->board = control_board_create(folder, recorded ? source->size : SOLO_SLOTS);
+    if (!source->board)
+        base_remark("cannot create a file in %s: %s; set TMPDIR", folder, strerror(errno));
+    else if (recorded)
+        abandon_finalized(source->board, recorded);
+    return source->board;
+}
+
+void tool_board_source_close(BoardSource *source)
+{
+    control_board_remove(source->board);
+}
+
+char *tool_board_source_variable(const BoardSource *source)
+{
+    return base_format("MPIRR_BOARD=%s", control_board_path(source->board));
+}
+
+RankSnapshot tool_board_source_snapshot(const BoardSource *source, int slot)
+{
+    return control_board_snapshot(source->board, slot);
+}
+
+void tool_board_source_details(const BoardSource *source, int slot, RankDetails *details)
+{
+    control_board_details(source->board, slot, details);
+}
+
+bool tool_board_source_is_alive(const BoardSource *source, int rank)
+{
+    return tool_process_is_alive(control_board_process(source->board, rank).pid);
+}
+
+void tool_board_source_release(BoardSource *source, int rank)
+{
+    control_board_release(source->board, rank);
+}
+
+typedef struct {
+    const BoardSource *source;
+    RankDetails details;
+} Locator;
+
+static const RankStatus *locate(void *context, int rank, uint64_t *events)
+{
+    Locator *locator = context;
+    *events = tool_board_source_snapshot(locator->source, rank).events;
+    tool_board_source_details(locator->source, rank, &locator->details);
+    return &locator->details.status;
+}
+
+void tool_board_source_summarise(const BoardSource *source, RunSummary *summary)
+{
+    tool_summary_read_at(summary, source->record, locate, &(Locator){.source = source});
+}

@@ -1,0 +1,38 @@
+/* The ranks of a replay, as their board (libcontrol/board.h) shows them. */
+#ifndef TOOLS_SUPERVISE_SOURCE_BOARD_H
+#define TOOLS_SUPERVISE_SOURCE_BOARD_H
+
+#include "libcontrol/board.h"
+#include "tools/outcome/summary.h"
+#include "tools/supervise/source.h"
+
+typedef struct {
+    RankSource base;
+    Board *board;
+    const Record *record; /* NULL for a rank alone */
+    int size;
+} BoardSource;
+
+/* The slots of a rank alone. In the second it reports the first place where it sent other data than
+ * recorded, after which it goes on. */
+enum { SOLO_SLOT_RANK, SOLO_SLOT_DATA, SOLO_SLOTS };
+
+/* Makes a board for a replay of the `recorded` run, or with NULL for a rank alone. False after a
+ * remark; there is then nothing to close. */
+bool tool_board_source_open(BoardSource *source, const RunSummary *recorded);
+void tool_board_source_close(BoardSource *source);
+
+/* The NAME=VALUE that leads ranks to the board. The caller frees it. */
+char *tool_board_source_variable(const BoardSource *source);
+
+RankSnapshot tool_board_source_snapshot(const BoardSource *source, int slot);
+void tool_board_source_details(const BoardSource *source, int slot, RankDetails *details);
+bool tool_board_source_is_alive(const BoardSource *source, int rank);
+
+/* Lets a rank that is held go on to its end. */
+void tool_board_source_release(BoardSource *source, int rank);
+
+/* The summary of a whole job's replay so far. It reads every event up to there. */
+void tool_board_source_summarise(const BoardSource *source, RunSummary *summary);
+
+#endif
