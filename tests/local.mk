@@ -12,6 +12,13 @@ tests_unit_format_SOURCES = \
     tests/unit/sample.c tests/unit/sample.h \
     tests/unit/crash.c tests/unit/damage.c tests/unit/history.c tests/unit/parts.c \
     tests/unit/reading.c tests/unit/stream.c
+
+check_PROGRAMS += tests/unit/judgement
+tests_unit_judgement_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tests_unit_judgement_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+tests_unit_judgement_LDADD = $(TOOLS_LIBS) $(CHECK_LIBS)
+tests_unit_judgement_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+tests_unit_judgement_SOURCES = tests/unit/judgement.c
 endif
 
 if HAVE_SANITIZERS
