@@ -4,11 +4,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "libbase/support.h"
+#include "libformat/record.h"
 
 /* A file up to LARGEST_COPY is copied at the start and handed over itself, so it can be sought. */
 enum { CHUNK = 65536, LARGEST_COPY = 256 << 20 };
@@ -72,7 +74,8 @@ static bool is_null_device(const struct stat *about)
            about->st_rdev == null.st_rdev;
 }
 
-bool tool_input_open(Input *input, int source, const char *path)
+/* False with errno set. */
+static bool open_input(Input *input, int source, const char *path)
 {
     *input = (Input){.for_job = source, .source = source, .copy = -1, .feed = -1};
     struct stat about;
@@ -90,6 +93,16 @@ bool tool_input_open(Input *input, int source, const char *path)
     for (ssize_t size; (size = pread(source, data, sizeof data, offset)) > 0; offset += size)
         keep(input, data, size);
     return true;
+}
+
+bool tool_input_open(Input *input, int source, const char *dir)
+{
+    char *path = base_format(STDIN_FILE_FORMAT, dir);
+    bool opened = open_input(input, source, path);
+    if (!opened)
+        base_remark("cannot write to %s: %s", dir, strerror(errno));
+    free(path);
+    return opened;
 }
 
 void tool_input_close(Input *input)

@@ -21,8 +21,9 @@ typedef struct {
     bool pumping;
 } Input;
 
-/* `input` must stay where it is until closed. False on an error, with errno set. */
-bool tool_input_open(Input *input, int source, const char *path);
+/* Keeps it in the record whose folder is `dir`. `input` must stay where it is until closed. False
+ * after a remark. */
+bool tool_input_open(Input *input, int source, const char *dir);
 void tool_input_close(Input *input);
 
 #endif

@@ -3,7 +3,7 @@ tools_libtools_a_SOURCES += \
     tools/launch/environment.c tools/launch/environment.h \
     tools/launch/input.c tools/launch/input.h \
     tools/launch/installation.c tools/launch/installation.h \
-    tools/launch/job.c tools/launch/job.h \
+    tools/launch/job.c tools/launch/job.h tools/launch/job_spec.h \
     tools/launch/launcher.c tools/launch/launcher.h \
     tools/launch/hydra.c tools/launch/openmpi.c tools/launch/srun.c \
     tools/launch/reaper.c tools/launch/reaper.h \

@@ -8,7 +8,7 @@
 #ifndef TOOLS_LAUNCH_REAPER_H
 #define TOOLS_LAUNCH_REAPER_H
 
-#include "tools/launch/job.h"
+#include "tools/launch/job_spec.h"
 
 /* Call in a new child that has every signal blocked and the job's environment. */
 _Noreturn void tool_reaper_run(const JobSpec *spec, int parent);

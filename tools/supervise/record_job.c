@@ -105,23 +105,23 @@ static bool write_start(Recording *recording, const RecordingSpec *spec)
     return written;
 }
 
+static bool fail_to_write(const Recording *recording)
+{
+    base_remark("cannot write to %s: %s", recording->name, strerror(errno));
+    return false;
+}
+
 static bool make_files(Recording *recording, const RecordingSpec *spec)
 {
-    char *job_path = base_format(JOB_FILE_FORMAT, recording->dir);
-    char *input_path = base_format(STDIN_FILE_FORMAT, recording->dir);
-    BlockFile *file = &recording->job_file;
-    file->fd = open(job_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bool made = file->fd >= 0;
-    if (made) {
-        flock(file->fd, LOCK_EX);
-        made = tool_input_open(&recording->input, spec->job.input, input_path) &&
-               write_start(recording, spec);
-    }
-    if (!made)
-        base_remark("cannot write to %s: %s", recording->name, strerror(errno));
-    free(job_path);
-    free(input_path);
-    return made;
+    char *path = base_format(JOB_FILE_FORMAT, recording->dir);
+    recording->job_file.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool opened = recording->job_file.fd >= 0 || fail_to_write(recording);
+    free(path);
+    if (!opened)
+        return false;
+    flock(recording->job_file.fd, LOCK_EX);
+    return tool_input_open(&recording->input, spec->job.input, recording->name) &&
+           (write_start(recording, spec) || fail_to_write(recording));
 }
 
 static bool start_job(Recording *recording, const RecordingSpec *spec)

@@ -7,6 +7,7 @@
 
 #include "libbase/support.h"
 #include "tools/util/terminal.h"
+#include "tools/util/text.h"
 
 /* Seconds from SIGTERM to SIGKILL. */
 static const double GRACE = 3;
