@@ -72,6 +72,9 @@ typedef struct {
 } ResultSide;
 
 typedef struct {
+    /* message.c. Every message looks here, which takes an instruction less at offset 0. */
+    PlainType plain_types[64];
+
     World world; /* world.c */
 
     /* comm.c */
@@ -95,8 +98,6 @@ typedef struct {
         MPI_Request handle;
         MPI_Status status;
     } shared_request;
-
-    PlainType plain_types[64]; /* message.c */
 
     /* bits.c: the datatype that was last asked about, and its Numbers. */
     struct {
