@@ -5,4 +5,5 @@ libbase_libbase_a_SOURCES = \
     libbase/now.h \
     libbase/scratch.c libbase/scratch.h \
     libbase/support.c libbase/support.h \
+    libbase/variables.c libbase/variables.def libbase/variables.h \
     libbase/varint.h

@@ -17,12 +17,12 @@ enum { SEND_SURPRISES_BEFORE_FOLDING = 2048 };
 void record_log_open(int rank, Meta *meta)
 {
     const char *dir = shim_process_record_dir();
-    const char *tail_dir = shim_process_path("MPIRR_TAIL_DIR");
-    const char *run = getenv("MPIRR_RUN");
-    recorder.verify = shim_process_flag("MPIRR_VERIFY", false);
+    const char *tail_dir = shim_process_path(VARIABLE_TAIL_DIR);
+    const char *run = base_variable(VARIABLE_RUN);
+    recorder.verify = base_variable_flag(VARIABLE_VERIFY, false);
     format_meta_add(meta, "run", run ? run : "");
     format_meta_add_number(meta, "verify", recorder.verify);
-    bool clocks = shim_process_flag("MPIRR_CLOCKS", true);
+    bool clocks = base_variable_flag(VARIABLE_CLOCKS, true);
     format_meta_add_number(meta, "clocks", clocks);
     if (tail_dir) {
         format_meta_add(meta, "tail_dir", tail_dir);
@@ -48,7 +48,7 @@ void record_log_catch_up(void)
                                   recorder.unlogged_polls, NULL);
         recorder.unlogged_polls = 0;
     }
-    if (shim_threaded && shim_thread.name != recorder.thread) {
+    if (shim.threaded && shim_thread.name != recorder.thread) {
         recorder.thread = shim_thread.name;
         format_stream_append(RECORD_CALLS,
                              (Event){.kind = EVENT_THREAD, .bytes = (int64_t)recorder.thread});
@@ -73,7 +73,7 @@ void record_log_serialized_call(void)
 
 void record_log_after_polls(Event event)
 {
-    if (UNLIKELY(shim_threaded && shim_thread.name != recorder.thread)) {
+    if (UNLIKELY(shim.threaded && shim_thread.name != recorder.thread)) {
         record_log(event);
         return;
     }
@@ -89,7 +89,7 @@ void record_log_check(void)
 
 void record_log_count_surprise(void)
 {
-    if (++recorder.send_surprises < SEND_SURPRISES_BEFORE_FOLDING || shim_threaded)
+    if (++recorder.send_surprises < SEND_SURPRISES_BEFORE_FOLDING || shim.threaded)
         return;
     record_log((Event){.kind = EVENT_FOLD});
     recorder.folding = true;

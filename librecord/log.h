@@ -22,7 +22,7 @@ void record_log_catch_up(void);
 
 HOT void record_log(Event event)
 {
-    if (UNLIKELY(recorder.unlogged_polls || shim_threaded))
+    if (UNLIKELY(recorder.unlogged_polls || shim.threaded))
         record_log_catch_up();
     format_stream_append(RECORD_CALLS, event);
 }
@@ -46,7 +46,7 @@ HOT void record_log_outcome(Event event, bool polled)
 /* A poll has failed. `arguments` goes into the digest. */
 HOT void record_log_miss(Call *call, const Event *arguments)
 {
-    if (UNLIKELY(shim_threaded && shim_thread.name != recorder.thread))
+    if (UNLIKELY(shim.threaded && shim_thread.name != recorder.thread))
         record_log_catch_up();
     call->missed = true;
     recorder.unlogged_polls++;
@@ -72,7 +72,7 @@ void record_log_count_surprise(void);
 
 HOT void record_log_send(Event event, uint32_t checksum)
 {
-    if (recorder.folding && !shim_threaded) {
+    if (recorder.folding && !shim.threaded) {
         shim_digest_add(&event);
         if (UNLIKELY(++shim.status->folded % DIGEST_CHECK_INTERVAL == 0))
             record_log_check();

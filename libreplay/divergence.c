@@ -73,7 +73,7 @@ void replay_divergence_report(const Event *replayed, const char *detail)
                 *call_texts[i].text ? "  " : "", call_texts[i].text);
         free(call_texts[i].text);
     }
-    if (shim_threaded) {
+    if (shim.threaded) {
         char *thread = format_describe_thread(shim_thread.name);
         fprintf(out, "  This is thread %s.\n", thread);
         free(thread);

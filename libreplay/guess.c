@@ -33,7 +33,7 @@ static void read_meta(const char *dir, int rank, Meta *meta)
 
 int replay_guess_rank(void)
 {
-    if (shim_process_is_descendant() || !shim_process_path("MPIRR_DIR"))
+    if (shim_process_is_descendant() || !shim_process_path(VARIABLE_DIR))
         return -1;
     const char *dir = shim_process_record_dir();
     Meta meta = {0};

@@ -35,7 +35,7 @@ static void rest(uint64_t tries)
 
 void replay_idle(uint64_t tries)
 {
-    if (tries <= replayer.idle.spins && !shim_threaded)
+    if (tries <= replayer.idle.spins && !shim.threaded)
         return;
     replayer.slot->idle_is_exact = true;
     shim_unlock();

@@ -125,7 +125,7 @@ const Activity *replay_log_last_activity(void)
     static const Activity unknown;
     const Activity *threads = replayer.file.status.threads;
     for (int i = 0; i < STATUS_THREADS; i++)
-        if (!shim_threaded || threads[i].thread == shim_thread.name)
+        if (!shim.threaded || threads[i].thread == shim_thread.name)
             return &threads[i];
     return &unknown;
 }

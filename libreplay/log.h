@@ -41,7 +41,7 @@ HOT void replay_log_consume(void)
 
 static inline bool replay_log_is_my_turn(void)
 {
-    return LIKELY(!shim_threaded) || replayer.thread == shim_thread.name;
+    return LIKELY(!shim.threaded) || replayer.thread == shim_thread.name;
 }
 
 /* Whether the record has neither an event nor a failed poll left for this thread. */

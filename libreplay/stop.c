@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "libbase/variables.h"
 #include "libreplay/guess.h"
 #include "libreplay/log.h"
 
@@ -30,7 +31,7 @@ static bool is_listed(const char *list, int rank)
 
 void replay_stop_at_gate(int rank)
 {
-    if (replayer.is_debugged || !is_listed(getenv("MPIRR_DEBUG"), rank))
+    if (replayer.is_debugged || !is_listed(base_variable(VARIABLE_DEBUG), rank))
         return;
     replayer.is_debugged = true;
 
@@ -48,7 +49,7 @@ void replay_stop_at_gate(int rank)
 
 static __attribute__((constructor)) void stop_early(void)
 {
-    if (getenv("MPIRR_DEBUG"))
+    if (base_variable(VARIABLE_DEBUG))
         replay_stop_at_gate(replay_guess_rank());
 }
 

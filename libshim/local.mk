@@ -37,8 +37,13 @@ libshim_libshim_a_SOURCES = \
     libshim/os/clock.c libshim/os/clock.h \
     libshim/os/device.c \
     libshim/os/entropy.c \
-    libshim/os/interpose.c libshim/os/interpose.h \
-    libshim/os/jump.c
+    libshim/os/entry.c \
+    libshim/os/hooks.c libshim/os/hooks.def libshim/os/hooks.h \
+    libshim/os/jump.c \
+    libshim/os/signals.c libshim/os/signals.h \
+    libshim/os/sync.c \
+    libshim/os/syscall.c \
+    libshim/os/threads.c
 
 # $(call backends,SIDE)
 backends = $(FAMILIES:%=backends/$(1)-%.o)

@@ -12,14 +12,14 @@
 
 static void start(void)
 {
-    shim_threaded = shim_mpi.world.threaded;
+    shim.threaded = shim_mpi.world.threaded;
     char *version = shim_world_version();
     Meta meta = {0};
     format_meta_add_number(&meta, "rank", shim_mpi.world.rank);
     format_meta_add_number(&meta, "size", shim_mpi.world.size);
     format_meta_add(&meta, "mpi", version);
     format_meta_add(&meta, "abi", shim_binding->abi);
-    format_meta_add_number(&meta, "threaded", shim_threaded);
+    format_meta_add_number(&meta, "threaded", shim.threaded);
     record_steer_start(&meta);
     record_settings_open(&meta);
     record_results_open(&meta);
@@ -57,7 +57,7 @@ void record_ending(bool certain)
     if (shim.status->ending.kind == ENDING_EXIT)
         record_clock_close();
     if (shim.status->ending.kind == ENDING_EXIT && !shim_thread.call &&
-        (shim.status->finalized || !shim_threaded))
+        (shim.status->finalized || !shim.threaded))
         format_writer_close(&recorder.writer);
 }
 

@@ -14,7 +14,7 @@ int record_probe(Call *call)
         *probe.status = (Word)&own;
     MPI_Status *status = shim_pointer(*probe.status);
     int result;
-    if (UNLIKELY(shim_threaded) && !probe.flag) {
+    if (UNLIKELY(shim.threaded) && !probe.flag) {
         while (!shim_probe_try(&probe, status, &result))
             shim_thread_yield();
     } else {

@@ -76,7 +76,7 @@ HOT bool took_message(int result)
 int record_recv(Call *call)
 {
     Message message = shim_message(call);
-    if (UNLIKELY(shim_threaded))
+    if (UNLIKELY(shim.threaded))
         return receive_in_two_steps(call, &message, call->args[6]);
     Event event = shim_message_event(call, EVENT_RECEIVE, shim_comm(message.comm), &message);
     shim_need(shim_event_need(&event, NEED_RECEIVE));
@@ -125,7 +125,7 @@ int record_sendrecv(Call *call)
     Message out;
     Message in;
     Word *last = shim_message_pair(call, &out, &in);
-    if (shim_threaded || shim_binding->traits[call->id] & TRAIT_REQUEST)
+    if (shim.threaded || shim_binding->traits[call->id] & TRAIT_REQUEST)
         return exchange_in_steps(call, &out, &in, *last);
 
     const Comm *comm = shim_comm(in.comm);

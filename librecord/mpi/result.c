@@ -20,8 +20,8 @@ static void log_piece(Call *call, Event event, uint8_t *bytes)
 
 void record_results_open(Meta *meta)
 {
-    shim_mpi.results.side = (ResultSide){.verify = shim_process_flag("MPIRR_VERIFY", false),
-                                         .keeps = shim_process_flag("MPIRR_REDUCTIONS", false),
+    shim_mpi.results.side = (ResultSide){.verify = base_variable_flag(VARIABLE_VERIFY, false),
+                                         .keeps = base_variable_flag(VARIABLE_REDUCTIONS, false),
                                          .checksum = log_checksum,
                                          .piece = log_piece};
     format_meta_add_number(meta, "reductions", shim_mpi.results.side.keeps);

@@ -29,7 +29,7 @@ int record_send(Call *call)
     bool blocks = !(shim_binding->traits[call->id] & TRAIT_REQUEST);
     if (blocks) {
         shim_need(need);
-        if (UNLIKELY(shim_threaded))
+        if (UNLIKELY(shim.threaded))
             return send_in_two_steps(call);
     }
     int result = shim_forward_short(call);

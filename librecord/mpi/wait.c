@@ -134,13 +134,13 @@ static int wait_all(const Completion *completion, MPI_Status *statuses)
     bool failed = false;
     int first = list_needs(completion, 0, &failed);
     while (!failed && !needs_are_unknown(activity)) {
-        if (UNLIKELY(shim_threaded))
+        if (UNLIKELY(shim.threaded))
             shim_thread_yield();
         if (UNLIKELY(shim_mpi.progress.count))
             shim_progress();
         first = list_needs(completion, first, &failed);
     }
-    if (UNLIKELY(shim_threaded) && first < completion->count)
+    if (UNLIKELY(shim.threaded) && first < completion->count)
         return poll_until_done(completion, statuses);
     return block(completion, statuses);
 }
@@ -153,6 +153,6 @@ int record_wait(const Completion *completion, MPI_Status *statuses)
     if (completion->form != FORM_ONE && test(completion, statuses, &result))
         return result;
     list_needs(completion, 0, NULL);
-    return UNLIKELY(shim_threaded) ? poll_until_done(completion, statuses)
+    return UNLIKELY(shim.threaded) ? poll_until_done(completion, statuses)
                                    : block(completion, statuses);
 }

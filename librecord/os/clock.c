@@ -16,23 +16,24 @@ enum { BACKLOG_SIZE = 16 << 20, SERIES_PER_THREAD = 8, YIELDS = 50 };
 enum { MOST_PER_READING = 1 + sizeof(Event) + VARINT_MAX + MODEL_MAX_BLOB };
 
 static struct {
-    uint8_t *start, *end;
-    Event latest;
-    bool overflowed, is_abandoned;
-} backlog;
+    struct {
+        uint8_t *start, *end;
+        Event latest;
+        bool overflowed, is_abandoned;
+    } backlog;
+    Stream *volatile stream; /* a signal handler may clear it */
 
-static Stream *volatile stream; /* a signal handler may clear it */
-
-/* Unlike a mutex, this lock says at every instruction who holds it. */
-static ShimThread *_Atomic holder;
+    /* Unlike a mutex, this lock says at every instruction who holds it. */
+    ShimThread *_Atomic holder;
+} clocks;
 
 /* A yield does not let a holder of lower priority run. libc's sleeps can be cancelled. */
 static void lock_if_shared(void)
 {
-    if (LIKELY(!shim_thread_has_company))
+    if (LIKELY(!shim.has_threads))
         return;
     for (uint64_t tries = 0;
-         !atomic_compare_exchange_strong(&holder, &(ShimThread *){0}, &shim_thread);)
+         !atomic_compare_exchange_strong(&clocks.holder, &(ShimThread *){0}, &shim_thread);)
         if (tries++ < YIELDS)
             sched_yield();
         else
@@ -41,8 +42,8 @@ static void lock_if_shared(void)
 
 static void unlock_if_shared(void)
 {
-    if (UNLIKELY(atomic_load_explicit(&holder, memory_order_relaxed) == &shim_thread))
-        atomic_store_explicit(&holder, NULL, memory_order_release);
+    if (UNLIKELY(atomic_load_explicit(&clocks.holder, memory_order_relaxed) == &shim_thread))
+        atomic_store_explicit(&clocks.holder, NULL, memory_order_release);
 }
 
 static void warn_of_jump(void)
@@ -59,38 +60,39 @@ static size_t blob_size(const Event *event)
 /* The caller may be an allocator or a signal handler, so this does not use malloc. */
 static bool backlog_has_room(void)
 {
-    if (!backlog.start) {
-        const char *wanted = getenv("MPIRR_CLOCKS");
+    if (!clocks.backlog.start) {
+        const char *wanted = base_variable(VARIABLE_CLOCKS);
         if (shim_process_is_descendant() || (wanted && strcmp(wanted, "0") == 0)) {
             shim_clock_is_off = true;
             return false;
         }
         void *memory = mmap(NULL, BACKLOG_SIZE, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        backlog.start = backlog.end = memory == MAP_FAILED ? NULL : memory;
+        clocks.backlog.start = clocks.backlog.end = memory == MAP_FAILED ? NULL : memory;
     }
-    backlog.overflowed |=
-        !backlog.start || backlog.end - backlog.start > BACKLOG_SIZE - MOST_PER_READING;
-    return !backlog.overflowed;
+    clocks.backlog.overflowed |=
+        !clocks.backlog.start ||
+        clocks.backlog.end - clocks.backlog.start > BACKLOG_SIZE - MOST_PER_READING;
+    return !clocks.backlog.overflowed;
 }
 
 static void backlog_add(const PackedReading *packed)
 {
     const Event *event = &packed->event;
-    uint8_t *out = backlog.end;
-    bool is_new = !format_event_equal(event, &backlog.latest);
+    uint8_t *out = clocks.backlog.end;
+    bool is_new = !format_event_equal(event, &clocks.backlog.latest);
     *out++ = is_new;
     if (is_new)
         out = mempcpy(out, event, sizeof *event);
     out = base_varint_put(out, packed->value);
-    backlog.end = mempcpy(out, packed->blob, blob_size(event));
-    backlog.latest = *event;
+    clocks.backlog.end = mempcpy(out, packed->blob, blob_size(event));
+    clocks.backlog.latest = *event;
 }
 
 static void backlog_move(Stream *to)
 {
     Event event = {0};
-    for (Bytes in = {backlog.start, backlog.end, false}; in.at < in.end;) {
+    for (Bytes in = {clocks.backlog.start, clocks.backlog.end, false}; in.at < in.end;) {
         if (base_byte_get(&in)) {
             memcpy(&event, in.at, sizeof event);
             in.at += sizeof event;
@@ -99,9 +101,9 @@ static void backlog_move(Stream *to)
         format_stream_append_with(to, event, value, in.at);
         in.at += blob_size(&event);
     }
-    if (backlog.is_abandoned)
+    if (clocks.backlog.is_abandoned)
         warn_of_jump();
-    if (backlog.overflowed)
+    if (clocks.backlog.overflowed)
         base_remark("warning: before MPI_Init, the program read more clocks and entropy than the "
                     "%d MiB that are kept, so a replay may differ",
                     BACKLOG_SIZE >> 20);
@@ -123,7 +125,7 @@ void shim_side_read(Reading *reading, bool is_housekeeping)
     if (is_housekeeping)
         return;
     lock_if_shared();
-    Stream *to = stream;
+    Stream *to = clocks.stream;
     if (LIKELY(to) || (!shim_clock_is_off && backlog_has_room())) {
         PackedReading packed;
         format_reading_pack(latest_of(&reading->series), reading, &packed);
@@ -138,14 +140,14 @@ void shim_side_read(Reading *reading, bool is_housekeeping)
 /* Later readings would be stored as differences from one that may be missing. */
 void shim_side_abandon_read(void)
 {
-    if (holder != &shim_thread)
+    if (clocks.holder != &shim_thread)
         lock_if_shared();
-    if (stream) {
-        format_writer_recover(stream->writer);
+    if (clocks.stream) {
+        format_writer_recover(clocks.stream->writer);
         warn_of_jump();
     }
-    backlog.is_abandoned = true;
-    stream = NULL;
+    clocks.backlog.is_abandoned = true;
+    clocks.stream = NULL;
     shim_clock_is_off = true;
     unlock_if_shared();
 }
@@ -164,11 +166,11 @@ void record_clock_open(Stream *to)
     lock_if_shared();
     if (to)
         backlog_move(to);
-    if (backlog.start)
-        munmap(backlog.start, BACKLOG_SIZE);
-    backlog.start = backlog.end = NULL;
-    stream = backlog.is_abandoned ? NULL : to;
-    shim_clock_is_off = !stream;
+    if (clocks.backlog.start)
+        munmap(clocks.backlog.start, BACKLOG_SIZE);
+    clocks.backlog.start = clocks.backlog.end = NULL;
+    clocks.stream = clocks.backlog.is_abandoned ? NULL : to;
+    shim_clock_is_off = !clocks.stream;
     unlock_if_shared();
 }
 
@@ -183,8 +185,8 @@ void record_clock_close(void)
 /* The thread that held the lock is not in the child. */
 static void on_fork(void)
 {
-    holder = NULL;
-    if (stream)
+    clocks.holder = NULL;
+    if (clocks.stream)
         shim_clock_is_off = true;
 }
 

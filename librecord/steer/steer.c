@@ -47,8 +47,8 @@ static void read_chaos(const char *setting)
 
 void record_steer_start(Meta *meta)
 {
-    const char *chaos = getenv("MPIRR_CHAOS");
-    const char *plans = shim_process_path("MPIRR_STEER");
+    const char *chaos = base_variable(VARIABLE_CHAOS);
+    const char *plans = shim_process_path(VARIABLE_STEER);
     if (chaos && *chaos) {
         read_chaos(chaos);
         format_meta_add(meta, "chaos", chaos);

@@ -29,9 +29,9 @@ static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
     replay_stop_if_due(&slot->stop_call, shim.status->calls);
     replay_observers_begin(call);
     replay_await_first_turn(call);
-    slot->exhausted = shim_threaded ? !replayer.head : shim.status->calls >= replayer.last_call;
+    slot->exhausted = shim.threaded ? !replayer.head : shim.status->calls >= replayer.last_call;
     int result = replay_is_refusal(call) ? refuse(call) : handler(call);
-    slot->exhausted |= shim_threaded && !replayer.head;
+    slot->exhausted |= shim.threaded && !replayer.head;
     if (replay_is_stuck(call))
         replay_stop(BOARD_PARKED);
     replay_observers_end(call, result);
@@ -47,7 +47,7 @@ int replay_call(Call *call)
             SHIM_BACKEND.handlers[format_call_info(call->id)->shape];
     const BoardSlot *slot = replayer.slot;
     if (UNLIKELY(slot->status.calls >= replayer.last_call || slot->stop_call | slot->stop_events ||
-                 shim_threaded || replayer.observers || replay_is_refusal(call)))
+                 shim.threaded || replayer.observers || replay_is_refusal(call)))
         return call_carefully(call, handler);
     return handler(call);
 }

@@ -32,14 +32,14 @@ bool replay_is_stuck(const Call *call)
 {
     const Activity *last = replay_log_last_activity();
     return replay_log_is_over() && replay_log_was_killed() && last->state == ACTIVITY_INSIDE &&
-           last->call == call->id && (shim_threaded || shim.status->calls == replayer.last_call);
+           last->call == call->id && (shim.threaded || shim.status->calls == replayer.last_call);
 }
 
 /* Others may have left a collective that this rank never reached, if their data was eager then. */
 static _Noreturn void park_at(const Call *call)
 {
     replay_announce(BOARD_PARKED);
-    if (format_call_info(call->id)->shape == SHAPE_COLLECTIVE && !shim_threaded &&
+    if (format_call_info(call->id)->shape == SHAPE_COLLECTIVE && !shim.threaded &&
         replay_log_last_activity()->state == ACTIVITY_RETURNED)
         replay_forward(call);
     replay_stop(BOARD_PARKED);
@@ -54,7 +54,7 @@ void replay_overrun(Call *call, const Event *replayed)
 
     bool failed = format_status_failed(&replayer.file.status);
     bool was_inside = replay_log_last_activity()->state == ACTIVITY_INSIDE;
-    if (shim_threaded && (failed || was_inside))
+    if (shim.threaded && (failed || was_inside))
         replay_linger();
 
     /* It died within MPI. The cause may be a pending receive's buffer, and will strike again; or

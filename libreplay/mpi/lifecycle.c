@@ -15,7 +15,7 @@ static void start(void)
 {
     replay_log_open(shim_mpi.world.rank, shim_mpi.world.size);
     const Meta *meta = &replayer.file.meta;
-    shim_threaded = format_meta_number(meta, "threaded", 0);
+    shim.threaded = format_meta_number(meta, "threaded", 0);
     char *version = shim_world_version();
     const char *recorded = format_meta_get(meta, "mpi", version);
     if (shim_mpi.world.rank == 0 && strcmp(recorded, version) != 0)
@@ -102,7 +102,7 @@ void replay_ending(bool certain)
     const Ending *ending = &shim.status->ending;
     const Ending *recorded = &replayer.file.status.ending;
     Call *call = shim_thread.call;
-    if (shim_threaded && ending->kind == recorded->kind && ending->code == recorded->code &&
+    if (shim.threaded && ending->kind == recorded->kind && ending->code == recorded->code &&
         ending->kind != ENDING_KILLED)
         replay_await_others();
     if (ending->kind == ENDING_KILLED && ending->code == SIGKILL && replayer.supervised &&
@@ -127,7 +127,7 @@ void replay_ending(bool certain)
     if (replayer.supervised)
         replay_hold(!call || ending->kind == ENDING_ABORT);
     else if (ending->kind != recorded->kind || ending->code != recorded->code ||
-             (!shim_threaded && ending->calls != recorded->calls))
+             (!shim.threaded && ending->calls != recorded->calls))
         replay_diverge(NULL, NULL);
     shim_thread.call = call;
 }

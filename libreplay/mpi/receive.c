@@ -111,7 +111,7 @@ void replay_unpark(void)
 static int receive(Call *call, const Message *message, Word argument)
 {
     MPI_Request handle;
-    if (UNLIKELY(shim_threaded)) {
+    if (UNLIKELY(shim.threaded)) {
         int result = post(call, message, &handle);
         if (result == MPI_SUCCESS)
             result = replay_await(call, &handle, argument);

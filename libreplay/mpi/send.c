@@ -105,7 +105,7 @@ static _Noreturn void overrun(Call *call, const Event *event, const Message *mes
 {
     BufferedSend *buffered;
     shim_need(shim_event_need(event, NEED_SEND));
-    if (replay_log_is_over() && (replay_log_was_killed() || shim_threaded) &&
+    if (replay_log_is_over() && (replay_log_was_killed() || shim.threaded) &&
         shim_buffered_send(message, 0, &buffered) == MPI_SUCCESS)
         shim_buffered_abandon(buffered);
     replay_overrun(call, event);
@@ -142,7 +142,7 @@ HOT int dispatch(Call *call, Event *event, const Message *message, unsigned opti
         int class = replay_refusal(call, replayer.head->index);
         return class != MPI_SUCCESS ? class : MPI_ERR_UNKNOWN;
     }
-    bool folds = replayer.folding && !shim_threaded;
+    bool folds = replayer.folding && !shim.threaded;
     if (!folds)
         expect_send(call, event, message);
     else if (UNLIKELY(shim.status->folded >= replayer.last_fold ||

@@ -37,7 +37,7 @@ static int buffering_of_output(void)
 
 bool replay_capture_open(void)
 {
-    observing.capture_folder = shim_process_path("MPIRR_EXTRACT");
+    observing.capture_folder = shim_process_path(VARIABLE_EXTRACT);
     if (!observing.capture_folder)
         return false;
     Spool *spool = format_spool_open(observing.capture_folder, replayer.file.rank, false);

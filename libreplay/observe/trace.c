@@ -36,7 +36,7 @@ static void put(Entry entry)
 
 bool replay_trace_open(void)
 {
-    const char *folder = shim_process_path("MPIRR_TRACE");
+    const char *folder = shim_process_path(VARIABLE_TRACE);
     if (!folder)
         return false;
     const RankFile *file = &replayer.file;

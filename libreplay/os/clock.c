@@ -21,90 +21,96 @@ enum { PATIENCE_NANOSECONDS = 1000000000, PATIENCE_READS = 4 };
 typedef struct {
     const RankFile *file;
     Map tracks;
-} Script;
+} ClockLog;
 
 /* One series as its thread has been given it. */
-typedef struct Lane {
-    struct Lane *next;
+typedef struct SeriesState {
+    struct SeriesState *next;
     Series series;
-    const Script *script; /* where `track` is from */
+    const ClockLog *log; /* where `track` is from */
     Track *track;
     bool has_read;
     bool is_ahead;   /* `given` is made up, and so may be later than the next recorded reading */
     bool is_unbound; /* extra reads no longer stop at that reading */
     int64_t given[READING_FIELDS], real[READING_FIELDS]; /* at the latest read */
     int64_t stopped_reads, stopped_since;
-} Lane;
+} SeriesState;
 
-static const Script *_Atomic script; /* NULL while the rank is unknown */
-static atomic_bool is_rank, is_over;
-static _Thread_local Lane *lanes;
+static struct {
+    const ClockLog *_Atomic log; /* NULL while the rank is unknown */
+    pthread_once_t guessed;
+    atomic_bool is_rank, is_over;
 
-/* The first difference from the record. It is kept until the process proves to be a rank. */
-static char difference[512];
-static atomic_bool differs, is_described;
+    /* The first difference from the record. It is kept until the process proves to be a rank. */
+    char difference[512];
+    atomic_bool differs, is_described, is_reported;
+
+    SeriesState pool[1024];
+    atomic_size_t pool_used;
+} clocks;
+
+static _Thread_local SeriesState *own_series;
 
 static void report_difference(void)
 {
-    static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (is_rank && is_described && !atomic_flag_test_and_set(&reported))
-        replay_clock_caveat(difference);
+    if (clocks.is_rank && clocks.is_described && !atomic_exchange(&clocks.is_reported, true))
+        replay_clock_caveat(clocks.difference);
 }
 
 static __attribute__((format(printf, 1, 2))) void note_difference(const char *format, ...)
 {
-    if (atomic_exchange(&differs, true))
+    if (atomic_exchange(&clocks.differs, true))
         return;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(difference, sizeof difference, format, arguments);
+    vsnprintf(clocks.difference, sizeof clocks.difference, format, arguments);
     va_end(arguments);
-    is_described = true;
+    clocks.is_described = true;
     report_difference();
 }
 
 static void note_count(const Reading *reading, const char *how)
 {
-    if (differs)
+    if (clocks.differs)
         return;
     const Series *series = &reading->series;
     char thread[THREAD_TEXT_SIZE];
     char place[2 * THREAD_TEXT_SIZE] = "before MPI_Init";
-    if (series->thread || shim_threaded)
+    if (series->thread || shim.threaded)
         snprintf(place, sizeof place, "in thread %s", format_spell_thread(series->thread, thread));
     else if (reading->anchor)
         snprintf(place, sizeof place, "after call %" PRIu64, reading->anchor);
     note_difference("rank %d reads %s %s than it did, first %s; the replay goes on",
-                    script->file->rank, format_sources[series->source].name, how, place);
+                    clocks.log->file->rank, format_sources[series->source].name, how, place);
 }
 
 /* A rank that did not exit was cut off, and may have been about to read. */
 static bool is_past_the_end(void)
 {
-    const RankStatus *recorded = &script->file->status;
+    const RankStatus *recorded = &clocks.log->file->status;
     return recorded->ending.kind != ENDING_EXIT &&
-           (shim.status->calls >= recorded->calls || shim_thread_has_company);
+           (shim.status->calls >= recorded->calls || shim.has_threads);
 }
 
-static void give_recorded(Lane *lane, Reading *reading, const Reading *recorded)
+static void give_recorded(SeriesState *state, Reading *reading, const Reading *recorded)
 {
-    bool was_ahead = lane->is_ahead;
-    lane->is_ahead = false;
-    lane->stopped_reads = 0;
-    for (int i = 0; i < format_sources[lane->series.source].fields; i++) {
-        bool is_behind = was_ahead && recorded->fields[i] < lane->given[i];
-        reading->fields[i] = is_behind ? lane->given[i] : recorded->fields[i];
-        lane->is_ahead |= is_behind;
+    bool was_ahead = state->is_ahead;
+    state->is_ahead = false;
+    state->stopped_reads = 0;
+    for (int i = 0; i < format_sources[state->series.source].fields; i++) {
+        bool is_behind = was_ahead && recorded->fields[i] < state->given[i];
+        reading->fields[i] = is_behind ? state->given[i] : recorded->fields[i];
+        state->is_ahead |= is_behind;
     }
 }
 
-static void lose_patience(Lane *lane)
+static void lose_patience(SeriesState *state)
 {
     int64_t now = (int64_t)base_now(CLOCK_MONOTONIC);
-    if (lane->stopped_reads++ == 0)
-        lane->stopped_since = now;
-    lane->is_unbound =
-        lane->stopped_reads >= PATIENCE_READS && now - lane->stopped_since > PATIENCE_NANOSECONDS;
+    if (state->stopped_reads++ == 0)
+        state->stopped_since = now;
+    state->is_unbound =
+        state->stopped_reads >= PATIENCE_READS && now - state->stopped_since > PATIENCE_NANOSECONDS;
 }
 
 static int64_t wrapping_sum(int64_t a, int64_t b, int64_t less)
@@ -114,69 +120,68 @@ static int64_t wrapping_sum(int64_t a, int64_t b, int64_t less)
 
 /* Time goes on at its real pace from the latest read. Positive doubles are in the order of their
  * bits, so MPI_Wtime's can be bounded like any other field. */
-static void give_made_up(Lane *lane, Reading *reading, const Reading *next)
+static void give_made_up(SeriesState *state, Reading *reading, const Reading *next)
 {
-    int count = format_sources[lane->series.source].fields;
+    int count = format_sources[state->series.source].fields;
     int64_t *fields = reading->fields;
-    if (lane->has_read)
+    if (state->has_read)
         for (int i = 0; i < count; i++)
-            fields[i] = wrapping_sum(lane->given[i], fields[i], lane->real[i]);
+            fields[i] = wrapping_sum(state->given[i], fields[i], state->real[i]);
     else
-        fields[0] = wrapping_sum(fields[0], replay_deadline_lead(&lane->series), 0);
-    if (lane->series.source == SOURCE_WTIME)
+        fields[0] = wrapping_sum(fields[0], replay_deadline_lead(&state->series), 0);
+    if (state->series.source == SOURCE_WTIME)
         format_reading_set_seconds(reading, (double)MAX(fields[WTIME_NANOSECONDS], 0) / 1e9);
 
-    bool is_bound = next && !lane->is_unbound;
+    bool is_bound = next && !state->is_unbound;
     if (is_bound && fields[0] >= next->fields[0])
-        lose_patience(lane);
+        lose_patience(state);
     for (int i = 0; i < count; i++) {
         if (is_bound)
             fields[i] = MIN(fields[i], next->fields[i]);
-        if (lane->has_read)
-            fields[i] = MAX(fields[i], lane->given[i]);
+        if (state->has_read)
+            fields[i] = MAX(fields[i], state->given[i]);
     }
-    lane->is_ahead = true;
+    state->is_ahead = true;
 }
 
-static void give_time(Lane *lane, Reading *reading, const Reading *next, bool is_due)
+static void give_time(SeriesState *state, Reading *reading, const Reading *next, bool is_due)
 {
-    size_t size = (size_t)format_sources[lane->series.source].fields * sizeof(int64_t);
+    size_t size = (size_t)format_sources[state->series.source].fields * sizeof(int64_t);
     int64_t real[READING_FIELDS];
     memcpy(real, reading->fields, size);
     if (is_due)
-        give_recorded(lane, reading, next);
+        give_recorded(state, reading, next);
     else
-        give_made_up(lane, reading, next);
-    memcpy(lane->real, real, size);
-    memcpy(lane->given, reading->fields, size);
-    lane->has_read = true;
-    replay_deadline_note_lead(&lane->series, wrapping_sum(lane->given[0], 0, lane->real[0]));
+        give_made_up(state, reading, next);
+    memcpy(state->real, real, size);
+    memcpy(state->given, reading->fields, size);
+    state->has_read = true;
+    replay_deadline_note_lead(&state->series, wrapping_sum(state->given[0], 0, state->real[0]));
 }
 
 /* A signal handler that has interrupted malloc may make a series' first read. */
-static Lane *new_lane(void)
+static SeriesState *new_state(void)
 {
-    static Lane pool[1024];
-    static atomic_size_t used;
-    size_t index = used++;
-    return index < COUNT_OF(pool) ? &pool[index] : replay_series_map(sizeof(Lane));
+    size_t index = clocks.pool_used++;
+    return index < COUNT_OF(clocks.pool) ? &clocks.pool[index]
+                                         : replay_series_map(sizeof(SeriesState));
 }
 
-static Lane *lane_of(const Series *series)
+static SeriesState *state_of(const Series *series)
 {
-    Lane *lane = lanes;
-    while (lane && !format_series_equal(&lane->series, series))
-        lane = lane->next;
-    if (!lane) {
-        lane = new_lane();
-        *lane = (Lane){.next = lanes, .series = *series};
-        lanes = lane;
+    SeriesState *state = own_series;
+    while (state && !format_series_equal(&state->series, series))
+        state = state->next;
+    if (!state) {
+        state = new_state();
+        *state = (SeriesState){.next = own_series, .series = *series};
+        own_series = state;
     }
-    if (lane->script != script) {
-        lane->script = script;
-        lane->track = replay_series_find(&lane->script->tracks, series);
+    if (state->log != clocks.log) {
+        state->log = clocks.log;
+        state->track = replay_series_find(&state->log->tracks, series);
     }
-    return lane;
+    return state;
 }
 
 static void follow(const RankFile *file)
@@ -185,26 +190,24 @@ static void follow(const RankFile *file)
         shim_clock_is_off = true;
         return;
     }
-    Script *new_script = base_alloc(1, sizeof *new_script);
-    new_script->file = file;
-    replay_series_index(&new_script->tracks, file);
-    script = new_script;
+    ClockLog *new_log = base_alloc(1, sizeof *new_log);
+    new_log->file = file;
+    replay_series_index(&new_log->tracks, file);
+    clocks.log = new_log;
 }
 
 static void follow_guess(void)
 {
-    const RankFile *file = is_rank ? NULL : replay_clock_guess_file();
+    const RankFile *file = clocks.is_rank ? NULL : replay_clock_guess_file();
     if (file)
         follow(file);
 }
 
-static pthread_once_t guessed = PTHREAD_ONCE_INIT;
-
 void shim_side_read(Reading *reading, bool is_housekeeping)
 {
-    if (UNLIKELY(!script)) {
-        pthread_once(&guessed, follow_guess);
-        if (!script)
+    if (UNLIKELY(!clocks.log)) {
+        pthread_once(&clocks.guessed, follow_guess);
+        if (!clocks.log)
             return;
     }
     if (is_housekeeping) {
@@ -214,8 +217,8 @@ void shim_side_read(Reading *reading, bool is_housekeeping)
         return;
     }
 
-    Lane *lane = lane_of(&reading->series);
-    Track *track = is_over ? NULL : lane->track;
+    SeriesState *state = state_of(&reading->series);
+    Track *track = clocks.is_over ? NULL : state->track;
     const Reading *next;
     for (; (next = replay_series_peek(track)) && next->anchor < reading->anchor;
          replay_series_pass(track))
@@ -224,10 +227,10 @@ void shim_side_read(Reading *reading, bool is_housekeeping)
     bool is_entropy = format_sources[reading->series.source].fields == 0;
     bool is_due =
         next && next->anchor == reading->anchor && (!is_entropy || next->size == reading->size);
-    if (!is_due && !is_over && (next || !is_past_the_end()))
+    if (!is_due && !clocks.is_over && (next || !is_past_the_end()))
         note_count(reading, "more often");
     if (!is_entropy)
-        give_time(lane, reading, next, is_due);
+        give_time(state, reading, next, is_due);
     else if (is_due)
         memcpy(reading->entropy, next->entropy, reading->size);
     if (is_due)
@@ -238,22 +241,22 @@ void shim_side_read(Reading *reading, bool is_housekeeping)
 void shim_side_abandon_read(void)
 {
     base_scratch_lend(NULL, 0);
-    if (script && !atomic_exchange(&is_over, true))
+    if (clocks.log && !atomic_exchange(&clocks.is_over, true))
         note_difference("rank %d jumped out of a read of the clock, and later reads are not as "
                         "recorded; the replay goes on",
-                        script->file->rank);
+                        clocks.log->file->rank);
 }
 
 /* The record has nothing of a child, but its clocks must go on from its parent's. */
 static void on_fork(void)
 {
-    is_over = true;
+    clocks.is_over = true;
 }
 
 static bool has_early_readings(void)
 {
-    for (size_t i = 0; i < script->tracks.capacity; i++) {
-        const Track *track = script->tracks.entries[i].pointer;
+    for (size_t i = 0; i < clocks.log->tracks.capacity; i++) {
+        const Track *track = clocks.log->tracks.entries[i].pointer;
         if (track && track->series.thread == 0 && track->is_early)
             return true;
     }
@@ -262,14 +265,14 @@ static bool has_early_readings(void)
 
 void replay_clock_open(const RankFile *file)
 {
-    is_rank = true;
-    pthread_once(&guessed, follow_guess);
+    clocks.is_rank = true;
+    pthread_once(&clocks.guessed, follow_guess);
     pthread_atfork(NULL, NULL, on_fork);
-    const Script *guess = script;
+    const ClockLog *guess = clocks.log;
     if (!guess || guess->file->rank != file->rank) {
-        differs = is_described = false;
+        clocks.differs = clocks.is_described = false;
         follow(file);
-        if (script && (guess || has_early_readings()))
+        if (clocks.log && (guess || has_early_readings()))
             note_difference(
                 "rank %d has not been given the clocks and entropy that it read before MPI_Init; "
                 "the replay goes on\n  That takes the recorded program, and its rank in a variable "
@@ -281,13 +284,13 @@ void replay_clock_open(const RankFile *file)
 
 void replay_clock_close(void)
 {
-    if (atomic_exchange(&is_over, true) || !script ||
-        script->file->status.ending.kind != ENDING_EXIT)
+    if (atomic_exchange(&clocks.is_over, true) || !clocks.log ||
+        clocks.log->file->status.ending.kind != ENDING_EXIT)
         return;
-    for (size_t i = 0; i < script->tracks.capacity && !differs; i++) {
-        const Track *track = script->tracks.entries[i].pointer;
+    for (size_t i = 0; i < clocks.log->tracks.capacity && !clocks.differs; i++) {
+        const Track *track = clocks.log->tracks.entries[i].pointer;
         if (track && track->left)
-            note_difference("rank %d has read %s less often than it did", script->file->rank,
+            note_difference("rank %d has read %s less often than it did", clocks.log->file->rank,
                             format_sources[track->series.source].name);
     }
 }

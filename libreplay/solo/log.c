@@ -115,7 +115,7 @@ void solo_log_open(void)
     solo.slot->exhausted = solo_log_is_over();
     replay_clock_open(file);
     extract_open_to_serve(file);
-    extract.differs = shim_process_flag("MPIRR_VERIFY", true) ? report_data : NULL;
+    extract.differs = base_variable_flag(VARIABLE_VERIFY, true) ? report_data : NULL;
     long long buffering = format_meta_number(&file->meta, "buffering", _IOFBF);
     if (buffering == _IONBF || buffering == _IOLBF)
         setvbuf(stdout, NULL, (int)buffering, 0);
@@ -125,7 +125,7 @@ void solo_log_open(void)
 /* A debugger's shell or valgrind's launcher is not the program. A rebuilt one may have any name. */
 const RankFile *replay_clock_guess_file(void)
 {
-    const char *path = shim_process_is_descendant() ? NULL : shim_process_path("MPIRR_DIR");
+    const char *path = shim_process_is_descendant() ? NULL : shim_process_path(VARIABLE_DIR);
     Meta meta = {0};
     if (path)
         format_meta_read_first(path, &meta);

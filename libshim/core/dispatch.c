@@ -21,7 +21,7 @@ void shim_dispatch_enable(bool enable)
     shim.enabled = enable;
     for (unsigned id = 1; id < CALL_COUNT; id++) {
         Shape shape = format_call_info(id)->shape;
-        bool short_cut = enable && !shim.deferred && !shim_threaded &&
+        bool short_cut = enable && !shim.deferred && !shim.threaded &&
                          !shim_threads_are_serialized() && is_counted(shape) &&
                          shim_binding->real[id];
         shim.shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
@@ -108,7 +108,7 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
         shim.deferred();
     if (counted) {
         shim_thread_take_activity(shim.status);
-        begin(call, shim_activity(), shim_threaded);
+        begin(call, shim_activity(), shim.threaded);
         if (shim.enabled && shim_threads_are_serialized() && shim.backend->serialized_call)
             shim.backend->serialized_call();
     }

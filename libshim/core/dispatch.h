@@ -21,7 +21,7 @@
 /* Whether several threads may be calling MPI, one at a time by their own arrangement. */
 static inline bool shim_threads_are_serialized(void)
 {
-    return shim.serialized && shim_thread_has_company && !shim_threaded;
+    return shim.serialized && shim.has_threads && !shim.threaded;
 }
 
 int shim_dispatch(Call *call);

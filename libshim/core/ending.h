@@ -5,13 +5,16 @@
 #ifndef LIBSHIM_CORE_ENDING_H
 #define LIBSHIM_CORE_ENDING_H
 
+#include <stdbool.h>
+
 #include "libformat/status.h"
 
-/* Call after MPI has installed its signal handlers. Ours run first, then those. */
+/* This process is the rank from now on, and its forked children are not. */
 void shim_ending_watch(void);
 
-/* For a new thread of the program's, so that an overflow of its stack is noticed too. */
-void shim_ending_watch_thread(void);
+/* Stores the ending without telling the side; false if there is one already. `signal_frame` is as
+ * for shim_backtrace_take. */
+bool shim_ending_store(EndingKind kind, int code, const char *text, const void *signal_frame);
 
 /* For an ending that is not a signal or exit. `text` may be NULL. */
 void shim_ending_note(EndingKind kind, int code, const char *text);

@@ -9,70 +9,56 @@
 
 #include "libshim/core/modules.h"
 #include "libbase/now.h"
-
-#define DESCENDANT_VARIABLE "MPIRR_INSIDE_RANK"
-
-static char **arguments;
-static char start_dir[PATH_MAX];
+#include "libshim/core/state.h"
 
 /* Another library's constructor may need a path before ours has run. */
 static const char *find_start_dir(void)
 {
-    if (!start_dir[0] && !getcwd(start_dir, sizeof start_dir))
-        strcpy(start_dir, ".");
-    return start_dir;
+    static char room[PATH_MAX];
+    if (!shim.start_dir)
+        shim.start_dir = getcwd(room, sizeof room) ? room : ".";
+    return shim.start_dir;
 }
 
 static __attribute__((constructor(101))) void note_start(int count, char **values)
 {
-    arguments = base_alloc((size_t)count + 1, sizeof *arguments);
+    shim.arguments = base_alloc((size_t)count + 1, sizeof *shim.arguments);
     for (int i = 0; i < count; i++)
-        arguments[i] = base_format("%s", values[i]);
+        shim.arguments[i] = base_format("%s", values[i]);
     find_start_dir();
 }
 
-const char *shim_process_path(const char *variable)
+const char *shim_process_path(Variable variable)
 {
-    const char *path = getenv(variable);
-    if (!path || !*path)
+    const char *path = base_variable(variable);
+    if (!path)
         return NULL;
     return *path == '/' ? base_format("%s", path) : base_format("%s/%s", find_start_dir(), path);
 }
 
 const char *shim_process_record_dir(void)
 {
-    static const char *dir;
-    if (!dir)
-        dir = shim_process_path("MPIRR_DIR");
-    if (!dir)
+    if (!shim.record_dir)
+        shim.record_dir = shim_process_path(VARIABLE_DIR);
+    if (!shim.record_dir)
         base_fatal("MPIRR_DIR is not set; it must name the record's folder");
-    return dir;
-}
-
-bool shim_process_flag(const char *variable, bool fallback)
-{
-    const char *value = getenv(variable);
-    if (!value || !*value)
-        return fallback;
-    if (strcmp(value, "0") != 0 && strcmp(value, "1") != 0)
-        base_fatal("%s is \"%s\"; it must be 0 or 1", variable, value);
-    return *value == '1';
+    return shim.record_dir;
 }
 
 bool shim_process_is_descendant(void)
 {
-    return getenv(DESCENDANT_VARIABLE);
+    return base_variable(VARIABLE_INSIDE_RANK);
 }
 
 void shim_process_mark_descendants(void)
 {
-    setenv(DESCENDANT_VARIABLE, "1", true);
+    setenv(base_variable_names[VARIABLE_INSIDE_RANK], "1", true);
 }
 
 void shim_process_describe_arguments(Meta *meta)
 {
     size_t size = 0;
-    for (char **argument = arguments; argument && *argument; argument++)
+    for (char **argument = shim.arguments; argument && *argument; argument++)
         if ((size += strlen(*argument) + sizeof "arg" + 1) < BLOCK_MAX_SIZE / 2)
             format_meta_add(meta, "arg", *argument);
 }
@@ -84,7 +70,7 @@ void shim_process_describe(Meta *meta)
     format_meta_add(meta, "program", program.path);
     format_meta_add(meta, "build_id", program.build_id);
     shim_process_describe_arguments(meta);
-    format_meta_add(meta, "cwd", start_dir);
+    format_meta_add(meta, "cwd", shim.start_dir);
     format_meta_add_host(meta);
     format_meta_add_number(meta, "pid", getpid());
     format_meta_add_number(meta, "time", (long long)base_now(CLOCK_REALTIME));
@@ -93,7 +79,7 @@ void shim_process_describe(Meta *meta)
 
 BoardSlot *shim_process_map_slot(int rank)
 {
-    const char *path = shim_process_path("MPIRR_BOARD");
+    const char *path = shim_process_path(VARIABLE_BOARD);
     int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (fd < 0)
         return NULL;

@@ -2,17 +2,15 @@
 #ifndef LIBSHIM_CORE_PROCESS_H
 #define LIBSHIM_CORE_PROCESS_H
 
+#include "libbase/variables.h"
 #include "libcontrol/board.h"
 #include "libformat/meta.h"
 
 /* The absolute form of the path in a variable, or NULL if it is unset or empty. Lasts for good. */
-const char *shim_process_path(const char *variable);
+const char *shim_process_path(Variable variable);
 
 /* The same for MPIRR_DIR. Ends the process if it is unset. */
 const char *shim_process_record_dir(void);
-
-/* Whether a variable is 1; `fallback` if it is unset or empty. */
-bool shim_process_flag(const char *variable, bool fallback);
 
 /* Whether a rank started this process, which is then no part of the record. */
 bool shim_process_is_descendant(void);

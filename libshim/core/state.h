@@ -12,19 +12,24 @@
  * Shared with the outside: `status` points into a shared mapping, the record's tail or the board.
  * A forked copy must point it elsewhere before it makes a call (Backend.forked).
  *
- * Per thread, besides: shim_lost_error_code.
+ * Per thread, besides: shim_lost_error_code, and the cache of modules.c.
  */
 #ifndef LIBSHIM_CORE_STATE_H
 #define LIBSHIM_CORE_STATE_H
+
+#include <pthread.h>
 
 #include "libformat/status.h"
 #include "libshim/core/backend.h"
 
 typedef struct {
-    RankStatus *status;     /* never NULL */
-    const Backend *backend; /* bind.c chooses it, and steering may wrap it */
-    bool serialized;        /* mpi/world.c: the thread level is MPI_THREAD_SERIALIZED */
-    bool queries_wanted;    /* until then, calls of SHAPE_QUERY go straight to the MPI library */
+    RankStatus *status;       /* never NULL */
+    const Backend *backend;   /* bind.c chooses it, and steering may wrap it */
+    bool serialized;          /* mpi/world.c: the thread level is MPI_THREAD_SERIALIZED */
+    bool queries_wanted;      /* until then, calls of SHAPE_QUERY go straight to the MPI library */
+    bool threaded;            /* a side: calls are ordered as under MPI_THREAD_MULTIPLE */
+    _Atomic bool has_threads; /* os/threads.c: the program has started one, at any thread level */
+    pid_t rank_pid;           /* ending.c: 0 until the process is a rank */
 
     /* dispatch.c */
     bool enabled;
@@ -32,6 +37,19 @@ typedef struct {
     /* By call and by_public_name: the handler, if the call needs neither the lock nor a check. */
     Handler shortcuts[CALL_COUNT][2];
     RankStatus unrecorded; /* the status of a process that is not a rank, or not yet */
+
+    /* thread.c */
+    pthread_mutex_t lock;
+    /* The latest threads, by the hash of their names. Only reports use this, so it may be wrong. */
+    struct {
+        _Atomic uint64_t name;
+        _Atomic pid_t id;
+    } started[256];
+
+    /* process.c */
+    char **arguments;
+    char *start_dir;
+    const char *record_dir;
 
     /* lost_error.c */
     bool mpi_loses_errors; /* the program is then still given MPI_SUCCESS */

@@ -8,8 +8,7 @@
 
 #include <sys/types.h>
 
-#include "libformat/status.h"
-#include "libshim/core/call.h"
+#include "libshim/core/state.h"
 
 /* An error for which the program's handler has yet to run. */
 typedef struct {
@@ -37,10 +36,9 @@ typedef struct {
 } ShimThread;
 
 SHARED _Thread_local ShimThread shim_thread;
-SHARED bool shim_threaded;
 
-/* Whether the program has ever started a thread, whatever its thread level. */
-SHARED _Atomic bool shim_thread_has_company;
+/* For a new thread, before anything else. */
+void shim_thread_begin(uint64_t name, bool is_mpis);
 
 void shim_thread_identify(void);
 
@@ -58,7 +56,7 @@ void shim_thread_unlock(void);
 /* Each does nothing if the thread's hold on the lock is as wanted already. */
 static inline void shim_lock(void)
 {
-    if (UNLIKELY(shim_threaded) && !shim_thread.locked)
+    if (UNLIKELY(shim.threaded) && !shim_thread.locked)
         shim_thread_lock();
 }
 

@@ -19,7 +19,7 @@ static Order order_lock(const Call *call, const Window *window, int target)
 /* The grant of an exclusive lock orders all that its holder does. */
 static Order order_operation(const Window *window, const Target *target)
 {
-    if (target->exclusive && !shim_threaded)
+    if (target->exclusive && !shim.threaded)
         return ORDER_NEEDLESS;
     if (target->locked || window->locked_all)
         return ORDER_DIRECT;

@@ -51,7 +51,7 @@ static void keep(Call *call, const Message *part)
 /* Only one thread adds to the running checksum: nothing orders the returns from collectives. */
 static bool may_fold(void)
 {
-    return !shim_threaded || shim_thread.name == 0;
+    return !shim.threaded || shim_thread.name == 0;
 }
 
 static void fold(Call *call, Result *result)

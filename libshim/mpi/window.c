@@ -60,7 +60,7 @@ static void add_own_windows(Window *window, MPI_Comm comm)
     int64_t facts[FACTS] = {
         [NAME] = shim_mpi.windows.made++ * shim_mpi.world.size + shim_mpi.world.rank,
         [OWN] = shim_mpi.windows.own,
-        [PRIVATE] = shim_threaded,
+        [PRIVATE] = shim.threaded,
         [SEPARATE] = *(int *)attribute(window, MPI_WIN_MODEL) != MPI_WIN_UNIFIED};
     shim_unlock();
     REAL(MPI_Allreduce)(MPI_IN_PLACE, facts, FACTS, MPI_INT64_T, MPI_MAX, comm);
@@ -90,7 +90,7 @@ void shim_window_adopt(Call *call)
     MPI_Comm comm = HANDLE(MPI_Comm, *shim_call_arg(call, 'c'));
     int size;
     REAL(MPI_Comm_size)(comm, &size);
-    if (size == 1 && !shim_threaded)
+    if (size == 1 && !shim.threaded)
         return;
     Window *window = base_alloc(1, sizeof *window + (size_t)size * sizeof(Target));
     window->handle = *(MPI_Win *)shim_pointer(*shim_call_arg(call, 'W'));

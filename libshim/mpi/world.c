@@ -8,6 +8,7 @@
 #include "libshim/mpi/window.h"
 #include "libshim/core/process.h"
 #include "libshim/mpi/comm_calls.h"
+#include "libshim/os/signals.h"
 
 static bool is_spawned(const Call *call)
 {
@@ -68,8 +69,9 @@ int shim_world_init(Call *call, void (*start)(void))
             (Activity){.call = call->id, .state = ACTIVITY_INSIDE, .thread = shim_thread.name};
         shim_process_mark_descendants();
         shim_ending_watch();
+        shim_signals_watch();
     } else {
-        shim_threaded |= shim_mpi.world.threaded;
+        shim.threaded |= shim_mpi.world.threaded;
     }
     shim.status->finalized = false;
     shim_dispatch_enable(true);

@@ -6,7 +6,7 @@
 #include "libshim/mpi/state.h"
 
 /* Runs a call of SHAPE_INIT. The first time, it calls `start`, which must set shim.status and
- * shim_threaded, and then enables dispatch; unless this process is not one of the job's ranks. */
+ * shim.threaded, and then enables dispatch; unless this process is not one of the job's ranks. */
 int shim_world_init(Call *call, void (*start)(void));
 
 /* Runs a call of SHAPE_FINALIZE. */

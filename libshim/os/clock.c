@@ -7,7 +7,7 @@
 #include <sys/times.h>
 
 #include "libshim/core/bind.h"
-#include "libshim/os/interpose.h"
+#include "libshim/os/hooks.h"
 
 enum { MILLION = 1000000, BILLION = 1000000000 };
 
@@ -86,57 +86,66 @@ static bool is_sanitizers(const void *caller)
     return size && (Word)caller - (Word)interceptor >= size;
 }
 
-INTERPOSE(int, clock_gettime, clockid_t clock, struct timespec *time)
+Word shim_on_clock_gettime(Hook *hook)
 {
-    int result = NEXT(clock_gettime)(clock, time);
-    if (result == 0 && shim_clock_is_programs(CALLER) && !is_sanitizers(CALLER))
-        shim_clock_submit_timespec(clock, time, CALLER);
+    clockid_t clock = (clockid_t)hook->args[0];
+    struct timespec *time = shim_pointer(hook->args[1]);
+    int result = (int)shim_hook_forward(hook);
+    if (result == 0 && shim_clock_is_programs(hook->caller) && !is_sanitizers(hook->caller))
+        shim_clock_submit_timespec(clock, time, hook->caller);
     return result;
 }
 
-INTERPOSE(int, timespec_get, struct timespec *time, int base)
+Word shim_on_timespec_get(Hook *hook)
 {
-    int result = NEXT(timespec_get)(time, base);
-    if (result == TIME_UTC && shim_clock_is_programs(CALLER))
-        shim_clock_submit_timespec(CLOCK_REALTIME, time, CALLER);
+    struct timespec *time = shim_pointer(hook->args[0]);
+    int result = (int)shim_hook_forward(hook);
+    if (result == TIME_UTC && shim_clock_is_programs(hook->caller))
+        shim_clock_submit_timespec(CLOCK_REALTIME, time, hook->caller);
     return result;
 }
 
-INTERPOSE(int, gettimeofday, struct timeval *time, void *zone)
+Word shim_on_gettimeofday(Hook *hook)
 {
-    int result = NEXT(gettimeofday)(time, zone);
-    if (result == 0 && time && shim_clock_is_programs(CALLER))
+    struct timeval *time = shim_pointer(hook->args[0]);
+    int result = (int)shim_hook_forward(hook);
+    if (result == 0 && time && shim_clock_is_programs(hook->caller))
         *time = from_microseconds(
-            submit_number(SOURCE_GETTIMEOFDAY, 0, to_microseconds(*time), CALLER));
+            submit_number(SOURCE_GETTIMEOFDAY, 0, to_microseconds(*time), hook->caller));
     return result;
 }
 
-INTERPOSE(time_t, time, time_t *out)
+Word shim_on_time(Hook *hook)
 {
-    time_t now = NEXT(time)(NULL);
-    if (shim_clock_is_programs(CALLER))
-        now = submit_number(SOURCE_TIME, 0, now, CALLER);
+    time_t *out = shim_pointer(hook->args[0]);
+    hook->args[0] = 0;
+    time_t now = (time_t)shim_hook_forward(hook);
+    if (shim_clock_is_programs(hook->caller))
+        now = submit_number(SOURCE_TIME, 0, now, hook->caller);
     if (out)
         *out = now;
     return now;
 }
 
-INTERPOSE(clock_t, clock, void)
+Word shim_on_clock(Hook *hook)
 {
-    clock_t used = NEXT(clock)();
-    return shim_clock_is_programs(CALLER) ? submit_number(SOURCE_CLOCK, 0, used, CALLER) : used;
+    clock_t used = (clock_t)shim_hook_forward(hook);
+    return shim_clock_is_programs(hook->caller) ? submit_number(SOURCE_CLOCK, 0, used, hook->caller)
+                                                : used;
 }
 
-INTERPOSE(clock_t, times, struct tms *out)
+Word shim_on_times(Hook *hook)
 {
+    struct tms *out = shim_pointer(hook->args[0]);
     struct tms unwanted;
     out = out ? out : &unwanted;
-    clock_t now = NEXT(times)(out);
-    if (now == -1 || !shim_clock_is_programs(CALLER))
+    hook->args[0] = (Word)out;
+    clock_t now = (clock_t)shim_hook_forward(hook);
+    if (now == -1 || !shim_clock_is_programs(hook->caller))
         return now;
     Reading reading = {
         .fields = {now, out->tms_utime, out->tms_stime, out->tms_cutime, out->tms_cstime}};
-    shim_clock_submit(SOURCE_TIMES, 0, &reading, CALLER);
+    shim_clock_submit(SOURCE_TIMES, 0, &reading, hook->caller);
     const int64_t *fields = reading.fields;
     *out = (struct tms){fields[1], fields[2], fields[3], fields[4]};
     return fields[0];
@@ -145,17 +154,19 @@ INTERPOSE(clock_t, times, struct tms *out)
 /* Two times, and then nothing but counters. */
 _Static_assert(sizeof(struct rusage) == (READING_FIELDS + 2) * sizeof(int64_t), "struct rusage");
 
-INTERPOSE(int, getrusage, int who, struct rusage *usage)
+Word shim_on_getrusage(Hook *hook)
 {
-    int result = NEXT(getrusage)(who, usage);
-    if (result != 0 || !shim_clock_is_programs(CALLER))
+    int who = (int)hook->args[0];
+    struct rusage *usage = shim_pointer(hook->args[1]);
+    int result = (int)shim_hook_forward(hook);
+    if (result != 0 || !shim_clock_is_programs(hook->caller))
         return result;
     char *counters = (char *)usage + offsetof(struct rusage, ru_maxrss);
     size_t size = sizeof *usage - offsetof(struct rusage, ru_maxrss);
     Reading reading = {
         .fields = {to_microseconds(usage->ru_utime), to_microseconds(usage->ru_stime)}};
     memcpy(&reading.fields[2], counters, size);
-    shim_clock_submit(SOURCE_GETRUSAGE, who, &reading, CALLER);
+    shim_clock_submit(SOURCE_GETRUSAGE, who, &reading, hook->caller);
     usage->ru_utime = from_microseconds(reading.fields[0]);
     usage->ru_stime = from_microseconds(reading.fields[1]);
     memcpy(counters, &reading.fields[2], size);
@@ -187,7 +198,7 @@ EXPORTED double PMPI_Wtime(void);
 double PMPI_Wtime(void)
 {
     bind_wtime();
-    return read_wtime(CALLER);
+    return read_wtime(__builtin_return_address(0));
 }
 
 EXPORTED double MPI_Wtime(void);
@@ -195,5 +206,5 @@ double MPI_Wtime(void)
 {
     bind_wtime();
     double (*tool)(void) = (double (*)(void))shim_binding->tools[CALL_MPI_Wtime];
-    return tool ? tool() : read_wtime(CALLER);
+    return tool ? tool() : read_wtime(__builtin_return_address(0));
 }

@@ -1,4 +1,4 @@
-/* The program's reads of clocks and entropy, which clock.c, entropy.c and device.c interpose.
+/* The program's reads of clocks and entropy, which clock.c, entropy.c and device.c handle.
  *
  * A read is always made for real. If it succeeds and is the program's own, the side then logs it or
  * replaces it. MPI's reads are left alone: they vary from run to run, and its timeouts and the
@@ -42,6 +42,9 @@ void shim_side_read(Reading *reading, bool is_housekeeping);
 
 /* This thread will never finish its read, which may have got anywhere. */
 void shim_side_abandon_read(void);
+
+/* For a wait whose clock is a hidden attribute of what it waits on. */
+enum { CLOCK_UNSTATED = INT32_MAX };
 
 /* The real time at which a wait until `deadline` on the program's clock should end. The result may
  * be put in `room`. */

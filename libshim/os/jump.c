@@ -1,19 +1,12 @@
-/* Interposes longjmp. A signal handler may leave by it, even in the middle of a read of the clock.
- */
+/* A signal handler may leave by longjmp, even in the middle of a read of the clock. */
 #include "libshim/os/clock.h"
-#include "libshim/os/interpose.h"
+#include "libshim/os/hooks.h"
 
-#define JUMP(name)                                                                                 \
-    INTERPOSE(void, name, void *place, int value)                                                  \
-    {                                                                                              \
-        if (UNLIKELY(shim_thread.in_clock)) {                                                      \
-            shim_side_abandon_read();                                                              \
-            shim_thread.in_clock = false;                                                          \
-        }                                                                                          \
-        NEXT(name)(place, value);                                                                  \
+Word shim_on_longjmp(Hook *hook)
+{
+    if (UNLIKELY(shim_thread.in_clock)) {
+        shim_side_abandon_read();
+        shim_thread.in_clock = false;
     }
-
-JUMP(longjmp)
-JUMP(_longjmp)
-JUMP(siglongjmp)
-JUMP(__longjmp_chk)
+    return shim_hook_forward(hook);
+}

@@ -1,4 +1,4 @@
-"""libformat/calls.def, the table of MPI functions."""
+"""The tables of MPI functions and of variables."""
 
 import hashlib
 import re
@@ -59,3 +59,14 @@ def page(case):
         sorted(NAMES), "a function is not on the page once"
     assert made == (SOURCE / "docs/coverage.md").read_text(), \
         "the page is out of date; run: scripts/coverage > docs/coverage.md"
+
+
+def variables(case):
+    """The manual lists the public variables, and no source spells one past the table."""
+    rows = re.findall(r"^(PUBLIC|PRIVATE)\((\w+)", (SOURCE / "libbase/variables.def").read_text(),
+                      re.MULTILINE)
+    listed = re.findall(r"^\| `MPIRR_(\w+)", (SOURCE / "docs/mpirr.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(name for kind, name in rows if kind == "PUBLIC")
+    spelt = [path for folder in ("lib*", "tools") for path in SOURCE.glob(f"{folder}/**/*.c")
+             if re.search(r'"MPIRR_\w*["=]', path.read_text())]
+    assert not spelt, spelt

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libbase/variables.h"
 #include "tools/util/ranks.h"
 #include "tools/util/text.h"
 
@@ -64,18 +65,11 @@ int tool_cli_choose(const char *what, const char *word, const char *const *choic
 
 static void warn_of_unknown_variables(void)
 {
-    static const char *const known[] = {"MPIRR_DIR",        "MPIRR_RUN",
-                                        "MPIRR_TAIL_DIR",   "MPIRR_VERIFY",
-                                        "MPIRR_CLOCKS",     "MPIRR_REDUCTIONS",
-                                        "MPIRR_BOARD",      "MPIRR_DEBUG",
-                                        "MPIRR_TRACE",      "MPIRR_CHAOS",
-                                        "MPIRR_STEER",      "MPIRR_EXTRACT",
-                                        "MPIRR_TRACE_PARK", NULL};
     for (char **entry = environ; *entry; entry++) {
-        if (strncmp(*entry, "MPIRR_", strlen("MPIRR_")) != 0)
+        if (strncmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
             continue;
         char *name = base_format("%.*s", (int)strcspn(*entry, "="), *entry);
-        const char *nearest = tool_text_nearest(name, known);
+        const char *nearest = tool_text_nearest(name, base_variable_names);
         if (nearest && strcmp(nearest, name) != 0)
             base_remark("the variable %s has no effect; did you mean %s?", name, nearest);
         free(name);

@@ -141,7 +141,7 @@ void extract_frame_free(CallFrame *frame)
 
 void extract_envelope(Note *note, uint64_t *thread, Envelope *envelope)
 {
-    *thread = (uint64_t)extract_number(note, shim_threaded ? (int64_t)*thread : 0);
+    *thread = (uint64_t)extract_number(note, shim.threaded ? (int64_t)*thread : 0);
     int64_t present = 0;
     for (int i = 0; i < FIELD_COUNT && !note->reading; i++)
         present |= (envelope->fields[i] != 0) << i;

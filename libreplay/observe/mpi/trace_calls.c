@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "libbase/variables.h"
 #include "libreplay/log.h"
 #include "libreplay/observe/mpi/trace_collective.h"
 #include "libreplay/mpi/wait.h"
@@ -155,7 +156,7 @@ static void copy_requests(TraceFrame *frame)
 {
     Completion completion;
     shim_completion_read(frame->call, &completion);
-    bool will_fail = !completion.blocks && replayer.polls_left && !shim_threaded;
+    bool will_fail = !completion.blocks && replayer.polls_left && !shim.threaded;
     if (will_fail || completion.count == 0 || shim_completion_is_malformed(&completion))
         return;
     frame->request_count = (size_t)completion.count;
@@ -174,7 +175,7 @@ static bool died_in(const Call *call)
 {
     const Activity *last = replay_log_last_activity();
     return last->state == ACTIVITY_INSIDE && last->call == call->id &&
-           (shim_threaded || shim.status->calls == replayer.last_call);
+           (shim.threaded || shim.status->calls == replayer.last_call);
 }
 
 static void begin(Call *call)
@@ -355,7 +356,7 @@ static void end(Call *call, int result)
     if (--observing.calls.open_frames > 0 || !has_made_last_call())
         return;
     finish();
-    if (replay_log_was_killed() && !shim.status->finalized && getenv("MPIRR_TRACE_PARK"))
+    if (replay_log_was_killed() && !shim.status->finalized && base_variable(VARIABLE_TRACE_PARK))
         replay_stop(BOARD_PARKED);
 }
 

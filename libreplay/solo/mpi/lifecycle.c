@@ -17,7 +17,7 @@ static void start(void)
 {
     solo_log_open();
     shim_mpi.world.rank = solo.file.rank;
-    shim_threaded = format_meta_number(&solo.file.meta, "threaded", 0);
+    shim.threaded = format_meta_number(&solo.file.meta, "threaded", 0);
     shim.queries_wanted = true;
     extract_query_load();
 }
@@ -64,7 +64,7 @@ static bool was_inside(const Call *call)
     const RankStatus *recorded = &solo.file.status;
     for (const Activity *it = recorded->threads; it < recorded->threads + STATUS_THREADS; it++)
         if (it->state == ACTIVITY_INSIDE && it->call == call->id &&
-            (!shim_threaded || it->thread == shim_thread.name))
+            (!shim.threaded || it->thread == shim_thread.name))
             return true;
     return false;
 }
@@ -77,7 +77,7 @@ void solo_overrun(const CallFrame *frame)
     bool is_inside = was_inside(frame->call);
 
     /* Another thread is going to end the process. */
-    while (shim_threaded && (is_inside || format_status_failed(recorded)))
+    while (shim.threaded && (is_inside || format_status_failed(recorded)))
         solo_log_await_turn(UINT64_MAX, UINT64_MAX);
     if (is_inside && format_status_failed(recorded))
         die_as_recorded(frame->call, &recorded->ending);
@@ -105,7 +105,7 @@ static void await_other_threads(void)
 {
     shim_unlock();
     uint64_t notes = 0;
-    for (int naps = 0; shim_threaded && !solo_log_is_over() && naps < MOST_NAPS; naps++) {
+    for (int naps = 0; shim.threaded && !solo_log_is_over() && naps < MOST_NAPS; naps++) {
         if (notes != extract.totals.notes)
             naps = 0;
         notes = extract.totals.notes;

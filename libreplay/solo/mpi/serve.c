@@ -15,7 +15,7 @@ static Note *take_note(const CallFrame *frame)
         uint64_t thread = 0;
         Envelope recorded;
         extract_envelope(note, &thread, &recorded);
-        if (shim_threaded && thread != shim_thread.name) {
+        if (shim.threaded && thread != shim_thread.name) {
             solo_log_await_turn(thread, tries);
             continue;
         }

@@ -1,0 +1,14 @@
+/* The entry points of every row of hooks.def. Their C names are not libc's, whose declarations may
+ * promise the compiler more than callers keep to. */
+#include "libshim/os/hooks.h"
+
+#define GROUP(title, note)
+#define HOOK(name, handler, roles, version)                                                        \
+    EXPORTED Word hook_##name(Word a, Word b, Word c, Word d, Word e, Word f,                      \
+                              Word g) __asm__(#name);                                              \
+    Word hook_##name(Word a, Word b, Word c, Word d, Word e, Word f, Word g)                       \
+    {                                                                                              \
+        Hook hook = {HOOK_##name, __builtin_return_address(0), {a, b, c, d, e, f, g}};             \
+        return shim_on_##handler(&hook);                                                           \
+    }
+#include "libshim/os/hooks.def"

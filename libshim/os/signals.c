@@ -1,0 +1,201 @@
+#include "libshim/os/signals.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libshim/core/ending.h"
+#include "libshim/core/modules.h"
+#include "libshim/core/thread.h"
+#include "libshim/os/hooks.h"
+
+#if defined(__x86_64__)
+#define STACK_POINTER(context) ((Word)(context)->uc_mcontext.gregs[REG_RSP])
+#elif defined(__aarch64__)
+#define STACK_POINTER(context) ((Word)(context)->uc_mcontext.sp)
+#else
+#define STACK_POINTER(context) ((void)(context), UINTPTR_MAX)
+#endif
+
+enum { ALTERNATE_STACK = 256 << 10, STACK_REACH = 64 << 10 };
+
+static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGSYS, SIGTRAP};
+static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU};
+
+static struct {
+    struct sigaction previous[NSIG];
+    bool is_watched[NSIG];
+    bool was_handled[NSIG];  /* the program has had a handler of its own for it */
+    pthread_key_t stack_key; /* frees a thread's alternate stack */
+    _Atomic bool has_stack_key;
+} signals;
+
+/* A handler for a request to end often cleans up, and then raises the signal again. */
+static bool is_own_fault(int number, const siginfo_t *info)
+{
+    bool is_fault = false;
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        is_fault |= faults[i] == number;
+    if (info->si_code <= 0)
+        return info->si_pid == shim.rank_pid && (is_fault || !signals.was_handled[number]);
+    return is_fault;
+}
+
+/* Above the main thread's stack is what the kernel passed it, and above another's its variables. */
+static Word stack_top(void)
+{
+    return gettid() == shim.rank_pid ? getauxval(AT_RANDOM) : (Word)&shim_thread;
+}
+
+static void note_signal(int number, const siginfo_t *info, const ucontext_t *context,
+                        const void *signal_frame)
+{
+    EndingKind kind = is_own_fault(number, info) ? ENDING_CRASH : ENDING_KILLED;
+    if (!shim_ending_store(kind, number, NULL, signal_frame))
+        return;
+    if (kind == ENDING_CRASH && info->si_code > 0) {
+        Word address = (Word)info->si_addr;
+        shim.status->ending.address = address;
+        shim.status->overflowed = number == SIGSEGV && address < stack_top() &&
+                                  address + STACK_REACH >= STACK_POINTER(context);
+    }
+    const void *next = (const void *)signals.previous[number].sa_handler;
+    shim.backend->ending(next == SIG_DFL || number == SIGABRT ||
+                         shim_module_kind(next) == MODULE_MPI);
+}
+
+static int set_action(int number, const struct sigaction *action, struct sigaction *old)
+{
+    return HOOK_REAL(sigaction)(number, action, old);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    int saved = errno;
+    if (getpid() == shim.rank_pid)
+        note_signal(number, info, context, __builtin_return_address(0));
+
+    const struct sigaction *next = &signals.previous[number];
+    if (next->sa_handler == SIG_DFL || next->sa_flags & SA_RESETHAND)
+        set_action(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    if (next->sa_handler == SIG_DFL)
+        raise(number);
+    else if (next->sa_flags & SA_SIGINFO)
+        next->sa_sigaction(number, info, context);
+    else
+        next->sa_handler(number);
+
+    /* A handler that mends the fault and returns, as a garbage collector's does, is no ending. */
+    struct sigaction now;
+    Ending *ending = &shim.status->ending;
+    if (ending->kind == ENDING_CRASH && ending->code == number && number != SIGABRT &&
+        set_action(number, NULL, &now) == 0 && now.sa_sigaction == on_signal &&
+        next->sa_handler != SIG_DFL)
+        ending->kind = ENDING_NONE;
+    errno = saved;
+}
+
+static void step_in(int number)
+{
+    struct sigaction *next = &signals.previous[number];
+    if (set_action(number, NULL, next) != 0 || next->sa_handler == SIG_IGN)
+        return;
+    struct sigaction action = *next;
+    action.sa_sigaction = on_signal;
+    action.sa_flags = (next->sa_flags & (SA_RESTART | SA_NODEFER)) | SA_SIGINFO | SA_ONSTACK;
+    set_action(number, &action, NULL);
+}
+
+static void watch_signal(int number)
+{
+    signals.is_watched[number] = true;
+    step_in(number);
+}
+
+/* The program is shown the handler that it would have found, which it may call. A new handler
+ * displaces ours, until the default or the one before it is back. */
+static void after_change(int number, bool changed, struct sigaction *old)
+{
+    if (number <= 0 || number >= NSIG || !signals.is_watched[number])
+        return;
+    if (old->sa_sigaction == on_signal)
+        *old = signals.previous[number];
+    signals.was_handled[number] |= old->sa_handler != SIG_DFL && old->sa_handler != SIG_IGN;
+    struct sigaction now;
+    if (changed && set_action(number, NULL, &now) == 0 &&
+        (now.sa_handler == SIG_DFL || now.sa_handler == signals.previous[number].sa_handler))
+        step_in(number);
+}
+
+Word shim_on_sigaction(Hook *hook)
+{
+    struct sigaction own = {0};
+    Word *old = &hook->args[2];
+    *old = *old ? *old : (Word)&own;
+    Word result = shim_hook_forward(hook);
+    if ((int)result == 0)
+        after_change((int)hook->args[0], hook->args[1], shim_pointer(*old));
+    return result;
+}
+
+Word shim_on_signal(Hook *hook)
+{
+    struct sigaction old = {.sa_handler = (sighandler_t)shim_pointer(shim_hook_forward(hook))};
+    if (old.sa_handler != SIG_ERR)
+        after_change((int)hook->args[0], true, &old);
+    return (Word)old.sa_handler;
+}
+
+/* No handler sees SIGKILL, but a rank that sends it to itself can be seen doing so. */
+static void note_suicide(pid_t target, int number)
+{
+    if (number == SIGKILL && shim.rank_pid && target == shim.rank_pid && getpid() == shim.rank_pid)
+        shim_ending_note(ENDING_KILLED, SIGKILL, NULL);
+}
+
+Word shim_on_kill(Hook *hook)
+{
+    note_suicide((pid_t)hook->args[0], (int)hook->args[1]);
+    return shim_hook_forward(hook);
+}
+
+Word shim_on_raise(Hook *hook)
+{
+    note_suicide(shim.rank_pid, (int)hook->args[0]);
+    return shim_hook_forward(hook);
+}
+
+static void drop_stack(void *memory)
+{
+    stack_t stack;
+    if (sigaltstack(NULL, &stack) == 0 && stack.ss_sp == memory &&
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0)
+        return;
+    munmap(memory, ALTERNATE_STACK);
+}
+
+void shim_signals_watch_thread(void)
+{
+    stack_t stack;
+    if (!signals.has_stack_key || sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
+        return;
+    void *memory =
+        mmap(NULL, ALTERNATE_STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return;
+    pthread_setspecific(signals.stack_key, memory);
+    sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = ALTERNATE_STACK}, NULL);
+}
+
+void shim_signals_watch(void)
+{
+    signals.has_stack_key = pthread_key_create(&signals.stack_key, drop_stack) == 0;
+    shim_signals_watch_thread();
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        watch_signal(faults[i]);
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        watch_signal(requests[i]);
+}

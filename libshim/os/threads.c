@@ -1,0 +1,67 @@
+/* Gives each new thread its name (core/thread.h) before the program's code runs on it. */
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <threads.h>
+
+#include "libformat/event.h"
+#include "libshim/core/dispatch.h"
+#include "libshim/core/modules.h"
+#include "libshim/os/hooks.h"
+#include "libshim/os/signals.h"
+
+typedef struct {
+    Word (*routine)(Word);
+    Word argument;
+    uint64_t name;
+    bool is_mpis;
+} ThreadStart;
+
+static uint64_t name_child(void)
+{
+    bool is_first = !atomic_exchange(&shim.has_threads, true);
+    if (is_first && shim_dispatch_is_enabled())
+        shim_dispatch_enable(true);
+    return (shim_thread.name << THREAD_NAME_BITS) + ++shim_thread.children;
+}
+
+/* A word carries the result of either kind of thread. */
+static Word run_thread(ThreadStart *context)
+{
+    ThreadStart start = *context;
+    shim_thread_begin(start.name, start.is_mpis);
+    free(context);
+    if (!start.is_mpis)
+        shim_signals_watch_thread();
+    return start.routine(start.argument);
+}
+
+/* `routine` is the call's argument that has the function, and the next has that one's argument.
+ * Both kinds of call return 0 for success. */
+static Word create(Hook *hook, Word *routine, int no_memory)
+{
+    ThreadStart *start = malloc(sizeof *start);
+    if (!start)
+        return (Word)no_memory;
+    ModuleKind kind = shim_module_kind(hook->caller);
+    bool is_mpis =
+        shim_thread.is_mpis || shim_thread.call || kind == MODULE_MPI || kind == MODULE_ALLOCATOR;
+    *start = (ThreadStart){(Word(*)(Word))shim_pointer(routine[0]), routine[1],
+                           is_mpis ? 0 : name_child(), is_mpis};
+    routine[0] = (Word)run_thread;
+    routine[1] = (Word)start;
+    int error = (int)shim_hook_forward(hook);
+    if (error)
+        free(start);
+    return (Word)error; /* NOLINT(clang-analyzer-unix.Malloc): the thread frees it */
+}
+
+Word shim_on_pthread_create(Hook *hook)
+{
+    return create(hook, &hook->args[2], EAGAIN);
+}
+
+Word shim_on_thrd_create(Hook *hook)
+{
+    return create(hook, &hook->args[1], thrd_nomem);
+}
