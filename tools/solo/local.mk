@@ -1,6 +1,7 @@
 tools_libtools_a_SOURCES += \
+    tools/solo/command.c \
     tools/solo/describe.c \
     tools/solo/extraction.c tools/solo/extraction.h \
-    tools/solo/launch.c \
-    tools/solo/run.c \
+    tools/solo/find.c \
+    tools/solo/replay.c \
     tools/solo/solo.h

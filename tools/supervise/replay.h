@@ -2,7 +2,8 @@
  * one rank alone (tools/solo): one start, polls until there is a verdict, and one finish.
  *
  * Whatever must be set up before a replay's job and removed after it belongs in tool_replay_start
- * and tool_replay_finish. Every replay that has started ends with a verdict.
+ * and tool_replay_finish. The exception is a rank alone under gdb, which gdb starts itself
+ * (tools/debug/solo.h). Every replay that has started ends with a verdict.
  */
 #ifndef TOOLS_SUPERVISE_REPLAY_H
 #define TOOLS_SUPERVISE_REPLAY_H

@@ -6,7 +6,7 @@
  * they are stuck. Elapsed time tells none of that, because a rank may compute for an hour between
  * two MPI calls. So the supervisor looks at the ranks themselves, always in the same four steps:
  *
- *     source    takes a snapshot of each rank            source.h; the only step that does I/O
+ *     source    takes a snapshot of each rank            source.h; tails, the board and /proc
  *     monitor   adds up the time without progress        monitor.h, waiting.h
  *     judge     turns both into a verdict                judge.h
  *     owner     acts on it: ends the job, and reports    record_job.h, replay.h
