@@ -161,7 +161,7 @@ static void save(Synthetic *run)
     }
     Record record;
     require(format_record_open(&record, run->dir), run->dir);
-    char *fingerprint = analysis_store_fingerprint(&record);
+    char *fingerprint = trace_store_fingerprint(&record);
     require(analysis_places_save(&run->places, run->folder, fingerprint), run->folder);
     free(fingerprint);
     format_record_close(&record);

@@ -7,7 +7,7 @@
 
 typedef struct Loader Loader;
 
-/* `places` must outlive the loader. `flags` are those of analysis_trace_get. */
+/* `places` must outlive the loader. `flags` are TRACE_ bits. */
 Loader *analysis_load_begin(int size, Places *places, unsigned flags);
 
 /* Takes rank 0's entries up to ENTRY_END, then rank 1's, and so on. False if one makes no sense. */

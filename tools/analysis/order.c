@@ -363,15 +363,3 @@ bool analysis_order_build(Trace *trace)
     free(run.entered);
     return ordered;
 }
-
-void analysis_order_free(TraceOrder *order)
-{
-    if (!order)
-        return;
-    free(order->steps);
-    free(order->first_need);
-    free(order->needs);
-    free(order->first_part);
-    free(order->parts);
-    free(order);
-}

@@ -27,39 +27,12 @@ static inline uint32_t analysis_end_point(uint32_t call)
     return 2 * call + 1;
 }
 
-typedef struct {
-    enum {
-        STEP_POINTS, /* the rank passes `value` points */
-        STEP_MATCH,  /* receive `value` matches */
-        STEP_RANK,   /* the steps since the last of this kind were rank `value`'s */
-    } kind : 2;
-    uint32_t value : 30;
-} OrderStep;
-
-struct TraceOrder {
-    OrderStep *steps;
-    size_t step_count;
-
-    /* Receive R needs the matches of needs[first_need[R]] up to needs[first_need[R + 1]]. One that
-     * had to be given up is TRACE_NONE. */
-    uint32_t *first_need, *needs;
-
-    /* Likewise the parts of each collective, by rising rank. */
-    uint32_t *first_part, *parts;
-};
-
 /* Sets trace->order, adjusts the times and marks unexpected messages. False if messages form a
  * cycle, which no run can. */
 bool analysis_order_build(Trace *trace);
-void analysis_order_free(TraceOrder *order);
 
 /* A rank's part in a collective, or NULL if it never entered. */
 const TraceCollective *analysis_order_part(const Trace *trace, uint32_t instance, int rank);
-
-static inline bool analysis_has_match(const TraceReceive *receive)
-{
-    return receive->message != TRACE_NONE || receive->flags & RECEIVE_CANCELLED;
-}
 
 /* The receive whose match a completion waits for, or TRACE_NONE. */
 static inline uint32_t analysis_awaited_match(const Trace *trace, TraceDone done)

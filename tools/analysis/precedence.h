@@ -9,7 +9,7 @@
 #ifndef TOOLS_ANALYSIS_PRECEDENCE_H
 #define TOOLS_ANALYSIS_PRECEDENCE_H
 
-#include "tools/analysis/order.h"
+#include "tools/analysis/trace.h"
 
 /* Sets first_need and needs. */
 void analysis_precedence_build(const Trace *trace, TraceOrder *order);

@@ -2,7 +2,17 @@
 
 #include <stdlib.h>
 
-#include "tools/analysis/order.h"
+static void free_order(TraceOrder *order)
+{
+    if (!order)
+        return;
+    free(order->steps);
+    free(order->first_need);
+    free(order->needs);
+    free(order->first_part);
+    free(order->parts);
+    free(order);
+}
 
 void analysis_trace_free(Trace *trace)
 {
@@ -23,7 +33,7 @@ void analysis_trace_free(Trace *trace)
     }
     for (uint32_t i = 0; i < trace->set_count; i++)
         free(trace->sets[i].ranks);
-    analysis_order_free(trace->order);
+    free_order(trace->order);
     base_map_clear(&trace->cancels);
     void *owned[] = {trace->record,       trace->program,
                      trace->failure.text, trace->ranks,

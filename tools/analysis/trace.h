@@ -137,7 +137,27 @@ typedef struct {
     char *text;     /* the summary's headline; never NULL */
 } TraceFailure;
 
-typedef struct TraceOrder TraceOrder;
+/* One order of the whole trace that agrees with happens-before: see order.h. */
+typedef struct {
+    enum {
+        STEP_POINTS, /* the rank passes `value` points */
+        STEP_MATCH,  /* receive `value` matches */
+        STEP_RANK,   /* the steps since the last of this kind were rank `value`'s */
+    } kind : 2;
+    uint32_t value : 30;
+} OrderStep;
+
+typedef struct {
+    OrderStep *steps;
+    size_t step_count;
+
+    /* Receive R needs the matches of needs[first_need[R]] up to needs[first_need[R + 1]]. One that
+     * had to be given up is TRACE_NONE. */
+    uint32_t *first_need, *needs;
+
+    /* Likewise the parts of each collective, by rising rank. */
+    uint32_t *first_part, *parts;
+} TraceOrder;
 
 typedef struct {
     char *record;  /* the record's folder */
@@ -169,10 +189,6 @@ enum {
     TRACE_AFRESH = 1 << 2,    /* replay even if the record has a trace */
 };
 
-/* The record's trace. If it has no good one, this runs a traced replay and keeps the trace.
- * `command` is the NULL-terminated launcher line, or NULL for the recorded one. NULL, after a
- * remark, if it cannot be had. */
-Trace *analysis_trace_get(const Record *record, char *const *command, unsigned flags);
 void analysis_trace_free(Trace *trace);
 
 /* The rank that posted a receive. */
@@ -193,6 +209,11 @@ static inline uint32_t analysis_done_call(const Trace *trace, TraceDone done)
     return done.kind == DONE_SEND      ? trace->messages[done.index].done_call
            : done.kind == DONE_RECEIVE ? trace->receives[done.index].done_call
                                        : trace->collectives[done.index].done_call;
+}
+
+static inline bool analysis_has_match(const TraceReceive *receive)
+{
+    return receive->message != TRACE_NONE || receive->flags & RECEIVE_CANCELLED;
 }
 
 /* The call that tried to cancel a receive, or TRACE_NONE. */

@@ -19,7 +19,7 @@ static long long from_call = -1;
 
 static void add_ranks(const char *list)
 {
-    tool_ranks_add(&chosen, list);
+    tool_cli_add_ranks(&chosen, list);
 }
 
 static const Option options[] = {

@@ -7,6 +7,7 @@
 #include "tools/analysis/show.h"
 #include "tools/util/cli.h"
 #include "tools/util/text.h"
+#include "tools/trace/store.h"
 
 enum { EXIT_DIFFERENT = 1, EXIT_TROUBLE = 2, MOST_SHOWN = 20 };
 
@@ -331,7 +332,7 @@ static bool compare(Diff *diff, char *const *command)
         tool_summary_free(&summary);
         if (diff->contrast.identical)
             continue;
-        diff->traces[run] = analysis_trace_get(&records[run], command, afresh ? TRACE_AFRESH : 0);
+        diff->traces[run] = trace_store_get(&records[run], command, afresh ? TRACE_AFRESH : 0);
         if (!diff->traces[run])
             return false;
     }

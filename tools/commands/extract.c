@@ -13,7 +13,7 @@ static bool verbose;
 
 static void add_list(const char *list)
 {
-    tool_ranks_add(&listed, list);
+    tool_cli_add_ranks(&listed, list);
 }
 
 static const Option options[] = {

@@ -7,6 +7,7 @@
 #include "tools/util/cli.h"
 #include "tools/util/ranks.h"
 #include "tools/util/text.h"
+#include "tools/trace/store.h"
 
 enum { EXIT_LOOSE_ENDS = 1 };
 
@@ -179,7 +180,7 @@ static int run(const Arguments *arguments)
     if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     Trace *trace = tool_ranks_check(&chosen, &record)
-                       ? analysis_trace_get(&record, arguments->trailing, afresh ? TRACE_AFRESH : 0)
+                       ? trace_store_get(&record, arguments->trailing, afresh ? TRACE_AFRESH : 0)
                        : NULL;
     format_record_close(&record);
     if (!trace)

@@ -7,6 +7,7 @@
 #include "tools/analysis/show.h"
 #include "tools/util/cli.h"
 #include "tools/util/text.h"
+#include "tools/trace/store.h"
 
 enum { EXIT_RACES = 1 };
 
@@ -180,7 +181,7 @@ static int run(const Arguments *arguments)
     Record record;
     if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
-    Trace *trace = analysis_trace_get(&record, arguments->trailing, afresh ? TRACE_AFRESH : 0);
+    Trace *trace = trace_store_get(&record, arguments->trailing, afresh ? TRACE_AFRESH : 0);
     format_record_close(&record);
     if (!trace)
         return EXIT_MPIRR;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "tools/util/cli.h"
+#include "tools/trace/store.h"
 
 static double read_seconds(const char *option, const char *text, double absent)
 {
@@ -43,7 +44,7 @@ Trace *export_selection_trace(Selection *selection, const Record *record, char *
         return NULL;
     if (selection->ranks.count)
         selection->chosen = tool_ranks_flags(&selection->ranks, record->size);
-    Trace *trace = analysis_trace_get(record, command, 0);
+    Trace *trace = trace_store_get(record, command, 0);
     if (!trace)
         return NULL;
     selection->filter =

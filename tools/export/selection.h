@@ -24,7 +24,7 @@ typedef struct {
      .text = &(selection).until}
 /* clang-format on */
 
-/* Refuses bad options, and only then gets the trace as analysis_trace_get does, and sets the
+/* Refuses bad options, and only then gets the trace as trace_store_get does, and sets the
  * filter. NULL, after a remark, if there is no trace or the options choose none of it. */
 Trace *export_selection_trace(Selection *selection, const Record *record, char *const *command);
 void export_selection_free(Selection *selection);

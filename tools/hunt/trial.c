@@ -13,6 +13,7 @@
 #include "tools/supervise/replay_job.h"
 #include "tools/util/terminal.h"
 #include "tools/util/folder.h"
+#include "tools/trace/store.h"
 
 enum { RETRY_FACTOR = 4 };
 
@@ -222,7 +223,7 @@ Trace *hunt_trial_trace(Trial *trial)
     Record record;
     if (!trial->traced && !tool_job_interruption() &&
         format_record_open(&record, trial->record_dir)) {
-        trial->trace = analysis_trace_get(&record, NULL, TRACE_POSITIONS | TRACE_QUIET);
+        trial->trace = trace_store_get(&record, NULL, TRACE_POSITIONS | TRACE_QUIET);
         format_record_close(&record);
     }
     trial->traced = true;

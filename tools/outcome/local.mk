@@ -1,4 +1,5 @@
 tools_libtools_a_SOURCES += \
+    tools/outcome/outcome.h \
     tools/outcome/summary.c tools/outcome/summary.h \
     tools/outcome/summary_json.c \
     tools/outcome/summary_text.c \

@@ -2,7 +2,7 @@
 #ifndef TOOLS_OUTCOME_WAITS_H
 #define TOOLS_OUTCOME_WAITS_H
 
-#include "tools/outcome/summary.h"
+#include "tools/outcome/outcome.h"
 
 /* Fills in a rank's threads. `history` is NULL, or has been read as far as the status. */
 void tool_waits_add(RunSummary *summary, int rank, const RankStatus *status,

@@ -25,7 +25,7 @@ typedef struct {
     bool in_record;
 } Draft;
 
-char *analysis_store_fingerprint(const Record *record)
+char *trace_store_fingerprint(const Record *record)
 {
     uLong crc = 0;
     for (int rank = 0; rank < record->size; rank++) {
@@ -259,11 +259,11 @@ static Trace *read_kept(const RunSummary *summary, const char *fingerprint, unsi
     return trace;
 }
 
-Trace *analysis_trace_get(const Record *record, char *const *command, unsigned flags)
+Trace *trace_store_get(const Record *record, char *const *command, unsigned flags)
 {
     RunSummary summary;
     tool_summary_skim(&summary, record);
-    char *fingerprint = analysis_store_fingerprint(record);
+    char *fingerprint = trace_store_fingerprint(record);
     Trace *trace = flags & TRACE_AFRESH ? NULL : read_kept(&summary, fingerprint, flags);
     if (!trace)
         trace = make_trace(&summary, command, fingerprint, flags);

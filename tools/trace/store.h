@@ -1,4 +1,4 @@
-/* Keeps a record's trace in the record's folder; analysis_trace_get is the way in.
+/* Keeps a record's trace in the record's folder; trace_store_get is the way in.
  *
  * Invariant: a trace is used only if it is whole and of this very record. A replay writes into a
  * draft folder, which gets its index and its final name only after the replay was faithful and
@@ -8,10 +8,16 @@
 #define TOOLS_TRACE_STORE_H
 
 #include "libformat/record.h"
+#include "tools/analysis/trace.h"
 
 #define TRACE_FOLDER_FORMAT "%s/trace"
 
+/* The record's trace. If it has no good one, this runs a traced replay and keeps the trace.
+ * `command` is the NULL-terminated launcher line, or NULL for the recorded one. NULL, after a
+ * remark, if it cannot be had. */
+Trace *trace_store_get(const Record *record, char *const *command, unsigned flags);
+
 /* What a trace's index says of its record. The caller frees it. */
-char *analysis_store_fingerprint(const Record *record);
+char *trace_store_fingerprint(const Record *record);
 
 #endif

@@ -107,6 +107,22 @@ static void print_help(const Command *command)
     print_option(&(Option){"help", 'h', .help = "print this help"});
 }
 
+void tool_cli_add_ranks(RankList *list, const char *text)
+{
+    for (const char *at = text;; at++) {
+        char *end;
+        RankRange range = {.first = strtoll(at, &end, 10)};
+        bool valid = end > at && range.first >= 0;
+        range.last = *end == '-' ? strtoll(at = end + 1, &end, 10) : range.first;
+        if (!valid || end == at || range.last < range.first || (*end && *end != ','))
+            tool_cli_refuse("--rank takes ranks such as 3 or 0,4-7, not '%s'", text);
+        list->ranges = base_resize(list->ranges, list->count + 1, sizeof range);
+        list->ranges[list->count++] = range;
+        if (!*(at = end))
+            return;
+    }
+}
+
 static void set_option(const Option *option, const char *argument)
 {
     char *end;
@@ -118,7 +134,7 @@ static void set_option(const Option *option, const char *argument)
     } else if (option->text) {
         *option->text = argument;
     } else if (option->ranks) {
-        tool_ranks_add(option->ranks, argument);
+        tool_cli_add_ranks(option->ranks, argument);
     } else if (option->each) {
         option->each(argument);
     } else if (option->number) {

@@ -2,23 +2,7 @@
 
 #include <stdlib.h>
 
-#include "tools/util/cli.h"
-
-void tool_ranks_add(RankList *list, const char *text)
-{
-    for (const char *at = text;; at++) {
-        char *end;
-        RankRange range = {.first = strtoll(at, &end, 10)};
-        bool valid = end > at && range.first >= 0;
-        range.last = *end == '-' ? strtoll(at = end + 1, &end, 10) : range.first;
-        if (!valid || end == at || range.last < range.first || (*end && *end != ','))
-            tool_cli_refuse("--rank takes ranks such as 3 or 0,4-7, not '%s'", text);
-        list->ranges = base_resize(list->ranges, list->count + 1, sizeof range);
-        list->ranges[list->count++] = range;
-        if (!*(at = end))
-            return;
-    }
-}
+#include "libbase/support.h"
 
 bool tool_ranks_check(const RankList *list, const Record *record)
 {

@@ -13,9 +13,6 @@ typedef struct RankList {
     size_t count;
 } RankList;
 
-/* A malformed list is a usage error. */
-void tool_ranks_add(RankList *list, const char *text);
-
 /* False, after a remark, unless the record has them all. */
 bool tool_ranks_check(const RankList *list, const Record *record);
 
