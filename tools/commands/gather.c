@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "tools/util/cli.h"
-#include "tools/util/process.h"
 #include "libformat/record.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
+#include "tools/util/draft.h"
 
 enum { CHUNK = 1 << 30 };
 
@@ -40,33 +40,35 @@ static bool fill(int to, int from)
     return sent == 0 && fstat(from, &about) == 0 && fchmod(to, about.st_mode & ACCESSPERMS) == 0;
 }
 
-static bool publish(const char *draft, const char *target, bool replace)
+static bool copy_into(const Draft *draft, int from, const char *name, DraftMode mode)
 {
-    if (replace)
-        return rename(draft, target) == 0;
-    return (link(draft, target) == 0 || errno == EEXIST) && unlink(draft) == 0;
+    int to = open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool filled = to >= 0 && fill(to, from);
+    if ((to >= 0 && close(to) != 0) || !filled)
+        return tool_draft_fail(draft);
+    char *target = base_format("%s/%s", output, name);
+    bool placed = tool_draft_commit(draft, draft->path, target, mode);
+    free(target);
+    return placed;
 }
 
 /* Copies a file into the output under the same name, if there is such a file. */
 static void copy(Gathering *gathering, const char *path, bool replace)
 {
+    char *failure = base_format("cannot copy %s to %s", path, output);
     int from = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (from < 0 && errno == ENOENT)
-        return;
-    char *draft = base_format("%s/.gather-XXXXXX", output);
-    char *target = base_format("%s/%s", output, basename(path));
-    int to = from < 0 ? -1 : mkostemp(draft, O_CLOEXEC);
-    bool copied = to >= 0 && fill(to, from);
-    if ((to >= 0 && close(to) != 0) || !copied || !publish(draft, target, replace)) {
-        base_remark("cannot copy %s to %s: %s", path, output, strerror(errno));
-        gathering->failures++;
-        if (to >= 0)
-            unlink(draft);
+    bool done = from < 0 && errno == ENOENT;
+    Draft draft;
+    if (from < 0 && !done) {
+        base_remark("%s: %s", failure, strerror(errno));
+    } else if (from >= 0 && tool_draft_open(&draft, failure, "%s/.gather-", output)) {
+        done = copy_into(&draft, from, basename(path), replace ? DRAFT_REPLACE : DRAFT_YIELD);
+        tool_draft_close(&draft);
     }
+    gathering->failures += !done;
     if (from >= 0)
         close(from);
-    free(draft);
-    free(target);
+    free(failure);
 }
 
 /* A whole file in the output stays: it is this one, or this one sealed. A damaged file replaces

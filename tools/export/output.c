@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "tools/util/text.h"
-#include "tools/util/folder.h"
+#include "tools/util/draft.h"
 
 enum { WALK_DESCRIPTORS = 8 };
 
@@ -193,42 +193,28 @@ static bool await_writer(pid_t writer, const sigset_t *held)
     return WEXITSTATUS(status) == 0;
 }
 
-/* A folder cannot be renamed over a full one, so the old one steps aside into `stage`. */
-static bool install(const OutputKind *kind, const char *stage, const char *draft,
-                    const char *target)
+static bool write_draft(const OutputKind *kind, const char *target, const void *subject,
+                        const sigset_t *held)
 {
-    char *old = base_format("%s/old", stage);
-    bool moved = kind->write_folder && rename(target, old) == 0;
-    bool installed = rename(draft, target) == 0 || cannot_write(strerror(errno));
-    if (moved && !installed)
-        rename(old, target);
-    free(old);
-    return installed;
-}
-
-static bool write_staged(const OutputKind *kind, const char *target, const void *subject,
-                         const sigset_t *held)
-{
-    char *stage = beside(target, ".mpirr-XXXXXX");
-    if (!mkdtemp(stage)) {
-        cannot_write(strerror(errno));
-        free(stage);
+    char *failure = base_format("cannot write %s", destination);
+    char *prefix = beside(target, ".mpirr-");
+    Draft draft;
+    bool opened = tool_draft_open(&draft, failure, "%s", prefix);
+    free(failure);
+    free(prefix);
+    if (!opened)
         return false;
-    }
-    char *draft = base_format("%s/new", stage);
     fflush(NULL);
     pid_t writer = fork();
     if (writer == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        run_writer(kind, draft, subject);
+        run_writer(kind, draft.path, subject);
     }
     /* Something else may have taken the name while the writer ran. */
     bool written = writer < 0 ? cannot_write(strerror(errno))
                               : await_writer(writer, held) && check_target(kind, target) &&
-                                    install(kind, stage, draft, target);
-    tool_folder_remove(stage);
-    free(draft);
-    free(stage);
+                                    tool_draft_commit(&draft, draft.path, target, DRAFT_REPLACE);
+    tool_draft_close(&draft);
     return written;
 }
 
@@ -244,7 +230,7 @@ bool export_output_write(const OutputKind *kind, const char *path, const void *s
     sigset_t before;
     char *target = resolve(path);
     hold_signals(&held, &before);
-    bool written = write_staged(kind, target, subject, &held);
+    bool written = write_draft(kind, target, subject, &held);
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (written && survey_output(kind, target)) {
         char *size = tool_text_size(survey.bytes);

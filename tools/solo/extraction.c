@@ -6,14 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "libformat/extract.h"
 #include "libformat/writer.h"
 #include "tools/launch/launcher.h"
-#include "tools/util/folder.h"
 #include "tools/util/text.h"
+#include "tools/util/draft.h"
 
 enum { EXTRACT_VERSION = 1, CHUNK = 65536 };
 
@@ -21,15 +20,10 @@ typedef struct {
     const Record *record;
     const bool *chosen;
     const char *output;
-    char *folder; /* absolute */
+    Draft draft;
+    char *folder; /* in the draft; absolute */
     Meta summary; /* the keys that tell how the job ended */
 } Extraction;
-
-static bool fail_to_write(const Extraction *extraction)
-{
-    base_remark("cannot write %s: %s", extraction->output, strerror(errno));
-    return false;
-}
 
 /* A launcher gives its input to rank 0, unless it is Slurm's or is told otherwise. */
 static const char *input_of(const Record *record, int rank)
@@ -115,9 +109,9 @@ static bool write_each(const Extraction *extraction, bool starts)
         Spool *spool = format_spool_open(extraction->folder, rank, starts);
         bool written = spool && (starts ? write_start : write_end)(spool, &file, extraction);
         if (!written)
-            fail_to_write(extraction);
+            tool_draft_fail(&extraction->draft);
         if (spool && !format_spool_close(spool) && written)
-            written = fail_to_write(extraction);
+            written = tool_draft_fail(&extraction->draft);
         format_rank_close(&file);
         char *path = base_format(SPOOL_FILE_FORMAT, extraction->folder, rank);
         if (!starts)
@@ -173,39 +167,30 @@ static bool capture(Extraction *extraction, ReplaySpec spec)
     return faithful;
 }
 
-static bool say_taken(const char *output)
-{
-    base_remark("%s exists already, and is never replaced; choose another name with -o", output);
-    return false;
-}
-
-/* The name is claimed first, since renaming would replace whatever has come there meanwhile. */
+/* One rank's extract is a file, and several are a folder. */
 static bool put_in_place(const Extraction *extraction, int only)
 {
-    bool placed;
-    if (only < 0) {
-        placed = mkdir(extraction->output, 0777) == 0;
-        struct stat about;
-        placed = placed && stat(extraction->output, &about) == 0 &&
-                 chmod(extraction->folder, about.st_mode & ALLPERMS) == 0 &&
-                 rename(extraction->folder, extraction->output) == 0;
-    } else {
-        int fd = open(extraction->output, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        char *path = base_format(EXTRACT_FILE_FORMAT, extraction->folder, only);
-        placed = fd >= 0 && close(fd) == 0 && rename(path, extraction->output) == 0;
-        free(path);
-    }
-    return placed || (errno == EEXIST ? say_taken(extraction->output) : fail_to_write(extraction));
+    char *source = only < 0 ? base_format("%s", extraction->folder)
+                            : base_format(EXTRACT_FILE_FORMAT, extraction->folder, only);
+    bool placed = tool_draft_commit(&extraction->draft, source, extraction->output, DRAFT_REFUSE);
+    free(source);
+    return placed;
+}
+
+static bool open_draft(Draft *draft, const char *output)
+{
+    char *failure = base_format("cannot write %s", output);
+    bool opened = tool_draft_open(draft, failure, "%.*s.mpirr-extract-",
+                                  (int)(basename(output) - output), output);
+    free(failure);
+    return opened;
 }
 
 static bool make_folder(Extraction *extraction)
 {
-    const char *name = basename(extraction->output);
-    char *path = base_format("%.*s.mpirr-extract-XXXXXX", (int)(name - extraction->output),
-                             extraction->output);
-    extraction->folder = mkdtemp(path) ? realpath(path, NULL) : NULL;
-    free(path);
-    return extraction->folder || fail_to_write(extraction);
+    const Draft *draft = &extraction->draft;
+    extraction->folder = base_make_folder(draft->path) ? realpath(draft->path, NULL) : NULL;
+    return extraction->folder || tool_draft_fail(draft);
 }
 
 static void announce(const Extraction *extraction, const int *ranks, size_t count)
@@ -224,10 +209,10 @@ static void announce(const Extraction *extraction, const int *ranks, size_t coun
 bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output)
 {
     Extraction extraction = {.record = spec->record, .chosen = chosen, .output = output};
-    if (lstat(output, &(struct stat){0}) == 0)
-        return say_taken(output);
+    if (!tool_draft_check_free(output))
+        return false;
     tool_job_catch_signals();
-    if (!make_folder(&extraction))
+    if (!open_draft(&extraction.draft, output))
         return false;
     int *ranks = base_alloc((size_t)spec->record->size, sizeof *ranks);
     size_t count = 0;
@@ -235,10 +220,10 @@ bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output
         if (chosen[rank])
             ranks[count++] = rank;
 
-    bool made = write_each(&extraction, true) && capture(&extraction, *spec) &&
-                write_each(&extraction, false) &&
+    bool made = make_folder(&extraction) && write_each(&extraction, true) &&
+                capture(&extraction, *spec) && write_each(&extraction, false) &&
                 put_in_place(&extraction, count == 1 ? ranks[0] : -1);
-    tool_folder_remove(extraction.folder);
+    tool_draft_close(&extraction.draft);
     if (made)
         announce(&extraction, ranks, count);
     free(ranks);

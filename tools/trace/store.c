@@ -1,12 +1,10 @@
 #include "tools/trace/store.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -16,14 +14,9 @@
 #include "tools/util/symbols.h"
 #include "tools/util/terminal.h"
 #include "tools/util/folder.h"
+#include "tools/util/draft.h"
 
 #define DRAFT_PREFIX "trace-draft-"
-
-typedef struct {
-    char *path;
-    int lock; /* held while the draft is in use, so that one without it is litter */
-    bool in_record;
-} Draft;
 
 char *trace_store_fingerprint(const Record *record)
 {
@@ -89,60 +82,13 @@ static void remove_folder(const char *path)
     rmdir(path);
 }
 
-static int lock_folder(const char *path)
+static bool open_draft_in_record(const Record *record, Draft *draft)
 {
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) == 0)
-        return fd;
-    close(fd);
-    return -1;
-}
-
-static void remove_litter(const char *dir)
-{
-    DIR *folder = opendir(dir);
-    for (const struct dirent *file; folder && (file = readdir(folder));) {
-        if (strncmp(file->d_name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) != 0)
-            continue;
-        char *path = base_format("%s/%s", dir, file->d_name);
-        int lock = lock_folder(path);
-        if (lock >= 0) {
-            remove_folder(path);
-            close(lock);
-        }
-        free(path);
-    }
-    if (folder)
-        closedir(folder);
-}
-
-static bool open_draft(const Record *record, Draft *draft)
-{
-    remove_litter(record->dir);
-    *draft =
-        (Draft){.path = base_format("%s/" DRAFT_PREFIX "XXXXXX", record->dir), .in_record = true};
-    if (!mkdtemp(draft->path)) {
-        base_remark("the trace will not be kept: cannot write in %s: %s", record->name,
-                    strerror(errno));
-        draft->in_record = false;
-        replace_text(&draft->path, base_format("%s/mpirr-trace-XXXXXX", tool_folder_temporary()));
-        if (!mkdtemp(draft->path)) {
-            base_remark("cannot create a folder in %s: %s; set TMPDIR", tool_folder_temporary(),
-                        strerror(errno));
-            free(draft->path);
-            return false;
-        }
-    }
-    draft->lock = lock_folder(draft->path);
-    return true;
-}
-
-static void close_draft(Draft *draft)
-{
-    remove_folder(draft->path);
-    if (draft->lock >= 0)
-        close(draft->lock);
-    free(draft->path);
+    tool_draft_sweep(record->dir, DRAFT_PREFIX, remove_folder);
+    char *failure = base_format("the trace will not be kept: cannot write in %s", record->name);
+    bool opened = tool_draft_open(draft, failure, "%s/" DRAFT_PREFIX, record->dir);
+    free(failure);
+    return opened;
 }
 
 static void show_progress(Replay *replay, const RunSummary *summary)
@@ -204,20 +150,19 @@ static bool run_replay(const RunSummary *summary, char *const *command, const ch
 }
 
 /* Another command may get there first, with a trace that is just as good. */
-static void keep_draft(const Record *record, const Draft *draft, const Places *places,
+static void keep_draft(const Record *record, Draft *draft, const Places *places,
                        const char *fingerprint)
 {
     char *folder = base_format(TRACE_FOLDER_FORMAT, record->dir);
     struct stat status;
-    bool kept = analysis_places_save(places, draft->path, fingerprint);
-    if (kept) {
+    replace_text(&draft->failure,
+                 base_format("the trace will not be kept: cannot write %s", folder));
+    if (analysis_places_save(places, draft->folder, fingerprint) || tool_draft_fail(draft)) {
         if (stat(record->dir, &status) == 0)
-            chmod(draft->path, status.st_mode & ALLPERMS);
+            chmod(draft->folder, status.st_mode & ALLPERMS);
         remove_folder(folder);
-        kept = rename(draft->path, folder) == 0 || errno == ENOTEMPTY;
+        tool_draft_commit(draft, draft->folder, folder, DRAFT_YIELD);
     }
-    if (!kept)
-        base_remark("the trace will not be kept: cannot write %s: %s", folder, strerror(errno));
     free(folder);
 }
 
@@ -226,19 +171,20 @@ static Trace *make_trace(const RunSummary *summary, char *const *command, const 
 {
     const Record *record = summary->record;
     Draft draft;
-    if (!open_draft(record, &draft))
+    bool in_record = open_draft_in_record(record, &draft);
+    if (!in_record && !tool_draft_open_temporary(&draft, "trace"))
         return NULL;
     Places places = {0};
     Trace *trace = NULL;
-    if (!run_replay(summary, command, draft.path, flags))
+    if (!run_replay(summary, command, draft.folder, flags))
         base_remark("%s has no trace, because its replay did not get to the end", record->name);
-    else if (!(trace = read_folder(summary, draft.path, &places, flags)))
+    else if (!(trace = read_folder(summary, draft.folder, &places, flags)))
         base_remark("the replay of %s left no whole trace; every rank must be able to write in %s",
-                    record->name, draft.in_record ? record->dir : tool_folder_temporary());
-    else if (draft.in_record)
+                    record->name, in_record ? record->dir : tool_folder_temporary());
+    else if (in_record)
         keep_draft(record, &draft, &places, fingerprint);
     analysis_places_free(&places);
-    close_draft(&draft);
+    tool_draft_close(&draft);
     return trace;
 }
 
