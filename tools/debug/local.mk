@@ -5,4 +5,4 @@ tools_libtools_a_SOURCES += \
     tools/debug/solo.c tools/debug/solo.h
 
 gdbscriptdir = $(pkglibdir)
-dist_gdbscript_DATA = tools/debug/mpirr.py tools/debug/solo.py
+dist_gdbscript_DATA = tools/debug/mpirr.py tools/debug/mpirr_commands.py tools/debug/solo.py

@@ -1,26 +1,33 @@
-"""mpirr's commands for gdb. They ask `mpirr debug`, which has the record and runs the job."""
+"""Sets gdb up for ranks of a job. It asks `mpirr debug`, which has the record and runs the job."""
 
 import json
 import os
-import re
 import signal
 import socket
-from typing import Any, Callable, Dict, List, Optional
+import sys
+from typing import Any, Dict, List
 
 import gdb
 
-# Where the frames between the program and a stop come from.
-NOT_THE_PROGRAM = re.compile(r"lib(replay|solo|mpi|mpich|c\.so)[^/]*$")
+sys.dont_write_bytecode = True
+sys.path.insert(0, os.path.dirname(__file__))
+from mpirr_commands import (Debuggee, command, configure, numbers, quietly,  # noqa: E402
+                            select_program_frame, set_up)
 
 
-class Replay:
+class Replay(Debuggee):
     """The debugged ranks, each an inferior of its own."""
+
+    source = "record"
+    where_help = "Show this rank's position in its record."
+    call_help = "Run to the start of an MPI call"
+    run_help = "Start the replay over, keeping breakpoints, and continue."
 
     def __init__(self, descriptor: int) -> None:
         os.set_inheritable(descriptor, False)
-        self.line = socket.socket(fileno=descriptor)
-        self.replies = self.line.makefile(encoding="utf-8")
-        self.owed = 0
+        self.socket = socket.socket(fileno=descriptor)
+        self.replies = self.socket.makefile(encoding="utf-8")
+        self.unanswered = 0
         self.ranks: Dict[int, int] = {}
         self.stops: List[gdb.Breakpoint] = []
         gdb.events.stop.connect(self.on_stop)
@@ -30,17 +37,20 @@ class Replay:
     def ask(self, question: str, **fields: Any) -> Dict[str, Any]:
         """Ctrl-C may cut the wait for a reply short, so earlier ones may still be coming."""
         rank = self.ranks.get(gdb.selected_inferior().num, 0)
-        self.line.sendall(json.dumps({"ask": question, "rank": rank, **fields}).encode())
-        self.owed += 1
-        while self.owed:
+        self.socket.sendall(json.dumps({"ask": question, "rank": rank, **fields}).encode())
+        self.unanswered += 1
+        while self.unanswered:
             reply: Dict[str, Any] = json.loads(self.replies.readline())
-            self.owed -= 1
+            self.unanswered -= 1
         if "error" in reply:
             raise gdb.GdbError(reply["error"])
         return reply
 
     def show(self, question: str, **fields: Any) -> None:
         gdb.write(self.ask(question, **fields)["text"])
+
+    def where(self) -> None:
+        self.show("where")
 
     def attach(self) -> str:
         reply = self.ask("attach")
@@ -83,70 +93,21 @@ class Replay:
             self.ask(question, **fields)
         gdb.execute("continue")
 
+    def run_to_call(self, call: int) -> None:
+        self.run_to("call", call=call)
+
     def on_stop(self, event: object) -> None:
         if any(stop in self.stops for stop in getattr(event, "breakpoints", ())):
             self.show("stopped")
             select_program_frame()
 
 
-def quietly(command: str) -> None:
-    gdb.execute(f"with suppress-cli-notifications on -- {command}", to_string=True)
-
-
-def is_the_programs(frame: gdb.Frame) -> bool:
-    return not NOT_THE_PROGRAM.search(gdb.solib_name(int(frame.pc())) or "")
-
-
-def select_program_frame() -> None:
-    frame: Optional[gdb.Frame] = gdb.newest_frame()
-    while frame and not is_the_programs(frame):
-        frame = frame.older()
-    if frame:
-        frame.select()
-    gdb.execute("frame")
-
-
-def numbers(argument: str, usage: str, least: int, most: int) -> List[int]:
-    words = argument.split()
-    if not least <= len(words) <= most or not all(word.isdecimal() for word in words):
-        raise gdb.GdbError(f"Usage: {usage}")
-    return [min(int(word), 2 ** 63 - 1) for word in words]
-
-
-def command(name: str, prefix: bool = False) -> Callable[[Callable[[str], None]], None]:
-    """Makes a gdb command of a function, with its docstring as the help."""
-    def define(function: Callable[[str], None]) -> None:
-        class Command(gdb.Command):
-            __doc__ = function.__doc__
-
-            def invoke(self, argument: str, from_tty: bool) -> None:
-                self.dont_repeat()
-                function(argument)
-        Command(name, gdb.COMMAND_RUNNING, prefix=prefix)
-    return define
-
-
-def define_commands(replay: Replay) -> None:
-    @command("mpirr", prefix=True)
-    def mpirr(argument: str) -> None:
-        """Find your way in the record."""
-        gdb.execute("help mpirr")
-
-    @command("mpirr where")
-    def where(argument: str) -> None:
-        """Show this rank's position in its record."""
-        replay.show("where")
-
+def define_job_commands(replay: Replay) -> None:
     @command("mpirr receives")
     def receives(argument: str) -> None:
         """Show the last receives: mpirr receives [COUNT]."""
         count = numbers(argument, "mpirr receives [COUNT]", 0, 1)
         replay.show("receives", count=count[0] if count else 10)
-
-    @command("mpirr call")
-    def call(argument: str) -> None:
-        """Run to the start of an MPI call: mpirr call NUMBER."""
-        replay.run_to("call", call=numbers(argument, "mpirr call NUMBER", 1, 1)[0])
 
     @command("mpirr receive")
     def receive(argument: str) -> None:
@@ -160,13 +121,7 @@ def define_commands(replay: Replay) -> None:
     def restart(argument: str) -> None:
         """Start the replay over, keeping breakpoints."""
         replay.restart()
-        replay.show("where")
-
-    @command("run")
-    def run(argument: str) -> None:
-        """Start the replay over, keeping breakpoints, and continue."""
-        replay.restart()
-        gdb.execute("continue")
+        replay.where()
 
     @command("start")
     def start(argument: str) -> None:
@@ -177,11 +132,10 @@ def define_commands(replay: Replay) -> None:
 
 
 def begin(descriptor: int) -> None:
-    for setting in ("schedule-multiple on", "breakpoint pending on", "print thread-events off",
-                    "print inferior-events off"):
-        gdb.execute(f"set {setting}")
+    configure("schedule-multiple on", "print inferior-events off")
     replay = Replay(descriptor)
-    define_commands(replay)
+    set_up(replay)
+    define_job_commands(replay)
     headline = replay.attach()
     held = ", ".join(f"rank {rank}" + (f" (inferior {number})" if len(replay.ranks) > 1 else "")
                      for number, rank in replay.ranks.items())

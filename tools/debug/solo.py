@@ -11,7 +11,8 @@ import gdb
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, os.path.dirname(__file__))
-from mpirr import command, is_the_programs, numbers, quietly, select_program_frame  # noqa: E402
+from mpirr_commands import (Debuggee, configure, is_the_programs, quietly,  # noqa: E402
+                            select_program_frame, set_up)
 
 # StopReason in libcontrol/board.h.
 REQUESTED, PARKED, FAILED, DIVERGED, OPENED = range(5)
@@ -54,8 +55,8 @@ def hide_vdso() -> None:
         while read_words(address, 1)[0]:
             address += 8
         address += 8
-    while kind := read_words(address, 1)[0]:
-        if kind == AT_SYSINFO_EHDR:
+    while read_words(address, 1)[0]:
+        if read_words(address, 1)[0] == AT_SYSINFO_EHDR:
             write_word(address, AT_IGNORE)
         address += 16
 
@@ -71,15 +72,21 @@ class Stop(gdb.Breakpoint):
     def stop(self) -> bool:
         reason = self.solo.position()[0]
         if reason == OPENED:
-            self.solo.aim()
+            self.solo.write_target()
         return reason != OPENED and gdb.parameter("exec-direction") == "forward"
 
 
-class Solo:
+class Solo(Debuggee):
+    source = "extract"
+    where_help = "Show the rank's latest MPI call."
+    call_help = "Run to the start of an MPI call, and with --reverse record from it"
+
     def __init__(self, setup: Dict[str, Any]) -> None:
         self.stop: Optional[Stop] = None
         self.setup = setup
         self.record_from: int = setup["record_from"]
+        self.run_help = ("Start the rank over, and run to the call where recording begins."
+                         if self.record_from else None)
         self.target = 0
         gdb.events.stop.connect(self.on_stop)
         gdb.events.new_objfile.connect(self.on_library)
@@ -94,8 +101,9 @@ class Solo:
         text = gdb.Value(name).cast(gdb.lookup_type("char").pointer()).string() if name else ""
         return reason, call, text
 
-    def aim(self) -> None:
-        if address := position_address():
+    def write_target(self) -> None:
+        address = position_address()
+        if address:
             write_word(address, self.target)
 
     def where(self) -> None:
@@ -139,7 +147,7 @@ class Solo:
             hide_vdso()
             self.target = self.record_from
 
-    def run_to(self, call: int) -> None:
+    def run_to_call(self, call: int) -> None:
         if not 2 <= call <= self.setup["calls"]:
             raise gdb.GdbError(f"Choose a call from 2 to {self.setup['calls']}.")
         if self.record_from:
@@ -147,32 +155,8 @@ class Solo:
         if call <= self.position()[1] or gdb.current_recording() or not gdb.selected_inferior().pid:
             self.restart()
         self.target = call
-        self.aim()
+        self.write_target()
         gdb.execute("continue")
-
-
-def define_commands(solo: Solo) -> None:
-    @command("mpirr", prefix=True)
-    def mpirr(argument: str) -> None:
-        """Find your way in the extract."""
-        gdb.execute("help mpirr")
-
-    @command("mpirr where")
-    def where(argument: str) -> None:
-        """Show the rank's latest MPI call."""
-        solo.where()
-
-    @command("mpirr call")
-    def call(argument: str) -> None:
-        """Run to the start of an MPI call, and with --reverse record from it: mpirr call NUMBER."""
-        solo.run_to(numbers(argument, "mpirr call NUMBER", 1, 1)[0])
-
-    if solo.record_from:
-        @command("run")
-        def run(argument: str) -> None:
-            """Start the rank over, and run to the call where recording begins."""
-            solo.restart()
-            gdb.execute("continue")
 
 
 def load(setup: Dict[str, Any]) -> None:
@@ -183,7 +167,7 @@ def load(setup: Dict[str, Any]) -> None:
     escaped = program.replace("\\", "\\\\").replace('"', '\\"')
     quietly(f'file "{escaped}"')
     redirection = f" < {setup['input']}" if setup["input"] else ""
-    gdb.execute(f"set args {shlex.join(arguments)}{redirection}")
+    gdb.execute(f"set args {' '.join(map(shlex.quote, arguments))}{redirection}")
     gdb.execute("unset environment MPIRR_BOARD")
     for variable in setup["variables"]:
         gdb.execute(f"set environment {variable}", to_string=True)
@@ -191,17 +175,14 @@ def load(setup: Dict[str, Any]) -> None:
 
 def begin(description: str) -> None:
     setup = json.loads(description)
-    for setting in "breakpoint pending on", "print thread-events off":
-        gdb.execute(f"set {setting}")
     load(setup)
     solo = Solo(setup)
-    define_commands(solo)
+    set_up(solo)
     solo.restart()
     gdb.write(f"In the job, {setup['summary']}.\nDebugging rank {setup['rank']} alone. ")
     if not solo.record_from:
         gdb.write("Type 'continue' to run, or 'help mpirr' for more.\n")
         return
-    for setting in "can-use-hw-watchpoints 0", "record full insn-number-max unlimited":
-        gdb.execute(f"set {setting}")
+    configure("can-use-hw-watchpoints 0", "record full insn-number-max unlimited")
     gdb.write(f"Running to call {solo.record_from}.\n")
     gdb.execute("continue")
