@@ -34,7 +34,7 @@ typedef enum {
     EVENT_THREAD,  /* what follows belongs to the thread named by `bytes` */
     EVENT_WARNING, /* `call` is not reproduced; index is 1 on the rank that announced it */
     EVENT_RESULT,  /* a collective's data: a checksum as the value, or the bytes as the blob */
-    EVENT_TICKET,  /* the value counts others' turns at rank `peer` since this rank's last */
+    EVENT_TICKET,  /* the value counts others' accesses to rank `peer` since this rank's last */
     EVENT_CLOCK,   /* a reading of a clock or of entropy; only in the clock stream */
     EVENT_KINDS
 } EventKind;

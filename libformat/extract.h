@@ -1,4 +1,5 @@
-/* The sections of an extract: streams of bytes, each stored as blocks of a type of its own.
+/* An extract: one file that holds all that a rank got from MPI, so that it can run alone. It has
+ * sections, which are streams of bytes, each stored as blocks of a type of its own.
  *
  * A rank adds to its sections through a spool, which is a shared mapping. So however the rank ends,
  * the sealed blocks and the spool together hold all that it added, and it has nothing to flush.

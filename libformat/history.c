@@ -141,11 +141,11 @@ static bool read_post(History *history, Step *step)
     const Event *event = &step->event;
     if (history->pending.count >= PENDING_LIMIT)
         return false;
-    Match fate = step->match = format_lookahead_next(history->lookahead);
-    history->unresolved += fate.kind == MATCH_UNRESOLVED;
-    if (fate.kind == MATCH_KNOWN)
-        step->message_id = channel_next(history, step, INCOMING, fate.peer, fate.tag, true);
-    else if (fate.kind != MATCH_CANCELLED && !format_wildcard_flags(event->peer, event->tag))
+    Match match = step->match = format_lookahead_next(history->lookahead);
+    history->unresolved += match.kind == MATCH_UNRESOLVED;
+    if (match.kind == MATCH_KNOWN)
+        step->message_id = channel_next(history, step, INCOMING, match.peer, match.tag, true);
+    else if (match.kind != MATCH_CANCELLED && !format_wildcard_flags(event->peer, event->tag))
         step->message_id = channel_next(history, step, INCOMING, event->peer, event->tag, true);
     Posted *posted = format_pending_post(&history->pending, event->comm, event->peer, event->tag);
     posted->number = step->message_id;

@@ -51,7 +51,7 @@ typedef struct {
 
 typedef struct {
     bool corrupt;        /* the steps ended at an event that makes no sense */
-    uint64_t unresolved; /* receives so far whose fate is MATCH_UNRESOLVED */
+    uint64_t unresolved; /* receives so far whose match is MATCH_UNRESOLVED */
     Pending pending;     /* each receive's `number` is its message id, or -1 */
 
     const RankFile *file;

@@ -38,13 +38,13 @@ static Packed pack(const Event *event)
            (uint32_t)event->tag;
 }
 
-static bool is_final(Packed fate)
+static bool is_final(Packed match)
 {
-    return fate >> KIND_SHIFT >= MATCH_CANCELLED;
+    return match >> KIND_SHIFT >= MATCH_CANCELLED;
 }
 
-/* Moves past the next posting or the next news of a fate, and gives that receive's ordinal. */
-HOT bool scan_next(Scan *scan, uint64_t *ordinal, Packed *fate)
+/* Moves past the next posting or the next news of a match, and gives that receive's ordinal. */
+HOT bool scan_next(Scan *scan, uint64_t *ordinal, Packed *match)
 {
     for (const Event *event; !scan->ended && (event = format_cursor_next(scan->cursor));) {
         if (event->kind == EVENT_POST) {
@@ -52,7 +52,7 @@ HOT bool scan_next(Scan *scan, uint64_t *ordinal, Packed *fate)
                 break;
             *ordinal =
                 format_pending_post(&scan->pending, event->comm, event->peer, event->tag)->ordinal;
-            *fate = 0;
+            *match = 0;
             return true;
         }
         if (format_event_is_about_pending(event)) {
@@ -60,7 +60,7 @@ HOT bool scan_next(Scan *scan, uint64_t *ordinal, Packed *fate)
             if (!posted)
                 break;
             *ordinal = posted->ordinal;
-            *fate = pack(event);
+            *match = pack(event);
             if (format_event_ends_pending(event))
                 format_pending_remove(&scan->pending, posted);
             return true;
@@ -81,12 +81,12 @@ static FILE *gather_late(const RankFile *file)
     FILE *late = tmpfile();
     Scan scan = {.cursor = format_cursor_open(file, STREAM_CALLS)};
     uint64_t ordinal;
-    Packed fate;
+    Packed match;
     bool written = late;
-    while (written && scan_next(&scan, &ordinal, &fate))
-        if (fate && scan.pending.postings - ordinal >= LOOKAHEAD_WINDOW)
-            written = pwrite(fileno(late), &fate, sizeof fate, (off_t)(ordinal * sizeof fate)) ==
-                      sizeof fate;
+    while (written && scan_next(&scan, &ordinal, &match))
+        if (match && scan.pending.postings - ordinal >= LOOKAHEAD_WINDOW)
+            written = pwrite(fileno(late), &match, sizeof match, (off_t)(ordinal * sizeof match)) ==
+                      sizeof match;
     if (!written)
         base_fatal("cannot write a temporary file for %s: %s", file->path, strerror(errno));
     scan_close(&scan);
@@ -107,21 +107,21 @@ Match format_lookahead_next(Lookahead *lookahead)
     Packed *slot = &lookahead->window[wanted % LOOKAHEAD_WINDOW];
     Scan *ahead = &lookahead->ahead;
     uint64_t ordinal;
-    Packed fate;
+    Packed match;
     while (!is_final(*slot) && ahead->pending.postings < wanted + LOOKAHEAD_WINDOW &&
-           scan_next(ahead, &ordinal, &fate))
+           scan_next(ahead, &ordinal, &match))
         if (ordinal >= wanted)
-            lookahead->window[ordinal % LOOKAHEAD_WINDOW] = fate;
+            lookahead->window[ordinal % LOOKAHEAD_WINDOW] = match;
 
     Packed found = *slot;
     *slot = 0;
     if (!is_final(found) && !ahead->ended) {
         if (!lookahead->late)
             lookahead->late = gather_late(lookahead->file);
-        if (base_read_at(fileno(lookahead->late), &fate, sizeof fate,
-                         (off_t)(wanted * sizeof fate)) &&
-            fate)
-            found = fate;
+        if (base_read_at(fileno(lookahead->late), &match, sizeof match,
+                         (off_t)(wanted * sizeof match)) &&
+            match)
+            found = match;
     }
     return (Match){(MatchKind)(found >> KIND_SHIFT), (int32_t)(found >> PEER_SHIFT & PEER_MASK),
                    (int32_t)found};

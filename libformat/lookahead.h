@@ -1,8 +1,13 @@
-/* Tells, for each posted receive in turn, what it is going to match.
+/* Tells, for each posted receive in order, what it is going to match.
  *
- * A record learns a fate after the posting, so this reads ahead, through a window of postings. The
- * fates of receives that stay pending for longer than the window are gathered in one extra pass,
- * into a sparse temporary file. Time stays linear and memory follows the pending receives.
+ * A replay must name a wildcard's source when it posts the receive, but the record learns it later:
+ *
+ *     event 10  post     MPI_Irecv  any source
+ *     event 57  receive  MPI_Wait   from rank 2
+ *
+ * So this reads ahead, through a window of postings. The matches of receives that stay pending for
+ * longer than the window are gathered in one extra pass, into a sparse temporary file. Time stays
+ * linear and memory follows the pending receives.
  */
 #ifndef LIBFORMAT_LOOKAHEAD_H
 #define LIBFORMAT_LOOKAHEAD_H

@@ -64,17 +64,17 @@ Posted *format_pending_search(Pending *pending, const Event *event)
                                               format_event_posted_tag(event));
     if (!pattern)
         return NULL;
-    uint32_t turn = pattern->expected_seq + (uint32_t)event->seq;
+    uint32_t seq = pattern->expected_seq + (uint32_t)event->seq;
     for (int settled = false; settled <= true; settled++) {
         Posted *posted = pattern->lists[settled].first;
         for (int steps = 0; posted && steps < SHORT_SEARCH; steps++, posted = posted->next)
-            if (posted->seq == turn)
+            if (posted->seq == seq)
                 return posted;
     }
     if (!pattern->indexed)
         each_of(pattern, visit_index, pending);
     pattern->indexed = true;
-    return base_map_get(&pending->by_seq, (uintptr_t)pattern, turn);
+    return base_map_get(&pending->by_seq, (uintptr_t)pattern, seq);
 }
 
 void format_pending_each(Pending *pending, void (*visit)(Posted *, void *), void *context)

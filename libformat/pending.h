@@ -2,10 +2,10 @@
  * readers so that an event can refer to one in a way that repeats.
  *
  * Receives posted with the same communicator, source and tag share a pattern and take consecutive
- * turns in it. An event names a receive by its pattern, and by its turn less the one after the turn
- * that last left. That is 0 as long as they leave in order. A pattern with no receive starts
- * afresh, so it need not be kept, and memory follows the number of pending receives alone. A zeroed
- * Pending is empty.
+ * sequence numbers in it. An event names a receive by its pattern and by `seq`: its number, less
+ * the one after the number that last left. That is 0 as long as they leave in order. A pattern with
+ * no receive starts afresh, so it need not be kept, and memory follows the number of pending
+ * receives alone. A zeroed Pending is empty.
  */
 #ifndef LIBFORMAT_PENDING_H
 #define LIBFORMAT_PENDING_H
@@ -29,9 +29,10 @@ struct Pattern {
     int32_t peer, tag; /* may be WILDCARD */
     uint32_t next_seq, expected_seq;
     uint32_t count;
-    uint8_t wildcards;   /* its FLAG_ANY_ bits */
-    bool indexed;        /* its receives are in Pending.by_seq */
-    PostedList lists[2]; /* in posting order: those whose fate is open, and the rest in any order */
+    uint8_t wildcards; /* its FLAG_ANY_ bits */
+    bool indexed;      /* its receives are in Pending.by_seq */
+    /* In posting order those whose match is unknown, and then the rest in any order. */
+    PostedList lists[2];
     Pattern *next_free;
 };
 
@@ -49,14 +50,14 @@ struct Posted {
 
 typedef struct {
     uint64_t postings, count;
-    /* How many receives have an open fate, by the FLAG_ANY_ bits of their pattern. */
+    /* How many receives have no known match, by the FLAG_ANY_ bits of their pattern. */
     uint64_t open[(FLAG_ANY_SOURCE | FLAG_ANY_TAG) + 1];
     Map patterns, by_seq;
     Pattern *recent, *free_patterns;
     Posted *free_posted;
 } Pending;
 
-/* Takes a receive off its pattern's list of open fates. */
+/* Takes a receive off its pattern's list of those whose match is unknown. */
 void format_pending_settle(Pending *pending, Posted *posted);
 
 /* Calls `visit` for each receive, in no particular order. It may settle the one it is given. */

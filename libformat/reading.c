@@ -10,7 +10,7 @@ const SourceInfo format_sources[SOURCE_COUNT] = {
 #include "libformat/sources.def"
 };
 
-/* An event's tag holds a double's sign and exponent, and above them what its turn has no room for.
+/* An event's tag holds a double's sign and exponent, and above them what its seq has no room for.
  */
 enum { FRACTION_BITS = 52, SCALE_BITS = 12, SEQ_BITS = 31 };
 

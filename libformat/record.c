@@ -14,7 +14,7 @@
 #include "libformat/input.h"
 
 /* The run that a record is of is the one that most of its first few files name. */
-enum { VOTERS = 3 };
+enum { CANDIDATES = 3 };
 
 static bool read_meta_block(BlockFile *file, Meta *meta)
 {
@@ -151,12 +151,12 @@ static bool same_run(const Meta *a, const Meta *b)
 /* Sets the record's meta and size. Otherwise fails with the damage of the first file. */
 static bool choose_run(Record *record, struct dirent **files, int count, char **problem)
 {
-    RankFile voters[VOTERS];
+    RankFile candidates[CANDIDATES];
     int found = 0;
     int chosen = -1;
     Damage damage = DAMAGE_NONE;
-    for (int i = 0; i < count && found < VOTERS && chosen < 0; i++) {
-        RankFile *file = &voters[found];
+    for (int i = 0; i < count && found < CANDIDATES && chosen < 0; i++) {
+        RankFile *file = &candidates[found];
         if (!format_rank_open(file, record->name, format_record_rank_of(files[i]->d_name))) {
             if (damage == DAMAGE_NONE) {
                 damage = file->damage;
@@ -168,12 +168,12 @@ static bool choose_run(Record *record, struct dirent **files, int count, char **
         if (record->job.size && same_value(&file->meta, &record->job, "run"))
             chosen = found;
         for (int earlier = 0; earlier < found && !record->job.size; earlier++)
-            if (same_run(&voters[earlier].meta, &file->meta))
+            if (same_run(&candidates[earlier].meta, &file->meta))
                 chosen = earlier;
         found++;
     }
     if (found > 0) {
-        RankFile *file = &voters[chosen < 0 ? 0 : chosen];
+        RankFile *file = &candidates[chosen < 0 ? 0 : chosen];
         record->running |= format_record_rank_is_alive(file);
         record->size = file->size;
         record->meta = file->meta;
@@ -183,7 +183,7 @@ static bool choose_run(Record *record, struct dirent **files, int count, char **
         damage = DAMAGE_NONE;
     }
     while (found > 0)
-        format_rank_close(&voters[--found]);
+        format_rank_close(&candidates[--found]);
     return format_damage_to_errno(damage);
 }
 

@@ -1,4 +1,17 @@
-/* A record as a whole: its folder, its `job` file, and the run that its ranks belong to.
+/* A record as a whole, and the way into libformat, which reads and writes all of mpirr's files.
+ *
+ * Two runs of an MPI program differ where timing decides: which message a wildcard receive matches,
+ * which request completes first, what a clock says. A record notes those outcomes as events, and
+ * not the messages' data, which a replay computes again. It must be cheap to write, and readable
+ * after any crash. It is a folder with a `job` file and a file for each rank; docs/format.md
+ * specifies them.
+ *
+ *     event.h, model.h, codec.h       events, and how a series of them is compressed
+ *     block.h, meta.h, damage.h       the checksummed container that every file uses
+ *     writer.h, tail.h, status.h      writing, so that a killed rank loses nothing
+ *     reader.h, cursor.h, history.h   reading: a file, its raw events, and what they imply
+ *     reading.h                       clocks and entropy
+ *     extract.h, entries.h            the files of extracts and of traces
  *
  * No rank's file stays open, so a record of any size is read rank by rank:
  *

@@ -1,4 +1,8 @@
-/* The installed reader API: opaque handles around libformat/record.h and libformat/history.h. */
+/* The installed reader API (docs/api.md), for other programs that want a record's events.
+ *
+ * Those programs outlive any one version of libformat's structures, so they get opaque handles
+ * around libformat/record.h and libformat/history.h, and ask for each field by number.
+ */
 #pragma GCC visibility push(default)
 #include "mpirr/reader.h"
 #pragma GCC visibility pop

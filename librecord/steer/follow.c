@@ -40,8 +40,8 @@ void steer_follow_start(const char *dir)
         base_fatal("cannot read the plan %s: %s", path, fd < 0 ? strerror(errno) : "it is damaged");
     close(fd);
     free(path);
-    steering.plan.astray_path = base_format(PLAN_DIVERGED_FORMAT, dir);
-    steering.plan.blind_path = base_format(PLAN_SPECULATED_FORMAT, dir);
+    steering.plan.diverged_path = base_format(PLAN_DIVERGED_FORMAT, dir);
+    steering.plan.speculated_path = base_format(PLAN_SPECULATED_FORMAT, dir);
 }
 
 /* The hunt could take an illegal run for a legal one if this were lost. */
@@ -59,7 +59,7 @@ static void leave_plan(const Choice *move)
     if (move && move->mode == CHOICE_PREFERRED)
         return;
     steering.plan.is_left = true;
-    declare(steering.plan.astray_path);
+    declare(steering.plan.diverged_path);
 }
 
 /* False, having let go, if it does not become ready. Other threads run meanwhile. */
@@ -71,7 +71,7 @@ static bool await(const SteeredCall *steered, const Choice *move,
     do {
         if (steer_hold(steered, ready, LOOK_INTERVAL))
             return true;
-    } while (steer_now() < end && access(steering.plan.astray_path, F_OK) != 0);
+    } while (steer_now() < end && access(steering.plan.diverged_path, F_OK) != 0);
     leave_plan(move);
     return false;
 }
@@ -99,11 +99,11 @@ static bool has_matched(const SteeredCall *steered)
     return steer_request_is_complete(*steered->cancelled);
 }
 
-static void go_blind(void)
+static void speculate(void)
 {
-    if (!steering.plan.was_blind)
-        declare(steering.plan.blind_path);
-    steering.plan.was_blind = true;
+    if (!steering.plan.has_speculated)
+        declare(steering.plan.speculated_path);
+    steering.plan.has_speculated = true;
 }
 
 /* A call that returns before its receive matches, or sends first, cannot wait for the message:
@@ -115,7 +115,7 @@ static void force_source(SteeredCall *steered, const Choice *move)
     steered->source = move->source;
     if (move->source == CHOICE_CANCELLED) {
         if (move->mode != CHOICE_PREFERRED && shim_comm_numbered(COMM_ID_SELF)) {
-            go_blind();
+            speculate();
             return;
         }
     } else if (!is_wildcard && steered->wanted.peer != move->source) {
@@ -127,7 +127,7 @@ static void force_source(SteeredCall *steered, const Choice *move)
             return;
     } else {
         if (!has_message(steered))
-            go_blind();
+            speculate();
         return;
     }
     steered->source = CHOICE_NO_SOURCE;

@@ -34,9 +34,9 @@ typedef struct {
         PlanHead head;
         Choice *moves;
         int32_t *indices;
-        char *astray_path, *blind_path;
+        char *diverged_path, *speculated_path;
         uint64_t failed_polls; /* since the last move */
-        bool is_left, drops_preferences, was_blind;
+        bool is_left, drops_preferences, has_speculated;
         Map due; /* the pending receives that are to match, however soon the program cancels them */
     } plan;
 

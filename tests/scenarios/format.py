@@ -11,7 +11,7 @@ CALLS, META, STATUS = 0, 16, 17
 STATUS_SIZE = 12120
 POST, RECEIVE, PEEK, FATE, DROP = 3, 4, 5, 9, 11
 ANY_SOURCE, ANY_TAG, CANCELLED, DIRECT = 1, 2, 4, 8
-FIELDS = ["comm", "peer", "tag", "index", "turn", "bytes"]
+FIELDS = ["comm", "peer", "tag", "index", "seq", "bytes"]
 
 
 def read_blocks(path):
@@ -93,13 +93,13 @@ def read_receives(path):
             receives.append(event)
         elif kind in (RECEIVE, PEEK, FATE, DROP):
             pattern = patterns[key]
-            turn = pattern["expected"] + event["turn"]
-            posting = pattern["posts"][turn]
+            seq = pattern["expected"] + event["seq"]
+            posting = pattern["posts"][seq]
             posting.update(event, peer=-1 if flags & CANCELLED else event["peer"])
             receives += [posting] * (kind == RECEIVE)
             if kind in (RECEIVE, DROP):
-                pattern["expected"] = turn + 1
-                del pattern["posts"][turn]
+                pattern["expected"] = seq + 1
+                del pattern["posts"][seq]
                 if not pattern["posts"]:
                     del patterns[key]
     channels = Counter()

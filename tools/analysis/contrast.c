@@ -29,8 +29,8 @@ static bool are_set_alike(const RankFile files[RUNS], const char *key)
            format_meta_number(&files[BAD].meta, key, 0);
 }
 
-/* A bit for each kind of event to compare. When the recorder learns a fate, or stops logging sends,
- * depends on timing alone; and its options decide which data it checks. */
+/* A bit for each kind of event to compare. When the recorder learns a match, or stops logging
+ * sends, depends on timing alone; and its options decide which data it checks. */
 static uint32_t comparable_kinds(const RankFile files[RUNS])
 {
     uint32_t kinds = ((1U << EVENT_MATCH) - 1) & ~(1U << EVENT_SEND);

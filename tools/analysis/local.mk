@@ -1,7 +1,7 @@
 tools_libtools_a_SOURCES += \
     tools/analysis/contrast.c tools/analysis/contrast.h \
     tools/analysis/future.c tools/analysis/future.h \
-    tools/analysis/ledger.c tools/analysis/ledger.h \
+    tools/analysis/audit.c tools/analysis/audit.h \
     tools/analysis/load.c tools/analysis/load.h \
     tools/analysis/order.c tools/analysis/order.h \
     tools/analysis/pairing.c tools/analysis/pairing.h \

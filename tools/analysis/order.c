@@ -10,7 +10,7 @@
 
 /* The race analysis holds a vector for each message in flight in this order. So ranks take short
  * turns, and one that is far ahead of its receivers runs only when no other can. */
-enum { TURN = 256, FAR_AHEAD = 1024, NOBODY = -1 };
+enum { TIME_SLICE = 256, FAR_AHEAD = 1024, NOBODY = -1 };
 
 typedef struct {
     uint32_t point; /* the next to pass */
@@ -224,7 +224,7 @@ static void take_turn(Ordering *run, int rank)
     Runner *runner = &run->runners[rank];
     size_t steps = run->order->step_count;
     bool going = true;
-    for (int i = 0; i < TURN && going && !is_finished(run, rank); i++)
+    for (int i = 0; i < TIME_SLICE && going && !is_finished(run, rank); i++)
         going = pass_point(run, rank);
     if (run->order->step_count > steps)
         add_step(run, STEP_RANK, (uint32_t)rank);

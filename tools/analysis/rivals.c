@@ -8,7 +8,7 @@
 
 /* With more receives pending than this, none is taken to stand in a rival's way. That can only add
  * rivals, and keeps the time linear. */
-enum { MAX_OBSTACLES = 256 };
+enum { MAX_PENDING = 256 };
 
 /* The candidates of a rank's receives that have one communicator and tag, by rising sender. */
 typedef struct {
@@ -22,11 +22,11 @@ typedef struct {
     int32_t source, tag;
     Point cause; /* of its match; past the rank's end if it never has one */
     bool late;
-} Obstacle;
+} PendingReceive;
 
 /* The receives that are pending where the walk is, among some that have not been posted yet. */
 typedef struct {
-    Obstacle *items;
+    PendingReceive *items;
     size_t count, capacity, live;
     bool asks_any_tag, asks_tag;
 } Pendings;
@@ -150,7 +150,7 @@ void analysis_rivals_pass_done(Rivals *rivals, int rank, uint32_t receive)
     Point cause = analysis_has_match(posted) ? analysis_match_cause(rivals->trace, rank, receive)
                                              : (Point){rank, TRACE_NONE};
     pendings->items[pendings->count++] =
-        (Obstacle){receive, posted->comm, posted->source, posted->tag, cause, false};
+        (PendingReceive){receive, posted->comm, posted->source, posted->tag, cause, false};
     pendings->live++;
 }
 
@@ -163,8 +163,8 @@ static void forget_from(Pendings *pendings, uint32_t receive)
     pendings->count = kept;
 }
 
-/* Whether one of the first `count` obstacles is late and must match before `receive` can take the
- * message. */
+/* Whether one of the first `count` pending receives is late and must match before `receive` can
+ * take the message. */
 static bool is_obstructed(const Trace *trace, const Pendings *pendings, size_t count,
                           const TraceReceive *receive, uint32_t message)
 {
@@ -176,20 +176,21 @@ static bool is_obstructed(const Trace *trace, const Pendings *pendings, size_t c
     return false;
 }
 
-static int compare_obstacles(const void *left, const void *right)
+static int compare_pending(const void *left, const void *right)
 {
-    return ((const Obstacle *)left)->receive < ((const Obstacle *)right)->receive ? -1 : 1;
+    return ((const PendingReceive *)left)->receive < ((const PendingReceive *)right)->receive ? -1
+                                                                                              : 1;
 }
 
-/* Whether some obstacle is late, and some could want a rival of this receive. One that could take
- * whatever the receive can has matched before it, unless the receive was cancelled. */
+/* Whether some pending receive is late, and some could want a rival of this receive. One that could
+ * take whatever the receive can has matched before it, unless the receive was cancelled. */
 static bool may_be_obstructed(Pendings *pendings, uint32_t index, const TraceReceive *receive,
                               const After *after)
 {
     bool late = false;
     bool in_the_way = false;
     for (size_t i = 0; i < pendings->count; i++) {
-        Obstacle *other = &pendings->items[i];
+        PendingReceive *other = &pendings->items[i];
         if (other->receive >= index || other->comm != receive->comm) {
             other->late = false;
             continue;
@@ -211,16 +212,16 @@ static uint32_t drop_obstructed(Rivals *rivals, uint32_t index, const After *aft
     const Trace *trace = rivals->trace;
     const TraceReceive *receive = &trace->receives[index];
     Pendings *pendings = &rivals->pendings[after->own.rank];
-    if (!count || !pendings->live || pendings->live > MAX_OBSTACLES ||
+    if (!count || !pendings->live || pendings->live > MAX_PENDING ||
         !may_be_obstructed(pendings, index, receive, after))
         return count;
     forget_from(pendings, index);
-    qsort(pendings->items, pendings->count, sizeof *pendings->items, compare_obstacles);
+    qsort(pendings->items, pendings->count, sizeof *pendings->items, compare_pending);
     for (size_t i = 0; i < pendings->count; i++) {
-        Obstacle *obstacle = &pendings->items[i];
-        const TraceReceive *earlier = &trace->receives[obstacle->receive];
-        if (!obstacle->late && earlier->message != TRACE_NONE)
-            obstacle->late = is_obstructed(trace, pendings, i, earlier, earlier->message);
+        PendingReceive *pending = &pendings->items[i];
+        const TraceReceive *earlier = &trace->receives[pending->receive];
+        if (!pending->late && earlier->message != TRACE_NONE)
+            pending->late = is_obstructed(trace, pendings, i, earlier, earlier->message);
     }
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++)

@@ -1,4 +1,10 @@
-/* A traced run in memory: each rank's calls, with the messages and collectives that join them.
+/* A traced run in memory, which everything in tools/analysis works on.
+ *
+ * A record says what each receive matched, but not what else it could have matched, nor at which
+ * line or time. A trace (tools/trace gets one) has each rank's calls, with the messages and
+ * collectives that join them. load.h reads it, order.h works out what happens before what, races.h
+ * finds the receives that could have gone another way, audit.h the messages that went wrong, and
+ * difference.h where two runs part. Nothing here runs a job.
  *
  * Times are the replay's, in nanoseconds from its first call. They are adjusted so that effect
  * follows cause: on a rank each start and end is later than the one before, and a receive ends

@@ -19,7 +19,7 @@
 
 enum { EXIT_FOUND = 1 };
 
-static Hunt hunt = {.ground.hang_timeout = 5};
+static Hunt hunt = {.setup.hang_timeout = 5};
 static const char *output, *strategy = "both";
 static long long runs = 100, experiments = 30, seed = -1;
 static double budget;
@@ -32,14 +32,14 @@ static const Option options[] = {
     {"time", 0, "S", "give up after S seconds", .seconds = &budget},
     {"seed", 0, "N", "the seed of all choices (default: a new one)", .number = &seed},
     {"check", 0, "COMMAND", "a shell command that reads a run's output, and fails if it is wrong",
-     .text = &hunt.ground.check},
+     .text = &hunt.setup.check},
     {"hang-timeout", 0, "S", "a run hangs if no rank progresses for S seconds (default: 5)",
-     .seconds = &hunt.ground.hang_timeout},
-    {"unbuffered", .help = "make standard sends synchronous", .flag = &hunt.ground.unbuffered},
+     .seconds = &hunt.setup.hang_timeout},
+    {"unbuffered", .help = "make standard sends synchronous", .flag = &hunt.setup.unbuffered},
     {"strategy", 0, "NAME", "chaos, directed or both (default)", .text = &strategy},
     {"narrow", 0, "N", "spend up to N more runs on naming the culprit (default: 30)",
      .number = &experiments},
-    {"verbose", 'v', .help = "say how each run went", .flag = &hunt.ground.verbose},
+    {"verbose", 'v', .help = "say how each run went", .flag = &hunt.setup.verbose},
     {"json", .help = "also print the result as JSON", .flag = &json},
     {0},
 };
@@ -71,7 +71,8 @@ static void print_coverage(FILE *out)
                   out);
             print_variations(out, explorer->variations);
         } else {
-            fputs(explorer->lead_count ? "their races lead to more" : "there may be more", out);
+            fputs(explorer->alternative_count ? "their races lead to more" : "there may be more",
+                  out);
         }
     }
     if (hunt.voided)
@@ -98,7 +99,7 @@ static json_t *name_culprit(void)
         base_remark("no run has passed, so there is none to compare it with");
         return json_null();
     }
-    Culprit culprit = hunt_culprit_find(&hunt.ground, hunt.failing, hunt.passing,
+    Culprit culprit = hunt_culprit_find(&hunt.setup, hunt.failing, hunt.passing,
                                         (unsigned)MIN(experiments, INT32_MAX));
     tool_progress_end();
     hunt_culprit_print(&culprit, hunt.failing, hunt.passing);
@@ -119,20 +120,17 @@ static json_t *report_failure(const char *name)
     free(trial->record_dir);
     trial->record_dir = base_format("%s", name);
 
-    hunt.ground.deadline = 0;
-    char *caveat = hunt_trial_confirm(&hunt.ground, trial);
-    if (caveat)
-        base_remark("A REPLAY DOES NOT CONFIRM THE FAILURE: %s", caveat);
-    else
+    hunt.setup.deadline = 0;
+    bool confirmed = hunt_trial_confirm(&hunt.setup, trial);
+    if (confirmed)
         base_remark("a replay fails in the same way");
     json_t *failure = json_pack(
         "{so ss ss so sb so}", "record", tool_json_text(name), "method", trial->method, "outcome",
         trial->check_failed ? "check" : tool_summary_outcome_name(trial->outcome), "summary",
-        tool_json_text(trial->headline), "confirmed", !caveat, "culprit", name_culprit());
+        tool_json_text(trial->headline), "confirmed", confirmed, "culprit", name_culprit());
     char *quoted = tool_text_quote(name);
     base_remark("kept the failing run in %s; next: mpirr debug %s", name, quoted);
     free(quoted);
-    free(caveat);
     return failure;
 }
 
@@ -178,8 +176,8 @@ static int run(const Arguments *arguments)
         tool_cli_refuse("--runs must be at least 1");
     hunt.max_runs = (uint64_t)runs;
     hunt.seed = (uint64_t)(seed < 0 ? tool_recording_fresh_seed() : seed);
-    hunt.ground.command = arguments->trailing;
-    hunt.ground.deadline = budget > 0 ? tool_seconds() + budget : 0;
+    hunt.setup.command = arguments->trailing;
+    hunt.setup.deadline = budget > 0 ? tool_seconds() + budget : 0;
 
     tool_job_catch_signals();
     bool made;
@@ -187,15 +185,15 @@ static int run(const Arguments *arguments)
     if (!name)
         return EXIT_MPIRR;
     int status = EXIT_MPIRR;
-    if ((hunt.ground.dir = make_work_folder(name))) {
+    if ((hunt.setup.dir = make_work_folder(name))) {
         hunt_search(&hunt);
         status = conclude(name);
         hunt_free(&hunt);
-        tool_folder_remove(hunt.ground.dir);
+        tool_folder_remove(hunt.setup.dir);
     }
     if (made && status != EXIT_FOUND)
         rmdir(name);
-    free(hunt.ground.dir);
+    free(hunt.setup.dir);
     free(name);
     return status;
 }

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "tools/analysis/ledger.h"
+#include "tools/analysis/audit.h"
 #include "tools/analysis/show.h"
 #include "tools/util/cli.h"
 #include "tools/util/ranks.h"
@@ -90,19 +90,19 @@ static void show_item(const Item *item, void *trace)
                                    has_flag(trace, item, MESSAGE_SHORT)});
 }
 
-static void print_text(Trace *trace, const bool *ranks, const Ledger *ledger)
+static void print_text(Trace *trace, const bool *ranks, const MessageAudit *audit)
 {
     analysis_show_failure(trace);
     if (all)
-        analysis_ledger_each(trace, ranks, show_item, trace);
-    for (size_t i = 0; i < ledger->group_count && !all; i++)
-        show_group(trace, &ledger->groups[i]);
-    printf("%" PRIu64 " message%s, %" PRIu64 " sent before a receive was posted", ledger->messages,
-           tool_plural(ledger->messages), ledger->unexpected);
+        analysis_audit_each(trace, ranks, show_item, trace);
+    for (size_t i = 0; i < audit->group_count && !all; i++)
+        show_group(trace, &audit->groups[i]);
+    printf("%" PRIu64 " message%s, %" PRIu64 " sent before a receive was posted", audit->messages,
+           tool_plural(audit->messages), audit->unexpected);
     for (int kind = 0; kind < ITEM_KINDS; kind++)
-        if (ledger->counts[kind])
-            printf("; %" PRIu64 " %s%s %s", ledger->counts[kind], KINDS[kind].noun,
-                   tool_plural(ledger->counts[kind]), KINDS[kind].result);
+        if (audit->counts[kind])
+            printf("; %" PRIu64 " %s%s %s", audit->counts[kind], KINDS[kind].noun,
+                   tool_plural(audit->counts[kind]), KINDS[kind].result);
     putchar('\n');
 }
 
@@ -120,16 +120,16 @@ static json_t *item_json(const Trace *trace, const Item *item)
     return object;
 }
 
-static json_t *report_json(const Trace *trace, const Ledger *ledger)
+static json_t *report_json(const Trace *trace, const MessageAudit *audit)
 {
-    json_t *counts = json_pack("{sI sI}", "messages", (json_int_t)ledger->messages, "unexpected",
-                               (json_int_t)ledger->unexpected);
+    json_t *counts = json_pack("{sI sI}", "messages", (json_int_t)audit->messages, "unexpected",
+                               (json_int_t)audit->unexpected);
     for (int kind = 0; kind < ITEM_KINDS; kind++)
         json_object_set_new(counts, KINDS[kind].name,
-                            json_integer((json_int_t)ledger->counts[kind]));
+                            json_integer((json_int_t)audit->counts[kind]));
     json_t *groups = json_array();
-    for (size_t i = 0; i < ledger->group_count; i++) {
-        const ItemGroup *group = &ledger->groups[i];
+    for (size_t i = 0; i < audit->group_count; i++) {
+        const ItemGroup *group = &audit->groups[i];
         json_array_append_new(
             groups,
             json_pack("{ss sI sI sI sI so}", "kind", KINDS[group->first.kind].name, "count",
@@ -159,15 +159,15 @@ static void print_item_json(const Item *item, void *context)
 }
 
 /* The list can be far larger than memory, so it is printed item by item. */
-static void print_json(Trace *trace, const bool *ranks, const Ledger *ledger)
+static void print_json(Trace *trace, const bool *ranks, const MessageAudit *audit)
 {
-    json_t *report = report_json(trace, ledger);
+    json_t *report = report_json(trace, audit);
     if (!all) {
         tool_json_print(report);
         return;
     }
     fputs("{\n  \"messages\": [", stdout);
-    analysis_ledger_each(trace, ranks, print_item_json, &(Listing){trace, ""});
+    analysis_audit_each(trace, ranks, print_item_json, &(Listing){trace, ""});
     fputs("\n  ],", stdout);
     json_dumpf(report, stdout, JSON_INDENT(2) | JSON_EMBED);
     puts("}");
@@ -186,14 +186,14 @@ static int run(const Arguments *arguments)
     if (!trace)
         return EXIT_MPIRR;
     bool *ranks = tool_ranks_flags(&chosen, trace->size);
-    Ledger ledger;
-    analysis_ledger_build(trace, ranks, &ledger);
-    (json ? print_json : print_text)(trace, ranks, &ledger);
+    MessageAudit audit;
+    analysis_audit_build(trace, ranks, &audit);
+    (json ? print_json : print_text)(trace, ranks, &audit);
     int status = EXIT_SUCCESS;
     for (int kind = 0; kind < ITEM_KINDS; kind++)
-        if (ledger.counts[kind] && KINDS[kind].severity == SEVERITY_WARNING)
+        if (audit.counts[kind] && KINDS[kind].severity == SEVERITY_WARNING)
             status = EXIT_LOOSE_ENDS;
-    free(ledger.groups);
+    free(audit.groups);
     free(ranks);
     analysis_trace_free(trace);
     return status;

@@ -7,34 +7,35 @@
 enum { FEW = 6 };
 
 typedef struct {
-    Ground *ground;
+    HuntSetup *setup;
     const Trial *failing;
-    const Script *bad, *good;
+    const Schedule *bad, *good;
     bool stopped; /* an experiment was wanted and could not be made */
 } Search;
 
-/* Whether timing decides the move. */
-static bool is_open(const RankScript *rank, size_t position)
+/* Whether timing decides the choice. */
+static bool is_open(const RankSchedule *rank, size_t position)
 {
     if (position >= rank->choice_count)
         return false;
-    const ScriptMove *own = &rank->moves[position];
-    return (own->is_wildcard && own->move.source != CHOICE_NO_SOURCE) ||
-           own->move.source == CHOICE_CANCELLED || own->move.count || hunt_move_polls(&own->move);
+    const ScheduleChoice *own = &rank->choices[position];
+    return (own->is_wildcard && own->choice.source != CHOICE_NO_SOURCE) ||
+           own->choice.source == CHOICE_CANCELLED || own->choice.count ||
+           hunt_choice_polls(&own->choice);
 }
 
-/* A receive that the failing run never learnt the fate of is no difference. */
-static bool differs(const RankScript *bad, const RankScript *good, size_t position)
+/* A receive whose match the failing run never learnt is no difference. */
+static bool differs(const RankSchedule *bad, const RankSchedule *good, size_t position)
 {
-    if (hunt_move_agrees(bad, good, position))
+    if (hunt_choice_agrees(bad, good, position))
         return false;
     if (is_open(bad, position))
         return true;
     if (!is_open(good, position))
         return false;
-    const Choice *one = &bad->moves[position].move;
-    const Choice *other = &good->moves[position].move;
-    return one->call == other->call ? one->source != CHOICE_NO_SOURCE : hunt_move_polls(other);
+    const Choice *one = &bad->choices[position].choice;
+    const Choice *other = &good->choices[position].choice;
+    return one->call == other->call ? one->source != CHOICE_NO_SOURCE : hunt_choice_polls(other);
 }
 
 static Culprit list_differences(const Search *search, size_t per_rank)
@@ -42,7 +43,7 @@ static Culprit list_differences(const Search *search, size_t per_rank)
     Culprit all = {0};
     size_t capacity = 0;
     for (int rank = 0; rank < search->bad->size; rank++) {
-        const RankScript *bad = &search->bad->ranks[rank];
+        const RankSchedule *bad = &search->bad->ranks[rank];
         for (size_t i = 0, found = 0; i < bad->choice_count && found < per_rank; i++) {
             if (!differs(bad, &search->good->ranks[rank], i))
                 continue;
@@ -54,20 +55,20 @@ static Culprit list_differences(const Search *search, size_t per_rank)
     return all;
 }
 
-/* After a forced move, the passing run says nothing about a rank except where both runs agree. */
-static Script *plan_for(const Search *search, const Suspect *suspects, size_t count)
+/* After a forced choice, the passing run says nothing about a rank except where both runs agree. */
+static Schedule *plan_for(const Search *search, const Suspect *suspects, size_t count)
 {
-    Script *plan = hunt_plan_new(search->bad->size);
+    Schedule *plan = hunt_plan_new(search->bad->size);
     size_t next = 0;
     for (int rank = 0; rank < plan->size; rank++) {
-        const RankScript *bad = &search->bad->ranks[rank];
-        const RankScript *good = &search->good->ranks[rank];
+        const RankSchedule *bad = &search->bad->ranks[rank];
+        const RankSchedule *good = &search->good->ranks[rank];
         size_t first = next;
         for (size_t i = 0; i < MAX(bad->choice_count, good->choice_count); i++) {
             if (next < count && suspects[next].rank == rank && suspects[next].position == i) {
                 hunt_plan_add(&plan->ranks[rank], bad, i, CHOICE_FORCED);
                 next++;
-            } else if (is_open(good, i) && (next == first || hunt_move_agrees(bad, good, i))) {
+            } else if (is_open(good, i) && (next == first || hunt_choice_agrees(bad, good, i))) {
                 hunt_plan_add(&plan->ranks[rank], good, i, CHOICE_PREFERRED);
             }
         }
@@ -77,17 +78,17 @@ static Script *plan_for(const Search *search, const Suspect *suspects, size_t co
 
 static bool fails_with(Search *search, const Suspect *suspects, size_t count)
 {
-    Ground *ground = search->ground;
-    search->stopped |= ground->done == ground->total;
+    HuntSetup *setup = search->setup;
+    search->stopped |= setup->done == setup->total;
     if (search->stopped)
         return false;
-    Script *plan = plan_for(search, suspects, count);
-    Trial *trial = hunt_trial_run(ground, (Steering){.plan = plan});
-    ground->done++;
+    Schedule *plan = plan_for(search, suspects, count);
+    Trial *trial = hunt_trial_run(setup, (Steering){.plan = plan});
+    setup->done++;
     search->stopped = trial->kind == TRIAL_STOPPED || trial->kind == TRIAL_ERROR;
     bool fails = hunt_trial_fails_alike(search->failing, trial);
     hunt_trial_free(trial);
-    hunt_script_free(plan);
+    hunt_schedule_free(plan);
     return fails;
 }
 
@@ -127,16 +128,16 @@ static void narrow(Search *search, Culprit *culprit)
 }
 
 /* A rank's later differences mostly follow from its first, so the first ones are tried first. */
-Culprit hunt_culprit_find(Ground *ground, const Trial *failing, const Trial *passing,
+Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *passing,
                           unsigned experiments)
 {
-    Search search = {ground, failing, failing->script, passing->script, false};
+    Search search = {setup, failing, failing->schedule, passing->schedule, false};
     if (!search.bad || !search.good || search.bad->size != search.good->size ||
         (search.bad->variations | search.good->variations) & VARIES_THREADS)
         return (Culprit){0};
-    ground->activity = "narrowing down";
-    ground->done = 0;
-    ground->total = experiments;
+    setup->activity = "narrowing down";
+    setup->done = 0;
+    setup->total = experiments;
 
     Culprit first = list_differences(&search, 1);
     if (!first.count)

@@ -1,6 +1,6 @@
 /* Narrows the differences between a failing run and a passing one down to those that matter.
  *
- * Each experiment forces some of the failing run's moves, keeps to the passing run wherever that
+ * Each experiment forces some of the failing run's choices, keeps to the passing run wherever that
  * is still possible, and looks for the same failure. The search is delta debugging.
  */
 #ifndef TOOLS_HUNT_CULPRIT_H
@@ -10,11 +10,11 @@
 
 typedef struct {
     int rank;
-    uint32_t position; /* of a move */
+    uint32_t position; /* of a choice */
 } Suspect;
 
 typedef enum {
-    CULPRIT_NONE,       /* no move differs, or the runs cannot be compared */
+    CULPRIT_NONE,       /* no choice differs, or the runs cannot be compared */
     CULPRIT_SUSPECTED,  /* each rank's first difference; forcing them was not seen to fail */
     CULPRIT_SUFFICIENT, /* forcing them fails, and the experiments ran out */
     CULPRIT_MINIMAL,    /* forcing them fails, and leaving out any one does not */
@@ -26,7 +26,7 @@ typedef struct {
     size_t count;
 } Culprit;
 
-Culprit hunt_culprit_find(Ground *ground, const Trial *failing, const Trial *passing,
+Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *passing,
                           unsigned experiments);
 
 /* These trace both runs, for the source lines. */

@@ -1,4 +1,4 @@
-/* Says what each of a culprit's moves did in both runs, with source lines. */
+/* Says what each of a culprit's choices did in both runs, with source lines. */
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -9,7 +9,7 @@ enum { SHOWN_SUSPECTS = 10 };
 
 /* What is not known, or does not apply, is NULL or negative. */
 typedef struct {
-    const Choice *move;
+    const Choice *choice;
     const int32_t *indices;
     const char *place, *sent_at;
     int sender, tag;
@@ -33,13 +33,13 @@ static void add_trace(Account *account, const Trace *trace, int rank, uint32_t e
 
 static Account account_of(Trial *trial, Suspect suspect)
 {
-    const RankScript *rank = &trial->script->ranks[suspect.rank];
+    const RankSchedule *rank = &trial->schedule->ranks[suspect.rank];
     Account account = {.sender = -1, .tag = -1};
     if (suspect.position >= rank->choice_count)
         return account;
-    const ScriptMove *own = &rank->moves[suspect.position];
-    account.move = &own->move;
-    account.indices = own->move.count ? &rank->indices[own->move.first] : NULL;
+    const ScheduleChoice *own = &rank->choices[suspect.position];
+    account.choice = &own->choice;
+    account.indices = own->choice.count ? &rank->indices[own->choice.first] : NULL;
     const Trace *trace = hunt_trial_trace(trial);
     if (trace)
         add_trace(&account, trace, suspect.rank, own->event);
@@ -48,32 +48,32 @@ static Account account_of(Trial *trial, Suspect suspect)
 
 static void print_outcome(FILE *out, const Account *account)
 {
-    const Choice *move = account->move;
+    const Choice *choice = account->choice;
     if (account->sent_at) {
         fprintf(out, " matches rank %d's message with tag %d, sent at ", account->sender,
                 account->tag);
         tool_text_print(out, account->sent_at);
-    } else if (move->source >= 0) {
-        fprintf(out, " matches a message from rank %d of its communicator", move->source);
-    } else if (move->source == CHOICE_CANCELLED) {
+    } else if (choice->source >= 0) {
+        fprintf(out, " matches a message from rank %d of its communicator", choice->source);
+    } else if (choice->source == CHOICE_CANCELLED) {
         fputs(" is cancelled", out);
     } else if (account->indices) {
-        fprintf(out, " completes request%s", tool_plural(move->count));
-        for (uint32_t i = 0; i < move->count; i++)
+        fprintf(out, " completes request%s", tool_plural(choice->count));
+        for (uint32_t i = 0; i < choice->count; i++)
             fprintf(out, "%s %d", i ? "," : "", account->indices[i]);
     } else {
-        fputs(hunt_move_polls(move) ? " succeeds first" : " comes first", out);
+        fputs(hunt_choice_polls(choice) ? " succeeds first" : " comes first", out);
     }
 }
 
 static void print_account(FILE *out, const char *run, Account account)
 {
     fprintf(out, "\n    %s  ", run);
-    if (!account.move) {
+    if (!account.choice) {
         fputs("has no such call", out);
         return;
     }
-    fputs(format_call_name(account.move->call), out);
+    fputs(format_call_name(account.choice->call), out);
     if (account.place) {
         fputs(" at ", out);
         tool_text_print(out, account.place);
@@ -113,16 +113,16 @@ void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
 
 static json_t *account_json(Account account)
 {
-    if (!account.move)
+    if (!account.choice)
         return json_null();
     json_t *indices = json_array();
-    for (uint32_t i = 0; account.indices && i < account.move->count; i++)
+    for (uint32_t i = 0; account.indices && i < account.choice->count; i++)
         json_array_append_new(indices, json_integer(account.indices[i]));
-    return json_pack("{ss so so so so sb so}", "call", format_call_name(account.move->call),
+    return json_pack("{ss so so so so sb so}", "call", format_call_name(account.choice->call),
                      "place", tool_json_text(account.place), "sender",
                      tool_json_known(account.sender), "tag", tool_json_known(account.tag),
                      "sent_at", tool_json_text(account.sent_at), "cancelled",
-                     account.move->source == CHOICE_CANCELLED, "indices", indices);
+                     account.choice->source == CHOICE_CANCELLED, "indices", indices);
 }
 
 json_t *hunt_culprit_json(const Culprit *culprit, Trial *failing, Trial *passing)

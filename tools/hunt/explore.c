@@ -9,14 +9,14 @@
 
 enum {
     MAX_TRIES = 2,
-    MAX_KEPT_MOVES = 4 * SCRIPT_MAX_MOVES,
+    MAX_KEPT_CHOICES = 4 * SCHEDULE_MAX_CHOICES,
     MAX_FLIPS = 1 << 20,
-    MAX_LEADS = 1 << 14,
-    /* Making a lead takes a pass over the trace, so a long run yields only a sample. */
+    MAX_ALTERNATIVES = 1 << 14,
+    /* Making an alternative takes a pass over the trace, so a long run yields only a sample. */
     STEPS_PER_RUN = 1 << 24,
-    MIN_LEADS = 16,
-    /* Once a sample is all there can be, a run is traced only while leads are this scarce. */
-    ENOUGH_LEADS = 64,
+    MIN_ALTERNATIVES = 16,
+    /* Once a sample is all there can be, a run is traced only while there are fewer. */
+    ENOUGH_ALTERNATIVES = 64,
 };
 
 /* A receive and another outcome for it. */
@@ -99,123 +99,127 @@ static void find_flips(Trace *trace, Flips *flips)
     qsort(flips->items, flips->count, sizeof *flips->items, compare_flips);
 }
 
-static bool is_covered(const Explorer *explorer, const Lead *lead)
+static bool is_covered(const Explorer *explorer, const Alternative *alternative)
 {
-    for (size_t i = 0; i < explorer->script_count; i++)
-        if (hunt_lead_is_covered(lead, explorer->scripts[i]))
+    for (size_t i = 0; i < explorer->schedule_count; i++)
+        if (hunt_alternative_is_covered(alternative, explorer->schedules[i]))
             return true;
     return false;
 }
 
-static void add_leads(Explorer *explorer, const Script *script, Trace *trace)
+static void add_alternatives(Explorer *explorer, const Schedule *schedule, Trace *trace)
 {
     Flips flips = {.trace = trace, .seed = explorer->seed + explorer->matchings};
     find_flips(trace, &flips);
     size_t cost = 1 + trace->order->step_count + (size_t)trace->size;
-    size_t limit = MIN(MAX(MIN_LEADS, STEPS_PER_RUN / cost), MAX_LEADS - explorer->lead_count);
+    size_t limit = MIN(MAX(MIN_ALTERNATIVES, STEPS_PER_RUN / cost),
+                       MAX_ALTERNATIVES - explorer->alternative_count);
     explorer->partial |= flips.seen > limit;
     for (size_t i = 0; i < MIN(flips.count, limit); i++) {
-        Lead lead;
-        bool made =
-            hunt_lead_make(script, trace, flips.items[i].receive, flips.items[i].rival, &lead);
+        Alternative alternative;
+        bool made = hunt_alternative_make(schedule, trace, flips.items[i].receive,
+                                          flips.items[i].rival, &alternative);
         explorer->partial |= !made;
-        if (made && !is_covered(explorer, &lead)) {
-            lead.lines = flips.items[i].lines;
-            explorer->leads = base_reserve(explorer->leads, &explorer->lead_capacity,
-                                           explorer->lead_count + 1, sizeof lead);
-            explorer->leads[explorer->lead_count++] = lead;
+        if (made && !is_covered(explorer, &alternative)) {
+            alternative.lines = flips.items[i].lines;
+            explorer->alternatives =
+                base_reserve(explorer->alternatives, &explorer->alternative_capacity,
+                             explorer->alternative_count + 1, sizeof alternative);
+            explorer->alternatives[explorer->alternative_count++] = alternative;
         } else {
-            hunt_lead_free(&lead);
+            hunt_alternative_free(&alternative);
         }
     }
     free(flips.items);
 }
 
-static void drop_covered(Explorer *explorer, const Script *script)
+static void drop_covered(Explorer *explorer, const Schedule *schedule)
 {
     size_t left = 0;
-    for (size_t i = 0; i < explorer->lead_count; i++) {
-        if (hunt_lead_is_covered(&explorer->leads[i], script))
-            hunt_lead_free(&explorer->leads[i]);
+    for (size_t i = 0; i < explorer->alternative_count; i++) {
+        if (hunt_alternative_is_covered(&explorer->alternatives[i], schedule))
+            hunt_alternative_free(&explorer->alternatives[i]);
         else
-            explorer->leads[left++] = explorer->leads[i];
+            explorer->alternatives[left++] = explorer->alternatives[i];
     }
-    explorer->lead_count = left;
+    explorer->alternative_count = left;
 }
 
-static bool is_worth_a_try(const Lead *lead)
+static bool is_worth_a_try(const Alternative *alternative)
 {
-    return lead->tries < MAX_TRIES && hunt_lead_can_be_forced(lead);
+    return alternative->tries < MAX_TRIES && hunt_alternative_can_be_forced(alternative);
 }
 
-static bool has_enough_leads(const Explorer *explorer)
+static bool has_enough_alternatives(const Explorer *explorer)
 {
     size_t count = 0;
-    for (size_t i = 0; i < explorer->lead_count; i++)
-        count += is_worth_a_try(&explorer->leads[i]);
-    return count >= ENOUGH_LEADS;
+    for (size_t i = 0; i < explorer->alternative_count; i++)
+        count += is_worth_a_try(&explorer->alternatives[i]);
+    return count >= ENOUGH_ALTERNATIVES;
 }
 
 void hunt_explorer_learn(Explorer *explorer, Trial *trial)
 {
-    const Script *script = trial->script;
-    if (!script) {
+    const Schedule *schedule = trial->schedule;
+    if (!schedule) {
         explorer->partial = explorer->given_up = true;
         return;
     }
-    explorer->variations |= script->variations;
-    for (size_t i = 0; i < explorer->script_count; i++)
-        if (hunt_script_same_matching(explorer->scripts[i], script))
+    explorer->variations |= schedule->variations;
+    for (size_t i = 0; i < explorer->schedule_count; i++)
+        if (hunt_schedule_same_matching(explorer->schedules[i], schedule))
             return;
     explorer->matchings++;
-    drop_covered(explorer, script);
-    if (explorer->choice_count + script->choice_count > MAX_KEPT_MOVES) {
+    drop_covered(explorer, schedule);
+    if (explorer->choice_count + schedule->choice_count > MAX_KEPT_CHOICES) {
         explorer->partial = true;
         return;
     }
-    explorer->scripts = base_reserve(explorer->scripts, &explorer->script_capacity,
-                                     explorer->script_count + 1, sizeof(Script *));
-    script = explorer->scripts[explorer->script_count++] = hunt_script_share(trial->script);
-    explorer->choice_count += script->choice_count;
+    explorer->schedules = base_reserve(explorer->schedules, &explorer->schedule_capacity,
+                                       explorer->schedule_count + 1, sizeof(Schedule *));
+    schedule = explorer->schedules[explorer->schedule_count++] =
+        hunt_schedule_share(trial->schedule);
+    explorer->choice_count += schedule->choice_count;
 
-    explorer->given_up |= (script->variations & VARIES_THREADS) != 0;
-    bool wanted = !explorer->given_up && !(explorer->partial && has_enough_leads(explorer));
+    explorer->given_up |= (schedule->variations & VARIES_THREADS) != 0;
+    bool wanted = !explorer->given_up && !(explorer->partial && has_enough_alternatives(explorer));
     Trace *trace = wanted ? hunt_trial_trace(trial) : NULL;
     explorer->given_up |= wanted && !trace;
     explorer->partial |= !trace;
     if (trace)
-        add_leads(explorer, script, trace);
+        add_alternatives(explorer, schedule, trace);
 }
 
-static uint64_t staleness(const Explorer *explorer, const Lead *lead)
+static uint64_t staleness(const Explorer *explorer, const Alternative *alternative)
 {
-    return (uint64_t)lead->tries << 32 | (uintptr_t)base_map_get(&explorer->tries, lead->lines, 0);
+    return (uint64_t)alternative->tries << 32 |
+           (uintptr_t)base_map_get(&explorer->tries, alternative->lines, 0);
 }
 
 /* A bug is more likely at lines that have not been tried than at another visit to the same ones. */
-Script *hunt_explorer_next(Explorer *explorer, unsigned *retries)
+Schedule *hunt_explorer_next(Explorer *explorer, unsigned *retries)
 {
-    Lead *best = NULL;
-    for (size_t i = 0; i < explorer->lead_count; i++) {
-        Lead *lead = &explorer->leads[i];
-        if (is_worth_a_try(lead) &&
-            (!best || staleness(explorer, lead) < staleness(explorer, best)))
-            best = lead;
+    Alternative *best = NULL;
+    for (size_t i = 0; i < explorer->alternative_count; i++) {
+        Alternative *alternative = &explorer->alternatives[i];
+        if (is_worth_a_try(alternative) &&
+            (!best || staleness(explorer, alternative) < staleness(explorer, best)))
+            best = alternative;
     }
     if (!best)
         return NULL;
     base_map_put(&explorer->tries, best->lines, 0)->number++;
     *retries = best->tries++;
-    return hunt_lead_plan(best);
+    return hunt_alternative_plan(best);
 }
 
 void hunt_explorer_free(Explorer *explorer)
 {
-    for (size_t i = 0; i < explorer->lead_count; i++)
-        hunt_lead_free(&explorer->leads[i]);
-    for (size_t i = 0; i < explorer->script_count; i++)
-        hunt_script_free(explorer->scripts[i]);
-    free(explorer->leads);
-    free(explorer->scripts);
+    for (size_t i = 0; i < explorer->alternative_count; i++)
+        hunt_alternative_free(&explorer->alternatives[i]);
+    for (size_t i = 0; i < explorer->schedule_count; i++)
+        hunt_schedule_free(explorer->schedules[i]);
+    free(explorer->alternatives);
+    free(explorer->schedules);
     base_map_clear(&explorer->tries);
 }

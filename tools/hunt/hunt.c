@@ -9,7 +9,7 @@ enum { PASSING_ATTEMPTS = 5, ACTIVITY_LENGTH = 64 };
 bool hunt_is_exhausted(const Hunt *hunt)
 {
     const Explorer *explorer = &hunt->explorer;
-    return explorer->matchings > 0 && !explorer->partial && explorer->lead_count == 0;
+    return explorer->matchings > 0 && !explorer->partial && explorer->alternative_count == 0;
 }
 
 static Steering chaos_for(const Hunt *hunt, uint64_t run)
@@ -21,35 +21,35 @@ static bool is_directed_turn(const Hunt *hunt)
 {
     const Explorer *explorer = &hunt->explorer;
     bool can_finish = !explorer->variations && !explorer->partial &&
-                      explorer->lead_count <= hunt->max_runs - hunt->runs;
+                      explorer->alternative_count <= hunt->max_runs - hunt->runs;
     return hunt->strategy == STRATEGY_DIRECTED ||
            (hunt->strategy == STRATEGY_BOTH && (can_finish || hunt->runs % 2 == 1));
 }
 
 /* On a crowded machine, or in a long collective, a job can stand still without being stuck. So the
- * same moves are made again with twice the timeout, and the hang stands unless that run gets past
+ * same choices are made again with twice the timeout, and the hang stands unless that run gets past
  * them all and passes. Returns the run that counts. */
 static Trial *test_hang(Hunt *hunt, Trial *hung)
 {
-    Ground *ground = &hunt->ground;
-    if (!hung->script || hung->script->variations & VARIES_THREADS)
+    HuntSetup *setup = &hunt->setup;
+    if (!hung->schedule || hung->schedule->variations & VARIES_THREADS)
         return hung;
-    Script *plan = hunt_plan_repeat(hung->script);
-    double deadline = ground->deadline;
-    ground->activity = "testing the hang";
-    ground->hang_timeout *= 2;
-    ground->deadline = 0;
-    Trial *again = hunt_trial_run(ground, (Steering){.plan = plan});
-    ground->deadline = deadline;
-    hunt_script_free(plan);
+    Schedule *plan = hunt_plan_repeat(hung->schedule);
+    double deadline = setup->deadline;
+    setup->activity = "testing the hang";
+    setup->hang_timeout *= 2;
+    setup->deadline = 0;
+    Trial *again = hunt_trial_run(setup, (Steering){.plan = plan});
+    setup->deadline = deadline;
+    hunt_schedule_free(plan);
     if (again->kind != TRIAL_PASSED || !again->followed) {
-        ground->hang_timeout /= 2;
+        setup->hang_timeout /= 2;
         hunt_trial_free(again);
         return hung;
     }
     tool_progress_end();
     base_remark("run %" PRIu64 " was slow, not hung; the hang timeout is now %g s", hunt->runs,
-                ground->hang_timeout);
+                setup->hang_timeout);
     hunt_trial_free(hung);
     return again;
 }
@@ -76,12 +76,12 @@ static bool take(Hunt *hunt, Trial *trial)
 
 void hunt_search(Hunt *hunt)
 {
-    Ground *ground = &hunt->ground;
+    HuntSetup *setup = &hunt->setup;
     static char activity[ACTIVITY_LENGTH];
     hunt->explorer.seed = hunt->seed;
     for (bool going = true; going && hunt->runs < hunt->max_runs;) {
         Steering steering = {0};
-        Script *plan =
+        Schedule *plan =
             is_directed_turn(hunt) ? hunt_explorer_next(&hunt->explorer, &steering.retries) : NULL;
         if (plan)
             steering.plan = plan;
@@ -92,26 +92,26 @@ void hunt_search(Hunt *hunt)
 
         snprintf(activity, sizeof activity, "run %" PRIu64 " of %" PRIu64, hunt->runs + 1,
                  hunt->max_runs);
-        ground->activity = activity;
-        ground->done = hunt->runs;
-        ground->total = hunt->max_runs;
-        going = take(hunt, hunt_trial_run(ground, steering)) &&
+        setup->activity = activity;
+        setup->done = hunt->runs;
+        setup->total = hunt->max_runs;
+        going = take(hunt, hunt_trial_run(setup, steering)) &&
                 !(hunt_is_exhausted(hunt) && !hunt->explorer.variations);
-        hunt_script_free(plan);
+        hunt_schedule_free(plan);
     }
     tool_progress_end();
 }
 
 void hunt_seek_passing(Hunt *hunt)
 {
-    Ground *ground = &hunt->ground;
-    ground->activity = "looking for a run that passes";
-    ground->total = PASSING_ATTEMPTS;
-    for (ground->done = 0; !hunt->passing && ground->done < ground->total; ground->done++) {
+    HuntSetup *setup = &hunt->setup;
+    setup->activity = "looking for a run that passes";
+    setup->total = PASSING_ATTEMPTS;
+    for (setup->done = 0; !hunt->passing && setup->done < setup->total; setup->done++) {
         Trial *trial =
-            hunt_trial_run(ground, ground->done ? chaos_for(hunt, ground->done) : (Steering){0});
+            hunt_trial_run(setup, setup->done ? chaos_for(hunt, setup->done) : (Steering){0});
         if (trial->kind > TRIAL_VOID)
-            ground->done = ground->total;
+            setup->done = setup->total;
         if (trial->kind == TRIAL_PASSED)
             hunt->passing = trial;
         else

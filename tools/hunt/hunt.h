@@ -1,6 +1,12 @@
 /* Runs a job again and again, steered, until it fails.
  *
- * The first run is plain. After it, directed runs and chaos take turns; but while a program shows
+ * A bug that needs a rare order of messages may not show in a thousand plain runs, and so cannot be
+ * recorded. A hunt brings rare orders about in two ways. A chaos run upsets the timing at random. A
+ * directed run repeats the choices of an earlier run (schedule.h) up to a race, and gives that
+ * receive another message (alternative.h, explore.h). Every run is recorded (trial.h), and a
+ * failure is then narrowed down to the choices that cause it (culprit.h).
+ *
+ * The first run is plain. After it, directed runs and chaos alternate; but while a program shows
  * nothing to branch on except its matches, directed runs alone can try them all.
  */
 #ifndef TOOLS_HUNT_HUNT_H
@@ -11,7 +17,7 @@
 typedef enum { STRATEGY_BOTH, STRATEGY_CHAOS, STRATEGY_DIRECTED } Strategy;
 
 typedef struct {
-    Ground ground;
+    HuntSetup setup;
     Strategy strategy;
     uint64_t seed, max_runs;
 
@@ -27,7 +33,7 @@ void hunt_search(Hunt *hunt);
 /* For a hunt whose first run failed: makes a few more, in case one passes. */
 void hunt_seek_passing(Hunt *hunt);
 
-/* Whether no race in any run seen leads to a matching that has not been seen. */
+/* Whether no race in any run seen gives a matching that has not been seen. */
 bool hunt_is_exhausted(const Hunt *hunt);
 
 void hunt_free(Hunt *hunt);

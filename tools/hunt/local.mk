@@ -4,7 +4,7 @@ tools_libtools_a_SOURCES += \
     tools/hunt/explore.c tools/hunt/explore.h \
     tools/hunt/folder.c tools/hunt/folder.h \
     tools/hunt/hunt.c tools/hunt/hunt.h \
-    tools/hunt/lead.c tools/hunt/lead.h \
+    tools/hunt/alternative.c tools/hunt/alternative.h \
     tools/hunt/plan.c \
-    tools/hunt/script.c tools/hunt/script.h \
+    tools/hunt/schedule.c tools/hunt/schedule.h \
     tools/hunt/trial.c tools/hunt/trial.h

@@ -21,41 +21,41 @@ enum { RETRY_FACTOR = 4 };
 static const double EXTRA_PATIENCE = 0.5;
 
 /* The first run reads mpirr's own input, and the rest read the copy that its record kept. */
-static int open_input(const Ground *ground)
+static int open_input(const HuntSetup *setup)
 {
-    if (ground->started == 1 && !isatty(STDIN_FILENO))
+    if (setup->started == 1 && !isatty(STDIN_FILENO))
         return STDIN_FILENO;
-    int fd = hunt_folder_open(ground->dir, "stdin", O_RDONLY);
+    int fd = hunt_folder_open(setup->dir, "stdin", O_RDONLY);
     return fd >= 0 ? fd : open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-static bool is_overdue(const Ground *ground)
+static bool is_overdue(const HuntSetup *setup)
 {
-    return ground->deadline && tool_seconds() >= ground->deadline;
+    return setup->deadline && tool_seconds() >= setup->deadline;
 }
 
 /* Returns false if the deadline ended the job. */
-static bool record(const Ground *ground, const Trial *trial, Steering steering,
+static bool record(const HuntSetup *setup, const Trial *trial, Steering steering,
                    RecordingResult *result)
 {
     char *plans = base_format(steering.plan ? "MPIRR_STEER=%s" : "MPIRR_STEER", trial->dir);
-    char *variables[] = {plans, steering.chaos || ground->unbuffered ? NULL : "MPIRR_CHAOS", NULL};
+    char *variables[] = {plans, steering.chaos || setup->unbuffered ? NULL : "MPIRR_CHAOS", NULL};
     RecordingSpec spec = {.dir = trial->record_dir,
-                          .hang_timeout = ground->hang_timeout,
+                          .hang_timeout = setup->hang_timeout,
                           .chaos = steering.chaos,
-                          .unbuffered = ground->unbuffered,
+                          .unbuffered = setup->unbuffered,
                           .seed = steering.seed,
                           .unattended = true,
-                          .job = {.command = ground->command,
+                          .job = {.command = setup->command,
                                   .variables = variables,
-                                  .input = open_input(ground),
+                                  .input = open_input(setup),
                                   .output = hunt_folder_create(trial->dir, "output"),
                                   .errors = hunt_folder_create(trial->dir, "errors")}};
     Recording *recording = tool_recording_start(&spec);
     bool ended = !recording;
-    while (!ended && !is_overdue(ground)) {
+    while (!ended && !is_overdue(setup)) {
         ended = tool_recording_poll(recording);
-        tool_progress(ground->activity, ground->done, ground->total);
+        tool_progress(setup->activity, setup->done, setup->total);
     }
     *result = recording ? tool_recording_finish(recording) : (RecordingResult){0};
     if (spec.job.input != STDIN_FILENO)
@@ -67,10 +67,10 @@ static bool record(const Ground *ground, const Trial *trial, Steering steering,
 }
 
 /* The check's exit status, given a file of the trial's as its input; or -1, after a remark. */
-static int run_check(const Ground *ground, const Trial *trial, const char *input,
+static int run_check(const HuntSetup *setup, const Trial *trial, const char *input,
                      const char *output)
 {
-    char *command[] = {"sh", "-c", (char *)ground->check, NULL};
+    char *command[] = {"sh", "-c", (char *)setup->check, NULL};
     int said = hunt_folder_create(trial->dir, output);
     JobSpec spec = {.command = command,
                     .input = hunt_folder_open(trial->dir, input, O_RDONLY | O_CREAT),
@@ -85,14 +85,14 @@ static int run_check(const Ground *ground, const Trial *trial, const char *input
     return started ? job.status : -1;
 }
 
-static void judge_by_check(const Ground *ground, Trial *trial)
+static void judge_by_check(const HuntSetup *setup, Trial *trial)
 {
     enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
-    int status = run_check(ground, trial, "output", "check");
+    int status = run_check(setup, trial, "output", "check");
     if (tool_job_interruption()) {
         trial->kind = TRIAL_STOPPED;
     } else if (status < 0 || status == CANNOT_EXECUTE || status == NOT_FOUND) {
-        base_remark("cannot run the check '%s'", ground->check);
+        base_remark("cannot run the check '%s'", setup->check);
         trial->kind = TRIAL_ERROR;
     } else if (status != 0) {
         trial->kind = TRIAL_FAILED;
@@ -113,13 +113,13 @@ static bool keeps_order(Trial *trial)
     return true;
 }
 
-/* A receive that was forced blindly and has not matched may be what the job waits for. One that is
- * still owed has been passed over by a message that it should have taken. */
-static bool is_legal(Trial *trial, const RunSummary *summary, bool astray)
+/* A receive that was forced speculatively and has not matched may be what the job waits for. One
+ * that is unresolved has been passed over by a message that it should have taken. */
+static bool is_legal(Trial *trial, const RunSummary *summary, bool diverged)
 {
     if (!hunt_folder_has(base_format(PLAN_SPECULATED_FORMAT, trial->dir)))
         return true;
-    if (astray || (summary->outcome != OUTCOME_FAILED && !trial->followed))
+    if (diverged || (summary->outcome != OUTCOME_FAILED && !trial->followed))
         return false;
     for (int rank = 0; rank < summary->record->size; rank++)
         if (summary->ranks[rank].unresolved)
@@ -127,14 +127,14 @@ static bool is_legal(Trial *trial, const RunSummary *summary, bool astray)
     return trial->kind == TRIAL_PASSED || keeps_order(trial);
 }
 
-static void judge(const Ground *ground, Trial *trial, const Record *record, const Script *plan)
+static void judge(const HuntSetup *setup, Trial *trial, const Record *record, const Schedule *plan)
 {
     RunSummary summary;
     tool_summary_read(&summary, record);
     trial->outcome = summary.outcome;
-    trial->script = hunt_script_read(record);
-    bool astray = hunt_folder_has(base_format(PLAN_DIVERGED_FORMAT, trial->dir));
-    trial->followed = plan && !astray && hunt_plan_was_followed(plan, trial->script);
+    trial->schedule = hunt_schedule_read(record);
+    bool diverged = hunt_folder_has(base_format(PLAN_DIVERGED_FORMAT, trial->dir));
+    trial->followed = plan && !diverged && hunt_plan_was_followed(plan, trial->schedule);
     trial->kind = TRIAL_FAILED;
     if (summary.outcome != OUTCOME_FINISHED)
         trial->headline = tool_summary_headline(&summary);
@@ -145,17 +145,17 @@ static void judge(const Ground *ground, Trial *trial, const Record *record, cons
         trial->kind = TRIAL_PASSED;
     if (summary.first_failed >= 0 && summary.ranks[summary.first_failed].place)
         trial->place = base_format("%s", summary.ranks[summary.first_failed].place);
-    if (trial->kind == TRIAL_PASSED && ground->check)
-        judge_by_check(ground, trial);
-    if (trial->kind <= TRIAL_FAILED && !is_legal(trial, &summary, astray))
+    if (trial->kind == TRIAL_PASSED && setup->check)
+        judge_by_check(setup, trial);
+    if (trial->kind <= TRIAL_FAILED && !is_legal(trial, &summary, diverged))
         trial->kind = TRIAL_VOID;
     tool_summary_free(&summary);
 }
 
-static void run(Ground *ground, Trial *trial, Steering steering)
+static void run(HuntSetup *setup, Trial *trial, Steering steering)
 {
     double patience =
-        (ground->plain_seconds + EXTRA_PATIENCE) * (steering.retries ? RETRY_FACTOR : 1);
+        (setup->plain_seconds + EXTRA_PATIENCE) * (steering.retries ? RETRY_FACTOR : 1);
     if (mkdir(trial->dir, 0777) != 0) {
         base_remark("cannot create %s: %s", trial->dir, strerror(errno));
         return;
@@ -164,36 +164,36 @@ static void run(Ground *ground, Trial *trial, Steering steering)
         return;
     double start = tool_seconds();
     RecordingResult result;
-    bool ended = record(ground, trial, steering, &result);
-    if (ground->started == 1) {
-        ground->plain_seconds = tool_seconds() - start;
-        hunt_folder_copy(trial->record_dir, ground->dir, "stdin");
+    bool ended = record(setup, trial, steering, &result);
+    if (setup->started == 1) {
+        setup->plain_seconds = tool_seconds() - start;
+        hunt_folder_copy(trial->record_dir, setup->dir, "stdin");
     }
     Record opened;
     if (!ended || tool_job_interruption()) {
         trial->kind = TRIAL_STOPPED;
     } else if (result.dir && !result.incomplete && format_record_open(&opened, result.dir)) {
-        judge(ground, trial, &opened, steering.plan);
+        judge(setup, trial, &opened, steering.plan);
         format_record_close(&opened);
     }
     free(result.dir);
 }
 
-Trial *hunt_trial_run(Ground *ground, Steering steering)
+Trial *hunt_trial_run(HuntSetup *setup, Steering steering)
 {
     static const char *const words[] = {"passed", "failed", "void", "stopped", "error"};
     Trial *trial = base_alloc(1, sizeof *trial);
     trial->kind = TRIAL_ERROR;
     trial->method = steering.plan ? "directed" : steering.chaos ? "chaos" : "plain";
-    trial->dir = base_format("%s/%u", ground->dir, ++ground->started);
+    trial->dir = base_format("%s/%u", setup->dir, ++setup->started);
     trial->record_dir = base_format("%s/record", trial->dir);
-    if (is_overdue(ground) || tool_job_interruption())
+    if (is_overdue(setup) || tool_job_interruption())
         trial->kind = TRIAL_STOPPED;
     else
-        run(ground, trial, steering);
-    if (ground->verbose) {
+        run(setup, trial, steering);
+    if (setup->verbose) {
         tool_progress_end();
-        base_remark("%s, %s: %s%s", ground->activity, trial->method, words[trial->kind],
+        base_remark("%s, %s: %s%s", setup->activity, trial->method, words[trial->kind],
                     steering.plan && !trial->followed && trial->kind == TRIAL_PASSED
                         ? ", having left the plan"
                         : "");
@@ -208,7 +208,7 @@ void hunt_trial_free(Trial *trial)
     if (!trial)
         return;
     tool_folder_remove(trial->dir);
-    hunt_script_free(trial->script);
+    hunt_schedule_free(trial->schedule);
     if (trial->trace)
         analysis_trace_free(trial->trace);
     free(trial->headline);
@@ -238,7 +238,8 @@ bool hunt_trial_fails_alike(const Trial *a, const Trial *b)
             strcmp(a->place ? a->place : "", b->place ? b->place : "") == 0);
 }
 
-char *hunt_trial_confirm(const Ground *ground, const Trial *trial)
+/* Why a replay does not show the same failure, or NULL if it does. */
+static char *find_discrepancy(const HuntSetup *setup, const Trial *trial)
 {
     Record record;
     if (!format_record_open(&record, trial->record_dir))
@@ -252,9 +253,19 @@ char *hunt_trial_confirm(const Ground *ground, const Trial *trial)
     if (!tool_verdict_is_faithful(&verdict))
         return verdict.report;
     free(verdict.report);
-    if (trial->check_failed && run_check(ground, trial, "replayed", "recheck") == 0)
+    if (trial->check_failed && run_check(setup, trial, "replayed", "recheck") == 0)
         return base_format("the replay is faithful, but passes the check");
     return NULL;
+}
+
+bool hunt_trial_confirm(const HuntSetup *setup, const Trial *trial)
+{
+    char *discrepancy = find_discrepancy(setup, trial);
+    if (!discrepancy)
+        return true;
+    base_remark("A REPLAY DOES NOT CONFIRM THE FAILURE: %s", discrepancy);
+    free(discrepancy);
+    return false;
 }
 
 void hunt_trial_print_output(const Trial *trial)

@@ -7,7 +7,7 @@
 #define TOOLS_HUNT_TRIAL_H
 
 #include "tools/analysis/trace.h"
-#include "tools/hunt/script.h"
+#include "tools/hunt/schedule.h"
 
 /* What all the runs of a hunt share. */
 typedef struct {
@@ -22,11 +22,11 @@ typedef struct {
     double plain_seconds; /* how long the first run took */
     const char *activity; /* with the next two, what the progress line shows */
     uint64_t done, total;
-} Ground;
+} HuntSetup;
 
 typedef struct {
-    const Script *plan; /* or NULL */
-    unsigned retries;   /* of this plan; each waits longer for it */
+    const Schedule *plan; /* or NULL */
+    unsigned retries;     /* of this plan; each waits longer for it */
     bool chaos;
     uint64_t seed;
 } Steering;
@@ -42,18 +42,18 @@ typedef enum {
 typedef struct {
     TrialKind kind;
     const char *method; /* "plain", "chaos" or "directed" */
-    bool followed;      /* it made the moves of its plan */
+    bool followed;      /* it made the choices of its plan */
     Outcome outcome;
     bool check_failed;
     char *headline; /* of a failure */
     char *place;    /* where the first rank to fail did, or NULL */
     char *dir, *record_dir;
-    Script *script; /* or NULL */
-    Trace *trace;   /* see hunt_trial_trace */
+    Schedule *schedule; /* or NULL */
+    Trace *trace;       /* see hunt_trial_trace */
     bool traced;
 } Trial;
 
-Trial *hunt_trial_run(Ground *ground, Steering steering);
+Trial *hunt_trial_run(HuntSetup *setup, Steering steering);
 
 /* Also removes its folder. NULL is harmless. */
 void hunt_trial_free(Trial *trial);
@@ -63,8 +63,8 @@ Trace *hunt_trial_trace(Trial *trial);
 
 bool hunt_trial_fails_alike(const Trial *a, const Trial *b);
 
-/* Replays a failure. NULL if it fails again, and otherwise why not, for the caller to free. */
-char *hunt_trial_confirm(const Ground *ground, const Trial *trial);
+/* Replays a failure. False, after a remark, unless it fails again. */
+bool hunt_trial_confirm(const HuntSetup *setup, const Trial *trial);
 
 /* Prints the end of what the job and the check wrote, as a remark. */
 void hunt_trial_print_output(const Trial *trial);

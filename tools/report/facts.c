@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tools/analysis/ledger.h"
+#include "tools/analysis/audit.h"
 #include "tools/report/diagram.h"
 #include "tools/launch/relaunch.h"
 #include "tools/outcome/summary.h"
@@ -105,12 +105,12 @@ static json_t *races_json(const Trace *trace, const Races *races)
 
 static json_t *unreceived_json(const Trace *trace)
 {
-    Ledger ledger;
-    analysis_ledger_build(trace, NULL, &ledger);
+    MessageAudit audit;
+    analysis_audit_build(trace, NULL, &audit);
     json_t *lines = json_array();
     json_int_t line_count = 0;
-    for (size_t i = 0; i < ledger.group_count; i++) {
-        const ItemGroup *group = &ledger.groups[i];
+    for (size_t i = 0; i < audit.group_count; i++) {
+        const ItemGroup *group = &audit.groups[i];
         if (group->first.kind != ITEM_UNRECEIVED || line_count++ >= MOST_UNRECEIVED)
             continue;
         const TraceMessage *first = &trace->messages[group->first.message];
@@ -120,8 +120,8 @@ static json_t *unreceived_json(const Trace *trace)
                           json_pack("{sI si si si}", "count", (json_int_t)group->count, "from",
                                     first->sender, "to", first->receiver, "tag", first->tag)));
     }
-    free(ledger.groups);
-    return json_pack("{sI so sI}", "count", (json_int_t)ledger.counts[ITEM_UNRECEIVED], "lines",
+    free(audit.groups);
+    return json_pack("{sI so sI}", "count", (json_int_t)audit.counts[ITEM_UNRECEIVED], "lines",
                      lines, "lineCount", line_count);
 }
 

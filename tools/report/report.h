@@ -1,4 +1,6 @@
-/* The report: one HTML page that holds its own style, scripts and facts.
+/* The report: one HTML page that explains a run to someone who has neither mpirr nor the record. It
+ * shows how the run ended, its races and its traffic, and holds its own style, scripts and facts,
+ * so it needs no network.
  *
  * The facts are JSON, which the page's scripts draw; text from the run never becomes markup. Every
  * list and text in them has a limit, so the page stays small however long the run was.

@@ -1,8 +1,12 @@
-/* Keeps a record's trace in the record's folder; trace_store_get is the way in.
+/* Gets a record's trace.
+ *
+ * Recording must cost little, so a record has no times or source lines, and leaves out most sends.
+ * The analyses need them all. A replay repeats the run, so it can afford to write them down; that
+ * is a trace. This runs such a replay the first time, and keeps the trace in the record's folder.
  *
  * Invariant: a trace is used only if it is whole and of this very record. A replay writes into a
- * draft folder, which gets its index and its final name only after the replay was faithful and
- * the draft has been read back.
+ * draft folder, which gets its index and its final name only after the replay was faithful and the
+ * draft has been read back.
  */
 #ifndef TOOLS_TRACE_STORE_H
 #define TOOLS_TRACE_STORE_H

@@ -1,5 +1,9 @@
-/* Subcommands and their options. One table gives each option's name, value and help, so that
- * parsing, --help and suggestions cannot disagree. A usage error ends the process.
+/* Subcommands and their options; the way into tools/util, which has what any subcommand may need
+ * and knows of none of them.
+ *
+ * Each file in tools/commands defines one subcommand with TOOL_COMMAND, and no central list names
+ * them. One table gives each option's name, value and help, so that parsing, --help and suggestions
+ * cannot disagree. A usage error ends the process.
  */
 #ifndef TOOLS_UTIL_CLI_H
 #define TOOLS_UTIL_CLI_H

@@ -1,4 +1,4 @@
-#include "tools/analysis/ledger.h"
+#include "tools/analysis/audit.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -8,7 +8,7 @@
 
 typedef struct {
     const Trace *trace;
-    Ledger *ledger;
+    MessageAudit *audit;
     Map groups;
 } Counter;
 
@@ -32,8 +32,8 @@ static Item message_item(const Trace *trace, uint32_t message)
     return item;
 }
 
-void analysis_ledger_each(const Trace *trace, const bool *ranks,
-                          void (*visit)(const Item *, void *), void *context)
+void analysis_audit_each(const Trace *trace, const bool *ranks, void (*visit)(const Item *, void *),
+                         void *context)
 {
     for (uint32_t i = 0; i < trace->message_count; i++) {
         if (!ranks || ranks[trace->messages[i].sender] || ranks[trace->messages[i].receiver]) {
@@ -61,7 +61,7 @@ static void count_item(const Item *item, void *context)
 {
     Counter *counter = context;
     const Trace *trace = counter->trace;
-    Ledger *ledger = counter->ledger;
+    MessageAudit *audit = counter->audit;
     uint64_t send =
         item->message == TRACE_NONE ? 0 : line_key(analysis_message_site(trace, item->message));
     uint64_t receive =
@@ -69,10 +69,10 @@ static void count_item(const Item *item, void *context)
     MapEntry *entry = base_map_put(&counter->groups, send * ITEM_KINDS + item->kind, receive);
     if (!entry->number)
         entry->number =
-            1 + ANALYSIS_APPEND(ledger->groups, ledger->group_count, (ItemGroup){.first = *item});
-    ItemGroup *group = &ledger->groups[entry->number - 1];
+            1 + ANALYSIS_APPEND(audit->groups, audit->group_count, (ItemGroup){.first = *item});
+    ItemGroup *group = &audit->groups[entry->number - 1];
     group->count++;
-    ledger->counts[item->kind]++;
+    audit->counts[item->kind]++;
     if (item->message == TRACE_NONE)
         return;
     const TraceMessage *message = &trace->messages[item->message];
@@ -80,8 +80,8 @@ static void count_item(const Item *item, void *context)
     group->bytes += (uint64_t)MAX(message->bytes, 0);
     group->unexpected += unexpected;
     group->short_count += !!(message->flags & MESSAGE_SHORT);
-    ledger->messages++;
-    ledger->unexpected += unexpected;
+    audit->messages++;
+    audit->unexpected += unexpected;
 }
 
 static int compare_groups(const void *left, const void *right)
@@ -97,12 +97,12 @@ static int compare_groups(const void *left, const void *right)
     return a->first.receive < b->first.receive ? -1 : 1;
 }
 
-void analysis_ledger_build(const Trace *trace, const bool *ranks, Ledger *ledger)
+void analysis_audit_build(const Trace *trace, const bool *ranks, MessageAudit *audit)
 {
-    *ledger = (Ledger){0};
-    Counter counter = {.trace = trace, .ledger = ledger};
-    analysis_ledger_each(trace, ranks, count_item, &counter);
+    *audit = (MessageAudit){0};
+    Counter counter = {.trace = trace, .audit = audit};
+    analysis_audit_each(trace, ranks, count_item, &counter);
     base_map_clear(&counter.groups);
-    if (ledger->group_count)
-        qsort(ledger->groups, ledger->group_count, sizeof *ledger->groups, compare_groups);
+    if (audit->group_count)
+        qsort(audit->groups, audit->group_count, sizeof *audit->groups, compare_groups);
 }

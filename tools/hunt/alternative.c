@@ -1,4 +1,4 @@
-#include "tools/hunt/lead.h"
+#include "tools/hunt/alternative.h"
 
 #include <stdlib.h>
 
@@ -86,7 +86,7 @@ static void run_pass(Pass *pass, uint32_t changed)
     }
 }
 
-static void cut(const Trace *trace, uint32_t changed, Lead *lead)
+static void cut(const Trace *trace, uint32_t changed, Alternative *alternative)
 {
     size_t size = (size_t)trace->size;
     Pass pass = {.trace = trace,
@@ -100,14 +100,14 @@ static void cut(const Trace *trace, uint32_t changed, Lead *lead)
     }
     run_pass(&pass, changed);
 
-    lead->kept = base_alloc(size, sizeof *lead->kept);
+    alternative->kept = base_alloc(size, sizeof *alternative->kept);
     for (size_t rank = 0; rank < size; rank++) {
         const TraceRank *own = &trace->ranks[rank];
         uint32_t lost = pass.first_lost[rank];
-        lead->kept[rank] = own->positions[lost == TRACE_NONE ? own->call_count : lost / 2];
+        alternative->kept[rank] = own->positions[lost == TRACE_NONE ? own->call_count : lost / 2];
         for (uint32_t i = own->receives.first; i < own->receives.end; i++)
-            if (!pass.stands[i] && trace->receives[i].position < lead->kept[rank])
-                base_map_put(&lead->open, rank, trace->receives[i].position)->number = true;
+            if (!pass.stands[i] && trace->receives[i].position < alternative->kept[rank])
+                base_map_put(&alternative->open, rank, trace->receives[i].position)->number = true;
     }
     free(pass.first_lost);
     free(pass.stands);
@@ -126,80 +126,83 @@ static int32_t source_of(const Trace *trace, const TraceMessage *message)
     return CHOICE_NO_SOURCE;
 }
 
-bool hunt_lead_make(const Script *script, const Trace *trace, uint32_t receive, uint32_t rival,
-                    Lead *lead)
+bool hunt_alternative_make(const Schedule *schedule, const Trace *trace, uint32_t receive,
+                           uint32_t rival, Alternative *alternative)
 {
     int rank = analysis_receive_rank(trace, receive);
-    *lead = (Lead){
-        .script = script,
-        .rank = rank,
-        .match = hunt_script_find_match(&script->ranks[rank], trace->receives[receive].position),
-        .source =
-            rival == TRACE_NONE ? CHOICE_CANCELLED : source_of(trace, &trace->messages[rival])};
-    if (lead->match == SCRIPT_NONE || lead->source == CHOICE_NO_SOURCE)
+    *alternative =
+        (Alternative){.schedule = schedule,
+                      .rank = rank,
+                      .match = hunt_schedule_find_match(&schedule->ranks[rank],
+                                                        trace->receives[receive].position),
+                      .source = rival == TRACE_NONE ? CHOICE_CANCELLED
+                                                    : source_of(trace, &trace->messages[rival])};
+    if (alternative->match == SCHEDULE_NONE || alternative->source == CHOICE_NO_SOURCE)
         return false;
-    cut(trace, receive, lead);
+    cut(trace, receive, alternative);
     return true;
 }
 
-void hunt_lead_free(Lead *lead)
+void hunt_alternative_free(Alternative *alternative)
 {
-    free(lead->kept);
-    base_map_clear(&lead->open);
+    free(alternative->kept);
+    base_map_clear(&alternative->open);
 }
 
-static bool is_open(const Lead *lead, int rank, uint32_t event)
+static bool is_open(const Alternative *alternative, int rank, uint32_t event)
 {
-    return base_map_get(&lead->open, (uint64_t)rank, event);
+    return base_map_get(&alternative->open, (uint64_t)rank, event);
 }
 
-static bool has_match(const RankScript *run, size_t index, int32_t source)
+static bool has_match(const RankSchedule *run, size_t index, int32_t source)
 {
     return index < run->match_count && run->matches[index].source == source;
 }
 
-bool hunt_lead_is_covered(const Lead *lead, const Script *run)
+bool hunt_alternative_is_covered(const Alternative *alternative, const Schedule *run)
 {
-    if (run->size != lead->script->size ||
-        !has_match(&run->ranks[lead->rank], lead->match, lead->source))
+    if (run->size != alternative->schedule->size ||
+        !has_match(&run->ranks[alternative->rank], alternative->match, alternative->source))
         return false;
     for (int rank = 0; rank < run->size; rank++) {
-        const RankScript *own = &lead->script->ranks[rank];
-        for (size_t i = 0; i < own->match_count && own->matches[i].event < lead->kept[rank]; i++) {
-            const ScriptMatch *match = &own->matches[i];
+        const RankSchedule *own = &alternative->schedule->ranks[rank];
+        for (size_t i = 0; i < own->match_count && own->matches[i].event < alternative->kept[rank];
+             i++) {
+            const ScheduleMatch *match = &own->matches[i];
             if (match->source != CHOICE_NO_SOURCE &&
                 !has_match(&run->ranks[rank], i, match->source) &&
-                !is_open(lead, rank, match->event))
+                !is_open(alternative, rank, match->event))
                 return false;
         }
     }
     return true;
 }
 
-static uint32_t changed_move(const Lead *lead)
+static uint32_t changed_choice(const Alternative *alternative)
 {
-    return lead->script->ranks[lead->rank].matches[lead->match].move;
+    return alternative->schedule->ranks[alternative->rank].matches[alternative->match].choice;
 }
 
-bool hunt_lead_can_be_forced(const Lead *lead)
+bool hunt_alternative_can_be_forced(const Alternative *alternative)
 {
-    return changed_move(lead) != SCRIPT_NONE;
+    return changed_choice(alternative) != SCHEDULE_NONE;
 }
 
-Script *hunt_lead_plan(const Lead *lead)
+Schedule *hunt_alternative_plan(const Alternative *alternative)
 {
-    const Script *script = lead->script;
-    Script *plan = hunt_plan_new(script->size);
-    for (int rank = 0; rank < script->size; rank++) {
-        const RankScript *own = &script->ranks[rank];
-        for (size_t i = 0; i < own->choice_count && own->moves[i].event < lead->kept[rank]; i++) {
-            Choice *move = hunt_plan_add(&plan->ranks[rank], own, i, CHOICE_EXACT);
-            if (is_open(lead, rank, own->moves[i].event))
-                move->source = CHOICE_NO_SOURCE;
+    const Schedule *schedule = alternative->schedule;
+    Schedule *plan = hunt_plan_new(schedule->size);
+    for (int rank = 0; rank < schedule->size; rank++) {
+        const RankSchedule *own = &schedule->ranks[rank];
+        for (size_t i = 0; i < own->choice_count && own->choices[i].event < alternative->kept[rank];
+             i++) {
+            Choice *choice = hunt_plan_add(&plan->ranks[rank], own, i, CHOICE_EXACT);
+            if (is_open(alternative, rank, own->choices[i].event))
+                choice->source = CHOICE_NO_SOURCE;
         }
     }
-    hunt_plan_add(&plan->ranks[lead->rank], &script->ranks[lead->rank], changed_move(lead),
-                  CHOICE_EXACT)
-        ->source = lead->source;
+    hunt_plan_add(&plan->ranks[alternative->rank], &schedule->ranks[alternative->rank],
+                  changed_choice(alternative), CHOICE_EXACT)
+        ->source = alternative->source;
     return plan;
 }

@@ -1,6 +1,6 @@
 /* Accounts for every message and receive of a trace, by source line. */
-#ifndef TOOLS_ANALYSIS_LEDGER_H
-#define TOOLS_ANALYSIS_LEDGER_H
+#ifndef TOOLS_ANALYSIS_AUDIT_H
+#define TOOLS_ANALYSIS_AUDIT_H
 
 #include "tools/analysis/trace.h"
 
@@ -32,14 +32,14 @@ typedef struct {
     uint64_t messages, unexpected;
     ItemGroup *groups; /* by kind, and then the largest first */
     size_t group_count;
-} Ledger;
+} MessageAudit;
 
 /* Visits each message, by sender, and then each receive that has none. Unless `ranks` is NULL,
  * only those that a rank marked there sent or was to receive. */
-void analysis_ledger_each(const Trace *trace, const bool *ranks,
-                          void (*visit)(const Item *, void *), void *context);
+void analysis_audit_each(const Trace *trace, const bool *ranks, void (*visit)(const Item *, void *),
+                         void *context);
 
 /* The caller frees the groups. */
-void analysis_ledger_build(const Trace *trace, const bool *ranks, Ledger *ledger);
+void analysis_audit_build(const Trace *trace, const bool *ranks, MessageAudit *audit);
 
 #endif
