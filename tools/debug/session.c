@@ -7,6 +7,7 @@
 #include <sys/personality.h>
 #include <unistd.h>
 
+#include "libbase/variables.h"
 #include "tools/util/process.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
@@ -57,8 +58,9 @@ static Replay *start_replay(const Session *session)
     Text list;
     FILE *out = tool_text_open(&list);
     for (size_t i = 0; i < session->rank_count; i++)
-        fprintf(out, "%s%d", i ? "," : "MPIRR_DEBUG=", session->ranks[i]);
-    char *variables[] = {tool_text_close(&list), NULL};
+        fprintf(out, "%s%d", i ? "," : "", session->ranks[i]);
+    char *variables[] = {base_variable_setting(VARIABLE_DEBUG, tool_text_close(&list)), NULL};
+    free(list.data);
 
     ReplaySpec spec = session->spec;
     spec.hold = true;

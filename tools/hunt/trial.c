@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libbase/variables.h"
 #include "tools/analysis/order.h"
 #include "tools/hunt/folder.h"
 #include "tools/supervise/record_job.h"
@@ -38,8 +39,11 @@ static bool is_overdue(const HuntSetup *setup)
 static bool record(const HuntSetup *setup, const Trial *trial, Steering steering,
                    RecordingResult *result)
 {
-    char *plans = base_format(steering.plan ? "MPIRR_STEER=%s" : "MPIRR_STEER", trial->dir);
-    char *variables[] = {plans, steering.chaos || setup->unbuffered ? NULL : "MPIRR_CHAOS", NULL};
+    char *plans = base_variable_setting(VARIABLE_STEER, steering.plan ? trial->dir : NULL);
+    char *variables[] = {
+        plans,
+        steering.chaos || setup->unbuffered ? NULL : (char *)base_variable_names[VARIABLE_CHAOS],
+        NULL};
     RecordingSpec spec = {.dir = trial->record_dir,
                           .hang_timeout = setup->hang_timeout,
                           .chaos = steering.chaos,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "libbase/support.h"
+#include "libbase/variables.h"
 #include "tools/launch/launcher.h"
 #include "tools/launch/setenv.h"
 
@@ -51,7 +52,7 @@ void tool_environment_apply(const JobSpec *spec, const char *preload)
 
     Words passed = {0};
     for (char **entry = environ; *entry; entry++) {
-        bool wanted = strncmp(*entry, "MPIRR_", strlen("MPIRR_")) == 0;
+        bool wanted = strncmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) == 0;
         for (char *const *variable = spec->variables; variable && *variable; variable++)
             wanted |= *variable == *entry;
         if (wanted)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libbase/variables.h"
 #include "tools/solo/solo.h"
 #include "tools/util/text.h"
 
@@ -71,9 +72,9 @@ static void choose_variables(Words *variables, const SoloSpec *spec, const char 
         if (fnmatch("@(OMP_+([A-Z_])|ARMCI_+([A-Z_])|+([A-Z])_NUM_THREADS)=*", entry,
                     FNM_EXTMATCH) == 0)
             tool_words_add(variables, base_format("%s", entry));
-    tool_words_add(variables, base_format("MPIRR_DIR=%s", path));
-    tool_words_add(variables, base_format("MPIRR_VERIFY=%d", !spec->no_verify));
-    tool_words_add(variables, base_format("MPIRR_BOARD"));
+    tool_words_add(variables, base_variable_setting(VARIABLE_DIR, path));
+    tool_words_add(variables, base_variable_setting(VARIABLE_VERIFY, spec->no_verify ? "0" : "1"));
+    tool_words_add(variables, base_variable_setting(VARIABLE_BOARD, NULL));
 
     /* A rank writes to a pipe or a terminal. To a file, these would hold back more at a crash. */
     tool_words_add(variables, base_format("GFORTRAN_UNBUFFERED_PRECONNECTED=y"));

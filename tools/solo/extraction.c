@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "libbase/variables.h"
 #include "libformat/extract.h"
 #include "libformat/writer.h"
 #include "tools/launch/launcher.h"
@@ -146,7 +147,7 @@ static void note_summary(Meta *meta, const RunSummary *summary)
 
 static bool capture(Extraction *extraction, ReplaySpec spec)
 {
-    char *variables[] = {base_format("MPIRR_EXTRACT=%s", extraction->folder), NULL};
+    char *variables[] = {base_variable_setting(VARIABLE_EXTRACT, extraction->folder), NULL};
     spec.job.variables = variables;
     Replay *replay = tool_replay_job_start(&spec);
     free(variables[0]);

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libbase/variables.h"
 #include "tools/launch/diagnose.h"
 #include "tools/launch/input.h"
 #include "tools/launch/launcher.h"
@@ -127,22 +128,23 @@ static bool make_files(Recording *recording, const RecordingSpec *spec)
 static bool start_job(Recording *recording, const RecordingSpec *spec)
 {
     Words variables = {0};
-    tool_words_add(&variables, base_format("MPIRR_DIR=%s", recording->dir));
-    tool_words_add(&variables, base_format("MPIRR_RUN=%s", recording->run));
-    tool_words_add(&variables, base_format("MPIRR_BOARD"));
+    tool_words_add(&variables, base_variable_setting(VARIABLE_DIR, recording->dir));
+    tool_words_add(&variables, base_variable_setting(VARIABLE_RUN, recording->run));
+    tool_words_add(&variables, base_variable_setting(VARIABLE_BOARD, NULL));
     if (recording->tail_dir)
-        tool_words_add(&variables, base_format("MPIRR_TAIL_DIR=%s", recording->tail_dir));
+        tool_words_add(&variables, base_variable_setting(VARIABLE_TAIL_DIR, recording->tail_dir));
     if (spec->verify)
-        tool_words_add(&variables, base_format("MPIRR_VERIFY=1"));
+        tool_words_add(&variables, base_variable_setting(VARIABLE_VERIFY, "1"));
     if (spec->no_clocks)
-        tool_words_add(&variables, base_format("MPIRR_CLOCKS=0"));
+        tool_words_add(&variables, base_variable_setting(VARIABLE_CLOCKS, "0"));
     if (spec->reductions)
-        tool_words_add(&variables, base_format("MPIRR_REDUCTIONS=1"));
+        tool_words_add(&variables, base_variable_setting(VARIABLE_REDUCTIONS, "1"));
+    const char *chaos = base_variable_names[VARIABLE_CHAOS];
     if (spec->chaos)
-        tool_words_add(&variables, base_format("MPIRR_CHAOS=%" PRIu64 "%s", spec->seed,
+        tool_words_add(&variables, base_format("%s=%" PRIu64 "%s", chaos, spec->seed,
                                                spec->unbuffered ? ",unbuffered" : ""));
     else if (spec->unbuffered)
-        tool_words_add(&variables, base_format("MPIRR_CHAOS=unbuffered"));
+        tool_words_add(&variables, base_variable_setting(VARIABLE_CHAOS, "unbuffered"));
     tool_words_extend(&variables, spec->job.variables);
     JobSpec job = spec->job;
     job.preload = job.preload ? job.preload : "record";
@@ -199,7 +201,7 @@ Recording *tool_recording_start(const RecordingSpec *spec)
                              .unattended = spec->unattended};
     tool_words_extend(&recording->command, spec->job.command);
     tool_job_catch_signals();
-    const char *tail_dir = spec->tail_dir ? spec->tail_dir : getenv("MPIRR_TAIL_DIR");
+    const char *tail_dir = spec->tail_dir ? spec->tail_dir : base_variable(VARIABLE_TAIL_DIR);
     if (make_folder(recording, spec->dir) &&
         (!tail_dir || !*tail_dir || make_tail_folder(recording, tail_dir)) &&
         make_files(recording, spec) && start_job(recording, spec))

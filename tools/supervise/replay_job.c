@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libbase/variables.h"
 #include "tools/launch/launcher.h"
 #include "tools/launch/relaunch.h"
 #include "tools/supervise/verdict_text.h"
@@ -211,7 +212,7 @@ static Replay *start(JobReplay *whole, const ReplaySpec *spec)
     Words variables = {0};
     if (!spec->no_env)
         add_recorded_variables(spec, &variables);
-    tool_words_add(&variables, base_format("MPIRR_DIR=%s", spec->record->dir));
+    tool_words_add(&variables, base_variable_setting(VARIABLE_DIR, spec->record->dir));
     tool_words_extend(&variables, spec->job.variables);
     choose_command(whole, spec);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libbase/support.h"
+#include "libbase/variables.h"
 #include "tools/supervise/waiting.h"
 #include "tools/util/folder.h"
 #include "tools/util/process.h"
@@ -71,7 +72,7 @@ void tool_board_source_close(BoardSource *source)
 
 char *tool_board_source_variable(const BoardSource *source)
 {
-    return base_format("MPIRR_BOARD=%s", control_board_path(source->board));
+    return base_variable_setting(VARIABLE_BOARD, control_board_path(source->board));
 }
 
 RankSnapshot tool_board_source_snapshot(const BoardSource *source, int slot)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "libbase/variables.h"
 #include "tools/analysis/load.h"
 #include "tools/supervise/replay_job.h"
 #include "tools/util/symbols.h"
@@ -120,8 +121,8 @@ static bool run_replay(const RunSummary *summary, char *const *command, const ch
      * Ranks can die too close together to tell which was first, so all the killed ones stop. */
     int first = summary->first_failed;
     bool parks = first >= 0 && !summary->ranks[first].failed;
-    char *variables[] = {base_format("MPIRR_TRACE=%s", folder),
-                         parks ? "MPIRR_TRACE_PARK=1" : "MPIRR_TRACE_PARK", NULL};
+    char *variables[] = {base_variable_setting(VARIABLE_TRACE, folder),
+                         base_variable_setting(VARIABLE_TRACE_PARK, parks ? "1" : NULL), NULL};
     Replay *replay =
         tool_replay_job_start(&(ReplaySpec){.record = summary->record,
                                             .partial = true,
@@ -146,6 +147,7 @@ static bool run_replay(const RunSummary *summary, char *const *command, const ch
     if (errors)
         fclose(errors);
     free(variables[0]);
+    free(variables[1]);
     return faithful;
 }
 
