@@ -70,6 +70,8 @@ static inline bool shim_request_is_shared(MPI_Request handle)
 
 enum { HANDLE_SPACING = 1 };
 
+/* The analyser thinks that a local status may be at the address MPI_STATUS_IGNORE.
+ * NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 static inline int64_t shim_status_bytes(const MPI_Status *status)
 {
     return (int64_t)((unsigned)status->count_hi_and_cancelled >> 1) << 32 |
@@ -80,6 +82,7 @@ static inline bool shim_status_cancelled(const MPI_Status *status)
 {
     return status->count_hi_and_cancelled & 1;
 }
+/* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 
 static inline void shim_status_set(MPI_Status *status, int64_t bytes, bool cancelled)
 {

@@ -27,7 +27,8 @@ void *shim_hook_find(HookId id)
     if (!function)
         base_fatal("this system's libc lacks %s; build mpirr on the system that runs it", name);
     errno = saved;
-    return shim_hooks_real[id] = function;
+    shim_hooks_real[id] = function;
+    return function;
 }
 
 static __attribute__((constructor(101))) void find_all(void)

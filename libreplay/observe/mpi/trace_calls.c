@@ -57,7 +57,7 @@ static void release_request(MPI_Request handle)
     if (!last)
         return;
     TracedOperation *first = last->next;
-    last->next = first->next;
+    last->next = first->next; /* NOLINT(clang-analyzer-core.NullDereference): it is a ring */
     if (first == last)
         base_map_remove(&observing.calls.requests, WORD(handle), 0);
     free(first);
