@@ -1,0 +1,47 @@
+#include "libbase/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libbase/kernel.h"
+
+/* In /proc/PID/stat, counting from the state, which follows the name. */
+enum { FIELD_PARENT = 1, FIELD_THREADS = 17, FIELD_START = 19 };
+
+ProcessFacts base_process_read(pid_t pid)
+{
+    char text[1024];
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    long fd = KERNEL(openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+    long size = KERNEL(read, fd, text, sizeof text - 1);
+    KERNEL(close, fd);
+    text[size > 0 ? size : 0] = '\0';
+    const char *open = strchr(text, '(');
+    const char *close = strrchr(text, ')');
+    if (!open || !close || !close[1])
+        return (ProcessFacts){0};
+    unsigned long long fields[FIELD_START + 1] = {0};
+    char *at = strchr(close + 2, ' ');
+    for (int i = 1; at && i <= FIELD_START; i++)
+        fields[i] = strtoull(at, &at, 10);
+    if (close[2] == 'Z' && fields[FIELD_THREADS] <= 1)
+        return (ProcessFacts){0};
+    ProcessFacts facts = {fields[FIELD_START], (pid_t)fields[FIELD_PARENT], ""};
+    snprintf(facts.name, sizeof facts.name, "%.*s", (int)(close - open - 1), open + 1);
+    return facts;
+}
+
+void base_process_close_all(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd != dirfd(folder))
+            close(fd);
+    }
+    if (folder)
+        closedir(folder);
+}

@@ -1,0 +1,54 @@
+/* Diverts single instructions of a loaded module to mpirr.
+ *
+ * Some things that a rank depends on are not calls that a preload can stand in for: libc opens
+ * files from inside fopen, and a program reads the cycle counter with one instruction. Such a site
+ * is shorter than a jump, so a few instructions next to it move into a stub, and a jump to the stub
+ * takes their place:
+ *
+ *     mov $257, %eax   ->   jmp stub        stub:  mov $257, %eax
+ *     syscall               syscall                call entry, which may decline
+ *                                                  jmp to the syscall, or past it
+ *
+ * A site is patched only if that is safe: it lies in a function that .eh_frame describes, the whole
+ * function decodes, nothing jumps into the instructions that move, and no debugger has a breakpoint
+ * on them. Any other site is left alone and counted, and on a processor other than x86-64 so is
+ * every module. No other thread may be running the module's code.
+ */
+#ifndef LIBSHIM_PATCH_PATCH_H
+#define LIBSHIM_PATCH_PATCH_H
+
+#include <link.h>
+
+#include "libshim/core/call.h"
+
+/* Written in assembly, since it must keep every register that the site's instruction does. On entry
+ * the return address is at (%rsp), and at 8(%rsp) is the address that follows the site, for
+ * unwinding; the site's own stack pointer is 144 higher. PATCH_ENTRY_CFI says so. */
+typedef void PatchEntry(void);
+
+#define PATCH_ENTRY_CFI ".cfi_startproc\n.cfi_def_cfa %rsp, 144\n.cfi_offset %rip, -136\n"
+
+typedef struct {
+    /* The next place in [from, end) whose bytes may be a site, or NULL. It may look back as far as
+     * `start`. Only functions with such a place are decoded. */
+    const uint8_t *(*find)(const uint8_t *start, const uint8_t *from, const uint8_t *end);
+
+    /* Where this whole instruction is to go, or NULL if it is no site. */
+    PatchEntry *(*entry_for)(const uint8_t *instruction, size_t length);
+
+    /* The site's own instruction still runs if the entry returns with %rcx zero. */
+    bool may_decline;
+} PatchKind;
+
+typedef struct {
+    unsigned patched;
+    unsigned refused;   /* sites that are left alone */
+    unsigned uncharted; /* places that `find` gave, outside any function that could be decoded */
+} PatchCount;
+
+/* Loads the decoder, so it must not be called under dl_iterate_phdr. */
+void shim_patch_prepare(void);
+
+PatchCount shim_patch_module(const struct dl_phdr_info *module, const PatchKind *kind);
+
+#endif
