@@ -1,5 +1,6 @@
 #include "libbase/variables.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,6 +26,32 @@ bool base_variable_flag(Variable variable, bool fallback)
     if (strcmp(value, "0") != 0 && strcmp(value, "1") != 0)
         base_fatal("%s is \"%s\"; it must be 0 or 1", base_variable_names[variable], value);
     return *value == '1';
+}
+
+bool base_parse_size(const char *text, long long *size)
+{
+    static const char units[] = "KMGT";
+    char *end;
+    double number = strtod(text, &end);
+    const char *rest = end + strspn(end, " ");
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    if (unit) {
+        number *= (double)(1024LL << 10 * (unit - units));
+        rest += 1 + (rest[1] == 'i');
+    }
+    rest += *rest == 'B' || *rest == 'b';
+    bool is_size = end != text && !*rest && number >= 0 && number < 0x1p62;
+    *size = is_size ? (long long)number : 0;
+    return is_size;
+}
+
+long long base_variable_size(Variable variable, long long fallback)
+{
+    const char *value = base_variable(variable);
+    if (value && !base_parse_size(value, &fallback))
+        base_fatal("%s is \"%s\"; it must be a size, such as 2G", base_variable_names[variable],
+                   value);
+    return fallback;
 }
 
 char *base_variable_setting(Variable variable, const char *value)

@@ -26,6 +26,7 @@ enum {
     CAVEAT_CLOCKS = 1 << 2,       /* it read clocks more or less often */
     CAVEAT_REDUCTION = 1 << 3,    /* a floating-point reduction gave other bits */
     CAVEAT_THREADS = 1 << 4,      /* under MPI_THREAD_SERIALIZED, another thread made a call */
+    CAVEAT_FILES = 1 << 5,        /* its private tree has had a problem */
 };
 
 /* As ps shows it. */

@@ -85,7 +85,7 @@ bool format_block_append_deflated(BlockFile *file, BlockType type, BlockHeader *
                                   size_t stored_size)
 {
     const Bytef *stored = (const Bytef *)(header + 1);
-    *header = (BlockHeader){.version = FORMAT_VERSION,
+    *header = (BlockHeader){.version = (uint16_t)(file->version ? file->version : FORMAT_VERSION),
                             .type = (uint16_t)type,
                             .file_id = file->file_id,
                             .position = file->position,
@@ -170,8 +170,10 @@ bool format_block_next(BlockFile *file, BlockHeader *header)
         return format_damage_to_errno(DAMAGE_NEWER);
     if (header->size > BLOCK_MAX_SIZE || header->stored_size > BLOCK_MAX_SIZE)
         return format_damage_to_errno(DAMAGE_CORRUPT);
-    if (file->position == 0)
+    if (file->position == 0) {
         file->file_id = header->file_id;
+        file->version = header->version;
+    }
     if (header->file_id != file->file_id || header->position != file->position)
         return format_damage_to_errno(DAMAGE_MIXED);
     file->position++;

@@ -9,7 +9,7 @@
 
 #include "libformat/damage.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 
 /* No block is larger than this, stored or inflated, so no length in a file can ask for more. */
 enum { BLOCK_MAX_SIZE = 1 << 20 };
@@ -18,6 +18,7 @@ enum { BLOCK_MAX_SIZE = 1 << 20 };
 typedef enum {
     STREAM_CALLS,
     STREAM_CLOCKS,
+    STREAM_ANSWERS, /* from format 2 on */
     STREAM_COUNT,
     BLOCK_META = 16,
     BLOCK_STATUS,             /* the last block of a rank file */
@@ -48,6 +49,7 @@ typedef struct {
     int fd;
     uint32_t file_id;
     uint32_t position;
+    uint32_t version; /* of its format; 0 in a new file, which gets the latest */
     off_t offset;
 } BlockFile;
 

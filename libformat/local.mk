@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libformat/libformat.a
 libformat_libformat_a_CFLAGS = $(PRELOAD_CFLAGS)
 libformat_libformat_a_SOURCES = \
+    libformat/answer.h \
     libformat/block.c libformat/block.h \
     libformat/calls.c libformat/calls.def libformat/calls.h \
     libformat/codec.c libformat/codec.h \
@@ -9,6 +10,8 @@ libformat_libformat_a_SOURCES = \
     libformat/describe.c libformat/describe.h \
     libformat/entries.c libformat/entries.h \
     libformat/event.h \
+    libformat/inventory.c libformat/inventory.h \
+    libformat/journal.c libformat/journal.h \
     libformat/lookahead.c libformat/lookahead.h \
     libformat/fields.c libformat/fields.h \
     libformat/history.c libformat/history.h \

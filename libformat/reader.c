@@ -89,20 +89,22 @@ static bool read_tail_part(const char *path, void *data, size_t size, off_t offs
 
 static bool find_tail(RankFile *file, Tail *tail)
 {
-    if (read_tail_part(file->tail_path, tail, sizeof *tail, 0))
+    size_t size =
+        offsetof(Tail, streams) + (size_t)format_stream_count(file->good.version) * sizeof(Model);
+    if (read_tail_part(file->tail_path, tail, size, 0))
         return true;
     const char *tail_dir = format_meta_get(&file->meta, "tail_dir", NULL);
     if (!tail_dir)
         return false;
     free(file->tail_path);
     file->tail_path = base_format(TAIL_FILE_FORMAT, tail_dir, file->rank);
-    return read_tail_part(file->tail_path, tail, sizeof *tail, 0);
+    return read_tail_part(file->tail_path, tail, size, 0);
 }
 
 /* A running rank may have sealed a model while it was being copied. */
 static bool tail_is_steady(const RankFile *file, const Tail *tail)
 {
-    for (int i = 0; i < STREAM_COUNT; i++) {
+    for (int i = 0; i < format_stream_count(tail->version); i++) {
         uint32_t sequence;
         off_t offset = (const char *)&tail->streams[i].sequence - (const char *)tail;
         if (!read_tail_part(file->tail_path, &sequence, sizeof sequence, offset) ||
@@ -114,7 +116,8 @@ static bool tail_is_steady(const RankFile *file, const Tail *tail)
 
 static bool check_tail(const RankFile *file, Tail *tail)
 {
-    if (memcmp(tail->magic, TAIL_MAGIC, sizeof tail->magic) != 0 || tail->version != FORMAT_VERSION)
+    if (memcmp(tail->magic, TAIL_MAGIC, sizeof tail->magic) != 0 ||
+        tail->version != file->good.version)
         return format_damage_to_errno(DAMAGE_CORRUPT);
     if (tail->file_id != file->good.file_id)
         return format_damage_to_errno(DAMAGE_MIXED);
@@ -133,7 +136,7 @@ static bool check_tail(const RankFile *file, Tail *tail)
 /* For a file that is not closed. */
 static bool read_tail(RankFile *file)
 {
-    Tail *tail = base_resize(NULL, 1, sizeof *tail);
+    Tail *tail = base_alloc(1, sizeof *tail);
     Damage result = DAMAGE_CUT;
     for (int attempt = 0; attempt < LIVE_ATTEMPTS && result == DAMAGE_CUT; attempt++) {
         bool found = find_tail(file, tail);

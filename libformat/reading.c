@@ -162,6 +162,11 @@ void format_readings_open(Readings *readings, const RankFile *file)
     *readings = (Readings){.cursor = format_cursor_open(file, STREAM_CLOCKS)};
 }
 
+void format_readings_open_answers(Readings *readings, const RankFile *file)
+{
+    *readings = (Readings){.cursor = format_cursor_open(file, STREAM_ANSWERS)};
+}
+
 void format_readings_close(Readings *readings)
 {
     for (size_t i = 0; i < readings->latest.capacity; i++)

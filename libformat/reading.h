@@ -92,6 +92,7 @@ typedef struct {
 } Readings;
 
 void format_readings_open(Readings *readings, const RankFile *file);
+void format_readings_open_answers(Readings *readings, const RankFile *file); /* see answer.h */
 void format_readings_close(Readings *readings);
 
 /* NULL at the end. The reading lasts until the next call. */

@@ -4,6 +4,8 @@
 #define LIBFORMAT_TAIL_H
 
 #include "libformat/block.h"
+#include <stddef.h>
+
 #include "libformat/model.h"
 #include "libformat/status.h"
 
@@ -19,6 +21,12 @@ typedef struct {
     Model streams[STREAM_COUNT];
 } Tail;
 
-_Static_assert(sizeof(Tail) == 667528, "the tail's layout is part of the record format");
+_Static_assert(offsetof(Tail, streams[2]) == 667528,
+               "the tail's layout is part of the record format");
+
+static inline int format_stream_count(uint32_t version)
+{
+    return version == 1 ? STREAM_ANSWERS : STREAM_COUNT;
+}
 
 #endif

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "librecord/os/clock.h"
+#include "librecord/os/files.h"
 #include "libshim/core/process.h"
 #include "libshim/core/warning.h"
 
@@ -22,8 +23,8 @@ void record_log_open(int rank, Meta *meta)
     recorder.verify = base_variable_flag(VARIABLE_VERIFY, false);
     format_meta_add(meta, "run", run ? run : "");
     format_meta_add_number(meta, "verify", recorder.verify);
-    bool clocks = base_variable_flag(VARIABLE_CLOCKS, true);
-    format_meta_add_number(meta, "clocks", clocks);
+    format_meta_add_number(meta, "clocks", base_variable_flag(VARIABLE_CLOCKS, true));
+    format_meta_add_number(meta, "files", record_files_are_wanted());
     if (tail_dir) {
         format_meta_add(meta, "tail_dir", tail_dir);
         base_make_folder(tail_dir);
@@ -38,7 +39,8 @@ void record_log_open(int rank, Meta *meta)
         base_fatal("cannot start the record of rank %d in %s: %s", rank, dir, strerror(errno));
     }
     shim.status = &recorder.writer.tail->status;
-    record_clock_open(clocks ? &recorder.writer.streams[STREAM_CLOCKS] : NULL);
+    record_clock_open(&recorder.writer);
+    record_files_open();
 }
 
 void record_log_catch_up(void)

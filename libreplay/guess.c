@@ -7,22 +7,6 @@
 #include "libreplay/state.h"
 #include "libshim/core/process.h"
 
-/* An inner launcher's variable comes before that of the batch system around it. -1 if none is set.
- */
-static int launchers_rank(void)
-{
-    static const char *const variables[] = {
-        "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PMI_ID", "PALS_RANKID", "SLURM_PROCID"};
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *text = getenv(variables[i]);
-        char *end;
-        long rank = text ? strtol(text, &end, 10) : -1;
-        if (rank >= 0 && rank < RANK_LIMIT && end != text && !*end)
-            return (int)rank;
-    }
-    return -1;
-}
-
 /* Only the first block is read, since every shell and helper of the job comes here. */
 static void read_meta(const char *dir, int rank, Meta *meta)
 {
@@ -38,7 +22,7 @@ int replay_guess_rank(void)
     const char *dir = shim_process_record_dir();
     Meta meta = {0};
     read_meta(dir, 0, &meta);
-    int rank = format_meta_number(&meta, "size", 0) == 1 ? 0 : launchers_rank();
+    int rank = format_meta_number(&meta, "size", 0) == 1 ? 0 : shim_process_launchers_rank();
     if (rank != 0)
         format_meta_free(&meta);
     if (rank > 0)
@@ -53,5 +37,5 @@ const RankFile *replay_clock_guess_file(void)
     RankFile *file = &replayer.early_file;
     int rank = replay_guess_rank();
     bool opened = rank >= 0 && format_rank_open(file, shim_process_record_dir(), rank);
-    return opened && format_meta_number(&file->meta, "clocks", 0) ? file : NULL;
+    return opened ? file : NULL;
 }

@@ -5,8 +5,10 @@ libreplay_libcommon_a_CFLAGS = $(PRELOAD_CFLAGS)
 libreplay_libcommon_a_SOURCES = libshim/core/queries.c \
     libreplay/extract/state.c libreplay/extract/state.h \
     libreplay/extract/serialize.c libreplay/extract/serialize.h \
+    libreplay/os/answer.c libreplay/os/answer.h \
     libreplay/os/clock.c libreplay/os/clock.h \
     libreplay/os/deadline.c libreplay/os/deadline.h \
+    libreplay/os/files.c \
     libreplay/os/series.c libreplay/os/series.h
 
 preload_PROGRAMS += libreplay/libreplay.so

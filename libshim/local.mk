@@ -31,10 +31,26 @@ libshim_libshim_a_SOURCES = \
     libshim/core/modules.c libshim/core/modules.h \
     libshim/core/process.c libshim/core/process.h \
     libshim/core/lost_error.c libshim/core/lost_error.h \
+    libshim/core/stack.c libshim/core/stack.h \
     libshim/core/state.c libshim/core/state.h \
     libshim/core/thread.c libshim/core/thread.h \
+    libshim/core/valgrind.h \
     libshim/core/warning.h \
+    libshim/files/calls.c \
+    libshim/files/execute.c libshim/files/execute.h \
+    libshim/files/files.h \
+    libshim/files/guard.c libshim/files/guard.h \
+    libshim/files/listing.c libshim/files/listing.h \
+    libshim/files/outcome.c libshim/files/outcome.h \
+    libshim/files/overlay.c libshim/files/overlay.h \
+    libshim/files/owner.c libshim/files/owner.h \
+    libshim/files/place.c libshim/files/place.h \
+    libshim/files/sockets.c \
+    libshim/files/start.c libshim/files/start.h \
+    libshim/files/state.c libshim/files/state.h \
+    libshim/os/answer.h \
     libshim/os/clock.c libshim/os/clock.h \
+    libshim/os/descriptors.c libshim/os/descriptors.h \
     libshim/os/device.c \
     libshim/os/entropy.c \
     libshim/os/entry.c \
@@ -43,7 +59,10 @@ libshim_libshim_a_SOURCES = \
     libshim/os/signals.c libshim/os/signals.h \
     libshim/os/sync.c \
     libshim/os/syscall.c \
-    libshim/os/threads.c
+    libshim/os/syscalls.c libshim/os/syscalls.def libshim/os/syscalls.h \
+    libshim/os/threads.c \
+    libshim/patch/function.c libshim/patch/function.h \
+    libshim/patch/patch.c libshim/patch/patch.h
 
 # $(call backends,SIDE)
 backends = $(FAMILIES:%=backends/$(1)-%.o)

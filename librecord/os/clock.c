@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libshim/os/answer.h"
 #include "libshim/os/clock.h"
 #include "libshim/core/process.h"
 
@@ -21,7 +22,8 @@ static struct {
         Event latest;
         bool overflowed, is_abandoned;
     } backlog;
-    Stream *volatile stream; /* a signal handler may clear it */
+    Writer *volatile writer; /* a signal handler may clear it */
+    atomic_bool is_closed;
 
     /* Unlike a mutex, this lock says at every instruction who holds it. */
     ShimThread *_Atomic holder;
@@ -52,6 +54,17 @@ static void warn_of_jump(void)
                 "recorded, so a replay may differ");
 }
 
+static Stream *stream_for(Writer *writer, const Event *event)
+{
+    return &writer->streams[event->call == SOURCE_ANSWER ? STREAM_ANSWERS : STREAM_CLOCKS];
+}
+
+static void stop_logging(void)
+{
+    clocks.is_closed = shim_clock_is_off = true;
+    shim_answers_are_on = false;
+}
+
 static size_t blob_size(const Event *event)
 {
     return event->flags & FLAG_BLOB ? (size_t)event->bytes : 0;
@@ -61,11 +74,6 @@ static size_t blob_size(const Event *event)
 static bool backlog_has_room(void)
 {
     if (!clocks.backlog.start) {
-        const char *wanted = base_variable(VARIABLE_CLOCKS);
-        if (shim_process_is_descendant() || (wanted && strcmp(wanted, "0") == 0)) {
-            shim_clock_is_off = true;
-            return false;
-        }
         void *memory = mmap(NULL, BACKLOG_SIZE, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         clocks.backlog.start = clocks.backlog.end = memory == MAP_FAILED ? NULL : memory;
@@ -89,7 +97,7 @@ static void backlog_add(const PackedReading *packed)
     clocks.backlog.latest = *event;
 }
 
-static void backlog_move(Stream *to)
+static void backlog_move(Writer *to)
 {
     Event event = {0};
     for (Bytes in = {clocks.backlog.start, clocks.backlog.end, false}; in.at < in.end;) {
@@ -98,7 +106,8 @@ static void backlog_move(Stream *to)
             in.at += sizeof event;
         }
         uint64_t value = base_varint_get(&in);
-        format_stream_append_with(to, event, value, in.at);
+        if (!shim_clock_is_off || event.call == SOURCE_ANSWER)
+            format_stream_append_with(stream_for(to, &event), event, value, in.at);
         in.at += blob_size(&event);
     }
     if (clocks.backlog.is_abandoned)
@@ -125,12 +134,13 @@ void shim_side_read(Reading *reading, bool is_housekeeping)
     if (is_housekeeping)
         return;
     lock_if_shared();
-    Stream *to = clocks.stream;
-    if (LIKELY(to) || (!shim_clock_is_off && backlog_has_room())) {
+    Writer *to = clocks.writer;
+    if (LIKELY(to) || (!clocks.is_closed && backlog_has_room())) {
         PackedReading packed;
         format_reading_pack(latest_of(&reading->series), reading, &packed);
         if (LIKELY(to))
-            format_stream_append_with(to, packed.event, packed.value, packed.blob);
+            format_stream_append_with(stream_for(to, &packed.event), packed.event, packed.value,
+                                      packed.blob);
         else
             backlog_add(&packed);
     }
@@ -142,13 +152,13 @@ void shim_side_abandon_read(void)
 {
     if (clocks.holder != &shim_thread)
         lock_if_shared();
-    if (clocks.stream) {
-        format_writer_recover(clocks.stream->writer);
+    if (clocks.writer) {
+        format_writer_recover(clocks.writer);
         warn_of_jump();
     }
     clocks.backlog.is_abandoned = true;
-    clocks.stream = NULL;
-    shim_clock_is_off = true;
+    clocks.writer = NULL;
+    stop_logging();
     unlock_if_shared();
 }
 
@@ -161,7 +171,7 @@ const struct timespec *shim_side_deadline(clockid_t clock, const struct timespec
     return deadline;
 }
 
-void record_clock_open(Stream *to)
+void record_clock_open(Writer *to)
 {
     lock_if_shared();
     if (to)
@@ -169,15 +179,16 @@ void record_clock_open(Stream *to)
     if (clocks.backlog.start)
         munmap(clocks.backlog.start, BACKLOG_SIZE);
     clocks.backlog.start = clocks.backlog.end = NULL;
-    clocks.stream = clocks.backlog.is_abandoned ? NULL : to;
-    shim_clock_is_off = !clocks.stream;
+    clocks.writer = clocks.backlog.is_abandoned ? NULL : to;
+    if (!clocks.writer)
+        stop_logging();
     unlock_if_shared();
 }
 
 /* A signal handler may call exit in the middle of a read, when the lock is this thread's. */
 void record_clock_close(void)
 {
-    shim_clock_is_off = true;
+    stop_logging();
     if (!shim_thread.in_clock)
         record_clock_open(NULL);
 }
@@ -186,11 +197,16 @@ void record_clock_close(void)
 static void on_fork(void)
 {
     clocks.holder = NULL;
-    if (clocks.stream)
-        shim_clock_is_off = true;
+    if (clocks.writer)
+        stop_logging();
 }
 
-static __attribute__((constructor)) void watch_forks(void)
+static __attribute__((constructor)) void start_logging(void)
 {
+    shim_answers_are_on = true;
+    if (shim_process_is_descendant())
+        stop_logging();
+    if (!base_variable_flag(VARIABLE_CLOCKS, true))
+        shim_clock_is_off = true;
     pthread_atfork(NULL, NULL, on_fork);
 }

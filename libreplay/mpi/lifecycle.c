@@ -7,6 +7,7 @@
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/stop.h"
+#include "libshim/files/state.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
 #include "libshim/mpi/world.h"
@@ -91,6 +92,8 @@ static void on_process_exit(void)
     if (replay_log_was_killed() && !shim.status->finalized && replayer.supervised)
         replay_stop(BOARD_PARKED);
     replay_clock_close();
+    if (!replayer.supervised && recorded->code == 0 && control_tree_has_problems(&shim_files.tree))
+        _exit(EXIT_MPIRR);
     shim_unlock();
     shim_thread.call = NULL;
 }

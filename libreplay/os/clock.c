@@ -6,10 +6,15 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "libbase/table.h"
 #include "libformat/describe.h"
 #include "libbase/scratch.h"
+#include "libreplay/os/answer.h"
 #include "libreplay/os/deadline.h"
 #include "libreplay/os/series.h"
+#include "libshim/files/guard.h"
+#include "libshim/files/state.h"
+#include "libshim/os/answer.h"
 #include "libshim/os/clock.h"
 #include "libshim/core/dispatch.h"
 #include "libbase/now.h"
@@ -39,6 +44,7 @@ typedef struct SeriesState {
 static struct {
     const ClockLog *_Atomic log; /* NULL while the rank is unknown */
     pthread_once_t guessed;
+    int answered_rank; /* whose answers are loaded, plus 1 */
     atomic_bool is_rank, is_over;
 
     /* The first difference from the record. It is kept until the process proves to be a rank. */
@@ -163,8 +169,7 @@ static void give_time(SeriesState *state, Reading *reading, const Reading *next,
 static SeriesState *new_state(void)
 {
     size_t index = clocks.pool_used++;
-    return index < COUNT_OF(clocks.pool) ? &clocks.pool[index]
-                                         : replay_series_map(sizeof(SeriesState));
+    return index < COUNT_OF(clocks.pool) ? &clocks.pool[index] : base_pages(sizeof(SeriesState));
 }
 
 static SeriesState *state_of(const Series *series)
@@ -186,6 +191,14 @@ static SeriesState *state_of(const Series *series)
 
 static void follow(const RankFile *file)
 {
+    Module program = {0};
+    shim_module_program(&program);
+    shim_files.is_rebuilt =
+        strcmp(program.build_id, format_meta_get(&file->meta, "build_id", "")) != 0;
+    shim_files.is_alone = format_meta_get(&file->meta, "extract", NULL);
+    if (clocks.answered_rank != file->rank + 1)
+        replay_answers_load(file);
+    clocks.answered_rank = file->rank + 1;
     if (!format_meta_number(&file->meta, "clocks", 0)) {
         shim_clock_is_off = true;
         return;
@@ -199,8 +212,18 @@ static void follow(const RankFile *file)
 static void follow_guess(void)
 {
     const RankFile *file = clocks.is_rank ? NULL : replay_clock_guess_file();
-    if (file)
-        follow(file);
+    if (!file)
+        return;
+    follow(file);
+    shim_guard_rank();
+}
+
+/* A question may come from inside malloc or the loader, where the record could not be opened. */
+static __attribute__((constructor)) void guess_early(void)
+{
+    shim_thread.in_clock = true;
+    pthread_once(&clocks.guessed, follow_guess);
+    shim_thread.in_clock = false;
 }
 
 void shim_side_read(Reading *reading, bool is_housekeeping)
@@ -251,6 +274,7 @@ void shim_side_abandon_read(void)
 static void on_fork(void)
 {
     clocks.is_over = true;
+    shim_answers_are_on = false;
 }
 
 static bool has_early_readings(void)

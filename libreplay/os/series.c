@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "libbase/scratch.h"
+#include "libbase/table.h"
 
 /* Only the pages that are used cost anything. */
 struct SeriesWalk {
@@ -10,15 +11,6 @@ struct SeriesWalk {
     Model model;
     _Alignas(max_align_t) char scratch[3 * BLOCK_MAX_SIZE];
 };
-
-void *replay_series_map(size_t size)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        base_fatal("out of memory");
-    return memory;
-}
 
 void replay_series_index(Map *tracks, const RankFile *file)
 {
@@ -55,7 +47,7 @@ const Reading *replay_series_peek(Track *track)
     if (!track || track->left == 0)
         return NULL;
     if (!track->walk) {
-        SeriesWalk *walk = track->walk = replay_series_map(sizeof *walk);
+        SeriesWalk *walk = track->walk = base_pages(sizeof *walk);
         walk->cursor.file = track->file;
         walk->cursor.stream = STREAM_CLOCKS;
         walk->cursor.at = track->start;

@@ -33,7 +33,4 @@ Track *replay_series_find(const Map *tracks, const Series *series);
 const Reading *replay_series_peek(Track *track);
 void replay_series_pass(Track *track);
 
-/* Zeroed memory, without malloc. Ends the process if there is none. */
-void *replay_series_map(size_t size);
-
 #endif

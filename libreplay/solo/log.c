@@ -129,8 +129,8 @@ const RankFile *replay_clock_guess_file(void)
     Meta meta = {0};
     if (path)
         format_meta_read_first(path, &meta);
-    bool is_rank = format_meta_number(&meta, "clocks", 0) &&
-                   (dlsym(RTLD_DEFAULT, "PMPI_Get_version") || shim_process_resembles(&meta));
+    bool is_rank =
+        meta.size && (dlsym(RTLD_DEFAULT, "PMPI_Get_version") || shim_process_resembles(&meta));
     format_meta_free(&meta);
     return is_rank && format_extract_open(&solo.early_file, path) ? &solo.early_file : NULL;
 }

@@ -7,16 +7,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libformat/event.h"
 #include "libshim/core/modules.h"
 #include "libbase/now.h"
 #include "libshim/core/state.h"
 
 /* Another library's constructor may need a path before ours has run. */
-static const char *find_start_dir(void)
+char *shim_process_start_dir(void)
 {
     static char room[PATH_MAX];
     if (!shim.start_dir)
-        shim.start_dir = getcwd(room, sizeof room) ? room : ".";
+        shim.start_dir = getcwd(room, sizeof room) ? room : strcpy(room, ".");
     return shim.start_dir;
 }
 
@@ -25,7 +26,7 @@ static __attribute__((constructor(101))) void note_start(int count, char **value
     shim.arguments = base_alloc((size_t)count + 1, sizeof *shim.arguments);
     for (int i = 0; i < count; i++)
         shim.arguments[i] = base_format("%s", values[i]);
-    find_start_dir();
+    shim_process_start_dir();
 }
 
 const char *shim_process_path(Variable variable)
@@ -33,16 +34,36 @@ const char *shim_process_path(Variable variable)
     const char *path = base_variable(variable);
     if (!path)
         return NULL;
-    return *path == '/' ? base_format("%s", path) : base_format("%s/%s", find_start_dir(), path);
+    return *path == '/' ? base_format("%s", path)
+                        : base_format("%s/%s", shim_process_start_dir(), path);
 }
 
 const char *shim_process_record_dir(void)
 {
+    const char *given = base_variable(VARIABLE_DIR);
+    const char *ranks = base_variable(VARIABLE_INSIDE_RANK);
+    if (!shim.record_dir && given && *given != '/' && ranks && *ranks == '/')
+        shim.record_dir = base_format("%s", ranks);
     if (!shim.record_dir)
         shim.record_dir = shim_process_path(VARIABLE_DIR);
     if (!shim.record_dir)
         base_fatal("MPIRR_DIR is not set; it must name the record's folder");
     return shim.record_dir;
+}
+
+/* An inner launcher's variable comes before that of the batch system around it. */
+int shim_process_launchers_rank(void)
+{
+    static const char *const variables[] = {
+        "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PMI_ID", "PALS_RANKID", "SLURM_PROCID"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *text = getenv(variables[i]);
+        char *end;
+        long rank = text ? strtol(text, &end, 10) : -1;
+        if (rank >= 0 && rank < RANK_LIMIT && end != text && !*end)
+            return (int)rank;
+    }
+    return -1;
 }
 
 bool shim_process_is_descendant(void)
@@ -52,7 +73,7 @@ bool shim_process_is_descendant(void)
 
 void shim_process_mark_descendants(void)
 {
-    setenv(base_variable_names[VARIABLE_INSIDE_RANK], "1", true);
+    setenv(base_variable_names[VARIABLE_INSIDE_RANK], shim_process_record_dir(), true);
 }
 
 void shim_process_describe_arguments(Meta *meta)

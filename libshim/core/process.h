@@ -6,11 +6,17 @@
 #include "libcontrol/board.h"
 #include "libformat/meta.h"
 
+/* The folder that it started in, in a buffer of PATH_MAX bytes. */
+char *shim_process_start_dir(void);
+
 /* The absolute form of the path in a variable, or NULL if it is unset or empty. Lasts for good. */
 const char *shim_process_path(Variable variable);
 
 /* The same for MPIRR_DIR. Ends the process if it is unset. */
 const char *shim_process_record_dir(void);
+
+/* The rank that a launcher's variables give this process or an ancestor, or -1. */
+int shim_process_launchers_rank(void);
 
 /* Whether a rank started this process, which is then no part of the record. */
 bool shim_process_is_descendant(void);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "libshim/core/ending.h"
+#include "libshim/files/guard.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/buffered.h"
 #include "libshim/mpi/window.h"
@@ -47,6 +48,7 @@ int shim_world_init(Call *call, void (*start)(void))
     if (first && shim_process_is_descendant())
         return shim_forward(call);
     shim_process_record_dir();
+    shim_guard_rank();
     int result = shim_forward(call);
     if (result != MPI_SUCCESS || (first && is_spawned(call)))
         return result;

@@ -7,6 +7,7 @@
 #include <sys/times.h>
 
 #include "libshim/core/bind.h"
+#include "libshim/os/answer.h"
 #include "libshim/os/hooks.h"
 
 enum { MILLION = 1000000, BILLION = 1000000000 };
@@ -14,7 +15,7 @@ enum { MILLION = 1000000, BILLION = 1000000000 };
 /* Stands for every clock whose id has a process's or a thread's id in it. */
 enum { CLOCK_OF_ANOTHER = -1 };
 
-atomic_bool shim_clock_is_off;
+atomic_bool shim_clock_is_off, shim_answers_are_on;
 
 #define WEAK __attribute__((weak, visibility("default")))
 

@@ -11,6 +11,7 @@
 #include "libshim/core/modules.h"
 #include "libshim/core/thread.h"
 #include "libshim/os/hooks.h"
+#include "libshim/os/syscalls.h"
 
 #if defined(__x86_64__)
 #define STACK_POINTER(context) ((Word)(context)->uc_mcontext.gregs[REG_RSP])
@@ -74,6 +75,8 @@ static int set_action(int number, const struct sigaction *action, struct sigacti
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
+    if (number == SIGSYS && shim_syscall_catch(info, context))
+        return;
     int saved = errno;
     if (getpid() == shim.rank_pid)
         note_signal(number, info, context, __builtin_return_address(0));

@@ -21,7 +21,9 @@ class Job:
         self.status = None
         folder.mkdir()
         argv = [str(word) for word in argv]
+        # What steers a program, and what it says, must get past the record and the private tree.
         env = {name: str(value) for name, value in ({"STEER_DIR": folder} | env).items()}
+        env["MPIRR_REAL"] = ":".join(filter(None, [env["STEER_DIR"], env.get("MPIRR_REAL")]))
         self.argv = argv
         settings = [f"{name}={value}" for name, value in env.items()]
         (folder / "command").write_text(

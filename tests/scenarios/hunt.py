@@ -10,8 +10,11 @@ from .replay import assert_same
 
 
 def start(case, *options, command=None, **settings):
+    """The runs tell each other, and the test, through one real file."""
+    log = case.env["MPIRR_REAL"] = case.dir / "log"
+    command = [log if word == "log" else word for word in command or case.command()]
     return case.start([case.tool, "hunt", "-o", "record", "--seed", "1", "--json", *options, "--",
-                       *(command or case.command())], **settings)
+                       *command], **settings)
 
 
 def hunt(case, *options, status=0, **settings):

@@ -34,6 +34,7 @@ static const Option options[] = {
     {"no-verify", .help = "for an extract: do not check the data that the rank sends",
      .flag = &no_verify},
     TOOL_REPLAY_OPTIONS(session.spec),
+    TOOL_TREE_OPTIONS(session.spec.files),
     {0},
 };
 
@@ -82,7 +83,12 @@ static int run_alone(const Arguments *arguments)
         from_call = MAX(calls - CALLS_IN_REVERSE + 1, 2);
     if (from_call >= 0 && (from_call < 2 || from_call > calls))
         tool_cli_refuse("recording can begin at calls 2 to %lld, after MPI has started", calls);
-    SoloSpec spec = {&file, NULL, session.spec.job.directory, session.spec.no_env, no_verify};
+    SoloSpec spec = {&file,
+                     NULL,
+                     session.spec.job.directory,
+                     session.spec.no_env,
+                     no_verify,
+                     session.spec.files};
     debug_solo_exec(spec, replacement, (uint64_t)MAX(from_call, 0), gdb, arguments->trailing);
     format_rank_close(&file);
     return EXIT_MPIRR;
@@ -90,6 +96,7 @@ static int run_alone(const Arguments *arguments)
 
 static int run(const Arguments *arguments)
 {
+    tool_tree_settle(&session.spec.files);
     if (tool_solo_is_named(arguments->operands[0]))
         return run_alone(arguments);
     if (reverse || from_call >= 0 || no_verify)

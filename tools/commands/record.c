@@ -1,6 +1,7 @@
 /* mpirr record */
 #include <stdlib.h>
 
+#include "libbase/variables.h"
 #include "tools/util/cli.h"
 #include "tools/supervise/record_job.h"
 #include "tools/outcome/summary.h"
@@ -17,6 +18,9 @@ static const Option options[] = {
     {"verify", .help = "also keep a checksum of every message, for replay to check",
      .flag = &spec.verify},
     {"no-clocks", .help = "do not record clocks and entropy", .flag = &spec.no_clocks},
+    {"no-files", .help = "do not keep the files that the job reads", .flag = &spec.no_files},
+    {"file-budget", 0, "SIZE", "keep at most this much of them (default: 512M)",
+     .text = &spec.file_budget},
     {"reductions", .help = "also keep the results of floating-point reductions",
      .flag = &spec.reductions},
     {"tail-dir", 0, "DIR", "keep the ranks' mapped tails in DIR, such as /dev/shm",
@@ -55,6 +59,8 @@ static void tell_summary(const Record *record)
 static int run(const Arguments *arguments)
 {
     spec.job.command = arguments->trailing;
+    if (spec.file_budget && !base_parse_size(spec.file_budget, &(long long){0}))
+        tool_cli_refuse("--file-budget takes a size, such as 2G, not '%s'", spec.file_budget);
     if (spec.chaos && seed < 0) {
         seed = tool_recording_fresh_seed();
         if (!quiet)

@@ -11,6 +11,7 @@ static long long rank = -1;
 
 static const Option options[] = {
     TOOL_REPLAY_OPTIONS(spec),
+    TOOL_TREE_OPTIONS(spec.files),
     {"no-verify", .help = "for an extract: do not check the data that the rank sends",
      .flag = &no_verify},
     {"rank", 'r', "R", "for a folder of extracts: the rank to run", .number = &rank},
@@ -34,14 +35,15 @@ static int run_alone(const Arguments *arguments)
         tool_cli_refuse("--partial is for records; a damaged extract cannot be replayed");
     if (!tool_solo_open(&file, arguments->operands[0], rank))
         return EXIT_MPIRR;
-    int status = conclude(tool_solo_run(
-        &(SoloSpec){&file, arguments->trailing, spec.job.directory, spec.no_env, no_verify}));
+    int status = conclude(tool_solo_run(&(SoloSpec){&file, arguments->trailing, spec.job.directory,
+                                                    spec.no_env, no_verify, spec.files}));
     format_rank_close(&file);
     return status;
 }
 
 static int run(const Arguments *arguments)
 {
+    tool_tree_settle(&spec.files);
     if (tool_solo_is_named(arguments->operands[0]))
         return run_alone(arguments);
     Record record;
@@ -61,7 +63,7 @@ TOOL_COMMAND(.name = "replay", .summary = "run a recorded job again, in the reco
              .usage = "[DIR | SOLO] [OPTIONS] [-- COMMAND...]",
              .description =
                  "Runs the recorded command, or COMMAND, and forces every rank to see what it saw\n"
-                 "then. The job writes its output files again. DIR defaults to the latest record.\n"
+                 "then. It changes none of your files. DIR defaults to the latest record.\n"
                  "Given the extract SOLO, it runs that one rank as an ordinary process.\n"
                  "Exits with the job's status, 124 for a hang, or 125 if it leaves the record.\n",
              .options = options, .max_operands = 1, .trailing = TRAILING_OPTIONAL, .run = run)

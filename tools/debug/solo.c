@@ -77,6 +77,8 @@ void debug_solo_exec(SoloSpec spec, const char *line, uint64_t record_from, cons
     char *preload = tool_installation_find_preload("solo");
     SoloLaunch launch = {0};
     if (script && preload && tool_solo_prepare(&launch, &spec)) {
+        /* Each `run` in gdb must begin with the recorded files, so the program makes the tree. */
+        tool_tree_add_variables(&spec.files, &launch.variables);
         if (record_from)
             tool_words_extend(&launch.variables, FOR_RECORDING);
         Words words = {0};

@@ -52,6 +52,7 @@ static bool record(const HuntSetup *setup, const Trial *trial, Steering steering
                           .unattended = true,
                           .job = {.command = setup->command,
                                   .variables = variables,
+                                  .tree = trial->tree,
                                   .input = open_input(setup),
                                   .output = hunt_folder_create(trial->dir, "output"),
                                   .errors = hunt_folder_create(trial->dir, "errors")}};
@@ -70,13 +71,19 @@ static bool record(const HuntSetup *setup, const Trial *trial, Steering steering
     return ended;
 }
 
-/* The check's exit status, given a file of the trial's as its input; or -1, after a remark. */
-static int run_check(const HuntSetup *setup, const Trial *trial, const char *input,
-                     const char *output)
+/* The check's exit status, given a file of the trial's as its input and the files that a run has
+ * left in `tree`; or -1, after a remark. */
+static int run_check(const HuntSetup *setup, const Trial *trial, const Tree *tree,
+                     const char *input, const char *output)
 {
     char *command[] = {"sh", "-c", (char *)setup->check, NULL};
     int said = hunt_folder_create(trial->dir, output);
+    char *variables[] = {(char *)base_variable_names[VARIABLE_DIR],
+                         base_variable_setting(VARIABLE_INSIDE_RANK, "1"), NULL};
     JobSpec spec = {.command = command,
+                    .preload = "record",
+                    .variables = variables,
+                    .tree = tree,
                     .input = hunt_folder_open(trial->dir, input, O_RDONLY | O_CREAT),
                     .output = said,
                     .errors = said};
@@ -86,13 +93,14 @@ static int run_check(const HuntSetup *setup, const Trial *trial, const char *inp
         continue;
     close(spec.input);
     close(said);
+    free(variables[1]);
     return started ? job.status : -1;
 }
 
 static void judge_by_check(const HuntSetup *setup, Trial *trial)
 {
     enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
-    int status = run_check(setup, trial, "output", "check");
+    int status = run_check(setup, trial, trial->tree, "output", "check");
     if (tool_job_interruption()) {
         trial->kind = TRIAL_STOPPED;
     } else if (status < 0 || status == CANNOT_EXECUTE || status == NOT_FOUND) {
@@ -166,6 +174,8 @@ static void run(HuntSetup *setup, Trial *trial, Steering steering)
     }
     if (steering.plan && !hunt_plan_write(steering.plan, patience, trial->dir))
         return;
+    if (!(trial->tree = tool_tree_make(NULL, NULL, NULL, true)))
+        return;
     double start = tool_seconds();
     RecordingResult result;
     bool ended = record(setup, trial, steering, &result);
@@ -176,11 +186,15 @@ static void run(HuntSetup *setup, Trial *trial, Steering steering)
     Record opened;
     if (!ended || tool_job_interruption()) {
         trial->kind = TRIAL_STOPPED;
+    } else if (control_tree_has_problems(trial->tree)) {
+        control_tree_print_problems(trial->tree);
     } else if (result.dir && !result.incomplete && format_record_open(&opened, result.dir)) {
         judge(setup, trial, &opened, steering.plan);
         format_record_close(&opened);
     }
     free(result.dir);
+    tool_tree_remove(trial->tree);
+    trial->tree = NULL;
 }
 
 Trial *hunt_trial_run(HuntSetup *setup, Steering steering)
@@ -243,28 +257,33 @@ bool hunt_trial_fails_alike(const Trial *a, const Trial *b)
 }
 
 /* Why a replay does not show the same failure, or NULL if it does. */
-static char *find_discrepancy(const HuntSetup *setup, const Trial *trial)
+static char *find_discrepancy(const HuntSetup *setup, const Trial *trial, const Tree *tree)
 {
     Record record;
     if (!format_record_open(&record, trial->record_dir))
         return base_format("the record cannot be read");
-    ReplaySpec spec = {
-        .record = &record,
-        .job = {.output = hunt_folder_create(trial->dir, "replayed"), .silent = true}};
+    ReplaySpec spec = {.record = &record,
+                       .job = {.output = hunt_folder_create(trial->dir, "replayed"),
+                               .silent = true,
+                               .tree = tree}};
     Verdict verdict = tool_replay_complete(tool_replay_job_start(&spec));
     close(spec.job.output);
     format_record_close(&record);
     if (!tool_verdict_is_faithful(&verdict))
         return verdict.report;
     free(verdict.report);
-    if (trial->check_failed && run_check(setup, trial, "replayed", "recheck") == 0)
+    if (trial->check_failed && run_check(setup, trial, tree, "replayed", "recheck") == 0)
         return base_format("the replay is faithful, but passes the check");
     return NULL;
 }
 
 bool hunt_trial_confirm(const HuntSetup *setup, const Trial *trial)
 {
-    char *discrepancy = find_discrepancy(setup, trial);
+    Tree *tree = tool_tree_make(trial->record_dir, NULL, NULL, true);
+    if (!tree)
+        return false;
+    char *discrepancy = find_discrepancy(setup, trial, tree);
+    tool_tree_remove(tree);
     if (!discrepancy)
         return true;
     base_remark("A REPLAY DOES NOT CONFIRM THE FAILURE: %s", discrepancy);

@@ -8,6 +8,7 @@
 
 #include "tools/analysis/trace.h"
 #include "tools/hunt/schedule.h"
+#include "tools/supervise/tree.h"
 
 /* What all the runs of a hunt share. */
 typedef struct {
@@ -48,6 +49,7 @@ typedef struct {
     char *headline; /* of a failure */
     char *place;    /* where the first rank to fail did, or NULL */
     char *dir, *record_dir;
+    Tree *tree;         /* while it runs and is judged */
     Schedule *schedule; /* or NULL */
     Trace *trace;       /* see hunt_trial_trace */
     bool traced;

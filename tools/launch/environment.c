@@ -47,6 +47,8 @@ void tool_environment_apply(const JobSpec *spec, const char *preload)
         else
             unsetenv(*variable);
     }
+    if (spec->tree)
+        setenv(base_variable_names[VARIABLE_TREE], spec->tree->root, 1);
     if (spec->directory && *spec->directory == '/')
         setenv("PWD", spec->directory, 1);
 

@@ -130,7 +130,7 @@ static bool start_reaper(Job *job, const JobSpec *spec, const char *preload)
 bool tool_job_start(Job *job, const JobSpec *spec)
 {
     *job = (Job){.own_session = spec->own_session, .ended = true, .status = EXIT_MPIRR};
-    if (spec->directory && access(spec->directory, X_OK) != 0) {
+    if (spec->directory && !spec->tree && access(spec->directory, X_OK) != 0) {
         base_remark("cannot enter %s: %s", spec->directory, strerror(errno));
         return false;
     }

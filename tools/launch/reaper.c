@@ -13,6 +13,7 @@
 #include "libbase/support.h"
 #include "tools/util/process.h"
 #include "tools/util/terminal.h"
+#include "tools/util/text.h"
 
 /* Seconds after the command's end at which what it left behind gets SIGTERM, and SIGKILL. */
 static const double TERMINATE_AFTER = 0.5, KILL_AFTER = 3;
@@ -35,6 +36,27 @@ static bool redirect(const JobSpec *spec)
     return true;
 }
 
+static bool enter(const JobSpec *spec)
+{
+    char restored[PATH_MAX];
+    return !spec->directory || chdir(spec->directory) == 0 ||
+           (spec->tree &&
+            control_tree_locate(spec->tree, LAYER_RESTORED, spec->tree->home, restored) &&
+            chdir(restored) == 0);
+}
+
+/* The command may be in the tree, or be static. Started by a process that has the preload, it is
+ * treated like any other program of the job. */
+static void execute(const JobSpec *spec)
+{
+    Words words = {0};
+    if (spec->tree)
+        tool_words_extend(&words, (char *[]){"nice", "-n", "0", "--", NULL});
+    tool_words_extend(&words, spec->command);
+    execvp(words.items[0], words.items);
+    tool_words_free(&words);
+}
+
 static _Noreturn void run_command(const JobSpec *spec, int failure)
 {
     if (spec->own_session)
@@ -46,8 +68,8 @@ static _Noreturn void run_command(const JobSpec *spec, int failure)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (redirect(spec) && (!spec->directory || chdir(spec->directory) == 0))
-        execvp(spec->command[0], spec->command);
+    if (redirect(spec) && enter(spec))
+        execute(spec);
     int error = errno;
     base_write_all(failure, &error, sizeof error);
     _exit(EXIT_MPIRR);

@@ -51,15 +51,15 @@ static bool copy_input(Spool *spool, const Record *record)
     return size == 0;
 }
 
-static bool copy_clocks(BlockFile *out, const RankFile *file)
+static bool copy_stream(BlockFile *out, const RankFile *file, BlockType stream)
 {
     BlockFile at = {.fd = file->fd};
     for (BlockHeader header; at.position < file->good.position;)
         if (!format_block_next(&at, &header) ||
-            (header.type == STREAM_CLOCKS && !format_block_copy(&at, &header, out)))
+            (header.type == stream && !format_block_copy(&at, &header, out)))
             return false;
-    const Model *rest = file->tail ? &file->tail->streams[STREAM_CLOCKS] : NULL;
-    return !rest || rest->run_count == 0 || format_model_append(out, STREAM_CLOCKS, rest);
+    const Model *rest = file->tail ? &file->tail->streams[stream] : NULL;
+    return !rest || rest->run_count == 0 || format_model_append(out, stream, rest);
 }
 
 static bool write_start(Spool *spool, RankFile *file, const Extraction *extraction)
@@ -87,7 +87,8 @@ static bool write_end(Spool *spool, RankFile *file, const Extraction *extraction
     format_meta_add_number(&totals, "received", (long long)spool->totals.received);
     format_meta_add_number(&totals, "sent_digest", spool->totals.digest);
     format_meta_add_number(&totals, "buffering", spool->buffering);
-    written = written && copy_clocks(&spool->file, file) &&
+    written = written && copy_stream(&spool->file, file, STREAM_CLOCKS) &&
+              copy_stream(&spool->file, file, STREAM_ANSWERS) &&
               format_meta_append(&spool->file, &totals) &&
               format_meta_append(&spool->file, &extraction->summary) &&
               format_block_append(&spool->file, BLOCK_STATUS,

@@ -139,12 +139,14 @@ static void explain(const Replay *replay, Verdict *verdict)
 static Replay *start(SoloSpec *spec, const SoloLaunch *launch)
 {
     static const ReplayKind kind = {.judge = judge, .explain = explain};
-    return tool_replay_start(&(ReplayPlan){.kind = &kind, .context = spec},
-                             &(JobSpec){.command = launch->command.items,
-                                        .directory = launch->directory,
-                                        .preload = "solo",
-                                        .variables = launch->variables.items,
-                                        .input = launch->input ? fileno(launch->input) : 0});
+    return tool_replay_start(
+        &(ReplayPlan){
+            .kind = &kind, .context = spec, .record = spec->file->path, .files = spec->files},
+        &(JobSpec){.command = launch->command.items,
+                   .directory = launch->directory,
+                   .preload = "solo",
+                   .variables = launch->variables.items,
+                   .input = launch->input ? fileno(launch->input) : 0});
 }
 
 Verdict tool_solo_run(const SoloSpec *spec)

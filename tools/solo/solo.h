@@ -4,6 +4,7 @@
 
 #include "libformat/extract.h"
 #include "tools/supervise/replay.h"
+#include "tools/supervise/tree.h"
 #include "tools/util/text.h"
 
 /* Whether an operand is meant as an extract: it is a file, or a folder of extracts. */
@@ -21,6 +22,7 @@ typedef struct {
     char *const *command;  /* NULL for the recorded program */
     const char *directory; /* NULL as for a replay */
     bool no_env, no_verify;
+    TreeChoice files;
 } SoloSpec;
 
 /* What it takes to start the program, except the preload. */

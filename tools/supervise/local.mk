@@ -9,6 +9,7 @@ tools_libtools_a_SOURCES += \
     tools/supervise/source_board.c tools/supervise/source_board.h \
     tools/supervise/source_tails.c tools/supervise/source_tails.h \
     tools/supervise/supervisor.c tools/supervise/supervisor.h \
+    tools/supervise/tree.c tools/supervise/tree.h \
     tools/supervise/verdict.h \
     tools/supervise/verdict_text.c tools/supervise/verdict_text.h \
     tools/supervise/waiting.c tools/supervise/waiting.h

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "libbase/variables.h"
+#include "libformat/journal.h"
 #include "tools/launch/diagnose.h"
 #include "tools/launch/input.h"
 #include "tools/launch/launcher.h"
@@ -137,6 +138,10 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
         tool_words_add(&variables, base_variable_setting(VARIABLE_VERIFY, "1"));
     if (spec->no_clocks)
         tool_words_add(&variables, base_variable_setting(VARIABLE_CLOCKS, "0"));
+    if (spec->no_files)
+        tool_words_add(&variables, base_variable_setting(VARIABLE_FILES, "0"));
+    if (spec->file_budget)
+        tool_words_add(&variables, base_variable_setting(VARIABLE_FILE_BUDGET, spec->file_budget));
     if (spec->reductions)
         tool_words_add(&variables, base_variable_setting(VARIABLE_REDUCTIONS, "1"));
     const char *chaos = base_variable_names[VARIABLE_CHAOS];
@@ -164,10 +169,11 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
 /* Takes back what was made for a job that recorded nothing, so that the name can be used again. */
 static void discard(const Recording *recording)
 {
-    static const char *const formats[] = {JOB_FILE_FORMAT, STDIN_FILE_FORMAT, "%s/warnings"};
+    static const char *const formats[] = {JOB_FILE_FORMAT, STDIN_FILE_FORMAT, FILES_FOLDER_FORMAT,
+                                          "%s/warnings"};
     for (size_t i = 0; i < COUNT_OF(formats) && recording->job_file.fd >= 0; i++) {
         char *path = base_format(formats[i], recording->dir);
-        remove(path);
+        tool_folder_remove(path);
         free(path);
     }
     if (recording->made_dir)

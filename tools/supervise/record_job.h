@@ -11,7 +11,8 @@ typedef struct {
     const char *dir; /* NULL for the next free mpirr-N */
     const char *tail_dir;
     double hang_timeout; /* 0 for none */
-    bool verify, no_clocks, reductions;
+    bool verify, no_clocks, no_files, reductions;
+    const char *file_budget; /* a size, or NULL */
     bool chaos, unbuffered;
     uint64_t seed; /* of the chaos */
     /* Nobody is watching: ending a hung job draws no remark, and a command that outlives its

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "libbase/support.h"
+#include "tools/util/folder.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
 
@@ -26,7 +27,9 @@ static bool start_job(Replay *replay, JobSpec job)
     Words variables = {0};
     tool_words_extend(&variables, job.variables);
     tool_words_add(&variables, tool_board_source_variable(&replay->source));
+    tool_tree_add_variables(&(TreeChoice){.in_place = replay->plan.files.in_place}, &variables);
     job.variables = variables.items;
+    job.tree = replay->tree;
     bool started = tool_supervisor_start(&replay->supervisor, &job, &replay->source.base,
                                          tool_monitor_replay_rules());
     tool_words_free(&variables);
@@ -37,11 +40,19 @@ Replay *tool_replay_start(const ReplayPlan *plan, const JobSpec *job)
 {
     Replay *replay = base_alloc(1, sizeof *replay);
     *replay = (Replay){.plan = *plan, .verdict = {.rank = -1}};
-    if (tool_board_source_open(&replay->source, plan->recorded)) {
+    if (!job->tree && !plan->files.in_place)
+        replay->own_tree =
+            tool_tree_make(plan->record, job->directory, plan->files.outputs, job->silent);
+    replay->tree = job->tree ? job->tree : replay->own_tree;
+    /* In the tree, the board is removed even if mpirr is killed. */
+    const char *folder = replay->tree ? replay->tree->root : tool_folder_temporary();
+    if ((replay->tree || plan->files.in_place) &&
+        tool_board_source_open(&replay->source, plan->recorded, folder)) {
         if (start_job(replay, *job))
             return replay;
         tool_board_source_close(&replay->source);
     }
+    tool_tree_remove(replay->own_tree);
     free(replay);
     return NULL;
 }
@@ -63,6 +74,11 @@ static void settle(Replay *replay, Verdict verdict)
         verdict.receives += rank->receives;
         verdict.payloads += rank->payloads;
         verdict.caveats |= rank->caveats;
+    }
+    if (replay->tree && control_tree_has_problems(replay->tree)) {
+        control_tree_print_problems(replay->tree);
+        verdict.caveats |= CAVEAT_FILES;
+        verdict.status = verdict.status ? verdict.status : EXIT_MPIRR;
     }
     replay->plan.kind->explain(replay, &verdict);
     replay->verdict = verdict;
@@ -104,6 +120,7 @@ Verdict tool_replay_finish(Replay *replay)
     Verdict verdict = replay->verdict;
     tool_supervisor_free(&replay->supervisor);
     tool_board_source_close(&replay->source);
+    tool_tree_remove(replay->own_tree);
     if (replay->plan.kind->free_context)
         replay->plan.kind->free_context(replay->plan.context);
     free(replay);

@@ -10,6 +10,7 @@
 
 #include "tools/supervise/source_board.h"
 #include "tools/supervise/supervisor.h"
+#include "tools/supervise/tree.h"
 
 typedef struct Replay Replay;
 
@@ -29,6 +30,8 @@ typedef struct {
     const ReplayKind *kind;
     void *context;              /* the kind's own */
     const RunSummary *recorded; /* NULL for a rank alone */
+    const char *record;         /* its folder, or the extract */
+    TreeChoice files;           /* unless the job has been given a tree */
     bool hold;                  /* the job is left running after the verdict, until the finish */
     bool kill_at_once;          /* to stop the job, SIGTERM is not tried first */
 } ReplayPlan;
@@ -36,6 +39,8 @@ typedef struct {
 struct Replay {
     ReplayPlan plan;
     BoardSource source;
+    const Tree *tree; /* or NULL */
+    Tree *own_tree;
     Supervisor supervisor;
     Verdict verdict; /* so far */
 };

@@ -1,5 +1,6 @@
 #include "tools/supervise/replay_job.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,7 +84,9 @@ static const char *find_directory(const JobReplay *whole, const ReplaySpec *spec
     if (spec->job.directory || spec->job.command)
         return spec->job.directory;
     const Meta *meta = whole->is_recorded_command ? &spec->record->job : &spec->record->meta;
-    return tool_replay_enterable(format_meta_get(meta, "cwd", NULL));
+    const char *recorded = format_meta_get(meta, "cwd", NULL);
+    bool is_restored = !spec->files.in_place && format_meta_number(&spec->record->meta, "files", 0);
+    return is_restored ? recorded : tool_replay_enterable(recorded);
 }
 
 static void choose_command(JobReplay *whole, const ReplaySpec *spec)
@@ -203,6 +206,8 @@ static ReplayPlan make_plan(JobReplay *whole, const ReplaySpec *spec)
     return (ReplayPlan){.kind = &kind,
                         .context = whole,
                         .recorded = &whole->summary,
+                        .record = spec->record->dir,
+                        .files = spec->files,
                         .hold = spec->hold,
                         .kill_at_once = spec->hold && tool_launcher_for_abi(abi)->needs_no_cleanup};
 }
@@ -232,6 +237,10 @@ static Replay *start(JobReplay *whole, const ReplaySpec *spec)
 
 Replay *tool_replay_job_start(const ReplaySpec *spec)
 {
+    if (spec->job.directory && access(spec->job.directory, X_OK) != 0) {
+        base_remark("cannot enter %s: %s", spec->job.directory, strerror(errno));
+        return NULL;
+    }
     JobReplay *whole = base_alloc(1, sizeof *whole);
     tool_summary_skim(&whole->summary, spec->record);
     Replay *replay = check_record(&whole->summary, spec->partial) ? start(whole, spec) : NULL;

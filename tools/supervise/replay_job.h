@@ -9,6 +9,7 @@ typedef struct {
     const Record *record;
     bool partial; /* replay the usable part of a damaged record, instead of refusing it */
     bool no_env;  /* do not set the recorded variables */
+    TreeChoice files;
     /* For a debugger: polling gives the verdict, but releases no rank and leaves the job running
      * until tool_replay_finish. */
     bool hold;

@@ -6,7 +6,6 @@
 #include "libbase/support.h"
 #include "libbase/variables.h"
 #include "tools/supervise/waiting.h"
-#include "tools/util/folder.h"
 #include "tools/util/process.h"
 
 static int count_ranks(RankSource *base)
@@ -48,9 +47,8 @@ static void abandon_finalized(Board *board, const RunSummary *recorded)
             control_board_abandon(board, rank);
 }
 
-bool tool_board_source_open(BoardSource *source, const RunSummary *recorded)
+bool tool_board_source_open(BoardSource *source, const RunSummary *recorded, const char *folder)
 {
-    const char *folder = tool_folder_temporary();
     *source = (BoardSource){.base = {.count_ranks = count_ranks,
                                      .snapshot = snapshot,
                                      .inspect = inspect,

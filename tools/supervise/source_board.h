@@ -17,9 +17,9 @@ typedef struct {
  * recorded, after which it goes on. */
 enum { SOLO_SLOT_RANK, SOLO_SLOT_DATA, SOLO_SLOTS };
 
-/* Makes a board for a replay of the `recorded` run, or with NULL for a rank alone. False after a
- * remark; there is then nothing to close. */
-bool tool_board_source_open(BoardSource *source, const RunSummary *recorded);
+/* Makes a board in `folder` for a replay of the `recorded` run, or with NULL for a rank alone.
+ * False after a remark; there is then nothing to close. */
+bool tool_board_source_open(BoardSource *source, const RunSummary *recorded, const char *folder);
 void tool_board_source_close(BoardSource *source);
 
 /* The NAME=VALUE that leads ranks to the board. The caller frees it. */

@@ -33,8 +33,8 @@ static void print_caveats(FILE *out, uint32_t caveats, const char *before)
 {
     static const char *const reasons[] = {
         "it made calls that are not reproduced", "the record lacks the match of some receives",
-        "it read clocks more or less often", "a floating-point reduction gave other bits",
-        "other threads made some calls"};
+        "it read clocks more or less often",     "a floating-point reduction gave other bits",
+        "other threads made some calls",         "some files were not as recorded"};
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         if (caveats >> i & 1) {
             fprintf(out, "%s%s", before, reasons[i]);

@@ -1,0 +1,117 @@
+#include "libshim/files/start.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "libshim/core/process.h"
+#include "libshim/files/guard.h"
+#include "libshim/files/state.h"
+#include "libshim/os/descriptors.h"
+
+static void add_real_path(const char *path)
+{
+    size_t count = 0;
+    while (shim_files.real_paths[count])
+        count++;
+    if (count + 1 == COUNT_OF(shim_files.real_paths))
+        base_fatal("%s names too many paths", base_variable_names[VARIABLE_REAL]);
+    shim_files.real_paths[count] = path;
+}
+
+static void find_own_paths(void)
+{
+    static const Variable own[] = {VARIABLE_BOARD, VARIABLE_TRACE, VARIABLE_EXTRACT,
+                                   VARIABLE_STEER};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        add_real_path(shim_process_path(own[i]));
+    char *list =
+        base_variable(VARIABLE_REAL) ? base_format("%s", base_variable(VARIABLE_REAL)) : NULL;
+    while (list)
+        add_real_path(strsep(&list, ":"));
+    shim_files.record_dirs[0] = base_variable(VARIABLE_DIR) ? shim_process_record_dir() : NULL;
+    shim_files.record_dirs[1] = shim_process_path(VARIABLE_TAIL_DIR);
+    shim_files.start_dir = shim_process_start_dir();
+    shim_files.temporary_dir = getenv("TMPDIR") ? realpath(getenv("TMPDIR"), NULL) : NULL;
+}
+
+static int find_loader(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size;
+    (void)unused;
+    for (int i = 0; i < module->dlpi_phnum && module->dlpi_addr == _r_debug.r_ldbase; i++) {
+        if (module->dlpi_phdr[i].p_type == PT_LOAD && module->dlpi_phdr[i].p_flags & PF_X) {
+            shim_files.loader_start = module->dlpi_addr + module->dlpi_phdr[i].p_vaddr;
+            shim_files.loader_size = module->dlpi_phdr[i].p_memsz;
+        }
+    }
+    return 0;
+}
+
+/* The loader splits its list at spaces, so the preload goes by a link in the tree. The kernel would
+ * write a core file to the real folder. */
+static void enter_tree(void)
+{
+    Dl_info self = {0};
+    dladdr((void *)enter_tree, &self);
+    char *library = realpath(self.dli_fname, NULL);
+    char *link = base_format("%s/%s", shim_files.tree.root, basename(self.dli_fname));
+    KERNEL(symlinkat, library, AT_FDCWD, link);
+    shim_files.preload_setting = base_format("LD_PRELOAD=%s", link);
+    shim_files.tree_setting = base_variable_setting(VARIABLE_TREE, shim_files.tree.root);
+    free(link);
+    free(library);
+    shim_files.is_debugged = base_variable(VARIABLE_DEBUG);
+    struct rlimit core;
+    if (getrlimit(RLIMIT_CORE, &core) == 0)
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, core.rlim_max});
+    shim_guard_start();
+    shim_syscalls_enable(WHEN_FILES | WHEN_TREE);
+}
+
+void shim_files_start_keeping(void)
+{
+    shim_files.keeps = true;
+    shim_syscalls_enable(WHEN_FILES);
+}
+
+static void start(void)
+{
+    find_own_paths();
+    dl_iterate_phdr(find_loader, NULL);
+    const char *root = base_variable(VARIABLE_TREE);
+    shim_files.is_supervised =
+        root && control_tree_open(&shim_files.tree, root) && base_variable(VARIABLE_BOARD);
+    if (shim_files_are_private())
+        control_tree_translate(&shim_files.tree, shim_process_start_dir(), true);
+    shim_side_files_start();
+    shim_descriptors_start();
+    PatchCount count = shim_syscalls_divert();
+    if (shim_files_are_private() && !count.patched)
+        base_fatal("libc cannot be patched here, so the real files cannot be protected; --in-place "
+                   "or MPIRR_IN_PLACE=1 replays on them");
+    if (shim_files_are_private())
+        enter_tree();
+    if (!count.patched || count.refused) {
+        shim_guard_rank();
+        shim_side_files_unseen();
+    }
+}
+
+/* A preload's constructors run after those of the program's libraries, which may use files. But the
+ * start-up code of every library calls this hook for profilers, if anybody defines it. */
+EXPORTED void shim_files_start(void) __asm__("__gmon_start__");
+__attribute__((constructor(102))) void shim_files_start(void)
+{
+    static bool has_started;
+    if (has_started || !environ)
+        return;
+    has_started = true;
+    int saved = errno;
+    if (base_variable(VARIABLE_DIR) || base_variable(VARIABLE_TREE))
+        start();
+    errno = saved;
+}

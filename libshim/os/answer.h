@@ -1,0 +1,75 @@
+/* Answers that the system gave the program, and that a replay gives it again.
+ *
+ * A clock reading belongs to a moment, but the result of stat or getenv belongs to a question. So
+ * each question has a key, and the Nth asking gets the Nth answer. Only changes are stored: a loop
+ * that looks for a STOP file a million times leaves two entries. Other questions in between, such
+ * as those of a rebuilt program, disturb nothing, and get real answers. A hook does this:
+ *
+ *     uint64_t key = shim_answer_key("hostname", "");
+ *     if (!shim_answer_recall(key, &answer)) {
+ *         ...ask the system...
+ *         shim_answer_keep(key, name, size);
+ *     }
+ *
+ * All of it is safe in a signal handler, and may need a stack of its own (core/stack.h) only in
+ * that keeping an answer can seal a block.
+ */
+#ifndef LIBSHIM_OS_ANSWER_H
+#define LIBSHIM_OS_ANSWER_H
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "libbase/table.h"
+#include "libshim/core/thread.h"
+
+typedef struct {
+    const void *data; /* it lasts for good, and is aligned for any type */
+    size_t size;
+} Answer;
+
+/* The side sets this from just before the program's own constructors, in a process that is or may
+ * become a rank. */
+SHARED atomic_bool shim_answers_are_on;
+
+/* Whether a question that this thread asks now is the program's, and not MPI's or mpirr's. A hook
+ * that knows its caller should also check that, by shim_module_kind. */
+static inline bool shim_answer_is_wanted(void)
+{
+    return atomic_load_explicit(&shim_answers_are_on, memory_order_relaxed) && !shim_thread.call &&
+           !shim_thread.in_clock && shim_thread_is_named();
+}
+
+/* For an answer that is the same whichever thread asks. */
+static inline uint64_t shim_answer_common_key(const char *topic, const char *subject)
+{
+    return base_key_of_text(base_key_of_text(0, topic), subject);
+}
+
+/* For one that can change between askings, which each thread must count for itself. */
+static inline uint64_t shim_answer_key(const char *topic, const char *subject)
+{
+    return base_key_of_text(base_key_of_text(shim_thread.name + 1, topic), subject);
+}
+
+/* Each side defines these two, and one of them does nothing. */
+
+/* In a replay, counts an asking and gives its answer. False if the record has none. */
+bool shim_answer_recall(uint64_t key, Answer *answer);
+
+/* In a recording, counts an asking and logs its answer. */
+void shim_answer_keep(uint64_t key, const void *data, size_t size);
+
+/* Both at once, for a real answer of a fixed size. True if it has been replaced. */
+static inline bool shim_answer_exchange(uint64_t key, void *data, size_t size)
+{
+    Answer answer;
+    bool is_recalled = shim_answer_recall(key, &answer) && answer.size == size;
+    if (is_recalled)
+        memcpy(data, answer.data, size);
+    else
+        shim_answer_keep(key, data, size);
+    return is_recalled;
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* What mpirr knows of the program's descriptors. It follows them through dup and close. */
+#ifndef LIBSHIM_OS_DESCRIPTORS_H
+#define LIBSHIM_OS_DESCRIPTORS_H
+
+#include "libshim/os/syscalls.h"
+
+/* Call once, before any other. */
+void shim_descriptors_start(void);
+
+/* For a descriptor that has just been opened. `key` stands for what it is open on. */
+void shim_descriptor_mark(long fd, unsigned marks, uint64_t key);
+
+static inline bool shim_descriptor_has(long fd, unsigned marks)
+{
+    return (unsigned long)fd < DESCRIPTOR_LIMIT && shim_descriptor_marks[fd] & marks;
+}
+
+/* Only for one that has a mark. */
+uint64_t shim_descriptor_key(long fd);
+
+/* Whether this is the child of a vfork, which has its parent's memory but descriptors of its own.
+ * Marks are not changed there, and mean nothing. */
+bool shim_descriptors_are_borrowed(void);
+
+#endif
