@@ -1,3 +1,4 @@
+EXTRA_DIST += bench/files.c bench/files.py
 EXTRA_DIST += bench/hunt.py bench/loads.py bench/run.py bench/scale.c bench/true_clock.h
 
 check_PROGRAMS += bench/traces
@@ -9,3 +10,4 @@ bench_traces_SOURCES = bench/traces.c $(SYNTHETIC)
 .PHONY: bench
 bench: all
 	python3 $(srcdir)/bench/run.py --build . $(BENCH_FLAGS)
+	python3 $(srcdir)/bench/files.py --build .

@@ -9,7 +9,7 @@
 
 #include "libbase/support.h"
 #include "libbase/table.h"
-#include "libformat/inventory.h"
+#include "libformat/extract_files.h"
 #include "libformat/record.h"
 
 typedef struct {
@@ -144,7 +144,7 @@ static void restore_file(Restorer *restorer, const PathHistory *history, const c
         return;
     if (kept) {
         char *copy = format_inventory_copy_path(&restorer->inventory, kept);
-        put_file(restorer, layer, path, state, copy);
+        put_file(restorer, layer, path, state, access(copy, R_OK) == 0 ? copy : NULL);
         free(copy);
         if (read && !was_changed && now->st_mode && path == history->path &&
             (!is_alike || now->st_size != state->size) && restorer->edited_count++ == 0)
@@ -291,14 +291,26 @@ static char *find_recorded_home(const char *record)
     return home;
 }
 
+/* ROOT/kept becomes the record's folder of files, or what the extract has of it. */
+static void read_inventory(Restorer *restorer, const char *record)
+{
+    char *kept = base_format("%s/kept", restorer->tree->root);
+    char *folder = base_format(FILES_FOLDER_FORMAT, record);
+    RankFile extract;
+    bool is_extract = format_extract_open(&extract, record);
+    if (is_extract ? !format_extract_unpack_files(&extract, kept) : symlink(folder, kept) != 0)
+        fail(restorer, record);
+    format_inventory_read(&restorer->inventory, is_extract ? kept : folder);
+    format_inventory_check_copies(&restorer->inventory);
+    format_rank_close(&extract);
+    free(folder);
+    free(kept);
+}
+
 bool control_tree_restore(const Tree *tree, const char *record, bool is_quiet)
 {
     Restorer restorer = {.tree = tree, .recorded_home = find_recorded_home(record)};
-    char *folder = base_format(FILES_FOLDER_FORMAT, record);
-    char *link = base_format("%s/kept", tree->root);
-    if (symlink(folder, link) != 0)
-        fail(&restorer, folder);
-    format_inventory_read(&restorer.inventory, folder);
+    read_inventory(&restorer, record);
     if (restorer.inventory.problem)
         control_tree_report(tree, restorer.inventory.problem);
     restore_all(&restorer);
@@ -308,7 +320,5 @@ bool control_tree_restore(const Tree *tree, const char *record, bool is_quiet)
     format_inventory_free(&restorer.inventory);
     base_map_clear(&restorer.known);
     free(restorer.recorded_home);
-    free(link);
-    free(folder);
     return !restorer.has_failed;
 }

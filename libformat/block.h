@@ -23,7 +23,7 @@ typedef enum {
     BLOCK_META = 16,
     BLOCK_STATUS,             /* the last block of a rank file */
     BLOCK_FIRST_SECTION = 48, /* only in extracts: see extract.h */
-    BLOCK_LAST_SECTION = 53,
+    BLOCK_LAST_SECTION = 54,
 } BlockType;
 
 /* The same in every format version, so that a newer record is not mistaken for a damaged one. */

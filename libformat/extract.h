@@ -23,6 +23,7 @@ typedef enum {
     SECTION_DATA,
     SECTION_ANSWERS,
     SECTION_INPUT,
+    SECTION_FILES,
     SECTION_COUNT
 } Section;
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "libbase/support.h"
 
@@ -149,4 +150,32 @@ char *format_inventory_copy_path(const Inventory *inventory, const JournalEntry 
 {
     return base_format("%s/" COPY_NAME_FORMAT, inventory->folder,
                        format_file_version(entry->path, &entry->head.state));
+}
+
+static bool is_sound(const char *path, const FileState *state)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    uint8_t data[64 << 10];
+    int64_t size = 0;
+    uLong sum = 0;
+    for (ssize_t got; size <= state->size && (got = read(fd, data, sizeof data)) > 0; size += got)
+        sum = crc32(sum, data, (uInt)got);
+    return fd >= 0 && close(fd) == 0 && size == state->size && sum == state->sum;
+}
+
+void format_inventory_check_copies(Inventory *inventory)
+{
+    for (const PathHistory *it = inventory->paths; it < inventory->paths + inventory->path_count;
+         it++) {
+        for (const JournalEntry *entry = it->entries; entry < it->entries + it->count; entry++) {
+            if (inventory->problem || entry->head.use != FILE_KEPT ||
+                format_path_kept(it, &entry->head.state) != entry)
+                continue;
+            char *path = format_inventory_copy_path(inventory, entry);
+            if (!is_sound(path, &entry->head.state))
+                note_problem(inventory, base_format("%s, the copy of %s, is missing or corrupt",
+                                                    path, it->path));
+            free(path);
+        }
+    }
 }

@@ -29,6 +29,9 @@ typedef struct {
 void format_inventory_read(Inventory *inventory, const char *folder);
 void format_inventory_free(Inventory *inventory);
 
+/* Reads every copy, and sets `problem` if one is missing or fails its checksum. */
+void format_inventory_check_copies(Inventory *inventory);
+
 static inline bool format_path_has(const PathHistory *history, FileUse use)
 {
     return history->uses >> use & 1;

@@ -62,6 +62,22 @@ typedef struct {
     size_t extra_size;
 } JournalEntry;
 
+/* Who made what is at a path. These numbers are in records. */
+typedef enum { ORIGIN_NONE, ORIGIN_OUTSIDE, ORIGIN_JOB } FileOrigin;
+
+/* What a call found there. */
+typedef struct {
+    FileState state;
+    uint64_t copy;   /* the version that was read, if the record may have a copy of it; or 0 */
+    uint64_t origin; /* a FileOrigin */
+} FileFinding;
+
+/* A rank's answer (answer.h) to a call that opens or changes a file. */
+typedef struct {
+    int64_t result; /* 0, or a negated errno */
+    FileFinding found;
+} FileOutcome;
+
 static inline FileState format_file_state(const struct stat *about)
 {
     return (FileState){about->st_size, base_path_mtime(about), about->st_mode, 0};

@@ -10,6 +10,7 @@ libformat_libformat_a_SOURCES = \
     libformat/describe.c libformat/describe.h \
     libformat/entries.c libformat/entries.h \
     libformat/event.h \
+    libformat/extract_files.c libformat/extract_files.h \
     libformat/inventory.c libformat/inventory.h \
     libformat/journal.c libformat/journal.h \
     libformat/lookahead.c libformat/lookahead.h \

@@ -35,27 +35,58 @@ static bool is_unchanged(const struct stat *about, const FileState *state)
     return about->st_size == state->size && base_path_mtime(about) == state->mtime;
 }
 
-/* `excess` is what must yet be freed. A copy that was wanted leaves its claim behind. */
-static bool drop_if_spare(const JournalEntry *entry, void *excess)
+typedef struct {
+    int64_t excess; /* what must yet be freed */
+    int64_t least;  /* smaller copies stay */
+    bool is_trial;  /* nothing is really dropped */
+} Clearing;
+
+static bool is_spare(const JournalEntry *kept)
 {
+    const FileState *state = &kept->head.state;
+    struct stat about;
+    return record_journal_find(FILE_HANDED, kept->path, state, false) ||
+           (!record_journal_find(FILE_WRITTEN, kept->path, state, false) &&
+            base_path_stat(kept->path, &about) && is_unchanged(&about, state));
+}
+
+/* A copy that was wanted leaves its claim behind. */
+static bool drop_if_spare(const JournalEntry *entry, void *context)
+{
+    Clearing *clearing = context;
     const FileState *state = &entry->head.state;
+    if (entry->head.use != FILE_KEPT || state->size < clearing->least || !is_spare(entry))
+        return true;
     char path[PATH_MAX];
     char claim[PATH_MAX];
-    struct stat about;
-    if (entry->head.use != FILE_KEPT ||
-        !(record_journal_find(FILE_HANDED, entry->path, state, false) ||
-          (!record_journal_find(FILE_WRITTEN, entry->path, state, false) &&
-           base_path_stat(entry->path, &about) && is_unchanged(&about, state))))
-        return true;
     locate(entry->path, state, "", path);
     locate(entry->path, state, ".part", claim);
-    if (KERNEL(unlinkat, AT_FDCWD, path, 0) == 0) {
+    if (clearing->is_trial ? !exists(path) : KERNEL(unlinkat, AT_FDCWD, path, 0) != 0)
+        return true;
+    if (!clearing->is_trial) {
         KERNEL(mknodat, AT_FDCWD, claim, S_IFREG | 0600, 0);
         record_journal_note(
             &(JournalEntry){{.use = FILE_DROPPED, .state = *state}, .path = entry->path});
-        *(int64_t *)excess -= MAX(state->size, LEAST_CHARGE);
     }
-    return *(int64_t *)excess > 0;
+    clearing->excess -= MAX(state->size, LEAST_CHARGE);
+    return clearing->excess > 0;
+}
+
+/* Drops large copies before small ones, and none unless that is enough. Returns what is left of the
+ * excess. */
+static int64_t make_room(int64_t excess)
+{
+    Clearing clearing = {excess, 0, true};
+    record_journal_catch_up();
+    record_journal_scan(drop_if_spare, &clearing);
+    if (clearing.excess > 0)
+        return excess;
+    for (clearing = (Clearing){excess, excess, false}; clearing.excess > 0; clearing.least /= 8) {
+        record_journal_scan(drop_if_spare, &clearing);
+        if (clearing.least == 0)
+            break;
+    }
+    return clearing.excess;
 }
 
 /* Where the file system has no locks, the count may fall a little short. */
@@ -71,10 +102,8 @@ static bool charge(int64_t size, CopyNeed need)
     int64_t used = 0;
     KERNEL(pread64, fd, &used, sizeof used, 0);
     int64_t excess = used + size - limit;
-    if (excess > 0 && need == COPY_URGENT) {
-        record_journal_catch_up();
-        record_journal_scan(drop_if_spare, &excess);
-    }
+    if (excess > 0 && need == COPY_URGENT)
+        excess = make_room(excess);
     used = limit + excess - (excess > 0 ? size : 0);
     KERNEL(pwrite64, fd, &used, sizeof used, 0);
     /* Closing would not unlock it if another thread had forked meanwhile. */

@@ -21,16 +21,6 @@
 #include "libshim/files/place.h"
 #include "libshim/os/syscalls.h"
 
-/* Who made what is at a path. These numbers are in records. */
-typedef enum { ORIGIN_NONE, ORIGIN_OUTSIDE, ORIGIN_JOB } FileOrigin;
-
-/* What the call found. It follows the result in the answer to anything but a question. */
-typedef struct {
-    FileState state;
-    uint64_t copy;   /* the version that was read, if the record may have a copy of it; or 0 */
-    uint64_t origin; /* a FileOrigin */
-} FileFinding;
-
 typedef struct {
     Syscall *syscall;
     FileAction action;

@@ -12,11 +12,6 @@ enum { SHORT_PATIENCE = 2000, LONG_PATIENCE = 60000 };
 /* getdents64 is seldom given more; if it fills more, that listing is not recorded. */
 enum { MOST_ANSWERED = 256 << 10 };
 
-typedef struct {
-    int64_t result;
-    FileFinding found;
-} Outcome;
-
 /* How many bytes a call with this result puts in its buffer; SIZE_MAX if they would not fit. */
 static size_t filled_size(Syscall *syscall, int64_t result)
 {
@@ -56,7 +51,7 @@ void shim_outcome_keep_question(Syscall *syscall, uint64_t key)
 /* A descriptor's number depends on what MPI has open. */
 void shim_outcome_keep(const FileCall *call, uint64_t key)
 {
-    Outcome outcome = {MIN(call->syscall->result, 0), call->found};
+    FileOutcome outcome = {MIN(call->syscall->result, 0), call->found};
     shim_answer_keep(key, &outcome, sizeof outcome);
 }
 
@@ -133,7 +128,7 @@ static long make_it_succeed(FileCall *call, const FileFinding *found)
     bool only_reads = call->action == ACTION_OPEN && !shim_file_call_writes(call);
     if (only_reads && found->copy && prefers_copy(place, found)) {
         long fd = shim_overlay_make_at(call, copy);
-        if (fd != -ENOENT && fd != -ENOTDIR)
+        if (fd != -ENOENT)
             return fd;
     }
     supply_folder(place);
@@ -170,9 +165,9 @@ static long make_it_succeed(FileCall *call, const FileFinding *found)
 bool shim_outcome_recall(FileCall *call, uint64_t key)
 {
     Answer answer;
-    if (!shim_answer_recall(key, &answer) || answer.size != sizeof(Outcome))
+    if (!shim_answer_recall(key, &answer) || answer.size != sizeof(FileOutcome))
         return false;
-    const Outcome *recorded = answer.data;
+    const FileOutcome *recorded = answer.data;
     long result = recorded->result < 0 ? recorded->result : make_it_succeed(call, &recorded->found);
     bool has_failed = result < 0 && recorded->result == 0;
     if (has_failed && call->action != ACTION_OPEN && (result == -EEXIST || result == -ENOENT))

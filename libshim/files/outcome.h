@@ -9,8 +9,7 @@
 
 #include "libshim/files/files.h"
 
-/* Each answer is the result, and then what a question has put in its buffer, or else a FileFinding.
- * These two are for questions, which have no effect. */
+/* For a question, which has no effect. Its answer is the result, and what it put in its buffer. */
 bool shim_outcome_recall_question(Syscall *syscall, uint64_t key);
 void shim_outcome_keep_question(Syscall *syscall, uint64_t key);
 

@@ -42,7 +42,7 @@ static long fill(long fd, const FileState *state, const char *source)
         result = state->mode & TREE_PLACEHOLDER                ? KERNEL(ftruncate, fd, state->size)
                  : base_path_copy(from, fd, state->size, NULL) ? 0
                                                                : -errno;
-    } else if (from == -ENOENT || from == -ENOTDIR) {
+    } else if (from == -ENOENT) {
         result = KERNEL(ftruncate, fd, state->size);
         mode |= TREE_PLACEHOLDER;
     }

@@ -41,6 +41,10 @@ def untouched(case, work):
     processes.wait_until(lambda: not trees(case), "the private tree to be removed")
 
 
+def assert_same_rank(recorded, alone, rank=0):
+    assert alone.said == {rank: recorded.said[rank]}
+
+
 def restart(case):
     """The run overwrites what it read, so a second one gives something else."""
     work = make_work(case)
@@ -53,7 +57,8 @@ def restart(case):
         assert contents(case.dir / "out put") == RESULTS
         case.mpirr("races", "record", patience=1)
         case.mpirr("extract", "record", "--rank", 0, "-o", "solo")
-        case.mpirr("replay", "solo", status=None)
+        assert_same_rank(recorded, case.replay("--outputs", "alone", dir="solo"))
+        assert contents(case.dir / "alone") == RESULTS
         case.mpirr("debug", "record", "--", "-batch", "-ex", "continue")
     copy = shutil.copytree(work, case.dir / "copy", symlinks=True)
     with untouched(case, work), untouched(case, copy):
@@ -64,6 +69,32 @@ def restart(case):
     (case.dir / "record").rename(case.dir / "moved")
     assert_faithful(recorded, case.replay("--outputs", "third", dir="moved"))
     assert contents(case.dir / "third") == RESULTS and not work.exists()
+    shutil.rmtree(case.dir / "moved")
+    assert_same_rank(recorded, case.replay(dir="solo"))
+
+
+def described(case):
+    """info lists the files, and check and replay notice when the record has lost one."""
+    work = make_work(case)
+    record(case, work)
+    found = {os.path.relpath(item.pop("path"), work): {key for key in item if item[key] is True}
+             for item in case.info()["paths"]}
+    assert found == {"state": {"read", "kept", "written"}, "in put/rate": {"read", "kept"},
+                     "log": {"read", "kept", "written"}, "stale": {"removed"},
+                     **dict.fromkeys(["state.old", "results", "results/final"], {"written"})}
+    case.mpirr("info", "record").expect(r"state: read, kept \(4 bytes\), written", stream="stdout")
+    case.mpirr("check", "record")
+    files = case.dir / "record/files"
+    copy, = (path for path in files.iterdir() if path.read_bytes() == b"25\n")
+    copy.write_text("26\n")
+    case.mpirr("check", "record", status=1).expect("in put/rate, is missing or", stream="stdout")
+    case.replay(status=125).expect("in put/rate, is missing or corrupt")
+    copy.write_text("25\n")
+    journal, = files.glob("journal-*")
+    for damage in lambda: os.truncate(journal, 100), journal.unlink, lambda: shutil.rmtree(files):
+        damage()
+        case.mpirr("check", "record", status=1).expect("record/files", stream="stdout")
+        case.replay(status=125).expect("record/files", "record is damaged")
 
 
 def in_place(case):
@@ -123,6 +154,9 @@ def race(case):
     with untouched(case, work):
         assert_faithful(recorded, case.replay("--outputs", "out"))
     assert contents(case.dir / "out/meeting") == contents(work / "meeting")
+    shutil.rmtree(work / "meeting")
+    case.mpirr("extract", "record", "--rank", 1, "-o", "solo", patience=1)
+    assert_same_rank(recorded, case.replay(dir="solo"), 1)
 
 
 def same_again(case):
@@ -201,6 +235,7 @@ def budget(case):
     work = make_work(case, {"table": f"1\n{padding}", "state": f"2\n{padding}", "small": "3\n"})
     recorded = record(case, work, "--file-budget", "400K",
                       command=case.command("inputs", "small", "table", "state"))
+    recorded.expect(r"1 input is not kept.*\n.*my work/table \(293")
     copies = [path for path in (case.dir / "record/files").iterdir() if path.stat().st_size > 300000]
     assert [path.read_text()[0] for path in copies] == ["2"]
     with untouched(case, work):

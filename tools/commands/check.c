@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/outcome/files.h"
 #include "tools/util/cli.h"
 #include "tools/solo/solo.h"
 #include "tools/outcome/summary.h"
@@ -78,6 +79,12 @@ static void check_rest(const Record *record, json_t *problems)
     Damage damage = format_damage_of(format_record_check_input(record, &message));
     if (message)
         add_problem(problems, format_damage_name(damage), -1, message);
+    Inventory files;
+    tool_files_read(&files, record);
+    format_inventory_check_copies(&files);
+    if (files.problem && !record->running)
+        add_problem(problems, "files", -1, base_format("%s", files.problem));
+    format_inventory_free(&files);
     if (record->stray)
         add_problem(problems, format_damage_name(DAMAGE_MIXED), -1,
                     base_format(RANK_FILE_FORMAT " is mixed up: this run has only %d ranks",

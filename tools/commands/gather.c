@@ -1,5 +1,6 @@
 /* mpirr gather. Many hosts may run it at once, so a rank is sealed only on its own host, and a file
  * appears in the output whole or not at all. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libformat/journal.h"
 #include "tools/util/cli.h"
 #include "libformat/record.h"
 #include "tools/util/terminal.h"
@@ -52,8 +54,8 @@ static bool copy_into(const Draft *draft, int from, const char *name, DraftMode 
     return placed;
 }
 
-/* Copies a file into the output under the same name, if there is such a file. */
-static void copy(Gathering *gathering, const char *path, bool replace)
+/* Copies a file into the output, if there is such a file. */
+static void copy(Gathering *gathering, const char *path, const char *name, bool replace)
 {
     char *failure = base_format("cannot copy %s to %s", path, output);
     int from = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -62,7 +64,7 @@ static void copy(Gathering *gathering, const char *path, bool replace)
     if (from < 0 && !done) {
         base_remark("%s: %s", failure, strerror(errno));
     } else if (from >= 0 && tool_draft_open(&draft, failure, "%s/.gather-", output)) {
-        done = copy_into(&draft, from, basename(path), replace ? DRAFT_REPLACE : DRAFT_YIELD);
+        done = copy_into(&draft, from, name, replace ? DRAFT_REPLACE : DRAFT_YIELD);
         tool_draft_close(&draft);
     }
     gathering->failures += !done;
@@ -82,8 +84,8 @@ static void copy_rank(Gathering *gathering, const RankFile *file, bool with_tail
         gathering->failures++;
     } else if (there.damage != DAMAGE_NONE || there.tail) {
         if (with_tail)
-            copy(gathering, file->tail_path, true);
-        copy(gathering, file->path, file->damage == DAMAGE_NONE);
+            copy(gathering, file->tail_path, basename(file->tail_path), true);
+        copy(gathering, file->path, basename(file->path), file->damage == DAMAGE_NONE);
     }
     format_rank_close(&there);
 }
@@ -155,16 +157,41 @@ static void copy_job(Gathering *gathering)
     static const char *const formats[] = {JOB_FILE_FORMAT, STDIN_FILE_FORMAT};
     for (size_t i = 0; i < COUNT_OF(formats) && gathering->record.job.size; i++) {
         char *path = base_format(formats[i], gathering->record.name);
-        copy(gathering, path, !gathering->record.job_problem);
+        copy(gathering, path, basename(path), !gathering->record.job_problem);
         free(path);
     }
+}
+
+/* A copy has the same bytes on any host, and a journal is one host's. */
+static void copy_files(Gathering *gathering)
+{
+    char *from = base_format(FILES_FOLDER_FORMAT, gathering->record.name);
+    char *to = base_format(FILES_FOLDER_FORMAT, output);
+    DIR *folder = opendir(from);
+    if (folder)
+        mkdir(to, 0700);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        bool is_journal = strncmp(entry->d_name, JOURNAL_PREFIX, strlen(JOURNAL_PREFIX)) == 0;
+        char *path = base_format("%s/%s", from, entry->d_name);
+        char *name = base_format("%s/%s", basename(to), entry->d_name);
+        if (is_journal || !strchr(entry->d_name, '.'))
+            copy(gathering, path, name, is_journal);
+        free(name);
+        free(path);
+    }
+    if (folder)
+        closedir(folder);
+    free(to);
+    free(from);
 }
 
 static void gather(Gathering *gathering)
 {
     const Record *record = &gathering->record;
-    if (gathering->copies)
+    if (gathering->copies) {
         copy_job(gathering);
+        copy_files(gathering);
+    }
     for (int rank = 0; rank < record->size; rank++) {
         tool_progress("gathering", (uint64_t)rank, (uint64_t)record->size);
         gather_rank(gathering, rank);

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "libformat/calls.h"
+#include "tools/outcome/files.h"
 #include "tools/util/cli.h"
 #include "tools/launch/relaunch.h"
 #include "tools/solo/solo.h"
@@ -18,11 +19,12 @@ static bool json, verbose;
 
 static const Option options[] = {
     {"json", .help = "print one JSON object", .flag = &json},
-    {"verbose", 'v', .help = "also list each rank's counts, and MPI's variables", .flag = &verbose},
+    {"verbose", 'v', .help = "also list each rank's counts, MPI's variables and all files",
+     .flag = &verbose},
     {0},
 };
 
-static const char *const SWITCHES[] = {"verify", "clocks", "reductions", "threaded"};
+static const char *const SWITCHES[] = {"verify", "clocks", "reductions", "threaded", "files"};
 
 static RankSummary add_up(const RunSummary *summary)
 {
@@ -109,10 +111,19 @@ static void set_text(json_t *object, const char *key, const Meta *meta, const ch
     json_object_set_new(object, key, tool_json_text(format_meta_get(meta, meta_key, NULL)));
 }
 
+static int format_version(const Record *record)
+{
+    RankFile file;
+    format_record_open_rank(record, (int)format_meta_number(&record->meta, "rank", 0), &file);
+    int version = (int)file.good.version;
+    format_rank_close(&file);
+    return version;
+}
+
 static json_t *record_json(const Record *record)
 {
     json_t *object = json_pack("{so si si so so so so}", "record", tool_json_text(record->name),
-                               "format", FORMAT_VERSION, "size", record->size, "command",
+                               "format", format_version(record), "size", record->size, "command",
                                tool_json_meta(variables_of(record), "arg"), "directory",
                                tool_json_text(format_record_get(record, "cwd", NULL)), "started",
                                tool_json_take(describe_start(record)), "seconds",
@@ -132,7 +143,7 @@ static json_t *record_json(const Record *record)
     return object;
 }
 
-static void print_json(const RunSummary *summary)
+static void print_json(const RunSummary *summary, const Inventory *files)
 {
     json_t *warnings = json_array();
     for (unsigned call = 0; call < CALL_COUNT; call++)
@@ -151,6 +162,9 @@ static void print_json(const RunSummary *summary)
                   "clock_reads", (json_int_t)total.clock_reads, "debts",
                   (json_int_t)total.unresolved, "damaged", summary->damaged, "warnings", warnings,
                   "hosts", find_hosts(summary)));
+    json_object_set_new(object, "paths", tool_files_json(files));
+    json_object_set_new(object, "kept_bytes",
+                        json_integer((json_int_t)tool_files_kept_bytes(files)));
     json_object_set_new(object, "pvars", find_peaks(summary));
     json_object_update_new(object, tool_summary_json(summary));
     tool_json_print(object);
@@ -211,8 +225,8 @@ static char *describe_switches(const Record *record)
     Text text;
     FILE *out = tool_text_open(&text);
     fputs("message order", out);
-    static const char *const words[] = {"payload checksums", "clocks", "reductions",
-                                        "thread order"};
+    static const char *const words[] = {"payload checksums", "clocks", "reductions", "thread order",
+                                        "files"};
     for (size_t i = 0; i < COUNT_OF(SWITCHES); i++)
         if (format_meta_number(&record->meta, SWITCHES[i], 0))
             fprintf(out, ", %s", words[i]);
@@ -236,8 +250,9 @@ static void print_job(const RunSummary *summary)
     const Record *record = summary->record;
     Words command = {0};
     tool_relaunch_recorded(record, &command);
-    tool_text_row("record", base_format("%s, %d rank%s, format %d", record->name, record->size,
-                                        tool_plural((uint64_t)record->size), FORMAT_VERSION));
+    tool_text_row("record",
+                  base_format("%s, %d rank%s, format %d", record->name, record->size,
+                              tool_plural((uint64_t)record->size), format_version(record)));
     tool_text_row(record->job.size ? "command" : "replays as", tool_text_command(command.items));
     tool_words_free(&command);
     tool_text_row("directory", base_format("%s", format_record_get(record, "cwd", "unknown")));
@@ -303,15 +318,19 @@ static int run(const Arguments *arguments)
         return EXIT_MPIRR;
     RunSummary summary;
     tool_summary_read(&summary, &record);
+    Inventory files;
+    tool_files_read(&files, &record);
     if (json) {
-        print_json(&summary);
+        print_json(&summary, &files);
     } else {
         print_job(&summary);
         print_counts(&summary);
+        tool_files_print(&files, format_record_get(&record, "cwd", ""), verbose);
         putchar('\n');
         tool_summary_print(stdout, &summary);
     }
-    bool damaged = summary.damaged || record.job_problem;
+    bool damaged = summary.damaged || record.job_problem || (files.problem && !record.running);
+    format_inventory_free(&files);
     if (damaged)
         base_remark("%s is damaged; 'mpirr check' says how much of it is usable", record.name);
     tool_summary_free(&summary);

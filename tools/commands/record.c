@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "libbase/variables.h"
+#include "tools/outcome/files.h"
 #include "tools/util/cli.h"
 #include "tools/supervise/record_job.h"
 #include "tools/outcome/summary.h"
@@ -42,7 +43,11 @@ static void tell_summary(const Record *record)
         fputs("mpirr: ", stderr);
         tool_summary_print(stderr, &summary);
     }
-    uint64_t bytes = 0;
+    Inventory files;
+    tool_files_read(&files, record);
+    tool_files_remark_on_unkept(&files);
+    uint64_t bytes = tool_files_kept_bytes(&files);
+    format_inventory_free(&files);
     for (int rank = 0; rank < record->size; rank++)
         bytes += summary.ranks[rank].bytes;
     char *size = tool_text_size(bytes);

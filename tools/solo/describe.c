@@ -26,8 +26,8 @@ static void print_json(const RankFile *file)
     const Meta *meta = &file->meta;
     json_t *object =
         json_pack("{so si si si so so sb sI sI sI sb so so so}", "extract",
-                  tool_json_text(file->path), "format", FORMAT_VERSION, "rank", file->rank, "size",
-                  file->size, "command", tool_json_meta(meta, "arg"), "directory",
+                  tool_json_text(file->path), "format", (int)file->good.version, "rank", file->rank,
+                  "size", file->size, "command", tool_json_meta(meta, "arg"), "directory",
                   tool_json_text(format_meta_get(meta, "cwd", NULL)), "rebuilt",
                   tool_symbols_program_rebuilt(meta), "bytes", (json_int_t)file->file_size,
                   "received_bytes", (json_int_t)format_meta_number(meta, "received", 0), "calls",
@@ -52,7 +52,7 @@ static void print_text(const RankFile *file)
     char *size = tool_text_size((uint64_t)file->file_size);
     char *received = tool_text_size((uint64_t)format_meta_number(meta, "received", 0));
     tool_text_row("extract", base_format("%s, rank %d of %d, format %d", file->path, file->rank,
-                                         file->size, FORMAT_VERSION));
+                                         file->size, (int)file->good.version));
     tool_text_row("runs",
                   command.count ? tool_text_command(command.items) : base_format("unknown"));
     tool_text_row("directory", base_format("%s", format_meta_get(meta, "cwd", "unknown")));

@@ -9,9 +9,10 @@
 #include <unistd.h>
 
 #include "libbase/variables.h"
-#include "libformat/extract.h"
+#include "libformat/extract_files.h"
 #include "libformat/writer.h"
 #include "tools/launch/launcher.h"
+#include "tools/outcome/files.h"
 #include "tools/util/text.h"
 #include "tools/util/draft.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     const char *output;
     Draft draft;
     char *folder; /* in the draft; absolute */
+    Inventory files;
     Meta summary; /* the keys that tell how the job ended */
 } Extraction;
 
@@ -78,7 +80,8 @@ static bool write_end(Spool *spool, RankFile *file, const Extraction *extraction
     }
     bool written = ftruncate(spool->file.fd, spool->file.offset) == 0 &&
                    (strcmp(input_of(extraction->record, file->rank), "kept") != 0 ||
-                    copy_input(spool, extraction->record));
+                    copy_input(spool, extraction->record)) &&
+                   format_extract_add_files(spool, &extraction->files, file);
     for (int section = 0; section < SECTION_COUNT && written; section++)
         written =
             spool->sizes[section] <= SECTION_BLOCK && format_spool_seal(spool, (Section)section);
@@ -222,6 +225,7 @@ bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output
         if (chosen[rank])
             ranks[count++] = rank;
 
+    tool_files_read(&extraction.files, spec->record);
     bool made = make_folder(&extraction) && write_each(&extraction, true) &&
                 capture(&extraction, *spec) && write_each(&extraction, false) &&
                 put_in_place(&extraction, count == 1 ? ranks[0] : -1);
@@ -230,6 +234,7 @@ bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output
         announce(&extraction, ranks, count);
     free(ranks);
     free(extraction.folder);
+    format_inventory_free(&extraction.files);
     format_meta_free(&extraction.summary);
     return made;
 }

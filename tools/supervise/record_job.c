@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "libbase/variables.h"
-#include "libformat/journal.h"
+#include "libformat/inventory.h"
 #include "tools/launch/diagnose.h"
 #include "tools/launch/input.h"
 #include "tools/launch/launcher.h"
@@ -280,6 +280,12 @@ static void write_end(Recording *recording, int status)
         format_meta_add_number(&meta, "first_dead_time",
                                (long long)recording->tails.first_dead_time);
     }
+    Inventory files;
+    char *folder = base_format(FILES_FOLDER_FORMAT, recording->dir);
+    format_inventory_read(&files, folder);
+    format_meta_add_number(&meta, "journal_bytes", (long long)files.journal_bytes);
+    format_inventory_free(&files);
+    free(folder);
     format_meta_add_number(&meta, "stdin_size", recording->input.sum.size);
     format_meta_add_number(&meta, "stdin_crc", recording->input.sum.crc);
     if (recording->input.error)

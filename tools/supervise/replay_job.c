@@ -9,6 +9,7 @@
 #include "libbase/variables.h"
 #include "tools/launch/launcher.h"
 #include "tools/launch/relaunch.h"
+#include "tools/outcome/files.h"
 #include "tools/supervise/verdict_text.h"
 #include "tools/util/terminal.h"
 
@@ -22,7 +23,18 @@ typedef struct {
     bool has_remarked_on_clocks;
 } JobReplay;
 
-static bool check_record(const RunSummary *summary, bool partial)
+static bool has_its_files(const Record *record)
+{
+    Inventory files;
+    tool_files_read(&files, record);
+    bool is_whole = !files.problem;
+    if (!is_whole)
+        base_remark("%s", files.problem);
+    format_inventory_free(&files);
+    return is_whole;
+}
+
+static bool check_record(const RunSummary *summary, const ReplaySpec *spec)
 {
     const Record *record = summary->record;
     if (summary->outcome == OUTCOME_RUNNING) {
@@ -33,6 +45,8 @@ static bool check_record(const RunSummary *summary, bool partial)
     char *input_problem;
     format_record_check_input(record, &input_problem);
     bool whole = !summary->damaged && !record->job_problem && !input_problem;
+    bool partial = spec->partial;
+    whole &= spec->files.in_place || has_its_files(record);
     bool usable = true;
     for (int rank = 0; rank < record->size; rank++) {
         whole &= !summary->ranks[rank].stopped_errno;
@@ -243,7 +257,7 @@ Replay *tool_replay_job_start(const ReplaySpec *spec)
     }
     JobReplay *whole = base_alloc(1, sizeof *whole);
     tool_summary_skim(&whole->summary, spec->record);
-    Replay *replay = check_record(&whole->summary, spec->partial) ? start(whole, spec) : NULL;
+    Replay *replay = check_record(&whole->summary, spec) ? start(whole, spec) : NULL;
     if (!replay)
         free_job_replay(whole);
     return replay;
