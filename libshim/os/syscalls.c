@@ -160,25 +160,45 @@ _Static_assert(SYSCALL_LIMIT == 512 && DESCRIPTOR_LIMIT == 0x100000 && sizeof(Sy
 /* How far before a `syscall` its number is looked for: as a constant, and in other forms. */
 enum { CONSTANT_REACH = 128, OTHER_REACH = 40 };
 
+/* Numbers up to this are in many registers for other reasons. */
+enum { COMMON_CONSTANTS = 8 };
+
+/* `mov $number, %e..`; the opcode for %eax is the first. */
+static bool loads_number(const uint8_t *at, uint32_t *number)
+{
+    memcpy(number, at + 1, sizeof *number);
+    return (at[0] & ~7) == 0xb8 && *number < SYSCALL_LIMIT;
+}
+
+/* `mov %rsi, %rax`, or from %rdi or the stack: a function such as `syscall`, which makes any call.
+ */
+static bool loads_argument(const uint8_t *at)
+{
+    return at[0] == 0x48 && ((at[1] == 0x89 && (at[2] | 8) == 0xf8) ||
+                             (at[1] == 0x8b && at[2] == 0x44 && at[3] == 0x24));
+}
+
 /* Decoding all of libc would take milliseconds in every process. So this goes by the bytes of the
- * nearest instruction that seems to set the number, and errs towards yes. */
+ * instructions that seem to set the number, and errs towards yes. */
 static bool may_be_diverted(const uint8_t *start, const uint8_t *site)
 {
     bool has_other_number = false;
+    bool is_from_register = false;
     for (const uint8_t *at = site - 2; at >= start && site - at <= CONSTANT_REACH; at--) {
         uint32_t number;
-        memcpy(&number, at + 1, sizeof number);
-        if (at[0] == 0xb8 && number < SYSCALL_LIMIT) { /* mov $number, %eax */
-            if (shim_syscall_rows[number].handler)
+        if (loads_number(at, &number)) {
+            bool is_direct = at[0] == 0xb8;
+            if (shim_syscall_rows[number].handler &&
+                (is_direct || (is_from_register && number > COMMON_CONSTANTS)))
                 return true;
-            has_other_number = true;
+            has_other_number |= is_direct;
         }
+        if (has_other_number || site - at > OTHER_REACH)
+            continue;
         bool is_zero = at[0] == 0x31 && at[1] == 0xc0; /* xor %eax, %eax */
-        /* mov %rsi or %rdi, %rax: a function that makes any call, such as `syscall` */
-        bool is_argument = at[0] == 0x48 && at[1] == 0x89 && (at[2] | 8) == 0xf8;
-        if (!has_other_number && site - at <= OTHER_REACH &&
-            (is_argument || (is_zero && shim_syscall_rows[0].handler)))
+        if (loads_argument(at) || (is_zero && shim_syscall_rows[0].handler))
             return true;
+        is_from_register |= at[0] == 0x89 && (at[1] & 0xc7) == 0xc0;
     }
     return false;
 }
