@@ -9,7 +9,7 @@ bin_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES =
 CLEANFILES =
-EXTRA_DIST = README.md
+EXTRA_DIST = CHANGELOG.md README.md
 TESTS =
 
 COMMON_ARCHIVES = libcontrol/libcontrol.a libformat/libformat.a libbase/libbase.a

@@ -85,5 +85,5 @@ TOOL_COMMAND(.name = "extract", .summary = "save one rank, to replay and debug w
              .description =
                  "Replays the job once, and saves everything that MPI gave the rank in the file\n"
                  "SOLO. 'mpirr replay SOLO' and 'mpirr debug SOLO' then run that rank as one\n"
-                 "ordinary process. The job writes its output files again.\n",
+                 "ordinary process.\n",
              .options = options, .max_operands = 1, .trailing = TRAILING_OPTIONAL, .run = run)
