@@ -3,6 +3,7 @@
 #include <alloca.h>
 #include <link.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "libbase/variables.h"
 #include "libshim/files/guard.h"
@@ -10,8 +11,23 @@
 
 enum { HEAD_SIZE = 4096, MOST_ADDED = 4 };
 
+/* Go's runtime makes its own system calls. Its programs have a note of that name. */
+static bool is_go_note(const char *head, const ElfW(Phdr) * segment)
+{
+    for (size_t at = segment->p_offset; segment->p_type == PT_NOTE &&
+                                        at - segment->p_offset < segment->p_filesz &&
+                                        at < HEAD_SIZE - sizeof(ElfW(Nhdr)) - sizeof "Go";) {
+        ElfW(Nhdr) note;
+        memcpy(&note, head + at, sizeof note);
+        if (strcmp(head + at + sizeof note, "Go") == 0)
+            return true;
+        at += sizeof note + roundup((size_t)note.n_namesz, 4) + roundup((size_t)note.n_descsz, 4);
+    }
+    return false;
+}
+
 /* Only a 64-bit program that has a loader takes the preload. A script is as its interpreter is. */
-static bool is_static(const char *path)
+static bool bypasses_libc(const char *path)
 {
     union {
         ElfW(Ehdr) elf;
@@ -30,31 +46,39 @@ static bool is_static(const char *path)
     }
     if (memcmp(head.elf.e_ident, ELFMAG, SELFMAG) != 0)
         return false;
+    bool has_loader = false;
     for (size_t i = 0; head.elf.e_ident[EI_CLASS] == ELFCLASS64 && i < head.elf.e_phnum; i++) {
         ElfW(Phdr) segment;
         size_t offset = head.elf.e_phoff + i * sizeof segment;
         if (offset > HEAD_SIZE - sizeof segment)
             break;
-        if (((ElfW(Phdr) *)memcpy(&segment, head.text + offset, sizeof segment))->p_type ==
-            PT_INTERP)
-            return false;
+        memcpy(&segment, head.text + offset, sizeof segment);
+        has_loader |= segment.p_type == PT_INTERP;
+        if (is_go_note(head.text, &segment))
+            return true;
     }
-    return true;
+    return !has_loader;
+}
+
+/* These only start the job's real program, which then has the preload, and could not do so under
+ * the guard. */
+static bool is_runner(const char *path)
+{
+    return strstr(path, "/valgrind/") || strstr(path, "/apptainer") || strstr(path, "/singularity");
 }
 
 void shim_execution_prepare(Execution *execution, const Place *program)
 {
     execution->error = 0;
-    execution->is_static = false;
+    execution->bypasses_libc = false;
     *execution->path = '\0';
     if (!shim_files_are_private())
         return;
     if (program->is_diverted && !program->layers)
         execution->error = program->error ? program->error : ENOENT;
     shim_place_locate(program, execution->path);
-    /* valgrind is static, but gives the preload to the program that it runs. */
-    execution->is_static =
-        !execution->error && !strstr(program->path, "/valgrind/") && is_static(execution->path);
+    execution->bypasses_libc =
+        !execution->error && !is_runner(program->path) && bypasses_libc(execution->path);
     if (!program->is_diverted)
         *execution->path = '\0';
 }
@@ -109,7 +133,7 @@ bool shim_execution_make(const Execution *execution, Syscall *call)
         *path = (Word)execution->path;
 
     bool needs_guard =
-        execution->is_static || (lacks_preload && strchr(shim_files.preload_setting, ' '));
+        execution->bypasses_libc || (lacks_preload && strchr(shim_files.preload_setting, ' '));
     if (execution->error)
         call->result = -execution->error;
     else

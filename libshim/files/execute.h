@@ -1,5 +1,5 @@
 /* Keeps a new program inside the private tree. It needs the preload, even if its parent has cleared
- * the environment; and one that cannot take a preload is put under the guard. */
+ * the environment; and one that does without libc is put under the guard. */
 #ifndef LIBSHIM_FILES_EXECUTE_H
 #define LIBSHIM_FILES_EXECUTE_H
 
@@ -8,7 +8,7 @@
 typedef struct {
     char path[PATH_MAX]; /* where the program is; empty if that is where the call says */
     int error;
-    bool is_static;
+    bool bypasses_libc;
 } Execution;
 
 void shim_execution_prepare(Execution *execution, const Place *program);

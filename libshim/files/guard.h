@@ -3,8 +3,8 @@
  * A sanitizer makes its own system calls, and a static program takes no preload at all. So a
  * seccomp filter turns any call that could change a file into SIGSYS, unless mpirr has made it. A
  * process with the preload catches that and redirects the call after all. Any other dies, and its
- * parent reports it. A filter disables setuid programs for good, so it is put on ranks and static
- * programs, and not on launchers.
+ * parent reports it. A filter disables setuid programs for good, so it is put on ranks and on
+ * programs that do without libc, and not on launchers.
  */
 #ifndef LIBSHIM_FILES_GUARD_H
 #define LIBSHIM_FILES_GUARD_H

@@ -83,8 +83,8 @@ static void start(void)
     find_own_paths();
     dl_iterate_phdr(find_loader, NULL);
     const char *root = base_variable(VARIABLE_TREE);
-    shim_files.is_supervised =
-        root && control_tree_open(&shim_files.tree, root) && base_variable(VARIABLE_BOARD);
+    shim_files.is_supervised = root && control_tree_open(&shim_files.tree, root) &&
+                               (base_variable(VARIABLE_BOARD) || base_variable(VARIABLE_RUN));
     if (shim_files_are_private())
         control_tree_translate(&shim_files.tree, shim_process_start_dir(), true);
     shim_side_files_start();

@@ -231,6 +231,9 @@ static int patch_if_libc(struct dl_phdr_info *module, size_t size, void *context
         PatchCount count = shim_patch_module(module, &kind);
         total->patched += count.patched;
         total->refused += count.refused;
+    } else if (!*name) {
+        /* Rust's standard tools have `syscall` instructions of their own. */
+        shim_patch_module(module, &kind);
     }
     return 0;
 }

@@ -100,7 +100,7 @@ SHARED _Atomic uint8_t shim_descriptor_marks[DESCRIPTOR_LIMIT];
 #undef FILE_CALL
 #undef SYSCALL
 
-/* Patches libc and the loader. */
+/* Patches libc and the loader, whose sites it counts, and the program. */
 PatchCount shim_syscalls_divert(void);
 
 /* Adds the rows for WHEN_FILES or WHEN_TREE to those that are in force. */
