@@ -9,6 +9,7 @@ libformat_libformat_a_SOURCES = \
     libformat/damage.c libformat/damage.h \
     libformat/describe.c libformat/describe.h \
     libformat/entries.c libformat/entries.h \
+    libformat/environment.c libformat/environment.h \
     libformat/event.h \
     libformat/extract_files.c libformat/extract_files.h \
     libformat/inventory.c libformat/inventory.h \

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "libbase/support.h"
+#include "libformat/environment.h"
 
 static void add_string(Meta *meta, const char *string)
 {
@@ -61,17 +62,22 @@ void format_meta_add_host(Meta *meta)
     format_meta_add(meta, "host", host);
 }
 
+static void add_absent_variables(Meta *meta)
+{
+    const char *list = base_variable(VARIABLE_KEEP_ENV);
+    char *names = base_format("%s", list ? list : "");
+    for (char *rest = names, *name; (name = strtok_r(rest, ",", &rest));)
+        if (!getenv(name) && !strpbrk(name, "*?[="))
+            format_meta_add(meta, "kept_env", name);
+    free(names);
+}
+
 void format_meta_add_environment(Meta *meta)
 {
     static const char *const wanted[] = {"MPIR_CVAR_*", "MPICH_*",       "OMPI_MCA_*", "I_MPI_*",
                                          "UCX_*",       "FI_*",          "ARMCI_*",    "ROMIO_*",
                                          "OMP_*",       "*_NUM_THREADS", NULL};
-    static const char *const unwanted[] = {"*KEY*",
-                                           "*SECRET*",
-                                           "*TOKEN*",
-                                           "*PASSW*",
-                                           "*CRED*",
-                                           "*_INTERFACE_HOSTNAME",
+    static const char *const unwanted[] = {"*_INTERFACE_HOSTNAME",
                                            "OMPI_MCA_orte_*",
                                            "OMPI_MCA_ess*",
                                            "OMPI_MCA_pmix*",
@@ -82,11 +88,20 @@ void format_meta_add_environment(Meta *meta)
                                            "OMPI_MCA_mca_base_env_list_internal",
                                            NULL};
     for (char **entry = environ; entry && *entry; entry++) {
+        if (!strchr(*entry, '='))
+            continue;
         char *name = base_format("%.*s", (int)strcspn(*entry, "="), *entry);
-        if (base_matches_any(name, wanted) && !base_matches_any(name, unwanted))
+        bool is_secret = format_environment_name_is_secret(name) ||
+                         format_environment_value_is_secret(*entry + strlen(name) + 1);
+        if (format_environment_is_listed(VARIABLE_KEEP_ENV, name))
+            format_meta_add(meta, "kept_env", *entry);
+        else if (!is_secret && format_environment_is_search_path(name))
+            format_meta_add(meta, "search_env", *entry);
+        else if (!is_secret && base_matches_any(name, wanted) && !base_matches_any(name, unwanted))
             format_meta_add(meta, "env", *entry);
         free(name);
     }
+    add_absent_variables(meta);
 }
 
 bool format_meta_append(BlockFile *file, const Meta *meta)

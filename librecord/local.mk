@@ -6,7 +6,7 @@ librecord_librecord_so_DEPENDENCIES = $(call backends,record) $(SHIM_ARCHIVES)
 librecord_librecord_so_SOURCES = \
     librecord/log.c librecord/log.h \
     librecord/state.c librecord/state.h \
-    librecord/os/answer.c \
+    librecord/os/answer.c librecord/os/processor.c \
     librecord/os/clock.c librecord/os/clock.h \
     librecord/os/copies.c librecord/os/copies.h \
     librecord/os/files.c librecord/os/files.h \

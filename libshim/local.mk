@@ -54,12 +54,18 @@ libshim_libshim_a_SOURCES = \
     libshim/os/device.c \
     libshim/os/entropy.c \
     libshim/os/entry.c \
+    libshim/os/environment.c libshim/os/environment.h \
     libshim/os/hooks.c libshim/os/hooks.def libshim/os/hooks.h \
     libshim/os/jump.c \
+    libshim/os/machine.c libshim/os/machine.h \
+    libshim/os/pid.c libshim/os/pid.h \
+    libshim/os/procfs.c libshim/os/procfs.h \
+    libshim/os/python.c \
     libshim/os/signals.c libshim/os/signals.h \
     libshim/os/sync.c \
     libshim/os/syscall.c \
     libshim/os/syscalls.c libshim/os/syscalls.def libshim/os/syscalls.h \
+    libshim/os/temporary.c \
     libshim/os/threads.c \
     libshim/patch/function.c libshim/patch/function.h \
     libshim/patch/patch.c libshim/patch/patch.h

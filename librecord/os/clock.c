@@ -9,6 +9,7 @@
 #include "libshim/os/answer.h"
 #include "libshim/os/clock.h"
 #include "libshim/core/process.h"
+#include "libshim/os/machine.h"
 
 enum { BACKLOG_SIZE = 16 << 20, SERIES_PER_THREAD = 8, YIELDS = 50 };
 
@@ -201,9 +202,14 @@ static void on_fork(void)
         stop_logging();
 }
 
+void shim_side_answers_start(void)
+{
+    shim_answers_are_on = !clocks.is_closed && !shim_process_is_descendant();
+}
+
 static __attribute__((constructor)) void start_logging(void)
 {
-    shim_answers_are_on = true;
+    shim_side_answers_start();
     if (shim_process_is_descendant())
         stop_logging();
     if (!base_variable_flag(VARIABLE_CLOCKS, true))

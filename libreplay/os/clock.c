@@ -18,6 +18,7 @@
 #include "libshim/os/clock.h"
 #include "libshim/core/dispatch.h"
 #include "libbase/now.h"
+#include "libshim/os/machine.h"
 
 /* Extra reads stop at the next recorded time, so that it can still be given. A program that goes on
  * reading that same time for this long, and this often, is waiting for it to pass. */
@@ -219,7 +220,7 @@ static void follow_guess(void)
 }
 
 /* A question may come from inside malloc or the loader, where the record could not be opened. */
-static __attribute__((constructor)) void guess_early(void)
+__attribute__((constructor)) void shim_side_answers_start(void)
 {
     shim_thread.in_clock = true;
     pthread_once(&clocks.guessed, follow_guess);

@@ -2,6 +2,7 @@
 
 #include "libshim/core/bind.h"
 #include "libshim/core/modules.h"
+#include "libshim/os/machine.h"
 
 /* The others leave no event, so a replay need not make the same ones. */
 static bool is_counted(Shape shape)
@@ -118,11 +119,20 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     return end(call, outer, counted, result);
 }
 
+static __attribute__((noinline)) int dispatch_processor_name(Call *call)
+{
+    int result = dispatch_slowly(call);
+    if (result == 0)
+        shim_machine_exchange_processor_name(call);
+    return result;
+}
+
 int shim_dispatch(Call *call)
 {
     Handler handler = shim.shortcuts[call->id][call->by_public_name];
     if (UNLIKELY(!handler || shim_thread.call))
-        return dispatch_slowly(call);
+        return call->id == CALL_MPI_Get_processor_name ? dispatch_processor_name(call)
+                                                       : dispatch_slowly(call);
     shim_thread.call = call;
     begin(call, &shim.status->threads[0], false);
     return end(call, NULL, true, handler(call));

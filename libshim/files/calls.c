@@ -8,6 +8,7 @@
 #include "libshim/files/state.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/descriptors.h"
+#include "libshim/os/procfs.h"
 
 /* What is known before the stack is changed. */
 typedef struct {
@@ -201,6 +202,15 @@ static __attribute__((noinline)) bool execute(Request *request)
     return shim_execution_make(&execution, request->syscall);
 }
 
+/* A change that comes through /proc/PID/cwd or the like must still go to the private tree. */
+static bool handle_in_procfs(const Request *request)
+{
+    if (is_question(request->action) || (request->action == ACTION_OPEN && !may_write(request)))
+        return shim_procfs_handle(request->syscall, request->folder, request->text);
+    return !shim_files_are_private() && request->action != ACTION_EXECUTE &&
+           shim_procfs_redirect(request->syscall, request->text);
+}
+
 bool shim_sys_file(Syscall *syscall)
 {
     Request request;
@@ -209,6 +219,10 @@ bool shim_sys_file(Syscall *syscall)
         syscall->result = -ENOSYS;
         return true;
     }
+    if (has_file && handle_in_procfs(&request))
+        return true;
+    if (!shim_files.keeps && !shim_files_are_private())
+        return false;
     if (has_file && request.action == ACTION_EXECUTE)
         return execute(&request);
     if (has_file)

@@ -75,7 +75,6 @@ static void enter_tree(void)
 void shim_files_start_keeping(void)
 {
     shim_files.keeps = true;
-    shim_syscalls_enable(WHEN_FILES);
 }
 
 static void start(void)
@@ -90,6 +89,7 @@ static void start(void)
     shim_side_files_start();
     shim_descriptors_start();
     PatchCount count = shim_syscalls_divert();
+    shim_syscalls_enable(WHEN_FILES);
     if (shim_files_are_private() && !count.patched)
         base_fatal("libc cannot be patched here, so the real files cannot be protected; --in-place "
                    "or MPIRR_IN_PLACE=1 replays on them");

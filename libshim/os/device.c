@@ -5,6 +5,7 @@
 
 #include "libshim/os/clock.h"
 #include "libshim/os/hooks.h"
+#include "libshim/os/procfs.h"
 
 enum { MEMORY_MAJOR = 1, RANDOM_MINOR = 8, URANDOM_MINOR = 9, DESCRIPTORS = 1 << 16 };
 
@@ -39,7 +40,7 @@ static bool is_device(int fd)
 
 Word shim_on_open(Hook *hook)
 {
-    Word fd = shim_hook_forward(hook);
+    Word fd = shim_procfs_forward_open(hook);
     if ((int)fd >= 0 && names_device(shim_pointer(*shim_hook_arg(hook, 'p'))))
         mark((int)fd);
     return fd;
@@ -47,7 +48,7 @@ Word shim_on_open(Hook *hook)
 
 Word shim_on_fopen(Hook *hook)
 {
-    const FILE *stream = shim_pointer(shim_hook_forward(hook));
+    const FILE *stream = shim_pointer(shim_procfs_forward_open(hook));
     if (stream && names_device(shim_pointer(hook->args[0])))
         mark(stream->_fileno);
     return (Word)stream;

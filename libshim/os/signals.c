@@ -11,6 +11,7 @@
 #include "libshim/core/modules.h"
 #include "libshim/core/thread.h"
 #include "libshim/os/hooks.h"
+#include "libshim/os/pid.h"
 #include "libshim/os/syscalls.h"
 
 #if defined(__x86_64__)
@@ -161,6 +162,9 @@ static void note_suicide(pid_t target, int number)
 
 Word shim_on_kill(Hook *hook)
 {
+    Word result;
+    if (!shim_pid_aim_signal(hook, &result))
+        return result;
     note_suicide((pid_t)hook->args[0], (int)hook->args[1]);
     return shim_hook_forward(hook);
 }

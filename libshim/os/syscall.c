@@ -5,17 +5,22 @@
 
 #include "libshim/os/clock.h"
 #include "libshim/os/hooks.h"
+#include "libshim/os/machine.h"
+#include "libshim/os/pid.h"
 
 Word shim_on_syscall(Hook *hook)
 {
     long number = (long)hook->args[0];
     Word *args = hook->args + 1;
+    Word id;
+    if (shim_pid_handle_syscall(hook, &id))
+        return id;
     struct timespec room;
     if (number == SYS_futex && ((int)args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET) {
         clockid_t clock = args[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
         args[3] = (Word)shim_side_deadline(clock, shim_pointer(args[3]), &room, hook->caller);
     }
-    long result = (long)shim_hook_forward(hook);
+    long result = shim_machine_exchange_syscall(hook, (long)shim_hook_forward(hook));
     if (number == SYS_getrandom && result > 0)
         shim_clock_submit_entropy(SOURCE_GETRANDOM, shim_pointer(args[0]), (size_t)result,
                                   hook->caller);

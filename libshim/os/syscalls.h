@@ -44,6 +44,7 @@
 /* What mpirr wants to know of a descriptor. */
 enum {
     MARK_ANSWERED = 1 << 0, /* what fstat and getdents say of it is recorded */
+    MARK_PROCFS = 1 << 5,   /* it is open under /proc or /sys, and its reads are recorded */
     MARK_ANY = 0x7f,
 };
 

@@ -42,6 +42,8 @@ class Case:
 
     def start(self, argv, timing=0, patience=None, env=None, stdin=None, cwd=None):
         steering = {"STEER_TIMING": timing} | ({"STEER_PATIENCE": patience} if patience else {})
+        # Tests vary a program by its variables, so a replay must not put the recorded ones back.
+        steering["MPIRR_REAL_ENV"] = ",".join(["STEER_*", *self.env, *(env or {})])
         job = Job(self.dir / f"job-{len(self.jobs) + 1}", argv, cwd or self.dir,
                   self.env | steering | (env or {}), stdin, self.jobs)
         self.jobs.append(job)

@@ -18,6 +18,9 @@ void (*gate_pastime)(void);
 static atomic_char (*gates)[GATES];
 static int rounds, patience, said_fd = STDOUT_FILENO;
 
+/* A replay gives getpid its recorded answer, but not this other name of it. */
+extern pid_t real_pid(void) __asm__("__getpid");
+
 static int setting(const char *name, int fallback)
 {
     const char *text = getenv(name);
@@ -57,7 +60,7 @@ void steer_start(MPI_Comm comm)
         close(fd);
         said_fd = create(dir, "said", rank, O_APPEND | O_TRUNC);
         fd = create(dir, "pid", rank, O_TRUNC);
-        dprintf(fd, "%d", getpid());
+        dprintf(fd, "%d", real_pid());
         close(fd);
     }
     connect_all(comm);

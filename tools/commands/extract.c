@@ -21,7 +21,7 @@ static const Option options[] = {
     {"output", 'o', "SOLO", "the file to make, or for several ranks the folder", .text = &output},
     {"directory", 'C', "DIR", "run in DIR instead of the recorded folder",
      .text = &spec.job.directory},
-    {"no-env", .help = "do not set the recorded MPI variables", .flag = &spec.no_env},
+    {"no-env", .help = "do not restore the recorded variables", .flag = &spec.no_env},
     {"verbose", 'v', .help = "show the job's output", .flag = &verbose},
     {0},
 };

@@ -1,5 +1,6 @@
 /* mpirr record */
 #include <stdlib.h>
+#include <string.h>
 
 #include "libbase/variables.h"
 #include "tools/outcome/files.h"
@@ -12,6 +13,17 @@ static RecordingSpec spec;
 static bool quiet;
 static long long seed = -1;
 
+/* The job's file and the ranks both go by the variable. */
+static void keep_variable(const char *name)
+{
+    if (strpbrk(name, "=,"))
+        tool_cli_refuse("--keep-env takes one variable's name, not '%s'", name);
+    const char *before = base_variable(VARIABLE_KEEP_ENV);
+    char *list = before ? base_format("%s,%s", before, name) : base_format("%s", name);
+    setenv(base_variable_names[VARIABLE_KEEP_ENV], list, true);
+    free(list);
+}
+
 static const Option options[] = {
     {"output", 'o', "DIR", "the record's folder (default: the next mpirr-N)", .text = &spec.dir},
     {"hang-timeout", 0, "S", "end the job once no rank has progressed for S seconds",
@@ -22,6 +34,8 @@ static const Option options[] = {
     {"no-files", .help = "do not keep the files that the job reads", .flag = &spec.no_files},
     {"file-budget", 0, "SIZE", "keep at most this much of them (default: 512M)",
      .text = &spec.file_budget},
+    {"keep-env", 0, "NAME", "also keep this variable, for scripts; may be repeated",
+     .each = keep_variable},
     {"reductions", .help = "also keep the results of floating-point reductions",
      .flag = &spec.reductions},
     {"tail-dir", 0, "DIR", "keep the ranks' mapped tails in DIR, such as /dev/shm",

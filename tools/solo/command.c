@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "libbase/variables.h"
+#include "tools/launch/variables.h"
 #include "tools/solo/solo.h"
 #include "tools/util/text.h"
 
@@ -72,6 +73,7 @@ static void choose_variables(Words *variables, const SoloSpec *spec, const char 
         if (fnmatch("@(OMP_+([A-Z_])|ARMCI_+([A-Z_])|+([A-Z])_NUM_THREADS)=*", entry,
                     FNM_EXTMATCH) == 0)
             tool_words_add(variables, base_format("%s", entry));
+    tool_variables_restore(variables, meta, spec->no_env);
     tool_words_add(variables, base_variable_setting(VARIABLE_DIR, path));
     tool_words_add(variables, base_variable_setting(VARIABLE_VERIFY, spec->no_verify ? "0" : "1"));
     tool_words_add(variables, base_variable_setting(VARIABLE_BOARD, NULL));

@@ -9,6 +9,7 @@
 #include "libbase/variables.h"
 #include "tools/launch/launcher.h"
 #include "tools/launch/relaunch.h"
+#include "tools/launch/variables.h"
 #include "tools/outcome/files.h"
 #include "tools/supervise/verdict_text.h"
 #include "tools/util/terminal.h"
@@ -231,6 +232,8 @@ static Replay *start(JobReplay *whole, const ReplaySpec *spec)
     Words variables = {0};
     if (!spec->no_env)
         add_recorded_variables(spec, &variables);
+    const Record *kept = spec->record;
+    tool_variables_restore(&variables, kept->job.size ? &kept->job : &kept->meta, spec->no_env);
     tool_words_add(&variables, base_variable_setting(VARIABLE_DIR, spec->record->dir));
     tool_words_extend(&variables, spec->job.variables);
     choose_command(whole, spec);

@@ -25,7 +25,7 @@ typedef struct {
     {"partial", .help = "replay the usable part of a damaged record", .flag = &(spec).partial},    \
     {"directory", 'C', "DIR", "run in DIR instead of the recorded folder",                         \
      .text = &(spec).job.directory},                                                               \
-    {"no-env", .help = "do not set the recorded MPI variables", .flag = &(spec).no_env}
+    {"no-env", .help = "do not restore the recorded variables", .flag = &(spec).no_env}
 /* clang-format on */
 
 /* Checks the record and starts the job. NULL after a remark. */

@@ -1,0 +1,23 @@
+"""Says what Python learns of the machine, and uses children."""
+
+import multiprocessing
+import os
+import subprocess
+
+from mpi4py import MPI
+
+
+def main():
+    copy = dict(os.environ)
+    assert "PATH" in copy
+    facts = [os.getpid(), len(os.sched_getaffinity(0)), os.environ["CASE"], os.getenv("LATER")]
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert os.getpid() not in pool.starmap(os.getpid, [()] * 4)
+    with subprocess.Popen(["sleep", "100"]) as child:
+        child.terminate()
+    assert child.returncode == -15
+    with open(f"{os.environ['STEER_DIR']}/said.{MPI.COMM_WORLD.rank}", "w") as file:
+        print(*facts, sep="\n", file=file)
+
+
+main()
