@@ -27,6 +27,8 @@ AS_CASE([`$CC -dumpmachine`], [x86_64-*], [AC_CHECK_MEMBER([ZydisDecodedInstruct
 PKG_CHECK_MODULES([DW], [libdw libelf], [], [MPIRR_MISSING([libdw], [libdw-dev], [elfutils-devel])])
 PKG_CHECK_MODULES([JANSSON], [jansson], [],
     [MPIRR_MISSING([Jansson], [libjansson-dev], [jansson-devel])])
+PKG_CHECK_MODULES([ARCHIVE], [libarchive], [],
+    [MPIRR_MISSING([libarchive], [libarchive-dev], [libarchive-devel])])
 AC_CHECK_LIB([stdc++], [__cxa_demangle], [AC_SUBST([DEMANGLE_LIBS], [-lstdc++])],
     [MPIRR_MISSING([libstdc++], [g++], [gcc-c++])])
 

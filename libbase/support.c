@@ -109,9 +109,9 @@ bool base_read_at(int fd, void *data, size_t size, off_t offset)
     return true;
 }
 
-bool base_make_folder(const char *path)
+static bool make_folder(const char *path, mode_t mode)
 {
-    if (mkdir(path, 0777) == 0)
+    if (mkdir(path, mode) == 0)
         return true;
     if (errno != ENOENT || !*path)
         return false;
@@ -122,7 +122,17 @@ bool base_make_folder(const char *path)
         *slash = '/';
     }
     free(parents);
-    return mkdir(path, 0777) == 0;
+    return mkdir(path, mode) == 0;
+}
+
+bool base_make_folder(const char *path)
+{
+    return make_folder(path, 0777);
+}
+
+bool base_make_private_folder(const char *path)
+{
+    return make_folder(path, 0700);
 }
 
 bool base_host_is_local(const char *host)

@@ -42,6 +42,9 @@ bool base_read_at(int fd, void *data, size_t size, off_t offset);
 /* Makes the parents too. Fails with EEXIST if the folder was there. */
 bool base_make_folder(const char *path);
 
+/* The same, for its owner alone. The parents are as the umask makes them. */
+bool base_make_private_folder(const char *path);
+
 /* Whether `host`, which may be NULL, is this host's name. */
 bool base_host_is_local(const char *host);
 

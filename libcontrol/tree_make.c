@@ -200,20 +200,46 @@ static bool share(Tree *tree, const char *root)
     return false;
 }
 
-bool control_tree_make(Tree *tree, const TreeSpec *spec)
+static char *find_parent(void)
 {
     const char *wanted = getenv("TMPDIR");
     char *parent = wanted && *wanted ? realpath(wanted, NULL) : NULL;
     parent = parent ? parent : realpath("/tmp", NULL);
+    return parent ? parent : base_format("/tmp");
+}
+
+char *control_tree_make_scratch(unsigned number)
+{
+    char *parent = find_parent();
+    char *prefix = name_prefix();
+    uint64_t start = base_process_read(getpid()).start;
+    char *root = base_format("%s/%s%d-%llu-scratch%u", parent, prefix, getpid(),
+                             (unsigned long long)start, number);
+    if (mkdir(root, 0700) == 0) {
+        start_watcher(root, getpid(), start);
+        remove_abandoned(parent, prefix);
+    } else {
+        base_remark("cannot create %s: %s; set TMPDIR", root, strerror(errno));
+        free(root);
+        root = NULL;
+    }
+    free(prefix);
+    free(parent);
+    return root;
+}
+
+bool control_tree_make(Tree *tree, const TreeSpec *spec)
+{
+    char *parent = find_parent();
     char *prefix = name_prefix();
     uint64_t start = base_process_read(spec->owner).start;
-    char *root = base_format("%s/%s%d-%llu-%u", parent ? parent : "/tmp", prefix, spec->owner,
+    char *root = base_format("%s/%s%d-%llu-%u", parent, prefix, spec->owner,
                              (unsigned long long)start, spec->number);
     *tree->root = '\0';
     bool is_ready = false;
     if (mkdir(root, 0700) == 0) {
         start_watcher(root, spec->owner, start);
-        remove_abandoned(parent ? parent : "/tmp", prefix);
+        remove_abandoned(parent, prefix);
         is_ready = base_path_join(tree->root, root, "", "") && fill(tree, spec);
         if (!is_ready)
             control_tree_remove(tree);

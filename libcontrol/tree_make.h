@@ -24,6 +24,10 @@ typedef struct {
  */
 bool control_tree_make(Tree *tree, const TreeSpec *spec);
 
+/* An empty folder that is named and watched like a tree of this process's. The caller frees the
+ * path. NULL, after a remark. */
+char *control_tree_make_scratch(unsigned number);
+
 /* Makes a remark of each distinct line that has been reported since the last time. */
 void control_tree_print_problems(const Tree *tree);
 

@@ -41,7 +41,7 @@ void format_entries_create(EntryWriter *writer, const char *path, Meta *meta)
     if (deflateInit(writer->zlib, Z_BEST_SPEED) != Z_OK)
         base_fatal("out of memory");
     format_meta_add_number(meta, "trace_version", TRACE_VERSION);
-    writer->file.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    writer->file.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (writer->file.fd < 0 || !format_meta_append(&writer->file, meta))
         writer->error = errno;
 }

@@ -15,7 +15,7 @@ enum { THOROUGH_BYTES = 1 << 20 };
 
 static int open_and_free(char *path, bool create)
 {
-    int fd = open(path, O_RDWR | O_CLOEXEC | (create ? O_CREAT | O_EXCL : 0), 0666);
+    int fd = open(path, O_RDWR | O_CLOEXEC | (create ? O_CREAT | O_EXCL : 0), 0600);
     free(path);
     return fd;
 }

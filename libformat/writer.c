@@ -215,7 +215,7 @@ void format_stream_append_with(Stream *stream, Event event, uint64_t value, cons
 static Tail *map_tail(const char *path)
 {
     int fd = within_size_limit(sizeof(Tail))
-                 ? open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
+                 ? open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
                  : -1;
     if (fd < 0)
         return NULL;
@@ -241,7 +241,7 @@ bool format_writer_open(Writer *writer, const char *dir, const char *tail_dir, i
     BlockFile *file = &writer->file;
     file->file_id = (uint32_t)crc32(crc32(0, (const Bytef *)meta->text, (uInt)meta->size),
                                     (const Bytef *)getauxval(AT_RANDOM), 4);
-    file->fd = open(writer->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    file->fd = open(writer->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file->fd < 0)
         return false;
     Tail *tail = map_tail(writer->tail_path);

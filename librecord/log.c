@@ -27,11 +27,11 @@ void record_log_open(int rank, Meta *meta)
     format_meta_add_number(meta, "files", record_files_are_wanted());
     if (tail_dir) {
         format_meta_add(meta, "tail_dir", tail_dir);
-        base_make_folder(tail_dir);
+        base_make_private_folder(tail_dir);
     }
     shim_process_describe(meta);
 
-    base_make_folder(dir);
+    base_make_private_folder(dir);
     if (!format_writer_open(&recorder.writer, dir, tail_dir ? tail_dir : dir, rank, meta)) {
         if (errno == EEXIST)
             base_fatal("%s holds a record of rank %d already, and a record is never overwritten",
@@ -103,8 +103,8 @@ static bool claim_warning(const char *name)
     int saved = errno;
     char *dir = base_format("%s/warnings", shim_process_record_dir());
     char *path = base_format("%s/%s", dir, name);
-    mkdir(dir, 0777);
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    mkdir(dir, 0700);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool claimed = fd >= 0 || errno != EEXIST;
     if (fd >= 0)
         close(fd);

@@ -1,7 +1,7 @@
-TOOLS_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) \
+TOOLS_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) $(ARCHIVE_CFLAGS) \
     -DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"' -DSRCDIR='"$(srcdir)"'
 TOOLS_LIBS = tools/libtools.a $(COMMON_ARCHIVES) $(DW_LIBS) $(JANSSON_LIBS) $(DEMANGLE_LIBS) \
-    $(ZLIB_LIBS) -lpthread
+    $(ARCHIVE_LIBS) $(ZLIB_LIBS) -lpthread
 
 # Everything but the subcommands, so that tests can link to it.
 noinst_LIBRARIES += tools/libtools.a
@@ -24,4 +24,5 @@ include tools/report/local.mk
 include tools/hunt/local.mk
 include tools/solo/local.mk
 include tools/debug/local.mk
+include tools/pack/local.mk
 include tools/commands/local.mk

@@ -47,7 +47,7 @@ void steer_follow_start(const char *dir)
 /* The hunt could take an illegal run for a legal one if this were lost. */
 static void declare(const char *path)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         base_fatal("cannot create %s: %s", path, strerror(errno));
     close(fd);

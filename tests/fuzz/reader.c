@@ -16,13 +16,14 @@
 #include "libformat/calls.h"
 #include "libformat/codec.h"
 #include "libformat/describe.h"
+#include "libformat/inventory.h"
 #include "tests/unit/sample.h"
 
 /* A few bytes can stand for billions of events, which is valid and too slow to follow. */
 enum { MOST_EVENTS = 20000 };
 
 static uint64_t state;
-static uint64_t opened, steps;
+static uint64_t opened, steps, paths;
 
 const char *__asan_default_options(void)
 {
@@ -172,12 +173,60 @@ static void read_record(void)
     }
 }
 
+/* Most rounds garble an entry before it gets its checksum. */
+static void write_journal(const char *name)
+{
+    static const char *const names[] = {"/", "/a", "/a/b", "/a/bc/d", "/a/../b", "/a//b", "a"};
+    static uint8_t bytes[JOURNAL_MAX_ENTRY];
+    int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    for (uint64_t count = below(20); count > 0; count--) {
+        char path[16];
+        char extra[] = "\010name\0\004folder";
+        snprintf(path, sizeof path, "%s", names[below(below(20) ? 4 : COUNT_OF(names))]);
+        JournalEntry entry = {{.use = (uint16_t)below(FILE_USES), .time = below(4)},
+                              path,
+                              extra,
+                              below(2) ? sizeof extra : 0};
+        entry.head.state = (FileState){(int64_t)below(2), (int64_t)below(2), S_IFREG, 0};
+        if (below(10) == 0)
+            garble(&entry.head, sizeof entry.head);
+        if (below(10) == 0)
+            garble(below(2) ? path : extra, 8);
+        size_t size = format_journal_pack(&entry, bytes);
+        if (below(40) == 0)
+            garble(bytes, size);
+        base_write_all(fd, bytes, below(40) ? size : below(size));
+    }
+    close(fd);
+}
+
+static void read_journals(void)
+{
+    Inventory inventory;
+    format_inventory_read(&inventory, "files");
+    for (size_t i = 0; i < inventory.path_count; i++, paths++) {
+        const PathHistory *history = &inventory.paths[i];
+        if (*history->path != '/' || strstr(history->path, "/../") || strstr(history->path, "//"))
+            base_fatal("the journal's reader admitted the path %s", history->path);
+        format_path_initial(history);
+        for (const JournalEntry *it = history->entries; it < history->entries + history->count;
+             it++) {
+            if (it->extra_size && it->extra[it->extra_size - 1] != '\0')
+                base_fatal("the journal's reader admitted a text with no end");
+            if (format_path_kept(history, &it->head.state))
+                free(format_inventory_copy_path(&inventory, it));
+        }
+    }
+    format_inventory_free(&inventory);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
         base_fatal("usage: %s FIRST-SEED COUNT", argv[0]);
     uint64_t first = strtoull(argv[1], NULL, 10);
     uint64_t count = strtoull(argv[2], NULL, 10);
+    base_make_folder("files");
     for (uint64_t seed = first; seed < first + count; seed++) {
         state = seed;
         Writer *writer = sample_writer(".", 0);
@@ -191,7 +240,11 @@ int main(int argc, char **argv)
         unlink(writer->path);
         unlink(writer->tail_path);
         sample_writer_free(writer);
+        write_journal("files/" JOURNAL_PREFIX "a");
+        write_journal("files/" JOURNAL_PREFIX "b");
+        read_journals();
     }
-    printf("%" PRIu64 " records opened, %" PRIu64 " steps read\n", opened, steps);
-    return opened == 0 || steps == 0;
+    printf("%" PRIu64 " records opened, %" PRIu64 " steps and %" PRIu64 " paths read\n", opened,
+           steps, paths);
+    return opened == 0 || steps == 0 || paths == 0;
 }

@@ -35,11 +35,10 @@ typedef struct {
 
 static bool fill(int to, int from)
 {
-    struct stat about;
     ssize_t sent;
     while ((sent = sendfile(to, from, NULL, CHUNK)) > 0)
         continue;
-    return sent == 0 && fstat(from, &about) == 0 && fchmod(to, about.st_mode & ACCESSPERMS) == 0;
+    return sent == 0;
 }
 
 static bool copy_into(const Draft *draft, int from, const char *name, DraftMode mode)
@@ -136,7 +135,7 @@ static bool is_same_folder(const char *one, const char *other)
 /* False, after a remark, unless the output holds nothing of another run. */
 static bool prepare_output(const Record *record)
 {
-    if (!base_make_folder(output) && errno != EEXIST) {
+    if (!base_make_private_folder(output) && errno != EEXIST) {
         base_remark("cannot create %s: %s", output, strerror(errno));
         return false;
     }
@@ -228,4 +227,4 @@ TOOL_COMMAND(.name = "gather", .summary = "collect the piece of a record that is
                  "Run it once on each host after a job that used --tail-dir or a node-local\n"
                  "folder. It seals the tails of this host's ranks into their files in DIR, and\n"
                  "with --output copies those files. DIR defaults to the latest record.\n",
-             .options = options, .max_operands = 1, .run = run)
+             .options = options, .max_operands = 1, .refuses_packs = true, .run = run)

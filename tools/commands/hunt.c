@@ -161,7 +161,7 @@ static int conclude(const char *name)
 static char *make_work_folder(const char *name)
 {
     char *path = base_format("%s/hunt", name);
-    char *absolute = mkdir(path, 0777) == 0 ? realpath(path, NULL) : NULL;
+    char *absolute = mkdir(path, 0700) == 0 ? realpath(path, NULL) : NULL;
     if (!absolute)
         base_remark("cannot create %s: %s", path, strerror(errno));
     free(path);

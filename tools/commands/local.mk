@@ -10,6 +10,7 @@ tools_mpirr_SOURCES = \
     tools/commands/info.c \
     tools/commands/main.c \
     tools/commands/messages.c \
+    tools/commands/pack.c \
     tools/commands/races.c \
     tools/commands/record.c \
     tools/commands/replay.c \

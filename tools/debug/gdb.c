@@ -14,6 +14,7 @@
 #include "tools/launch/installation.h"
 #include "tools/util/json.h"
 #include "tools/util/text.h"
+#include "tools/util/unpack.h"
 
 enum { REQUEST_SIZE = 4096, IDLE_MILLISECONDS = 50 };
 
@@ -175,11 +176,22 @@ static bool serve(Session *session, int line)
     return true;
 }
 
+static void add_pack_settings(Words *words, const char *software)
+{
+    tool_words_add(words, base_format("-iex"));
+    tool_words_add(words,
+                   base_format("set debug-file-directory %s/debug:/usr/lib/debug", software));
+    tool_words_add(words, base_format("-iex"));
+    tool_words_add(words, base_format("set solib-search-path %s/lib", software));
+}
+
 static _Noreturn void become_gdb(const char *gdb, char *script, int line, char *const *arguments)
 {
     Words words = {0};
     tool_words_extend(&words, (char *[]){(char *)gdb, "-q", "-x", script, "-ex", NULL});
     tool_words_add(&words, base_format("python begin(%d)", dup(line)));
+    if (tool_pack_software())
+        add_pack_settings(&words, tool_pack_software());
     tool_words_extend(&words, arguments);
     signal(SIGINT, SIG_DFL);
     signal(SIGQUIT, SIG_DFL);

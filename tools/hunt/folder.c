@@ -17,7 +17,7 @@ enum { SHOWN_BYTES = 6000, SHOWN_LINES = 40 };
 int hunt_folder_open(const char *dir, const char *name, int flags)
 {
     char *path = base_format("%s/%s", dir, name);
-    int fd = open(path, flags | O_CLOEXEC, 0666);
+    int fd = open(path, flags | O_CLOEXEC, 0600);
     if (fd < 0 && flags & O_CREAT)
         base_fatal("cannot create %s: %s", path, strerror(errno));
     free(path);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "tools/hunt/schedule.h"
 
@@ -55,7 +56,7 @@ bool hunt_plan_was_followed(const Schedule *plan, const Schedule *run)
 
 static bool write_rank(const RankSchedule *plan, double patience, const char *path)
 {
-    FILE *file = fopen(path, "wbxe");
+    FILE *file = mknod(path, S_IFREG | 0600, 0) == 0 ? fopen(path, "wbe") : NULL;
     if (!file)
         return false;
     PlanHead head = {(uint64_t)(patience * 1e9), (uint32_t)plan->choice_count,

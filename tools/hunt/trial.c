@@ -168,7 +168,7 @@ static void run(HuntSetup *setup, Trial *trial, Steering steering)
 {
     double patience =
         (setup->plain_seconds + EXTRA_PATIENCE) * (steering.retries ? RETRY_FACTOR : 1);
-    if (mkdir(trial->dir, 0777) != 0) {
+    if (mkdir(trial->dir, 0700) != 0) {
         base_remark("cannot create %s: %s", trial->dir, strerror(errno));
         return;
     }

@@ -8,6 +8,7 @@
 #include "libbase/variables.h"
 #include "tools/launch/launcher.h"
 #include "tools/launch/setenv.h"
+#include "tools/util/unpack.h"
 
 /* Ours comes first, and replaces any other of mpirr's. The loader splits this list at spaces but
  * not its search path, so a folder with a space in it goes there. */
@@ -39,6 +40,15 @@ static void set_preload(const char *path, Words *passed)
     tool_words_add(passed, base_format("ASAN_OPTIONS"));
 }
 
+/* The loader opens these before the preload can lead it into the private tree. */
+static void add_packed_libraries(Words *passed)
+{
+    char *folder = base_format("%s/lib", tool_pack_software());
+    tool_setenv_prepend("LD_LIBRARY_PATH", folder, ':');
+    tool_words_add(passed, base_format("LD_LIBRARY_PATH"));
+    free(folder);
+}
+
 void tool_environment_apply(const JobSpec *spec, const char *preload)
 {
     for (char *const *variable = spec->variables; variable && *variable; variable++) {
@@ -60,6 +70,8 @@ void tool_environment_apply(const JobSpec *spec, const char *preload)
         if (wanted)
             tool_words_add(&passed, base_format("%.*s", (int)strcspn(*entry, "="), *entry));
     }
+    if (preload && tool_pack_software())
+        add_packed_libraries(&passed);
     if (preload)
         set_preload(preload, &passed);
     tool_launcher_export_variables(spec->command, &passed);

@@ -83,7 +83,7 @@ static bool open_input(Input *input, int source, const char *path)
     if (isatty(source) || fstat(source, &about) != 0 || is_null_device(&about))
         return true;
     input->kind = "kept";
-    input->copy = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    input->copy = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (input->copy < 0)
         return false;
     if (!S_ISREG(about.st_mode) || about.st_size > LARGEST_COPY)

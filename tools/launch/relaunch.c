@@ -6,13 +6,37 @@
 
 #include "tools/launch/launcher.h"
 
+/* A relative path means something only in the job's folder, and is given the benefit of the doubt.
+ */
+static bool is_here(const char *program)
+{
+    if (strchr(program, '/'))
+        return *program != '/' || access(program, X_OK) == 0;
+    bool is_found = false;
+    char *list = base_format("%s", getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
+    for (char *rest = list, *folder; !is_found && (folder = strtok_r(rest, ":", &rest));) {
+        char *path = base_format("%s/%s", folder, program);
+        is_found = access(path, X_OK) == 0;
+        free(path);
+    }
+    free(list);
+    return is_found;
+}
+
+bool tool_relaunch_lacks_launcher(const Record *record)
+{
+    const char *recorded = format_meta_get(&record->job, "arg", "");
+    return (tool_launcher_is_mpiexec(recorded) || strcmp(basename(recorded), "srun") == 0) &&
+           !is_here(recorded);
+}
+
 /* The recorded one, if it is MPI's own and is here. Otherwise, where both families are installed as
  * Debian does it, each launcher has a name of its own. */
 static char *find_launcher(const Record *record)
 {
     const char *recorded = format_meta_get(&record->job, "arg", "");
     if (tool_launcher_is_mpiexec(recorded) &&
-        (!strchr(recorded, '/') || access(recorded, X_OK) == 0))
+        (strchr(recorded, '/') ? access(recorded, X_OK) == 0 : is_here(recorded)))
         return base_format("%s", recorded);
     char *own = base_format("/usr/bin/mpiexec.%s", format_meta_get(&record->meta, "abi", ""));
     if (access(own, X_OK) == 0)
@@ -66,6 +90,17 @@ void tool_relaunch_here(const Record *record, Words *command)
         tool_words_free(&program);
         program = next;
     }
+}
+
+void tool_relaunch_substitute(const Record *record, Words *command)
+{
+    if (!tool_launcher_is_mpiexec(format_meta_get(&record->job, "arg", ""))) {
+        tool_relaunch_here(record, command);
+        return;
+    }
+    tool_relaunch_recorded(record, command);
+    free(command->items[0]);
+    command->items[0] = find_launcher(record);
 }
 
 void tool_relaunch_recorded(const Record *record, Words *command)

@@ -15,4 +15,10 @@ void tool_relaunch_here(const Record *record, Words *command);
 /* The recorded command, wherever it ran; for a record without one, tool_relaunch_here. */
 void tool_relaunch_recorded(const Record *record, Words *command);
 
+/* Whether the recorded command is a launcher that this machine does not have. */
+bool tool_relaunch_lacks_launcher(const Record *record);
+
+/* Then this machine's takes its place, with the recorded arguments if it is of the same kind. */
+void tool_relaunch_substitute(const Record *record, Words *command);
+
 #endif

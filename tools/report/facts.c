@@ -158,6 +158,31 @@ static json_t *ending_json(const Record *record)
     return json;
 }
 
+/* Where the value of a NAME=VALUE begins in a word, or NULL. --option=VALUE is no variable. */
+static char *find_value(char *word)
+{
+    size_t option = strncmp(word, "--", 2) == 0 ? strcspn(word, "= ") : 0;
+    char *sign = strchr(word + option + (option && word[option]), '=');
+    return sign ? sign + 1 : NULL;
+}
+
+/* A command may set variables: env A=1, -x A=1, -genv A 1, or inside a script for sh -c. */
+static void hide_values(Words *command)
+{
+    static const char *const setters[] = {"-env", "-genv", "--env", "--genv", NULL};
+    static const char *const scripts[] = {"*-env *", "*-genv *", "* <<*", "*|*", NULL};
+    for (size_t i = command->count; i-- > 0;) {
+        char *word = command->items[i];
+        bool is_value = i >= 2 && base_matches_any(command->items[i - 2], setters) &&
+                        !strchr(command->items[i - 1], '=');
+        const char *value = is_value || base_matches_any(word, scripts) ? word : find_value(word);
+        if (value) {
+            command->items[i] = base_format("%.*s...", (int)(value - word), word);
+            free(word);
+        }
+    }
+}
+
 static json_t *run_json(const Record *record, const Trace *trace)
 {
     json_int_t calls = 0;
@@ -165,6 +190,7 @@ static json_t *run_json(const Record *record, const Trace *trace)
         calls += trace->ranks[rank].call_count;
     Words command = {0};
     tool_relaunch_recorded(record, &command);
+    hide_values(&command);
     json_t *json = json_pack(
         "{ss so so so so si sI sI}", "creator", PACKAGE_STRING, "program",
         report_text(trace->program), "command", take_passage(tool_text_command(command.items)),

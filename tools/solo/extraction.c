@@ -194,7 +194,7 @@ static bool open_draft(Draft *draft, const char *output)
 static bool make_folder(Extraction *extraction)
 {
     const Draft *draft = &extraction->draft;
-    extraction->folder = base_make_folder(draft->path) ? realpath(draft->path, NULL) : NULL;
+    extraction->folder = base_make_private_folder(draft->path) ? realpath(draft->path, NULL) : NULL;
     return extraction->folder || tool_draft_fail(draft);
 }
 

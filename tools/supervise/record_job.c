@@ -46,7 +46,7 @@ static bool make_folder(Recording *recording, const char *wanted)
         return false;
     for (size_t end = strlen(name); end > 1 && name[end - 1] == '/'; end--)
         name[end - 1] = '\0';
-    int error = !wanted || base_make_folder(name) ? 0 : errno;
+    int error = !wanted || base_make_private_folder(name) ? 0 : errno;
     recording->made_dir = error == 0;
     if (error == EEXIST && !tool_folder_is_empty(name)) {
         base_remark("%s already exists, and mpirr never overwrites; remove it or name another",
@@ -81,7 +81,7 @@ long long tool_recording_fresh_seed(void)
 static bool make_tail_folder(Recording *recording, const char *parent)
 {
     char *path = base_format("%s/mpirr-%s", parent, recording->run);
-    if (!base_make_folder(path) || !(recording->tail_dir = realpath(path, NULL)))
+    if (!base_make_private_folder(path) || !(recording->tail_dir = realpath(path, NULL)))
         base_remark("cannot create %s: %s", path, strerror(errno));
     free(path);
     return recording->tail_dir;
@@ -116,7 +116,7 @@ static bool fail_to_write(const Recording *recording)
 static bool make_files(Recording *recording, const RecordingSpec *spec)
 {
     char *path = base_format(JOB_FILE_FORMAT, recording->dir);
-    recording->job_file.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    recording->job_file.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool opened = recording->job_file.fd >= 0 || fail_to_write(recording);
     free(path);
     if (!opened)

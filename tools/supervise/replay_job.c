@@ -13,6 +13,7 @@
 #include "tools/outcome/files.h"
 #include "tools/supervise/verdict_text.h"
 #include "tools/util/terminal.h"
+#include "tools/util/unpack.h"
 
 /* Seconds. A dying rank may have a core file to write; then the launcher has to notice. */
 static const double DEATH_CHECK = 0.5, LONGEST_DEATH = 30, LAUNCHER_EXIT = 3, DRAIN = 0.05;
@@ -110,8 +111,12 @@ static void choose_command(JobReplay *whole, const ReplaySpec *spec)
     if (spec->job.command) {
         tool_words_extend(&whole->command, spec->job.command);
     } else if (record->job.size && !tool_summary_was_remote(&whole->summary)) {
-        tool_relaunch_recorded(record, &whole->command);
+        bool is_lacking = tool_pack_software() && tool_relaunch_lacks_launcher(record);
+        (is_lacking ? tool_relaunch_substitute : tool_relaunch_recorded)(record, &whole->command);
         whole->is_recorded_command = true;
+        if (is_lacking && !spec->job.silent)
+            base_remark("the recorded launcher is not on this machine; using %s",
+                        whole->command.items[0]);
     } else {
         tool_relaunch_here(record, &whole->command);
         char *text = tool_text_command(whole->command.items);

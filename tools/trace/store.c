@@ -156,12 +156,9 @@ static void keep_draft(const Record *record, Draft *draft, const Places *places,
                        const char *fingerprint)
 {
     char *folder = base_format(TRACE_FOLDER_FORMAT, record->dir);
-    struct stat status;
     replace_text(&draft->failure,
                  base_format("the trace will not be kept: cannot write %s", folder));
     if (analysis_places_save(places, draft->folder, fingerprint) || tool_draft_fail(draft)) {
-        if (stat(record->dir, &status) == 0)
-            chmod(draft->folder, status.st_mode & ALLPERMS);
         remove_folder(folder);
         tool_draft_commit(draft, draft->folder, folder, DRAFT_YIELD);
     }

@@ -13,6 +13,7 @@
 #include "libbase/variables.h"
 #include "tools/util/ranks.h"
 #include "tools/util/text.h"
+#include "tools/util/unpack.h"
 
 enum { MAX_OPTIONS = 32, MAX_COMMANDS = 32, FIRST_LONG = 256, HELP_COLUMN = 24 };
 
@@ -233,6 +234,20 @@ static const Command *find_command(const char *name)
     refuse_unknown("subcommand", "", name, names);
 }
 
+static bool open_packs(const Command *command, Arguments *arguments)
+{
+    for (char **operand = arguments->operands; *operand; operand++) {
+        if (!tool_pack_is_named(*operand))
+            continue;
+        if (command->refuses_packs)
+            tool_cli_refuse("%s is an archive, and '%s' takes a record's folder", *operand,
+                            command->name);
+        if (!(*operand = tool_pack_open(*operand)))
+            return false;
+    }
+    return true;
+}
+
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
@@ -256,7 +271,8 @@ static int dispatch(int argc, char **argv)
     int status = 0;
     if (parse(current, argc - 1, argv + 1, &arguments)) {
         warn_of_unknown_variables();
-        status = current->run(&arguments);
+        status = open_packs(current, &arguments) ? current->run(&arguments) : error_status();
+        tool_pack_close_all();
     } else {
         print_help(current);
     }

@@ -47,7 +47,8 @@ typedef struct Command {
     const Option *options;   /* ends with a row of zeros; may be NULL */
     int min_operands, max_operands;
     Trailing trailing;
-    int error_status; /* for a usage error or lost output, if not EXIT_MPIRR */
+    bool refuses_packs; /* otherwise an operand that is a pack stands for the record in it */
+    int error_status;   /* for a usage error or lost output, if not EXIT_MPIRR */
     int (*run)(const Arguments *arguments); /* returns the exit status */
     struct Command *next;
 } Command;

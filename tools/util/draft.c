@@ -97,8 +97,8 @@ static bool place_unless_taken(const char *source, const char *target, bool is_f
 static bool claim(const char *target, bool is_folder)
 {
     if (is_folder)
-        return mkdir(target, 0777) == 0;
-    int fd = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        return mkdir(target, 0700) == 0;
+    int fd = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd >= 0 && close(fd) == 0;
 }
 

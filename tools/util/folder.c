@@ -29,7 +29,7 @@ char *tool_folder_make_numbered(void)
         closedir(here);
     for (;;) {
         char *name = base_format("mpirr-%lu", ++highest);
-        if (mkdir(name, 0777) == 0)
+        if (mkdir(name, 0700) == 0)
             return name;
         if (errno != EEXIST) {
             base_remark("cannot create %s: %s; name another folder with -o", name, strerror(errno));

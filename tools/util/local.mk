@@ -7,4 +7,5 @@ tools_libtools_a_SOURCES += \
     tools/util/ranks.c tools/util/ranks.h \
     tools/util/symbols.c tools/util/symbols.h \
     tools/util/terminal.c tools/util/terminal.h \
-    tools/util/text.c tools/util/text.h
+    tools/util/text.c tools/util/text.h \
+    tools/util/unpack.c tools/util/unpack.h

@@ -11,6 +11,7 @@
 #include "libbase/support.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
+#include "tools/util/unpack.h"
 
 /* From the C++ ABI, whose header is not C. */
 char *cxa_demangle(const char *name, char *buffer, size_t *size,
@@ -33,16 +34,22 @@ typedef struct Binary {
 static Binary *binaries;
 static Words names;
 
-static void load(Binary *binary)
+/* libdw's own places, and then a pack's. */
+static char *debug_folders;
+
+static void load(Binary *binary, const char *path)
 {
+    if (!debug_folders && tool_pack_software())
+        debug_folders = base_format(":.debug:/usr/lib/debug:%s/debug", tool_pack_software());
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo,
-                                             .section_address = dwfl_offline_section_address};
+                                             .section_address = dwfl_offline_section_address,
+                                             .debuginfo_path = &debug_folders};
     struct stat about;
-    if (stat(binary->path, &about) != 0 || !S_ISREG(about.st_mode) ||
+    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode) ||
         !(binary->session = dwfl_begin(&callbacks)))
         return;
-    binary->module = dwfl_report_elf(binary->session, binary->path, binary->path, -1, 0, true);
+    binary->module = dwfl_report_elf(binary->session, path, path, -1, 0, true);
     dwfl_report_end(binary->session, NULL, NULL);
     const unsigned char *bits;
     GElf_Addr address;
@@ -58,7 +65,9 @@ static Binary *find_binary(const char *path)
             return binary;
     Binary *binary = base_alloc(1, sizeof *binary);
     *binary = (Binary){.next = binaries, .path = base_format("%s", path)};
-    load(binary);
+    char *copy = tool_pack_locate(path);
+    load(binary, copy);
+    free(copy);
     return binaries = binary;
 }
 
