@@ -178,7 +178,8 @@ static void write_journal(const char *name)
 {
     static const char *const names[] = {"/", "/a", "/a/b", "/a/bc/d", "/a/../b", "/a//b", "a"};
     static uint8_t bytes[JOURNAL_MAX_ENTRY];
-    int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    unlink(name);
+    int fd = open(name, O_WRONLY | O_CREAT | O_EXCL, 0600);
     for (uint64_t count = below(20); count > 0; count--) {
         char path[16];
         char extra[] = "\010name\0\004folder";

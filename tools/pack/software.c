@@ -241,6 +241,21 @@ static void follow_needed(Chooser *chooser, const BinaryFacts *user, const char 
     free(found.path);
 }
 
+/* dlopen may have asked for a library through a link. */
+static void name_links(Chooser *chooser)
+{
+    const Inventory *inventory = &chooser->pack->inventory;
+    for (size_t i = 0; i < inventory->entry_count; i++) {
+        const JournalEntry *link = &inventory->entries[i];
+        bool is_link = S_ISLNK(link->head.state.mode) && strstr(basename(link->path), ".so");
+        Taken found = is_link ? find_file(link->path) : (Taken){0};
+        for (size_t k = 0; found.path && k < chooser->count; k++)
+            if (strcmp(chooser->taken[k].path, found.path) == 0)
+                add_name(chooser, &chooser->taken[k], "/lib", basename(link->path));
+        free(found.path);
+    }
+}
+
 static bool has_crc(const char *path, uint32_t wanted)
 {
     static uint8_t chunk[CHUNK];
@@ -369,6 +384,7 @@ bool pack_software_choose(Pack *pack)
         take_noted(&chooser);
     for (size_t i = 0; is_chosen && i < chooser.count; i++)
         complete(&chooser, chooser.taken[i]);
+    name_links(&chooser);
     char *others = pack->inventory.journal_count
                        ? base_format("%zu files of the system and MPI", chooser.others)
                        : base_format("the libraries of the system and MPI");

@@ -11,6 +11,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "libbase/support.h"
 #include "libcontrol/tree_make.h"
 #include "libformat/journal.h"
 #include "tools/util/folder.h"
@@ -293,10 +294,13 @@ const char *tool_pack_software(void)
     return softwares.count ? softwares.items[0] : NULL;
 }
 
+/* A backtrace spells a library as the loader did, perhaps through a link or "..". */
 char *tool_pack_locate(const char *path)
 {
-    for (size_t i = 0; *path == '/' && i < softwares.count; i++) {
-        char *copy = base_format("%s/root%s", softwares.items[i], path);
+    for (size_t i = 0; *path && i < 2 * softwares.count; i++) {
+        const char *folder = softwares.items[i % softwares.count];
+        char *copy = i < softwares.count ? base_format("%s/root/%s", folder, path)
+                                         : base_format("%s/lib/%s", folder, basename(path));
         if (access(copy, F_OK) == 0)
             return copy;
         free(copy);
