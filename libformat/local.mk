@@ -26,6 +26,7 @@ libformat_libformat_a_SOURCES = \
     libformat/reading.c libformat/reading.h \
     libformat/record.c libformat/record.h \
     libformat/sources.def \
+    libformat/signal.h \
     libformat/status.c libformat/status.h \
     libformat/tail.h \
     libformat/writer.c libformat/writer.h

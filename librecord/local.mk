@@ -8,6 +8,7 @@ librecord_librecord_so_SOURCES = \
     librecord/state.c librecord/state.h \
     librecord/os/answer.c librecord/os/processor.c \
     librecord/os/clock.c librecord/os/clock.h \
+    librecord/os/signals.c \
     librecord/os/copies.c librecord/os/copies.h \
     librecord/os/files.c librecord/os/files.h \
     librecord/os/journal.c librecord/os/journal.h

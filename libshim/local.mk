@@ -50,6 +50,9 @@ libshim_libshim_a_SOURCES = \
     libshim/files/state.c libshim/files/state.h \
     libshim/os/answer.h \
     libshim/os/clock.c libshim/os/clock.h \
+    libshim/os/delivery.c libshim/os/delivery.h \
+    libshim/os/handlers.c libshim/os/handlers.h \
+    libshim/os/sleep.c \
     libshim/os/descriptors.c libshim/os/descriptors.h \
     libshim/os/device.c \
     libshim/os/entropy.c \

@@ -1,6 +1,7 @@
 /* What happens around every counted call of a replay. */
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
+#include "libreplay/os/signals.h"
 #include "libreplay/stop.h"
 
 /* Bad arguments fail again, with MPI's own error code. Other causes, such as a full buffer or a
@@ -32,8 +33,10 @@ static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
     slot->exhausted = shim.threaded ? !replayer.head : shim.status->calls >= replayer.last_call;
     int result = replay_is_refusal(call) ? refuse(call) : handler(call);
     slot->exhausted |= shim.threaded && !replayer.head;
-    if (replay_is_stuck(call))
+    if (replay_is_stuck(call)) {
+        replay_signals_end_call();
         replay_stop(BOARD_PARKED);
+    }
     replay_observers_end(call, result);
     replay_stop_if_due(&slot->stop_events, slot->events);
     return result;

@@ -7,6 +7,7 @@
 #include "libformat/describe.h"
 #include "libreplay/divergence.h"
 #include "libreplay/mpi/wait.h"
+#include "libreplay/os/signals.h"
 
 /* A failed poll makes progress too, which other ranks may be waiting for. */
 enum { POLLS_PER_PROGRESS = 64 };
@@ -16,6 +17,7 @@ enum { TRIES_BEFORE_REMARK = 200000 };
 
 void replay_diverge(const Event *replayed, const char *detail, ...)
 {
+    replay_signals_end_call();
     char line[512];
     if (detail) {
         va_list arguments;
@@ -47,6 +49,7 @@ static _Noreturn void park_at(const Call *call)
 
 void replay_overrun(Call *call, const Event *replayed)
 {
+    replay_signals_end_call();
     if (!replay_log_is_over() || shim.status->folded < replayer.file.status.folded)
         replay_diverge(replayed, NULL);
     if (replay_log_was_killed())

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "libreplay/os/clock.h"
+#include "libreplay/os/signals.h"
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/stop.h"
@@ -91,6 +92,7 @@ static void on_process_exit(void)
         replay_diverge(NULL, NULL);
     if (replay_log_was_killed() && !shim.status->finalized && replayer.supervised)
         replay_stop(BOARD_PARKED);
+    replay_signals_close();
     replay_clock_close();
     if (!replayer.supervised && recorded->code == 0 && control_tree_has_problems(&shim_files.tree))
         _exit(EXIT_MPIRR);
@@ -108,7 +110,8 @@ void replay_ending(bool certain)
     if (shim.threaded && ending->kind == recorded->kind && ending->code == recorded->code &&
         ending->kind != ENDING_KILLED)
         replay_await_others();
-    if (ending->kind == ENDING_KILLED && ending->code == SIGKILL && replayer.supervised &&
+    bool is_own_doing = ending->code == SIGKILL || (certain && shim_thread.has_been_signalled);
+    if (ending->kind == ENDING_KILLED && is_own_doing && replayer.supervised &&
         replay_log_was_killed() && replay_log_is_over()) {
         replay_announce(BOARD_PARKED);
         shim_thread.call = &(Call){0};

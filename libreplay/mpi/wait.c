@@ -53,7 +53,7 @@ void replay_announce(BoardState state)
 void replay_hold(bool is_usable)
 {
     while (!replayer.slot->release) {
-        if (is_usable) {
+        if (is_usable && !shim_thread.interrupts_mpi) {
             shim_lock();
             replay_progress();
         }

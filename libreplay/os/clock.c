@@ -76,6 +76,11 @@ static __attribute__((format(printf, 1, 2))) void note_difference(const char *fo
     report_difference();
 }
 
+void replay_clock_doubt(const char *what)
+{
+    note_difference("rank %d: %s", clocks.answered_rank - 1, what);
+}
+
 static void note_count(const Reading *reading, const char *how)
 {
     if (clocks.differs)

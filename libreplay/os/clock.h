@@ -18,6 +18,9 @@ void replay_clock_open(const RankFile *file);
 /* Call when the program exits, to remark on readings that are left. */
 void replay_clock_close(void);
 
+/* Says that something else which the rank gets from the system may not be as recorded. */
+void replay_clock_doubt(const char *what);
+
 /* The preload defines these two. */
 
 /* Called once, if the program reads before MPI_Init: the record of the rank that this process is

@@ -2,6 +2,7 @@
 
 #include "libshim/core/bind.h"
 #include "libshim/core/modules.h"
+#include "libshim/os/delivery.h"
 #include "libshim/os/machine.h"
 
 /* The others leave no event, so a replay need not make the same ones. */
@@ -73,6 +74,8 @@ static inline int end(const Call *call, Call *outer, bool counted, int result)
         activity->state = ACTIVITY_RETURNED;
         activity->need_count = 0;
     }
+    if (UNLIKELY(shim_thread.has_signals) && !outer)
+        shim_delivery_after_call();
     return result;
 }
 
@@ -103,6 +106,8 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
 
     bool was_locked = shim_thread.locked;
     bool counted = is_counted(shape);
+    if (shim_thread.has_signals && counted && !outer)
+        shim_delivery_before_call();
     shim_thread.call = call;
     shim_lock();
     if (shim.deferred)
@@ -110,6 +115,8 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     if (counted) {
         shim_thread_take_activity(shim.status);
         begin(call, shim_activity(), shim.threaded);
+        if (shim_thread.has_signals)
+            shim_delivery_in_call();
         if (shim.enabled && shim_threads_are_serialized() && shim.backend->serialized_call)
             shim.backend->serialized_call();
     }
@@ -130,7 +137,7 @@ static __attribute__((noinline)) int dispatch_processor_name(Call *call)
 int shim_dispatch(Call *call)
 {
     Handler handler = shim.shortcuts[call->id][call->by_public_name];
-    if (UNLIKELY(!handler || shim_thread.call))
+    if (UNLIKELY(!handler || shim_thread.call || shim_thread.has_signals))
         return call->id == CALL_MPI_Get_processor_name ? dispatch_processor_name(call)
                                                        : dispatch_slowly(call);
     shim_thread.call = call;

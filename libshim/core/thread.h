@@ -19,7 +19,8 @@ typedef struct {
 } Raised;
 
 typedef struct {
-    Call *call; /* the interposed call that it is in, or NULL */
+    Call *call;       /* the interposed call that it is in, or NULL */
+    bool has_signals; /* one is held or recorded for it: see os/delivery.h */
     Raised raised;
     uint64_t name; /* see THREAD_NAME_BITS */
 
@@ -33,6 +34,13 @@ typedef struct {
     bool is_mpis;            /* MPI or an allocator started it, so it has no name */
     bool in_clock;           /* it is in a read of a clock or of entropy */
     bool is_known, is_named; /* see shim_thread_is_named */
+
+    bool in_handler;          /* it is in a signal handler of the program's */
+    bool interrupts_mpi;      /* which has interrupted an MPI call at any instruction */
+    bool has_been_signalled;  /* a replay has given it a recorded signal */
+    bool wait_is_broken;      /* a handler has run since its latest wait began */
+    bool has_dropped_signal;  /* a signal that ran no handler has interrupted that wait */
+    uint64_t signals_handled; /* how many recorded signals have come in its waits */
 } ShimThread;
 
 SHARED _Thread_local ShimThread shim_thread;

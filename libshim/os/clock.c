@@ -8,6 +8,7 @@
 
 #include "libshim/core/bind.h"
 #include "libshim/os/answer.h"
+#include "libshim/os/delivery.h"
 #include "libshim/os/hooks.h"
 
 enum { MILLION = 1000000, BILLION = 1000000000 };
@@ -30,14 +31,25 @@ static bool is_housekeeping(Source source, const void *caller)
            shim_module_is_same(caller, (const void *)PyGILState_Check) && !PyGILState_Check();
 }
 
+/* A handler's reads have series of their own, so that one which runs a little earlier or later in a
+ * replay takes none of the thread's. */
+static uint64_t series_thread(void)
+{
+    return UNLIKELY(shim_thread.in_handler) ? ((shim_thread.name + 1) << THREAD_NAME_BITS) - 1
+                                            : shim_thread.name;
+}
+
 void shim_clock_submit(Source source, int clock, Reading *reading, const void *caller)
 {
     int saved = errno;
+    bool is_programs = !is_housekeeping(source, caller);
+    if (is_programs && source != SOURCE_ANSWER)
+        shim_delivery_event();
     shim_thread.in_clock = true;
     atomic_signal_fence(memory_order_seq_cst);
-    reading->series = (Series){shim_thread.name, source, clock};
+    reading->series = (Series){series_thread(), source, clock};
     reading->anchor = shim_thread.anchor;
-    shim_side_read(reading, is_housekeeping(source, caller));
+    shim_side_read(reading, !is_programs);
     atomic_signal_fence(memory_order_seq_cst);
     shim_thread.in_clock = false;
     errno = saved;
@@ -191,6 +203,7 @@ static double read_wtime(const void *caller)
     Reading reading;
     shim_thread.in_clock = true;
     format_reading_set_seconds(&reading, real());
+    shim_thread.in_clock = false;
     shim_clock_submit(SOURCE_WTIME, 0, &reading, caller);
     return format_reading_seconds(&reading);
 }

@@ -1,5 +1,6 @@
 /* A signal handler may leave by longjmp, even in the middle of a read of the clock. */
 #include "libshim/os/clock.h"
+#include "libshim/os/delivery.h"
 #include "libshim/os/hooks.h"
 
 Word shim_on_longjmp(Hook *hook)
@@ -8,5 +9,7 @@ Word shim_on_longjmp(Hook *hook)
         shim_side_abandon_read();
         shim_thread.in_clock = false;
     }
+    if (UNLIKELY(shim_thread.in_handler))
+        shim_delivery_jumped();
     return shim_hook_forward(hook);
 }

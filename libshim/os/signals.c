@@ -10,6 +10,8 @@
 #include "libshim/core/ending.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/thread.h"
+#include "libshim/os/delivery.h"
+#include "libshim/os/handlers.h"
 #include "libshim/os/hooks.h"
 #include "libshim/os/pid.h"
 #include "libshim/os/syscalls.h"
@@ -33,6 +35,7 @@ static struct {
     bool was_handled[NSIG];  /* the program has had a handler of its own for it */
     pthread_key_t stack_key; /* frees a thread's alternate stack */
     _Atomic bool has_stack_key;
+    _Atomic bool adopts; /* the side records or replays the signals that the program handles */
 } signals;
 
 /* A handler for a request to end often cleans up, and then raises the signal again. */
@@ -116,14 +119,20 @@ static void step_in(int number)
 static void watch_signal(int number)
 {
     signals.is_watched[number] = true;
-    step_in(number);
+    if (!signals.adopts || !shim_handlers_adopt(number))
+        step_in(number);
 }
 
 /* The program is shown the handler that it would have found, which it may call. A new handler
  * displaces ours, until the default or the one before it is back. */
 static void after_change(int number, bool changed, struct sigaction *old)
 {
-    if (number <= 0 || number >= NSIG || !signals.is_watched[number])
+    if (number <= 0 || number >= NSIG)
+        return;
+    shim_handlers_conceal(number, old);
+    if (changed && signals.adopts)
+        shim_handlers_adopt(number);
+    if (!signals.is_watched[number])
         return;
     if (old->sa_sigaction == on_signal)
         *old = signals.previous[number];
@@ -134,22 +143,37 @@ static void after_change(int number, bool changed, struct sigaction *old)
         step_in(number);
 }
 
+/* A held signal is for the handler that it found, and none may reach a new one unseen. */
+static void begin_change(const Hook *hook, sigset_t *mask)
+{
+    if (signals.adopts && hook->args[1] && !shim_thread.call && !shim_thread.in_clock &&
+        shim_module_kind(hook->caller) == MODULE_PROGRAM)
+        shim_delivery_event();
+    shim_handlers_block(mask);
+}
+
 Word shim_on_sigaction(Hook *hook)
 {
     struct sigaction own = {0};
     Word *old = &hook->args[2];
     *old = *old ? *old : (Word)&own;
+    sigset_t mask;
+    begin_change(hook, &mask);
     Word result = shim_hook_forward(hook);
     if ((int)result == 0)
         after_change((int)hook->args[0], hook->args[1], shim_pointer(*old));
+    shim_handlers_set_mask(&mask);
     return result;
 }
 
 Word shim_on_signal(Hook *hook)
 {
+    sigset_t mask;
+    begin_change(hook, &mask);
     struct sigaction old = {.sa_handler = (sighandler_t)shim_pointer(shim_hook_forward(hook))};
     if (old.sa_handler != SIG_ERR)
         after_change((int)hook->args[0], true, &old);
+    shim_handlers_set_mask(&mask);
     return (Word)old.sa_handler;
 }
 
@@ -184,7 +208,7 @@ static void drop_stack(void *memory)
     munmap(memory, ALTERNATE_STACK);
 }
 
-void shim_signals_watch_thread(void)
+static void give_stack(void)
 {
     stack_t stack;
     if (!signals.has_stack_key || sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
@@ -197,10 +221,20 @@ void shim_signals_watch_thread(void)
     sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = ALTERNATE_STACK}, NULL);
 }
 
+void shim_signals_watch_thread(void)
+{
+    give_stack();
+    if (signals.adopts && shim_side_signals_open())
+        shim_delivery_event();
+}
+
 void shim_signals_watch(void)
 {
     signals.has_stack_key = pthread_key_create(&signals.stack_key, drop_stack) == 0;
-    shim_signals_watch_thread();
+    give_stack();
+    signals.adopts = shim_side_signals_open();
+    for (int number = 1; signals.adopts && number < NSIG; number++)
+        shim_handlers_adopt(number);
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         watch_signal(faults[i]);
     for (size_t i = 0; i < COUNT_OF(requests); i++)

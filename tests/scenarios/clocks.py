@@ -78,8 +78,10 @@ def signals(case):
 
 
 def jumps(case):
-    """The jump must not leave a lock behind."""
-    case.record().expect("jumped out of a read of the clock")
+    """The handler runs before a read, so its jump leaves none half done."""
+    recorded = case.record()
+    assert not any("jumped out" in remark for remark in recorded.remarks), recorded.remarks
+    assert not any("jumped out" in remark for remark in case.replay().remarks)
 
 
 def library(case):

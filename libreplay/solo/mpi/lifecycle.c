@@ -6,6 +6,7 @@
 
 #include "libreplay/extract/mpi/query.h"
 #include "libreplay/os/clock.h"
+#include "libreplay/os/signals.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/world.h"
 #include "libshim/core/process.h"
@@ -71,6 +72,7 @@ static bool was_inside(const Call *call)
 
 void solo_overrun(const CallFrame *frame)
 {
+    replay_signals_end_call();
     const RankStatus *recorded = &solo.file.status;
     if (recorded->ending.kind == ENDING_NONE || recorded->ending.kind == ENDING_KILLED)
         solo_log_park();
@@ -124,8 +126,10 @@ void solo_ending(bool certain)
         fflush(NULL);
         solo_diverge(NULL);
     }
-    if (ending->kind == ENDING_EXIT)
+    if (ending->kind == ENDING_EXIT) {
+        replay_signals_close();
         replay_clock_close();
+    }
     if (ending->kind == ENDING_EXIT && format_status_failed(shim.status))
         solo_log_stop(STOP_FAILED);
     solo.slot->state = format_status_failed(shim.status) ? BOARD_FAILED : BOARD_FINISHED;
