@@ -163,7 +163,7 @@ bool shim_side_signals_open(void)
     if (shim_answer_recall(shim_answer_common_key("stray signal", ""), &answer) &&
         answer.size == sizeof stray) {
         memcpy(&stray, answer.data, sizeof stray);
-        remark(stray, "or later, went to a thread that is older than MPI_Init, and is not given");
+        remark(stray, "or later, went to a thread of MPI's or from before MPI_Init, and is lost");
     }
     load_next();
     return true;

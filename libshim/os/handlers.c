@@ -15,6 +15,7 @@ enum { TIMERS = 1024 };
 
 static struct {
     struct sigaction actions[NSIG];
+    sigset_t main_mask; /* as the program last set it */
     void *timer_values[TIMERS];
     _Atomic uint32_t timer_count;
 } handlers;
@@ -30,6 +31,12 @@ void shim_handlers_block(sigset_t *before)
     sigfillset(&all);
     sigemptyset(before);
     KERNEL(rt_sigprocmask, SIG_SETMASK, &all, before, NSIG / 8);
+}
+
+void shim_handlers_note_mask(void)
+{
+    if (shim_thread.name == 0)
+        KERNEL(rt_sigprocmask, SIG_BLOCK, NULL, &handlers.main_mask, NSIG / 8);
 }
 
 static void call_handler(const struct sigaction *action, siginfo_t *info, ucontext_t *context,
@@ -84,7 +91,7 @@ static bool tells_of_the_present(int number)
            number == SIGCONT || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-/* MPI's threads have no events. */
+/* MPI's threads have no events, and the main thread could as well have been chosen. */
 static void forward_to_main_thread(siginfo_t info)
 {
     info.si_errno = FORWARDED + info.si_code;
@@ -105,7 +112,7 @@ static void on_signal(int number, siginfo_t *info, void *untyped)
     } else if (tells_of_the_present(number)) {
         shim_side_signal_pass(number);
         shim_handlers_run(info, context, &context->uc_sigmask);
-    } else if (shim_thread_is_named()) {
+    } else if (shim_thread_is_named() || sigismember(&handlers.main_mask, number)) {
         shim_side_signal_arrive(info, context);
     } else {
         forward_to_main_thread(*info);

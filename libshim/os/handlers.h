@@ -24,6 +24,9 @@ bool shim_handlers_is_profiler(int number);
 void shim_handlers_block(sigset_t *before);
 void shim_handlers_set_mask(const sigset_t *mask);
 
+/* The program may have changed this thread's mask. */
+void shim_handlers_note_mask(void);
+
 /* Runs the handler as the kernel would have, on top of `mask`. Call with all signals blocked.
  * `context` is NULL at an event. False if the program has no handler. */
 bool shim_handlers_run(siginfo_t *info, ucontext_t *context, const sigset_t *mask);

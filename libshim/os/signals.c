@@ -232,6 +232,7 @@ void shim_signals_watch(void)
 {
     signals.has_stack_key = pthread_key_create(&signals.stack_key, drop_stack) == 0;
     give_stack();
+    shim_handlers_note_mask();
     signals.adopts = shim_side_signals_open();
     for (int number = 1; signals.adopts && number < NSIG; number++)
         shim_handlers_adopt(number);

@@ -27,6 +27,8 @@ Word shim_on_signal_event(Hook *hook)
     if (is_event)
         shim_delivery_event();
     Word result = shim_hook_arg(hook, 'T') ? shim_on_set_timer(hook) : shim_hook_forward(hook);
+    if (is_event && (hook->id == HOOK_sigprocmask || hook->id == HOOK_pthread_sigmask))
+        shim_handlers_note_mask();
     if (is_event)
         shim_delivery_event();
     return result;

@@ -16,10 +16,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "steer.h"
+#include "tests/programs/steer.h"
 
 static volatile sig_atomic_t count;
 static volatile long stamp;
+static sigset_t alarms;
 
 static void note(int number)
 {
@@ -64,11 +65,8 @@ static void sleeps(void)
     set_timer(30, 0);
     REQUIRE(pause() == -1 && errno == EINTR && count == 3);
 
-    sigset_t blocked;
     sigset_t before;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGALRM);
-    sigprocmask(SIG_BLOCK, &blocked, &before);
+    sigprocmask(SIG_BLOCK, &alarms, &before);
     set_timer(1, 0);
     REQUIRE(usleep(50000) == 0 && count == 3);
     REQUIRE(sigsuspend(&before) == -1 && errno == EINTR && count == 4);
@@ -143,7 +141,12 @@ int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
     signal(SIGALRM, note);
+
+    /* MPI's threads inherit the mask, and so cannot take a signal that the main thread blocks. */
+    sigaddset(&alarms, SIGALRM);
+    sigprocmask(strcmp(mode, "sleeps") == 0 ? SIG_BLOCK : SIG_UNBLOCK, &alarms, NULL);
     steer_init();
+    sigprocmask(SIG_UNBLOCK, &alarms, NULL);
     if (strcmp(mode, "ticks") == 0)
         ticks();
     else if (strcmp(mode, "sleeps") == 0)

@@ -3,6 +3,8 @@
 import os
 import signal
 
+from .clocks import python_command
+from .debug import debug
 from .replay import assert_faithful, assert_same, lines
 from .solo import assert_said_alone, extract, run_alone
 
@@ -40,3 +42,15 @@ def alone(case):
     recorded = case.record()
     extract(case, "--rank", "1")
     assert_said_alone(recorded, run_alone(case), 1)
+
+
+def debugged(case):
+    recorded = case.record()
+    assert_same(recorded, debug(case, "continue"))
+
+
+def python(case):
+    command = python_command(case, "handled.py")
+    recorded = case.record(command=command)
+    assert lines(recorded) != lines(case.plain(command))
+    assert_faithful(recorded, case.replay())
