@@ -24,6 +24,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/binding.h \
     libshim/core/call.c libshim/core/call.h \
     libshim/core/conceal.c libshim/core/conceal.h \
+    libshim/core/delivery.c libshim/core/delivery.h \
     libshim/core/digest.h \
     libshim/core/dispatch.c libshim/core/dispatch.h \
     libshim/core/ending.c libshim/core/ending.h \
@@ -50,14 +51,12 @@ libshim_libshim_a_SOURCES = \
     libshim/files/state.c libshim/files/state.h \
     libshim/os/answer.h \
     libshim/os/clock.c libshim/os/clock.h \
-    libshim/os/delivery.c libshim/os/delivery.h \
-    libshim/os/handlers.c libshim/os/handlers.h \
-    libshim/os/sleep.c \
     libshim/os/descriptors.c libshim/os/descriptors.h \
     libshim/os/device.c \
     libshim/os/entropy.c \
     libshim/os/entry.c \
     libshim/os/environment.c libshim/os/environment.h \
+    libshim/os/handlers.c libshim/os/handlers.h \
     libshim/os/hooks.c libshim/os/hooks.def libshim/os/hooks.h \
     libshim/os/jump.c \
     libshim/os/machine.c libshim/os/machine.h \
@@ -65,6 +64,7 @@ libshim_libshim_a_SOURCES = \
     libshim/os/procfs.c libshim/os/procfs.h \
     libshim/os/python.c \
     libshim/os/signals.c libshim/os/signals.h \
+    libshim/os/sleep.c \
     libshim/os/sync.c \
     libshim/os/syscall.c \
     libshim/os/syscalls.c libshim/os/syscalls.def libshim/os/syscalls.h \

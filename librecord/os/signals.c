@@ -1,11 +1,12 @@
 /* Holds each signal until its thread's next event, and logs where its handler ran
- * (libshim/os/delivery.h). */
+ * (libshim/core/delivery.h). */
 #include <time.h>
 
 #include "libbase/kernel.h"
 #include "librecord/state.h"
+#include "libshim/core/ending.h"
 #include "libshim/os/answer.h"
-#include "libshim/os/delivery.h"
+#include "libshim/core/delivery.h"
 #include "libshim/os/handlers.h"
 
 enum { MOST_HELD = 16, SOON_NANOSECONDS = 200000 };
@@ -15,7 +16,8 @@ static _Thread_local struct {
     volatile unsigned count;
     int64_t held_since; /* in the thread's processor time */
     uint64_t serial;
-    bool is_open; /* the thread began after MPI_Init, or called it */
+    bool looks_killed; /* see note_request */
+    bool is_open;      /* the thread began after MPI_Init, or called it */
 
     /* One more than the anchor after which holding has proved vain: the program may be spinning. */
     uint64_t vain_anchor;
@@ -46,6 +48,22 @@ static bool is_wait(SignalPlace place)
            !format_signal_place_is_loose(place);
 }
 
+/* A rank that survives a request to end and stays in its MPI call is usually about to be killed,
+ * and this is the last chance to note where it hangs. The note goes if the call returns. */
+static void note_request(int number, SignalPlace place)
+{
+    if (place.phase == PHASE_IN_CALL && (number == SIGTERM || number == SIGINT))
+        signals.looks_killed |=
+            shim_ending_store(ENDING_KILLED, number, NULL, shim_handlers_signal_frame());
+}
+
+static void withdraw_request(void)
+{
+    if (signals.looks_killed && shim.status->ending.kind == ENDING_KILLED)
+        shim.status->ending.kind = ENDING_NONE;
+    signals.looks_killed = false;
+}
+
 /* The entry is logged first, and the rest keep a reminder: the handler may never return. */
 static void release_one(SignalPlace place, ucontext_t *context, const sigset_t *mask)
 {
@@ -62,7 +80,9 @@ static void release_one(SignalPlace place, ucontext_t *context, const sigset_t *
         shim_answer_keep(shim_answer_common_key("stray signal", ""), entry.info, sizeof(int));
     shim_thread.signals_handled += is_wait(place);
     siginfo_t info = info_of(&entry);
+    withdraw_request();
     shim_handlers_run(&info, context, mask);
+    note_request(info.si_signo, place);
 }
 
 /* Those that come meanwhile wait for the next place, or a fast timer would starve the program. */
@@ -137,6 +157,7 @@ void shim_side_signal_arrive(siginfo_t *info, ucontext_t *context)
 /* A forked child has a copy of what its parent held. */
 void shim_side_signals_reach(SignalPlace place)
 {
+    withdraw_request();
     if (signals.count == 0)
         return;
     sigset_t mask;

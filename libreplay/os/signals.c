@@ -6,7 +6,7 @@
 #include "libbase/kernel.h"
 #include "libreplay/os/clock.h"
 #include "libshim/os/answer.h"
-#include "libshim/os/delivery.h"
+#include "libshim/core/delivery.h"
 #include "libshim/os/handlers.h"
 
 /* A handler that interrupted an MPI call runs as the call returns, unless that takes this long. */

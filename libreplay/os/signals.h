@@ -1,5 +1,5 @@
 /* Runs the program's signal handlers where the record has them, and keeps the real signals away
- * (libshim/os/delivery.h). */
+ * (libshim/core/delivery.h). */
 #ifndef LIBREPLAY_OS_SIGNALS_H
 #define LIBREPLAY_OS_SIGNALS_H
 

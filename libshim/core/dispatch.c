@@ -1,8 +1,8 @@
 #include "libshim/core/dispatch.h"
 
 #include "libshim/core/bind.h"
+#include "libshim/core/delivery.h"
 #include "libshim/core/modules.h"
-#include "libshim/os/delivery.h"
 #include "libshim/os/machine.h"
 
 /* The others leave no event, so a replay need not make the same ones. */

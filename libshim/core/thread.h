@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     Call *call;       /* the interposed call that it is in, or NULL */
-    bool has_signals; /* one is held or recorded for it: see os/delivery.h */
+    bool has_signals; /* one is held or recorded for it: see core/delivery.h */
     Raised raised;
     uint64_t name; /* see THREAD_NAME_BITS */
 

@@ -8,7 +8,7 @@
 
 #include "libshim/core/bind.h"
 #include "libshim/os/answer.h"
-#include "libshim/os/delivery.h"
+#include "libshim/core/delivery.h"
 #include "libshim/os/hooks.h"
 
 enum { MILLION = 1000000, BILLION = 1000000000 };

@@ -4,7 +4,7 @@
 
 #include "libbase/kernel.h"
 #include "libshim/core/modules.h"
-#include "libshim/os/delivery.h"
+#include "libshim/core/delivery.h"
 #include "libshim/os/hooks.h"
 
 /* Only the kernel may send a signal with the kernel's codes to another thread. So a forwarded one
@@ -16,6 +16,7 @@ enum { TIMERS = 1024 };
 static struct {
     struct sigaction actions[NSIG];
     sigset_t main_mask; /* as the program last set it */
+    const void *_Atomic signal_frame;
     void *timer_values[TIMERS];
     _Atomic uint32_t timer_count;
 } handlers;
@@ -103,6 +104,7 @@ static void on_signal(int number, siginfo_t *info, void *untyped)
 {
     ucontext_t *context = untyped;
     int saved = errno;
+    handlers.signal_frame = __builtin_return_address(0);
     if (info->si_code == SI_QUEUE && info->si_errno > FORWARDED - CODE_RANGE) {
         info->si_code = info->si_errno - FORWARDED;
         info->si_errno = 0;
@@ -157,6 +159,11 @@ void shim_handlers_conceal(int number, struct sigaction *action)
 {
     if (action->sa_sigaction == on_signal)
         *action = handlers.actions[number];
+}
+
+const void *shim_handlers_signal_frame(void)
+{
+    return handlers.signal_frame;
 }
 
 bool shim_handlers_is_profiler(int number)

@@ -1,5 +1,5 @@
 /* Stands in front of the program's signal handlers, so that the side can choose when they run
- * (delivery.h). The program is still shown its own handler, flags and mask.
+ * (core/delivery.h). The program is still shown its own handler, flags and mask.
  *
  * Faults, signals that the process sends itself, and the handlers of MPI and of sanitizers are left
  * as they are.
@@ -30,6 +30,9 @@ void shim_handlers_note_mask(void);
 /* Runs the handler as the kernel would have, on top of `mask`. Call with all signals blocked.
  * `context` is NULL at an event. False if the program has no handler. */
 bool shim_handlers_run(siginfo_t *info, ucontext_t *context, const sigset_t *mask);
+
+/* Where a handler returns to, as shim_backtrace_take wants it. Valid once a signal has come. */
+const void *shim_handlers_signal_frame(void);
 
 /* A timer's value is often an address, which differs between runs. So a record names it by the call
  * of timer_create, from 1. An unknown value has the number 0, which changes nothing. */

@@ -1,6 +1,6 @@
 /* A signal handler may leave by longjmp, even in the middle of a read of the clock. */
 #include "libshim/os/clock.h"
-#include "libshim/os/delivery.h"
+#include "libshim/core/delivery.h"
 #include "libshim/os/hooks.h"
 
 Word shim_on_longjmp(Hook *hook)

@@ -10,7 +10,7 @@
 #include "libshim/core/ending.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/thread.h"
-#include "libshim/os/delivery.h"
+#include "libshim/core/delivery.h"
 #include "libshim/os/handlers.h"
 #include "libshim/os/hooks.h"
 #include "libshim/os/pid.h"

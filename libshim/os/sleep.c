@@ -4,7 +4,7 @@
 
 #include "libshim/core/modules.h"
 #include "libshim/os/answer.h"
-#include "libshim/os/delivery.h"
+#include "libshim/core/delivery.h"
 #include "libshim/os/handlers.h"
 #include "libshim/os/hooks.h"
 

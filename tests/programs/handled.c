@@ -5,6 +5,7 @@
  *   warned    works until SIGTERM comes from outside, and then stops in good order
  *   watchdog  a handler aborts a receive that never ends
  *   quits     a handler exits from a barrier that never ends
+ *   hangs     survives SIGTERM in a receive that never ends
  *   spins     waits for a flag, with no events
  *   shown     sigaction shows what was set, and a raised signal comes at once
  */
@@ -112,6 +113,13 @@ static void stuck(int number)
     MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+static void hangs(void)
+{
+    signal(SIGTERM, note);
+    say("waiting");
+    MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 static void spins(void)
 {
     set_timer(timing ? 0 : 5, 0);
@@ -157,6 +165,8 @@ int main(int argc, char **argv)
         stuck(SIGALRM);
     else if (strcmp(mode, "quits") == 0)
         stuck(SIGUSR1);
+    else if (strcmp(mode, "hangs") == 0)
+        hangs();
     else if (strcmp(mode, "spins") == 0)
         spins();
     else

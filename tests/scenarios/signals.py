@@ -54,3 +54,15 @@ def python(case):
     recorded = case.record(command=command)
     assert lines(recorded) != lines(case.plain(command))
     assert_faithful(recorded, case.replay())
+
+
+def hangs(case):
+    recorded = case.record("--hang-timeout", "1", status=124)
+    recorded.expect(r"in MPI_Recv, .*handled\.c:\d+")
+    assert_same(recorded, case.replay(status=124))
+
+
+def bare(case):
+    settings = {"MPIRR_DIR": case.dir / "record", "LD_PRELOAD": case.librecord}
+    recorded = case.plain(env=settings, timing=0)
+    assert_same(recorded, case.plain(env=settings | {"LD_PRELOAD": case.libreplay}))

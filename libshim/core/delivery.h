@@ -5,7 +5,7 @@
  * a recording holds a signal until the next event, for a short while at most, and logs that place.
  * A replay runs the handler at the same place, and drops the real signal.
  *
- * This module counts the places. handlers.h stands in front of the program's handlers, and each
+ * This module counts the places. os/handlers.h stands in front of the program's handlers, and each
  * side's os/signals.c decides when they run.
  */
 #ifndef LIBSHIM_OS_DELIVERY_H

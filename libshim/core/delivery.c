@@ -1,4 +1,4 @@
-#include "libshim/os/delivery.h"
+#include "libshim/core/delivery.h"
 
 #include <time.h>
 
