@@ -1,4 +1,5 @@
 EXTRA_DIST += bench/files.c bench/files.py
+EXTRA_DIST += bench/machine.c bench/machine.py
 EXTRA_DIST += bench/hunt.py bench/loads.py bench/run.py bench/scale.c bench/true_clock.h
 
 check_PROGRAMS += bench/traces
@@ -11,3 +12,4 @@ bench_traces_SOURCES = bench/traces.c $(SYNTHETIC)
 bench: all
 	python3 $(srcdir)/bench/run.py --build . $(BENCH_FLAGS)
 	python3 $(srcdir)/bench/files.py --build .
+	python3 $(srcdir)/bench/machine.py --build .

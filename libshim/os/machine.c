@@ -179,7 +179,7 @@ Word shim_on_get_affinity(Hook *hook)
 
 static bool has_usable_processor(const uint8_t *mask, size_t size)
 {
-    uint8_t usable[1024];
+    uint8_t usable[1024] = {0};
     long known = KERNEL(sched_getaffinity, 0, sizeof usable, usable);
     for (long i = 0; i < MIN(known, (long)size); i++)
         if (mask[i] & usable[i])
