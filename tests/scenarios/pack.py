@@ -11,7 +11,7 @@ import tarfile
 from pathlib import Path
 
 from harness import TESTS, compiler, processes
-from harness.folders import fill
+from harness.folders import fill, snapshot
 
 SOURCE = TESTS / "programs/packed.c"
 INPUTS = {"small": "1\n", "data/large": "20\n" + "x" * 100000}
@@ -103,6 +103,24 @@ def no_journal(case):
                                        stream="stdout")
     fill(case.dir, INPUTS)
     assert case.replay(dir="the bug.tar.gz").stdout == "result 42\n"
+
+
+def tails(case):
+    """Under the bare preload nothing seals a crashed rank. The pack does, in a copy."""
+    use_own_tmp(case)
+    work = fill(case.dir / "my work", INPUTS)
+    build(case, work)
+    preloaded = ["env", f"LD_PRELOAD={case.librecord}"]
+    case.run(case.command("crash", program="./app", wrapper=preloaded), cwd=work, status=None,
+             env={"MPIRR_DIR": case.dir / "record"})
+    before = snapshot(case.dir / "record")
+    case.mpirr("pack", "record")
+    assert snapshot(case.dir / "record") == before and (case.dir / "record/rank-1.tail").exists()
+    shutil.rmtree(work)
+    with tarfile.open(case.dir / "record.tar.gz") as tar:
+        assert not [name for name in tar.getnames() if name.endswith(".tail")]
+    case.mpirr("check", "record.tar.gz")
+    case.replay(dir="record.tar.gz", status=None).expect("as recorded, rank 1 crashed")
 
 
 def refusals(case):

@@ -160,7 +160,7 @@ static bool add_record(Pack *pack)
     for (int rank = 0; rank < pack->record->size; rank++)
         if (!add_rank(pack, rank))
             return false;
-    add_matching(pack, "", (const char *const[]){"job", "stdin", "stdout", NULL});
+    add_matching(pack, "", (const char *const[]){"job", "stdin", NULL});
     add_matching(pack, "/files", (const char *const[]){JOURNAL_PREFIX "*", FILES_INCOMPLETE, NULL});
     int64_t size = 0;
     for (size_t i = 0; i < pack->entry_count; i++)

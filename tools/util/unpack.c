@@ -189,7 +189,7 @@ static bool add_name(const Unpacker *unpacker, const JournalEntry *entry, size_t
         return refuse(unpacker, base_format("its list of names is damaged"));
     char *copy = base_format("%s/" PACK_RECORD "/files/%s", unpacker->folder, entry->extra);
     char *name = base_format("%s/software%s", unpacker->folder, entry->path);
-    for (char *slash = name + strlen(unpacker->folder); slash; slash = strchr(slash + 1, '/')) {
+    for (char *slash = name + strlen(unpacker->folder); (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         *folders += mkdir(name, 0700) == 0;
         *slash = '/';
