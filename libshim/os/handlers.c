@@ -100,7 +100,7 @@ static void forward_to_main_thread(siginfo_t info)
     KERNEL(rt_tgsigqueueinfo, shim.rank_pid, shim.rank_pid, info.si_signo, &info);
 }
 
-static void on_signal(int number, siginfo_t *info, void *untyped)
+static __attribute__((nonnull)) void on_signal(int number, siginfo_t *info, void *untyped)
 {
     ucontext_t *context = untyped;
     int saved = errno;
