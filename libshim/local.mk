@@ -49,7 +49,7 @@ libshim_libshim_a_SOURCES = \
     libshim/files/sockets.c \
     libshim/files/start.c libshim/files/start.h \
     libshim/files/state.c libshim/files/state.h \
-    libshim/os/answer.h \
+    libshim/os/answer.c libshim/os/answer.h \
     libshim/os/clock.c libshim/os/clock.h \
     libshim/os/descriptors.c libshim/os/descriptors.h \
     libshim/os/device.c \

@@ -3,7 +3,6 @@
 #include "libshim/core/bind.h"
 #include "libshim/core/delivery.h"
 #include "libshim/core/modules.h"
-#include "libshim/os/machine.h"
 
 /* The others leave no event, so a replay need not make the same ones. */
 static bool is_counted(Shape shape)

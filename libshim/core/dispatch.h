@@ -26,6 +26,9 @@ static inline bool shim_threads_are_serialized(void)
 
 int shim_dispatch(Call *call);
 
+/* os/machine.c defines this. It logs or replaces what a successful MPI_Get_processor_name gave. */
+void shim_machine_exchange_processor_name(const Call *call);
+
 /* Starts or stops sending calls to their handlers. Until then, only SHAPE_INIT gets there. */
 void shim_dispatch_enable(bool enabled);
 bool shim_dispatch_is_enabled(void);

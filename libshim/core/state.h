@@ -46,6 +46,10 @@ typedef struct {
         _Atomic pid_t id;
     } started[256];
 
+    /* files/start.c */
+    bool is_in_job;        /* the variables name a record or a tree */
+    const char *tree_root; /* of the private tree, or NULL */
+
     /* process.c */
     char **arguments;
     char *start_dir;

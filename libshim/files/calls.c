@@ -100,10 +100,10 @@ static void answer(const Request *request, FileCall *call)
     Syscall *syscall = request->syscall;
     uint64_t key = key_of(request);
     if (is_question(request->action)) {
-        if (shim_outcome_recall_question(syscall, key))
+        if (shim_answer_recall_syscall(syscall, key))
             return;
         make(request, call);
-        shim_outcome_keep_question(syscall, key);
+        shim_answer_keep_syscall(syscall, key);
         return;
     }
     if (!shim_outcome_recall(call, key)) {

@@ -9,45 +9,6 @@
 /* In milliseconds. Only a file that is known to be the job's is sure to come. */
 enum { SHORT_PATIENCE = 2000, LONG_PATIENCE = 60000 };
 
-/* getdents64 is seldom given more; if it fills more, that listing is not recorded. */
-enum { MOST_ANSWERED = 256 << 10 };
-
-/* How many bytes a call with this result puts in its buffer; SIZE_MAX if they would not fit. */
-static size_t filled_size(Syscall *syscall, int64_t result)
-{
-    const Word *room = shim_syscall_arg(syscall, 'n');
-    if (result < 0 || !shim_syscall_arg(syscall, 'b'))
-        return 0;
-    if (room)
-        return result <= (unsigned)*room ? (size_t)result : SIZE_MAX;
-    return syscall->number == SYS_statx ? sizeof(struct statx) : sizeof(struct stat);
-}
-
-bool shim_outcome_recall_question(Syscall *syscall, uint64_t key)
-{
-    Answer answer;
-    if (!shim_answer_recall(key, &answer) || answer.size < sizeof(int64_t))
-        return false;
-    const int64_t *result = answer.data;
-    size_t size = answer.size - sizeof *result;
-    if (size != filled_size(syscall, *result))
-        return false;
-    if (size)
-        memcpy(shim_pointer(*shim_syscall_arg(syscall, 'b')), result + 1, size);
-    syscall->result = *result;
-    return true;
-}
-
-void shim_outcome_keep_question(Syscall *syscall, uint64_t key)
-{
-    int64_t answer[1 + MOST_ANSWERED / sizeof(int64_t)];
-    answer[0] = syscall->result;
-    size_t size = filled_size(syscall, syscall->result);
-    if (size && size <= MOST_ANSWERED)
-        memcpy(answer + 1, shim_pointer(*shim_syscall_arg(syscall, 'b')), size);
-    shim_answer_keep(key, answer, size <= MOST_ANSWERED ? sizeof *answer + size : 0);
-}
-
 /* A descriptor's number depends on what MPI has open. */
 void shim_outcome_keep(const FileCall *call, uint64_t key)
 {

@@ -9,10 +9,6 @@
 
 #include "libshim/files/files.h"
 
-/* For a question, which has no effect. Its answer is the result, and what it put in its buffer. */
-bool shim_outcome_recall_question(Syscall *syscall, uint64_t key);
-void shim_outcome_keep_question(Syscall *syscall, uint64_t key);
-
 /* Sets the call's result. False if the record has no such call. */
 bool shim_outcome_recall(FileCall *call, uint64_t key);
 void shim_outcome_keep(const FileCall *call, uint64_t key);

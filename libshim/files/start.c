@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 
 #include "libshim/core/process.h"
+#include "libshim/core/state.h"
 #include "libshim/files/guard.h"
 #include "libshim/files/state.h"
 #include "libshim/os/descriptors.h"
@@ -34,6 +35,7 @@ static void find_own_paths(void)
         add_real_path(strsep(&list, ":"));
     shim_files.record_dirs[0] = base_variable(VARIABLE_DIR) ? shim_process_record_dir() : NULL;
     shim_files.record_dirs[1] = shim_process_path(VARIABLE_TAIL_DIR);
+    shim.is_in_job = true;
     shim_files.start_dir = shim_process_start_dir();
     shim_files.temporary_dir = getenv("TMPDIR") ? realpath(getenv("TMPDIR"), NULL) : NULL;
 }
@@ -55,6 +57,7 @@ static int find_loader(struct dl_phdr_info *module, size_t size, void *unused)
  * write a core file to the real folder. */
 static void enter_tree(void)
 {
+    shim.tree_root = shim_files.tree.root;
     Dl_info self = {0};
     dladdr((void *)enter_tree, &self);
     char *library = realpath(self.dli_fname, NULL);

@@ -22,6 +22,7 @@
 
 #include "libbase/table.h"
 #include "libshim/core/thread.h"
+#include "libshim/os/syscalls.h"
 
 typedef struct {
     const void *data; /* it lasts for good, and is aligned for any type */
@@ -32,13 +33,15 @@ typedef struct {
  * become a rank. */
 SHARED atomic_bool shim_answers_are_on;
 
-/* Whether a question that this thread asks now is the program's, and not MPI's or mpirr's. A hook
- * that knows its caller should also check that, by shim_module_kind. */
+/* Whether a question that this thread asks now is the program's, and not MPI's or mpirr's. */
 static inline bool shim_answer_is_wanted(void)
 {
     return atomic_load_explicit(&shim_answers_are_on, memory_order_relaxed) && !shim_thread.call &&
            !shim_thread.in_clock && shim_thread_is_named();
 }
+
+/* The same for code at `caller`. */
+bool shim_answer_is_programs(const void *caller);
 
 /* For an answer that is the same whichever thread asks. */
 static inline uint64_t shim_answer_common_key(const char *topic, const char *subject)
@@ -51,6 +54,10 @@ static inline uint64_t shim_answer_key(const char *topic, const char *subject)
 {
     return base_key_of_text(base_key_of_text(shim_thread.name + 1, topic), subject);
 }
+
+/* Each side defines this. It turns answers on before the preload's constructors have run, since
+ * libgomp and BLAS count the processors in theirs. */
+void shim_side_answers_start(void);
 
 /* Each side defines these two, and one of them does nothing. */
 
@@ -71,5 +78,10 @@ static inline bool shim_answer_exchange(uint64_t key, void *data, size_t size)
         shim_answer_keep(key, data, size);
     return is_recalled;
 }
+
+/* For a system call that has no effect. Its answer is the result, and what it put in its buffer.
+ * The second needs a stack of mpirr's own. */
+bool shim_answer_recall_syscall(Syscall *syscall, uint64_t key);
+void shim_answer_keep_syscall(Syscall *syscall, uint64_t key);
 
 #endif

@@ -7,7 +7,6 @@
 #include <sys/times.h>
 
 #include "libshim/core/bind.h"
-#include "libshim/os/answer.h"
 #include "libshim/core/delivery.h"
 #include "libshim/os/hooks.h"
 
@@ -16,7 +15,7 @@ enum { MILLION = 1000000, BILLION = 1000000000 };
 /* Stands for every clock whose id has a process's or a thread's id in it. */
 enum { CLOCK_OF_ANOTHER = -1 };
 
-atomic_bool shim_clock_is_off, shim_answers_are_on;
+atomic_bool shim_clock_is_off;
 
 #define WEAK __attribute__((weak, visibility("default")))
 

@@ -89,7 +89,7 @@ Word shim_on_getenv(Hook *hook)
     const char *name = shim_pointer(hook->args[0]);
     const char *value =
         shim_hooks_real[hook->id] ? shim_pointer(shim_hook_forward(hook)) : find(name);
-    if (!shim_machine_is_asked_by_program(hook->caller))
+    if (!shim_answer_is_programs(hook->caller))
         return (Word)value;
     int saved = errno;
     value = shim_environment_exchange(name, value);
@@ -104,7 +104,7 @@ Word shim_on_change_variable(Hook *hook)
     if (!name)
         return shim_hook_forward(hook);
     if (hook->id == HOOK_setenv && !(int)hook->args[2]) {
-        bool is_programs = shim_machine_is_asked_by_program(hook->caller);
+        bool is_programs = shim_answer_is_programs(hook->caller);
         if (is_programs ? shim_environment_exchange(name, find(name)) : find(name))
             return shim_hook_forward(hook);
         hook->args[2] = true;

@@ -1,50 +1,17 @@
 #include "libshim/os/machine.h"
 
 #include <sched.h>
-#include <sys/auxv.h>
 #include <sys/param.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include "libbase/kernel.h"
-#include "libshim/core/modules.h"
-#include "libshim/files/state.h"
+#include "libshim/core/dispatch.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/pid.h"
 
 /* The least MPI_MAX_PROCESSOR_NAME of any MPI. */
 enum { PROCESSOR_NAME_ROOM = 128 };
-
-static struct {
-    atomic_bool has_started;
-} machine;
-
-static __attribute__((constructor)) void note_start(void)
-{
-    machine.has_started = true;
-}
-
-/* The executable's own constructors come after the preload's, so what calls from there any sooner
- * is an allocator or a sanitizer that is not ready for the record to be opened. */
-static void start_early(const void *caller)
-{
-    if (shim_files.start_dir && !shim_thread.in_clock &&
-        shim_module_kind(caller) <= MODULE_BINDING &&
-        !shim_module_is_same(caller, shim_pointer(getauxval(AT_ENTRY))) &&
-        !atomic_exchange(&machine.has_started, true))
-        shim_side_answers_start();
-}
-
-/* shim_answer_is_wanted may call getpid, so the caller is checked first. */
-bool shim_machine_is_asked_by_program(const void *caller)
-{
-    int saved = errno;
-    if (UNLIKELY(!machine.has_started))
-        start_early(caller);
-    errno = saved;
-    return shim_answers_are_on && !shim_thread.call && !shim_thread.in_clock &&
-           shim_module_kind(caller) <= MODULE_BINDING && shim_answer_is_wanted();
-}
 
 static Word exchange_result(uint64_t key, Word result)
 {
@@ -98,7 +65,7 @@ static Word fill(const Hook *hook, uint64_t key, Word buffer, size_t size)
 
 Word shim_on_machine_number(Hook *hook)
 {
-    if (!shim_machine_is_asked_by_program(hook->caller))
+    if (!shim_answer_is_programs(hook->caller))
         return shim_hook_forward(hook);
     bool varies = hook->id == HOOK_sched_getcpu || hook->id == HOOK_get_avphys_pages;
     return exchange_result(key_of(hook, !varies, 0), forward_unseen(hook));
@@ -110,7 +77,7 @@ Word shim_on_sysconf(Hook *hook)
     int name = (int)hook->args[0];
     bool is_hardware = (name >= _SC_NPROCESSORS_CONF && name <= _SC_AVPHYS_PAGES) ||
                        (name >= _SC_LEVEL1_ICACHE_SIZE && name <= _SC_LEVEL4_CACHE_LINESIZE);
-    if (!is_hardware || !shim_machine_is_asked_by_program(hook->caller))
+    if (!is_hardware || !shim_answer_is_programs(hook->caller))
         return shim_hook_forward(hook);
     return exchange_result(key_of(hook, name != _SC_AVPHYS_PAGES, (uint64_t)name),
                            forward_unseen(hook));
@@ -118,7 +85,7 @@ Word shim_on_sysconf(Hook *hook)
 
 Word shim_on_machine_name(Hook *hook)
 {
-    if (!shim_machine_is_asked_by_program(hook->caller))
+    if (!shim_answer_is_programs(hook->caller))
         return shim_hook_forward(hook);
     size_t room = hook->args[1];
     uint64_t key = key_of(hook, true, room);
@@ -130,7 +97,7 @@ Word shim_on_machine_name(Hook *hook)
 
 Word shim_on_getlogin(Hook *hook)
 {
-    if (!shim_machine_is_asked_by_program(hook->caller))
+    if (!shim_answer_is_programs(hook->caller))
         return shim_hook_forward(hook);
     uint64_t key = key_of(hook, true, 0);
     const char *name = shim_pointer(forward_unseen(hook));
@@ -143,7 +110,7 @@ Word shim_on_getlogin(Hook *hook)
 
 Word shim_on_machine_struct(Hook *hook)
 {
-    if (!shim_machine_is_asked_by_program(hook->caller))
+    if (!shim_answer_is_programs(hook->caller))
         return shim_hook_forward(hook);
     bool is_uname = hook->id == HOOK_uname;
     return fill(hook, key_of(hook, is_uname, 0), hook->args[0],
@@ -153,7 +120,7 @@ Word shim_on_machine_struct(Hook *hook)
 Word shim_on_getloadavg(Hook *hook)
 {
     int count = (int)shim_hook_forward(hook);
-    if (count > 0 && shim_machine_is_asked_by_program(hook->caller))
+    if (count > 0 && shim_answer_is_programs(hook->caller))
         shim_answer_exchange(key_of(hook, false, 0), shim_pointer(hook->args[0]),
                              (size_t)count * sizeof(double));
     return (Word)count;
@@ -162,7 +129,7 @@ Word shim_on_getloadavg(Hook *hook)
 Word shim_on_getcpu(Hook *hook)
 {
     int result = (int)shim_hook_forward(hook);
-    for (int i = 0; i < 2 && result == 0 && shim_machine_is_asked_by_program(hook->caller); i++)
+    for (int i = 0; i < 2 && result == 0 && shim_answer_is_programs(hook->caller); i++)
         if (hook->args[i])
             shim_answer_exchange(key_of(hook, false, (uint64_t)i), shim_pointer(hook->args[i]),
                                  sizeof(unsigned));
@@ -172,7 +139,7 @@ Word shim_on_getcpu(Hook *hook)
 Word shim_on_get_affinity(Hook *hook)
 {
     shim_pid_translate_arguments(hook);
-    if (!shim_machine_is_asked_by_program(hook->caller))
+    if (!shim_answer_is_programs(hook->caller))
         return shim_hook_forward(hook);
     return fill(hook, key_of(hook, false, hook->args[1]), hook->args[2], hook->args[1]);
 }
@@ -192,7 +159,7 @@ static bool has_usable_processor(const uint8_t *mask, size_t size)
 Word shim_on_set_affinity(Hook *hook)
 {
     shim_pid_translate_arguments(hook);
-    if (!shim_machine_is_asked_by_program(hook->caller))
+    if (!shim_answer_is_programs(hook->caller))
         return shim_hook_forward(hook);
     uint64_t key = key_of(hook, false, 0);
     Answer answer;
@@ -208,7 +175,7 @@ long shim_machine_exchange_syscall(const Hook *hook, long result)
 {
     long number = (long)hook->args[0];
     if ((number != SYS_sched_getaffinity && number != SYS_sched_setaffinity) ||
-        !shim_machine_is_asked_by_program(hook->caller))
+        !shim_answer_is_programs(hook->caller))
         return result;
     size_t room = (unsigned)hook->args[2];
     uint64_t key = base_key(key_of(hook, false, room), &number, sizeof number);
@@ -220,7 +187,7 @@ long shim_machine_exchange_syscall(const Hook *hook, long result)
 
 void shim_machine_exchange_processor_name(const Call *call)
 {
-    if (!shim_machine_is_asked_by_program(call->caller))
+    if (!shim_answer_is_programs(call->caller))
         return;
     char *name = shim_pointer(call->args[0]);
     exchange_text(shim_answer_common_key("machine", "processor"), name, PROCESSOR_NAME_ROOM);

@@ -15,17 +15,7 @@
 
 #include "libshim/os/hooks.h"
 
-/* Whether code at `caller`, running now on this thread, is the program's and gets answers. */
-bool shim_machine_is_asked_by_program(const void *caller);
-
 /* Logs or replaces what `syscall` gave, if it was about the processors, as LLVM's OpenMP asks. */
 long shim_machine_exchange_syscall(const Hook *hook, long result);
-
-/* The same for what a successful MPI_Get_processor_name gave. */
-void shim_machine_exchange_processor_name(const Call *call);
-
-/* Each side defines this. It turns answers on before the preload's constructors have run, since
- * libgomp and BLAS count the processors in theirs. */
-void shim_side_answers_start(void);
 
 #endif

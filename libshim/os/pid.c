@@ -6,11 +6,10 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "libbase/path.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/stack.h"
-#include "libshim/files/state.h"
 #include "libshim/os/answer.h"
-#include "libshim/os/machine.h"
 #include "libshim/os/syscalls.h"
 
 #ifndef SYS_pidfd_open
@@ -52,7 +51,9 @@ static void locate_link(char path[PATH_MAX], const char *kind, pid_t id)
 {
     char name[32];
     snprintf(name, sizeof name, "%s-%d", kind, id);
-    base_path_join(path, shim_files.tree.root, "/", name);
+    *path = '\0';
+    if (shim.tree_root)
+        base_path_join(path, shim.tree_root, "/", name);
 }
 
 static void write_link(const char *kind, pid_t from, pid_t to)
@@ -70,7 +71,7 @@ static pid_t read_link(const char *kind, pid_t from)
     char path[PATH_MAX];
     char target[16] = "";
     locate_link(path, kind, from);
-    if (shim_files_are_private())
+    if (shim.tree_root)
         KERNEL(readlinkat, AT_FDCWD, path, target, sizeof target - 1);
     return (pid_t)strtol(target, NULL, 10);
 }
@@ -96,7 +97,7 @@ static pid_t own_pid(void)
     if (shim_answer_exchange(shim_answer_common_key("pid", "own"), &id, sizeof id) &&
         atomic_exchange(&pids.recorded, id) != id) {
         base_table_put(&pids.real, key_of(id), NULL)->values[0] = (uint64_t)pids.first;
-        if (shim_files_are_private())
+        if (shim.tree_root)
             shim_stack_run(publish, &(Translation){id, pids.first, true});
     }
     return id;
@@ -115,7 +116,7 @@ static pid_t give(long number, const void *caller)
     if (number == SYS_getppid && pids.recorded && real == pids.first &&
         shim_module_kind(caller) <= MODULE_BINDING)
         return pids.recorded;
-    if (!shim_machine_is_asked_by_program(caller) || !is_first())
+    if (!shim_answer_is_programs(caller) || !is_first())
         return real;
     pid_t own = own_pid();
     if (real == pids.first)
@@ -188,7 +189,7 @@ static void translate(void *context)
 /* A negative id is a process group's. */
 static Translation translation_of(pid_t id)
 {
-    if (id == 0 || id == -1 || id == INT_MIN || (!pids.recorded && !shim_files_are_private()))
+    if (id == 0 || id == -1 || id == INT_MIN || (!pids.recorded && !shim.tree_root))
         return (Translation){id, id, true};
     int saved = errno;
     Translation wanted = {abs(id), abs(id), true};
@@ -206,7 +207,7 @@ pid_t shim_pid_real(pid_t id)
 
 static bool may_have_recorded_ids(const void *caller)
 {
-    return (pids.recorded || shim_files_are_private()) && !shim_thread.call &&
+    return (pids.recorded || shim.tree_root) && !shim_thread.call &&
            shim_module_kind(caller) <= MODULE_BINDING;
 }
 
@@ -251,7 +252,7 @@ static void aim(void *context)
 
 static pid_t target_for(pid_t id, const void *caller)
 {
-    if (shim_machine_is_asked_by_program(caller))
+    if (shim_answer_is_programs(caller))
         shim_pid_learn();
     if (!may_have_recorded_ids(caller))
         return id;
@@ -268,12 +269,12 @@ bool shim_pid_aim_signal(Hook *hook, Word *result)
     pid_t id = sign * (pid_t)hook->args[0];
     pid_t real = target_for(id, hook->caller);
     int64_t outcome = -ESRCH;
-    if (shim_machine_is_asked_by_program(hook->caller)) {
+    if (shim_answer_is_programs(hook->caller)) {
         outcome = KERNEL(kill, real, 0);
         shim_answer_exchange(base_key(shim_answer_key("pid", "signal"), &id, sizeof id), &outcome,
                              sizeof outcome);
     }
-    if (real == NOBODY && outcome == 0 && !shim_files_are_private())
+    if (real == NOBODY && outcome == 0 && !shim.tree_root)
         base_remark("warning: a signal for the recorded pid %d is not sent; a replay in place "
                     "cannot find other ranks by their pids",
                     id);

@@ -11,7 +11,6 @@
 #include "libbase/path.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/stack.h"
-#include "libshim/files/outcome.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/descriptors.h"
 #include "libshim/os/pid.h"
@@ -130,9 +129,9 @@ static void answer(void *context)
     shim_pid_learn();
     if (shim_syscall_rows[call->number].action == ACTION_OPEN) {
         answer_open(lookup, key);
-    } else if (!shim_outcome_recall_question(call, key)) {
+    } else if (!shim_answer_recall_syscall(call, key)) {
         make(lookup);
-        shim_outcome_keep_question(call, key);
+        shim_answer_keep_syscall(call, key);
     }
 }
 

@@ -38,7 +38,7 @@ static int create(Hook *hook, const char *name)
 
 Word shim_on_fill_template(Hook *hook)
 {
-    if (!shim_machine_is_asked_by_program(hook->caller))
+    if (!shim_answer_is_programs(hook->caller))
         return shim_hook_forward(hook);
     char *template = shim_pointer(hook->args[0]);
     bool returns_name = hook->id == HOOK_mkdtemp || hook->id == HOOK_mktemp;
@@ -57,7 +57,7 @@ Word shim_on_fill_template(Hook *hook)
 Word shim_on_make_name(Hook *hook)
 {
     char *real = shim_pointer(shim_hook_forward(hook));
-    if (!real || !shim_machine_is_asked_by_program(hook->caller))
+    if (!real || !shim_answer_is_programs(hook->caller))
         return (Word)real;
     uint64_t key = key_of(hook, NULL);
     const char *name = recall_name(key);
