@@ -19,6 +19,8 @@ PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"],
     [MPIRR_MISSING([pkg-config], [pkgconf], [pkgconf-pkg-config]) MPIRR_STOP_IF_MISSING])
 
+AC_CHECK_DECL([XXH3_64bits], [], [MPIRR_MISSING([xxHash 0.8], [libxxhash-dev], [xxhash-devel])],
+    [@%:@include <xxhash.h>])
 PKG_CHECK_MODULES([ZLIB], [zlib], [], [MPIRR_MISSING([zlib], [zlib1g-dev], [zlib-devel])])
 PKG_CHECK_MODULES([UNWIND], [libunwind], [],
     [MPIRR_MISSING([libunwind], [libunwind-dev], [libunwind-devel])])

@@ -2,6 +2,8 @@ EXTRA_DIST += bench/files.c bench/files.py
 EXTRA_DIST += bench/machine.c bench/machine.py
 EXTRA_DIST += bench/hunt.py bench/loads.py bench/run.py bench/scale.c bench/true_clock.h
 
+EXTRA_DIST += bench/writing.c bench/writing.py
+
 check_PROGRAMS += bench/traces
 bench_traces_CPPFLAGS = $(TOOLS_CPPFLAGS)
 bench_traces_LDADD = $(TOOLS_LIBS)
@@ -13,3 +15,4 @@ bench: all
 	python3 $(srcdir)/bench/run.py --build . $(BENCH_FLAGS)
 	python3 $(srcdir)/bench/files.py --build .
 	python3 $(srcdir)/bench/machine.py --build .
+	python3 $(srcdir)/bench/writing.py --build .

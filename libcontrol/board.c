@@ -108,6 +108,8 @@ void control_board_details(const Board *board, int rank, RankDetails *details)
     details->next_tid = slot->turn_tid;
     COPY_TEXT(details->divergence, slot->message);
     COPY_TEXT(details->clock_remark, slot->clock_remark);
+    details->output = slot->output;
+    details->output.difference[sizeof slot->output.difference - 1] = '\0';
 }
 
 void control_board_abandon(Board *board, int rank)

@@ -27,6 +27,17 @@ typedef enum {
 
 enum { BOARD_HOST_SIZE = 72, BOARD_MESSAGE_SIZE = 2048, BOARD_REMARK_SIZE = 256 };
 
+/* How much of a rank's output has been compared with the record. */
+typedef enum { COMPARED_NOTHING, COMPARED_START, COMPARED_ALL } OutputExtent;
+
+typedef struct {
+    OutputExtent extent;
+    uint32_t files;
+    bool has_unseen; /* some bytes may have got to a file in a way that is not followed */
+    bool is_rebuilt;
+    char difference[BOARD_MESSAGE_SIZE / 2]; /* the first one, as a remark; or empty */
+} BoardOutput;
+
 typedef struct {
     _Atomic uint32_t state;
     _Atomic uint32_t release; /* the supervisor's */
@@ -70,6 +81,7 @@ typedef struct {
      * unfinished line of a rank's standard output to the front of a remark from the rank itself. */
     char clock_remark[BOARD_REMARK_SIZE];
 
+    BoardOutput output;
     RankStatus status; /* of the replay; a waiting thread's first need is the one it is stuck on */
 } BoardSlot;
 
@@ -89,6 +101,7 @@ typedef struct {
     pid_t next_tid;                          /* of the snapshot's next_thread, or 0 */
     char divergence[BOARD_MESSAGE_SIZE + 1]; /* BoardSlot's `message` */
     char clock_remark[BOARD_REMARK_SIZE + 1];
+    BoardOutput output;
 } RankDetails;
 
 void control_board_details(const Board *board, int rank, RankDetails *details);

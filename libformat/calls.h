@@ -76,6 +76,7 @@ enum {
     TRAIT_FILE_ALL = 1 << 3,    /* a collective read or write at each rank's own offset */
     TRAIT_ENDS_READS = 1 << 4,  /* it completes the reads under way on its window or file */
     TRAIT_REQUEST = 1 << 5,     /* it has the role q; no row says so, format_call_traits adds it */
+    TRAIT_FILE_SHARED = 1 << 6, /* ranks race for the shared file pointer that it uses */
 };
 
 typedef enum {

@@ -21,6 +21,7 @@ libformat_libformat_a_SOURCES = \
     libformat/input.c libformat/input.h \
     libformat/meta.c libformat/meta.h \
     libformat/model.h \
+    libformat/output.h \
     libformat/pending.c libformat/pending.h \
     libformat/reader.c libformat/reader.h \
     libformat/reading.c libformat/reading.h \

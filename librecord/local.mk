@@ -11,4 +11,5 @@ librecord_librecord_so_SOURCES = \
     librecord/os/signals.c \
     librecord/os/copies.c librecord/os/copies.h \
     librecord/os/files.c librecord/os/files.h \
+    librecord/os/output.c \
     librecord/os/journal.c librecord/os/journal.h

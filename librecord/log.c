@@ -10,6 +10,7 @@
 #include "librecord/os/files.h"
 #include "libshim/core/process.h"
 #include "libshim/core/warning.h"
+#include "libshim/output/output.h"
 
 /* Sends follow from what was received, so they are logged only to catch a replay that strays.
  * Once this many have surprised the model, a digest does that job in far fewer bytes. */
@@ -25,6 +26,7 @@ void record_log_open(int rank, Meta *meta)
     format_meta_add_number(meta, "verify", recorder.verify);
     format_meta_add_number(meta, "clocks", base_variable_flag(VARIABLE_CLOCKS, true));
     format_meta_add_number(meta, "files", record_files_are_wanted());
+    format_meta_add_number(meta, "output", shim_output.is_on);
     if (tail_dir) {
         format_meta_add(meta, "tail_dir", tail_dir);
         base_make_private_folder(tail_dir);

@@ -10,6 +10,7 @@ libreplay_libcommon_a_SOURCES = libshim/core/queries.c \
     libreplay/os/signals.c libreplay/os/signals.h \
     libreplay/os/deadline.c libreplay/os/deadline.h \
     libreplay/os/files.c \
+    libreplay/os/output.c libreplay/os/output.h \
     libreplay/os/series.c libreplay/os/series.h
 
 preload_PROGRAMS += libreplay/libreplay.so

@@ -10,6 +10,7 @@
 #include "libshim/core/modules.h"
 #include "libshim/core/process.h"
 #include "libshim/core/warning.h"
+#include "libreplay/os/output.h"
 
 enum { SECONDS_FOR_RANK_0_TO_SPEAK = 5 };
 
@@ -72,6 +73,7 @@ void replay_log_open(int rank, int size)
     replayer.cursor = format_cursor_open(file, STREAM_CALLS);
     replayer.lookahead = format_lookahead_open(file);
     replay_clock_open(file);
+    replay_output_open(file, &replayer.slot->output, replayer.supervised);
     replayer.slot->state = BOARD_RUNNING;
 }
 

@@ -70,6 +70,9 @@ libshim_libshim_a_SOURCES = \
     libshim/os/syscalls.c libshim/os/syscalls.def libshim/os/syscalls.h \
     libshim/os/temporary.c \
     libshim/os/threads.c \
+    libshim/output/digest.c libshim/output/digest.h libshim/output/digest_avx2.c \
+    libshim/output/output.c libshim/output/output.h \
+    libshim/output/writes.c \
     libshim/patch/function.c libshim/patch/function.h \
     libshim/patch/patch.c libshim/patch/patch.h
 

@@ -38,7 +38,7 @@ const Backend SHIM_BACKEND = {
             [SHAPE_WIN_LOCK] = record_window_lock,
             [SHAPE_WIN_TEST] = record_window_test,
             [SHAPE_ATOMIC] = record_atomic,
-            [SHAPE_FILE] = record_plain,
+            [SHAPE_FILE] = record_file,
             [SHAPE_UNREPRODUCED] = record_unreproduced,
         },
     .raise = shim_errors_raise,

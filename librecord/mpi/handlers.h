@@ -45,6 +45,7 @@ int record_cancel(Call *call);
 int record_request_free(Call *call);
 
 int record_plain(Call *call);
+int record_file(Call *call);
 int record_unreproduced(Call *call);
 int record_comm_create(Call *call);
 int record_collective(Call *call);

@@ -40,7 +40,7 @@ const Backend SHIM_BACKEND = {
             [SHAPE_WIN_LOCK] = replay_window_lock,
             [SHAPE_WIN_TEST] = replay_window_test,
             [SHAPE_ATOMIC] = replay_atomic,
-            [SHAPE_FILE] = replay_plain,
+            [SHAPE_FILE] = replay_file,
             [SHAPE_UNREPRODUCED] = replay_plain,
         },
     .around = replay_call,

@@ -56,6 +56,7 @@ int replay_request_free(Call *call);
 
 int replay_query(Call *call);
 int replay_plain(Call *call);
+int replay_file(Call *call);
 int replay_comm_create(Call *call);
 int replay_collective(Call *call);
 

@@ -15,6 +15,7 @@
 #include "libshim/core/dispatch.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/process.h"
+#include "libreplay/os/output.h"
 
 /* Inflating a block takes minutes under a debugger's process record, so at a requested stop this
  * much of each section is inflated beforehand. */
@@ -114,6 +115,7 @@ void solo_log_open(void)
     solo.totals.digest = (uint32_t)format_meta_number(&file->meta, "sent_digest", 0);
     solo.slot->exhausted = solo_log_is_over();
     replay_clock_open(file);
+    replay_output_open(file, &solo.slot->output, solo.supervised);
     extract_open_to_serve(file);
     extract.differs = base_variable_flag(VARIABLE_VERIFY, true) ? report_data : NULL;
     long long buffering = format_meta_number(&file->meta, "buffering", _IOFBF);

@@ -9,6 +9,7 @@
 #include "libshim/core/backtrace.h"
 #include "libshim/core/dispatch.h"
 #include "libbase/now.h"
+#include "libshim/output/output.h"
 
 enum { ABORT_GRACE_SECONDS = 10 };
 
@@ -71,8 +72,11 @@ void shim_ending_watch(void)
 static void on_process_exit(int code, void *unused)
 {
     (void)unused;
-    if (getpid() == shim.rank_pid)
-        shim_ending_note(ENDING_EXIT, code & 0xff, NULL);
+    if (getpid() != shim.rank_pid)
+        return;
+    shim_output_finish();
+    shim_ending_note(ENDING_EXIT, code & 0xff, NULL);
+    shim_side_output_exit(code & 0xff);
 }
 
 /* Registered before the program's own, this runs after them: they may still call MPI. */

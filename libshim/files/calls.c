@@ -9,6 +9,7 @@
 #include "libshim/os/answer.h"
 #include "libshim/os/descriptors.h"
 #include "libshim/os/procfs.h"
+#include "libshim/output/output.h"
 
 /* What is known before the stack is changed. */
 typedef struct {
@@ -71,9 +72,15 @@ static uint64_t key_of(const Request *request)
     return base_key(shim_answer_key("file", request->text), manner, sizeof manner);
 }
 
+/* As with --in-place or --no-files: opens come here only for the sake of the output. */
+static bool is_only_watching(void)
+{
+    return !shim_files.keeps && !shim_files_are_private();
+}
+
 static bool is_answered(const Request *request, const FileCall *call)
 {
-    if (!shim_answer_is_wanted() || request->action == ACTION_INSPECT ||
+    if (!shim_answer_is_wanted() || is_only_watching() || request->action == ACTION_INSPECT ||
         request->action == ACTION_EXECUTE)
         return false;
     if (!*request->text)
@@ -170,6 +177,9 @@ static void handle(void *context)
         answer(request, &call);
     else
         make(request, &call);
+    if (request->action == ACTION_OPEN && call.place.owner == OWNER_USER)
+        shim_output_opened(syscall->result, call.place.path, request->flags,
+                           (unsigned)argument(syscall, 'm', 0));
     request->is_done = true;
 }
 
@@ -221,7 +231,7 @@ bool shim_sys_file(Syscall *syscall)
     }
     if (has_file && handle_in_procfs(&request))
         return true;
-    if (!shim_files.keeps && !shim_files_are_private())
+    if (is_only_watching() && (request.action != ACTION_OPEN || !(request.flags & O_ACCMODE)))
         return false;
     if (has_file && request.action == ACTION_EXECUTE)
         return execute(&request);

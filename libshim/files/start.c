@@ -12,6 +12,7 @@
 #include "libshim/files/guard.h"
 #include "libshim/files/state.h"
 #include "libshim/os/descriptors.h"
+#include "libshim/output/output.h"
 
 static void add_real_path(const char *path)
 {
@@ -101,6 +102,8 @@ static void start(void)
     if (!count.patched || count.refused) {
         shim_guard_rank();
         shim_side_files_unseen();
+    } else {
+        shim_output_start();
     }
 }
 

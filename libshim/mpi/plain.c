@@ -5,6 +5,7 @@
 #include "libshim/mpi/world.h"
 #include "libshim/mpi/progress.h"
 #include "libshim/mpi/comm_calls.h"
+#include "libshim/mpi/file.h"
 
 /* Only from arguments that mean something on every rank: MPI lets the others be anything. */
 static int64_t bytes_of(Call *call, const char *roles, int32_t root)
@@ -81,6 +82,9 @@ int shim_plain_run(Call *call, const Event *event)
     case SHAPE_COMM_CREATE:
     case SHAPE_COMM_GROUP:
         result = shim_comm_forward(call);
+        break;
+    case SHAPE_FILE:
+        result = shim_file_forward(call);
         break;
     default:
         result = shim_forward_unlocked(call);

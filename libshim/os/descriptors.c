@@ -9,6 +9,7 @@ static struct {
     long owner;       /* the process whose descriptors these are */
     _Atomic long end; /* past the highest that was ever marked */
     uint64_t keys[DESCRIPTOR_LIMIT];
+    void *outputs[DESCRIPTOR_LIMIT];
 } descriptors;
 
 static void take_ownership(void)
@@ -43,6 +44,19 @@ uint64_t shim_descriptor_key(long fd)
     return descriptors.keys[fd];
 }
 
+void shim_descriptor_set_output(long fd, void *output, unsigned marks)
+{
+    if ((unsigned long)fd >= DESCRIPTOR_LIMIT || shim_descriptors_are_borrowed())
+        return;
+    descriptors.outputs[fd] = output;
+    shim_descriptor_mark(fd, shim_descriptor_marks[fd] | MARK_OUTPUT | marks, descriptors.keys[fd]);
+}
+
+void *shim_descriptor_output(long fd)
+{
+    return descriptors.outputs[fd];
+}
+
 /* The number may be given to another thread as soon as it is closed. */
 bool shim_sys_close(Syscall *call)
 {
@@ -68,5 +82,7 @@ bool shim_sys_duplicate(Syscall *call)
     bool is_marked = shim_descriptor_has(from, MARK_ANY);
     shim_descriptor_mark(shim_syscall_make(call), is_marked ? shim_descriptor_marks[from] : 0,
                          is_marked ? descriptors.keys[from] : 0);
+    if (shim_descriptor_has(from, MARK_OUTPUT))
+        shim_descriptor_set_output(call->result, descriptors.outputs[from], 0);
     return true;
 }

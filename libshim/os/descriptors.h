@@ -18,6 +18,10 @@ static inline bool shim_descriptor_has(long fd, unsigned marks)
 /* Only for one that has a mark. */
 uint64_t shim_descriptor_key(long fd);
 
+/* Adds MARK_OUTPUT and `marks` to those that it has. `output` is where its writes go. */
+void shim_descriptor_set_output(long fd, void *output, unsigned marks);
+void *shim_descriptor_output(long fd);
+
 /* Whether this is the child of a vfork, which has its parent's memory but descriptors of its own.
  * Marks are not changed there, and mean nothing. */
 bool shim_descriptors_are_borrowed(void);

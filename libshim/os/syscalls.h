@@ -44,6 +44,8 @@
 /* What mpirr wants to know of a descriptor. */
 enum {
     MARK_ANSWERED = 1 << 0, /* what fstat and getdents say of it is recorded */
+    MARK_OUTPUT = 1 << 3,   /* what is written to it is followed */
+    MARK_APPENDS = 1 << 4,  /* and its offsets are not the rank's to choose */
     MARK_PROCFS = 1 << 5,   /* it is open under /proc or /sys, and its reads are recorded */
     MARK_ANY = 0x7f,
 };

@@ -12,8 +12,7 @@ static long long rank = -1;
 static const Option options[] = {
     TOOL_REPLAY_OPTIONS(spec),
     TOOL_TREE_OPTIONS(spec.files),
-    {"no-verify", .help = "for an extract: do not check the data that the rank sends",
-     .flag = &no_verify},
+    {"no-verify", .help = "accept other output, and an extract's other data", .flag = &no_verify},
     {"rank", 'r', "R", "for a folder of extracts: the rank to run", .number = &rank},
     {"quiet", 'q', .help = "say nothing about a replay that finishes with no doubts",
      .flag = &quiet},
@@ -22,10 +21,13 @@ static const Option options[] = {
 
 static int conclude(Verdict verdict)
 {
-    if (!quiet || verdict.kind != VERDICT_FINISHED || verdict.caveats)
+    if (!quiet || verdict.kind != VERDICT_FINISHED || verdict.caveats || verdict.output_differs)
         tool_verdict_print(&verdict);
     free(verdict.report);
-    return verdict.status;
+    if (verdict.status || !verdict.output_differs || verdict.is_rebuilt || no_verify)
+        return verdict.status;
+    base_remark("the result is not the recorded one; --no-verify accepts that");
+    return EXIT_MPIRR;
 }
 
 static int run_alone(const Arguments *arguments)
@@ -49,9 +51,8 @@ static int run(const Arguments *arguments)
     Record record;
     if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
-    if (no_verify || rank >= 0)
-        tool_cli_refuse("%s is for extracts, which 'mpirr extract' makes from a record",
-                        no_verify ? "--no-verify" : "--rank");
+    if (rank >= 0)
+        tool_cli_refuse("--rank is for extracts, which 'mpirr extract' makes from a record");
     spec.record = &record;
     spec.job.command = arguments->trailing;
     int status = conclude(tool_replay_complete(tool_replay_job_start(&spec)));

@@ -163,7 +163,7 @@ static bool capture(Extraction *extraction, ReplaySpec spec)
         over = tool_replay_poll(replay) != VERDICT_NONE;
     Verdict verdict = tool_replay_finish(replay);
     bool faithful = !refused && tool_verdict_is_faithful(&verdict);
-    if (!refused && (!faithful || verdict.caveats))
+    if (!refused && (!faithful || verdict.caveats || verdict.output_differs))
         tool_verdict_print(&verdict);
     if (!refused && !faithful)
         base_remark("nothing was extracted, because the replay did not keep to the record");

@@ -1,6 +1,7 @@
 tools_libtools_a_SOURCES += \
     tools/supervise/judge.c tools/supervise/judge.h \
     tools/supervise/monitor.c tools/supervise/monitor.h \
+    tools/supervise/output.c tools/supervise/output.h \
     tools/supervise/record_job.c tools/supervise/record_job.h \
     tools/supervise/replay.c tools/supervise/replay.h \
     tools/supervise/replay_job.c tools/supervise/replay_job.h \

@@ -9,6 +9,7 @@
 #include "tools/util/folder.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
+#include "tools/supervise/output.h"
 
 /* Seconds from SIGTERM to SIGKILL. */
 static const double GRACE = 3;
@@ -81,6 +82,7 @@ static void settle(Replay *replay, Verdict verdict)
         verdict.status = verdict.status ? verdict.status : EXIT_MPIRR;
     }
     replay->plan.kind->explain(replay, &verdict);
+    tool_output_explain(&replay->source, replay->plan.recorded ? job.size : 1, &verdict);
     replay->verdict = verdict;
 }
 

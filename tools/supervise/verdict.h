@@ -22,7 +22,8 @@ typedef struct {
     int status; /* what `mpirr replay` exits with */
     int rank;   /* or -1 */
     uint64_t calls, receives, payloads;
-    uint32_t caveats; /* CAVEAT_ bits of all ranks */
+    uint32_t caveats;                /* CAVEAT_ bits of all ranks */
+    bool output_differs, is_rebuilt; /* neither has a part in `kind` or `status` */
     char *report; /* what to tell the user, without "mpirr: "; never NULL; the caller frees it */
 } Verdict;
 

@@ -21,7 +21,7 @@ static const char *why_unserved(const CallInfo *info)
         return "other ranks' loads and stores in a shared window cannot be seen";
     if (info->shape == SHAPE_COMM_CONNECT)
         return "it reaches processes outside the job";
-    if (info->shape == SHAPE_UNREPRODUCED && !strchr(info->roles, 'f'))
+    if (info->shape == SHAPE_UNREPRODUCED)
         return "an extract has no place for what it gives";
     return NULL;
 }

@@ -1,0 +1,61 @@
+#include "tools/supervise/output.h"
+
+#include <stdlib.h>
+
+#include "tools/util/text.h"
+
+typedef struct {
+    OutputExtent extent; /* the least of any rank */
+    bool has_files, has_unseen, is_rebuilt;
+    int differing;
+    BoardOutput first; /* that differs */
+} Comparison;
+
+static Comparison sum_up(const BoardSource *source, int ranks)
+{
+    Comparison all = {.extent = COMPARED_ALL};
+    for (int rank = 0; rank < ranks; rank++) {
+        RankDetails details;
+        tool_board_source_details(source, rank, &details);
+        const BoardOutput *own = &details.output;
+        all.extent = own->extent < all.extent ? own->extent : all.extent;
+        all.has_files |= own->files > 0;
+        all.has_unseen |= own->has_unseen;
+        all.is_rebuilt |= own->is_rebuilt;
+        if (*own->difference && all.differing++ == 0)
+            all.first = *own;
+    }
+    return all;
+}
+
+static void print_extent(FILE *out, const Comparison *all)
+{
+    if (all->differing)
+        fputs("; the output differs", out);
+    else if (all->extent == COMPARED_NOTHING)
+        fputs("; output not compared", out);
+    else if (all->extent == COMPARED_START)
+        fputs("; same standard output as far as both got, files not compared", out);
+    else
+        fprintf(out, "; same standard output%s%s", all->has_files ? " and writes to files" : "",
+                all->has_unseen ? " (mappings and the kernel's copies not compared)" : "");
+}
+
+void tool_output_explain(const BoardSource *source, int ranks, Verdict *verdict)
+{
+    Comparison all = sum_up(source, ranks);
+    Text text;
+    FILE *out = tool_text_open(&text);
+    fputs(verdict->report, out);
+    if (tool_verdict_is_faithful(verdict))
+        print_extent(out, &all);
+    if (all.differing)
+        fprintf(out, "\nmpirr: %s", all.first.difference);
+    if (all.differing > 1)
+        fprintf(out, "\n  The output of %d other rank%s differs too.", all.differing - 1,
+                tool_plural((uint64_t)all.differing - 1));
+    free(verdict->report);
+    verdict->report = tool_text_close(&text);
+    verdict->output_differs = all.differing;
+    verdict->is_rebuilt = all.is_rebuilt;
+}

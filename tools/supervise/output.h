@@ -1,0 +1,13 @@
+/* How a replay's output compares with the record's. Each rank compares its own
+ * (libreplay/os/output.h), and this sums them up. */
+#ifndef TOOLS_SUPERVISE_OUTPUT_H
+#define TOOLS_SUPERVISE_OUTPUT_H
+
+#include "tools/supervise/source_board.h"
+#include "tools/supervise/verdict.h"
+
+/* For the first `ranks` slots. Ends the report of a faithful replay with what was compared, and
+ * adds the first difference to any report. */
+void tool_output_explain(const BoardSource *source, int ranks, Verdict *verdict);
+
+#endif
