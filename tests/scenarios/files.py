@@ -199,6 +199,11 @@ def static_child(case):
         case.replay(status=125).expect("cannot be redirected, and was stopped")
 
 
+def await_watcher():
+    """Without the command, the tree's watcher tidies the outputs just after the job's end."""
+    processes.wait_until(lambda: not processes.alive(), "the watcher")
+
+
 def bare(case):
     work = make_work(case)
     settings = {"MPIRR_DIR": "../record", "LD_PRELOAD": case.librecord}
@@ -208,6 +213,7 @@ def bare(case):
         again.expect("a record is never overwritten")
         settings |= {"LD_PRELOAD": case.libreplay, "MPIRR_OUTPUTS": "../out"}
         assert_same(recorded, case.plain(cwd=work, env=settings))
+        await_watcher()
         assert contents(case.dir / "out") == RESULTS
         case.plain(cwd=work, env=settings, status=125).expect("out is not an empty folder")
 
@@ -215,6 +221,7 @@ def bare(case):
         settings["MPIRR_OUTPUTS"] = "../second"
         wrapper = ["env", *(f"{name}={value}" for name, value in settings.items())]
         assert_same(recorded, case.plain(case.command(wrapper=wrapper), cwd=work))
+        await_watcher()
         assert contents(case.dir / "second") == RESULTS
 
 
