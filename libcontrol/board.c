@@ -14,7 +14,7 @@
 struct Board {
     char *path;
     BoardSlot *slots;
-    size_t bytes;
+    size_t bytes; /* 0 for a part of another board */
 };
 
 static bool map_slots(Board *board, int fd)
@@ -46,10 +46,19 @@ Board *control_board_create(const char *folder, int slots)
     return NULL;
 }
 
+Board *control_board_part(const Board *board, int first_slot)
+{
+    Board *part = base_alloc(1, sizeof *part);
+    *part = (Board){.path = base_format("%s", board->path), .slots = board->slots + first_slot};
+    return part;
+}
+
 void control_board_remove(Board *board)
 {
-    munmap(board->slots, board->bytes);
-    unlink(board->path);
+    if (board->bytes) {
+        munmap(board->slots, board->bytes);
+        unlink(board->path);
+    }
     free(board->path);
     free(board);
 }

@@ -89,6 +89,8 @@ typedef struct Board Board;
 
 /* Makes the file in `folder`. NULL on an error, with errno set. */
 Board *control_board_create(const char *folder, int slots);
+/* The slots from `first_slot` on, as a board whose removal leaves the file. */
+Board *control_board_part(const Board *board, int first_slot);
 void control_board_remove(Board *board);
 const char *control_board_path(const Board *board);
 

@@ -89,16 +89,59 @@ static bool read_tail_part(const char *path, void *data, size_t size, off_t offs
 
 static bool find_tail(RankFile *file, Tail *tail)
 {
-    size_t size =
-        offsetof(Tail, streams) + (size_t)format_stream_count(file->good.version) * sizeof(Model);
-    if (read_tail_part(file->tail_path, tail, size, 0))
-        return true;
+    size_t size = file->good.version == 1 ? offsetof(Tail, streams[STREAM_ANSWERS]) : sizeof *tail;
     const char *tail_dir = format_meta_get(&file->meta, "tail_dir", NULL);
-    if (!tail_dir)
-        return false;
-    free(file->tail_path);
-    file->tail_path = base_format(TAIL_FILE_FORMAT, tail_dir, file->rank);
+    if (tail_dir && access(file->tail_path, F_OK) != 0) {
+        free(file->tail_path);
+        file->tail_path = base_format(TAIL_FILE_FORMAT, tail_dir, file->rank);
+    }
     return read_tail_part(file->tail_path, tail, size, 0);
+}
+
+/* The caller frees it. */
+static char *end_path_of(const RankFile *file)
+{
+    char *dir = base_format("%.*s", (int)(basename(file->path) - file->path) - 1, file->path);
+    char *path = base_format(END_FILE_FORMAT, dir, file->rank);
+    free(dir);
+    return path;
+}
+
+/* All zeros if the rank has left none. */
+static EndMark read_end_mark(const RankFile *file)
+{
+    EndMark mark;
+    char *path = end_path_of(file);
+    bool found = read_tail_part(path, &mark, sizeof mark, 0) && mark.file_id == file->good.file_id;
+    free(path);
+    return found ? mark : (EndMark){0};
+}
+
+static bool check_freshness(RankFile *file, const EndMark *mark)
+{
+    const RankStatus *status = &file->status;
+    if (status->calls > mark->calls ||
+        (status->calls == mark->calls && (!mark->has_ending || status->ending.kind != ENDING_NONE)))
+        return true;
+    file->problem = base_format("%s is stale: it stops at call %llu, and the rank ended at call "
+                                "%llu; its host may not have "
+                                "written it back yet",
+                                file->tail_path, (unsigned long long)status->calls,
+                                (unsigned long long)mark->calls);
+    return format_damage_to_errno(DAMAGE_CUT);
+}
+
+/* For a file that ends early, and a tail that does not go on from there. */
+static void describe_misfit(RankFile *file, bool is_whole)
+{
+    struct stat about;
+    if (stat(file->tail_path, &about) != 0)
+        return;
+    file->problem = is_whole ? base_format("%s is cut short at byte %lld: its rank-%d.tail goes on "
+                                           "from later, as in a copy of a running job's record",
+                                           file->path, (long long)file->file_size, file->rank)
+                             : base_format("%s is cut short at byte %lld", file->tail_path,
+                                           (long long)about.st_size);
 }
 
 /* A running rank may have sealed a model while it was being copied. */
@@ -117,17 +160,18 @@ static bool tail_is_steady(const RankFile *file, const Tail *tail)
 static bool check_tail(const RankFile *file, Tail *tail)
 {
     if (memcmp(tail->magic, TAIL_MAGIC, sizeof tail->magic) != 0 ||
-        tail->version != file->good.version)
+        tail->version != file->good.version ||
+        (tail->version > 1 && memcmp(tail->last_magic, TAIL_MAGIC, sizeof tail->last_magic) != 0))
         return format_damage_to_errno(DAMAGE_CORRUPT);
     if (tail->file_id != file->good.file_id)
         return format_damage_to_errno(DAMAGE_MIXED);
     if (!tail_is_steady(file, tail))
         return format_damage_to_errno(DAMAGE_CUT);
-    for (int i = 0; i < STREAM_COUNT; i++) {
+    for (int i = 0; i < format_stream_count(tail->version); i++) {
         Model *model = &tail->streams[i];
         if (model->sequence < file->sealed[i])
             model->run_count = 0;
-        if (model->run_count > 0 && !format_model_is_valid(model))
+        if (model->symbol_count == 0 || (model->run_count > 0 && !format_model_is_valid(model)))
             return format_damage_to_errno(DAMAGE_CORRUPT);
     }
     return true;
@@ -137,9 +181,11 @@ static bool check_tail(const RankFile *file, Tail *tail)
 static bool read_tail(RankFile *file)
 {
     Tail *tail = base_alloc(1, sizeof *tail);
+    EndMark mark = read_end_mark(file);
     Damage result = DAMAGE_CUT;
+    bool found = false;
     for (int attempt = 0; attempt < LIVE_ATTEMPTS && result == DAMAGE_CUT; attempt++) {
-        bool found = find_tail(file, tail);
+        found = find_tail(file, tail);
         result = format_damage_of(read_blocks(file));
         if (result != DAMAGE_CUT || !found)
             break;
@@ -147,7 +193,7 @@ static bool read_tail(RankFile *file)
         if (result == DAMAGE_NONE) {
             file->status = tail->status;
             file->tail = tail;
-            return true;
+            return check_freshness(file, &mark);
         }
         if (result != DAMAGE_CUT)
             file->problem = base_format(
@@ -155,6 +201,8 @@ static bool read_tail(RankFile *file)
                 result == DAMAGE_MIXED ? "mixed up: it belongs to another rank or run" : "corrupt");
     }
     free(tail);
+    if (result == DAMAGE_CUT)
+        describe_misfit(file, found);
     return format_damage_to_errno(result);
 }
 
@@ -240,7 +288,7 @@ bool format_rank_peek(const char *dir, int rank, RankStatus *status)
 
 bool format_rank_seal(const RankFile *file)
 {
-    if (!file->tail)
+    if (!file->tail || file->damage != DAMAGE_NONE)
         return true;
     BlockFile out = file->good;
     out.fd = open(file->path, O_WRONLY | O_CLOEXEC);
@@ -252,5 +300,10 @@ bool format_rank_seal(const RankFile *file)
             written = format_model_append(&out, (BlockType)i, &file->tail->streams[i]);
     written = written && format_block_append(&out, BLOCK_STATUS,
                                              &(Column){&file->status, sizeof file->status}, 1);
-    return close(out.fd) == 0 && written && unlink(file->tail_path) == 0;
+    if (close(out.fd) != 0 || !written || unlink(file->tail_path) != 0)
+        return false;
+    char *mark = end_path_of(file);
+    unlink(mark);
+    free(mark);
+    return true;
 }

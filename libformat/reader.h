@@ -37,7 +37,8 @@ void format_rank_close(RankFile *file);
 bool format_rank_peek(const char *dir, int rank, RankStatus *status);
 
 /* Turns the tail of a dead rank into checksummed blocks, and removes it. False on an error, with
- * errno set; the record is then as readable as before. */
+ * errno set; the record is then as readable as before. A stale tail is left, since the rest of it
+ * may yet arrive. */
 bool format_rank_seal(const RankFile *file);
 
 #endif

@@ -7,11 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "libbase/support.h"
 #include "libformat/input.h"
+#include "libformat/jobs.h"
 
 /* The run that a record is of is the one that most of its first few files name. */
 enum { CANDIDATES = 3 };
@@ -86,8 +88,10 @@ static char *describe_job_damage(const char *path, Damage damage)
 {
     switch (damage) {
     case DAMAGE_NONE:
-    case DAMAGE_MISSING:
         break;
+    case DAMAGE_MISSING:
+        return base_format("%s is missing, and with it the command, its input and how it ended",
+                           path);
     case DAMAGE_UNREADABLE:
         return base_format("cannot read %s: %s", path, strerror(errno));
     case DAMAGE_NEWER:
@@ -145,7 +149,7 @@ static bool same_value(const Meta *a, const Meta *b, const char *key)
 
 static bool same_run(const Meta *a, const Meta *b)
 {
-    return same_value(a, b, "run") && same_value(a, b, "size");
+    return same_value(a, b, "run") && same_value(a, b, "size") && same_value(a, b, "job");
 }
 
 /* Sets the record's meta and size. Otherwise fails with the damage of the first file. */
@@ -157,7 +161,7 @@ static bool choose_run(Record *record, struct dirent **files, int count, char **
     Damage damage = DAMAGE_NONE;
     for (int i = 0; i < count && found < CANDIDATES && chosen < 0; i++) {
         RankFile *file = &candidates[found];
-        if (!format_rank_open(file, record->name, format_record_rank_of(files[i]->d_name))) {
+        if (!format_rank_open(file, record->ranks_dir, format_record_rank_of(files[i]->d_name))) {
             if (damage == DAMAGE_NONE) {
                 damage = file->damage;
                 *problem = base_format("%s", file->problem);
@@ -187,19 +191,59 @@ static bool choose_run(Record *record, struct dirent **files, int count, char **
     return format_damage_to_errno(damage);
 }
 
+/* A `job_number` of 0 asks for the default. */
+static void choose_job(Record *record)
+{
+    long long noted = format_meta_number(&record->job, "jobs", 1);
+    long long failed = format_meta_number(&record->job, "failed_job", 0);
+    int found = format_jobs_count(record->name);
+    record->job_count = noted < JOB_LIMIT ? (int)MAX(noted, found) : found;
+    if (!record->job_number)
+        record->job_number =
+            failed > 0 && failed <= record->job_count ? (int)failed : record->job_count;
+    record->ranks_dir = format_jobs_folder(record->name, record->job_number);
+    if (record->job_number < record->job_count)
+        format_jobs_narrow(&record->job, record->job_number);
+}
+
+static bool fail_to_list(Record *record, char **problem)
+{
+    if (record->job_number > record->job_count) {
+        *problem = base_format("%s has no job %d; its jobs are 1 to %d", record->name,
+                               record->job_number, record->job_count);
+    } else if (record->job_number > 1 && errno == ENOENT) {
+        *problem = base_format("%s is missing", record->ranks_dir);
+        record->dir = realpath(record->name, NULL);
+        return format_damage_to_errno(DAMAGE_MISSING);
+    } else if (errno == ENOTDIR) {
+        *problem = base_format("%s is not a record, which is a folder", record->name);
+    } else {
+        *problem = base_format("cannot open the record %s: %s", record->ranks_dir, strerror(errno));
+    }
+    return format_damage_to_errno(DAMAGE_UNREADABLE);
+}
+
+/* The bare preload writes no job file. Ranks of format 1 do not say whether the command ran them,
+ * but only the command keeps an input. */
+static bool lacks_job_file(const Record *record)
+{
+    char *input = base_format(STDIN_FILE_FORMAT, record->name);
+    bool is_due = format_meta_number(&record->meta, "supervised", 0) || access(input, F_OK) == 0;
+    free(input);
+    return is_due && !record->job.size && !record->job_problem && !record->running;
+}
+
 static bool read_folder(Record *record, char **problem)
 {
-    struct dirent **files;
-    int count = scandir(record->name, &files, is_rank_file, versionsort);
-    if (count < 0) {
-        *problem =
-            errno == ENOTDIR
-                ? base_format("%s is not a record, which is a folder", record->name)
-                : base_format("cannot open the record %s: %s", record->name, strerror(errno));
-        return format_damage_to_errno(DAMAGE_UNREADABLE);
-    }
     char *job_path = base_format(JOB_FILE_FORMAT, record->name);
     read_job(record, job_path);
+    choose_job(record);
+    struct dirent **files;
+    int count = scandir(record->ranks_dir, &files, is_rank_file, versionsort);
+    if (count < 0) {
+        free(job_path);
+        return fail_to_list(record, problem);
+    }
     Damage damage = format_damage_of(choose_run(record, files, count, problem));
     if (count > 0 || record->job.size)
         record->dir = realpath(record->name, NULL);
@@ -208,7 +252,11 @@ static bool read_folder(Record *record, char **problem)
         *problem = base_format(record->running    ? "no rank of %s has initialised MPI yet"
                                : record->job.size ? "every rank's file is missing from %s"
                                                   : "%s is not a record: it has no rank-N.mpirr",
-                               record->name);
+                               record->ranks_dir);
+    }
+    if (damage == DAMAGE_NONE && lacks_job_file(record)) {
+        record->job_damage = DAMAGE_MISSING;
+        record->job_problem = describe_job_damage(job_path, DAMAGE_MISSING);
     }
     if (damage == DAMAGE_NONE && record->job.size &&
         !same_value(&record->job, &record->meta, "run")) {
@@ -228,6 +276,31 @@ static bool read_folder(Record *record, char **problem)
     return format_damage_to_errno(damage);
 }
 
+/* Takes a last part "job-N" off the name, unless a user has called a whole record so. */
+static void take_job_from_name(Record *record)
+{
+    char *last = basename(record->name);
+    int number = format_jobs_number_of(last);
+    if (!number)
+        return;
+    char *path = base_format(RANK_FILE_FORMAT, record->name, 0);
+    char *parent = last > record->name + 1
+                       ? base_format("%.*s", (int)(last - record->name) - 1, record->name)
+                       : base_format(last == record->name ? "." : "/");
+    Meta first = {0};
+    read_meta_file(path, &first, false);
+    bool is_whole = record_time(record->name) >= 0 && !format_meta_get(&first, "job", NULL);
+    if (!is_whole && record_time(parent) >= 0) {
+        free(record->name);
+        record->name = base_format("%s", parent);
+        record->job_number = number;
+        record->job_is_named = true;
+    }
+    format_meta_free(&first);
+    free(parent);
+    free(path);
+}
+
 bool format_record_try_open(Record *record, const char *name, char **problem)
 {
     *record = (Record){.name = name ? base_format("%s", name) : find_latest()};
@@ -239,24 +312,60 @@ bool format_record_try_open(Record *record, const char *name, char **problem)
     }
     for (size_t end = strlen(record->name); end > 1 && record->name[end - 1] == '/'; end--)
         record->name[end - 1] = '\0';
+    take_job_from_name(record);
     return read_folder(record, problem);
 }
 
-bool format_record_open(Record *record, const char *name)
+static bool give_up(Record *record, char *problem)
 {
-    char *problem;
-    if (format_record_try_open(record, name, &problem))
-        return true;
     base_remark("%s", problem);
     free(problem);
     format_record_close(record);
     return false;
 }
 
+bool format_record_open(Record *record, const char *name)
+{
+    char *problem;
+    if (!format_record_try_open(record, name, &problem))
+        return give_up(record, problem);
+    if (record->job_count > 1 && !record->job_is_named)
+        base_remark("%s holds %d MPI jobs; taking " JOB_NAME_FORMAT, record->name,
+                    record->job_count, record->name, record->job_number);
+    return true;
+}
+
+bool format_record_try_open_job(Record *job, const Record *record, int number, char **problem)
+{
+    *job = (Record){.name = base_format("%s", record->name), .job_number = number};
+    *problem = NULL;
+    return read_folder(job, problem);
+}
+
+bool format_record_open_job(Record *job, const Record *record, int number)
+{
+    char *problem;
+    return format_record_try_open_job(job, record, number, &problem) || give_up(job, problem);
+}
+
+bool format_record_open_whole(Record *record, const char *name)
+{
+    char *problem;
+    if (!format_record_try_open(record, name, &problem))
+        return give_up(record, problem);
+    if (record->job_is_named || record->job_number == record->job_count)
+        return true;
+    Record failed = *record;
+    bool opened = format_record_open_job(record, &failed, failed.job_count);
+    format_record_close(&failed);
+    return opened;
+}
+
 void format_record_close(Record *record)
 {
     free(record->name);
     free(record->dir);
+    free(record->ranks_dir);
     free(record->job_problem);
     format_meta_free(&record->job);
     format_meta_free(&record->meta);
@@ -265,13 +374,17 @@ void format_record_close(Record *record)
 
 bool format_record_open_rank(const Record *record, int rank, RankFile *file)
 {
-    if (!format_rank_open(file, record->name, rank))
+    if (!format_rank_open(file, record->ranks_dir, rank))
         return false;
-    if (same_run(&file->meta, &record->meta))
+    bool overlaps = format_meta_number(&file->meta, "overlaps", 0);
+    if (!overlaps && same_run(&file->meta, &record->meta))
         return true;
     free(file->problem);
     file->damage = DAMAGE_MIXED;
-    file->problem = base_format("%s is mixed up: it belongs to another run", file->path);
+    file->problem = base_format("%s is mixed up: %s", file->path,
+                                overlaps ? "it began while another MPI job was running; give each "
+                                           "of such jobs an 'mpirr record' of its own"
+                                         : "it belongs to another run");
     return format_damage_to_errno(file->damage);
 }
 

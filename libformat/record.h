@@ -10,6 +10,7 @@
  *     block.h, meta.h, damage.h       the checksummed container that every file uses
  *     writer.h, tail.h, status.h      writing, so that a killed rank loses nothing
  *     reader.h, cursor.h, history.h   reading: a file, its raw events, and what they imply
+ *     jobs.h                          the several MPI jobs of one script
  *     reading.h                       clocks and entropy
  *     extract.h, entries.h            the files of extracts and of traces
  *
@@ -30,17 +31,25 @@
 typedef struct {
     char *name; /* the folder as the user would write it */
     char *dir;  /* the same, absolute */
-    int size;   /* the number of ranks */
-    Meta job;   /* empty for a record made with the bare preload; docs/format.md has the keys */
-    Meta meta;  /* that of the lowest readable rank of the run */
+
+    /* A Record shows one of the MPI jobs in the folder (jobs.h). All that follows is of that job.
+     */
+    int job_number, job_count;
+    bool job_is_named; /* by the user; otherwise it is the first that failed, or else the last */
+    char *ranks_dir;   /* the folder of its ranks' files, below `name` */
+
+    int size;  /* the number of ranks */
+    Meta job;  /* empty for a record made with the bare preload; docs/format.md has the keys */
+    Meta meta; /* that of the lowest readable rank of the run */
     bool running;
     int stray; /* the lowest rank that has a file though the run has no such rank, or 0 */
     Damage job_damage;
     char *job_problem; /* a sentence, or NULL */
 } Record;
 
-/* `name` may be NULL, for the latest record in the current folder. False, after
- * a remark, if it is no record or no rank can be read; there is then nothing to close. */
+/* `name` may end in /job-N, or be NULL for the latest record in the current folder. False, after
+ * a remark, if it is no record or no rank can be read; there is then nothing to close. If it had to
+ * choose among several jobs, it says which. */
 bool format_record_open(Record *record, const char *name);
 void format_record_close(Record *record);
 
@@ -48,6 +57,14 @@ void format_record_close(Record *record);
  * every rank from being read, and sets `problem`, which the caller frees. `size` is then 0, and
  * `dir` is NULL unless the folder holds some file of a record. */
 bool format_record_try_open(Record *record, const char *name, char **problem);
+
+/* The two above for another job of an open record. */
+bool format_record_open_job(Record *job, const Record *record, int number);
+bool format_record_try_open_job(Record *job, const Record *record, int number, char **problem);
+
+/* format_record_open for a caller that deals with all jobs: it opens the last unless one is named.
+ */
+bool format_record_open_whole(Record *record, const char *name);
 
 /* format_rank_open, which also takes a rank of another run for damage. */
 bool format_record_open_rank(const Record *record, int rank, RankFile *file);

@@ -12,6 +12,7 @@
 #define TAIL_MAGIC "MPRRTAIL"
 #define RANK_FILE_FORMAT "%s/rank-%d.mpirr"
 #define TAIL_FILE_FORMAT "%s/rank-%d.tail"
+#define END_FILE_FORMAT "%s/rank-%d.end"
 
 typedef struct {
     char magic[8];
@@ -19,7 +20,17 @@ typedef struct {
     uint32_t file_id;
     RankStatus status;
     Model streams[STREAM_COUNT];
+    char last_magic[8]; /* from format 2 on; a copy that was not finished has zeros here */
 } Tail;
+
+/* A network file system writes a mapped file back when it likes, so another host may see a tail
+ * that is sound but old. A rank that ends therefore says how far it got, in a file that it writes
+ * in the ordinary way. */
+typedef struct {
+    uint32_t file_id;
+    uint32_t has_ending; /* 1 if the tail must have one */
+    uint64_t calls;      /* it must have at least these */
+} EndMark;
 
 _Static_assert(offsetof(Tail, streams[2]) == 667528,
                "the tail's layout is part of the record format");

@@ -14,6 +14,7 @@
 #include <zlib.h>
 
 #include "libformat/codec.h"
+#include "libbase/kernel.h"
 #include "libbase/map.h"
 #include "libbase/scratch.h"
 
@@ -231,11 +232,26 @@ static Tail *map_tail(const char *path)
     return error ? NULL : tail;
 }
 
+static void start_tail(Writer *writer, Tail *tail)
+{
+    tail->version = FORMAT_VERSION;
+    tail->file_id = writer->file.file_id;
+    writer->tail = tail;
+    for (int i = 0; i < STREAM_COUNT; i++) {
+        writer->streams[i].model = &tail->streams[i];
+        writer->streams[i].writer = writer;
+        stream_reset(&writer->streams[i], 0);
+    }
+    memcpy(tail->last_magic, TAIL_MAGIC, sizeof tail->last_magic);
+    memcpy(tail->magic, TAIL_MAGIC, sizeof tail->magic);
+}
+
 bool format_writer_open(Writer *writer, const char *dir, const char *tail_dir, int rank,
                         const Meta *meta)
 {
     writer->path = base_format(RANK_FILE_FORMAT, dir, rank);
     writer->tail_path = base_format(TAIL_FILE_FORMAT, tail_dir, rank);
+    writer->end_path = base_format(END_FILE_FORMAT, dir, rank);
     writer->scratch = base_resize(NULL, SCRATCH_SIZE, 1);
     pthread_mutex_init(&writer->file_lock, NULL);
     BlockFile *file = &writer->file;
@@ -245,17 +261,8 @@ bool format_writer_open(Writer *writer, const char *dir, const char *tail_dir, i
     if (file->fd < 0)
         return false;
     Tail *tail = map_tail(writer->tail_path);
-    if (tail) {
-        tail->version = FORMAT_VERSION;
-        tail->file_id = file->file_id;
-        writer->tail = tail;
-        for (int i = 0; i < STREAM_COUNT; i++) {
-            writer->streams[i].model = &tail->streams[i];
-            writer->streams[i].writer = writer;
-            stream_reset(&writer->streams[i], 0);
-        }
-        memcpy(tail->magic, TAIL_MAGIC, sizeof tail->magic);
-    }
+    if (tail)
+        start_tail(writer, tail);
     bool opened = tail && format_meta_append(file, meta);
     int error = errno;
     close(file->fd);
@@ -266,6 +273,27 @@ bool format_writer_open(Writer *writer, const char *dir, const char *tail_dir, i
     }
     errno = error;
     return opened;
+}
+
+void format_writer_open_stopped(Writer *writer, int error)
+{
+    start_tail(writer, base_alloc(1, sizeof(Tail)));
+    writer->tail->status.stopped_errno = (uint32_t)error;
+    writer->stopped = true;
+}
+
+void format_writer_mark_end(Writer *writer, bool is_certain)
+{
+    if (writer->stopped || (writer->has_end_mark && !is_certain))
+        return;
+    writer->has_end_mark = true;
+    const RankStatus *status = &writer->tail->status;
+    EndMark mark = {writer->file.file_id, is_certain, status->calls};
+    long fd = KERNEL(openat, AT_FDCWD, writer->end_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    KERNEL(write, fd, &mark, sizeof mark);
+    KERNEL(close, fd);
+    /* NFS writes a file back when a descriptor that could write to it is closed. */
+    KERNEL(close, KERNEL(openat, AT_FDCWD, writer->tail_path, O_WRONLY | O_CLOEXEC));
 }
 
 void format_writer_add_meta(Writer *writer, const Meta *meta)
@@ -281,6 +309,8 @@ void format_writer_close(Writer *writer)
     append_block(writer, BLOCK_STATUS, NULL, (Column){&writer->tail->status, sizeof(RankStatus)});
     if (!writer->stopped) {
         unlink(writer->tail_path);
+        if (writer->has_end_mark)
+            unlink(writer->end_path);
         detach(writer);
     }
     free(writer->scratch);

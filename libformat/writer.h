@@ -35,6 +35,8 @@ struct Writer {
     pthread_mutex_t file_lock;
     char *path, *tail_path;
     void *scratch; /* see scratch.h; the file's lock covers it */
+    char *end_path;
+    bool has_end_mark;
     bool stopped;
     Stream streams[STREAM_COUNT];
 };
@@ -43,6 +45,13 @@ struct Writer {
  * be zeroed. False on an error, with errno set. */
 bool format_writer_open(Writer *writer, const char *dir, const char *tail_dir, int rank,
                         const Meta *meta);
+/* After format_writer_open has failed with `error`: a writer that takes events and keeps none. */
+void format_writer_open_stopped(Writer *writer, int error);
+
+/* For a rank that ends with its tail unsealed: writes the EndMark (tail.h). Safe in a signal
+ * handler. Of the endings that the rank may survive, only the first is marked. */
+void format_writer_mark_end(Writer *writer, bool is_certain);
+
 void format_writer_add_meta(Writer *writer, const Meta *meta);
 
 /* Seals everything and removes the tail. What is appended afterwards goes nowhere. */

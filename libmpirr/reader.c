@@ -13,6 +13,7 @@
 #include "libformat/calls.h"
 #include "libformat/history.h"
 #include "libformat/fields.h"
+#include "libformat/jobs.h"
 #include "libformat/record.h"
 
 /* The public numbers are the internal ones, which may therefore never change. */
@@ -90,6 +91,8 @@ mpirr_record *mpirr_record_open(const char *dir)
     if (record->dir) {
         free(record->name);
         record->name = base_format("%s", record->dir);
+        free(record->ranks_dir);
+        record->ranks_dir = format_jobs_folder(record->dir, record->job_number);
     }
     return handle;
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libformat/jobs.h"
 #include "librecord/os/clock.h"
 #include "librecord/os/files.h"
 #include "libshim/core/process.h"
@@ -16,30 +17,63 @@
  * Once this many have surprised the model, a digest does that job in far fewer bytes. */
 enum { SEND_SURPRISES_BEFORE_FOLDING = 2048 };
 
+/* Without the command, a folder that has this rank may be of any earlier run. */
+static int choose_job(int rank, Meta *meta)
+{
+    if (!base_variable(VARIABLE_SUPERVISED))
+        return 1;
+    bool overlaps;
+    int job = format_jobs_choose(shim_process_record_dir(), rank,
+                                 (int)format_meta_number(meta, "size", 0), &overlaps);
+    format_meta_add_number(meta, "supervised", 1);
+    if (overlaps)
+        format_meta_add_number(meta, "overlaps", 1);
+    return job;
+}
+
+/* Jobs that run at once may race for a name. That, or a full disk, is no reason to end the job. */
+static void open_writer(const char *dir, const char *tail_dir, int rank, const Meta *meta)
+{
+    base_make_private_folder(dir);
+    base_make_private_folder(tail_dir);
+    if (format_writer_open(&recorder.writer, dir, tail_dir, rank, meta))
+        return;
+    int error = errno;
+    if (error == EEXIST && !base_variable(VARIABLE_SUPERVISED))
+        base_fatal("%s holds a record of rank %d already, and a record is never overwritten", dir,
+                   rank);
+    if (error != EEXIST && error != ENOSPC && error != EDQUOT)
+        base_fatal("cannot start the record of rank %d in %s: %s", rank, dir, strerror(error));
+    base_remark("RANK %d IS NOT RECORDED: cannot write in %s: %s\n  The job goes on.", rank, dir,
+                strerror(error));
+    format_writer_open_stopped(&recorder.writer, error);
+}
+
 void record_log_open(int rank, Meta *meta)
 {
-    const char *dir = shim_process_record_dir();
-    const char *tail_dir = shim_process_path(VARIABLE_TAIL_DIR);
+    int job = choose_job(rank, meta);
+    const char *tails = shim_process_path(VARIABLE_TAIL_DIR);
+    char *dir = format_jobs_folder(shim_process_record_dir(), job);
+    char *tail_dir = format_jobs_folder(tails ? tails : shim_process_record_dir(), job);
     const char *run = base_variable(VARIABLE_RUN);
     recorder.verify = base_variable_flag(VARIABLE_VERIFY, false);
     format_meta_add(meta, "run", run ? run : "");
+    if (job > 1)
+        format_meta_add_number(meta, "job", job);
     format_meta_add_number(meta, "verify", recorder.verify);
     format_meta_add_number(meta, "clocks", base_variable_flag(VARIABLE_CLOCKS, true));
     format_meta_add_number(meta, "files", record_files_are_wanted());
     format_meta_add_number(meta, "output", shim_output.is_on);
-    if (tail_dir) {
+    if (tails)
         format_meta_add(meta, "tail_dir", tail_dir);
-        base_make_private_folder(tail_dir);
-    }
     shim_process_describe(meta);
 
-    base_make_private_folder(dir);
-    if (!format_writer_open(&recorder.writer, dir, tail_dir ? tail_dir : dir, rank, meta)) {
-        if (errno == EEXIST)
-            base_fatal("%s holds a record of rank %d already, and a record is never overwritten",
-                       dir, rank);
-        base_fatal("cannot start the record of rank %d in %s: %s", rank, dir, strerror(errno));
-    }
+    if (tails)
+        base_make_private_folder(tails);
+    base_make_private_folder(shim_process_record_dir());
+    open_writer(dir, tail_dir, rank, meta);
+    free(tail_dir);
+    free(dir);
     shim.status = &recorder.writer.tail->status;
     record_clock_open(&recorder.writer);
     record_files_open();
@@ -103,7 +137,8 @@ void record_log_count_surprise(void)
 static bool claim_warning(const char *name)
 {
     int saved = errno;
-    char *dir = base_format("%s/warnings", shim_process_record_dir());
+    const char *file = recorder.writer.path;
+    char *dir = base_format("%.*swarnings", (int)(basename(file) - file), file);
     char *path = base_format("%s/%s", dir, name);
     mkdir(dir, 0700);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

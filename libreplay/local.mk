@@ -22,6 +22,7 @@ libreplay_libreplay_so_SOURCES = \
     libreplay/divergence.c libreplay/divergence.h \
     libreplay/guess.c libreplay/guess.h \
     libreplay/idle.c libreplay/idle.h \
+    libreplay/job.c libreplay/job.h \
     libreplay/log.c libreplay/log.h \
     libreplay/observer.c libreplay/observer.h \
     libreplay/state.c libreplay/state.h \

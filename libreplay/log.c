@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "libreplay/job.h"
 #include "libreplay/os/clock.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/process.h"
@@ -19,8 +20,12 @@ BoardSlot *replay_log_slot(int rank)
     if (replayer.slot)
         return replayer.slot;
     BoardSlot *slot = shim_process_map_slot(rank);
-    if (slot && slot->state != BOARD_ABSENT)
-        base_fatal("rank %d has been started twice; a record holds one MPI job", rank);
+    if (slot && slot->state != BOARD_ABSENT) {
+        snprintf(slot->message, sizeof slot->message,
+                 "  recorded  no further MPI job\n  replayed  the command started another\n");
+        slot->state = BOARD_DIVERGED;
+        base_fatal("rank %d has been started in more MPI jobs than the record holds", rank);
+    }
     replayer.supervised = slot;
     replayer.slot = slot = slot ? slot : base_alloc(1, sizeof *slot);
     slot->pid = getpid();
@@ -56,7 +61,8 @@ static void check_program(int rank)
 
 void replay_log_open(int rank, int size)
 {
-    const char *dir = shim_process_record_dir();
+    replay_job_enter(rank);
+    const char *dir = replay_job_folder();
     RankFile *file = &replayer.file;
     bool opened = format_rank_open(file, dir, rank);
     check_size(dir, rank, size);

@@ -33,6 +33,8 @@ typedef struct {
     bool rebuilt;                  /* the program is not the one that was recorded */
     uint64_t last_call, last_fold; /* as recorded; UINT64_MAX if the record has lost its end */
     Lookahead *lookahead;
+    const char *job_folder; /* job.c: these two are zero for a record of one job */
+    bool is_earlier_job;
     RankFile file;
 
     /* log.c: the first rank that has not been seen to be finishing. */

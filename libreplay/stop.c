@@ -7,6 +7,7 @@
 
 #include "libbase/variables.h"
 #include "libreplay/guess.h"
+#include "libreplay/job.h"
 #include "libreplay/log.h"
 
 enum { GATE_MICROSECONDS = 20000 };
@@ -31,7 +32,8 @@ static bool is_listed(const char *list, int rank)
 
 void replay_stop_at_gate(int rank)
 {
-    if (replayer.is_debugged || !is_listed(base_variable(VARIABLE_DEBUG), rank))
+    if (replayer.is_debugged || !replay_job_is_chosen() ||
+        !is_listed(base_variable(VARIABLE_DEBUG), rank))
         return;
     replayer.is_debugged = true;
 

@@ -53,12 +53,13 @@ int record_finalize(Call *call)
 /* After any other ending, or while threads may still append, the tail is the record's end. */
 void record_ending(bool certain)
 {
-    (void)certain;
     if (shim.status->ending.kind == ENDING_EXIT)
         record_clock_close();
     if (shim.status->ending.kind == ENDING_EXIT && !shim_thread.call &&
         (shim.status->finalized || !shim.threaded))
         format_writer_close(&recorder.writer);
+    else
+        format_writer_mark_end(&recorder.writer, certain);
 }
 
 void record_forked(void)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "libreplay/job.h"
 #include "libreplay/os/clock.h"
 #include "libreplay/os/signals.h"
 #include "libreplay/mpi/expect.h"
@@ -28,7 +29,8 @@ static void start(void)
     replay_sends_open();
     replay_results_open(meta);
     replay_idle_open(shim_mpi.world.size);
-    replay_observers_start();
+    if (replay_job_is_chosen())
+        replay_observers_start();
     replay_log_begin();
 }
 

@@ -104,7 +104,7 @@ BoardSlot *shim_process_map_slot(int rank)
     int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (fd < 0)
         return NULL;
-    off_t offset = (off_t)(rank * sizeof(BoardSlot));
+    off_t offset = (off_t)((shim.first_slot + rank) * sizeof(BoardSlot));
     off_t skip = offset % getpagesize();
     struct stat about;
     char *memory = MAP_FAILED;

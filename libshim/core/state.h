@@ -54,6 +54,7 @@ typedef struct {
     char **arguments;
     char *start_dir;
     const char *record_dir;
+    int first_slot; /* a side: where this job's slots begin on the board */
 
     /* lost_error.c */
     bool mpi_loses_errors; /* the program is then still given MPI_SUCCESS */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "libformat/jobs.h"
 #include "libshim/files/state.h"
 
 /* As fnmatch with nothing but stars, which may allocate. The name ends at a slash. */
@@ -45,13 +46,20 @@ static bool is_below_any(const char *path, const char *const *folders)
 }
 
 /* The record's folder may also be where the program works. An extract is a file. */
+static bool is_part_of_record(const char *path, const char *dir)
+{
+    static const char *const names[] = {"rank-*.mpirr", "rank-*.tail", "rank-*.end", "files",
+                                        "warnings",     "job",         NULL};
+    const char *rest = dir ? base_path_below(path, dir) : NULL;
+    return has_name(path, dir, names) ||
+           (rest && *rest && format_jobs_number_of(rest + 1) > 1 && !strstr(rest, "/../"));
+}
+
 bool shim_owner_is_mpirr(const char *text)
 {
-    static const char *const names[] = {"rank-*.mpirr", "rank-*.tail", "files",
-                                        "warnings",     "job",         NULL};
     const char *const *dirs = shim_files.record_dirs;
-    return is_below_any(text, shim_files.real_paths) || has_name(text, dirs[0], names) ||
-           has_name(text, dirs[1], names);
+    return is_below_any(text, shim_files.real_paths) || is_part_of_record(text, dirs[0]) ||
+           is_part_of_record(text, dirs[1]);
 }
 
 bool shim_owner_is_kernel(const char *text)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tools/outcome/files.h"
+#include "tools/outcome/fit.h"
 #include "tools/util/cli.h"
 #include "tools/solo/solo.h"
 #include "tools/outcome/summary.h"
@@ -43,31 +44,59 @@ static void check_rank(json_t *problems, const RankSummary *rank, int number)
                                               "usable_receives", (json_int_t)rank->receives));
 }
 
-static json_t *check_ranks(const Record *record, json_t *problems)
+/* Over all jobs that are checked. */
+typedef struct {
+    json_int_t events, receives;
+    int size, whole, unsealed;
+    bool replayable, running;
+} Totals;
+
+static void check_ranks(const Record *job, json_t *problems, Totals *totals)
 {
-    RunSummary summary = {0};
-    if (record->size)
-        tool_summary_read(&summary, record);
-    json_int_t events = 0;
-    json_int_t receives = 0;
-    int whole = 0;
-    int unsealed = 0;
-    bool replayable = record->size > 0;
-    for (int i = 0; i < record->size; i++) {
+    RunSummary summary;
+    tool_summary_read(&summary, job);
+    for (int i = 0; i < job->size; i++) {
         const RankSummary *rank = &summary.ranks[i];
         check_rank(problems, rank, i);
-        events += (json_int_t)rank->events;
-        receives += (json_int_t)rank->receives;
-        whole += rank->readable && rank->damage == DAMAGE_NONE && !rank->stopped_errno;
-        unsealed += rank->unsealed;
-        replayable &= rank->readable;
+        totals->events += (json_int_t)rank->events;
+        totals->receives += (json_int_t)rank->receives;
+        totals->whole += rank->readable && rank->damage == DAMAGE_NONE && !rank->stopped_errno;
+        totals->unsealed += rank->unsealed;
+        totals->replayable &= rank->readable;
     }
-    json_t *counts =
-        json_pack("{si si si sI sI sb sb}", "size", record->size, "whole_ranks", whole,
-                  "unsealed_ranks", unsealed, "usable_events", events, "usable_receives", receives,
-                  "replayable", replayable, "running", summary.outcome == OUTCOME_RUNNING);
+    totals->size += job->size;
+    totals->running |= summary.outcome == OUTCOME_RUNNING;
+    char *misfit = tool_fit_find_problem(&summary);
+    if (misfit)
+        add_problem(problems, "misfit", -1, misfit);
+    if (job->stray)
+        add_problem(problems, format_damage_name(DAMAGE_MIXED), -1,
+                    base_format(RANK_FILE_FORMAT " is mixed up: this run has only %d ranks",
+                                job->ranks_dir, job->stray, job->size));
     tool_summary_free(&summary);
-    return counts;
+}
+
+/* The replay of a job needs those before it. */
+static json_t *check_jobs(const Record *record, json_t *problems)
+{
+    Totals totals = {.replayable = true};
+    int last = record->job_is_named ? record->job_number : record->job_count;
+    for (int number = 1; number <= last; number++) {
+        Record job;
+        char *problem;
+        Damage damage =
+            format_damage_of(format_record_try_open_job(&job, record, number, &problem));
+        if (damage == DAMAGE_NONE)
+            check_ranks(&job, problems, &totals);
+        else
+            add_problem(problems, format_damage_name(damage), -1, problem);
+        totals.replayable &= damage == DAMAGE_NONE;
+        format_record_close(&job);
+    }
+    return json_pack("{si si si si sI sI sb sb}", "jobs", last, "size", totals.size, "whole_ranks",
+                     totals.whole, "unsealed_ranks", totals.unsealed, "usable_events",
+                     totals.events, "usable_receives", totals.receives, "replayable",
+                     totals.replayable, "running", totals.running);
 }
 
 static void check_rest(const Record *record, json_t *problems)
@@ -85,10 +114,6 @@ static void check_rest(const Record *record, json_t *problems)
     if (files.problem && !record->running)
         add_problem(problems, "files", -1, base_format("%s", files.problem));
     format_inventory_free(&files);
-    if (record->stray)
-        add_problem(problems, format_damage_name(DAMAGE_MIXED), -1,
-                    base_format(RANK_FILE_FORMAT " is mixed up: this run has only %d ranks",
-                                record->name, record->stray, record->size));
 }
 
 static json_int_t number_in(const json_t *object, const char *key)
@@ -116,13 +141,15 @@ static void print_text(const Record *record, const json_t *report, const json_t 
         printf("and %zu more; --json lists them all\n", count - MOST_SHOWN);
     printf("%s%s is %s%s: ", tool_style(stdout, count ? STYLE_BAD : STYLE_GOOD), record->name,
            count ? "damaged" : "intact", tool_style(stdout, STYLE_PLAIN));
-    if (record->size == 0) {
+    if (number_in(report, "size") == 0) {
         puts("nothing in it is usable");
         return;
     }
-    printf("%lld of %d ranks are whole; %lld events with %lld receives are usable\n",
-           number_in(report, "whole_ranks"), record->size, number_in(report, "usable_events"),
-           number_in(report, "usable_receives"));
+    if (number_in(report, "jobs") > 1)
+        printf("in %lld jobs, ", number_in(report, "jobs"));
+    printf("%lld of %lld ranks are whole; %lld events with %lld receives are usable\n",
+           number_in(report, "whole_ranks"), number_in(report, "size"),
+           number_in(report, "usable_events"), number_in(report, "usable_receives"));
     if (json_is_true(json_object_get(report, "running")))
         puts("The job is still running.");
     else if (number_in(report, "unsealed_ranks"))
@@ -134,12 +161,10 @@ static void print_text(const Record *record, const json_t *report, const json_t 
                  : "A replay needs the start of every rank's file; 'mpirr dump' reads the rest.");
 }
 
-static int check(const Record *record, Damage damage, const char *problem)
+static int check(const Record *record)
 {
     json_t *problems = json_array();
-    if (damage != DAMAGE_NONE)
-        add_problem(problems, format_damage_name(damage), -1, base_format("%s", problem));
-    json_t *counts = check_ranks(record, problems);
+    json_t *counts = check_jobs(record, problems);
     check_rest(record, problems);
     bool intact = json_array_size(problems) == 0;
     json_t *report = json_pack("{so sb}", "record", tool_json_text(record->name), "ok", intact);
@@ -164,7 +189,7 @@ static int run(const Arguments *arguments)
         format_damage_of(format_record_try_open(&record, arguments->operands[0], &problem));
     int status = EXIT_MPIRR;
     if (damage == DAMAGE_NONE || (record.dir && !record.running))
-        status = check(&record, damage, problem);
+        status = check(&record);
     else
         base_remark("%s", problem);
     free(problem);

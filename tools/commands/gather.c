@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libformat/jobs.h"
 #include "libformat/journal.h"
 #include "tools/util/cli.h"
 #include "libformat/record.h"
@@ -29,8 +30,9 @@ static const Option options[] = {
 
 typedef struct {
     Record record;
+    const Record *job; /* the one that is being gathered */
     bool copies;
-    int found, sealed, failures;
+    int size, found, sealed, failures;
 } Gathering;
 
 static bool fill(int to, int from)
@@ -72,19 +74,35 @@ static void copy(Gathering *gathering, const char *path, const char *name, bool 
     free(failure);
 }
 
+static void copy_to_job(Gathering *gathering, const char *path, bool replace)
+{
+    char *folder = format_jobs_folder(".", gathering->job->job_number);
+    char *name = base_format("%s/%s", folder, basename(path));
+    copy(gathering, path, name, replace);
+    free(name);
+    free(folder);
+}
+
 /* A whole file in the output stays: it is this one, or this one sealed. A damaged file replaces
  * nothing, since its own host may be copying it whole at this moment. */
 static void copy_rank(Gathering *gathering, const RankFile *file, bool with_tail)
 {
     RankFile there;
-    format_rank_open(&there, output, file->rank);
+    char *folder = format_jobs_folder(output, gathering->job->job_number);
+    mkdir(folder, 0700);
+    format_rank_open(&there, folder, file->rank);
+    free(folder);
     if (there.damage != DAMAGE_MISSING && there.good.file_id != file->good.file_id) {
         base_remark("%s is not a copy of %s, and mpirr never overwrites", there.path, file->path);
         gathering->failures++;
     } else if (there.damage != DAMAGE_NONE || there.tail) {
-        if (with_tail)
-            copy(gathering, file->tail_path, basename(file->tail_path), true);
-        copy(gathering, file->path, basename(file->path), file->damage == DAMAGE_NONE);
+        char *mark = base_format(END_FILE_FORMAT, gathering->job->ranks_dir, file->rank);
+        if (with_tail) {
+            copy_to_job(gathering, mark, true);
+            copy_to_job(gathering, file->tail_path, true);
+        }
+        copy_to_job(gathering, file->path, file->damage == DAMAGE_NONE);
+        free(mark);
     }
     format_rank_close(&there);
 }
@@ -105,7 +123,7 @@ static bool seal(Gathering *gathering, const RankFile *file)
 static void gather_rank(Gathering *gathering, int rank)
 {
     RankFile file;
-    bool opened = format_record_open_rank(&gathering->record, rank, &file);
+    bool opened = format_record_open_rank(gathering->job, rank, &file);
     bool local = base_host_is_local(format_meta_get(&file.meta, "host", NULL));
     /* In a shared folder, what is wrong with another host's rank is for that host to mend. */
     if (file.damage != DAMAGE_NONE && file.damage != DAMAGE_MISSING && (local || !opened)) {
@@ -116,10 +134,12 @@ static void gather_rank(Gathering *gathering, int rank)
         base_remark("rank %d is still running; gather it once it has ended", rank);
         gathering->failures++;
     } else if (opened) {
-        bool has_tail = file.tail && !(local && seal(gathering, &file));
+        bool has_tail =
+            file.tail && !(local && file.damage == DAMAGE_NONE && seal(gathering, &file));
+        int failures = gathering->failures;
         if (gathering->copies)
             copy_rank(gathering, &file, has_tail);
-        gathering->found += local || gathering->copies;
+        gathering->found += gathering->copies ? gathering->failures == failures : local;
     }
     format_rank_close(&file);
 }
@@ -184,6 +204,21 @@ static void copy_files(Gathering *gathering)
     free(from);
 }
 
+static void gather_job(Gathering *gathering, const Record *job)
+{
+    gathering->job = job;
+    gathering->size += job->size;
+    for (int rank = 0; rank < job->size; rank++) {
+        tool_progress("gathering", (uint64_t)rank, (uint64_t)job->size);
+        gather_rank(gathering, rank);
+    }
+    tool_progress_end();
+    const char *tail_dir = format_meta_get(&job->meta, "tail_dir", NULL);
+    if (tail_dir && gathering->found && !gathering->failures)
+        rmdir(tail_dir);
+    gathering->job = NULL;
+}
+
 static void gather(Gathering *gathering)
 {
     const Record *record = &gathering->record;
@@ -191,17 +226,19 @@ static void gather(Gathering *gathering)
         copy_job(gathering);
         copy_files(gathering);
     }
-    for (int rank = 0; rank < record->size; rank++) {
-        tool_progress("gathering", (uint64_t)rank, (uint64_t)record->size);
-        gather_rank(gathering, rank);
+    /* The first job's folder of tails holds those of the others. */
+    for (int number = record->job_count; number > 0; number--) {
+        Record job;
+        if (format_record_open_job(&job, record, number)) {
+            gather_job(gathering, &job);
+            format_record_close(&job);
+        } else {
+            gathering->failures++;
+        }
     }
-    tool_progress_end();
-    const char *tail_dir = format_meta_get(&record->meta, "tail_dir", NULL);
-    if (tail_dir && gathering->found && !gathering->failures)
-        rmdir(tail_dir);
     if (!quiet)
         base_remark("gathered %d of %d rank%s into %s, and sealed %d", gathering->found,
-                    record->size, tool_plural((uint64_t)record->size),
+                    gathering->size, tool_plural((uint64_t)gathering->size),
                     output ? output : record->name, gathering->sealed);
 }
 
@@ -209,7 +246,7 @@ static int run(const Arguments *arguments)
 {
     Gathering gathering = {0};
     Record *record = &gathering.record;
-    if (!format_record_open(record, arguments->operands[0]))
+    if (!format_record_open_whole(record, arguments->operands[0]))
         return EXIT_MPIRR;
     gathering.copies = output && !is_same_folder(output, record->name);
     bool ready = !record->running && (!gathering.copies || prepare_output(record));

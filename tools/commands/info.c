@@ -6,6 +6,7 @@
 
 #include "libformat/calls.h"
 #include "tools/outcome/files.h"
+#include "tools/outcome/jobs.h"
 #include "tools/util/cli.h"
 #include "tools/launch/relaunch.h"
 #include "tools/solo/solo.h"
@@ -162,6 +163,8 @@ static void print_json(const RunSummary *summary, const Inventory *files)
                   "clock_reads", (json_int_t)total.clock_reads, "debts",
                   (json_int_t)total.unresolved, "damaged", summary->damaged, "warnings", warnings,
                   "hosts", find_hosts(summary)));
+    json_object_set_new(object, "job", json_integer(summary->record->job_number));
+    json_object_set_new(object, "jobs", tool_jobs_json(summary->record));
     json_object_set_new(object, "paths", tool_files_json(files));
     json_object_set_new(object, "kept_bytes",
                         json_integer((json_int_t)tool_files_kept_bytes(files)));
@@ -255,6 +258,7 @@ static void print_job(const RunSummary *summary)
                               tool_plural((uint64_t)record->size), format_version(record)));
     tool_text_row(record->job.size ? "command" : "replays as", tool_text_command(command.items));
     tool_words_free(&command);
+    tool_jobs_print(record);
     tool_text_row("directory", base_format("%s", format_record_get(record, "cwd", "unknown")));
     tool_text_row(
         "program",

@@ -65,7 +65,7 @@ static bool make(const Record *record, const char *target)
 static int run(const Arguments *arguments)
 {
     Record record;
-    if (!format_record_open(&record, arguments->operands[0]))
+    if (!format_record_open_whole(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     if (record.running)
         base_remark("%s is still being recorded", record.name);

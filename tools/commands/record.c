@@ -4,6 +4,7 @@
 
 #include "libbase/variables.h"
 #include "tools/outcome/files.h"
+#include "tools/outcome/jobs.h"
 #include "tools/util/cli.h"
 #include "tools/supervise/record_job.h"
 #include "tools/outcome/summary.h"
@@ -55,6 +56,7 @@ static void tell_summary(const Record *record)
     bool finished = summary.outcome == OUTCOME_FINISHED;
     if (!finished) {
         fputs("mpirr: ", stderr);
+        tool_jobs_print_prefix(stderr, record);
         tool_summary_print(stderr, &summary);
     }
     Inventory files;
@@ -66,10 +68,13 @@ static void tell_summary(const Record *record)
         bytes += summary.ranks[rank].bytes;
     char *size = tool_text_size(bytes);
     char *name = tool_text_quote(record->name);
-    if (!finished || !quiet)
+    const char *next = summary.outcome == OUTCOME_UNKNOWN ? "check" : "replay";
+    if ((!finished || !quiet) && record->job_count > 1)
+        base_remark("recorded %d MPI jobs in %s; next: mpirr %s %s", record->job_count,
+                    record->name, next, name);
+    else if (!finished || !quiet)
         base_remark("recorded %d rank%s in %s (%s); next: mpirr %s %s", record->size,
-                    tool_plural((uint64_t)record->size), record->name, size,
-                    summary.outcome == OUTCOME_UNKNOWN ? "check" : "replay", name);
+                    tool_plural((uint64_t)record->size), record->name, size, next, name);
     free(name);
     free(size);
     tool_summary_free(&summary);
@@ -89,8 +94,11 @@ static int run(const Arguments *arguments)
     spec.seed = (uint64_t)seed;
     RecordingResult result = tool_recording_run(&spec);
     Record record;
-    if (result.dir && format_record_open(&record, result.dir)) {
-        tell_summary(&record);
+    if (result.dir) {
+        char *problem;
+        if (format_record_try_open(&record, result.dir, &problem))
+            tell_summary(&record);
+        free(problem);
         format_record_close(&record);
     }
     free(result.dir);

@@ -49,7 +49,7 @@ static int run(const Arguments *arguments)
     if (tool_solo_is_named(arguments->operands[0]))
         return run_alone(arguments);
     Record record;
-    if (!format_record_open(&record, arguments->operands[0]))
+    if (!format_record_open_whole(&record, arguments->operands[0]))
         return EXIT_MPIRR;
     if (rank >= 0)
         tool_cli_refuse("--rank is for extracts, which 'mpirr extract' makes from a record");

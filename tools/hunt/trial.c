@@ -188,6 +188,9 @@ static void run(HuntSetup *setup, Trial *trial, Steering steering)
         trial->kind = TRIAL_STOPPED;
     } else if (control_tree_has_problems(trial->tree)) {
         control_tree_print_problems(trial->tree);
+    } else if (result.job_count > 1) {
+        base_remark("the command ran %d MPI jobs, and a hunt steers one; hunt each by itself",
+                    result.job_count);
     } else if (result.dir && !result.incomplete && format_record_open(&opened, result.dir)) {
         judge(setup, trial, &opened, steering.plan);
         format_record_close(&opened);

@@ -9,5 +9,7 @@ const Launcher tool_launcher_hydra = {
     .abi = "mpich",
     .names = (const char *const[]){"mpiexec", "mpirun", NULL},
     .local_options = (char *const[]){"-hosts", "localhost", NULL},
+    .segments =
+        (const char *const[]){"mpich_shar_tmp*", "mpich_shm_*", "mpich_vci_*", "ucx_shm_*", NULL},
     .needs_no_cleanup = true,
 };

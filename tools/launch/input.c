@@ -74,15 +74,22 @@ static bool is_null_device(const struct stat *about)
            about->st_rdev == null.st_rdev;
 }
 
+const char *tool_input_kind(int source)
+{
+    struct stat about;
+    if (isatty(source))
+        return "terminal";
+    return fstat(source, &about) != 0 || is_null_device(&about) ? "empty" : "kept";
+}
+
 /* False with errno set. */
 static bool open_input(Input *input, int source, const char *path)
 {
     *input = (Input){.for_job = source, .source = source, .copy = -1, .feed = -1};
     struct stat about;
-    input->kind = isatty(source) ? "terminal" : "empty";
-    if (isatty(source) || fstat(source, &about) != 0 || is_null_device(&about))
+    input->kind = tool_input_kind(source);
+    if (strcmp(input->kind, "kept") != 0 || fstat(source, &about) != 0)
         return true;
-    input->kind = "kept";
     input->copy = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (input->copy < 0)
         return false;
@@ -92,6 +99,9 @@ static bool open_input(Input *input, int source, const char *path)
     off_t offset = lseek(source, 0, SEEK_CUR);
     for (ssize_t size; (size = pread(source, data, sizeof data, offset)) > 0; offset += size)
         keep(input, data, size);
+    /* Part of a file is of no use, and has taken the room that the ranks need. */
+    if (input->error && ftruncate(input->copy, 0) == 0)
+        input->sum = (InputSum){0};
     return true;
 }
 

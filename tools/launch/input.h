@@ -21,6 +21,9 @@ typedef struct {
     bool pumping;
 } Input;
 
+/* The `kind` that an Input with this source has. */
+const char *tool_input_kind(int source);
+
 /* Keeps it in the record whose folder is `dir`. `input` must stay where it is until closed. False
  * after a remark. */
 bool tool_input_open(Input *input, int source, const char *dir);

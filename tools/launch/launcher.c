@@ -1,5 +1,7 @@
 #include "tools/launch/launcher.h"
 
+#include <glob.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "libbase/support.h"
@@ -45,6 +47,33 @@ bool tool_launcher_shares_input(const char *word)
         if (launchers[i]->shares_input && launchers[i]->shares_input(word))
             return true;
     return false;
+}
+
+bool tool_launcher_owns_segment(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (launchers[i]->segments && base_matches_any(name, launchers[i]->segments))
+            return true;
+    return false;
+}
+
+static void add_matches(const char *temporary, const char *pattern, pid_t pid, Words *paths)
+{
+    const char *mark = strchr(pattern, '#');
+    char *full =
+        base_format("%s/%.*s%d%s", temporary, (int)(mark - pattern), pattern, pid, mark + 1);
+    glob_t found = {0};
+    if (glob(full, 0, NULL, &found) == 0)
+        tool_words_extend(paths, found.gl_pathv);
+    globfree(&found);
+    free(full);
+}
+
+void tool_launcher_add_session_folders(const char *temporary, pid_t pid, Words *paths)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        for (const char *const *it = launchers[i]->session_folders; it && *it; it++)
+            add_matches(temporary, *it, pid, paths);
 }
 
 void tool_launcher_export_variables(char *const *command, const Words *names)

@@ -7,6 +7,8 @@
 #ifndef TOOLS_LAUNCH_LAUNCHER_H
 #define TOOLS_LAUNCH_LAUNCHER_H
 
+#include <sys/types.h>
+
 #include "tools/util/text.h"
 
 /* A zeroed field means that the launcher has no such need or habit. Lists end with NULL. */
@@ -21,6 +23,11 @@ typedef struct {
 
     /* The options that keep a job on this host: once, and before each program's "-n". */
     char *const *local_options, *const *local_program_options;
+
+    /* What a job leaves behind if it is killed, as shell patterns: the names of files that its
+     * processes map, and the paths below the temporary folder that are named after the launcher,
+     * with "#" for its pid. */
+    const char *const *segments, *const *session_folders;
 
     bool may_hang_after_crash; /* it may never exit, though every rank has died */
     bool terminates_ranks;     /* given SIGTERM, it passes that to every rank and waits for them */
@@ -38,6 +45,8 @@ bool tool_launcher_is_mpiexec(const char *program);
 /* These ask every launcher that the command might be or run. */
 bool tool_launcher_may_hang_after_crash(const char *program);
 bool tool_launcher_shares_input(const char *word);
+bool tool_launcher_owns_segment(const char *name);
+void tool_launcher_add_session_folders(const char *temporary, pid_t pid, Words *paths);
 void tool_launcher_export_variables(char *const *command, const Words *names);
 
 #endif

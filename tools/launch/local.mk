@@ -7,6 +7,7 @@ tools_libtools_a_SOURCES += \
     tools/launch/launcher.c tools/launch/launcher.h \
     tools/launch/hydra.c tools/launch/openmpi.c tools/launch/srun.c \
     tools/launch/variables.c tools/launch/variables.h \
+    tools/launch/leftovers.c tools/launch/leftovers.h \
     tools/launch/reaper.c tools/launch/reaper.h \
     tools/launch/relaunch.c tools/launch/relaunch.h \
     tools/launch/setenv.c tools/launch/setenv.h

@@ -45,6 +45,10 @@ const Launcher tool_launcher_openmpi = {
     .shares_input = shares_input,
     .local_options = (char *const[]){"--oversubscribe", NULL},
     .local_program_options = (char *const[]){"--host", "localhost", NULL},
+    .segments = (const char *const[]){"vader_segment.*", "sm_segment.*", "osc_rdma.*", "osc_sm.*",
+                                      "open_mpi.0*", NULL},
+    .session_folders =
+        (const char *const[]){"ompi.*.*/pid.#", "ompi.#", "prte.*.#.*", "prterun.*.#.*", NULL},
     .may_hang_after_crash = true, /* version 4 now and then deadlocks while it cleans up */
     .terminates_ranks = true,
 };

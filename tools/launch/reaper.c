@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "libbase/support.h"
+#include "tools/launch/leftovers.h"
 #include "tools/util/process.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
@@ -99,6 +100,7 @@ typedef struct {
     int status;
     double end_time;
     bool terminated, killing;
+    Words leftovers;
 } Reaper;
 
 /* False once no child is left. */
@@ -120,9 +122,11 @@ static void signal_leftovers(Reaper *reaper)
 {
     double overdue = reaper->command ? 0 : tool_seconds() - reaper->end_time;
     if (reaper->killing || overdue > KILL_AFTER) {
+        tool_leftovers_note(&reaper->leftovers);
         tool_process_signal_children(SIGKILL);
     } else if (overdue > TERMINATE_AFTER && !reaper->terminated) {
         reaper->terminated = true;
+        tool_leftovers_note(&reaper->leftovers);
         tool_process_signal_children(SIGTERM);
     }
 }
@@ -144,6 +148,7 @@ static void reap_until_empty(Reaper *reaper, int parent)
         int number;
         if (reaper->killing || !events[1].revents)
             continue;
+        tool_leftovers_note(&reaper->leftovers);
         if (recv(parent, &number, sizeof number, 0) != sizeof number || number == SIGKILL)
             reaper->killing = true;
         else if (reaper->command)
@@ -164,6 +169,7 @@ void tool_reaper_run(const JobSpec *spec, int parent)
     closefrom(1);
     send_number(parent, greeting);
     reap_until_empty(&reaper, parent);
+    tool_leftovers_remove(&reaper.leftovers);
     send_number(parent, reaper.status);
     _exit(0);
 }

@@ -47,7 +47,7 @@ static char *find_launcher(const Record *record)
 
 static void read_program(const Record *record, int rank, Words *words)
 {
-    char *path = base_format(RANK_FILE_FORMAT, record->name, rank);
+    char *path = base_format(RANK_FILE_FORMAT, record->ranks_dir, rank);
     Meta own = {0};
     const Meta *meta = format_record_read_first_meta(path, &own) ? &own : &record->meta;
     tool_words_add(words, base_format("%s", format_meta_get(meta, "program", "")));

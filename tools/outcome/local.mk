@@ -1,6 +1,8 @@
 tools_libtools_a_SOURCES += \
     tools/outcome/outcome.h \
     tools/outcome/files.c tools/outcome/files.h \
+    tools/outcome/fit.c tools/outcome/fit.h \
+    tools/outcome/jobs.c tools/outcome/jobs.h \
     tools/outcome/summary.c tools/outcome/summary.h \
     tools/outcome/summary_json.c \
     tools/outcome/summary_text.c \

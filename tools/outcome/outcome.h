@@ -72,8 +72,9 @@ typedef struct {
     int first_failed;    /* or -1; with OUTCOME_KILLED, the rank that died before the rest */
     RankStatus *failure; /* that rank's, or NULL */
     RankSummary *ranks;
-    int damaged; /* the number of ranks whose record is */
-    int *cycle;  /* ranks that each wait for the next, and the last for the first */
+    bool may_be_torn; /* its ranks just stop, and not necessarily at one moment; see fit.h */
+    int damaged;      /* the number of ranks whose record is */
+    int *cycle;       /* ranks that each wait for the next, and the last for the first */
     size_t cycle_length;
     uint32_t *warnings; /* by CallId: how many ranks made that call, which is not reproduced */
     Map absences;       /* owns the lists of absent members */

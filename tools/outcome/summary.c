@@ -237,7 +237,8 @@ static int infer_status(const RunSummary *summary)
 static bool cycle_lasts(const RunSummary *summary)
 {
     usleep(SECOND_LOOK_US);
-    const char *dir = format_meta_get(&summary->record->meta, "tail_dir", summary->record->name);
+    const char *dir =
+        format_meta_get(&summary->record->meta, "tail_dir", summary->record->ranks_dir);
     RankStatus now;
     for (size_t i = 0; i < summary->cycle_length; i++) {
         const RankSummary *then = &summary->ranks[summary->cycle[i]];
@@ -260,6 +261,7 @@ static void read_summary(RunSummary *summary, const Record *record, bool countin
 
     long long idle = format_meta_number(&record->job, "idle_ms", -1);
     bool killed = summary->outcome == OUTCOME_KILLED;
+    summary->may_be_torn = killed && !format_meta_get(&record->job, "ending", NULL);
     tool_waits_link(summary, summary->outcome == OUTCOME_HUNG || reading.running ||
                                  (killed && (idle < 0 || idle >= STUCK_MS)));
     if (killed && summary->cycle && idle >= STUCK_MS) {

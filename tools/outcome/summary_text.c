@@ -308,7 +308,7 @@ void tool_summary_print_damage(FILE *out, const RunSummary *summary, const char 
     } else if (missing_count > 1) {
         fprintf(out, "%sthe files of ", prefix);
         tool_text_put(out, tool_text_ranks(missing, missing_count));
-        fprintf(out, " are missing from %s\n", summary->record->name);
+        fprintf(out, " are missing from %s\n", summary->record->ranks_dir);
     }
     if (summary->record->job_problem)
         fprintf(out, "%s%s\n", prefix, summary->record->job_problem);

@@ -9,6 +9,7 @@
 
 #include "tools/launch/job.h"
 #include "tools/pack/pack.h"
+#include "libformat/jobs.h"
 #include "tools/util/unpack.h"
 
 enum { CHUNK = 1 << 16 };
@@ -98,7 +99,7 @@ bool pack_contents_keep(Pack *pack, const char *kind, const char *path, FileStat
 static bool add_sealed(Pack *pack, const RankFile *file, char *name)
 {
     RankFile copy = *file;
-    copy.path = base_format("%s/rank-%d", pack->draft.folder, file->rank);
+    copy.path = base_format("%s/rank-%zu", pack->draft.folder, pack->entry_count);
     copy.tail_path = base_format("%s/tail", pack->draft.folder);
     int from = open(file->path, O_RDONLY | O_CLOEXEC);
     int to = open(copy.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -118,19 +119,23 @@ static bool add_sealed(Pack *pack, const RankFile *file, char *name)
 }
 
 /* A damaged file goes as it is, so that whoever gets it is told of the damage too. */
-static bool add_rank(Pack *pack, int rank)
+static bool add_rank(Pack *pack, const Record *job, const char *folder, int rank)
 {
     RankFile file;
-    bool is_open = format_record_open_rank(pack->record, rank, &file);
+    bool is_open = format_record_open_rank(job, rank, &file);
     bool is_added = !is_open || !format_record_rank_is_alive(&file);
     if (!is_added) {
         base_remark("rank %d is still running; pack the record once it has ended", rank);
     } else if (file.tail && file.damage == DAMAGE_NONE) {
-        is_added = add_sealed(pack, &file, base_format(RANK_FILE_FORMAT, PACK_RECORD, rank));
+        is_added = add_sealed(pack, &file, base_format(RANK_FILE_FORMAT, folder, rank));
     } else {
-        add(pack, base_format(RANK_FILE_FORMAT, PACK_RECORD, rank), file.path, -1);
-        if (file.tail)
-            add(pack, base_format(PACK_RECORD "/%s", basename(file.tail_path)), file.tail_path, -1);
+        add(pack, base_format(RANK_FILE_FORMAT, folder, rank), file.path, -1);
+        char *mark = base_format(END_FILE_FORMAT, job->ranks_dir, rank);
+        if (file.tail) {
+            add(pack, base_format(TAIL_FILE_FORMAT, folder, rank), file.tail_path, -1);
+            add(pack, base_format(END_FILE_FORMAT, folder, rank), mark, -1);
+        }
+        free(mark);
         if (file.problem)
             pack_contents_leave_out(pack, "part of the record", file.problem);
     }
@@ -155,10 +160,24 @@ static void add_matching(Pack *pack, const char *below, const char *const *patte
     free(folder);
 }
 
+static bool add_job(Pack *pack, int number)
+{
+    Record job;
+    if (!format_record_open_job(&job, pack->record, number))
+        return false;
+    char *folder = format_jobs_folder(PACK_RECORD, number);
+    bool is_added = true;
+    for (int rank = 0; is_added && rank < job.size; rank++)
+        is_added = add_rank(pack, &job, folder, rank);
+    free(folder);
+    format_record_close(&job);
+    return is_added;
+}
+
 static bool add_record(Pack *pack)
 {
-    for (int rank = 0; rank < pack->record->size; rank++)
-        if (!add_rank(pack, rank))
+    for (int number = 1; number <= pack->record->job_count; number++)
+        if (!add_job(pack, number))
             return false;
     add_matching(pack, "", (const char *const[]){"job", "stdin", NULL});
     add_matching(pack, "/files", (const char *const[]){JOURNAL_PREFIX "*", FILES_INCOMPLETE, NULL});

@@ -162,16 +162,27 @@ static bool take_program(Chooser *chooser, const Meta *meta)
     return is_taken;
 }
 
-static bool take_programs(Chooser *chooser)
+static bool take_programs_of(Chooser *chooser, const Record *record)
 {
-    const Record *record = chooser->pack->record;
     bool is_taken = true;
     for (int rank = 0; is_taken && rank < record->size; rank++) {
-        char *path = base_format(RANK_FILE_FORMAT, record->name, rank);
+        char *path = base_format(RANK_FILE_FORMAT, record->ranks_dir, rank);
         Meta meta = {0};
         is_taken = !format_record_read_first_meta(path, &meta) || take_program(chooser, &meta);
         format_meta_free(&meta);
         free(path);
+    }
+    return is_taken;
+}
+
+static bool take_programs(Chooser *chooser)
+{
+    const Record *record = chooser->pack->record;
+    bool is_taken = true;
+    for (int number = 1; is_taken && number <= record->job_count; number++) {
+        Record job;
+        is_taken = format_record_open_job(&job, record, number) && take_programs_of(chooser, &job);
+        format_record_close(&job);
     }
     return is_taken;
 }

@@ -15,8 +15,11 @@
 #include "tools/outcome/files.h"
 #include "tools/util/text.h"
 #include "tools/util/draft.h"
+#include "tools/util/folder.h"
 
 enum { EXTRACT_VERSION = 1, CHUNK = 65536 };
+
+#define DRAFT_PREFIX ".mpirr-extract-"
 
 typedef struct {
     const Record *record;
@@ -165,7 +168,7 @@ static bool capture(Extraction *extraction, ReplaySpec spec)
     bool faithful = !refused && tool_verdict_is_faithful(&verdict);
     if (!refused && (!faithful || verdict.caveats || verdict.output_differs))
         tool_verdict_print(&verdict);
-    if (!refused && !faithful)
+    if (!refused && !faithful && verdict.kind != VERDICT_INTERRUPTED)
         base_remark("nothing was extracted, because the replay did not keep to the record");
     format_meta_add_number(&extraction->summary, "doubts", verdict.caveats);
     free(verdict.report);
@@ -185,8 +188,10 @@ static bool put_in_place(const Extraction *extraction, int only)
 static bool open_draft(Draft *draft, const char *output)
 {
     char *failure = base_format("cannot write %s", output);
-    bool opened = tool_draft_open(draft, failure, "%.*s.mpirr-extract-",
-                                  (int)(basename(output) - output), output);
+    char *folder = base_format("%.*s.", (int)(basename(output) - output), output);
+    tool_draft_sweep(folder, DRAFT_PREFIX, tool_folder_remove);
+    bool opened = tool_draft_open(draft, failure, "%s/" DRAFT_PREFIX, folder);
+    free(folder);
     free(failure);
     return opened;
 }

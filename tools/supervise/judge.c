@@ -153,6 +153,8 @@ static Verdict judge_running(const Observation *job, const RunSummary *summary,
         return conclude(summary, false);
     if (counts->cut > 0 && (blocked || counts->held == size))
         return verdict_of(VERDICT_CUT, EXIT_MPIRR, -1);
+    if (job->idle >= STALL && summary->may_be_torn && counts->at_end > 0)
+        return verdict_of(VERDICT_CUT, EXIT_MPIRR, -1);
     if (job->idle >= STALL)
         return verdict_of(VERDICT_STALLED, EXIT_MPIRR, counts->behind);
     return verdict_of(VERDICT_NONE, 0, -1);
@@ -172,6 +174,16 @@ Verdict tool_judge_replay(const Observation *job, const RunSummary *recorded, in
         return verdict_of(VERDICT_DIVERGED, EXIT_MPIRR, counts.diverged);
     return job->ended ? judge_ended(job, recorded, &counts, expected_status)
                       : judge_running(job, recorded, &counts);
+}
+
+void tool_judge_count(const Observation *job, Verdict *verdict)
+{
+    for (const RankSnapshot *rank = job->ranks; rank < job->ranks + job->size; rank++) {
+        verdict->calls += rank->calls;
+        verdict->receives += rank->receives;
+        verdict->payloads += rank->payloads;
+        verdict->caveats |= rank->caveats;
+    }
 }
 
 /* A rank alone waits for no message, so only the order of its threads can stall it. */

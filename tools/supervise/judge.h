@@ -25,6 +25,9 @@ bool tool_judge_hang(const Observation *job, double timeout);
 /* `expected_status` is the one that the command must exit with if every rank finishes, or -1. */
 Verdict tool_judge_replay(const Observation *job, const RunSummary *recorded, int expected_status);
 
+/* Adds the ranks' counts and caveats to the verdict. */
+void tool_judge_count(const Observation *job, Verdict *verdict);
+
 /* How the rank of an extract ended in its job. */
 typedef struct {
     EndingKind ending;

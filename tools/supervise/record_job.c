@@ -13,6 +13,7 @@
 
 #include "libbase/variables.h"
 #include "libformat/inventory.h"
+#include "libformat/jobs.h"
 #include "tools/launch/diagnose.h"
 #include "tools/launch/input.h"
 #include "tools/launch/launcher.h"
@@ -30,11 +31,12 @@ struct Recording {
     bool made_dir;
     Words command;
     BlockFile job_file; /* locked while the job runs */
+    Meta ending;        /* its last block, so far */
     Input input;
     TailSource tails;
     Supervisor supervisor;
     double hang_timeout;
-    bool hung, unattended;
+    bool hung, unattended, has_remarked_on_stop;
     double all_died_time; /* when the last rank of a failed job was seen to have ended, or 0 */
     double idle;          /* how long the job had been idle when it was stopped or a rank died */
 };
@@ -101,7 +103,7 @@ static bool write_start(Recording *recording, const RecordingSpec *spec)
     free(directory);
     format_meta_add_host(&meta);
     format_meta_add_environment(&meta);
-    format_meta_add(&meta, "stdin", recording->input.kind);
+    format_meta_add(&meta, "stdin", tool_input_kind(spec->job.input));
     bool written = format_meta_append(&recording->job_file, &meta);
     format_meta_free(&meta);
     return written;
@@ -122,8 +124,8 @@ static bool make_files(Recording *recording, const RecordingSpec *spec)
     if (!opened)
         return false;
     flock(recording->job_file.fd, LOCK_EX);
-    return tool_input_open(&recording->input, spec->job.input, recording->name) &&
-           (write_start(recording, spec) || fail_to_write(recording));
+    return (write_start(recording, spec) || fail_to_write(recording)) &&
+           tool_input_open(&recording->input, spec->job.input, recording->name);
 }
 
 static bool start_job(Recording *recording, const RecordingSpec *spec)
@@ -131,6 +133,7 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
     Words variables = {0};
     tool_words_add(&variables, base_variable_setting(VARIABLE_DIR, recording->dir));
     tool_words_add(&variables, base_variable_setting(VARIABLE_RUN, recording->run));
+    tool_words_add(&variables, base_variable_setting(VARIABLE_SUPERVISED, "1"));
     tool_words_add(&variables, base_variable_setting(VARIABLE_BOARD, NULL));
     if (recording->tail_dir)
         tool_words_add(&variables, base_variable_setting(VARIABLE_TAIL_DIR, recording->tail_dir));
@@ -155,7 +158,7 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
     job.preload = job.preload ? job.preload : "record";
     job.variables = variables.items;
     job.input = recording->input.for_job;
-    tool_tails_open(&recording->tails, recording->dir, recording->tail_dir);
+    tool_tails_open(&recording->tails, recording->dir, recording->tail_dir, 1);
     bool started = tool_supervisor_start(&recording->supervisor, &job, &recording->tails.base,
                                          tool_monitor_recording_rules(spec->hang_timeout));
     if (started)
@@ -184,8 +187,13 @@ static void free_recording(Recording *recording)
 {
     if (recording->job_file.fd >= 0)
         close(recording->job_file.fd);
-    if (recording->tail_dir)
-        rmdir(recording->tail_dir);
+    for (int job = recording->tail_dir ? format_jobs_count(recording->tail_dir) : 0; job > 0;
+         job--) {
+        char *folder = format_jobs_folder(recording->tail_dir, job);
+        rmdir(folder);
+        free(folder);
+    }
+    format_meta_free(&recording->ending);
     tool_supervisor_free(&recording->supervisor);
     tool_words_free(&recording->command);
     free(recording->name);
@@ -242,11 +250,49 @@ static void end_hung_job(Recording *recording)
     tool_job_stop(&supervisor->job, GRACE);
 }
 
+/* Only a script's latest job is watched. Of the one before, it remains to say who died first. */
+static void follow_jobs(Recording *recording)
+{
+    TailSource *tails = &recording->tails;
+    Supervisor *supervisor = &recording->supervisor;
+    while (tool_tails_has_next_job(tails)) {
+        int job = tails->job;
+        if (tails->first_dead >= 0) {
+            format_jobs_add_key(&recording->ending, job, "first_dead", tails->first_dead);
+            format_jobs_add_key(&recording->ending, job, "first_dead_time",
+                                (long long)tails->first_dead_time);
+            format_jobs_add_key(&recording->ending, job, "idle_ms",
+                                (long long)(recording->idle * 1000));
+        }
+        tool_tails_close(tails);
+        tool_tails_open(tails, recording->dir, recording->tail_dir, job + 1);
+        if (!supervisor->job.ended)
+            tool_tails_wake_on(tails, supervisor->job.socket);
+        IdleRules rules = supervisor->monitor.rules;
+        tool_monitor_free(&supervisor->monitor);
+        tool_monitor_init(&supervisor->monitor, rules, tool_seconds());
+        recording->all_died_time = recording->idle = 0;
+    }
+}
+
+static void remark_on_stop(Recording *recording, const Observation *job)
+{
+    if (recording->has_remarked_on_stop || recording->hang_timeout <= 0 ||
+        job->since_progress < recording->hang_timeout)
+        return;
+    for (int rank = 0; rank < job->size && !recording->has_remarked_on_stop; rank++) {
+        recording->has_remarked_on_stop = job->ranks[rank].process.state == PROCESS_STOPPED;
+        if (recording->has_remarked_on_stop)
+            base_remark("rank %d is stopped by a signal, so the job does not count as hung", rank);
+    }
+}
+
 bool tool_recording_poll(Recording *recording)
 {
     Supervisor *supervisor = &recording->supervisor;
     bool had_remote_tail = recording->tails.has_remote_tail;
     tool_supervisor_poll(supervisor);
+    follow_jobs(recording);
     if (recording->tails.has_remote_tail && !had_remote_tail && recording->hang_timeout > 0)
         base_remark("--hang-timeout has no effect, because some ranks' tails are on other hosts");
     Observation job = tool_supervisor_observation(supervisor);
@@ -255,6 +301,7 @@ bool tool_recording_poll(Recording *recording)
         recording->idle = job.idle;
     if (hangs)
         end_hung_job(recording);
+    remark_on_stop(recording, &job);
     end_lingering_command(recording);
     return supervisor->job.ended;
 }
@@ -262,7 +309,8 @@ bool tool_recording_poll(Recording *recording)
 static void write_end(Recording *recording, int status)
 {
     const Job *job = &recording->supervisor.job;
-    Meta meta = {0};
+    Meta meta = recording->ending;
+    recording->ending = (Meta){0};
     format_meta_add(&meta, "ending",
                     recording->hung                   ? "hang"
                     : recording->supervisor.stop_time ? "interrupted"
@@ -305,11 +353,49 @@ static void complete(Recording *recording, const Record *record, RecordingResult
     /* A launcher may exit with 0 after it was told to end the job. */
     if (result->status == 0 && result->interrupted && sealing.unfinished)
         result->status = SHELL_SIGNAL_BASE + result->interrupted;
+    result->job_count = record->job_count;
+    if (record->job_count > 1) {
+        format_meta_add_number(&recording->ending, "jobs", record->job_count);
+        format_meta_add_number(&recording->ending, "failed_job", sealing.failed_job);
+    }
     write_end(recording, result->status);
     if (sealing.incomplete)
-        tool_seal_report_incomplete(recording->name);
+        tool_seal_report_incomplete(record);
     result->incomplete = sealing.incomplete || recording->input.error;
     result->dir = base_format("%s", recording->name);
+}
+
+/* The folder may have been renamed meanwhile, and the open job file has gone with it. */
+static void follow_folder(Recording *recording)
+{
+    char *link = base_format("/proc/self/fd/%d", recording->job_file.fd);
+    char *now = realpath(link, NULL);
+    free(link);
+    if (now)
+        *strrchr(now, '/') = '\0';
+    if (now && *now && strcmp(now, recording->dir) != 0) {
+        base_remark("%s has been moved to %s", recording->name, now);
+        free(recording->name);
+        free(recording->dir);
+        recording->name = base_format("%s", now);
+        recording->dir = base_format("%s", now);
+        recording->tails.record = recording->dir;
+    }
+    free(now);
+}
+
+/* Opens the last job that has recorded anything, or fails as the first does. */
+static Damage open_result(const Recording *recording, Record *record, char **problem)
+{
+    Damage damage = format_damage_of(format_record_try_open(record, recording->name, problem));
+    while (damage != DAMAGE_NONE && record->job_number > 1) {
+        Record later = *record;
+        free(*problem);
+        damage = format_damage_of(
+            format_record_try_open_job(record, &later, later.job_number - 1, problem));
+        format_record_close(&later);
+    }
+    return damage;
 }
 
 RecordingResult tool_recording_finish(Recording *recording)
@@ -318,6 +404,8 @@ RecordingResult tool_recording_finish(Recording *recording)
         tool_supervisor_note_stop(&recording->supervisor);
     tool_job_stop(&recording->supervisor.job, GRACE);
     tool_tails_wait(&recording->tails, 0);
+    follow_jobs(recording);
+    follow_folder(recording);
     tool_input_close(&recording->input);
     RecordingResult result = {.status =
                                   recording->hung ? EXIT_HANG : recording->supervisor.job.status,
@@ -325,7 +413,7 @@ RecordingResult tool_recording_finish(Recording *recording)
                               .interrupted = recording->supervisor.job.interrupted};
     Record record;
     char *problem;
-    Damage damage = format_damage_of(format_record_try_open(&record, recording->name, &problem));
+    Damage damage = open_result(recording, &record, &problem);
     if (damage == DAMAGE_NONE) {
         complete(recording, &record, &result);
     } else if (recording->supervisor.stop_time) {

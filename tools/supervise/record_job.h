@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     char *dir;       /* the record's folder, which the caller frees; NULL if there is no record */
     int status;      /* the job's, or EXIT_HANG, or EXIT_MPIRR if there is no record */
+    int job_count;   /* of the MPI jobs that the command ran */
     bool hung;       /* the hang timeout ended it */
     int interrupted; /* the signal that ended it by way of mpirr, or 0 */
     bool incomplete; /* some rank's record is missing or had to stop; there has been a remark */

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "libbase/support.h"
-#include "tools/util/folder.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
 #include "tools/supervise/output.h"
@@ -37,6 +36,13 @@ static bool start_job(Replay *replay, JobSpec job)
     return started;
 }
 
+static void remove_folders(Replay *replay)
+{
+    tool_tree_remove(replay->own_tree);
+    if (replay->scratch.folder)
+        tool_draft_close(&replay->scratch);
+}
+
 Replay *tool_replay_start(const ReplayPlan *plan, const JobSpec *job)
 {
     Replay *replay = base_alloc(1, sizeof *replay);
@@ -45,15 +51,17 @@ Replay *tool_replay_start(const ReplayPlan *plan, const JobSpec *job)
         replay->own_tree =
             tool_tree_make(plan->record, job->directory, plan->files.outputs, job->silent);
     replay->tree = job->tree ? job->tree : replay->own_tree;
-    /* In the tree, the board is removed even if mpirr is killed. */
-    const char *folder = replay->tree ? replay->tree->root : tool_folder_temporary();
-    if ((replay->tree || plan->files.in_place) &&
-        tool_board_source_open(&replay->source, plan->recorded, folder)) {
+    /* In either folder, the board is removed even if mpirr is killed. */
+    if (!replay->tree && plan->files.in_place)
+        tool_draft_open_temporary(&replay->scratch, "board");
+    const char *folder = replay->tree ? replay->tree->root : replay->scratch.folder;
+    if (folder &&
+        tool_board_source_open(&replay->source, plan->recorded, plan->spare_slots, folder)) {
         if (start_job(replay, *job))
             return replay;
         tool_board_source_close(&replay->source);
     }
-    tool_tree_remove(replay->own_tree);
+    remove_folders(replay);
     free(replay);
     return NULL;
 }
@@ -70,12 +78,7 @@ uint64_t tool_replay_calls(const Replay *replay)
 static void settle(Replay *replay, Verdict verdict)
 {
     Observation job = tool_supervisor_observation(&replay->supervisor);
-    verdict.calls = tool_replay_calls(replay);
-    for (const RankSnapshot *rank = job.ranks; rank < job.ranks + job.size; rank++) {
-        verdict.receives += rank->receives;
-        verdict.payloads += rank->payloads;
-        verdict.caveats |= rank->caveats;
-    }
+    tool_judge_count(&job, &verdict);
     if (replay->tree && control_tree_has_problems(replay->tree)) {
         control_tree_print_problems(replay->tree);
         verdict.caveats |= CAVEAT_FILES;
@@ -122,7 +125,7 @@ Verdict tool_replay_finish(Replay *replay)
     Verdict verdict = replay->verdict;
     tool_supervisor_free(&replay->supervisor);
     tool_board_source_close(&replay->source);
-    tool_tree_remove(replay->own_tree);
+    remove_folders(replay);
     if (replay->plan.kind->free_context)
         replay->plan.kind->free_context(replay->plan.context);
     free(replay);

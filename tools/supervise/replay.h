@@ -11,6 +11,7 @@
 #include "tools/supervise/source_board.h"
 #include "tools/supervise/supervisor.h"
 #include "tools/supervise/tree.h"
+#include "tools/util/draft.h"
 
 typedef struct Replay Replay;
 
@@ -30,6 +31,7 @@ typedef struct {
     const ReplayKind *kind;
     void *context;              /* the kind's own */
     const RunSummary *recorded; /* NULL for a rank alone */
+    int spare_slots;            /* on the board, for the jobs that come before */
     const char *record;         /* its folder, or the extract */
     TreeChoice files;           /* unless the job has been given a tree */
     bool hold;                  /* the job is left running after the verdict, until the finish */
@@ -41,6 +43,7 @@ struct Replay {
     BoardSource source;
     const Tree *tree; /* or NULL */
     Tree *own_tree;
+    Draft scratch; /* holds the board if there is no tree; otherwise zeroed */
     Supervisor supervisor;
     Verdict verdict; /* so far */
 };

@@ -11,6 +11,8 @@
 #include "tools/launch/relaunch.h"
 #include "tools/launch/variables.h"
 #include "tools/outcome/files.h"
+#include "tools/outcome/fit.h"
+#include "tools/supervise/earlier_jobs.h"
 #include "tools/supervise/verdict_text.h"
 #include "tools/util/terminal.h"
 #include "tools/util/unpack.h"
@@ -18,10 +20,15 @@
 /* Seconds. A dying rank may have a core file to write; then the launcher has to notice. */
 static const double DEATH_CHECK = 0.5, LONGEST_DEATH = 30, LAUNCHER_EXIT = 3, DRAIN = 0.05;
 
+/* Seconds for a launcher to pass on what its ranks wrote. */
+static const double LAST_OUTPUT = 1;
+
 typedef struct {
     RunSummary summary;
+    EarlierJobs earlier;
     Words command;
     bool is_recorded_command;
+    bool ends_early; /* the verdict is that of an earlier job */
     bool has_remarked_on_clocks;
 } JobReplay;
 
@@ -34,6 +41,16 @@ static bool has_its_files(const Record *record)
         base_remark("%s", files.problem);
     format_inventory_free(&files);
     return is_whole;
+}
+
+static bool fits_together(const RunSummary *summary)
+{
+    char *misfit = tool_fit_find_problem(summary);
+    bool fits = !misfit;
+    if (misfit)
+        base_remark("%s", misfit);
+    free(misfit);
+    return fits;
 }
 
 static bool check_record(const RunSummary *summary, const ReplaySpec *spec)
@@ -49,6 +66,7 @@ static bool check_record(const RunSummary *summary, const ReplaySpec *spec)
     bool whole = !summary->damaged && !record->job_problem && !input_problem;
     bool partial = spec->partial;
     whole &= spec->files.in_place || has_its_files(record);
+    whole &= fits_together(summary);
     bool usable = true;
     for (int rank = 0; rank < record->size; rank++) {
         whole &= !summary->ranks[rank].stopped_errno;
@@ -120,6 +138,8 @@ static void choose_command(JobReplay *whole, const ReplaySpec *spec)
     } else {
         tool_relaunch_here(record, &whole->command);
         char *text = tool_text_command(whole->command.items);
+        if (!spec->job.silent && record->job_count > 1)
+            base_remark("replaying only job %d of %d", record->job_number, record->job_count);
         if (!spec->job.silent)
             base_remark("%s; using %s",
                         record->job.size ? "the recorded command started ranks on other hosts"
@@ -129,14 +149,27 @@ static void choose_command(JobReplay *whole, const ReplaySpec *spec)
     }
 }
 
-/* A rank that finalized and then left without running exit handlers has nothing to be held for. */
-static void release_finished(Replay *replay, const Observation *job)
+/* A command that is given for a named job starts that job, and so does one that mpirr makes up. Any
+ * other stands for the whole script. */
+static bool open_earlier_jobs(JobReplay *whole, const ReplaySpec *spec)
 {
-    if (replay->plan.recorded->outcome != OUTCOME_FINISHED || replay->plan.hold)
-        return;
-    for (int rank = 0; rank < job->size; rank++)
-        if (job->ranks[rank].state == BOARD_PARKED && job->ranks[rank].finalized)
-            tool_board_source_release(&replay->source, rank);
+    if (spec->job.command ? spec->record->job_is_named : !whole->is_recorded_command)
+        return true;
+    bool usable = tool_earlier_jobs_open(&whole->earlier, spec->record);
+    for (int i = 0; usable && i < whole->earlier.count; i++)
+        usable = check_record(tool_earlier_jobs_summary(&whole->earlier, i), spec);
+    return usable;
+}
+
+/* The script would go on to jobs that nobody has asked for. */
+static bool is_over_before_command(const Replay *replay, const Observation *job)
+{
+    const Record *record = replay->source.record;
+    bool is_over = record->job_number < record->job_count && job->since_progress >= LAST_OUTPUT;
+    for (int rank = 0; is_over && rank < job->size; rank++)
+        is_over = job->ranks[rank].state != BOARD_ABSENT &&
+                  !tool_board_source_is_alive(&replay->source, rank);
+    return is_over;
 }
 
 static void remark_on_clocks(Replay *replay, const Observation *job)
@@ -156,10 +189,19 @@ static Verdict judge(Replay *replay, const Observation *job)
 {
     JobReplay *whole = replay->plan.context;
     const Meta *recorded = &whole->summary.record->job;
-    release_finished(replay, job);
+    Verdict early = tool_earlier_jobs_judge(&whole->earlier, replay, whole->command.items);
+    whole->ends_early = early.kind != VERDICT_NONE;
+    if (whole->earlier.current < whole->earlier.count)
+        return early;
+    if (!replay->plan.hold)
+        tool_board_source_release_finalized(&replay->source, &whole->summary);
     remark_on_clocks(replay, job);
     int status = whole->is_recorded_command ? (int)format_meta_number(recorded, "status", -1) : -1;
-    return tool_judge_replay(job, &whole->summary, status);
+    if (job->ended || !is_over_before_command(replay, job))
+        return tool_judge_replay(job, &whole->summary, status);
+    Observation own = *job;
+    own.ended = true;
+    return tool_judge_replay(&own, &whole->summary, -1);
 }
 
 static void explain(const Replay *replay, Verdict *verdict)
@@ -170,7 +212,11 @@ static void explain(const Replay *replay, Verdict *verdict)
                          .source = &replay->source,
                          .command = whole->command.items,
                          .is_recorded_command = whole->is_recorded_command};
-    verdict->report = tool_verdict_explain(&evidence, verdict);
+    char *own = whole->ends_early ? NULL : tool_verdict_explain(&evidence, verdict);
+    const char *before = whole->earlier.report;
+    verdict->report = base_format("%s%s", before ? before : "", own ? own : "");
+    verdict->caveats |= whole->earlier.caveats;
+    free(own);
 }
 
 static bool await_end(Replay *replay, double seconds)
@@ -184,17 +230,11 @@ static bool await_end(Replay *replay, double seconds)
     return false;
 }
 
-/* Ranks that are held in exit have output still to flush, so they go along with the first. */
 static void let_fail(Replay *replay)
 {
     BoardSource *source = &replay->source;
-    for (int rank = 0; rank < source->size; rank++) {
-        RankSnapshot now = tool_board_source_snapshot(source, rank);
-        if (now.state == BOARD_FAILED && now.ending == ENDING_EXIT)
-            tool_board_source_release(source, rank);
-    }
     int first = replay->verdict.rank;
-    tool_board_source_release(source, first);
+    tool_board_source_release_failed(source, first);
     double end = tool_seconds() + LONGEST_DEATH;
     while (!await_end(replay, DEATH_CHECK) && tool_board_source_is_alive(source, first) &&
            tool_seconds() < end && !replay->supervisor.job.interrupted)
@@ -213,12 +253,14 @@ static void wind_down(Replay *replay)
 static void free_job_replay(void *context)
 {
     JobReplay *whole = context;
+    tool_earlier_jobs_close(&whole->earlier);
     tool_words_free(&whole->command);
     tool_summary_free(&whole->summary);
     free(whole);
 }
 
-/* A debugger's job is ended in mid-run, and a launcher that is given the time may complain. */
+/* A debugger's job is ended in mid-run, as is a script that has more jobs to run, and a launcher
+ * that is given the time may complain. */
 static ReplayPlan make_plan(JobReplay *whole, const ReplaySpec *spec)
 {
     static const ReplayKind kind = {judge, explain, wind_down, free_job_replay};
@@ -226,22 +268,28 @@ static ReplayPlan make_plan(JobReplay *whole, const ReplaySpec *spec)
     return (ReplayPlan){.kind = &kind,
                         .context = whole,
                         .recorded = &whole->summary,
+                        .spare_slots = whole->earlier.slots,
                         .record = spec->record->dir,
                         .files = spec->files,
                         .hold = spec->hold,
-                        .kill_at_once = spec->hold && tool_launcher_for_abi(abi)->needs_no_cleanup};
+                        .kill_at_once =
+                            spec->record->job_number < spec->record->job_count ||
+                            (spec->hold && tool_launcher_for_abi(abi)->needs_no_cleanup)};
 }
 
 static Replay *start(JobReplay *whole, const ReplaySpec *spec)
 {
+    choose_command(whole, spec);
+    if (!open_earlier_jobs(whole, spec))
+        return NULL;
     Words variables = {0};
     if (!spec->no_env)
         add_recorded_variables(spec, &variables);
     const Record *kept = spec->record;
     tool_variables_restore(&variables, kept->job.size ? &kept->job : &kept->meta, spec->no_env);
     tool_words_add(&variables, base_variable_setting(VARIABLE_DIR, spec->record->dir));
+    tool_words_add(&variables, tool_earlier_jobs_variable(&whole->earlier, spec->record));
     tool_words_extend(&variables, spec->job.variables);
-    choose_command(whole, spec);
 
     JobSpec job = spec->job;
     job.command = whole->command.items;

@@ -13,6 +13,8 @@ static void seal_rank(const Record *record, int rank, Sealing *sealing)
     RankFile file;
     bool opened = format_record_open_rank(record, rank, &file);
     sealing->unfinished += !file.status.finalized;
+    if (!sealing->failed_job && (!file.status.finalized || format_status_failed(&file.status)))
+        sealing->failed_job = record->job_number;
     sealing->incomplete += file.damage != DAMAGE_NONE || file.status.stopped_errno;
     if (opened && !format_record_rank_is_alive(&file) && !format_rank_seal(&file) &&
         !file.status.stopped_errno)
@@ -21,14 +23,29 @@ static void seal_rank(const Record *record, int rank, Sealing *sealing)
     format_rank_close(&file);
 }
 
+static void seal_job(const Record *record, Sealing *sealing)
+{
+    sealing->unfinished = 0;
+    for (int rank = 0; rank < record->size; rank++) {
+        tool_progress("sealing", (uint64_t)rank, (uint64_t)record->size);
+        seal_rank(record, rank, sealing);
+    }
+    tool_progress_end();
+}
+
 Sealing tool_seal_ranks(const Record *record)
 {
     Sealing sealing = {0};
-    for (int rank = 0; rank < record->size; rank++) {
-        tool_progress("sealing", (uint64_t)rank, (uint64_t)record->size);
-        seal_rank(record, rank, &sealing);
+    for (int number = 1; number <= record->job_count; number++) {
+        Record job;
+        char *problem;
+        if (format_record_try_open_job(&job, record, number, &problem))
+            seal_job(&job, &sealing);
+        else
+            sealing.incomplete++;
+        free(problem);
+        format_record_close(&job);
     }
-    tool_progress_end();
     return sealing;
 }
 
@@ -49,17 +66,24 @@ static void print_gather_advice(const RunSummary *summary)
     free(dir);
 }
 
-void tool_seal_report_incomplete(const char *name)
+static void report_job(const Record *job)
 {
-    Record record;
-    if (!format_record_open(&record, name))
-        return;
     RunSummary summary;
-    tool_summary_skim(&summary, &record);
-    base_remark("THE RECORD IS INCOMPLETE:");
+    tool_summary_skim(&summary, job);
     tool_summary_print_damage(stderr, &summary, "  ");
-    if (tool_summary_was_remote(&summary) || is_scattered(&summary))
+    if ((summary.damaged && tool_summary_was_remote(&summary)) || is_scattered(&summary))
         print_gather_advice(&summary);
     tool_summary_free(&summary);
-    format_record_close(&record);
+}
+
+void tool_seal_report_incomplete(const Record *record)
+{
+    base_remark("THE RECORD IS INCOMPLETE:");
+    for (int number = 1; number <= record->job_count; number++) {
+        Record job;
+        if (format_record_open_job(&job, record, number)) {
+            report_job(&job);
+            format_record_close(&job);
+        }
+    }
 }

@@ -5,15 +5,17 @@
 
 #include "libformat/record.h"
 
-/* Numbers of ranks. */
+/* The first two are numbers of ranks. */
 typedef struct {
-    int unfinished; /* did not get through MPI_Finalize */
+    int unfinished; /* of the last job did not get through MPI_Finalize */
     int incomplete; /* have a file that is missing or damaged, or had to stop recording */
+    int failed_job; /* the number of the first job that has a rank which did not finish, or 0 */
 } Sealing;
 
+/* For all jobs of the record. */
 Sealing tool_seal_ranks(const Record *record);
 
-/* Says what the record in that folder lacks, and where the rest may be. */
-void tool_seal_report_incomplete(const char *name);
+/* Says what each job of the record lacks, and where the rest may be. */
+void tool_seal_report_incomplete(const Record *record);
 
 #endif

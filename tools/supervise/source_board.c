@@ -1,6 +1,7 @@
 #include "tools/supervise/source_board.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #include "libbase/support.h"
@@ -47,7 +48,7 @@ static void abandon_finalized(Board *board, const RunSummary *recorded)
             control_board_abandon(board, rank);
 }
 
-bool tool_board_source_open(BoardSource *source, const RunSummary *recorded, const char *folder)
+static void init(BoardSource *source, const RunSummary *recorded)
 {
     *source = (BoardSource){.base = {.count_ranks = count_ranks,
                                      .snapshot = snapshot,
@@ -55,7 +56,22 @@ bool tool_board_source_open(BoardSource *source, const RunSummary *recorded, con
                                      .find_blocked = recorded ? find_blocked : NULL},
                             .record = recorded ? recorded->record : NULL,
                             .size = recorded ? recorded->record->size : 1};
-    source->board = control_board_create(folder, recorded ? source->size : SOLO_SLOTS);
+}
+
+void tool_board_source_open_part(BoardSource *source, const RunSummary *recorded,
+                                 const BoardSource *whole, int first_slot)
+{
+    init(source, recorded);
+    source->board = control_board_part(whole->board, first_slot);
+    abandon_finalized(source->board, recorded);
+}
+
+bool tool_board_source_open(BoardSource *source, const RunSummary *recorded, int spare_slots,
+                            const char *folder)
+{
+    init(source, recorded);
+    source->board =
+        control_board_create(folder, recorded ? source->size + spare_slots : SOLO_SLOTS);
     if (!source->board)
         base_remark("cannot create a file in %s: %s; set TMPDIR", folder, strerror(errno));
     else if (recorded)
@@ -91,6 +107,35 @@ bool tool_board_source_is_alive(const BoardSource *source, int rank)
 void tool_board_source_release(BoardSource *source, int rank)
 {
     control_board_release(source->board, rank);
+}
+
+void tool_board_source_release_failed(BoardSource *source, int first)
+{
+    for (int rank = 0; rank < source->size; rank++) {
+        RankSnapshot now = tool_board_source_snapshot(source, rank);
+        if (now.state == BOARD_FAILED && now.ending == ENDING_EXIT)
+            tool_board_source_release(source, rank);
+    }
+    tool_board_source_release(source, first);
+}
+
+void tool_board_source_release_finalized(BoardSource *source, const RunSummary *recorded)
+{
+    for (int rank = 0; rank < source->size && recorded->outcome == OUTCOME_FINISHED; rank++) {
+        RankSnapshot now = tool_board_source_snapshot(source, rank);
+        if (now.state == BOARD_PARKED && now.finalized)
+            tool_board_source_release(source, rank);
+    }
+}
+
+/* A pid may have gone to another process, which does not have the board. */
+void tool_board_source_kill(const BoardSource *source)
+{
+    for (int rank = 0; rank < source->size; rank++) {
+        pid_t pid = control_board_process(source->board, rank).pid;
+        if (pid > 0 && base_process_maps(pid, basename(control_board_path(source->board))))
+            kill(pid, SIGKILL);
+    }
 }
 
 typedef struct {

@@ -19,7 +19,12 @@ enum { SOLO_SLOT_RANK, SOLO_SLOT_DATA, SOLO_SLOTS };
 
 /* Makes a board in `folder` for a replay of the `recorded` run, or with NULL for a rank alone.
  * False after a remark; there is then nothing to close. */
-bool tool_board_source_open(BoardSource *source, const RunSummary *recorded, const char *folder);
+bool tool_board_source_open(BoardSource *source, const RunSummary *recorded, int spare_slots,
+                            const char *folder);
+
+/* For another job of the same replay, on the spare slots of `whole`. */
+void tool_board_source_open_part(BoardSource *source, const RunSummary *recorded,
+                                 const BoardSource *whole, int first_slot);
 void tool_board_source_close(BoardSource *source);
 
 /* The NAME=VALUE that leads ranks to the board. The caller frees it. */
@@ -31,6 +36,16 @@ bool tool_board_source_is_alive(const BoardSource *source, int rank);
 
 /* Lets a rank that is held go on to its end. */
 void tool_board_source_release(BoardSource *source, int rank);
+
+/* Lets the rank that failed first die. Ranks that are held in exit have output still to flush, so
+ * they go along with it. */
+void tool_board_source_release_failed(BoardSource *source, int first);
+
+/* A rank that finalized and then left without running exit handlers has nothing to be held for. */
+void tool_board_source_release_finalized(BoardSource *source, const RunSummary *recorded);
+
+/* Sends SIGKILL to the ranks that are left. */
+void tool_board_source_kill(const BoardSource *source);
 
 /* The summary of a whole job's replay so far. It reads every event up to there. */
 void tool_board_source_summarise(const BoardSource *source, RunSummary *summary);

@@ -12,6 +12,7 @@
 
 #include "libbase/support.h"
 #include "tools/util/process.h"
+#include "libformat/jobs.h"
 #include "libformat/record.h"
 #include "tools/util/terminal.h"
 
@@ -114,10 +115,9 @@ static void read_inotify(TailSource *tails)
             discover(tails, rank);
         at += (ssize_t)(sizeof *event + event->len);
     }
-    if (tails->size > 0 && tails->known == tails->size) {
-        close(tails->inotify);
-        tails->inotify = -1;
-    }
+    /* From now on only the next job's folder is news. */
+    if (tails->size > 0 && tails->known == tails->size)
+        inotify_add_watch(tails->inotify, tails->dir, IN_CREATE);
 }
 
 void tool_tails_wait(TailSource *tails, double seconds)
@@ -179,11 +179,11 @@ static RankSnapshot snapshot(RankSource *base, int number)
 static void inspect(RankSource *base, int number, RankSnapshot *now)
 {
     pid_t pid = ((TailSource *)base)->ranks[number].pid;
-    if (pid && now->threads_in_mpi + now->threads_polling > 0)
+    if (pid && !now->has_ended)
         tool_source_inspect(pid, 0, now);
 }
 
-void tool_tails_open(TailSource *tails, const char *dir, const char *tail_dir)
+void tool_tails_open(TailSource *tails, const char *dir, const char *tail_dir, int job)
 {
     *tails = (TailSource){.base = {.count_ranks = count_ranks,
                                    .snapshot = snapshot,
@@ -191,15 +191,27 @@ void tool_tails_open(TailSource *tails, const char *dir, const char *tail_dir)
                                    .wait = wait_for_news,
                                    .is_costly = true},
                           .first_dead = -1,
-                          .dir = dir,
-                          .tail_dir = tail_dir ? tail_dir : dir,
+                          .job = job,
+                          .record = dir,
+                          .dir = format_jobs_folder(dir, job),
+                          .tail_dir = format_jobs_folder(tail_dir ? tail_dir : dir, job),
                           .epoll = epoll_create1(EPOLL_CLOEXEC),
                           .inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK)};
     if (tails->epoll < 0)
         base_fatal("cannot watch the job: %s", strerror(errno));
     /* inotify only finds a rank sooner than sampling does, so it may fail. */
-    inotify_add_watch(tails->inotify, dir, IN_CLOSE_WRITE);
+    inotify_add_watch(tails->inotify, dir, IN_CREATE);
+    inotify_add_watch(tails->inotify, tails->dir, IN_CLOSE_WRITE | IN_MASK_ADD);
     listen_to(tails, tails->inotify, INOTIFY);
+    count_ranks(&tails->base);
+}
+
+bool tool_tails_has_next_job(const TailSource *tails)
+{
+    char *next = format_jobs_folder(tails->record, tails->job + 1);
+    bool exists = access(next, F_OK) == 0;
+    free(next);
+    return exists;
 }
 
 static bool has_pidfd(const TailRank *rank)
@@ -247,4 +259,6 @@ void tool_tails_close(TailSource *tails)
         close(tails->inotify);
     close(tails->epoll);
     free(tails->ranks);
+    free(tails->dir);
+    free(tails->tail_dir);
 }

@@ -15,7 +15,9 @@ typedef struct {
     uint64_t first_dead_time;
     bool has_remote_tail; /* some rank's tail is out of sight, so no time counts as idle */
 
-    const char *dir, *tail_dir;
+    int job; /* the number of the job (libformat/jobs.h) that all this is about */
+    const char *record;
+    char *dir, *tail_dir; /* that job's */
     int epoll, inotify;
     TailRank *ranks;
     int size, known, scanned;
@@ -23,8 +25,11 @@ typedef struct {
 } TailSource;
 
 /* The folders' names must outlive the source. `tail_dir` may be NULL. */
-void tool_tails_open(TailSource *tails, const char *dir, const char *tail_dir);
+void tool_tails_open(TailSource *tails, const char *dir, const char *tail_dir, int job);
 void tool_tails_close(TailSource *tails);
+
+/* Whether the command has gone on to another job, which needs a source of its own. */
+bool tool_tails_has_next_job(const TailSource *tails);
 
 /* Makes a wait return early once `fd` can be read. */
 void tool_tails_wake_on(const TailSource *tails, int fd);

@@ -6,6 +6,7 @@
 
 #include "libformat/describe.h"
 #include "tools/launch/diagnose.h"
+#include "tools/outcome/jobs.h"
 #include "tools/util/process.h"
 #include "tools/util/symbols.h"
 #include "tools/util/text.h"
@@ -98,10 +99,17 @@ static void print_divergence(FILE *out, const Evidence *evidence, int rank)
         tool_symbols_print(out, &status->ending.backtrace);
 }
 
+/* Ranks that have only run out of record may seem to wait for each other. */
 static void print_rank_positions(FILE *out, const Evidence *evidence)
 {
     RunSummary now;
     tool_board_source_summarise(evidence->source, &now);
+    for (int rank = 0; rank < now.record->size; rank++) {
+        const RankSummary *recorded = &evidence->summary->ranks[rank];
+        if (recorded->damage != DAMAGE_NONE || recorded->stopped_errno ||
+            evidence->summary->may_be_torn)
+            now.cycle_length = 0;
+    }
     tool_summary_print_ranks(out, &now);
     tool_summary_free(&now);
 }
@@ -221,6 +229,7 @@ char *tool_verdict_explain(const Evidence *evidence, const Verdict *verdict)
 {
     Text text;
     FILE *out = tool_text_open(&text);
+    tool_jobs_print_prefix(out, evidence->summary->record);
     if (tool_verdict_is_faithful(verdict)) {
         print_faithful(out, evidence, verdict);
     } else if (verdict->kind == VERDICT_INTERRUPTED) {

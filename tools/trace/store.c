@@ -155,7 +155,7 @@ static bool run_replay(const RunSummary *summary, char *const *command, const ch
 static void keep_draft(const Record *record, Draft *draft, const Places *places,
                        const char *fingerprint)
 {
-    char *folder = base_format(TRACE_FOLDER_FORMAT, record->dir);
+    char *folder = base_format(TRACE_FOLDER_FORMAT, record->ranks_dir);
     replace_text(&draft->failure,
                  base_format("the trace will not be kept: cannot write %s", folder));
     if (analysis_places_save(places, draft->folder, fingerprint) || tool_draft_fail(draft)) {
@@ -189,7 +189,7 @@ static Trace *make_trace(const RunSummary *summary, char *const *command, const 
 
 static Trace *read_kept(const RunSummary *summary, const char *fingerprint, unsigned flags)
 {
-    char *folder = base_format(TRACE_FOLDER_FORMAT, summary->record->dir);
+    char *folder = base_format(TRACE_FOLDER_FORMAT, summary->record->ranks_dir);
     Places places = {0};
     Trace *trace = analysis_places_load(&places, folder, fingerprint)
                        ? read_folder(summary, folder, &places, flags)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "libbase/variables.h"
+#include "libformat/jobs.h"
 #include "tools/util/ranks.h"
 #include "tools/util/text.h"
 #include "tools/util/unpack.h"
@@ -19,6 +20,7 @@ enum { MAX_OPTIONS = 32, MAX_COMMANDS = 32, FIRST_LONG = 256, HELP_COLUMN = 24 }
 
 static Command *commands;
 static const Command *current;
+static Words unpacked; /* the operands that stand for archives */
 
 void tool_cli_register(Command *command)
 {
@@ -234,17 +236,29 @@ static const Command *find_command(const char *name)
     refuse_unknown("subcommand", "", name, names);
 }
 
+/* The archive's name may be followed by /job-N. False after a remark. */
+static bool open_if_pack(const Command *command, char **operand)
+{
+    const char *job = strrchr(*operand, '/');
+    job = job && format_jobs_number_of(job + 1) && !tool_pack_is_named(*operand) ? job : "";
+    char *path = base_format("%.*s", (int)(strlen(*operand) - strlen(job)), *operand);
+    bool is_pack = tool_pack_is_named(path);
+    if (is_pack && command->refuses_packs)
+        tool_cli_refuse("%s is an archive, and '%s' takes a record's folder", path, command->name);
+    const char *record = is_pack ? tool_pack_open(path) : NULL;
+    if (record) {
+        tool_words_add(&unpacked, base_format("%s%s", record, job));
+        *operand = unpacked.items[unpacked.count - 1];
+    }
+    free(path);
+    return record || !is_pack;
+}
+
 static bool open_packs(const Command *command, Arguments *arguments)
 {
-    for (char **operand = arguments->operands; *operand; operand++) {
-        if (!tool_pack_is_named(*operand))
-            continue;
-        if (command->refuses_packs)
-            tool_cli_refuse("%s is an archive, and '%s' takes a record's folder", *operand,
-                            command->name);
-        if (!(*operand = tool_pack_open(*operand)))
+    for (char **operand = arguments->operands; *operand; operand++)
+        if (!open_if_pack(command, operand))
             return false;
-    }
     return true;
 }
 
@@ -273,6 +287,7 @@ static int dispatch(int argc, char **argv)
         warn_of_unknown_variables();
         status = open_packs(current, &arguments) ? current->run(&arguments) : error_status();
         tool_pack_close_all();
+        tool_words_free(&unpacked);
     } else {
         print_help(current);
     }

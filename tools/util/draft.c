@@ -3,16 +3,22 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "libbase/process.h"
 #include "tools/util/folder.h"
 #include "tools/util/text.h"
+
+enum { REMOVAL_TRIES = 50, REMOVAL_MICROSECONDS = 100000 };
 
 static int lock_folder(const char *path)
 {
@@ -21,6 +27,34 @@ static int lock_folder(const char *path)
         return fd;
     close(fd);
     return -1;
+}
+
+/* The processes of a job may still be writing in the folder while they are being killed. */
+static _Noreturn void await_death(const char *folder, pid_t owner)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    setsid();
+    prctl(PR_SET_NAME, "mpirr-janitor");
+    prctl(PR_SET_PDEATHSIG, SIGHUP);
+    base_process_close_all();
+    while (getppid() == owner)
+        sigwaitinfo(&all, NULL);
+    for (int i = 0; i < REMOVAL_TRIES && access(folder, F_OK) == 0; i++) {
+        usleep(i ? REMOVAL_MICROSECONDS : 0);
+        tool_folder_remove(folder);
+    }
+    _exit(0);
+}
+
+static pid_t start_janitor(const char *folder)
+{
+    pid_t owner = getpid();
+    pid_t janitor = fork();
+    if (janitor == 0)
+        await_death(folder, owner);
+    return janitor;
 }
 
 /* Takes over `folder`, a template for mkdtemp. */
@@ -32,7 +66,7 @@ static bool create(Draft *draft, char *folder, const char *failure, const char *
         return false;
     }
     *draft = (Draft){folder, base_format("%s/new", folder), base_format("%s", failure),
-                     lock_folder(folder)};
+                     lock_folder(folder), start_janitor(folder)};
     return true;
 }
 
@@ -120,6 +154,8 @@ bool tool_draft_commit(const Draft *draft, const char *source, const char *targe
 void tool_draft_close(Draft *draft)
 {
     tool_folder_remove(draft->folder);
+    if (draft->janitor > 0 && kill(draft->janitor, SIGKILL) == 0)
+        TEMP_FAILURE_RETRY(waitpid(draft->janitor, NULL, 0));
     if (draft->lock >= 0)
         close(draft->lock);
     free(draft->folder);

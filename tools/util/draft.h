@@ -2,7 +2,7 @@
  *
  * A command may be killed while it writes, and another may be reading or writing the same name. So
  * the output is written in a draft: a private folder on the same file system, from which one
- * rename puts it in place.
+ * rename puts it in place. However the command ends, the draft does not outlast it.
  *
  *     Draft draft;
  *     if (!tool_draft_open(&draft, "cannot write out/a", "out/.mpirr-"))
@@ -23,6 +23,7 @@ typedef struct {
     char *path;    /* a free name in it */
     char *failure; /* begins each remark, and the system's reason follows */
     int lock;      /* held until the close, so that an abandoned draft can be told */
+    pid_t janitor; /* a child that removes the folder if this process dies first; or -1 */
 } Draft;
 
 /* What to do if the name is taken. */

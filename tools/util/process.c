@@ -107,3 +107,16 @@ void tool_process_signal_children(int signal)
         if (read_stat(pid, &parent) && parent == getpid())
             kill(pid, signal);
 }
+
+void tool_process_visit_descendants(void (*visit)(pid_t pid, void *context), void *context)
+{
+    DIR *all = opendir("/proc");
+    pid_t self = getpid();
+    for (pid_t pid; (pid = next_id(all));) {
+        pid_t ancestor = tool_process_parent(pid);
+        while (ancestor > 1 && ancestor != self)
+            ancestor = tool_process_parent(ancestor);
+        if (ancestor == self)
+            visit(pid, context);
+    }
+}

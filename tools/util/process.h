@@ -26,4 +26,7 @@ ThreadCounts tool_process_count_threads(pid_t pid);
 
 void tool_process_signal_children(int signal);
 
+/* Calls `visit` for each descendant of this process. */
+void tool_process_visit_descendants(void (*visit)(pid_t pid, void *context), void *context);
+
 #endif

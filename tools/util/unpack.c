@@ -13,6 +13,7 @@
 
 #include "libbase/support.h"
 #include "libcontrol/tree_make.h"
+#include "libformat/jobs.h"
 #include "libformat/journal.h"
 #include "tools/util/folder.h"
 #include "tools/util/text.h"
@@ -127,6 +128,8 @@ static bool is_allowed(const char *name)
 {
     const char *in_files = base_path_below(name, PACK_RECORD "/files");
     const char *rest = in_files ? in_files : base_path_below(name, PACK_RECORD);
+    if (!in_files && rest && *rest && format_jobs_number_of(rest + 1) > 1)
+        rest = strchrnul(rest + 1, '/');
     return rest ? *rest && is_plain_name(rest + 1) : strcmp(name, PACK_NAMES) == 0;
 }
 

@@ -1,0 +1,138 @@
+"""A script may run several MPI jobs in a row: each is recorded, and each replays."""
+
+import shlex
+import shutil
+
+from harness.folders import contents
+
+from . import files
+
+
+def script(case, *steps):
+    """Runs the steps in order. One that is a list is a job, which gets a STEER_DIR of its own."""
+    lines = []
+    for number, step in enumerate(steps, 1):
+        if not isinstance(step, str):
+            folder = f'"$STEER_DIR/step-{number}"'
+            step = f"mkdir {folder}; STEER_DIR={folder} {shlex.join(map(str, step))}"
+        lines.append(step)
+    return ["sh", "-c", "\n".join(lines)]
+
+
+def said(job):
+    return {str(path.relative_to(job.folder)): path.read_text()
+            for path in job.folder.glob("step-*/said.*")}
+
+
+def opposite(command):
+    """The job with its races decided the other way."""
+    return ["sh", "-c", 'STEER_TIMING=$((1 - STEER_TIMING)) exec "$@"', "sh", *command]
+
+
+def in_a_row(case):
+    command = script(case, case.command(), opposite(case.command()), case.command(ranks=4),
+                     "echo all done")
+    recorded = case.record(command=command).expect("recorded 3 MPI jobs")
+    lines = said(recorded)
+    assert lines["step-1/said.0"] != lines["step-2/said.0"] and recorded.stdout == "all done\n"
+    replayed = case.replay().expect("job 1 of 3: replayed", "job 3 of 3: replayed record: 4 ranks")
+    assert said(replayed) == lines and replayed.stdout == "all done\n"
+    info = case.info()
+    assert (info["job"], [job["size"] for job in info["jobs"]]) == (3, [3, 3, 4])
+    assert case.mpirr("check", "record", "--json").json["whole_ranks"] == 10
+
+
+def handed_files(case):
+    """The second job restarts from what the first wrote."""
+    work = files.make_work(case)
+    command = script(case, case.command(), "rm -r results; touch stale", case.command())
+    recorded = case.record(command=command, dir="../record", cwd=work)
+    results = contents(work)
+    lines = said(recorded)
+    assert lines["step-1/said.0"] != lines["step-3/said.0"]
+    with files.untouched(case, work):
+        assert said(case.replay("--outputs", "out")) == lines
+        alone = case.replay(dir="../record/job-2", command=case.command(), cwd=work)
+        assert alone.said[0] == lines["step-3/said.0"].splitlines()
+    assert contents(case.dir / "out")["state"] == results["state"]
+
+
+def earlier_failure(case):
+    sound = case.command("argument", program=case.compile("simple.c"))
+    command = script(case, sound, case.command(), 'echo "status $?" >&2', sound, "echo all done")
+    recorded = case.record(command=command).expect("job 2 of 3: rank . crashed", "status [1-9]")
+    info = case.info()
+    assert (info["job"], info["outcome"]) == (2, "failed")
+    assert [job["outcome"] for job in info["jobs"]] == ["finished", "failed", "finished"]
+    replayed = case.replay().expect(f"job 2 of 3: as recorded, rank {info['first_failed']} crashed")
+    assert said(replayed) == said(recorded) and replayed.stdout.endswith("all done\n")
+    assert "all done" not in case.replay(dir="record/job-2", status=139).stdout
+    case.mpirr("extract", "record", "-o", "solo", patience=10)
+    case.replay(dir="solo", status=139)
+
+
+def last_hangs(case):
+    sound = case.command("argument", program=case.compile("simple.c"))
+    command = script(case, sound, case.command())
+    recorded = case.record("--hang-timeout", 1, command=command, status=124)
+    assert [job["outcome"] for job in case.info()["jobs"]] == ["finished", "hung"]
+    assert said(case.replay(status=124)) == said(recorded)
+
+
+def named_in_tools(case):
+    command = script(case, case.command(), opposite(case.command()), "echo all done")
+    lines = said(case.record("--tail-dir", "tails", command=command))
+    assert not list((case.dir / "tails").iterdir())
+    for number in 1, 2:
+        name, line = f"record/job-{number}", lines[f"step-{number}/said.0"]
+        order = [item["source"] for item in case.dump(dir=name, event="receive")]
+        assert line == f"race once: {order[0]} {order[1]}\n"
+        case.mpirr("extract", name, "-r", 0, "-o", f"solo-{number}", timing=1, patience=10)
+        assert case.replay(dir=f"solo-{number}").said[0] == [line.strip()]
+        case.mpirr("races", name, status=None, timing=1, patience=10).expect("to trace it")
+    assert len(list(case.dir.glob("record/**/trace/index"))) == 2
+    case.mpirr("debug", "record", "-r", 0, "--", "-batch", "-ex", "break MPI_Finalize", "-ex",
+               "continue", "-ex", "shell cat $STEER_DIR/step-2/said.0", timing=1,
+               patience=10).expect(lines["step-2/said.0"], stream="stdout")
+    case.mpirr("pack", "record", "-o", "record.tar.gz")
+    assert said(case.replay(dir="record.tar.gz")) == lines
+    assert case.info("record.tar.gz/job-1")["job"] == 1
+    case.mpirr("info", "record/job-3", status=125).expect("has no job 3")
+    case.mpirr("hunt", "--runs", 2, "--", "sh", "-c", '"$@"; "$@"', "sh", *case.command(),
+               patience=10, status=125).expect("ran 2 MPI jobs")
+
+
+def other_script(case):
+    job = case.command()
+    case.record(command=script(case, job, job))
+    case.replay(command=script(case, job), status=125).expect("job 2 of 2")
+    case.replay(command=script(case, job, job, job), status=125).expect("started another")
+    strayed = case.replay(command=script(case, case.command("window"), job), status=125)
+    strayed.expect("job 1 of 2: rank . left the record")
+    bare = case.plain(env={"LD_PRELOAD": case.libreplay, "MPIRR_DIR": "record"}, status=None)
+    assert not bare.expect("several MPI jobs").said
+
+
+def damaged(case):
+    case.record(command=script(case, *[case.command()] * 3))
+    case.mpirr("gather", "record", "-o", "copy").expect("gathered 9 of 9")
+    case.mpirr("check", "copy")
+    shutil.copy(case.dir / "record/rank-1.mpirr", case.dir / "copy/job-2")
+    case.mpirr("check", "copy", status=1).expect("job-2/rank-1.mpirr is mixed up", stream="stdout")
+    assert not said(case.replay(dir="copy", status=125))
+    shutil.rmtree(case.dir / "record/job-3")
+    case.mpirr("check", "record", status=1).expect("job-3 is missing", stream="stdout")
+    case.mpirr("check", "record/job-2")
+
+
+def at_once(case):
+    """The second job runs while the first waits for it. Both finish, and the record says why it
+    cannot be replayed."""
+    wait = "touch begun; until [ -e ended ]; do sleep 0.05; done"
+    first = shlex.join(map(str, ["env", f"TRAFFIC_COMMAND={wait}", *case.command()]))
+    command = script(case, f"{first} &", "until [ -e begun ]; do sleep 0.05; done", case.command(),
+                     "touch ended; wait")
+    recorded = case.record(command=command).expect("INCOMPLETE", "another MPI job was running")
+    assert len(recorded.said[0]) == len(said(recorded)["step-3/said.0"].splitlines()) == 10
+    case.mpirr("check", "record", status=1)
+    case.replay(status=125)
