@@ -93,6 +93,7 @@ void sample_writer_free(Writer *writer)
     munmap(writer->tail, sizeof *writer->tail);
     free(writer->path);
     free(writer->tail_path);
+    free(writer->end_path);
     free(writer->scratch);
     free(writer);
 }
