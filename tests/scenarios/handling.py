@@ -76,6 +76,14 @@ def stale_tail(case):
     case.mpirr("gather", "record")
     assert {path.suffix for path in (case.dir / "record").glob("rank-*")} == {".mpirr"}
 
+    # Under the command, the rank must not be said to have vanished where its old tail stops.
+    script = f'"$@"; status=$?; cp old "$MPIRR_DIR/{tail.name}"; exit $status'
+    job = case.start_record(command=["sh", "-c", script, "sh", *case.command()], dir="watched")
+    await_round(job, 1)
+    shutil.copy(case.dir / "watched" / tail.name, case.dir / "old")
+    os.kill(job.rank_pid(case.ranks - 1), signal.SIGTERM)
+    assert "vanished" not in job.wait(None).expect("INCOMPLETE", "is stale").stderr
+
 
 def live_copy(case):
     job = case.start_record()
