@@ -5,7 +5,7 @@
 #include "libformat/jobs.h"
 #include "libshim/files/state.h"
 
-/* As fnmatch with nothing but stars, which may allocate. The name ends at a slash. */
+/* As fnmatch, which may allocate, with only stars and "#" for a digit. The name ends at a slash. */
 static bool fits(const char *pattern, const char *name)
 {
     const char *star = NULL;
@@ -14,7 +14,7 @@ static bool fits(const char *pattern, const char *name)
         if (*pattern == '*') {
             star = ++pattern;
             resume = name;
-        } else if (*pattern == *name) {
+        } else if (*pattern == *name || (*pattern == '#' && *name >= '0' && *name <= '9')) {
             pattern++;
             name++;
         } else if (star) {
@@ -73,6 +73,7 @@ bool shim_owner_is_kernel(const char *text)
 static bool is_mpis(const char *path)
 {
     static const char *const names[] = {"ompi.*.*",
+                                        "ompi.#*",
                                         "openmpi-sessions-*",
                                         "open_mpi.0*",
                                         "prte.*.*",

@@ -171,6 +171,7 @@ def leftovers(case):
         await_round(job, 1)
         segments = shared_files(job, case.ranks)
         assert segments or case.mpi.family == "mpich"
+        time.sleep(1)  # mpirr looks for the segments once it has seen a rank start
         os.killpg(job.pid, number)
         assert "keep to the record" not in job.wait(128 + number).stderr
         processes.wait_until(lambda: not processes.alive(), "every process to end")

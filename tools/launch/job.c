@@ -79,6 +79,13 @@ static void send_signal(const Job *job, int number)
     send(job->socket, &number, sizeof number, MSG_NOSIGNAL);
 }
 
+/* The reaper notes them before it passes on any signal, and 0 is none. */
+void tool_job_note_files(const Job *job)
+{
+    if (!job->ended)
+        send_signal(job, 0);
+}
+
 static void collect_status(Job *job)
 {
     int status;

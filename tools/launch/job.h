@@ -47,6 +47,10 @@ int tool_job_interruption(void);
 /* False, after a remark, if the command cannot be run. */
 bool tool_job_start(Job *job, const JobSpec *spec);
 
+/* Once the ranks have started: has their files noted (leftovers.h), in case a signal that does not
+ * come by way of mpirr kills them. */
+void tool_job_note_files(const Job *job);
+
 /* Waits for at most `seconds`. True once the job has ended and all its processes are gone. */
 bool tool_job_poll(Job *job, double seconds);
 

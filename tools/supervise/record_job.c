@@ -271,6 +271,7 @@ static void follow_jobs(Recording *recording)
         IdleRules rules = supervisor->monitor.rules;
         tool_monitor_free(&supervisor->monitor);
         tool_monitor_init(&supervisor->monitor, rules, tool_seconds());
+        supervisor->has_noted_files = false;
         recording->all_died_time = recording->idle = 0;
     }
 }

@@ -31,11 +31,23 @@ void tool_supervisor_wait(Supervisor *supervisor)
     tool_job_poll(&supervisor->job, source->wait ? 0 : TICK);
 }
 
+/* A rank that has started has mapped the segments that it shares with the others. */
+static void note_files(Supervisor *supervisor)
+{
+    const Monitor *monitor = &supervisor->monitor;
+    for (int rank = 0; rank < monitor->size && !supervisor->has_noted_files; rank++) {
+        supervisor->has_noted_files = monitor->ranks[rank].state != BOARD_ABSENT;
+        if (supervisor->has_noted_files)
+            tool_job_note_files(&supervisor->job);
+    }
+}
+
 /* The job comes first, so that once it has ended the snapshots are final. */
 void tool_supervisor_poll(Supervisor *supervisor)
 {
     tool_supervisor_wait(supervisor);
     tool_monitor_sample(&supervisor->monitor, supervisor->source, tool_seconds());
+    note_files(supervisor);
 }
 
 Observation tool_supervisor_observation(const Supervisor *supervisor)

@@ -25,6 +25,7 @@ typedef struct {
     Job job;
     RankSource *source;
     Monitor monitor;
+    bool has_noted_files;
     uint64_t stop_time; /* when mpirr set about ending the job, in ns since the epoch; or 0 */
 } Supervisor;
 
