@@ -11,15 +11,31 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void remark(const char *format, va_list arguments)
+#include "libbase/scratch.h"
+
+typedef struct {
+    const char *format;
+    va_list arguments;
+} Remark;
+
+static void write_remark(void *context)
 {
-    int saved = errno;
+    Remark *remark = context;
     char line[4096] = "mpirr: ";
     size_t length = strlen(line);
-    vsnprintf(line + length, sizeof line - length - 1, format, arguments);
+    vsnprintf(line + length, sizeof line - length - 1, remark->format, remark->arguments);
     length = strlen(line);
     line[length++] = '\n';
     base_write_all(STDERR_FILENO, line, length);
+}
+
+static void remark(const char *format, va_list arguments)
+{
+    int saved = errno;
+    Remark copy = {.format = format};
+    va_copy(copy.arguments, arguments);
+    base_scratch_run(write_remark, &copy);
+    va_end(copy.arguments);
     errno = saved;
 }
 

@@ -4,12 +4,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "libbase/support.h"
+#include "libformat/calls.h"
 
 struct Board {
     char *path;
@@ -109,12 +111,34 @@ BoardProcess control_board_process(const Board *board, int rank)
     return process;
 }
 
+static void end_strings(Module *module)
+{
+    module->path[sizeof module->path - 1] = module->build_id[sizeof module->build_id - 1] = '\0';
+}
+
+char *control_board_describe_send(const ChangedSend *changed, int rank, const char *send,
+                                  const char *completion)
+{
+    return base_format(
+        "rank %d %s the buffer of a send to rank %d, tag %d, before the send was complete\n"
+        "  started    by %s at call %" PRIu64 ", in %s\n"
+        "  completed  by %s at call %" PRIu64 ", in %s\n"
+        "  What is received then depends on timing, and may not be as recorded. Leave the buffer "
+        "alone between the two.",
+        rank, changed->is_unmapped ? "freed" : "changed", changed->peer, changed->tag,
+        format_call_name(changed->send.call), changed->send.number, send,
+        format_call_name(changed->completion.call), changed->completion.number, completion);
+}
+
 void control_board_details(const Board *board, int rank, RankDetails *details)
 {
     const BoardSlot *slot = &board->slots[rank];
     details->status = slot->status;
     format_status_sanitize(&details->status);
     details->next_tid = slot->turn_tid;
+    details->changed_send = slot->changed_send;
+    end_strings(&details->changed_send.send.module);
+    end_strings(&details->changed_send.completion.module);
     COPY_TEXT(details->divergence, slot->message);
     COPY_TEXT(details->clock_remark, slot->clock_remark);
     details->output = slot->output;

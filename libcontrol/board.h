@@ -38,6 +38,18 @@ typedef struct {
     char difference[BOARD_MESSAGE_SIZE / 2]; /* the first one, as a remark; or empty */
 } BoardOutput;
 
+/* A nonblocking send whose buffer the program changed before it completed the send. */
+typedef struct {
+    struct {
+        uint64_t number;
+        uint32_t call;
+        Module module;
+        uint64_t address; /* as in a Frame */
+    } send, completion;
+    int32_t peer, tag;
+    uint32_t is_unmapped;
+} ChangedSend;
+
 typedef struct {
     _Atomic uint32_t state;
     _Atomic uint32_t release; /* the supervisor's */
@@ -82,6 +94,8 @@ typedef struct {
     char clock_remark[BOARD_REMARK_SIZE];
 
     BoardOutput output;
+    ChangedSend changed_send; /* the first; set before CAVEAT_SEND_BUFFER */
+
     RankStatus status; /* of the replay; a waiting thread's first need is the one it is stuck on */
 } BoardSlot;
 
@@ -104,9 +118,14 @@ typedef struct {
     char divergence[BOARD_MESSAGE_SIZE + 1]; /* BoardSlot's `message` */
     char clock_remark[BOARD_REMARK_SIZE + 1];
     BoardOutput output;
+    ChangedSend changed_send;
 } RankDetails;
 
 void control_board_details(const Board *board, int rank, RankDetails *details);
+
+/* The remark about it, given the two places. The caller frees it. */
+char *control_board_describe_send(const ChangedSend *changed, int rank, const char *send,
+                                  const char *completion);
 
 /* What has a meaning only on the rank's own host. */
 typedef struct {

@@ -19,8 +19,10 @@ RankSnapshot control_snapshot_of(const RankStatus *status)
         rank.threads += state != ACTIVITY_UNUSED;
         rank.threads_in_mpi += state == ACTIVITY_INSIDE;
         rank.threads_polling += state == ACTIVITY_POLLING;
-        rank.in_file_call |=
-            state == ACTIVITY_INSIDE && format_call_info(thread->call)->shape == SHAPE_FILE;
+        Shape shape = format_call_info(thread->call)->shape;
+        rank.in_ordered_call |=
+            state == ACTIVITY_INSIDE && (shape == SHAPE_ATOMIC || shape == SHAPE_WIN_LOCK);
+        rank.in_file_call |= state == ACTIVITY_INSIDE && shape == SHAPE_FILE;
     }
     return rank;
 }

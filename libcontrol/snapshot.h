@@ -27,6 +27,7 @@ enum {
     CAVEAT_REDUCTION = 1 << 3,    /* a floating-point reduction gave other bits */
     CAVEAT_THREADS = 1 << 4,      /* under MPI_THREAD_SERIALIZED, another thread made a call */
     CAVEAT_FILES = 1 << 5,        /* its private tree has had a problem */
+    CAVEAT_SEND_BUFFER = 1 << 15, /* it changed the buffer of a send that was under way */
 };
 
 /* As ps shows it. */
@@ -58,7 +59,8 @@ typedef struct {
     EndingKind ending;
     int32_t code;
     bool finalized, failed;
-    bool in_file_call; /* some thread is inside MPI-IO */
+    bool in_file_call;    /* some thread is inside MPI-IO */
+    bool in_ordered_call; /* or inside a one-sided call that mpirr may order */
 
     /* Only while recording. */
     bool has_ended;

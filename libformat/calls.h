@@ -35,7 +35,8 @@ typedef enum {
     SHAPE_COMM_INFO,
     SHAPE_ERRHANDLER_SET,
     SHAPE_ERRHANDLER_GET,
-    SHAPE_ORDINARY, /* cannot vary, but may block or make a request */
+    SHAPE_TOOL_INIT, /* the program begins to use MPI_T, which mpirr uses too */
+    SHAPE_ORDINARY,  /* cannot vary, but may block or make a request */
     /* One-sided, from SHAPE_WIN_CREATE to SHAPE_ATOMIC. Puts, gets and flushes are ordinary. */
     SHAPE_WIN_CREATE,
     SHAPE_WIN_SHARE, /* makes a window that ranks load from and store to, which is not reproduced */

@@ -77,11 +77,20 @@ static bool next_model(Cursor *cursor)
     return true;
 }
 
+static void find_next_run(void *context)
+{
+    Cursor *cursor = context;
+    while (cursor->successors[cursor->context].next == 0 && next_model(cursor))
+        continue;
+}
+
 bool format_cursor_refill(Cursor *cursor)
 {
-    while (cursor->successors[cursor->context].next == 0)
-        if (!next_model(cursor))
+    if (UNLIKELY(cursor->successors[cursor->context].next == 0)) {
+        base_scratch_run(find_next_run, cursor);
+        if (cursor->successors[cursor->context].next == 0)
             return false;
+    }
     Successor *successor = &cursor->successors[cursor->context];
     const Run *run = &cursor->model->runs[successor->next - 1];
     *successor = (Successor){run->count, run->symbol, cursor->next_run[successor->next - 1]};

@@ -26,7 +26,8 @@ typedef enum {
     EVENT_UNRESOLVED, /* a pending receive has matched, but what it matched is not known yet */
     EVENT_DROP,       /* like EVENT_MATCH, for a freed receive, which is pending no more */
     EVENT_POLLS,      /* the value is a number of failed polls */
-    EVENT_ERROR,      /* index is the error class; comm is where a handler was raised */
+    EVENT_ERROR,      /* index is the error class; comm is where a handler was raised; tag is 1 if
+                         MPI freed the persistent requests that failed */
     EVENT_COMM,    /* a new communicator: index is its parent, peer its size, tag its remote size */
     EVENT_MEMBERS, /* its next `index` members are world ranks peer, peer + tag, ... */
     EVENT_FOLD,    /* from here on, sends go only into the digest */

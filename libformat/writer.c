@@ -17,6 +17,7 @@
 #include "libbase/kernel.h"
 #include "libbase/map.h"
 #include "libbase/scratch.h"
+#include "libbase/table.h"
 
 /* Enough for any block of events. Only the pages that are used cost anything. */
 enum { SCRATCH_SIZE = 3 * BLOCK_MAX_SIZE };
@@ -99,7 +100,7 @@ static bool reopen(Writer *writer)
     return writer->file.fd >= 0;
 }
 
-/* Whether this thread is in append_block with the lock, and whether it could be cancelled before.
+/* Whether this thread is in append_in_turn with the lock, and whether it could be cancelled before.
  */
 static _Thread_local volatile bool is_appending;
 static _Thread_local int cancel_state;
@@ -112,10 +113,41 @@ static void end_appending(Writer *writer)
     pthread_setcancelstate(cancel_state, NULL);
 }
 
-/* Appends `model` if there is one, or else the column. */
-static void append_block(Writer *writer, BlockType type, const Model *model, Column column)
+/* `model` if there is one, or else the column. */
+typedef struct {
+    Writer *writer;
+    BlockType type;
+    const Model *model;
+    Column column;
+} NewBlock;
+
+static bool write_block(BlockFile *file, const NewBlock *block)
 {
-    int saved = errno;
+    if (block->model)
+        return format_model_append(file, block->type, block->model);
+    return has_room(file, &block->column, 1) &&
+           format_block_append(file, block->type, &block->column, 1);
+}
+
+/* A signal handler has interrupted one block, and needs another. Waiting would be for ever. The
+ * first loses its place in the file, since its model does not outlast the stop. */
+static void refuse_nested(const NewBlock *block)
+{
+    Writer *writer = block->writer;
+    if (block->type == BLOCK_META || writer->stopped)
+        return;
+    writer->file.offset = -1;
+    stop(writer, EINTR);
+}
+
+static void append_in_turn(void *context)
+{
+    const NewBlock *block = context;
+    Writer *writer = block->writer;
+    if (is_appending) {
+        refuse_nested(block);
+        return;
+    }
     /* The program's call, such as a read of the clock, may not be one where it can be cancelled. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&writer->file_lock);
@@ -124,19 +156,23 @@ static void append_block(Writer *writer, BlockType type, const Model *model, Col
     if (!writer->stopped) {
         BlockFile *file = &writer->file;
         base_scratch_lend(writer->scratch, SCRATCH_SIZE);
-        bool written = reopen(writer) && (model ? format_model_append(file, type, model)
-                                                : has_room(file, &column, 1) &&
-                                                      format_block_append(file, type, &column, 1));
+        bool written = reopen(writer) && write_block(file, block);
         int error = errno;
         base_scratch_lend(NULL, 0);
         if (file->fd >= 0 && close(file->fd) != 0 && written) {
             written = false;
             error = errno;
         }
-        if (!written)
+        if (!written && !writer->stopped)
             stop(writer, error);
     }
     end_appending(writer);
+}
+
+static void append_block(Writer *writer, BlockType type, const Model *model, Column column)
+{
+    int saved = errno;
+    base_scratch_run(append_in_turn, &(NewBlock){writer, type, model, column});
     errno = saved;
 }
 
@@ -252,7 +288,7 @@ bool format_writer_open(Writer *writer, const char *dir, const char *tail_dir, i
     writer->path = base_format(RANK_FILE_FORMAT, dir, rank);
     writer->tail_path = base_format(TAIL_FILE_FORMAT, tail_dir, rank);
     writer->end_path = base_format(END_FILE_FORMAT, dir, rank);
-    writer->scratch = base_resize(NULL, SCRATCH_SIZE, 1);
+    writer->scratch = base_pages(SCRATCH_SIZE);
     pthread_mutex_init(&writer->file_lock, NULL);
     BlockFile *file = &writer->file;
     file->file_id = (uint32_t)crc32(crc32(0, (const Bytef *)meta->text, (uInt)meta->size),
@@ -313,7 +349,8 @@ void format_writer_close(Writer *writer)
             unlink(writer->end_path);
         detach(writer);
     }
-    free(writer->scratch);
+    /* The caller may be a signal handler that has interrupted malloc. */
+    munmap(writer->scratch, SCRATCH_SIZE);
     writer->scratch = NULL;
 }
 

@@ -29,9 +29,10 @@ typedef struct {
     bool verify;  /* sends are logged with a checksum */
     bool folding; /* sends go only into the digest */
 
-    bool cancels_sends; /* mpi/request.c: the program has cancelled something besides a receive */
-    bool uses_inner;    /* mpi/inner.c: some request has had an inner one */
-    Scratch *scratch;   /* mpi/completion.c: a spare one, or NULL */
+    bool cancels_sends;  /* mpi/request.c: the program has cancelled something besides a receive */
+    bool has_persistent; /* mpi/request.c: the program has made a persistent request */
+    bool uses_inner;     /* mpi/inner.c: some request has had an inner one */
+    Scratch *scratch;    /* mpi/completion.c: a spare one, or NULL */
 
     /* mpi/matches.c. The watch list has the unresolved receives, and those that were freed. */
     Pending pending;

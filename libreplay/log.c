@@ -148,6 +148,28 @@ static bool is_finishing(const BoardSlot *slot)
     return slot->state > BOARD_RUNNING || slot->status.finalized;
 }
 
+static void unmap_slot(BoardSlot *slot)
+{
+    size_t skip = (uintptr_t)slot % (size_t)getpagesize();
+    munmap((char *)slot - skip, skip + sizeof *slot);
+}
+
+bool replay_log_others_are_stuck(uint64_t *progress)
+{
+    uint64_t before = *progress;
+    bool all_wait = replayer.supervised;
+    *progress = 1;
+    for (int rank = 0; rank < replayer.file.size && all_wait; rank++) {
+        BoardSlot *slot = rank == replayer.file.rank ? NULL : shim_process_map_slot(rank);
+        if (!slot)
+            continue;
+        all_wait = slot->state > BOARD_RUNNING || control_snapshot_of(&slot->status).threads_in_mpi;
+        *progress += slot->events + slot->status.calls;
+        unmap_slot(slot);
+    }
+    return all_wait && *progress == before;
+}
+
 bool replay_log_all_are_finishing(void)
 {
     for (; replayer.finishing.rank < replayer.file.size; replayer.finishing.rank++) {
@@ -159,8 +181,7 @@ bool replay_log_all_are_finishing(void)
             continue;
         if (rank != replayer.file.rank && !is_finishing(slot))
             return false;
-        size_t skip = (uintptr_t)slot % (size_t)getpagesize();
-        munmap((char *)slot - skip, skip + sizeof *slot);
+        unmap_slot(slot);
         replayer.finishing.slot = NULL;
     }
     return true;

@@ -63,6 +63,10 @@ static inline bool replay_log_was_killed(void)
 /* Whether the board shows every rank to be in or past MPI_Finalize, or held. */
 bool replay_log_all_are_finishing(void);
 
+/* Whether every other rank is in MPI or held, and none has got on since the look that left
+ * *progress, which starts as 0. False without a board. */
+bool replay_log_others_are_stuck(uint64_t *progress);
+
 /* Notes a CAVEAT_ on the board. Returns whether it is new, and so needs a remark. */
 bool replay_log_caveat(uint32_t caveat);
 

@@ -5,8 +5,8 @@ preloaddir = $(libdir)/mpirr
 preload_PROGRAMS =
 
 # Nothing refers to the entry points, so libshim goes in whole. Its conceal.c counts symbols by the
-# SysV hash table.
-SHIM_LINK_FLAGS = -shared -Wl,-Bsymbolic,--hash-style=both \
+# SysV hash table. Binding a symbol at its first use would take kilobytes of the program's stack.
+SHIM_LINK_FLAGS = -shared -Wl,-Bsymbolic,--hash-style=both,-z,now \
     -Wl,--whole-archive,libshim/libshim.a,--no-whole-archive
 SHIM_ARCHIVES = libshim/libshim.a $(COMMON_ARCHIVES)
 SHIM_LINK_LIBS = $(COMMON_ARCHIVES) $(ZLIB_LIBS) -ldl -lpthread
@@ -29,6 +29,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/dispatch.c libshim/core/dispatch.h \
     libshim/core/ending.c libshim/core/ending.h \
     libshim/core/entry.c libshim/core/entry.h \
+    libshim/core/help.c libshim/core/help.h \
     libshim/core/modules.c libshim/core/modules.h \
     libshim/core/process.c libshim/core/process.h \
     libshim/core/lost_error.c libshim/core/lost_error.h \

@@ -2,6 +2,7 @@
 #include "librecord/mpi/handlers.h"
 #include "libshim/mpi/world.h"
 #include "libshim/mpi/comm_calls.h"
+#include "librecord/mpi/settings.h"
 
 const Backend SHIM_BACKEND = {
     .handlers =
@@ -27,7 +28,8 @@ const Backend SHIM_BACKEND = {
             [SHAPE_COMM_CREATE] = record_comm_create,
             [SHAPE_COMM_GROUP] = record_comm_create,
             [SHAPE_COMM_CONNECT] = record_comm_create,
-            [SHAPE_COMM_FREE] = record_plain,
+            [SHAPE_COMM_FREE] = record_comm_free,
+            [SHAPE_TOOL_INIT] = record_settings_yield,
             [SHAPE_COMM_INFO] = shim_comm_forward,
             [SHAPE_ERRHANDLER_SET] = shim_errors_set,
             [SHAPE_ERRHANDLER_GET] = shim_errors_get,

@@ -103,6 +103,23 @@ HOT Event receive_event(const Completion *c, const Completed *done, bool failed)
     return event;
 }
 
+/* Open MPI frees a persistent request that has failed. */
+HOT bool was_freed(const Completion *c, const Completed *done)
+{
+    return done->request && done->request->base.persistent &&
+           c->requests[done->index] == MPI_REQUEST_NULL;
+}
+
+static COLD void log_failure(const Call *call, const Completion *c, const Scratch *scratch,
+                             int result)
+{
+    Event event = shim_errors_event(call, result);
+    event.flags = FLAG_MORE;
+    for (int i = 0; i < scratch->count; i++)
+        event.tag |= was_freed(c, &scratch->completed[i]);
+    record_log_outcome(event, !c->blocks);
+}
+
 HOT void update(const Completion *completion, RecordRequest *request)
 {
     request->observed = false;
@@ -135,7 +152,7 @@ HOT void log_one(const Completion *c, const Completed *done, bool failed, Event 
 HOT void log_completed(Call *call, const Completion *c, const Scratch *scratch, int result)
 {
     if (UNLIKELY(result != MPI_SUCCESS))
-        record_failure(call, result, !c->blocks);
+        log_failure(call, c, scratch, result);
     for (int i = 0, previous = -1; i < scratch->count; i++) {
         const Completed *done = &scratch->completed[i];
         log_one(c, done, result != MPI_SUCCESS,
@@ -145,10 +162,13 @@ HOT void log_completed(Call *call, const Completion *c, const Scratch *scratch, 
                         .index = done->index - previous - 1});
         previous = done->index;
         shim_result_notice(done->handle, c->peeks);
+        bool is_gone = UNLIKELY(result != MPI_SUCCESS) && was_freed(c, done);
         if (done->request)
             update(c, done->request);
         else
             shim_progress_remove(done->handle);
+        if (is_gone)
+            shim_request_forget(&done->request->base);
     }
     shim_result_deliver(call);
     if (UNLIKELY(c->peeks))

@@ -48,6 +48,7 @@ int record_plain(Call *call);
 int record_file(Call *call);
 int record_unreproduced(Call *call);
 int record_comm_create(Call *call);
+int record_comm_free(Call *call);
 int record_collective(Call *call);
 
 int record_window_create(Call *call);
@@ -63,7 +64,7 @@ void record_results_open(Meta *meta);
 int record_refusal(const Call *call, int result);
 
 /* Logs the error of a call that completed something all the same. Its other events must follow. */
-void record_failure(const Call *call, int result, bool polled);
+void record_failure(const Call *call, int result);
 
 /* Logs that a receive with the envelope in `event` has been posted. `request` is NULL for a
  * nonblocking receive that is not tracked yet. */

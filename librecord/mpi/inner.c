@@ -21,6 +21,10 @@ void record_inner_choose(RecordRequest *request)
 
 int record_inner_start(RecordRequest *request)
 {
+    if (request->base.active) {
+        REAL(MPI_Comm_call_errhandler)(request->base.comm->handle, MPI_ERR_REQUEST);
+        return MPI_ERR_REQUEST;
+    }
     uint8_t traits = shim_binding->traits[request->base.need.call];
     CallId mode = request->base.need.kind == NEED_RECEIVE ? CALL_MPI_Irecv
                   : traits & TRAIT_SYNCHRONOUS            ? CALL_MPI_Issend

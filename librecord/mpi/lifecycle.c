@@ -50,12 +50,13 @@ int record_finalize(Call *call)
     return record_plain(call);
 }
 
-/* After any other ending, or while threads may still append, the tail is the record's end. */
+/* After any other ending, while threads may still append, or if a signal handler has left an append
+ * unfinished, the tail is the record's end. */
 void record_ending(bool certain)
 {
     if (shim.status->ending.kind == ENDING_EXIT)
         record_clock_close();
-    if (shim.status->ending.kind == ENDING_EXIT && !shim_thread.call &&
+    if (shim.status->ending.kind == ENDING_EXIT && !shim_thread.call && !shim_thread.in_clock &&
         (shim.status->finalized || !shim.threaded))
         format_writer_close(&recorder.writer);
     else

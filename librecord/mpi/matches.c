@@ -131,6 +131,14 @@ void record_matches_adopt(RecordRequest *request)
     }
 }
 
+bool record_matches_hold(const Comm *comm)
+{
+    for (size_t i = 0; i < recorder.watch_count; i++)
+        if (recorder.watched[i]->freed && recorder.watched[i]->base.comm == comm)
+            return true;
+    return false;
+}
+
 static void watch_if_wildcard(Posted *posted, void *unused)
 {
     (void)unused;

@@ -47,6 +47,9 @@ void record_matches_cancelled(RecordRequest *request);
 /* The program is freeing a pending receive, which will still take a message. */
 void record_matches_adopt(RecordRequest *request);
 
+/* Whether a receive that the program has freed is still held on this communicator. */
+bool record_matches_hold(const Comm *comm);
+
 /* Before the last Finalize: a receive that is never awaited may have released a sender. */
 void record_matches_close(void);
 

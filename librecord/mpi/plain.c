@@ -2,6 +2,7 @@
 #include "libshim/mpi/plain.h"
 
 #include "librecord/mpi/matches.h"
+#include "libshim/mpi/buffered.h"
 #include "libshim/mpi/comm_calls.h"
 
 int record_refusal(const Call *call, int result)
@@ -10,11 +11,11 @@ int record_refusal(const Call *call, int result)
     return result;
 }
 
-void record_failure(const Call *call, int result, bool polled)
+void record_failure(const Call *call, int result)
 {
     Event event = shim_errors_event(call, result);
     event.flags = FLAG_MORE;
-    record_log_outcome(event, polled);
+    record_log(event);
 }
 
 int record_plain(Call *call)
@@ -45,4 +46,16 @@ int record_comm_create(Call *call)
     if (result == MPI_SUCCESS && shim_comm_was_made(call))
         shim_comm_adopt(call, COMM_ID_NONE, log_member_event);
     return result;
+}
+
+/* The operations that MPI would wait for may be on requests that only the recorder can complete. */
+int record_comm_free(Call *call)
+{
+    const Comm *comm = shim_comm_awaited(call);
+    while (comm && (shim_buffered_uses(comm->handle) || record_matches_hold(comm))) {
+        shim_need((Need){NEED_OTHER, call->id, comm->number, WILDCARD, 0});
+        record_matches_poll();
+        shim_thread_yield();
+    }
+    return record_plain(call);
 }

@@ -9,6 +9,9 @@ int record_probe(Call *call)
 {
     Probe probe = shim_probe_read(call);
     shim_need(shim_event_need(&probe.event, NEED_RECEIVE));
+    if (UNLIKELY(shim_status_is_missing(*probe.status) || (probe.polls && !probe.flag) ||
+                 (probe.event.kind == EVENT_RECEIVE && !probe.taken)))
+        return record_refusal(call, shim_forward_unlocked(call));
     MPI_Status own;
     if (!shim_statuses(*probe.status))
         *probe.status = (Word)&own;

@@ -61,7 +61,7 @@ HOT void received(const Call *call, Event event, const MPI_Status *status, int r
     record_match(&event, status, result != MPI_SUCCESS);
     record_matches_before(&event, NULL);
     if (UNLIKELY(result != MPI_SUCCESS))
-        record_failure(call, result, false);
+        record_failure(call, result);
     record_log(event);
     record_matches_poll();
     record_settings_poll();
@@ -76,6 +76,8 @@ HOT bool took_message(int result)
 int record_recv(Call *call)
 {
     Message message = shim_message(call);
+    if (shim_status_is_missing(call->args[6]))
+        return record_refusal(call, shim_forward_unlocked(call));
     if (UNLIKELY(shim.threaded))
         return receive_in_two_steps(call, &message, call->args[6]);
     Event event = shim_message_event(call, EVENT_RECEIVE, shim_comm(message.comm), &message);
@@ -90,10 +92,24 @@ int record_recv(Call *call)
     return result;
 }
 
+/* Asks MPI about the arguments by making a request that is never started. */
+static bool is_valid(CallId mode, const Message *message)
+{
+    Raised raised = shim_thread.raised;
+    MPI_Request handle;
+    bool valid = shim_message_start(mode, message, &handle) == MPI_SUCCESS;
+    if (valid)
+        REAL(MPI_Request_free)(&handle);
+    shim_thread.raised = raised;
+    return valid;
+}
+
 /* MPICH's own Isendrecv does not tell what a wildcard matched. A buffered send and a receive are
  * as legal, and do. A call that blocks awaits its send, which may need this rank's help. */
 static int exchange_in_steps(Call *call, const Message *out, const Message *in, Word last)
 {
+    if (!is_valid(CALL_MPI_Send_init, out) || !is_valid(CALL_MPI_Recv_init, in))
+        return record_refusal(call, shim_forward_unlocked(call));
     BufferedSend *buffered;
     unsigned options = shim_buffered_options(call, out, in);
     int result = shim_buffered_send(out, options ? options : SEND_BORROWED, &buffered);
@@ -125,7 +141,10 @@ int record_sendrecv(Call *call)
     Message out;
     Message in;
     Word *last = shim_message_pair(call, &out, &in);
-    if (shim.threaded || shim_binding->traits[call->id] & TRAIT_REQUEST)
+    bool gives_request = shim_binding->traits[call->id] & TRAIT_REQUEST;
+    if (gives_request ? !*last : shim_status_is_missing(*last))
+        return record_refusal(call, shim_forward_unlocked(call));
+    if (shim.threaded || gives_request)
         return exchange_in_steps(call, &out, &in, *last);
 
     const Comm *comm = shim_comm(in.comm);

@@ -9,6 +9,7 @@ int record_persistent(Call *call)
     int result = record_plain(call);
     if (result != MPI_SUCCESS)
         return result;
+    recorder.has_persistent = true;
     record_inner_choose(shim_request_track_persistent(call, sizeof(RecordRequest)));
     if (format_call_info(call->id)->shape == SHAPE_PERSISTENT)
         shim_result_end(call);
@@ -38,6 +39,17 @@ static int start_one(Call *call, MPI_Request *handle)
     return result;
 }
 
+/* MPI looks at them all before it starts any. */
+static bool are_persistent(const MPI_Request *handles, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const Request *request = shim_request(handles[i]);
+        if (!request || !request->persistent)
+            return false;
+    }
+    return true;
+}
+
 /* MPI_Startall may start them in any order; this makes it the array's. */
 int record_start(Call *call)
 {
@@ -45,6 +57,8 @@ int record_start(Call *call)
     MPI_Request *handles = shim_pointer(call->args[call->id != CALL_MPI_Start]);
     if (count <= 0 || !handles)
         return record_plain(call);
+    if (count > 1 && UNLIKELY(!are_persistent(handles, count)))
+        return record_refusal(call, shim_forward_short(call));
     int result = MPI_SUCCESS;
     for (int i = 0; i < count && result == MPI_SUCCESS; i++)
         result = start_one(call, &handles[i]);

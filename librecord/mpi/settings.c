@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "libshim/core/stack.h"
 #include "libshim/mpi/settings.h"
 
 /* A reading may have an item for each rank, so a larger job has longer between them. A peak is
@@ -99,14 +100,20 @@ static void read_all(bool is_last)
     format_meta_free(&meta);
 }
 
-void record_settings_sample(void)
+static void sample(void *unused)
 {
+    (void)unused;
     uint64_t calls = shim.status->calls;
     recorder.sample_due =
         calls + 1 + MIN(calls / GROWTH, LONGEST_GAP + GAP_PER_RANK * (uint64_t)shim_mpi.world.size);
     shim_settings_enter();
     read_all(false);
     shim_settings_leave();
+}
+
+void record_settings_sample(void)
+{
+    shim_stack_run(sample, NULL);
 }
 
 void record_settings_close(void)
@@ -118,4 +125,11 @@ void record_settings_close(void)
     read_all(true);
     REAL(MPI_T_pvar_session_free)(&recorder.variables->session);
     shim_settings_leave();
+}
+
+int record_settings_yield(Call *call)
+{
+    if (shim_settings_is_held())
+        record_settings_close();
+    return shim_settings_yield(call);
 }

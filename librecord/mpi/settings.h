@@ -14,6 +14,9 @@ void record_settings_sample(void);
 /* Before a Finalize. */
 void record_settings_close(void);
 
+/* The handler of SHAPE_TOOL_INIT. */
+int record_settings_yield(Call *call);
+
 static inline void record_settings_poll(void)
 {
     if (UNLIKELY(shim.status->calls >= recorder.sample_due))

@@ -97,9 +97,43 @@ static bool needs_are_unknown(const Activity *activity)
     return true;
 }
 
+/* Open MPI's tests and waits report the error of a persistent request differently, so there one
+ * cannot stand in for the other. */
+static bool tests_differ(void)
+{
+#ifdef OPEN_MPI
+    return recorder.has_persistent;
+#else
+    return false;
+#endif
+}
+
+/* Waits until some request is complete, and leaves it so. False if one cannot be asked about. */
+static bool await_any(const Completion *completion)
+{
+    for (bool failed = false, has_active = true; has_active; shim_thread_yield()) {
+        has_active = false;
+        for (int i = 0; i < completion->count; i++) {
+            MPI_Request handle = completion->requests[i];
+            if (!shim_request_is_active(handle, shim_request(handle)))
+                continue;
+            Need need = shim_request_need(handle);
+            if (shim_request_is_shared(handle) || is_known_complete(handle, &need, &failed) ||
+                failed)
+                return true;
+            if (need.kind == NEED_OTHER)
+                return false;
+            has_active = true;
+        }
+    }
+    return true;
+}
+
 /* Under threads, a request must complete and be logged without the lock being let go. */
 static int poll_until_done(const Completion *completion, MPI_Status *statuses)
 {
+    if (tests_differ() && completion->form != FORM_ALL && await_any(completion))
+        return block(completion, statuses);
     int result;
     while (!test(completion, statuses, &result))
         shim_thread_yield();
@@ -150,7 +184,7 @@ int record_wait(const Completion *completion, MPI_Status *statuses)
     int result;
     if (completion->form == FORM_ALL)
         return wait_all(completion, statuses);
-    if (completion->form != FORM_ONE && test(completion, statuses, &result))
+    if (completion->form != FORM_ONE && !tests_differ() && test(completion, statuses, &result))
         return result;
     list_needs(completion, 0, NULL);
     return UNLIKELY(shim.threaded) ? poll_until_done(completion, statuses)

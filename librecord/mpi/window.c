@@ -61,11 +61,15 @@ int record_window_lock(Call *call)
     if (access.order < ORDER_DIRECT)
         return record_window_state(call);
     record_matches_poll();
+    shim_epoch_call_targets(&access, 1);
     int result = shim_epoch_run(call, &access);
+    if (result == MPI_SUCCESS) {
+        draw_tickets(call, &access);
+        pass_tickets(&access);
+    }
+    shim_epoch_call_targets(&access, -1);
     if (result != MPI_SUCCESS)
         return record_refusal(call, result);
-    draw_tickets(call, &access);
-    pass_tickets(&access);
     shim_epoch_update(call, access.window);
     return result;
 }
@@ -76,9 +80,11 @@ int record_atomic(Call *call)
     if (access.order < ORDER_DIRECT)
         return access.order == ORDER_NEEDLESS ? record_plain(call) : record_unreproduced(call);
     record_matches_poll();
+    shim_epoch_call_targets(&access, 1);
     draw_tickets(call, &access);
     int result = shim_epoch_run(call, &access);
     pass_tickets(&access);
+    shim_epoch_call_targets(&access, -1);
     if (access.order == ORDER_IMPOSSIBLE)
         record_log_warning(call->id);
     else if (recorder.verify && result == MPI_SUCCESS)

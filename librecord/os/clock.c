@@ -186,11 +186,12 @@ void record_clock_open(Writer *to)
     unlock_if_shared();
 }
 
-/* A signal handler may call exit in the middle of a read, when the lock is this thread's. */
+/* A signal handler may call exit in the middle of a read, when the lock is this thread's; or of
+ * a call that is sealing a block, which the lock's holder may be waiting for. */
 void record_clock_close(void)
 {
     stop_logging();
-    if (!shim_thread.in_clock)
+    if (!shim_thread.in_clock && !shim_thread.call)
         record_clock_open(NULL);
 }
 

@@ -3,6 +3,7 @@
 #include "libreplay/serialized.h"
 #include "libshim/mpi/world.h"
 #include "libshim/mpi/comm_calls.h"
+#include "libshim/mpi/settings.h"
 
 const Backend SHIM_BACKEND = {
     .handlers =
@@ -29,7 +30,8 @@ const Backend SHIM_BACKEND = {
             [SHAPE_COMM_CREATE] = replay_comm_create,
             [SHAPE_COMM_GROUP] = replay_comm_create,
             [SHAPE_COMM_CONNECT] = replay_comm_create,
-            [SHAPE_COMM_FREE] = replay_plain,
+            [SHAPE_COMM_FREE] = replay_comm_free,
+            [SHAPE_TOOL_INIT] = shim_settings_yield,
             [SHAPE_COMM_INFO] = shim_comm_forward,
             [SHAPE_ERRHANDLER_SET] = shim_errors_set,
             [SHAPE_ERRHANDLER_GET] = shim_errors_get,

@@ -5,14 +5,15 @@
 #include "libreplay/stop.h"
 
 /* Bad arguments fail again, with MPI's own error code. Other causes, such as a full buffer or a
- * dead peer, may not be there now. */
+ * dead peer, may not be there now. Odd arguments that MPI let pass are let pass again. */
 static bool fails_again(const Call *call, int class)
 {
     if (class == MPI_ERR_BUFFER)
         return !(shim_binding->traits[call->id] & TRAIT_BUFFERED) &&
                format_call_info(call->id)->shape != SHAPE_START;
-    return class == MPI_ERR_COUNT || class == MPI_ERR_TYPE || class == MPI_ERR_TAG ||
-           class == MPI_ERR_COMM || class == MPI_ERR_RANK || class == MPI_ERR_ARG;
+    return class == MPI_SUCCESS || class == MPI_ERR_COUNT || class == MPI_ERR_TYPE ||
+           class == MPI_ERR_TAG || class == MPI_ERR_COMM || class == MPI_ERR_RANK ||
+           class == MPI_ERR_ARG;
 }
 
 static int refuse(Call *call)

@@ -12,6 +12,13 @@ static void make_empty(MPI_Status *status)
     REAL(MPI_Wait)(&none, status);
 }
 
+HOT void make_sent(MPI_Status *status)
+{
+    status->MPI_SOURCE = MPI_ANY_SOURCE;
+    status->MPI_TAG = MPI_ANY_TAG;
+    shim_status_set(status, 0, false);
+}
+
 /* A shared handle always gives the same status, and asking MPI would also run its progress loop. */
 HOT void finish_shared(MPI_Request *handle, MPI_Status *status)
 {
@@ -33,6 +40,29 @@ HOT bool is_active(MPI_Request handle)
 static _Noreturn void diverge_at(const Call *call, int index, const char *problem)
 {
     replay_diverge(&(Event){.call = call->id}, "Request %d %s.", index, problem);
+}
+
+/* Whether MPI reports a truncation can depend on the call and on timing. Open MPI overlooks that of
+ * a persistent receive in some calls, and MPICH 5 that of a message which came before its receive.
+ * The message is the recorded one either way, since its sender is checked too. */
+static COLD int truncate_as_recorded(const ReplayRequest *request, MPI_Status *status, int result)
+{
+#ifdef OPEN_MPI
+    bool may_vary = request->base.persistent;
+#else
+    (void)request;
+    bool may_vary = shim.mpi_loses_errors;
+#endif
+    int64_t bytes = replayer.head->bytes;
+    if (!may_vary)
+        return result;
+    if (result == MPI_SUCCESS)
+        return bytes < 0 ? MPI_ERR_TRUNCATE : result;
+    if (bytes < 0 || shim_error_class(result) != MPI_ERR_TRUNCATE)
+        return result;
+    shim_thread.raised.pending = false;
+    shim_status_set(status, bytes, false);
+    return MPI_SUCCESS;
 }
 
 HOT int finish_receive(const Call *call, bool peeks, ReplayRequest *request, MPI_Status *status)
@@ -60,7 +90,8 @@ HOT int finish_receive(const Call *call, bool peeks, ReplayRequest *request, MPI
     Need need = {NEED_RECEIVE, posted->call, head->comm, head->peer, head->tag};
     int result = peeks ? replay_wait(&request->inner, true, status, &need)
                        : replay_wait_for_receive(&request->inner, status, &need);
-
+    if (UNLIKELY(result != MPI_SUCCESS || head->bytes < 0))
+        result = truncate_as_recorded(request, status, result);
     replay_expect_match(status, result);
     return result;
 }
@@ -68,7 +99,11 @@ HOT int finish_receive(const Call *call, bool peeks, ReplayRequest *request, MPI
 HOT int finish_other(MPI_Request *handle, bool peeks, ReplayRequest *request, MPI_Status *status)
 {
     int result = MPI_SUCCESS;
-    if (request && request->forcing == FORCING_SEND) {
+    if (request && request->forcing == FORCING_SENT) {
+        if (!peeks)
+            replay_send_return_stand_in(*handle);
+        make_sent(status);
+    } else if (request && request->forcing == FORCING_SEND) {
         replay_send_await(request->buffered, peeks, &request->base.need);
         make_empty(status);
     } else if (shim_request_is_shared(*handle) && !peeks) {
@@ -102,6 +137,8 @@ HOT int finish(const Call *call, const Completion *c, int index, MPI_Status *sta
     shim_result_notice(*handle, c->peeks);
     int result = receives ? finish_receive(call, c->peeks, request, status)
                           : finish_other(handle, c->peeks, request, status);
+    if (request && request->owned.bytes)
+        replay_ownership_end(&request->owned, call);
     if (request && !c->peeks) {
         if (!request->base.persistent)
             *handle = MPI_REQUEST_NULL;
@@ -125,8 +162,18 @@ HOT void pass_over(const Call *call, const Completion *c, int from, int to, bool
     }
 }
 
-HOT int finish_group(Call *call, const Completion *c, bool failed)
+static COLD void free_if_persistent(MPI_Request *handle)
 {
+    Request *request = shim_request(*handle);
+    if (request && request->persistent) {
+        shim_request_forget(request);
+        REAL(MPI_Request_free)(handle);
+    }
+}
+
+HOT int finish_group(Call *call, const Completion *c, const Event *failure)
+{
+    bool failed = failure->kind;
     MPI_Status *statuses = shim_statuses(*c->statuses);
     bool plural = shim_completion_is_plural(c);
     int result = MPI_SUCCESS;
@@ -144,8 +191,11 @@ HOT int finish_group(Call *call, const Completion *c, bool failed)
         int error = finish(call, c, index, status);
         if (plural)
             status->MPI_ERROR = error;
-        if (error != MPI_SUCCESS)
+        if (UNLIKELY(error != MPI_SUCCESS)) {
             result = plural ? MPI_ERR_IN_STATUS : error;
+            if (failure->tag)
+                free_if_persistent(&c->requests[index]);
+        }
         if (c->indices)
             c->indices[done] = index;
     }
@@ -170,7 +220,7 @@ static int complete(Call *call, const Completion *c)
     Event failure = replay_take_failure(call, &(Event){.call = call->id});
     if (UNLIKELY(replayer.head->kind == EVENT_NOTHING))
         return finish_nothing(call, c);
-    int result = finish_group(call, c, failure.kind);
+    int result = finish_group(call, c, &failure);
     shim_result_deliver(call);
     if (c->flag)
         *c->flag = true;

@@ -204,6 +204,11 @@ void replay_expect_failure(const Call *call, const Event *failure, int result)
     if (class != failure->index)
         replay_diverge(&(Event){.kind = EVENT_ERROR, .call = call->id, .index = class},
                        "In the record, the call before that gave error class %d.", failure->index);
+#ifdef OPEN_MPI
+    /* Its handlers get the error of the request that failed, not MPI_ERR_IN_STATUS. */
+    if (class == MPI_ERR_IN_STATUS && shim_thread.raised.pending)
+        result = shim_thread.raised.code;
+#endif
     if (result != MPI_SUCCESS)
         raise_as_recorded(call, failure, result);
 }

@@ -14,6 +14,7 @@
 #define LIBREPLAY_MPI_HANDLERS_H
 
 #include "libreplay/log.h"
+#include "libreplay/mpi/ownership.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/buffered.h"
 #include "libshim/mpi/request.h"
@@ -24,6 +25,7 @@ typedef enum {
     FORCING_RECEIVE, /* `inner` receives from the recorded source and tag */
     FORCING_PARKED,  /* the receive must match nothing: `inner` is persistent and never started */
     FORCING_SEND,    /* `buffered` is the send */
+    FORCING_SENT,    /* the send is over, and the program's handle is a stand-in */
 } Forcing;
 
 /* A persistent send or receive is never started. For any other, the program's handle is the one
@@ -33,6 +35,7 @@ typedef struct {
     Forcing forcing;
     MPI_Request inner;
     BufferedSend *buffered;
+    OwnedBuffer owned;
 } ReplayRequest;
 
 int replay_call(Call *call);
@@ -58,6 +61,7 @@ int replay_query(Call *call);
 int replay_plain(Call *call);
 int replay_file(Call *call);
 int replay_comm_create(Call *call);
+int replay_comm_free(Call *call);
 int replay_collective(Call *call);
 
 int replay_window_create(Call *call);
@@ -82,13 +86,18 @@ int replay_dispatch_send(Call *call, Event *event, const Message *message, unsig
  * buffer is then recycled or abandoned. */
 void replay_send_await(BufferedSend *buffered, bool peeks, const Need *need);
 
+/* Takes back the handle of a request that is FORCING_SENT. */
+void replay_send_return_stand_in(MPI_Request handle);
+
 /* Before the last Finalize: waits for the abandoned sends, as long as some rank may receive one. */
 void replay_send_await_backlog(void);
 
 /* The options, for shim_buffered_send, of a send that this call has made. */
 static inline unsigned replay_send_options(unsigned call)
 {
-    return shim_binding->traits[call] & TRAIT_SYNCHRONOUS ? SEND_SYNCHRONOUS : 0;
+    uint8_t traits = shim_binding->traits[call];
+    return (traits & TRAIT_SYNCHRONOUS ? SEND_SYNCHRONOUS : 0) |
+           (traits & TRAIT_BUFFERED ? SEND_COPIED : 0);
 }
 
 /* Checks the posting that `event` describes and forces it. `request` is NULL unless it is

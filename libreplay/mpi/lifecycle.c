@@ -96,6 +96,8 @@ static void on_process_exit(void)
         replay_stop(BOARD_PARKED);
     replay_signals_close();
     replay_clock_close();
+    if (!replayer.supervised && recorded->code == 0 && replayer.slot->caveats & CAVEAT_SEND_BUFFER)
+        _exit(EXIT_MPIRR);
     if (!replayer.supervised && recorded->code == 0 && control_tree_has_problems(&shim_files.tree))
         _exit(EXIT_MPIRR);
     shim_unlock();

@@ -44,3 +44,15 @@ int replay_comm_create(Call *call)
     }
     return result;
 }
+
+int replay_comm_free(Call *call)
+{
+    Event event = shim_plain_event(call);
+    replay_expect(call, &event);
+    replay_log_consume();
+    const Comm *comm = shim_comm_awaited(call);
+    Need need = shim_plain_need(&event);
+    for (uint64_t tries = 1; comm && shim_buffered_uses(comm->handle); tries++)
+        replay_retry(tries, &need);
+    return replay_plain_run(call, &event);
+}

@@ -73,6 +73,7 @@ HOT int post_as(Call *call, const Event *event, const Message *message, MPI_Requ
                                      shim_event_need(event, NEED_RECEIVE), sizeof *request);
     }
     request->base.active = true;
+    request->owned.bytes = 0;
     request->forcing = forcing;
     request->inner = inner;
     replay_log_consume();
@@ -158,7 +159,12 @@ int replay_sendrecv(Call *call)
         return result;
     if (shim_binding->traits[call->id] & TRAIT_REQUEST) {
         shim_buffered_abandon(buffered);
-        return post(call, &in, shim_pointer(last));
+        MPI_Request *handle = shim_pointer(last);
+        result = post(call, &in, handle);
+        ReplayRequest *request = result == MPI_SUCCESS ? shim_request(*handle) : NULL;
+        if (request && in.buffer != out.buffer)
+            replay_ownership_begin(&request->owned, call, &out, event.bytes);
+        return result;
     }
     result = receive(call, &in, last);
     Need need = shim_event_need(&event, NEED_SEND);

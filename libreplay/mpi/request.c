@@ -33,8 +33,11 @@ static int start_one(Call *call, MPI_Request *handle)
         return replay_post(call, &event, &base->message, handle, request);
     request->forcing = FORCING_SEND;
     base->active = true;
-    return replay_dispatch_send(call, &event, &base->message, replay_send_options(base->need.call),
-                                &request->buffered);
+    int result = replay_dispatch_send(call, &event, &base->message,
+                                      replay_send_options(base->need.call), &request->buffered);
+    if (result == MPI_SUCCESS)
+        replay_ownership_begin(&request->owned, call, &base->message, event.bytes);
+    return result;
 }
 
 int replay_start(Call *call)
@@ -73,8 +76,12 @@ int replay_request_free(Call *call)
     if (!request)
         return shim_forward_short(call);
     Forcing forcing = request->base.active ? request->forcing : FORCING_NONE;
+    if (request->owned.bytes)
+        replay_ownership_end(&request->owned, NULL);
     if (forcing == FORCING_SEND)
         shim_buffered_abandon(request->buffered);
+    else if (forcing == FORCING_SENT)
+        replay_send_return_stand_in(request->base.handle);
     else if (forcing != FORCING_NONE)
         REAL(MPI_Request_free)(&request->inner);
     bool persistent = request->base.persistent;

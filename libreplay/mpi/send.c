@@ -2,12 +2,14 @@
  *
  * A send that completed in the record must not block now, when the eager limit may be lower or the
  * receive that released it may be parked. So each is made from a copy, and waited for only a while.
+ * The exception is one too large to have been eager, in a run whose every match is in the record.
  */
 #include <sys/param.h>
 
 #include "libbase/now.h"
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
+#include "libshim/mpi/progress.h"
 
 /* Patience is in microseconds. Without any, a send that needs its sender's help would wait until
  * the sender next calls MPI, and a quick sender would fill its memory with copies. */
@@ -17,8 +19,10 @@ enum {
     BACKLOG_PATIENCE = 200000,
     SYNCHRONOUS_PATIENCE = 1000000,
     UNSUPERVISED_PATIENCE = 60000000,
-    FIRST_BACKLOG_LIMIT = 1 << 20,
 };
+
+/* In bytes. */
+enum { FIRST_BACKLOG_LIMIT = 1 << 20, BACKLOG_STEP = 32 << 20, NEVER_EAGER = 4 << 20 };
 
 void replay_sends_open(void)
 {
@@ -40,14 +44,46 @@ static int64_t patience_for(const BufferedSend *buffered)
     return buffered->synchronous ? SYNCHRONOUS_PATIENCE : replayer.sends.patience;
 }
 
+/* Beyond one step, the limit rises only if the job cannot go on otherwise: the run's own MPI held
+ * that much, and this one does not. A receiver that is merely late is waited for. */
 static void limit_backlog(const Need *need)
 {
+    size_t *limit = &replayer.sends.backlog_limit;
     int64_t began = microseconds();
-    for (uint64_t tries = 1; shim_buffered_tidy() > replayer.sends.backlog_limit; tries++) {
+    int64_t looked = began;
+    uint64_t progress = 0;
+    for (uint64_t tries = 1; shim_buffered_tidy() > *limit; tries++) {
         replay_retry(tries, need);
-        if (microseconds() - began > BACKLOG_PATIENCE)
-            replayer.sends.backlog_limit *= 2;
+        if (microseconds() - looked < BACKLOG_PATIENCE)
+            continue;
+        looked = microseconds();
+        if (*limit < BACKLOG_STEP || replay_log_others_are_stuck(&progress) ||
+            looked - began > UNSUPERVISED_PATIENCE) {
+            *limit =
+                MAX(*limit + MIN(*limit, BACKLOG_STEP), MIN(shim_buffered_tidy(), BACKLOG_STEP));
+            began = looked;
+        }
     }
+}
+
+/* MPI gives one handle to all sends that complete at once, and then the program's waits could not
+ * be told apart. So each gets a handle of its own, which MPI never sees again. */
+static MPI_Request take_stand_in(void)
+{
+    if (LIKELY(shim_mpi.stand_ins.count))
+        return shim_mpi.stand_ins.handles[--shim_mpi.stand_ins.count];
+    MPI_Request handle = shim_progress_make_dummy();
+    REAL(MPI_Grequest_complete)(handle);
+    return handle;
+}
+
+void replay_send_return_stand_in(MPI_Request handle)
+{
+    if (UNLIKELY(shim_mpi.stand_ins.count == shim_mpi.stand_ins.capacity))
+        shim_mpi.stand_ins.handles =
+            base_reserve(shim_mpi.stand_ins.handles, &shim_mpi.stand_ins.capacity,
+                         shim_mpi.stand_ins.count + 1, sizeof(MPI_Request));
+    shim_mpi.stand_ins.handles[shim_mpi.stand_ins.count++] = handle;
 }
 
 /* A message that nobody receives may have been eager in the record, and never completes now. */
@@ -55,6 +91,8 @@ void replay_send_await_backlog(void)
 {
     int64_t began = microseconds();
     Need need = {NEED_OTHER, CALL_MPI_Finalize, COMM_ID_NONE, WILDCARD, 0};
+    while (shim_mpi.stand_ins.count)
+        REAL(MPI_Request_free)(&shim_mpi.stand_ins.handles[--shim_mpi.stand_ins.count]);
     for (uint64_t tries = 1; shim_buffered_tidy() > 0; tries++) {
         if (replayer.supervised && replay_log_all_are_finishing())
             return;
@@ -149,6 +187,9 @@ HOT int dispatch(Call *call, Event *event, const Message *message, unsigned opti
                       (!replayer.head && replayer.last_fold == UINT64_MAX)))
         overrun(call, event, message);
 
+    if (UNLIKELY(event->bytes > NEVER_EAGER) && replayer.file.status.finalized &&
+        !(options & SEND_COPIED))
+        options |= SEND_BORROWED;
     int result = shim_buffered_send(message, options, buffered);
     if (UNLIKELY(result != MPI_SUCCESS))
         replay_diverge(event, "It fails now, with error class %d.", shim_error_class(result));
@@ -182,13 +223,18 @@ int replay_send(Call *call)
         return result;
     }
 
-    *(MPI_Request *)shim_pointer(call->args[6]) = buffered->request;
-    if (LIKELY(replay_test(&buffered->request, true, MPI_STATUS_IGNORE, &result))) {
+    MPI_Request *handle = shim_pointer(call->args[6]);
+    *handle = buffered->request;
+    bool is_over = shim_request_is_shared(*handle);
+    if (LIKELY(is_over)) {
         shim_buffered_recycle(buffered);
-    } else {
-        ReplayRequest *request = shim_request_track(buffered->request, comm, need, sizeof *request);
-        request->forcing = FORCING_SEND;
-        request->buffered = buffered;
+        if (event.bytes == 0 || message.peer == MPI_PROC_NULL)
+            return MPI_SUCCESS;
+        *handle = take_stand_in();
     }
+    ReplayRequest *request = shim_request_track(*handle, comm, need, sizeof *request);
+    request->forcing = is_over ? FORCING_SENT : FORCING_SEND;
+    request->buffered = buffered;
+    replay_ownership_begin(&request->owned, call, &message, event.bytes);
     return MPI_SUCCESS;
 }

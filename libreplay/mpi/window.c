@@ -41,6 +41,7 @@ static bool is_ordered(Call *call, const Access *access)
 static int run_with_tickets(Call *call, Access *access)
 {
     TicketWindow *tickets = access->window->tickets;
+    shim_epoch_call_targets(access, 1);
     replay_idle_enter_library();
     for (int target = access->first; target <= access->last; target++) {
         Event event = shim_epoch_ticket(call, access, target);
@@ -55,6 +56,7 @@ static int run_with_tickets(Call *call, Access *access)
     int result = shim_epoch_run(call, access);
     for (int target = access->first; target <= access->last; target++)
         shim_tickets_pass(tickets, target);
+    shim_epoch_call_targets(access, -1);
     replay_idle_leave_library();
     replay_log_consume();
     return result;

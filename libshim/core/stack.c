@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "libbase/scratch.h"
 #include "libbase/table.h"
 #include "libshim/core/valgrind.h"
 
@@ -65,3 +66,8 @@ void shim_stack_run(void (*work)(void *), void *argument)
 }
 
 #endif
+
+void base_scratch_run(void (*work)(void *), void *argument)
+{
+    shim_stack_run(work, argument);
+}

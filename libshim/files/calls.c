@@ -1,6 +1,7 @@
 /* Takes each system call that names a file through the steps of files.h. */
 #include <string.h>
 
+#include "libshim/core/help.h"
 #include "libshim/core/stack.h"
 #include "libshim/files/execute.h"
 #include "libshim/files/outcome.h"
@@ -229,6 +230,10 @@ bool shim_sys_file(Syscall *syscall)
         syscall->result = -ENOSYS;
         return true;
     }
+    /* malloc reads files of /proc and /sys, and MPI must not be called from there. */
+    if (has_file && strncmp(request.text, "/proc/", 6) != 0 &&
+        strncmp(request.text, "/sys/", 5) != 0)
+        shim_help_others();
     if (has_file && handle_in_procfs(&request))
         return true;
     if (is_only_watching() && (request.action != ACTION_OPEN || !(request.flags & O_ACCMODE)))

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "libshim/core/help.h"
 #include "libshim/files/overlay.h"
 #include "libshim/files/state.h"
 #include "libshim/os/answer.h"
@@ -30,6 +31,7 @@ static bool wait_a_moment(FileCall *call, int *waited, int patience)
     if (shim_files.is_alone ||
         (++*waited > patience && !(patience == LONG_PATIENCE && shim_files.is_debugged)))
         return false;
+    shim_help_others();
     KERNEL(nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
     find_again(&call->place);
     if (call->has_other)

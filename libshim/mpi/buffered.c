@@ -3,7 +3,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "libshim/mpi/readable.h"
+
 enum { SMALL = 256, SMALL_SPARES = 1024, MAX_LARGE_SPARE = 32 << 20, MPI_OVERHEAD = 1024 };
+
+/* A message is seldom eager beyond the first of these. */
+enum { LARGE = 256 << 10, MOST_COPIED = 128 << 20 };
 
 static BufferedSend *take_buffer(size_t size)
 {
@@ -21,11 +26,13 @@ static BufferedSend *take_buffer(size_t size)
         buffered = base_resize(NULL, 1, sizeof *buffered + size);
         buffered->capacity = size;
     }
+    shim_mpi.sends.copied += buffered->capacity;
     return buffered;
 }
 
 void shim_buffered_recycle(BufferedSend *buffered)
 {
+    shim_mpi.sends.copied -= buffered->capacity;
     if (buffered->capacity == SMALL && shim_mpi.sends.small_spare_count < SMALL_SPARES) {
         buffered->next = shim_mpi.sends.small_spares;
         shim_mpi.sends.small_spares = buffered;
@@ -38,13 +45,22 @@ void shim_buffered_recycle(BufferedSend *buffered)
     }
 }
 
+static bool must_borrow(const Message *message, int64_t bytes, unsigned options)
+{
+    if (bytes > LARGE && !(options & SEND_COPIED) &&
+        shim_mpi.sends.copied + (size_t)bytes > MOST_COPIED)
+        return true;
+    return !shim_message_is_readable(message, bytes);
+}
+
 int shim_buffered_send(const Message *message, unsigned options, BufferedSend **buffered)
 {
     bool synchronous = options & SEND_SYNCHRONOUS;
     int64_t bytes = message->peer == MPI_PROC_NULL ? 0 : shim_message_bytes(message);
-    bool borrowed =
-        options & SEND_BORROWED || (bytes > MESSAGE_MAX_COPY && !(options & SEND_COPIED));
+    bool borrowed = options & SEND_BORROWED || (UNLIKELY(bytes > MESSAGE_ALWAYS_EAGER) &&
+                                                must_borrow(message, bytes, options));
     BufferedSend *made = take_buffer(borrowed ? 0 : (size_t)bytes);
+    made->comm = message->comm;
     made->synchronous = synchronous;
     made->borrowed = borrowed;
     Message copy = *message;
@@ -101,6 +117,15 @@ void shim_buffered_abandon(BufferedSend *buffered)
 {
     push(buffered);
     shim_buffered_tidy();
+}
+
+bool shim_buffered_uses(MPI_Comm comm)
+{
+    shim_buffered_tidy();
+    const BufferedSend *buffered = shim_mpi.sends.first;
+    while (buffered && buffered->comm != comm)
+        buffered = buffered->next;
+    return buffered;
 }
 
 /* MPI may read a freed send's data until Finalize returns, so the buffers stay. */

@@ -6,6 +6,7 @@
 
 struct BufferedSend {
     MPI_Request request;
+    MPI_Comm comm;
     bool synchronous;
     bool borrowed; /* the send still uses the program's buffer */
     size_t capacity;
@@ -19,8 +20,9 @@ enum {
     SEND_BORROWED = 1 << 2, /* however small it is, for it will be awaited */
 };
 
-/* Starts the send with the SEND_ bits in `options`. Returns MPI's result; *buffered is set only on
- * success. */
+/* Starts the send with the SEND_ bits in `options`. The buffer is also borrowed if it cannot all be
+ * read, or if it is large and the copies under way take too much room. Returns MPI's result;
+ * *buffered is set only on success. */
 int shim_buffered_send(const Message *message, unsigned options, BufferedSend **buffered);
 
 /* The options for the send of a call of SHAPE_SENDRECV, if its buffer cannot be borrowed; or 0. */
@@ -39,6 +41,9 @@ void shim_buffered_abandon(BufferedSend *buffered);
 
 /* Recycles some of the backlog that has completed. Returns the memory that the rest takes. */
 size_t shim_buffered_tidy(void);
+
+/* Whether the backlog has a send on this communicator. MPI_Comm_disconnect may wait for it. */
+bool shim_buffered_uses(MPI_Comm comm);
 
 /* Lets go of the backlog. MPICH's MPI_Finalize does not complete it, so the caller has waited. */
 void shim_buffered_close(void);

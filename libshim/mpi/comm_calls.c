@@ -141,3 +141,15 @@ int shim_comm_free(Call *call)
     shim_comm_release(comm);
     return result;
 }
+
+/* MPICH's MPI_Comm_disconnect waits until the last request is freed. Its releases that have the
+ * plural forms of MPI_Request_get_status are taken to do so. */
+const Comm *shim_comm_awaited(Call *call)
+{
+#ifdef OPEN_MPI
+    bool waits = false;
+#else
+    bool waits = shim_binding->real[CALL_MPI_Request_get_status_any];
+#endif
+    return waits && call->id == CALL_MPI_Comm_disconnect ? shim_comm(pointed_to(call)) : NULL;
+}

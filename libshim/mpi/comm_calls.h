@@ -20,4 +20,7 @@ void shim_comm_adopt(Call *call, uint32_t number, void (*log)(Call *, Event));
 /* Runs a call of SHAPE_COMM_FREE. */
 int shim_comm_free(Call *call);
 
+/* The communicator whose requests a call of SHAPE_COMM_FREE is going to wait for, or NULL. */
+const Comm *shim_comm_awaited(Call *call);
+
 #endif

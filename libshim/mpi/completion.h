@@ -49,10 +49,23 @@ _Static_assert(CALL_MPI_Testsome == CALL_MPI_Test + 3 && CALL_MPI_Wait == CALL_M
                    CALL_MPI_Request_get_status == CALL_MPI_Test + 8,
                "the calls come in fours, in the order of Form");
 
-/* Whether the requests cannot even be read, so that MPI is going to refuse the call. */
-static inline bool shim_completion_is_malformed(const Completion *completion)
+/* Whether a status argument is NULL, in an MPI where that is not how to ignore it. */
+static inline bool shim_status_is_missing(Word argument)
 {
-    return completion->count < 0 || (completion->count > 0 && !completion->requests);
+    return UNLIKELY(!argument) && (Word)MPI_STATUS_IGNORE != 0;
+}
+
+/* Whether the call lacks its requests or a place for a result, so that MPI is going to refuse it.
+ */
+static inline bool shim_completion_is_malformed(const Completion *c)
+{
+    if (c->count <= 0)
+        return c->count < 0 || (c->form >= FORM_ANY && !c->number) ||
+               (c->form != FORM_SOME && !c->blocks && !c->flag) ||
+               (c->form == FORM_ANY && shim_status_is_missing(*c->statuses));
+    return !c->requests || shim_status_is_missing(*c->statuses) ||
+           (c->form >= FORM_ANY && !c->number) ||
+           (c->form == FORM_SOME ? !c->indices : !c->blocks && !c->flag);
 }
 
 /* Whether it has an array of statuses, and so reports errors in them. */

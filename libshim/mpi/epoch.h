@@ -26,6 +26,12 @@ Access shim_epoch_access(Call *call);
 /* The EVENT_TICKET for one of its targets. */
 Event shim_epoch_ticket(const Call *call, const Access *access, int target);
 
+/* Surrounds all that an ordered call waits for, with 1 and -1. */
+static inline void shim_epoch_call_targets(const Access *access, int change)
+{
+    shim_tickets_call(access->window->tickets, access->first, access->last, change);
+}
+
 /* Waits until the target has exposed its window. This must come before the ticket. */
 void shim_epoch_await_exposure(const Access *access, Pause pause);
 

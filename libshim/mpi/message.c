@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <zlib.h>
 
+#include "libshim/mpi/readable.h"
+
 Word *shim_message_pair(Call *call, Message *out, Message *in)
 {
     Word *comm = shim_call_arg(call, 'c');
@@ -116,6 +118,8 @@ int shim_message_unpack(const Message *message, void *data, int64_t bytes)
 uint32_t shim_message_checksum(const Message *message)
 {
     int64_t bytes = message->peer == MPI_PROC_NULL ? 0 : shim_message_bytes(message);
+    if (bytes > MESSAGE_ALWAYS_EAGER && !shim_message_is_readable(message, bytes))
+        return 0;
     if (bytes == 0 || shim_type_plain_size(message->type))
         return (uint32_t)crc32_z(0, message->buffer, (size_t)bytes);
     if (bytes > MESSAGE_MAX_COPY)

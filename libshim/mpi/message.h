@@ -74,8 +74,7 @@ static inline int64_t shim_message_bytes(const Message *message)
 void shim_message_hold_type(Message *message);
 void shim_message_drop_type(Message *message);
 
-/* Larger messages are copied only where there is no other way, and checked by --verify only if
- * their datatype is plain. */
+/* Larger messages are checked only if their datatype is plain. */
 enum { MESSAGE_MAX_COPY = 1 << 30 };
 
 /* Copies the data, which must be `bytes` long, without its gaps. Returns MPI's result. */
@@ -96,6 +95,7 @@ HOT int shim_message_start(CallId mode, const Message *message, MPI_Request *req
 _Static_assert(CALL_MPI_Isend_c == CALL_MPI_Isend + 1 && CALL_MPI_Issend_c == CALL_MPI_Issend + 1 &&
                    CALL_MPI_Ibsend_c == CALL_MPI_Ibsend + 1 &&
                    CALL_MPI_Irecv_c == CALL_MPI_Irecv + 1 &&
+                   CALL_MPI_Send_init_c == CALL_MPI_Send_init + 1 &&
                    CALL_MPI_Recv_init_c == CALL_MPI_Recv_init + 1,
                "a large-count form follows the plain one");
 

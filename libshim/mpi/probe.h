@@ -10,6 +10,7 @@ typedef struct {
     int *flag;          /* NULL if it blocks */
     MPI_Message *taken; /* NULL if it leaves the message */
     Word *status;       /* the argument */
+    bool polls;
 } Probe;
 
 static inline Probe shim_probe_read(Call *call)
@@ -21,8 +22,12 @@ static inline Probe shim_probe_read(Call *call)
     Event event = shim_message_event(call, takes ? EVENT_RECEIVE : EVENT_PROBE,
                                      shim_comm(wanted.comm), &wanted);
     event.flags |= takes ? FLAG_DIRECT : 0;
-    return (Probe){wanted, event, polls ? shim_pointer(a[3]) : NULL,
-                   takes ? shim_pointer(a[3 + polls]) : NULL, &a[3 + polls + takes]};
+    return (Probe){wanted,
+                   event,
+                   polls ? shim_pointer(a[3]) : NULL,
+                   takes ? shim_pointer(a[3 + polls]) : NULL,
+                   &a[3 + polls + takes],
+                   polls};
 }
 
 /* Probes once. Returns whether that found a message or failed. */

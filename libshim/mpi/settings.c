@@ -27,15 +27,24 @@ bool shim_settings_has_inactive(void)
     return *shim_mpi.settings.users > 1;
 }
 
+bool shim_settings_is_held(void)
+{
+    return false;
+}
+
 #else
 
-/* Its last MPI_T_finalize drops the variables for good, so that the program would find none. */
+/* Its last MPI_T_finalize drops the variables for good, so that the program would find none. And if
+ * the program uses MPI_T, that last call must be its own. */
 bool shim_settings_enter(void)
 {
-    int provided;
-    if (!shim_mpi.settings.entered && REAL(MPI_T_init_thread))
-        shim_mpi.settings.entered =
-            REAL(MPI_T_init_thread)(MPI_THREAD_MULTIPLE, &provided) == MPI_SUCCESS;
+    int ignored;
+    if (!REAL(MPI_T_init_thread))
+        return false;
+    if (REAL(MPI_T_cvar_get_num)(&ignored) == MPI_SUCCESS)
+        return true;
+    shim_mpi.settings.entered =
+        REAL(MPI_T_init_thread)(MPI_THREAD_MULTIPLE, &ignored) == MPI_SUCCESS;
     return shim_mpi.settings.entered;
 }
 
@@ -45,10 +54,25 @@ void shim_settings_leave(void)
 
 bool shim_settings_has_inactive(void)
 {
-    return false;
+    return !shim_mpi.settings.entered;
+}
+
+bool shim_settings_is_held(void)
+{
+    return shim_mpi.settings.entered;
 }
 
 #endif
+
+int shim_settings_yield(Call *call)
+{
+    int result = shim_forward(call);
+    if (result == MPI_SUCCESS && shim_settings_is_held()) {
+        shim_mpi.settings.entered = false;
+        REAL(MPI_T_finalize)();
+    }
+    return result;
+}
 
 size_t shim_settings_integer_size(MPI_Datatype type)
 {

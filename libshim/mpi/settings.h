@@ -16,8 +16,16 @@ void shim_settings_add_layout(Meta *meta);
 bool shim_settings_enter(void);
 void shim_settings_leave(void);
 
-/* Whether MPI_T may list variables of components that are not running, which are unsafe to read. */
+/* Whether the program has initialised MPI_T. Performance variables are then unsafe to read: they
+ * may be of components that are not running, or be dropped by the program's MPI_T_finalize. */
 bool shim_settings_has_inactive(void);
+
+/* Whether mpirr keeps MPI_T initialised between its uses. */
+bool shim_settings_is_held(void);
+
+/* The handler of SHAPE_TOOL_INIT. mpirr lets go of MPI_T, and must not use it again if it was held.
+ */
+int shim_settings_yield(Call *call);
 
 /* The size of a variable's items, if they are integers. Otherwise 0. */
 size_t shim_settings_integer_size(MPI_Datatype type);

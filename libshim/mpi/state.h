@@ -21,6 +21,7 @@
 typedef struct Request Request;
 typedef struct BufferedSend BufferedSend;
 typedef struct Layout Layout;
+typedef struct TicketWindow TicketWindow;
 
 typedef struct {
     int rank, size;
@@ -135,8 +136,15 @@ typedef struct {
         size_t small_spare_count;
         BufferedSend *first, *last; /* the backlog */
         size_t backlog_size;
+        size_t copied;      /* the room that the sends under way take */
         BufferedSend *kept; /* their requests are freed, and MPI may still read them */
     } sends;
+
+    /* For a side to keep handles that stand for nothing. */
+    struct {
+        MPI_Request *handles;
+        size_t count, capacity;
+    } stand_ins;
 
     /* progress.c */
     struct {
@@ -150,15 +158,16 @@ typedef struct {
     /* window.c */
     struct {
         Map by_handle;
-        Map ticket_windows; /* by Comm: those that later windows may share */
-        int own;            /* how many windows of its own mpirr has */
-        int64_t made;       /* how many of the program's it has named */
+        Map ticket_windows;    /* by Comm: those that later windows may share */
+        TicketWindow *tickets; /* tickets.c: a list of all that are open */
+        int own;               /* how many windows of its own mpirr has */
+        int64_t made;          /* how many of the program's it has named */
     } windows;
 
     /* settings.c */
     struct {
         _Atomic uint32_t *users; /* Open MPI's count of MPI_T's users */
-        bool entered;            /* MPICH's MPI_T has been initialised */
+        bool entered;            /* mpirr keeps MPICH's MPI_T initialised */
     } settings;
 } ShimMpi;
 

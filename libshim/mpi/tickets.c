@@ -3,21 +3,67 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "libshim/core/help.h"
+#include "libshim/mpi/progress.h"
+
 /* The counter is one word, so that a single operation draws a ticket and sees which is served: the
  * next ticket is its upper half, and the one being served its lower half. */
 static const uint64_t ONE_TICKET = (uint64_t)1 << 32;
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, HELP_ROUNDS = 64 };
 
 static MPI_Aint mark_offset(const TicketWindow *tickets, int place, int mark)
 {
     return CACHE_LINE + (MPI_Aint)place * (tickets->size + 1) + mark;
 }
 
+static void share_callers(TicketWindow *tickets, MPI_Comm comm)
+{
+    MPI_Comm host;
+    int host_size = 0;
+    if (REAL(MPI_Comm_split_type)(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host) !=
+        MPI_SUCCESS)
+        return;
+    REAL(MPI_Comm_size)(host, &host_size);
+    REAL(MPI_Comm_free)(&host);
+    MPI_Aint bytes = tickets->rank == 0 ? tickets->size * (MPI_Aint)sizeof(int) : 0;
+    void *memory;
+    if (host_size != tickets->size ||
+        REAL(MPI_Win_allocate_shared)(bytes, 1, MPI_INFO_NULL, comm, &memory,
+                                      &tickets->callers_window) != MPI_SUCCESS)
+        return;
+    if (bytes)
+        memset(memory, 0, (size_t)bytes);
+    REAL_WORDS(MPI_Win_shared_query, WORD(tickets->callers_window), 0, (Word)&bytes,
+               (Word) & (int){0}, (Word)&memory);
+    tickets->callers = memory;
+}
+
+void shim_tickets_call(TicketWindow *tickets, int first, int last, int change)
+{
+    for (int target = first; tickets->callers && target <= last; target++)
+        tickets->callers[target] += change;
+}
+
+/* A caller on another host cannot be seen, so there is always one round for it. */
+static void answer_callers(void *unused)
+{
+    (void)unused;
+    for (int round = 0; round < HELP_ROUNDS && shim_mpi.world.users > 0; round++) {
+        const TicketWindow *tickets = shim_mpi.windows.tickets;
+        while (tickets && (tickets->callers ? !tickets->callers[tickets->rank] : round > 0))
+            tickets = tickets->next;
+        if (!tickets)
+            return;
+        shim_progress();
+    }
+}
+
 TicketWindow *shim_tickets_open(MPI_Comm comm, int size)
 {
     TicketWindow *tickets = base_alloc(1, sizeof *tickets);
     tickets->size = size;
+    REAL(MPI_Comm_rank)(comm, &tickets->rank);
     shim_unlock();
     int result = REAL(MPI_Win_allocate)(mark_offset(tickets, TICKET_WINDOW_PLACES, 0), 1,
                                         MPI_INFO_NULL, comm, &tickets->memory, &tickets->handle);
@@ -25,6 +71,7 @@ TicketWindow *shim_tickets_open(MPI_Comm comm, int size)
         REAL(MPI_Win_lock_all)(MPI_MODE_NOCHECK, tickets->handle);
         memset(tickets->memory, 0, CACHE_LINE);
         REAL(MPI_Win_sync)(tickets->handle);
+        share_callers(tickets, comm);
     }
     shim_lock();
     if (result != MPI_SUCCESS) {
@@ -32,12 +79,21 @@ TicketWindow *shim_tickets_open(MPI_Comm comm, int size)
         return NULL;
     }
     tickets->following = base_alloc((size_t)size, sizeof *tickets->following);
+    tickets->next = shim_mpi.windows.tickets;
+    shim_mpi.windows.tickets = tickets;
+    shim_help_offer(answer_callers);
     return tickets;
 }
 
 void shim_tickets_close(TicketWindow *tickets)
 {
+    TicketWindow **link = &shim_mpi.windows.tickets;
+    while (*link != tickets)
+        link = &(*link)->next;
+    *link = tickets->next;
     shim_unlock();
+    if (tickets->callers)
+        REAL(MPI_Win_free)(&tickets->callers_window);
     REAL(MPI_Win_unlock_all)(tickets->handle);
     REAL(MPI_Win_free)(&tickets->handle);
     shim_lock();

@@ -11,26 +11,38 @@
 #ifndef LIBSHIM_MPI_TICKETS_H
 #define LIBSHIM_MPI_TICKETS_H
 
-#include "libshim/mpi/abi.h"
+#include <stdatomic.h>
+
+#include "libshim/mpi/state.h"
 
 /* One round of waiting, which must make progress. `tries` counts them from 1. */
 typedef void (*Pause)(uint64_t tries);
 
 enum { TICKET_WINDOW_PLACES = 64 };
 
-typedef struct {
+struct TicketWindow {
+    TicketWindow *next;
     MPI_Win handle;
     uint8_t *memory;
-    int size;
+    int rank, size;
     int users;           /* windows of the program */
     uint64_t places;     /* a bit for each row of marks that is in use */
     uint32_t *following; /* by rank: the ticket after this rank's latest there */
-} TicketWindow;
+
+    /* By rank: how many others are waiting for its answer. NULL unless all share a host. */
+    _Atomic int *callers;
+    MPI_Win callers_window;
+};
 
 /* Collective, as is closing. NULL if MPI refuses. The ranks must meet once more before any uses it.
  */
 TicketWindow *shim_tickets_open(MPI_Comm comm, int size);
 void shim_tickets_close(TicketWindow *tickets);
+
+/* Adds `change` to the callers of these targets: 1 before an ordered call, and -1 after it. A
+ * target that waits outside MPI makes progress only while it has some (core/help.h), so that a
+ * program which lacks progress by itself still does. */
+void shim_tickets_call(TicketWindow *tickets, int first, int last, int change);
 
 /* Draws a ticket at `target` and waits until it is served. Returns the number of tickets that other
  * ranks have drawn there since this rank's last. */

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <time.h>
 
+#include "libshim/core/help.h"
 #include "libshim/core/modules.h"
 #include "libshim/os/answer.h"
 #include "libshim/core/delivery.h"
@@ -81,6 +82,7 @@ Word shim_on_sleep(Hook *hook)
 {
     if (!is_programs(hook))
         return (Word)forward(hook);
+    shim_help_others();
     uint64_t handled = shim_thread.signals_handled;
     WaitOutcome outcome = {.result = -1, .error = EINTR};
     shim_delivery_begin_wait();

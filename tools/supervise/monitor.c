@@ -11,6 +11,9 @@ static const double MAYBE_FACTOR = 12;
 /* Seconds of such rounds after which it is worth finding out which ranks are blocked. */
 static const double LOOK_AFTER = 1;
 
+/* Seconds between looks at every rank, while one of them is at work outside MPI. */
+static const double LOOK_AROUND = 5;
+
 struct RankPast {
     /* A poll that is under way counts as a call, and not yet as failed: hence the highest value. */
     uint64_t most_progress;
@@ -37,7 +40,8 @@ IdleRules tool_monitor_replay_rules(void)
 
 void tool_monitor_init(Monitor *monitor, IdleRules rules, double now)
 {
-    *monitor = (Monitor){.rules = rules, .progress_time = now, .round_time = now};
+    *monitor = (Monitor){
+        .rules = rules, .look_time = now - LOOK_AROUND, .progress_time = now, .round_time = now};
 }
 
 void tool_monitor_free(Monitor *monitor)
@@ -66,6 +70,7 @@ static bool look_at(Monitor *monitor, RankSource *source, int rank, double now)
     RankPast *past = &monitor->past[rank];
     bool advanced =
         latest.state != monitor->ranks[rank].state || latest.progress > past->most_progress;
+    monitor->in_ordered_calls += latest.in_ordered_call - monitor->ranks[rank].in_ordered_call;
     monitor->ranks[rank] = latest;
     if (latest.vain_polls != past->vain_polls)
         past->poll_time = now;
@@ -91,7 +96,8 @@ static Waiting judge_rank(Monitor *monitor, RankSource *source, int rank, double
     const RankPast *past = &monitor->past[rank];
     source->inspect(source, rank, latest);
     return monitor->rules.is_waiting(
-        latest, (RankTrend){.still_polls = now - past->poll_time < monitor->rules.poll_gap,
+        latest, (RankTrend){.is_awaited = monitor->in_ordered_calls > 0,
+                            .still_polls = now - past->poll_time < monitor->rules.poll_gap,
                             .was_idle = latest->idle != past->idle_at_round,
                             .is_blocked = monitor->blocked && monitor->blocked[rank]});
 }
@@ -150,12 +156,22 @@ static void end_round(Monitor *monitor, RankSource *source, Waiting job, double 
     begin_round(monitor, now);
 }
 
+/* A rank outside MPI is at work only if no other waits for it in an ordered call. */
+static bool is_time_to_look_around(Monitor *monitor, double now)
+{
+    if (now - monitor->progress_time < LOOK_AFTER || now - monitor->look_time < LOOK_AROUND)
+        return false;
+    monitor->look_time = now;
+    return true;
+}
+
 /* While a job is at work, one look at the rank that was active last time shows it. True if so. */
 static bool glance(Monitor *monitor, RankSource *source, double now)
 {
     if (look_at(monitor, source, monitor->last_active, now))
         note_progress(monitor, now);
-    else if (judge_rank(monitor, source, monitor->last_active, now) == WAITING_NO)
+    else if (!is_time_to_look_around(monitor, now) &&
+             judge_rank(monitor, source, monitor->last_active, now) == WAITING_NO)
         end_round(monitor, source, WAITING_NO, now);
     else
         return false;

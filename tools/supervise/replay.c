@@ -8,6 +8,7 @@
 #include "libbase/support.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
+#include "tools/util/symbols.h"
 #include "tools/supervise/output.h"
 
 /* Seconds from SIGTERM to SIGKILL. */
@@ -75,10 +76,34 @@ uint64_t tool_replay_calls(const Replay *replay)
     return calls;
 }
 
+static void remark_on_send(Replay *replay, int rank)
+{
+    RankDetails details;
+    tool_board_source_details(&replay->source, rank, &details);
+    const ChangedSend *changed = &details.changed_send;
+    char *send = tool_symbols_describe(changed->send.module.path, changed->send.module.build_id,
+                                       changed->send.address);
+    char *completion =
+        tool_symbols_describe(changed->completion.module.path, changed->completion.module.build_id,
+                              changed->completion.address);
+    char *text = control_board_describe_send(changed, rank, send, completion);
+    base_remark("%s", text);
+    free(text);
+    free(completion);
+    free(send);
+}
+
 static void settle(Replay *replay, Verdict verdict)
 {
     Observation job = tool_supervisor_observation(&replay->supervisor);
     tool_judge_count(&job, &verdict);
+    if (verdict.caveats & CAVEAT_SEND_BUFFER) {
+        int rank = 0;
+        while (!(job.ranks[rank].caveats & CAVEAT_SEND_BUFFER))
+            rank++;
+        remark_on_send(replay, rank);
+        verdict.status = verdict.status ? verdict.status : EXIT_MPIRR;
+    }
     if (replay->tree && control_tree_has_problems(replay->tree)) {
         control_tree_print_problems(replay->tree);
         verdict.caveats |= CAVEAT_FILES;

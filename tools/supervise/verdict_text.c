@@ -42,6 +42,8 @@ static void print_caveats(FILE *out, uint32_t caveats, const char *before)
             before = ", and ";
         }
     }
+    if (caveats & CAVEAT_SEND_BUFFER)
+        fprintf(out, "%sit changed the buffer of a send that was under way", before);
 }
 
 static void print_advice(FILE *out, const Evidence *evidence, const Verdict *verdict)

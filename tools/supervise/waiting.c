@@ -10,7 +10,12 @@ Waiting tool_waiting_recorded(const RankSnapshot *rank, RankTrend trend)
         return WAITING_ENDED;
     const ProcessSnapshot *process = &rank->process;
     int waiting = rank->threads_in_mpi + (trend.still_polls ? rank->threads_polling : 0);
-    if (waiting == 0 || process->state == PROCESS_TRACED || process->state == PROCESS_STOPPED)
+    if (process->state == PROCESS_TRACED || process->state == PROCESS_STOPPED)
+        return WAITING_NO;
+    /* A target that stays outside MPI holds up the call, and may be waiting for what follows it. */
+    if (waiting == 0 && trend.is_awaited)
+        return process->state == PROCESS_SLEEPING ? WAITING_YES : WAITING_MAYBE;
+    if (waiting == 0)
         return WAITING_NO;
     /* A thread that is outside MPI may be computing, or only waiting for the one inside. */
     bool others_rest = waiting == rank->threads ||

@@ -18,6 +18,7 @@ typedef struct {
     bool still_polls; /* it has polled in vain lately */
     bool was_idle;    /* its `idle` has risen in this round */
     bool is_blocked;  /* see tool_waiting_is_blocked */
+    bool is_awaited; /* some rank is in an ordered one-sided call, and may need this one's answer */
 } RankTrend;
 
 /* A recorded rank tells only which call each thread is in. */

@@ -2,6 +2,7 @@
 #include "libshim/mpi/errors.h"
 #include "libreplay/solo/mpi/serve.h"
 #include "libshim/mpi/comm_calls.h"
+#include "libshim/mpi/settings.h"
 
 const Backend SHIM_BACKEND = {
     .handlers =
@@ -9,6 +10,7 @@ const Backend SHIM_BACKEND = {
             [SHAPE_QUERY] = solo_query,
             [SHAPE_INIT] = solo_init,
             [SHAPE_ABORT] = solo_abort,
+            [SHAPE_TOOL_INIT] = shim_settings_yield,
             [SHAPE_COMM_INFO] = shim_comm_forward,
             [SHAPE_ERRHANDLER_SET] = shim_errors_set,
             [SHAPE_ERRHANDLER_GET] = shim_errors_get,

@@ -1,0 +1,150 @@
+#include "libreplay/mpi/ownership.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "libreplay/log.h"
+#include "libshim/core/backtrace.h"
+#include "libshim/core/modules.h"
+#include "libshim/core/valgrind.h"
+#include "libshim/mpi/readable.h"
+
+enum { LANES = 4, NEAR_FRAMES = 16 };
+
+/* Each step is one-to-one, so a change of a single word always shows. */
+HOT uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 32;
+}
+
+HOT uint64_t hash_bytes(const uint8_t *data, size_t size)
+{
+    uint64_t hash = 0;
+    uint64_t words[LANES];
+    if (size >= sizeof words) {
+        uint64_t lanes[LANES] = {0};
+        for (; size >= sizeof words; data += sizeof words, size -= sizeof words) {
+            memcpy(words, data, sizeof words);
+            for (int i = 0; i < LANES; i++)
+                lanes[i] = mix(lanes[i], words[i]);
+        }
+        for (int i = 0; i < LANES; i++)
+            hash = mix(hash, lanes[i]);
+    }
+    for (; size >= sizeof *words; data += sizeof *words, size -= sizeof *words) {
+        memcpy(words, data, sizeof *words);
+        hash = mix(hash, *words);
+    }
+    while (size--)
+        hash = mix(hash, *data++);
+    return hash;
+}
+
+static COLD uint64_t hash_packed(const OwnedBuffer *owned)
+{
+    Raised raised = shim_thread.raised;
+    Message message = owned->message;
+    message.comm = shim_comm_any(); /* the send's own may have been freed */
+    uint8_t *data = base_alloc((size_t)owned->bytes, 1);
+    shim_message_pack(&message, data, owned->bytes);
+    uint64_t hash = hash_bytes(data, (size_t)owned->bytes);
+    free(data);
+    shim_thread.raised = raised;
+    return hash;
+}
+
+HOT uint64_t hash_of(const OwnedBuffer *owned, bool is_plain)
+{
+    return LIKELY(is_plain) ? hash_bytes(owned->message.buffer, (size_t)owned->bytes)
+                            : hash_packed(owned);
+}
+
+/* A call from Fortran comes by way of the MPI library's bindings. */
+static const void *programs_caller(const Call *call)
+{
+    static const void *known;
+    if (LIKELY(call->caller == known) || shim_module_kind(call->caller) == MODULE_PROGRAM)
+        return known = call->caller;
+    void *addresses[NEAR_FRAMES];
+    int count = shim_backtrace_addresses(addresses, NEAR_FRAMES);
+    for (int i = 0; i < count; i++)
+        if (shim_module_kind(addresses[i]) == MODULE_PROGRAM)
+            return addresses[i];
+    return call->caller;
+}
+
+void replay_ownership_begin(OwnedBuffer *owned, const Call *call, const Message *message,
+                            int64_t bytes)
+{
+    bool is_plain = shim_type_plain_size(message->type);
+    owned->bytes = 0;
+    if (bytes == 0 || message->peer == MPI_PROC_NULL || (!is_plain && bytes > MESSAGE_MAX_COPY) ||
+        (bytes > MESSAGE_ALWAYS_EAGER && !shim_message_is_readable(message, bytes)))
+        return;
+    owned->bytes = bytes;
+    owned->message = *message;
+    owned->call = call->id;
+    owned->call_number = shim.status->calls;
+    owned->caller = programs_caller(call);
+    owned->hash = hash_of(owned, is_plain);
+    if (UNLIKELY(!is_plain))
+        shim_message_hold_type(&owned->message);
+}
+
+static uint64_t locate(const void *caller, Module *module)
+{
+    Word bias = 0;
+    ModuleKind kind;
+    shim_module_find((Word)caller - 1, module, &bias, &kind);
+    return (Word)caller - 1 - bias;
+}
+
+/* Without a supervisor, nobody can name the lines. */
+static void remark_alone(const ChangedSend *changed)
+{
+    char *send = base_format("%s+%#" PRIx64, changed->send.module.path, changed->send.address);
+    char *completion =
+        base_format("%s+%#" PRIx64, changed->completion.module.path, changed->completion.address);
+    char *text = control_board_describe_send(changed, replayer.file.rank, send, completion);
+    base_remark("%s", text);
+    free(text);
+    free(completion);
+    free(send);
+}
+
+static COLD void report(const OwnedBuffer *owned, const Call *call, bool is_unmapped)
+{
+    if (replayer.slot->caveats & CAVEAT_SEND_BUFFER)
+        return;
+    ChangedSend *changed = &replayer.slot->changed_send;
+    changed->send.number = owned->call_number;
+    changed->send.call = owned->call;
+    changed->send.address = locate(owned->caller, &changed->send.module);
+    changed->completion.number = shim.status->calls;
+    changed->completion.call = call->id;
+    changed->completion.address = locate(programs_caller(call), &changed->completion.module);
+    changed->peer = owned->message.peer;
+    changed->tag = owned->message.tag;
+    changed->is_unmapped = is_unmapped;
+    replay_log_caveat(CAVEAT_SEND_BUFFER);
+    if (!replayer.supervised)
+        remark_alone(changed);
+}
+
+void replay_ownership_end(OwnedBuffer *owned, const Call *call)
+{
+    bool is_plain = shim_type_plain_size(owned->message.type);
+    if (call && !shim_message_is_still_readable(&owned->message, owned->bytes)) {
+        report(owned, call, true);
+    } else if (call) {
+        /* A program may send bytes that it has never set, such as a structure's padding. */
+        uint64_t difference = hash_of(owned, is_plain) ^ owned->hash;
+        shim_valgrind(VALGRIND_MAKE_DEFINED, (Word)&difference, sizeof difference);
+        if (difference)
+            report(owned, call, false);
+    }
+    if (UNLIKELY(!is_plain))
+        shim_message_drop_type(&owned->message);
+    owned->bytes = 0;
+}

@@ -1,0 +1,21 @@
+/* Whether a send's buffer can be read without a fault.
+ *
+ * MPI reads a long message only as far as its receiver takes it, and a short one only at its start.
+ * So a program whose count is too large, or that frees a buffer too soon, may get away with it.
+ * mpirr must then not be what crashes.
+ */
+#ifndef LIBSHIM_MPI_READABLE_H
+#define LIBSHIM_MPI_READABLE_H
+
+#include "libshim/mpi/message.h"
+
+/* No MPI waits for the receiver before it reads a message this short. */
+enum { MESSAGE_ALWAYS_EAGER = 256 };
+
+/* `bytes` is the message's size, and is not 0. Of a datatype with gaps, only the ends are tried. */
+bool shim_message_is_readable(const Message *message, int64_t bytes);
+
+/* The same for a buffer that was readable. It costs nothing on the main stack and the heap. */
+bool shim_message_is_still_readable(const Message *message, int64_t bytes);
+
+#endif

@@ -1,0 +1,64 @@
+"""A program, right or wrong, does the same when it is recorded and replayed as in a plain run."""
+
+import os
+
+from .replay import assert_faithful, assert_same
+
+# What mpirr may add to the stack that a call takes in a plain run, in bytes.
+STACK_ALLOWANCE = 2048
+
+
+def alike(case, options=""):
+    recorded = case.record(*options.split())
+    assert_same(case.plain(timing=0), recorded)
+    assert_faithful(recorded, case.replay())
+
+
+def fatal(case, mistakes):
+    """The job dies of the same call each time, or survives it each time."""
+    deaths = 0
+    for name in mistakes.split(","):
+        command = case.command("single", name)
+        plain = case.plain(command, status=None)
+        recorded = case.record(command=command, dir=name, status=None)
+        replayed = case.replay(dir=name, status=recorded.status)
+        assert bool(plain.status) == bool(recorded.status), name
+        assert plain.said[0] == recorded.said[0] == replayed.said[0], name
+        if plain.status:
+            replayed.expect("as recorded, rank 0")
+            deaths += 1
+    assert deaths
+
+
+def small_stacks(case):
+    """Binding a symbol lazily takes kilobytes, and would hide what the hooks take."""
+    case.env["LD_BIND_NOW"] = "1"
+    plain, recorded, replayed = case.plain(), case.record(), case.replay()
+    assert_faithful(recorded, replayed)
+    for name in "clocks", "messages":
+        used = [int((job.folder / f"used.{name}").read_text())
+                for job in (plain, recorded, replayed)]
+        assert max(used) <= used[0] + STACK_ALLOWANCE, (name, used)
+
+
+def exits_in_handler(case):
+    """Most of these signals come while a block is being sealed."""
+    status = case.plain(status=None).status
+    for attempt in range(6):
+        case.record(dir=f"record-{attempt}", status=status).expect("status 7")
+        case.mpirr("check", f"record-{attempt}")
+
+
+def passive_target(case):
+    plain = case.plain()
+    (case.dir / "flag").unlink(missing_ok=True)
+    recorded = case.record()
+    assert_same(plain, recorded)
+    assert_faithful(recorded, case.replay(patience=None))
+
+
+def blocked_target(case):
+    """A target that is blocked in the kernel cannot answer, and the timeout must see that."""
+    os.mkfifo(case.dir / "pipe")
+    case.record("--hang-timeout", "1", status=124).expect("no rank has made progress",
+                                                          "MPI_Accumulate")
