@@ -39,4 +39,5 @@ libreplay_libsolo_so_LDADD = $(call backends,solo) $(SHIM_LINK_LIBS)
 libreplay_libsolo_so_DEPENDENCIES = $(call backends,solo) libreplay/libcommon.a $(SHIM_ARCHIVES)
 libreplay_libsolo_so_SOURCES = \
     libreplay/solo/log.c libreplay/solo/log.h \
+    libreplay/solo/name.c \
     libreplay/solo/state.c libreplay/solo/state.h

@@ -33,6 +33,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/modules.c libshim/core/modules.h \
     libshim/core/process.c libshim/core/process.h \
     libshim/core/lost_error.c libshim/core/lost_error.h \
+    libshim/core/risk.c libshim/core/risk.h \
     libshim/core/stack.c libshim/core/stack.h \
     libshim/core/state.c libshim/core/state.h \
     libshim/core/thread.c libshim/core/thread.h \
@@ -57,6 +58,7 @@ libshim_libshim_a_SOURCES = \
     libshim/os/entropy.c \
     libshim/os/entry.c \
     libshim/os/environment.c libshim/os/environment.h \
+    libshim/os/exit.c \
     libshim/os/handlers.c libshim/os/handlers.h \
     libshim/os/hooks.c libshim/os/hooks.def libshim/os/hooks.h \
     libshim/os/jump.c \

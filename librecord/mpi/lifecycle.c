@@ -1,6 +1,8 @@
 /* The beginning and the end of a rank's record. */
+#include <signal.h>
 #include <stdlib.h>
 
+#include "librecord/failure.h"
 #include "librecord/os/clock.h"
 #include "librecord/mpi/matches.h"
 #include "librecord/mpi/settings.h"
@@ -24,6 +26,7 @@ static void start(void)
     record_settings_open(&meta);
     record_results_open(&meta);
     record_log_open(shim_mpi.world.rank, &meta);
+    record_failure_open();
     format_meta_free(&meta);
     free(version);
 }
@@ -50,13 +53,29 @@ int record_finalize(Call *call)
     return record_plain(call);
 }
 
+/* How an MPI reacts when it cannot reach a peer. */
+static bool may_be_for_lost_peer(const Ending *ending)
+{
+    if (ending->kind == ENDING_MPI_ERROR)
+        return ending->code == MPI_ERR_OTHER || ending->code == MPI_ERR_INTERN ||
+               ending->code == MPI_ERR_UNKNOWN;
+    return shim_thread.call && (ending->kind == ENDING_CRASH || ending->kind == ENDING_EXIT);
+}
+
 /* After any other ending, while threads may still append, or if a signal handler has left an append
  * unfinished, the tail is the record's end. */
 void record_ending(bool certain)
 {
-    if (shim.status->ending.kind == ENDING_EXIT)
+    const Ending *ending = &shim.status->ending;
+    if (certain && may_be_for_lost_peer(ending))
+        record_failure_yield_to_cause();
+    if (format_status_failed(shim.status) ||
+        (ending->kind == ENDING_KILLED && ending->code == SIGKILL))
+        record_failure_await_files(shim_mpi.world.size);
+    bool is_orderly = ending->kind == ENDING_EXIT && !shim.exits_abruptly;
+    if (is_orderly)
         record_clock_close();
-    if (shim.status->ending.kind == ENDING_EXIT && !shim_thread.call && !shim_thread.in_clock &&
+    if (is_orderly && !shim_thread.call && !shim_thread.in_clock &&
         (shim.status->finalized || !shim.threaded))
         format_writer_close(&recorder.writer);
     else

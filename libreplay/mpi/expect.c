@@ -8,6 +8,7 @@
 #include "libreplay/divergence.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/os/signals.h"
+#include "libshim/mpi/world.h"
 
 /* A failed poll makes progress too, which other ranks may be waiting for. */
 enum { POLLS_PER_PROGRESS = 64 };
@@ -57,7 +58,7 @@ void replay_overrun(Call *call, const Event *replayed)
 
     bool failed = format_status_failed(&replayer.file.status);
     bool was_inside = replay_log_last_activity()->state == ACTIVITY_INSIDE;
-    if (shim.threaded && (failed || was_inside))
+    if (shim_world_may_end_elsewhere(call, &replayer.file.status.ending) && (failed || was_inside))
         replay_linger();
 
     /* It died within MPI. The cause may be a pending receive's buffer, and will strike again; or

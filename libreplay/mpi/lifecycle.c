@@ -9,6 +9,7 @@
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/stop.h"
+#include "libshim/core/risk.h"
 #include "libshim/files/state.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
@@ -85,7 +86,8 @@ static void check_last_calls(void)
 static void on_process_exit(void)
 {
     const Ending *recorded = &replayer.file.status.ending;
-    fflush(NULL);
+    if (!shim.exits_abruptly)
+        fflush(NULL);
     shim_thread.call = &(Call){0};
     shim_lock();
     check_last_calls();
@@ -102,6 +104,16 @@ static void on_process_exit(void)
         _exit(EXIT_MPIRR);
     shim_unlock();
     shim_thread.call = NULL;
+}
+
+static bool is_released(void)
+{
+    return replayer.slot->release;
+}
+
+static void hold_with_progress(void)
+{
+    replay_hold(true);
 }
 
 /* The rank is held so that the launcher does not kill the others before they get as far as they
@@ -134,7 +146,10 @@ void replay_ending(bool certain)
 
     replay_announce(BOARD_FAILED);
     shim_thread.call = &(Call){0};
-    if (replayer.supervised)
+    if (replayer.supervised && !call && (ending->kind == ENDING_CRASH || shim.exits_abruptly)) {
+        shim_risk_run(hold_with_progress, is_released);
+        replay_hold(false);
+    } else if (replayer.supervised)
         replay_hold(!call || ending->kind == ENDING_ABORT);
     else if (ending->kind != recorded->kind || ending->code != recorded->code ||
              (!shim.threaded && ending->calls != recorded->calls))

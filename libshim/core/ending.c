@@ -13,6 +13,9 @@
 
 enum { ABORT_GRACE_SECONDS = 10 };
 
+/* exit ends in the same system call as _exit does. */
+static bool has_exited;
+
 static bool is_ended(const Ending *ending)
 {
     if (ending->kind == ENDING_ABORT || ending->kind == ENDING_MPI_ERROR ||
@@ -49,6 +52,13 @@ void shim_ending_note(EndingKind kind, int code, const char *text)
         shim.backend->ending(true);
 }
 
+void shim_ending_note_abrupt_exit(int status)
+{
+    shim.exits_abruptly = true;
+    if (!has_exited)
+        shim_ending_note(ENDING_EXIT, status, NULL);
+}
+
 void shim_ending_await(void)
 {
     for (unsigned left = ABORT_GRACE_SECONDS; left > 0;)
@@ -74,6 +84,7 @@ static void on_process_exit(int code, void *unused)
     (void)unused;
     if (getpid() != shim.rank_pid)
         return;
+    has_exited = true;
     shim_output_finish();
     shim_ending_note(ENDING_EXIT, code & 0xff, NULL);
     shim_side_output_exit(code & 0xff);

@@ -19,6 +19,9 @@ bool shim_ending_store(EndingKind kind, int code, const char *text, const void *
 /* For an ending that is not a signal or exit. `text` may be NULL. */
 void shim_ending_note(EndingKind kind, int code, const char *text);
 
+/* The process is about to end with this status, and without its exit handlers. */
+void shim_ending_note_abrupt_exit(int status);
+
 /* For when MPI's abort comes back, as MPICH 5's does once it has told the launcher. How far the
  * rank got before it was killed would be a matter of chance, so it goes no further. */
 _Noreturn void shim_ending_await(void);

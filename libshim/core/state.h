@@ -30,6 +30,7 @@ typedef struct {
     bool threaded;            /* a side: calls are ordered as under MPI_THREAD_MULTIPLE */
     _Atomic bool has_threads; /* os/threads.c: the program has started one, at any thread level */
     pid_t rank_pid;           /* ending.c: 0 until the process is a rank */
+    bool exits_abruptly;      /* ending.c: stdio is not to be flushed, nor the heap trusted */
 
     /* dispatch.c */
     bool enabled;

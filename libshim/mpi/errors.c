@@ -129,6 +129,17 @@ static Comm responsible_for(MPI_Comm handle)
     return (Comm){.handle = handle, .handler = MPI_ERRORS_ARE_FATAL};
 }
 
+/* The headers may be older than MPI_ERRORS_ABORT. */
+static bool is_fatal(MPI_Errhandler handler)
+{
+#ifdef OPEN_MPI
+    MPI_Errhandler aborts = shim_bind_symbol("ompi_mpi_errors_abort");
+#else
+    MPI_Errhandler aborts = 0x54000003;
+#endif
+    return handler == MPI_ERRORS_ARE_FATAL || handler == aborts;
+}
+
 /* MPI will blame MPI_Comm_call_errhandler, so the call that failed is named first. */
 static void report_fatal(const Raised *raised)
 {
@@ -163,7 +174,7 @@ void shim_errors_raise(void)
     Comm comm = responsible_for(HANDLE(MPI_Comm, raised.comm));
     if (!was_locked)
         shim_unlock();
-    if (comm.handler == MPI_ERRORS_ARE_FATAL)
+    if (is_fatal(comm.handler))
         report_fatal(&raised);
 
     shim_lock();
@@ -175,7 +186,7 @@ void shim_errors_raise(void)
     if (!was_locked)
         shim_unlock();
     REAL(MPI_Comm_call_errhandler)(comm.handle, raised.code);
-    if (comm.handler == MPI_ERRORS_ARE_FATAL)
+    if (is_fatal(comm.handler))
         shim_ending_await();
 
     shim_lock();

@@ -103,6 +103,13 @@ int shim_world_abort(Call *call)
     return result;
 }
 
+/* A program calls MPI_Finalize only once its other threads have made their last MPI calls. */
+bool shim_world_may_end_elsewhere(const Call *call, const Ending *ending)
+{
+    bool takes_a_call = ending->kind == ENDING_ABORT || ending->kind == ENDING_MPI_ERROR;
+    return shim.threaded && shim.has_threads && !(takes_a_call && call->id == CALL_MPI_Finalize);
+}
+
 char *shim_world_version(void)
 {
     char *text = base_alloc(1, 2 * MPI_MAX_LIBRARY_VERSION_STRING);

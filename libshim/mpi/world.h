@@ -15,6 +15,9 @@ int shim_world_finalize(Call *call);
 /* The handler of SHAPE_ABORT. */
 int shim_world_abort(Call *call);
 
+/* For a call past the end of the record: whether another thread may yet bring about `ending`. */
+bool shim_world_may_end_elsewhere(const Call *call, const Ending *ending);
+
 /* The MPI library's name and version, on one line. The caller frees it. */
 char *shim_world_version(void);
 

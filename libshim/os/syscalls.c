@@ -1,5 +1,6 @@
 #include "libshim/os/syscalls.h"
 
+#include <fnmatch.h>
 #include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/param.h>
@@ -218,6 +219,19 @@ static PatchEntry *entry_for(const uint8_t *instruction, size_t length)
                                                                            : NULL;
 }
 
+/* A sanitizer makes its own system calls. Only the one that ends the process is the program's. */
+static const uint8_t *find_exit(const uint8_t *start, const uint8_t *from, const uint8_t *end)
+{
+    static const uint8_t load[] = {0xb8, SYS_exit_group, 0, 0, 0};
+    (void)start;
+    for (const uint8_t *at = from; (at = memmem(at, (size_t)(end - at), load, sizeof load)); at++) {
+        const uint8_t *site = memmem(at, (size_t)MIN(end - at, OTHER_REACH), "\x0f\x05", 2);
+        if (site)
+            return site;
+    }
+    return NULL;
+}
+
 /* Before glibc 2.34, libpthread has its own open, read and write. */
 static int patch_if_libc(struct dl_phdr_info *module, size_t size, void *context)
 {
@@ -234,6 +248,8 @@ static int patch_if_libc(struct dl_phdr_info *module, size_t size, void *context
     } else if (!*name) {
         /* Rust's standard tools have `syscall` instructions of their own. */
         shim_patch_module(module, &kind);
+    } else if (fnmatch("lib*san[.-]*", name, 0) == 0 || fnmatch("libclang_rt.*", name, 0) == 0) {
+        shim_patch_module(module, &(PatchKind){find_exit, entry_for, .may_decline = true});
     }
     return 0;
 }

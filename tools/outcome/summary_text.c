@@ -25,7 +25,7 @@ static void print_ending(FILE *out, EndingKind kind, int code, bool finalized)
 {
     switch (kind) {
     case ENDING_NONE:
-        fputs("vanished (SIGKILL, perhaps for lack of memory; or _exit, as by a sanitizer)", out);
+        fputs("vanished (SIGKILL, perhaps for lack of memory)", out);
         break;
     case ENDING_EXIT:
         fprintf(out, "exited with status %d%s", code, finalized ? "" : " without MPI_Finalize");

@@ -121,7 +121,7 @@ static Verdict judge_ended(const Observation *job, const RunSummary *summary,
         return differs ? verdict_of(VERDICT_DIVERGED, EXIT_MPIRR, -1)
                        : verdict_of(VERDICT_FINISHED, status, -1);
     }
-    /* A rank that calls _exit leaves no ending, then or now. */
+    /* A rank that vanishes leaves no ending, then or now. */
     if (first >= 0 && job->ranks[first].state != BOARD_PARKED &&
         ends_as_recorded(&job->ranks[first], &summary->ranks[first]))
         return conclude(summary, true);

@@ -78,8 +78,8 @@ void solo_overrun(const CallFrame *frame)
         solo_log_park();
     bool is_inside = was_inside(frame->call);
 
-    /* Another thread is going to end the process. */
-    while (shim.threaded && (is_inside || format_status_failed(recorded)))
+    while (shim_world_may_end_elsewhere(frame->call, &recorded->ending) &&
+           (is_inside || format_status_failed(recorded)))
         solo_log_await_turn(UINT64_MAX, UINT64_MAX);
     if (is_inside && format_status_failed(recorded))
         die_as_recorded(frame->call, &recorded->ending);
