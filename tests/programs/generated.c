@@ -1,6 +1,8 @@
 /* Makes up legal MPI programs from seeds, and runs them one after another.
  *
- *   generated FIRST-SEED COUNT
+ *   generated FIRST-SEED COUNT [fail]
+ *
+ * With "fail", the first seed also picks a rank, one of its calls, and a way to die there.
  *
  * A program is a few phases. Every rank draws the same messages for a phase, and its own way of
  * sending and receiving them. A phase ends under any matching, and if every send is synchronous:
@@ -12,8 +14,11 @@
  * - Phases have tags of their own, and one that uses MPI_ANY_TAG ends in a collective.
  */
 #include <sched.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/programs/race.h"
@@ -51,6 +56,63 @@ static int draw(uint64_t *state, int limit)
     return (int)((*state >> 33) % (uint64_t)limit);
 }
 
+/* The steps that this rank has left, or 0 if it is to live; and what then decides its death. */
+static int steps_left;
+static uint64_t fate;
+
+/* This may strike inside a call. It stands for a kill from outside, which a replay does not get. */
+static void be_killed_soon(void)
+{
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    long delay = 1000 + draw(&fate, 500000);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = timing ? 0 : delay}, NULL);
+}
+
+static void step(void)
+{
+    static int *volatile nowhere;
+    if (steps_left == 0 || --steps_left > 0)
+        return;
+    say("varies dying with %016llx", (unsigned long long)digest);
+    switch (draw(&fate, 8)) {
+    case 0:
+        *nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
+        break;
+    case 1:
+        abort();
+    case 2:
+        MPI_Abort(WORLD, 3);
+        break;
+    case 3:
+        exit(3);
+    case 4:
+        _exit(3);
+    case 5:
+        raise(SIGKILL);
+        break;
+    default:
+        be_killed_soon();
+    }
+}
+
+static void plan_death(uint64_t seed)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    fate = ~seed * 0xff51afd7ed558ccdU;
+    if (draw(&fate, size) == rank)
+        steps_left = 1 + draw(&fate, 40);
+}
+
+/* The doomed rank dies here at the latest, and nobody gets past. */
+static void await_death(void)
+{
+    while (steps_left > 0)
+        step();
+    receive_int(MPI_ANY_SOURCE, 999, WORLD);
+}
+
 static void observe(uint64_t value)
 {
     digest = (digest ^ value) * 0x100000001b3U;
@@ -75,6 +137,7 @@ static void failed_poll(void)
 
 static int new_slot(int receives)
 {
+    step();
     if (draw(&pauses, 6) == 0)
         usleep((useconds_t)draw(&pauses, 500));
     requests[used] = MPI_REQUEST_NULL;
@@ -192,6 +255,7 @@ static void receive_one(const Phase *phase, const Message *message)
 static int complete_some(int *slots, MPI_Status *statuses)
 {
     int done = 1;
+    step();
     switch (draw(&own, 5)) {
     case 0:
         MPI_Waitany(used, requests, slots, statuses);
@@ -273,12 +337,14 @@ static void run_phase(const Phase *phase)
 int main(int argc, char **argv)
 {
     steer_init();
-    REQUIRE(argc == 3);
+    REQUIRE(argc == 3 || argc == 4);
     uint64_t first = strtoull(argv[1], NULL, 10);
     MPI_Comm comms[COMMS] = {WORLD};
     race("race before the programs");
     MPI_Comm_dup(WORLD, &comms[1]);
     MPI_Comm_split(WORLD, 0, -rank, &comms[2]);
+    if (argc == 4)
+        plan_death(first);
     for (uint64_t seed = first; seed < first + strtoull(argv[2], NULL, 10); seed++) {
         shared = seed * 0x9e3779b97f4a7c15U;
         pauses = ~shared + 1000 * (uint64_t)rank + (uint64_t)timing;
@@ -288,8 +354,12 @@ int main(int argc, char **argv)
             draw_phase(&phase, comms);
             own = shared + (1 + (uint64_t)rank) * 0xff51afd7ed558ccdU;
             run_phase(&phase);
+            if (argc == 4)
+                say("varies phase: %016llx", (unsigned long long)digest);
         }
         say("varies seed %llu: %016llx", (unsigned long long)seed, (unsigned long long)digest);
     }
+    if (argc == 4)
+        await_death();
     return MPI_Finalize();
 }

@@ -46,6 +46,35 @@ def lost_peer(case):
     assert (info["outcome"], info["first_failed"]) == ("killed", 0), info["summary"]
 
 
+def die_once(case, seed):
+    command = case.command(seed, 1, "fail")
+    recorded = case.record(command=command, status=None)
+    doomed, = (rank for rank, lines in recorded.said.items() if "dying" in "".join(lines))
+    assert recorded.status not in (0, 124, 125) and "INCOMPLETE" not in recorded.stderr
+    assert case.info()["first_failed"] == doomed
+    replayed = case.replay(status=recorded.status, patience=1)
+    for rank, lines in recorded.said.items():
+        assert replayed.said[rank][:len(lines)] == lines, f"rank {rank} differs"
+
+
+def deaths(case):
+    """Random programs that die at seeded calls. A seed that fails keeps its record."""
+    first, _, count = os.environ.get("MPIRR_TEST_DEATHS", "4").rpartition("+")
+    failures = []
+    for seed in range(int(first or 0), int(first or 0) + int(count)):
+        try:
+            die_once(case, seed)
+        except AssertionError as error:
+            failures.append(f"seed {seed}: {error}\n{case.jobs[-1].stderr}")
+            if (case.dir / "record").exists():
+                (case.dir / "record").rename(case.dir / f"record-{seed}")
+        else:
+            shutil.rmtree(case.dir / "record")
+        while case.jobs:
+            shutil.rmtree(case.jobs.pop().folder)
+    assert not failures, f"{len(failures)} of {count} seeds failed\n" + "\n".join(failures)
+
+
 def alone(case):
     """The program is found through PATH. Mended, it makes a call that the extract lacks."""
     (case.dir / "bin").mkdir()
