@@ -28,6 +28,7 @@ enum {
     CAVEAT_THREADS = 1 << 4,      /* under MPI_THREAD_SERIALIZED, another thread made a call */
     CAVEAT_FILES = 1 << 5,        /* its private tree has had a problem */
     CAVEAT_SEND_BUFFER = 1 << 15, /* it changed the buffer of a send that was under way */
+    CAVEAT_NESTED = 1 << 16,      /* a rank started an MPI job, which ran unrecorded */
 };
 
 /* As ps shows it. */

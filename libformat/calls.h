@@ -43,7 +43,8 @@ typedef enum {
     SHAPE_WIN_STATE, /* cannot vary, but changes a window's epoch or its memory, or frees it */
     SHAPE_WIN_LOCK,
     SHAPE_WIN_TEST,
-    SHAPE_ATOMIC, /* the accumulates and the operations that fetch */
+    SHAPE_ATOMIC,  /* the accumulates and the operations that fetch */
+    SHAPE_WIN_MAP, /* gives the address of another rank's window; not counted */
     SHAPE_FILE,
     SHAPE_UNREPRODUCED, /* can vary, and draws a warning */
     SHAPE_WTIME,

@@ -434,3 +434,11 @@ bool format_record_has_rank(const Record *record, long long rank)
                     record->size - 1);
     return rank >= 0 && rank < record->size;
 }
+
+bool format_record_has_nested_job(const char *dir)
+{
+    char *path = base_format(NESTED_FILE_FORMAT, dir);
+    bool has = access(path, F_OK) == 0;
+    free(path);
+    return has;
+}

@@ -26,6 +26,8 @@
 #include "libformat/reader.h"
 
 #define JOB_FILE_FORMAT "%s/job"
+/* An empty file, which is there if a rank started an MPI job of its own. */
+#define NESTED_FILE_FORMAT "%s/nested"
 #define STDIN_FILE_FORMAT "%s/stdin"
 
 typedef struct {
@@ -86,5 +88,8 @@ const char *format_record_get(const Record *record, const char *key, const char 
 
 /* False, after a remark, unless the record has this rank. */
 bool format_record_has_rank(const Record *record, long long rank);
+
+/* Whether a rank of the record in `dir` started an MPI job, which ran unrecorded. */
+bool format_record_has_nested_job(const char *dir);
 
 #endif

@@ -23,16 +23,19 @@ libshim_libshim_a_SOURCES = \
     libshim/core/bind.c libshim/core/bind.h \
     libshim/core/binding.h \
     libshim/core/call.c libshim/core/call.h \
+    libshim/core/callback.c libshim/core/callback.h \
     libshim/core/conceal.c libshim/core/conceal.h \
     libshim/core/delivery.c libshim/core/delivery.h \
     libshim/core/digest.h \
     libshim/core/dispatch.c libshim/core/dispatch.h \
+    libshim/core/dynamic.c libshim/core/dynamic.h \
     libshim/core/ending.c libshim/core/ending.h \
     libshim/core/entry.c libshim/core/entry.h \
     libshim/core/help.c libshim/core/help.h \
     libshim/core/modules.c libshim/core/modules.h \
     libshim/core/process.c libshim/core/process.h \
     libshim/core/lost_error.c libshim/core/lost_error.h \
+    libshim/core/redirect.c libshim/core/redirect.h \
     libshim/core/risk.c libshim/core/risk.h \
     libshim/core/stack.c libshim/core/stack.h \
     libshim/core/state.c libshim/core/state.h \

@@ -52,6 +52,7 @@ int record_comm_free(Call *call);
 int record_collective(Call *call);
 
 int record_window_create(Call *call);
+int record_window_map(Call *call);
 int record_window_state(Call *call);
 int record_window_lock(Call *call);
 int record_window_test(Call *call);

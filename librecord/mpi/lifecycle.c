@@ -1,7 +1,11 @@
 /* The beginning and the end of a rank's record. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 
+#include "libbase/kernel.h"
+#include "libbase/variables.h"
+#include "libformat/record.h"
 #include "librecord/failure.h"
 #include "librecord/os/clock.h"
 #include "librecord/mpi/matches.h"
@@ -31,8 +35,20 @@ static void start(void)
     free(version);
 }
 
+/* Its output may be its parent's input, so the command gives the warning. */
+static void note_nested_job(void)
+{
+    const char *dir = base_variable(VARIABLE_INSIDE_RANK);
+    if (!dir || *dir != '/' || shim.rank_pid)
+        return;
+    char *path = base_format(NESTED_FILE_FORMAT, dir);
+    KERNEL(close, KERNEL(openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    free(path);
+}
+
 int record_init(Call *call)
 {
+    note_nested_job();
     int result = shim_world_init(call, start);
     if (shim_dispatch_is_enabled())
         record_log(shim_plain_event(call));

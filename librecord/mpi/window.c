@@ -26,6 +26,21 @@ int record_window_create(Call *call)
     return result;
 }
 
+/* From MPI 4.1 on, any window may turn out to be shared. One that was made so has drawn a warning.
+ */
+int record_window_map(Call *call)
+{
+    int result = shim_window_map(call);
+    const Window *window = result == MPI_SUCCESS ? shim_window_of(call) : NULL;
+    if (!window || window->rank == (int)call->args[1] || !*(MPI_Aint *)shim_pointer(call->args[2]))
+        return result;
+    int *flavor;
+    REAL(MPI_Win_get_attr)(window->handle, MPI_WIN_CREATE_FLAVOR, &flavor, &(int){0});
+    if (*flavor != MPI_WIN_FLAVOR_SHARED)
+        record_log_warning(call->id);
+    return result;
+}
+
 int record_window_state(Call *call)
 {
     Window *window = shim_window_of(call);

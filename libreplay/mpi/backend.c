@@ -1,6 +1,7 @@
 /* Which handler replays each shape of call. */
 #include "libreplay/mpi/handlers.h"
 #include "libreplay/serialized.h"
+#include "libshim/mpi/window.h"
 #include "libshim/mpi/world.h"
 #include "libshim/mpi/comm_calls.h"
 #include "libshim/mpi/settings.h"
@@ -38,6 +39,7 @@ const Backend SHIM_BACKEND = {
             [SHAPE_ORDINARY] = replay_plain,
             [SHAPE_WIN_CREATE] = replay_window_create,
             [SHAPE_WIN_SHARE] = replay_window_create,
+            [SHAPE_WIN_MAP] = shim_window_map,
             [SHAPE_WIN_STATE] = replay_window_state,
             [SHAPE_WIN_LOCK] = replay_window_lock,
             [SHAPE_WIN_TEST] = replay_window_test,

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "libshim/core/conceal.h"
+#include "libshim/core/redirect.h"
 #include "libshim/core/state.h"
 
 #ifdef HAVE_MPICH
@@ -95,7 +96,8 @@ static void resolve(unsigned id)
     snprintf(name, sizeof name, "P%s", info->name);
     void *public = dlsym(binding->library, info->name);
     void *profiled = dlsym(binding->library, name);
-    binding->real[id] = profiled ? profiled : public;
+    binding->real[id] =
+        shim_redirect_original(profiled ? name : info->name, profiled ? profiled : public);
     if (info->shape == SHAPE_LOCAL)
         return;
     void *next = dlsym(RTLD_NEXT, info->name);

@@ -11,7 +11,8 @@ static inline void shim_warn_unreproduced(CallId call)
         what = "it cancelled a send, which is not reproduced";
     else if (format_call_info(call)->shape == SHAPE_COMM_CONNECT)
         what = "processes outside the job are not recorded";
-    else if (call == CALL_MPI_Win_allocate_shared || call == CALL_MPI_Win_allocate_shared_c)
+    else if (format_call_info(call)->shape == SHAPE_WIN_SHARE ||
+             format_call_info(call)->shape == SHAPE_WIN_MAP)
         what = "loads and stores in a shared window are not reproduced";
     base_remark("warning: %s: %s, so a replay may differ", format_call_name(call), what);
 }

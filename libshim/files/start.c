@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 
 #include "libshim/core/process.h"
+#include "libshim/core/redirect.h"
 #include "libshim/core/state.h"
 #include "libshim/files/guard.h"
 #include "libshim/files/state.h"
@@ -113,11 +114,14 @@ EXPORTED void shim_files_start(void) __asm__("__gmon_start__");
 __attribute__((constructor(102))) void shim_files_start(void)
 {
     static bool has_started;
-    if (has_started || !environ)
+    if (!environ)
         return;
-    has_started = true;
     int saved = errno;
-    if (base_variable(VARIABLE_DIR) || base_variable(VARIABLE_TREE))
+    bool is_first = !has_started;
+    has_started = true;
+    if (is_first && (base_variable(VARIABLE_DIR) || base_variable(VARIABLE_TREE)))
         start();
+    if (shim.is_in_job)
+        shim_redirect_update(__builtin_return_address(0));
     errno = saved;
 }

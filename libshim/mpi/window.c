@@ -109,6 +109,11 @@ void shim_window_adopt(Call *call)
     shim_thread.raised.pending = false;
 }
 
+int shim_window_map(Call *call)
+{
+    return shim_forward(call);
+}
+
 void shim_window_drop(Window *window)
 {
     /* Another thread may have been given the handle already. */

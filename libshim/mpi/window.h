@@ -47,6 +47,9 @@ Window *shim_window_of(Call *call);
 /* Starts tracking the window that a successful call has made. Collective. */
 void shim_window_adopt(Call *call);
 
+/* The handler of SHAPE_WIN_MAP in a replay. */
+int shim_window_map(Call *call);
+
 /* After the program has freed the window. Collective. */
 void shim_window_drop(Window *window);
 

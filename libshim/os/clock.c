@@ -42,7 +42,7 @@ void shim_clock_submit(Source source, int clock, Reading *reading, const void *c
 {
     int saved = errno;
     bool is_programs = !is_housekeeping(source, caller);
-    if (is_programs && source != SOURCE_ANSWER)
+    if (is_programs && source != SOURCE_ANSWER && !shim_thread.call)
         shim_delivery_event();
     shim_thread.in_clock = true;
     atomic_signal_fence(memory_order_seq_cst);

@@ -11,6 +11,7 @@
 #include <time.h>
 
 #include "libformat/reading.h"
+#include "libshim/core/callback.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/thread.h"
 
@@ -20,9 +21,11 @@ SHARED atomic_bool shim_clock_is_off;
 /* Whether code at `caller`, running now on this thread, is the program's. */
 static inline bool shim_clock_is_programs(const void *caller)
 {
-    return !shim_thread.call && !shim_thread.in_clock &&
+    return !shim_thread.in_clock &&
            !atomic_load_explicit(&shim_clock_is_off, memory_order_relaxed) &&
-           shim_thread_is_named() && shim_module_kind(caller) <= MODULE_BINDING;
+           shim_thread_is_named() &&
+           (shim_thread.call ? shim_callback_is_running(caller)
+                             : shim_module_kind(caller) <= MODULE_BINDING);
 }
 
 /* Hands the program's read to the side. The caller fills in the reading's fields or entropy. */

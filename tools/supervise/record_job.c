@@ -360,6 +360,9 @@ static void complete(Recording *recording, const Record *record, RecordingResult
         format_meta_add_number(&recording->ending, "failed_job", sealing.failed_job);
     }
     write_end(recording, result->status);
+    if (format_record_has_nested_job(recording->dir))
+        base_remark("warning: a rank started another MPI job, which is not recorded, so a replay "
+                    "may differ");
     if (sealing.incomplete)
         tool_seal_report_incomplete(record);
     result->incomplete = sealing.incomplete || recording->input.error;

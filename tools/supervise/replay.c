@@ -107,6 +107,8 @@ static void settle(Replay *replay, Verdict verdict)
     if (replay->tree && control_tree_has_problems(replay->tree)) {
         control_tree_print_problems(replay->tree);
         verdict.caveats |= CAVEAT_FILES;
+        if (format_record_has_nested_job(replay->plan.record))
+            verdict.caveats |= CAVEAT_NESTED;
         verdict.status = verdict.status ? verdict.status : EXIT_MPIRR;
     }
     replay->plan.kind->explain(replay, &verdict);

@@ -11,6 +11,7 @@ const Backend SHIM_BACKEND = {
             [SHAPE_INIT] = solo_init,
             [SHAPE_ABORT] = solo_abort,
             [SHAPE_TOOL_INIT] = shim_settings_yield,
+            [SHAPE_WIN_MAP] = solo_window_map,
             [SHAPE_COMM_INFO] = shim_comm_forward,
             [SHAPE_ERRHANDLER_SET] = shim_errors_set,
             [SHAPE_ERRHANDLER_GET] = shim_errors_get,

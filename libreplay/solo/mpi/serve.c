@@ -54,3 +54,10 @@ int solo_query(Call *call)
         return solo_handles_window_attribute(call);
     return call->id == CALL_MPI_Win_sync ? solo_serve(call) : extract_query(call);
 }
+
+/* The window has one rank here, whose memory must not pass for another's. */
+int solo_window_map(Call *call)
+{
+    extract_fail("%s asks for memory that ranks share, which an extract does not have.",
+                 format_call_name(call->id));
+}

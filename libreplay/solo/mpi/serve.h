@@ -9,6 +9,7 @@
 
 int solo_serve(Call *call);
 int solo_query(Call *call);
+int solo_window_map(Call *call);
 
 int solo_init(Call *call);
 int solo_abort(Call *call);
