@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "libbase/support.h"
 #include "libshim/core/process.h"
 
 /* A debugger's shell is not the program. An interpreter finds its libraries by its name, so one
