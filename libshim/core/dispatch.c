@@ -8,7 +8,8 @@
 static bool is_counted(Shape shape)
 {
     return shape != SHAPE_ABORT && shape != SHAPE_COMM_INFO && shape != SHAPE_ERRHANDLER_SET &&
-           shape != SHAPE_ERRHANDLER_GET && shape != SHAPE_QUERY && shape != SHAPE_TOOL_INIT;
+           shape != SHAPE_ERRHANDLER_GET && shape != SHAPE_QUERY && shape != SHAPE_TOOL_INIT &&
+           shape != SHAPE_WIN_MAP;
 }
 
 static Handler handler_of(Shape shape)

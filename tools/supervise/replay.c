@@ -107,10 +107,10 @@ static void settle(Replay *replay, Verdict verdict)
     if (replay->tree && control_tree_has_problems(replay->tree)) {
         control_tree_print_problems(replay->tree);
         verdict.caveats |= CAVEAT_FILES;
-        if (format_record_has_nested_job(replay->plan.record))
-            verdict.caveats |= CAVEAT_NESTED;
         verdict.status = verdict.status ? verdict.status : EXIT_MPIRR;
     }
+    if (format_record_has_nested_job(replay->plan.record))
+        verdict.caveats |= CAVEAT_NESTED;
     replay->plan.kind->explain(replay, &verdict);
     tool_output_explain(&replay->source, replay->plan.recorded ? job.size : 1, &verdict);
     replay->verdict = verdict;

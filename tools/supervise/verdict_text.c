@@ -35,13 +35,16 @@ static void print_caveats(FILE *out, uint32_t caveats, const char *before)
     static const char *const reasons[] = {
         "it made calls that are not reproduced", "the record lacks the match of some receives",
         "it read clocks more or less often",     "a floating-point reduction gave other bits",
-        "other threads made some calls",         "some files were not as recorded",
-        "a rank started another MPI job"};
+        "other threads made some calls",         "some files were not as recorded"};
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         if (caveats >> i & 1) {
             fprintf(out, "%s%s", before, reasons[i]);
             before = ", and ";
         }
+    }
+    if (caveats & CAVEAT_NESTED) {
+        fprintf(out, "%sa rank started another MPI job", before);
+        before = ", and ";
     }
     if (caveats & CAVEAT_SEND_BUFFER)
         fprintf(out, "%sit changed the buffer of a send that was under way", before);
