@@ -37,7 +37,7 @@ static void race_there(void)
     long now;
     int first = gather(&now);
     gate_open(0);
-    say_pair("race", first, gather(&now));
+    say_pair("race there", first, gather(&now));
     say("varies %ld", now);
 }
 
