@@ -36,7 +36,6 @@ libshim_libshim_a_SOURCES = \
     libshim/core/process.c libshim/core/process.h \
     libshim/core/lost_error.c libshim/core/lost_error.h \
     libshim/core/redirect.c libshim/core/redirect.h \
-    libshim/core/risk.c libshim/core/risk.h \
     libshim/core/stack.c libshim/core/stack.h \
     libshim/core/state.c libshim/core/state.h \
     libshim/core/thread.c libshim/core/thread.h \
@@ -69,6 +68,7 @@ libshim_libshim_a_SOURCES = \
     libshim/os/pid.c libshim/os/pid.h \
     libshim/os/procfs.c libshim/os/procfs.h \
     libshim/os/python.c \
+    libshim/os/risk.c libshim/os/risk.h \
     libshim/os/signals.c libshim/os/signals.h \
     libshim/os/sleep.c \
     libshim/os/sync.c \

@@ -9,7 +9,7 @@
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/stop.h"
-#include "libshim/core/risk.h"
+#include "libshim/os/risk.h"
 #include "libshim/files/state.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"

@@ -9,7 +9,7 @@
 
 #include "tests/programs/race.h"
 
-static int (*gather)(long *now);
+static int (*gather)(MPI_Comm comm, MPI_Datatype type, long *now);
 static __typeof__(&MPI_Recv) receive;
 
 static long nanoseconds(void)
@@ -19,10 +19,10 @@ static long nanoseconds(void)
     return time.tv_nsec;
 }
 
-static int gather_by_pointer(long *now)
+static int gather_by_pointer(MPI_Comm comm, MPI_Datatype type, long *now)
 {
     int value = -1;
-    receive(&value, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
+    receive(&value, 1, type, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, MPI_STATUS_IGNORE);
     *now = nanoseconds();
     return value;
 }
@@ -35,9 +35,9 @@ static void race_there(void)
         return;
     }
     long now;
-    int first = gather(&now);
+    int first = gather(WORLD, MPI_INT, &now);
     gate_open(0);
-    say_pair("race there", first, gather(&now));
+    say_pair("race there", first, gather(WORLD, MPI_INT, &now));
     say("varies %ld", now);
 }
 

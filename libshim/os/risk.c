@@ -1,4 +1,4 @@
-#include "libshim/core/risk.h"
+#include "libshim/os/risk.h"
 
 #include <signal.h>
 #include <stdatomic.h>

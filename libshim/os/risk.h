@@ -3,8 +3,8 @@
  * A rank that aborts inside malloc holds the heap's lock, and the heap may be corrupt. Yet a replay
  * wants that rank to go on delivering its messages, and must then have it die as it was going to.
  */
-#ifndef LIBSHIM_CORE_RISK_H
-#define LIBSHIM_CORE_RISK_H
+#ifndef LIBSHIM_OS_RISK_H
+#define LIBSHIM_OS_RISK_H
 
 #include <stdbool.h>
 
