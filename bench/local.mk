@@ -1,3 +1,4 @@
+EXTRA_DIST += bench/cycles.c bench/cycles.py
 EXTRA_DIST += bench/files.c bench/files.py
 EXTRA_DIST += bench/machine.c bench/machine.py
 EXTRA_DIST += bench/hunt.py bench/loads.py bench/run.py bench/scale.c bench/true_clock.h
@@ -16,3 +17,4 @@ bench: all
 	python3 $(srcdir)/bench/files.py --build .
 	python3 $(srcdir)/bench/machine.py --build .
 	python3 $(srcdir)/bench/writing.py --build .
+	python3 $(srcdir)/bench/cycles.py --build .

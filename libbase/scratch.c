@@ -32,8 +32,3 @@ void base_scratch_return(void *memory)
     if ((uintptr_t)memory - (uintptr_t)loan.start >= loan.size)
         free(memory);
 }
-
-__attribute__((weak)) void base_scratch_run(void (*work)(void *), void *argument)
-{
-    work(argument);
-}

@@ -15,8 +15,4 @@ void base_scratch_lend(void *memory, size_t size);
 void *base_scratch_take(size_t size) __attribute__((returns_nonnull));
 void base_scratch_return(void *memory);
 
-/* Runs work that takes much stack, as a block's does. The program's own may be a coroutine's or a
- * signal handler's, so the preloads replace this with a function that changes stacks. */
-void base_scratch_run(void (*work)(void *), void *argument);
-
 #endif

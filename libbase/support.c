@@ -11,8 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "libbase/scratch.h"
-
 typedef struct {
     const char *format;
     va_list arguments;
@@ -34,7 +32,7 @@ static void remark(const char *format, va_list arguments)
     int saved = errno;
     Remark copy = {.format = format};
     va_copy(copy.arguments, arguments);
-    base_scratch_run(write_remark, &copy);
+    base_run_bulky(write_remark, &copy);
     va_end(copy.arguments);
     errno = saved;
 }
@@ -188,4 +186,9 @@ bool base_is_traced(pid_t pid)
     if (status)
         fclose(status);
     return tracer != 0;
+}
+
+__attribute__((weak)) void base_run_bulky(void (*work)(void *), void *argument)
+{
+    work(argument);
 }

@@ -24,6 +24,10 @@ void base_remark(const char *format, ...) PRINTF_LIKE(1);
 /* The same, then exits with EXIT_MPIRR without running the program's exit handlers. */
 _Noreturn void base_fatal(const char *format, ...) PRINTF_LIKE(1);
 
+/* Runs work that takes much stack, as a block's does. The program's own may be a coroutine's or a
+ * signal handler's, so the preloads replace this with a function that changes stacks. */
+void base_run_bulky(void (*work)(void *), void *argument);
+
 /* These end the process if memory runs out. base_alloc zeroes. */
 void *base_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *base_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -27,8 +27,9 @@ enum {
     CAVEAT_REDUCTION = 1 << 3,    /* a floating-point reduction gave other bits */
     CAVEAT_THREADS = 1 << 4,      /* under MPI_THREAD_SERIALIZED, another thread made a call */
     CAVEAT_FILES = 1 << 5,        /* its private tree has had a problem */
-    CAVEAT_SEND_BUFFER = 1 << 15, /* it changed the buffer of a send that was under way */
-    CAVEAT_NESTED = 1 << 16,      /* a rank started an MPI job, which ran unrecorded */
+    CAVEAT_CYCLES = 1 << 6,       /* the record lacks some reads of the cycle counter */
+    CAVEAT_SEND_BUFFER = 1 << 7,  /* it changed the buffer of a send that was under way */
+    CAVEAT_NESTED = 1 << 8,       /* a rank started an MPI job, which ran unrecorded */
 };
 
 /* As ps shows it. */

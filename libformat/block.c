@@ -38,6 +38,8 @@ static int best_strategy(z_stream *zlib, const Column *column)
 {
     if (column->size < SHORT_COLUMN)
         return Z_DEFAULT_STRATEGY;
+    if (column->is_noise)
+        return Z_RLE;
     uLong huffman = sample_size(zlib, column, Z_HUFFMAN_ONLY);
     return huffman < sample_size(zlib, column, Z_FILTERED) ? Z_HUFFMAN_ONLY : Z_FILTERED;
 }

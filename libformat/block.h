@@ -43,6 +43,7 @@ typedef struct {
 typedef struct {
     const void *data;
     size_t size;
+    bool is_noise; /* it is not worth searching for repeats */
 } Column;
 
 typedef struct {

@@ -166,10 +166,10 @@ void format_codec_encode(const Model *model, uint8_t *scratch, Column columns[CO
         }
     }
     base_scratch_return(encoder);
-    columns[0] = (Column){scratch, (size_t)(alphabets - scratch)};
-    columns[1] = (Column){alphabets, (size_t)(alphabets_end - alphabets)};
-    columns[2] = (Column){tokens, (size_t)(tokens_end - tokens)};
-    columns[3] = (Column){model->values, model->value_bytes};
+    columns[0] = (Column){.data = scratch, .size = (size_t)(alphabets - scratch)};
+    columns[1] = (Column){.data = alphabets, .size = (size_t)(alphabets_end - alphabets)};
+    columns[2] = (Column){.data = tokens, .size = (size_t)(tokens_end - tokens)};
+    columns[3] = (Column){.data = model->values, .size = model->value_bytes};
 }
 
 /* Reads one context's entry in the alphabets column; returns its size, or -1. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libbase/support.h"
 #include "libformat/codec.h"
 #include "libbase/scratch.h"
 
@@ -87,7 +88,7 @@ static void find_next_run(void *context)
 bool format_cursor_refill(Cursor *cursor)
 {
     if (UNLIKELY(cursor->successors[cursor->context].next == 0)) {
-        base_scratch_run(find_next_run, cursor);
+        base_run_bulky(find_next_run, cursor);
         if (cursor->successors[cursor->context].next == 0)
             return false;
     }

@@ -40,7 +40,7 @@ Spool *format_spool_open(const char *dir, int rank, bool create)
 
 bool format_spool_seal(Spool *spool, Section section)
 {
-    Column column = {spool->data[section], spool->sizes[section]};
+    Column column = {.data = spool->data[section], .size = spool->sizes[section]};
     BlockType type = BLOCK_FIRST_SECTION + section;
     bool is_bulk = section == SECTION_DATA && spool->file.offset > THOROUGH_BYTES;
     if (column.size && !(is_bulk ? format_block_append_bulk(&spool->file, type, &column)

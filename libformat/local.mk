@@ -27,7 +27,7 @@ libformat_libformat_a_SOURCES = \
     libformat/reader.c libformat/reader.h \
     libformat/reading.c libformat/reading.h \
     libformat/record.c libformat/record.h \
-    libformat/sources.def \
+    libformat/source.h libformat/sources.def \
     libformat/signal.h \
     libformat/status.c libformat/status.h \
     libformat/tail.h \

@@ -106,7 +106,8 @@ void format_meta_add_environment(Meta *meta)
 
 bool format_meta_append(BlockFile *file, const Meta *meta)
 {
-    return format_block_append(file, BLOCK_META, &(Column){meta->text, meta->size}, 1);
+    return format_block_append(file, BLOCK_META, &(Column){.data = meta->text, .size = meta->size},
+                               1);
 }
 
 bool format_meta_read(const BlockFile *file, const BlockHeader *header, Meta *meta)

@@ -298,8 +298,9 @@ bool format_rank_seal(const RankFile *file)
     for (int i = 0; i < STREAM_COUNT && written; i++)
         if (file->tail->streams[i].run_count > 0)
             written = format_model_append(&out, (BlockType)i, &file->tail->streams[i]);
-    written = written && format_block_append(&out, BLOCK_STATUS,
-                                             &(Column){&file->status, sizeof file->status}, 1);
+    written = written &&
+              format_block_append(&out, BLOCK_STATUS,
+                                  &(Column){.data = &file->status, .size = sizeof file->status}, 1);
     if (close(out.fd) != 0 || !written || unlink(file->tail_path) != 0)
         return false;
     char *mark = end_path_of(file);

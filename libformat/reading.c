@@ -10,9 +10,7 @@ const SourceInfo format_sources[SOURCE_COUNT] = {
 #include "libformat/sources.def"
 };
 
-/* An event's tag holds a double's sign and exponent, and above them what its seq has no room for.
- */
-enum { FRACTION_BITS = 52, SCALE_BITS = 12, SEQ_BITS = 31 };
+enum { FRACTION_BITS = 52 };
 
 /* A double is its significand over 2 to the power of (UNIT_SCALE - scale). */
 enum { UNIT_SCALE = 1075, LEAST_SHIFT = 20, MOST_SHIFT = 90, BILLION = 1000000000 };
@@ -94,14 +92,7 @@ void format_reading_pack(Reading *last, const Reading *reading, PackedReading *p
     last->anchor = reading->anchor;
 
     Event *event = &packed->event;
-    *event = (Event){.kind = EVENT_CLOCK,
-                     .flags = stands_alone ? FLAG_DIRECT : 0,
-                     .call = series->source,
-                     .comm = (uint32_t)(series->thread >> 32),
-                     .peer = (int32_t)series->thread,
-                     .tag = (int32_t)(calls >> SEQ_BITS << SCALE_BITS),
-                     .index = series->clock,
-                     .seq = (int32_t)(calls & INT32_MAX)};
+    *event = format_reading_event(series, calls, stands_alone ? FLAG_DIRECT : 0);
     int fields = format_sources[series->source].fields;
     if (fields == 0) {
         event->flags |= FLAG_BLOB;

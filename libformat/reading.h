@@ -8,17 +8,7 @@
 
 #include "libformat/cursor.h"
 #include "libbase/map.h"
-
-typedef enum {
-#define SOURCE(id, name, fields, unit, note) SOURCE_##id,
-#define DETECTED(name, note)
-#define INVISIBLE(name, note)
-#include "libformat/sources.def"
-#undef SOURCE
-#undef DETECTED
-#undef INVISIBLE
-    SOURCE_COUNT
-} Source;
+#include "libformat/source.h"
 
 typedef struct {
     const char *name;
@@ -32,6 +22,9 @@ enum { READING_FIELDS = 16 };
 
 /* MPI_Wtime's fields: the time in whole nanoseconds, and the bits of the double. */
 enum { WTIME_NANOSECONDS, WTIME_BITS };
+
+/* The cycle counter's fields. The second is what the thread's latest rdtscp put in %ecx. */
+enum { CYCLES_COUNT, CYCLES_PROCESSOR };
 
 typedef struct {
     uint64_t thread;
@@ -69,6 +62,23 @@ static inline uint64_t format_series_key(const Series *series)
 static inline Series format_series_of(const Event *event)
 {
     return (Series){(uint64_t)event->comm << 32 | (uint32_t)event->peer, event->call, event->index};
+}
+
+/* An event's tag holds a double's sign and exponent, and above them what its seq has no room for.
+ */
+enum { SCALE_BITS = 12, SEQ_BITS = 31 };
+
+/* The event for a reading whose anchor is `calls` higher than that of the one before. */
+HOT Event format_reading_event(const Series *series, uint64_t calls, uint8_t flags)
+{
+    return (Event){.kind = EVENT_CLOCK,
+                   .flags = flags,
+                   .call = series->source,
+                   .comm = (uint32_t)(series->thread >> 32),
+                   .peer = (int32_t)series->thread,
+                   .tag = (int32_t)(calls >> SEQ_BITS << SCALE_BITS),
+                   .index = series->clock,
+                   .seq = (int32_t)(calls & INT32_MAX)};
 }
 
 /* Sets both of MPI_Wtime's fields. */

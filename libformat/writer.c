@@ -13,8 +13,10 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "libbase/support.h"
 #include "libformat/codec.h"
 #include "libbase/kernel.h"
+#include "libformat/source.h"
 #include "libbase/map.h"
 #include "libbase/scratch.h"
 #include "libbase/table.h"
@@ -82,11 +84,21 @@ static bool has_room(const BlockFile *file, const Column *columns, size_t count)
     return within_size_limit(most);
 }
 
+/* Deflating them in the usual way would take longer than recording them. */
+static bool has_cycles(BlockType stream, const Model *model)
+{
+    for (uint32_t i = 1; stream == (BlockType)STREAM_CLOCKS && i < model->symbol_count; i++)
+        if (model->symbols[i].call == SOURCE_CYCLES)
+            return true;
+    return false;
+}
+
 bool format_model_append(BlockFile *file, BlockType stream, const Model *model)
 {
     Column columns[CODEC_COLUMNS];
     uint8_t *scratch = base_scratch_take(BLOCK_MAX_SIZE);
     format_codec_encode(model, scratch, columns);
+    columns[CODEC_COLUMNS - 1].is_noise = has_cycles(stream, model);
     bool written = has_room(file, columns, CODEC_COLUMNS) &&
                    format_block_append(file, stream, columns, CODEC_COLUMNS);
     base_scratch_return(scratch);
@@ -172,7 +184,7 @@ static void append_in_turn(void *context)
 static void append_block(Writer *writer, BlockType type, const Model *model, Column column)
 {
     int saved = errno;
-    base_scratch_run(append_in_turn, &(NewBlock){writer, type, model, column});
+    base_run_bulky(append_in_turn, &(NewBlock){writer, type, model, column});
     errno = saved;
 }
 
@@ -213,15 +225,9 @@ static uint16_t symbol_of(Stream *stream, const Event *event)
     }
 }
 
-static bool is_full(const Stream *stream)
-{
-    return stream->model->run_count == MODEL_RUNS || stream->model->symbol_count == MODEL_SYMBOLS ||
-           stream->open[stream->context]->count == UINT32_MAX;
-}
-
 void format_stream_append_surprise(Stream *stream, const Event *event)
 {
-    if (is_full(stream))
+    if (format_stream_is_full(stream))
         format_stream_seal(stream);
     Model *model = stream->model;
     Run *run = &model->runs[model->run_count];
@@ -237,7 +243,7 @@ void format_stream_append_with(Stream *stream, Event event, uint64_t value, cons
 {
     Model *model = stream->model;
     size_t blob_size = event.flags & FLAG_BLOB ? (size_t)event.bytes : 0;
-    if (is_full(stream) || model->value_bytes + VARINT_MAX + blob_size > MODEL_VALUE_BYTES)
+    if (!format_stream_has_room(stream, blob_size))
         format_stream_seal(stream);
     uint8_t *out = model->values + model->value_bytes;
     if (format_event_has_value(&event))
@@ -334,7 +340,7 @@ void format_writer_mark_end(Writer *writer, bool is_certain)
 
 void format_writer_add_meta(Writer *writer, const Meta *meta)
 {
-    append_block(writer, BLOCK_META, NULL, (Column){meta->text, meta->size});
+    append_block(writer, BLOCK_META, NULL, (Column){.data = meta->text, .size = meta->size});
 }
 
 void format_writer_close(Writer *writer)
@@ -342,7 +348,8 @@ void format_writer_close(Writer *writer)
     for (int i = 0; i < STREAM_COUNT; i++)
         if (writer->streams[i].model->run_count > 0)
             format_stream_seal(&writer->streams[i]);
-    append_block(writer, BLOCK_STATUS, NULL, (Column){&writer->tail->status, sizeof(RankStatus)});
+    append_block(writer, BLOCK_STATUS, NULL,
+                 (Column){.data = &writer->tail->status, .size = sizeof(RankStatus)});
     if (!writer->stopped) {
         unlink(writer->tail_path);
         if (writer->has_end_mark)

@@ -82,6 +82,28 @@ HOT void format_stream_append(Stream *stream, Event event)
     }
 }
 
+HOT bool format_stream_is_full(const Stream *stream)
+{
+    return stream->model->run_count == MODEL_RUNS || stream->model->symbol_count == MODEL_SYMBOLS ||
+           stream->open[stream->context]->count == UINT32_MAX;
+}
+
+/* Whether an event with a value can be appended without sealing a block. */
+HOT bool format_stream_has_room(const Stream *stream, size_t blob_size)
+{
+    return !format_stream_is_full(stream) &&
+           stream->model->value_bytes + VARINT_MAX + blob_size <= MODEL_VALUE_BYTES;
+}
+
+/* For an event with a value and an empty blob, where there is room. It calls nothing of libc's. */
+HOT void format_stream_append_in_room(Stream *stream, Event event, uint64_t value)
+{
+    Model *model = stream->model;
+    uint8_t *end = base_varint_put(model->values + model->value_bytes, value);
+    model->value_bytes = (uint32_t)(end - model->values);
+    format_stream_append(stream, event);
+}
+
 /* The event's flags say which of `value` and `blob` it has. A blob has at most MODEL_MAX_BLOB
  * bytes. */
 void format_stream_append_with(Stream *stream, Event event, uint64_t value, const void *blob);

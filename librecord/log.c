@@ -10,6 +10,7 @@
 #include "librecord/os/clock.h"
 #include "librecord/os/files.h"
 #include "libshim/core/process.h"
+#include "libshim/os/cycles.h"
 #include "libshim/core/warning.h"
 #include "libshim/output/output.h"
 
@@ -49,6 +50,40 @@ static void open_writer(const char *dir, const char *tail_dir, int rank, const M
     format_writer_open_stopped(&recorder.writer, error);
 }
 
+/* The ranks cannot talk, so the one that creates the marker file speaks for all. */
+static bool claim_warning(const char *name)
+{
+    int saved = errno;
+    const char *file = recorder.writer.path;
+    char *dir = base_format("%.*swarnings", (int)(basename(file) - file), file);
+    char *path = base_format("%s/%s", dir, name);
+    mkdir(dir, 0700);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool claimed = fd >= 0 || errno != EEXIST;
+    if (fd >= 0)
+        close(fd);
+    free(path);
+    free(dir);
+    errno = saved;
+    return claimed;
+}
+
+static void log_unpatched(const char *module, unsigned count)
+{
+    if (recorder.writer.stopped)
+        return;
+    Meta meta = {0};
+    char *value = base_format("%u %s", count, module);
+    format_meta_add(&meta, "unpatched", value);
+    format_writer_add_meta(&recorder.writer, &meta);
+    format_meta_free(&meta);
+    free(value);
+    if (claim_warning("rdtsc"))
+        base_remark("warning: %s reads the cycle counter at %u place%s that cannot be patched; "
+                    "those reads are not recorded, so a replay may differ",
+                    module, count, count == 1 ? "" : "s");
+}
+
 void record_log_open(int rank, Meta *meta)
 {
     int job = choose_job(rank, meta);
@@ -62,6 +97,8 @@ void record_log_open(int rank, Meta *meta)
         format_meta_add_number(meta, "job", job);
     format_meta_add_number(meta, "verify", recorder.verify);
     format_meta_add_number(meta, "clocks", base_variable_flag(VARIABLE_CLOCKS, true));
+    bool has_cycles = base_variable_flag(VARIABLE_CLOCKS, true) && shim_cycles_patch();
+    format_meta_add_number(meta, "cycles", has_cycles);
     format_meta_add_number(meta, "files", record_files_are_wanted());
     format_meta_add_number(meta, "output", shim_output.is_on);
     if (tails)
@@ -76,6 +113,7 @@ void record_log_open(int rank, Meta *meta)
     free(dir);
     shim.status = &recorder.writer.tail->status;
     record_clock_open(&recorder.writer);
+    shim_cycles_watch_unpatched(log_unpatched);
     record_files_open();
 }
 
@@ -131,24 +169,6 @@ void record_log_count_surprise(void)
         return;
     record_log((Event){.kind = EVENT_FOLD});
     recorder.folding = true;
-}
-
-/* The ranks cannot talk, so the one that creates the marker file speaks for all. */
-static bool claim_warning(const char *name)
-{
-    int saved = errno;
-    const char *file = recorder.writer.path;
-    char *dir = base_format("%.*swarnings", (int)(basename(file) - file), file);
-    char *path = base_format("%s/%s", dir, name);
-    mkdir(dir, 0700);
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool claimed = fd >= 0 || errno != EEXIST;
-    if (fd >= 0)
-        close(fd);
-    free(path);
-    free(dir);
-    errno = saved;
-    return claimed;
 }
 
 void record_log_warning(CallId call)

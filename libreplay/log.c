@@ -59,6 +59,16 @@ static void check_program(int rank)
                     program.path);
 }
 
+static void check_cycles(void)
+{
+    const char *entry = format_meta_get(&replayer.file.meta, "unpatched", NULL);
+    const char *module = entry ? strchr(entry, ' ') : NULL;
+    if (module && replay_log_caveat_for_all(CAVEAT_CYCLES))
+        base_remark("warning: the record lacks some reads of the cycle counter by %s, so the "
+                    "replay may differ",
+                    module + 1);
+}
+
 void replay_log_open(int rank, int size)
 {
     replay_job_enter(rank);
@@ -80,6 +90,7 @@ void replay_log_open(int rank, int size)
     replayer.lookahead = format_lookahead_open(file);
     replay_clock_open(file);
     replay_output_open(file, &replayer.slot->output, replayer.supervised);
+    check_cycles();
     replayer.slot->state = BOARD_RUNNING;
 }
 

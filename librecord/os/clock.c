@@ -8,6 +8,7 @@
 
 #include "libshim/os/answer.h"
 #include "libshim/os/clock.h"
+#include "libshim/os/cycles.h"
 #include "libshim/core/process.h"
 #include "libshim/os/machine.h"
 
@@ -119,15 +120,23 @@ static void backlog_move(Writer *to)
                     BACKLOG_SIZE >> 20);
 }
 
-/* The thread's latest reading in this series, or else one that may be replaced. */
+static _Thread_local Reading latest_readings[SERIES_PER_THREAD];
+
+/* The thread's latest reading in this series, or NULL. */
+static inline Reading *known_latest(const Series *series)
+{
+    for (int i = 0; i < SERIES_PER_THREAD; i++)
+        if (format_series_equal(&latest_readings[i].series, series))
+            return &latest_readings[i];
+    return NULL;
+}
+
+/* The same, or else one that may be replaced. */
 static Reading *latest_of(const Series *series)
 {
-    static _Thread_local Reading latest[SERIES_PER_THREAD];
     static _Thread_local unsigned next;
-    for (int i = 0; i < SERIES_PER_THREAD; i++)
-        if (format_series_equal(&latest[i].series, series))
-            return &latest[i];
-    return &latest[next++ % SERIES_PER_THREAD];
+    Reading *latest = known_latest(series);
+    return latest ? latest : &latest_readings[next++ % SERIES_PER_THREAD];
 }
 
 void shim_side_read(Reading *reading, bool is_housekeeping)
@@ -146,6 +155,30 @@ void shim_side_read(Reading *reading, bool is_housekeeping)
             backlog_add(&packed);
     }
     unlock_if_shared();
+}
+
+/* The first reading of a series and a change of processor take memset and memcpy. */
+bool shim_side_read_cycles_quickly(int64_t count, int64_t processor)
+{
+    Series series = {shim_thread.name, SOURCE_CYCLES, 0};
+    Reading *latest = known_latest(&series);
+    if (!latest || latest->fields[CYCLES_PROCESSOR] != processor ||
+        (shim.has_threads &&
+         !atomic_compare_exchange_strong(&clocks.holder, &(ShimThread *){0}, &shim_thread)))
+        return false;
+    Writer *to = clocks.writer;
+    bool is_quick = to && format_stream_has_room(&to->streams[STREAM_CLOCKS], 0);
+    if (LIKELY(is_quick)) {
+        uint64_t calls = shim_thread.anchor - latest->anchor;
+        uint64_t cycles = (uint64_t)count - (uint64_t)latest->fields[CYCLES_COUNT];
+        latest->anchor = shim_thread.anchor;
+        latest->fields[CYCLES_COUNT] = count;
+        format_stream_append_in_room(&to->streams[STREAM_CLOCKS],
+                                     format_reading_event(&series, calls, FLAG_VALUE | FLAG_BLOB),
+                                     base_zigzag(cycles));
+    }
+    unlock_if_shared();
+    return is_quick;
 }
 
 /* Later readings would be stored as differences from one that may be missing. */

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "libbase/table.h"
@@ -16,6 +17,7 @@
 #include "libshim/files/state.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/clock.h"
+#include "libshim/os/cycles.h"
 #include "libshim/core/dispatch.h"
 #include "libbase/now.h"
 #include "libshim/os/machine.h"
@@ -27,6 +29,7 @@ enum { PATIENCE_NANOSECONDS = 1000000000, PATIENCE_READS = 4 };
 typedef struct {
     const RankFile *file;
     Map tracks;
+    bool has_cycles;
 } ClockLog;
 
 /* One series as its thread has been given it. */
@@ -104,13 +107,21 @@ static bool is_past_the_end(void)
            (shim.status->calls >= recorded->calls || shim.has_threads);
 }
 
+/* How many of a reading's fields only ever rise. */
+static int rising_fields(const Series *series)
+{
+    return series->source == SOURCE_CYCLES ? CYCLES_PROCESSOR
+                                           : format_sources[series->source].fields;
+}
+
 static void give_recorded(SeriesState *state, Reading *reading, const Reading *recorded)
 {
     bool was_ahead = state->is_ahead;
     state->is_ahead = false;
     state->stopped_reads = 0;
     for (int i = 0; i < format_sources[state->series.source].fields; i++) {
-        bool is_behind = was_ahead && recorded->fields[i] < state->given[i];
+        bool is_behind =
+            was_ahead && i < rising_fields(&state->series) && recorded->fields[i] < state->given[i];
         reading->fields[i] = is_behind ? state->given[i] : recorded->fields[i];
         state->is_ahead |= is_behind;
     }
@@ -134,7 +145,7 @@ static int64_t wrapping_sum(int64_t a, int64_t b, int64_t less)
  * bits, so MPI_Wtime's can be bounded like any other field. */
 static void give_made_up(SeriesState *state, Reading *reading, const Reading *next)
 {
-    int count = format_sources[state->series.source].fields;
+    int count = rising_fields(&state->series);
     int64_t *fields = reading->fields;
     if (state->has_read)
         for (int i = 0; i < count; i++)
@@ -211,6 +222,7 @@ static void follow(const RankFile *file)
     }
     ClockLog *new_log = base_alloc(1, sizeof *new_log);
     new_log->file = file;
+    new_log->has_cycles = format_meta_number(&file->meta, "cycles", 0);
     replay_series_index(&new_log->tracks, file);
     clocks.log = new_log;
 }
@@ -230,6 +242,15 @@ __attribute__((constructor)) void shim_side_answers_start(void)
     shim_thread.in_clock = true;
     pthread_once(&clocks.guessed, follow_guess);
     shim_thread.in_clock = false;
+    if (clocks.log && clocks.log->has_cycles)
+        shim_cycles_patch();
+}
+
+bool shim_side_read_cycles_quickly(int64_t count, int64_t processor)
+{
+    (void)count;
+    (void)processor;
+    return clocks.log && !clocks.log->has_cycles;
 }
 
 void shim_side_read(Reading *reading, bool is_housekeeping)
@@ -239,6 +260,8 @@ void shim_side_read(Reading *reading, bool is_housekeeping)
         if (!clocks.log)
             return;
     }
+    if (reading->series.source == SOURCE_CYCLES && !clocks.log->has_cycles)
+        return;
     if (is_housekeeping) {
         int64_t lead = replay_deadline_lead(&reading->series);
         reading->fields[0] = wrapping_sum(reading->fields[0], lead, 0);
@@ -293,6 +316,19 @@ static bool has_early_readings(void)
     return false;
 }
 
+/* What the recording could not patch either has a caveat of its own. */
+static void note_unpatched(const char *module, unsigned count)
+{
+    const RankFile *file = clocks.log->file;
+    unsigned long recorded = 0;
+    for (const char *entry = NULL; (entry = format_meta_next(&file->meta, "unpatched", entry));)
+        recorded = MAX(recorded, strtoul(entry, NULL, 10));
+    if (count > recorded)
+        note_difference("rank %d gets the real cycle counter at %u place%s in %s; the replay goes "
+                        "on\n  If a breakpoint is there, set it once the program has started.",
+                        file->rank, count, count == 1 ? "" : "s", module);
+}
+
 void replay_clock_open(const RankFile *file)
 {
     clocks.is_rank = true;
@@ -309,6 +345,8 @@ void replay_clock_open(const RankFile *file)
                 "such as PMI_RANK.",
                 file->rank);
     }
+    if (clocks.log && clocks.log->has_cycles && shim_cycles_patch())
+        shim_cycles_watch_unpatched(note_unpatched);
     report_difference();
 }
 

@@ -33,8 +33,7 @@ bool shim_module_contains(const struct dl_phdr_info *info, Word address)
     return segment_at(info, address);
 }
 
-/* A prefix must not end within a word: libpsm2 is a network's, but libpsmile is a program's. */
-static bool starts_with_any(const char *name, const char *const *prefixes)
+bool shim_module_name_is_any(const char *name, const char *const *prefixes)
 {
     for (; *prefixes; prefixes++) {
         size_t length = strlen(*prefixes);
@@ -51,10 +50,11 @@ static bool is_vendors_mpi(const char *name)
     static const char *const vendors[] = {"abi", "amd", "aocc",  "cray",  "dbg", "gnu",    "gtl",
                                           "ibm", "mt",  "ilp64", "intel", "pgi", "nvidia", NULL};
     static const char stem[] = "libmpi_";
-    return strncmp(name, stem, strlen(stem)) == 0 && starts_with_any(name + strlen(stem), vendors);
+    return strncmp(name, stem, strlen(stem)) == 0 &&
+           shim_module_name_is_any(name + strlen(stem), vendors);
 }
 
-static ModuleKind kind_of(const struct dl_phdr_info *info)
+ModuleKind shim_module_kind_of(const struct dl_phdr_info *info)
 {
     static const char *const bindings[] = {"libmpichfort",     "libmpifort",   "libmpichcxx",
                                            "libmpicxx",        "libmpi_mpifh", "libmpi_usempi",
@@ -67,14 +67,14 @@ static ModuleKind kind_of(const struct dl_phdr_info *info)
         "librdmacm",   "libmlx",    "libefa",     "libcxi",   NULL};
     static const char *const allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc",
                                              "libtbbmalloc", NULL};
-    if (shim_module_contains(info, (Word)kind_of))
+    if (shim_module_contains(info, (Word)shim_module_kind_of))
         return MODULE_MPIRR;
     const char *name = basename(info->dlpi_name);
-    if (starts_with_any(name, bindings))
+    if (shim_module_name_is_any(name, bindings))
         return MODULE_BINDING;
-    if (starts_with_any(name, allocators))
+    if (shim_module_name_is_any(name, allocators))
         return MODULE_ALLOCATOR;
-    return starts_with_any(name, mpi) || is_vendors_mpi(name) ? MODULE_MPI : MODULE_PROGRAM;
+    return shim_module_name_is_any(name, mpi) || is_vendors_mpi(name) ? MODULE_MPI : MODULE_PROGRAM;
 }
 
 static void read_build_id(const struct dl_phdr_info *info, Module *module)
@@ -113,7 +113,8 @@ static int visit(struct dl_phdr_info *info, size_t size, void *context)
     if (!segment)
         return 0;
     search->bias = info->dlpi_addr;
-    search->range = (Range){info->dlpi_addr + segment->p_vaddr, segment->p_memsz, kind_of(info)};
+    search->range =
+        (Range){info->dlpi_addr + segment->p_vaddr, segment->p_memsz, shim_module_kind_of(info)};
     if (search->module)
         describe(info, search->module);
     return 1;

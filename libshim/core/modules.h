@@ -28,5 +28,10 @@ bool shim_module_find(Word address, Module *module, Word *bias, ModuleKind *kind
 void shim_module_program(Module *module);
 
 bool shim_module_contains(const struct dl_phdr_info *info, Word address);
+ModuleKind shim_module_kind_of(const struct dl_phdr_info *info);
+
+/* Whether a file's name starts with one of the prefixes, which end with NULL. A prefix must not end
+ * within a word: libpsm2 is a network's, but libpsmile is a program's. */
+bool shim_module_name_is_any(const char *name, const char *const *prefixes);
 
 #endif

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "libbase/scratch.h"
+#include "libbase/support.h"
 #include "libbase/table.h"
 #include "libshim/core/valgrind.h"
 
@@ -67,7 +68,7 @@ void shim_stack_run(void (*work)(void *), void *argument)
 
 #endif
 
-void base_scratch_run(void (*work)(void *), void *argument)
+void base_run_bulky(void (*work)(void *), void *argument)
 {
     shim_stack_run(work, argument);
 }

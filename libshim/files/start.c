@@ -12,6 +12,7 @@
 #include "libshim/core/state.h"
 #include "libshim/files/guard.h"
 #include "libshim/files/state.h"
+#include "libshim/os/cycles.h"
 #include "libshim/os/descriptors.h"
 #include "libshim/output/output.h"
 
@@ -113,7 +114,7 @@ static void start(void)
 EXPORTED void shim_files_start(void) __asm__("__gmon_start__");
 __attribute__((constructor(102))) void shim_files_start(void)
 {
-    static bool has_started;
+    static bool has_started, is_ready;
     if (!environ)
         return;
     int saved = errno;
@@ -121,6 +122,9 @@ __attribute__((constructor(102))) void shim_files_start(void)
     has_started = true;
     if (is_first && (base_variable(VARIABLE_DIR) || base_variable(VARIABLE_TREE)))
         start();
+    is_ready |= is_first;
+    if (is_ready)
+        shim_cycles_patch_if_rank();
     if (shim.is_in_job)
         shim_redirect_update(__builtin_return_address(0));
     errno = saved;

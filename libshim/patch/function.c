@@ -36,6 +36,13 @@ void shim_function_prepare(void)
     zydis.decode = ZYDIS(ZydisDecoderDecodeInstruction);
 }
 
+size_t shim_function_instruction_length(const uint8_t *at, const uint8_t *end)
+{
+    ZydisDecodedInstruction decoded;
+    ZyanStatus status = zydis.decode(&zydis.decoder, NULL, at, (size_t)(end - at), &decoded);
+    return ZYAN_SUCCESS(status) ? decoded.length : 0;
+}
+
 /* .eh_frame_hdr as linkers write it: a table of functions, sorted, relative to its own start. */
 typedef struct {
     uint8_t version, frames_encoding, count_encoding, table_encoding;
@@ -126,6 +133,7 @@ static void describe(const ZydisDecodedInstruction *decoded, Instruction *instru
 {
     Word next = (Word)instruction->address + decoded->length;
     if (decoded->raw.imm[0].is_relative) {
+        instruction->is_branch = true;
         instruction->target = next + (Word)decoded->raw.imm[0].value.s;
         instruction->field = decoded->raw.imm[0].offset;
         instruction->mobility = decoded->raw.imm[0].size == 32     ? MOVE_RELATIVE
@@ -156,8 +164,16 @@ static void mark_targets(DecodedFunction *function)
         Instruction *entered = target ? bsearch(&target, function->instructions, function->count,
                                                 sizeof(Instruction), compare_address)
                                       : NULL;
-        if (entered)
+        if (entered) {
             entered->is_entered = true;
+            *(function->instructions[i].is_branch ? &entered->is_jumped_to : &entered->is_read) =
+                true;
+        }
+    }
+    for (size_t i = 1; i < function->count; i++) {
+        Instruction *at = &function->instructions[i];
+        at->may_be_data =
+            !at->is_jumped_to && (at[-1].may_be_data || (at->is_read && !at->falls_in));
     }
 }
 
@@ -177,8 +193,8 @@ bool shim_function_decode(const struct dl_phdr_info *module, DecodedFunction *fu
         function->instructions = base_reserve(function->instructions, &function->capacity,
                                               function->count + 1, sizeof(Instruction));
         Instruction *instruction = &function->instructions[function->count++];
-        *instruction =
-            (Instruction){function->start + at, .length = decoded.length, .is_entered = !falls_in};
+        *instruction = (Instruction){function->start + at, .length = decoded.length,
+                                     .is_entered = !falls_in, .falls_in = falls_in};
         memcpy(instruction->bytes, code + at, decoded.length);
         describe(&decoded, instruction);
         bool jumps = decoded.mnemonic == ZYDIS_MNEMONIC_JMP;

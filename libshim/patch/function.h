@@ -19,7 +19,10 @@ typedef struct {
     uint8_t bytes[15]; /* as the file has them, without a debugger's breakpoints */
     uint8_t length, field;
     uint8_t mobility;
-    bool is_entered; /* other than from the instruction before */
+    bool is_entered;  /* other than from the instruction before */
+    bool is_read;     /* an instruction takes its address, or loads from it */
+    bool may_be_data; /* it follows such a place, and nothing is known to jump or fall there */
+    bool is_branch, falls_in, is_jumped_to;
 } Instruction;
 
 typedef struct {
@@ -38,5 +41,8 @@ bool shim_function_find(const struct dl_phdr_info *module, const uint8_t *addres
 
 /* False if it is not all instructions. The caller frees `instructions`, which can be used again. */
 bool shim_function_decode(const struct dl_phdr_info *module, DecodedFunction *function);
+
+/* 0 if there is no instruction. */
+size_t shim_function_instruction_length(const uint8_t *at, const uint8_t *end);
 
 #endif

@@ -10,7 +10,8 @@
 #include "libshim/core/valgrind.h"
 #include "libshim/patch/function.h"
 
-enum { JUMP_SIZE = 5, MOST_MOVED = 8, STUB_SIZE = 256, POOL_SIZE = 64 << 10, PAGE = 4096 };
+enum { JUMP_SIZE = 5, MOST_MOVED = 8, STUB_SIZE = 512, POOL_SIZE = 64 << 10, PAGE = 4096 };
+enum { BREAKPOINT = 0xcc, LONGEST_INSTRUCTION = 15, LOOK_BACK = 40 };
 
 /* A stub must also reach whatever data its instructions refer to. */
 static const Word REACH = 1 << 30;
@@ -34,6 +35,24 @@ typedef struct {
 void shim_patch_prepare(void)
 {
     shim_function_prepare();
+}
+
+/* Much quicker than decoding a long function. Its instructions pass through one of any 15 bytes in
+ * a row, and runs from wrong starts soon fall in with them. */
+static bool may_begin_instruction(const uint8_t *start, const uint8_t *place, const uint8_t *end)
+{
+    if (place - start < LOOK_BACK)
+        return true;
+    const uint8_t *from = place - LOOK_BACK;
+    uint64_t reached = (1 << LONGEST_INSTRUCTION) - 1;
+    for (int i = 0; i < LOOK_BACK; i++) {
+        if (!(reached >> i & 1))
+            continue;
+        size_t length = shim_function_instruction_length(from + i, end);
+        uint64_t any_length = (2 << LONGEST_INSTRUCTION) - 1;
+        reached |= (from[i] == BREAKPOINT ? any_length : (uint64_t)1 << length) << i;
+    }
+    return reached >> LOOK_BACK & 1;
 }
 
 static bool can_move(const Instruction *instruction, const Window *window)
@@ -117,9 +136,9 @@ static void emit_moved(Patcher *patcher, const Instruction *instruction)
 }
 
 /* `words` has the address after the site, and the entry's. */
-static void emit_site(Patcher *patcher, const Window *window, const Word *words)
+static void emit_site(Patcher *patcher, const Window *window, const Instruction *site,
+                      const Word *words)
 {
-    const Instruction *site = window->site;
     emit(patcher, "\x48\x8d\x64\x24\x80", 5);             /* lea -128(%rsp), %rsp: the red zone */
     emit_to(patcher, "\xff\x35", (Word)&words[0]);        /* push */
     emit_to(patcher, "\xff\x15", (Word)&words[1]);        /* call */
@@ -172,42 +191,107 @@ static bool open_code(Patcher *patcher)
     return patcher->is_open;
 }
 
-static bool patch_site(Patcher *patcher, Instruction *site, PatchEntry *entry)
+static PatchEntry *entry_of(const Patcher *patcher, const Instruction *instruction)
 {
-    Window window = {0};
-    if (!choose_window(patcher, site, &window) || !has_room(patcher) || !open_code(patcher))
-        return false;
+    return patcher->kind->entry_for(instruction->bytes, instruction->length);
+}
+
+/* A page at just this address with a jump to the stub, or false. */
+static bool make_hop(Word hop, Word stub)
+{
+    uint8_t *page = shim_pointer(hop & ~(Word)(PAGE - 1));
+    size_t size = hop % PAGE + JUMP_SIZE;
+    uint8_t *got = mmap(page, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (got == page) {
+        uint8_t *jump = shim_pointer(hop);
+        *jump = 0xe9;
+        aim(jump + 1, jump + JUMP_SIZE, stub);
+        if (mprotect(page, size, PROT_READ | PROT_EXEC) == 0)
+            return true;
+    }
+    if (got != MAP_FAILED)
+        munmap(got, size);
+    return false;
+}
+
+/* Where the window's jump is to go: see PatchKind.bears_breakpoints. Straight to the stub if no
+ * address will do, as below a program that is linked at a low one. */
+static Word choose_target(Patcher *patcher, const Window *window, Word stub)
+{
+    uint32_t fixed = 0;
+    for (const Instruction *at = window->first + 1; at < window->end; at++)
+        if (at->address - window->first->address < JUMP_SIZE)
+            fixed |= 0xffU << 8 * (at->address - window->first->address - 1);
+    Word next = (Word)window->first->address + JUMP_SIZE;
+    Word first = next - MIN(next, (Word)patcher->pool);
+    for (Word tries = 0, below = first; patcher->kind->bears_breakpoints && fixed && below < REACH;
+         below += (PAGE << MIN(tries / 2, 12)) + PAGE, tries++) {
+        uint32_t distance = ((uint32_t)-below & ~fixed) | (0x01010101U * BREAKPOINT & fixed);
+        Word hop = next + (Word)(int64_t)(int32_t)distance;
+        if (hop < next && hop >= POOL_SIZE && make_hop(hop, stub))
+            return hop;
+    }
+    return stub;
+}
+
+/* Returns the stub's address. */
+static Word emit_stub(Patcher *patcher, const Window *window)
+{
     patcher->out += -(Word)patcher->out % 16;
     const Word *words = (const Word *)patcher->out;
-    emit(patcher, (Word[]){(Word)site->address + site->length, (Word)entry}, 2 * sizeof(Word));
+    for (const Instruction *at = window->first; at < window->end; at++)
+        if (entry_of(patcher, at))
+            emit(patcher, (Word[]){(Word)at->address + at->length, (Word)entry_of(patcher, at)},
+                 2 * sizeof(Word));
     Word stub = (Word)patcher->out;
-    for (const Instruction *at = window.first; at < window.end; at++)
-        if (at == site)
-            emit_site(patcher, &window, words);
-        else
+    for (const Instruction *at = window->first; at < window->end; at++) {
+        if (entry_of(patcher, at)) {
+            emit_site(patcher, window, at, words);
+            words += 2;
+            patcher->count.patched++;
+        } else {
             emit_moved(patcher, at);
-    emit_to(patcher, "\xe9", (Word)window.end[-1].address + window.end[-1].length);
+        }
+    }
+    emit_to(patcher, "\xe9", (Word)window->end[-1].address + window->end[-1].length);
+    return stub;
+}
+
+/* Returns the last instruction that has been dealt with. */
+static Instruction *patch_site(Patcher *patcher, Instruction *site)
+{
+    Window window = {0};
+    if (!choose_window(patcher, site, &window) || !has_room(patcher) || !open_code(patcher)) {
+        patcher->count.refused++;
+        site->mobility = MOVE_FORBIDDEN;
+        return site;
+    }
+    Word target = choose_target(patcher, &window, emit_stub(patcher, &window));
     *window.first->address = 0xe9;
-    aim(window.first->address + 1, window.first->address + JUMP_SIZE, stub);
+    aim(window.first->address + 1, window.first->address + JUMP_SIZE, target);
+    patcher->count.jump = window.first->address;
 
     /* What has moved cannot move again for the next site, and the stub comes back after it. */
     for (Instruction *at = site - (site - window.first); at < window.end; at++)
         at->mobility = MOVE_FORBIDDEN;
-    return true;
+    return site + (window.end - 1 - site);
 }
 
-/* Another site must not move as if it were an ordinary instruction. */
+static void count_if_code(Patcher *patcher, const uint8_t *place, const uint8_t *end)
+{
+    if (patcher->kind->looks_like_code && patcher->kind->looks_like_code(place, end))
+        patcher->count.refused++;
+}
+
+/* A site that follows another closely shares its stub, unless it is forbidden to move. */
 static void patch_function(Patcher *patcher)
 {
-    Instruction *first = patcher->function.instructions;
-    Instruction *end = first + patcher->function.count;
-    for (Instruction *at = first; at < end; at++)
-        if (patcher->kind->entry_for(at->bytes, at->length))
-            at->mobility = MOVE_FORBIDDEN;
-    for (Instruction *at = first; at < end; at++) {
-        PatchEntry *entry = patcher->kind->entry_for(at->bytes, at->length);
-        if (entry)
-            ++*(patch_site(patcher, at, entry) ? &patcher->count.patched : &patcher->count.refused);
+    Instruction *end = patcher->function.instructions + patcher->function.count;
+    for (Instruction *at = patcher->function.instructions; at < end; at++) {
+        if (entry_of(patcher, at) && at->may_be_data)
+            count_if_code(patcher, at->address, patcher->function.end);
+        else if (entry_of(patcher, at))
+            at = patch_site(patcher, at);
     }
 }
 
@@ -221,11 +305,15 @@ static void patch_segment(Patcher *patcher, const ElfW(Phdr) * segment)
     DecodedFunction *function = &patcher->function;
     for (const uint8_t *at = start; at < end && (at = patcher->kind->find(start, at, end));) {
         bool is_known = shim_function_find(patcher->module, at, function);
-        if (is_known && shim_function_decode(patcher->module, function))
+        if (is_known && patcher->kind->looks_like_code &&
+            !may_begin_instruction(function->start, at, function->end)) {
+            at++;
+        } else if (is_known && shim_function_decode(patcher->module, function)) {
             patch_function(patcher);
-        else
-            patcher->count.uncharted++;
-        at = is_known ? function->end : at + 1;
+            at = function->end;
+        } else {
+            count_if_code(patcher, at++, end);
+        }
     }
     if (patcher->is_open) {
         mprotect(patcher->code, patcher->code_size, PROT_READ | PROT_EXEC);

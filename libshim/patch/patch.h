@@ -36,14 +36,23 @@ typedef struct {
     /* Where this whole instruction is to go, or NULL if it is no site. */
     PatchEntry *(*entry_for)(const uint8_t *instruction, size_t length);
 
+    /* For a kind whose `find` gives mostly chance bytes, and otherwise NULL: whether a place that
+     * may be data, such as one in no function that decodes, counts as a site that is left alone. */
+    bool (*looks_like_code)(const uint8_t *place, const uint8_t *end);
+
+    /* A debugger may later put a breakpoint on an instruction that has moved, and so in the middle
+     * of the jump. To make that harmless, the jump has a breakpoint's byte there already, and leads
+     * to the stub by way of a page at whatever address that makes. */
+    bool bears_breakpoints;
+
     /* The site's own instruction still runs if the entry returns with %rcx zero. */
     bool may_decline;
 } PatchKind;
 
 typedef struct {
     unsigned patched;
-    unsigned refused;   /* sites that are left alone */
-    unsigned uncharted; /* places that `find` gave, outside any function that could be decoded */
+    unsigned refused;    /* sites that are left alone */
+    const uint8_t *jump; /* one of those that were written, or NULL */
 } PatchCount;
 
 /* Loads the decoder, so it must not be called under dl_iterate_phdr. */

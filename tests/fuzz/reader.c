@@ -78,8 +78,8 @@ static void append_garbled_block(Writer *writer, BlockType type, const Column *c
         memcpy(joined + size, columns[i].data, columns[i].size);
     garble(joined, size);
     writer->file.fd = open(writer->path, O_WRONLY);
-    format_block_append(&writer->file, type, &(Column){joined, below(8) ? size : below(size + 1)},
-                        1);
+    format_block_append(&writer->file, type,
+                        &(Column){.data = joined, .size = below(8) ? size : below(size + 1)}, 1);
     close(writer->file.fd);
 }
 
@@ -116,10 +116,11 @@ static void garble_record(Writer *writer)
         garble(tail, offsetof(Tail, status.ending.backtrace.modules));
         break;
     case 5:
-        append_garbled_block(writer, BLOCK_META, &(Column){meta, sizeof meta}, 1);
+        append_garbled_block(writer, BLOCK_META, &(Column){.data = meta, .size = sizeof meta}, 1);
         break;
     case 6:
-        append_garbled_block(writer, BLOCK_STATUS, &(Column){&tail->status, sizeof(RankStatus)}, 1);
+        append_garbled_block(writer, BLOCK_STATUS,
+                             &(Column){.data = &tail->status, .size = sizeof(RankStatus)}, 1);
         break;
     case 7:
         format_writer_close(writer);

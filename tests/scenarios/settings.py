@@ -18,7 +18,9 @@ def checked(case):
 def late(case):
     """After many reductions only a running checksum is kept, and the last of them still count."""
     case.record()
-    assert (case.dir / "record/rank-1.mpirr").stat().st_size < 4096
+    case.record(dir="short", command=case.command(1000, *case.arguments[1:]))
+    long, short = ((case.dir / name / "rank-1.mpirr").stat().st_size for name in ("record", "short"))
+    assert long - short < 2560
     remark = case.replay().expect("one of the").stderr
     first, last = map(int, re.search(r"at call (\d+) to call (\d+) gave other", remark).groups())
     assert 100000 - 256 < first < last

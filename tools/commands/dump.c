@@ -215,7 +215,9 @@ static bool print_reading(Printer *printer, const Reading *reading, uint64_t pos
     if (series->source == SOURCE_CLOCK_GETTIME || series->source == SOURCE_GETRUSAGE)
         out = put_signed(KEY(out, "clock"), series->clock);
     out = put_unsigned(KEY(out, "after_call"), reading->anchor);
-    if (source->fields)
+    if (series->source == SOURCE_CYCLES)
+        out = put_unsigned(KEY(out, "cycles"), (uint64_t)reading->fields[CYCLES_COUNT]);
+    else if (source->fields)
         out = put_unsigned(KEY(out, "nanoseconds"),
                            (uint64_t)reading->fields[0] * (uint64_t)source->unit);
     else

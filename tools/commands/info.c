@@ -81,6 +81,23 @@ static json_t *find_peaks(const RunSummary *summary)
     return peaks;
 }
 
+/* From each module to the number of its reads of the cycle counter that could not be patched. */
+static json_t *find_unpatched(const RunSummary *summary)
+{
+    json_t *modules = json_object();
+    for (int rank = 0; rank < summary->record->size; rank++) {
+        const Meta *meta = &summary->ranks[rank].unpatched;
+        for (const char *entry = NULL; (entry = format_meta_next(meta, "unpatched", entry));) {
+            char *rest;
+            json_int_t count = strtoll(entry, &rest, 10);
+            json_t *name = tool_json_text(rest + (*rest == ' '));
+            json_object_set_new(modules, json_string_value(name), json_integer(count));
+            json_decref(name);
+        }
+    }
+    return modules;
+}
+
 static long long start_time(const Record *record)
 {
     return strtoll(format_record_get(record, "time", "0"), NULL, 10);
@@ -168,6 +185,7 @@ static void print_json(const RunSummary *summary, const Inventory *files)
     json_object_set_new(object, "paths", tool_files_json(files));
     json_object_set_new(object, "kept_bytes",
                         json_integer((json_int_t)tool_files_kept_bytes(files)));
+    json_object_set_new(object, "unpatched", find_unpatched(summary));
     json_object_set_new(object, "pvars", find_peaks(summary));
     json_object_update_new(object, tool_summary_json(summary));
     tool_json_print(object);
@@ -284,6 +302,21 @@ static char *describe_counts(const RankSummary *rank)
                        rank->clock_reads);
 }
 
+static void print_unpatched(const RunSummary *summary)
+{
+    json_t *modules = find_unpatched(summary);
+    const char *name;
+    json_t *places;
+    json_object_foreach(modules, name, places)
+    {
+        json_int_t count = json_integer_value(places);
+        tool_text_row("warning",
+                      base_format("the cycle counter is not recorded at %lld place%s in %s", count,
+                                  tool_plural((uint64_t)count), name));
+    }
+    json_decref(modules);
+}
+
 static void print_counts(const RunSummary *summary)
 {
     RankSummary total = add_up(summary);
@@ -305,6 +338,7 @@ static void print_counts(const RunSummary *summary)
             tool_text_row("warning", base_format("%s is not reproduced; %u rank%s called it",
                                                  format_call_name(call), summary->warnings[call],
                                                  tool_plural(summary->warnings[call])));
+    print_unpatched(summary);
     if (total.unresolved)
         tool_text_row("warning",
                       base_format("the record ends in debt: it lacks the match of %" PRIu64

@@ -49,6 +49,7 @@ typedef struct {
     char *problem; /* or NULL */
     char *host;
     long long pid;
+    Meta unpatched;    /* its keys "unpatched" */
     Meta pvars;        /* its keys "pvar" */
     Map comms;         /* its HistoryComms by the hash of their names, if a wait needs explaining */
     uint64_t bytes;    /* of its file */

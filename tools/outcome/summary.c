@@ -111,6 +111,8 @@ static void read_rank(Survey *reading, int number)
         rank->pid = format_meta_number(&file.meta, "pid", 0);
         for (const char *pvar = NULL; (pvar = format_meta_next(&file.meta, "pvar", pvar));)
             format_meta_add(&rank->pvars, "pvar", pvar);
+        for (const char *entry = NULL; (entry = format_meta_next(&file.meta, "unpatched", entry));)
+            format_meta_add(&rank->unpatched, "unpatched", entry);
         rank->bytes = (uint64_t)file.file_size;
         rank->unsealed = file.tail;
         take_status(rank, status);
@@ -313,6 +315,7 @@ void tool_summary_free(RunSummary *summary)
         free(rank->problem);
         free(rank->host);
         format_meta_free(&rank->pvars);
+        format_meta_free(&rank->unpatched);
         free(rank->place);
     }
     free(summary->ranks);

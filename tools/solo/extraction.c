@@ -98,7 +98,7 @@ static bool write_end(Spool *spool, RankFile *file, const Extraction *extraction
               format_meta_append(&spool->file, &totals) &&
               format_meta_append(&spool->file, &extraction->summary) &&
               format_block_append(&spool->file, BLOCK_STATUS,
-                                  &(Column){&file->status, sizeof file->status}, 1);
+                                  &(Column){.data = &file->status, .size = sizeof file->status}, 1);
     format_meta_free(&totals);
     return written;
 }

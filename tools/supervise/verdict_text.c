@@ -32,22 +32,21 @@ static void print_ending(FILE *out, const char *label, const RankStatus *status)
 
 static void print_caveats(FILE *out, uint32_t caveats, const char *before)
 {
-    static const char *const reasons[] = {
-        "it made calls that are not reproduced", "the record lacks the match of some receives",
-        "it read clocks more or less often",     "a floating-point reduction gave other bits",
-        "other threads made some calls",         "some files were not as recorded"};
+    static const char *const reasons[] = {"it made calls that are not reproduced",
+                                          "the record lacks the match of some receives",
+                                          "it read clocks more or less often",
+                                          "a floating-point reduction gave other bits",
+                                          "other threads made some calls",
+                                          "some files were not as recorded",
+                                          "some reads of the cycle counter were not recorded",
+                                          "it changed the buffer of a send that was under way",
+                                          "a rank started another MPI job"};
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         if (caveats >> i & 1) {
             fprintf(out, "%s%s", before, reasons[i]);
             before = ", and ";
         }
     }
-    if (caveats & CAVEAT_NESTED) {
-        fprintf(out, "%sa rank started another MPI job", before);
-        before = ", and ";
-    }
-    if (caveats & CAVEAT_SEND_BUFFER)
-        fprintf(out, "%sit changed the buffer of a send that was under way", before);
 }
 
 static void print_advice(FILE *out, const Evidence *evidence, const Verdict *verdict)
