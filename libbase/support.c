@@ -45,12 +45,18 @@ void base_remark(const char *format, ...)
     va_end(arguments);
 }
 
+void (*base_fatal_observer)(void);
+
 void base_fatal(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     remark(format, arguments);
     va_end(arguments);
+    void (*observer)(void) = base_fatal_observer;
+    base_fatal_observer = NULL;
+    if (observer)
+        observer();
     _exit(EXIT_MPIRR);
 }
 

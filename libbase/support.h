@@ -24,6 +24,9 @@ void base_remark(const char *format, ...) PRINTF_LIKE(1);
 /* The same, then exits with EXIT_MPIRR without running the program's exit handlers. */
 _Noreturn void base_fatal(const char *format, ...) PRINTF_LIKE(1);
 
+/* If it is set, base_fatal calls this between the two. */
+extern void (*base_fatal_observer)(void);
+
 /* Runs work that takes much stack, as a block's does. The program's own may be a coroutine's or a
  * signal handler's, so the preloads replace this with a function that changes stacks. */
 void base_run_bulky(void (*work)(void *), void *argument);

@@ -30,6 +30,7 @@ enum {
     CAVEAT_CYCLES = 1 << 6,       /* the record lacks some reads of the cycle counter */
     CAVEAT_SEND_BUFFER = 1 << 7,  /* it changed the buffer of a send that was under way */
     CAVEAT_NESTED = 1 << 8,       /* a rank started an MPI job, which ran unrecorded */
+    CAVEAT_PADDING = 1 << 9,      /* verified data differed where a struct's padding would */
 };
 
 /* As ps shows it. */

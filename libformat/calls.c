@@ -20,6 +20,19 @@ const char *format_call_name(unsigned call)
     return format_call_info(call)->name;
 }
 
+bool format_call_is_symbol(const char *symbol)
+{
+    size_t length = strlen(symbol);
+    while (length && symbol[length - 1] == '_')
+        length--;
+    if (strncasecmp(symbol, "MPI_", strlen("MPI_")) != 0)
+        return false;
+    for (const CallInfo *info = table; info < table + CALL_COUNT; info++)
+        if (strncasecmp(info->name, symbol, length) == 0 && !info->name[length])
+            return true;
+    return false;
+}
+
 uint8_t format_call_traits(unsigned call)
 {
     const CallInfo *info = format_call_info(call);

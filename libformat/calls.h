@@ -104,6 +104,10 @@ typedef struct {
 /* Any number is safe to pass: one outside the table gives the row of CALL_NONE. */
 const CallInfo *format_call_info(unsigned call);
 const char *format_call_name(unsigned call);
+
+/* Whether a function has an MPI call's name, in C or Fortran. In a program, it is a PMPI wrapper.
+ */
+bool format_call_is_symbol(const char *symbol);
 uint8_t format_call_traits(unsigned call);
 
 static inline bool format_flow_is_among_neighbors(Flow flow)

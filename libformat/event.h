@@ -109,6 +109,12 @@ static inline bool format_event_has_value(const Event *event)
     return event->flags & (FLAG_POLLED | FLAG_VALUE);
 }
 
+/* The value of a send or a result has a second checksum in its upper half. */
+static inline uint64_t format_event_checksum(const Event *event, uint64_t value)
+{
+    return event->kind == EVENT_SEND || event->kind == EVENT_RESULT ? (uint32_t)value : value;
+}
+
 static inline int32_t format_event_posted_peer(const Event *event)
 {
     return event->flags & FLAG_ANY_SOURCE ? WILDCARD : event->peer;

@@ -35,8 +35,10 @@ const HistoryComm *format_history_comm(const History *history, uint32_t number)
 
 static void free_comm(HistoryComm *comm)
 {
-    if (comm)
-        free(comm->ranges);
+    if (!comm)
+        return;
+    base_map_clear(&comm->channels);
+    free(comm->ranges);
     free(comm);
 }
 
@@ -70,6 +72,12 @@ void format_history_open(History *history, const RankFile *file)
     HistoryComm *self = add_comm(history, COMM_ID_SELF, 1);
     snprintf(self->name, sizeof self->name, "self");
     add_range(self, (MemberRange){file->rank, 1, 1});
+}
+
+void format_history_open_without_ids(History *history, const RankFile *file)
+{
+    format_history_open(history, file);
+    history->skips_ids = true;
 }
 
 static uint64_t hash_text(const char *text)
@@ -127,10 +135,11 @@ typedef enum { OUTGOING, INCOMING } Direction;
 static int64_t channel_next(History *history, const Step *step, Direction direction, int32_t peer,
                             int32_t tag, bool taken)
 {
-    if (peer < 0)
+    if (peer < 0 || history->skips_ids)
         return -1;
-    MapEntry *entry =
-        base_map_put(&history->channels, 2 * step->comm->serial + direction, base_pair(peer, tag));
+    HistoryComm *comm = base_map_get(&history->comms, step->event.comm, 0);
+    MapEntry *entry = base_map_put(comm ? &comm->channels : &history->stray_channels, direction,
+                                   base_pair(peer, tag));
     uintptr_t id = entry->number ? entry->number - 1 : 0;
     entry->number = id + 1 + taken;
     return (int64_t)id;
@@ -229,7 +238,7 @@ void format_history_close(History *history)
     for (size_t i = 0; i < history->comms.capacity; i++)
         free_comm(history->comms.entries[i].pointer);
     base_map_clear(&history->comms);
-    base_map_clear(&history->channels);
+    base_map_clear(&history->stray_channels);
     base_map_clear(&history->groups);
     format_pending_clear(&history->pending);
     format_lookahead_close(history->lookahead);

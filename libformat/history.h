@@ -26,6 +26,7 @@ typedef struct {
     uint32_t creations;
     MemberRange *ranges; /* the local group, then the remote one */
     size_t range_count, range_capacity;
+    Map channels; /* how many messages each has had */
 } HistoryComm;
 
 /* The world rank of the local group's member `index`, where the remote group follows the local.
@@ -57,13 +58,19 @@ typedef struct {
     const RankFile *file;
     Cursor *cursor;
     Lookahead *lookahead;
-    Map comms, channels, groups;
+    Map comms, groups;
+    Map stray_channels; /* on communicators that the record does not know */
+    bool skips_ids;
     HistoryComm *newest; /* the one whose members are being read */
     uint64_t serials, thread;
     int32_t next_index;
 } History;
 
 void format_history_open(History *history, const RankFile *file);
+
+/* Every `message_id` is then -1, and memory does not grow with the number of tags. */
+void format_history_open_without_ids(History *history, const RankFile *file);
+
 bool format_history_next(History *history, Step *step);
 void format_history_close(History *history);
 

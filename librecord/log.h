@@ -70,22 +70,6 @@ HOT void record_log_peek(Call *call)
 void record_log_check(void);
 void record_log_count_surprise(void);
 
-HOT void record_log_send(Event event, uint32_t checksum)
-{
-    if (recorder.folding && !shim.threaded) {
-        shim_digest_add(&event);
-        if (UNLIKELY(++shim.status->folded % DIGEST_CHECK_INTERVAL == 0))
-            record_log_check();
-    } else if (UNLIKELY(recorder.verify)) {
-        record_log_value(format_event_spill(&event), checksum);
-    } else {
-        uint64_t before = RECORD_CALLS->surprises;
-        record_log(event);
-        if (UNLIKELY(RECORD_CALLS->surprises != before))
-            record_log_count_surprise();
-    }
-}
-
 /* Notes, once, that this call is not reproduced. One rank of the job tells the user. */
 void record_log_warning(CallId call);
 

@@ -9,9 +9,9 @@
 #include "libreplay/log.h"
 #include "libshim/core/backtrace.h"
 
-static CallText recorded_call_text(History *history)
+static CallText recorded_call_text(History *history, int64_t *message_id)
 {
-    Step step = {0};
+    Step step = {.message_id = -1};
     for (uint64_t i = 0; i < replayer.cursor->count; i++)
         if (!format_history_next(history, &step))
             break;
@@ -28,15 +28,18 @@ static CallText recorded_call_text(History *history)
         return (CallText){"a check",
                           base_format("of the digest, made every %d sends and at Finalize",
                                       DIGEST_CHECK_INTERVAL)};
+    *message_id = step.message_id;
     return (CallText){format_call_name(step.event.call), format_describe_step(&step)};
 }
 
-static CallText replayed_call_text(const History *history, const Event *event)
+static CallText replayed_call_text(const History *history, const Event *event, int64_t message_id)
 {
     if (!event)
         return format_describe_ending(shim.status);
     Step step = {
         .event = *event, .comm = format_history_comm(history, event->comm), .message_id = -1};
+    if (replayer.head && format_event_equal(replayer.head, event))
+        step.message_id = message_id;
     return (CallText){format_call_name(event->call), format_describe_step(&step)};
 }
 
@@ -54,25 +57,34 @@ static void print_report(const BoardSlot *slot)
                                  : "`mpirr replay` would name the source line and likely causes.");
 }
 
+static void print_call(FILE *out, const char *label, const CallText *call, int width)
+{
+    fprintf(out, "  %-8s  %-*s%s%s\n", label, *call->text ? width : 0, call->name,
+            *call->text ? "  " : "", call->text);
+}
+
 void replay_divergence_report(const Event *replayed, const char *detail)
 {
     BoardSlot *slot = replayer.slot;
     shim_backtrace_take(NULL, &slot->status.ending.backtrace);
     History history;
     format_history_open(&history, &replayer.file);
-    CallText call_texts[] = {recorded_call_text(&history), replayed_call_text(&history, replayed)};
+    int64_t message_id = -1;
+    CallText call_texts[2] = {recorded_call_text(&history, &message_id)};
+    call_texts[1] = replayed_call_text(&history, replayed, message_id);
     format_history_close(&history);
 
     FILE *out = fmemopen(slot->message, sizeof slot->message - 1, "w");
     if (!out)
         base_fatal("out of memory");
     int width = (int)MAX(strlen(call_texts[0].name), strlen(call_texts[1].name));
-    for (size_t i = 0; i < COUNT_OF(call_texts); i++) {
-        fprintf(out, "  %s  %-*s%s%s\n", i ? "replayed" : "recorded",
-                *call_texts[i].text ? width : 0, call_texts[i].name,
-                *call_texts[i].text ? "  " : "", call_texts[i].text);
-        free(call_texts[i].text);
-    }
+    bool are_alike = strcmp(call_texts[0].name, call_texts[1].name) == 0 &&
+                     strcmp(call_texts[0].text, call_texts[1].text) == 0;
+    print_call(out, are_alike ? "in both" : "recorded", &call_texts[0], width);
+    if (!are_alike)
+        print_call(out, "replayed", &call_texts[1], width);
+    free(call_texts[0].text);
+    free(call_texts[1].text);
     if (shim.threaded) {
         char *thread = format_describe_thread(shim_thread.name);
         fprintf(out, "  This is thread %s.\n", thread);

@@ -56,6 +56,7 @@ libshim_libshim_a_SOURCES = \
     libshim/os/answer.c libshim/os/answer.h \
     libshim/os/clock.c libshim/os/clock.h \
     libshim/os/cycles.c libshim/os/cycles.h libshim/os/cycles_entry.c \
+    libshim/os/look.h \
     libshim/os/descriptors.c libshim/os/descriptors.h \
     libshim/os/device.c \
     libshim/os/entropy.c \

@@ -12,6 +12,7 @@
 
 #include "libformat/pending.h"
 #include "librecord/log.h"
+#include "libshim/mpi/payload.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/request.h"
 #include "libshim/mpi/result.h"
@@ -74,13 +75,32 @@ void record_post(Event event, Comm *comm, MPI_Request handle, RecordRequest *req
 /* Waits for a receive that this call has posted, and logs it. */
 int record_await(Call *call, MPI_Request *handle, Word status);
 
-HOT uint32_t record_checksum(const Message *message)
+HOT const Payload *record_checksum(const Message *message)
 {
     if (LIKELY(!recorder.verify))
-        return 0;
+        return NULL;
     Message copy = {message->buffer, message->count, message->type,
                     message->peer,   message->tag,   message->comm};
-    return shim_message_checksum(&copy);
+    return shim_payload_of_send(&copy);
+}
+
+void record_payload(Event event, const Payload *payload);
+
+/* `payload` is from record_checksum. */
+HOT void record_log_send(Event event, const Payload *payload)
+{
+    if (recorder.folding && !shim.threaded) {
+        shim_digest_add(&event);
+        if (UNLIKELY(++shim.status->folded % DIGEST_CHECK_INTERVAL == 0))
+            record_log_check();
+    } else if (UNLIKELY(payload)) {
+        record_payload(format_event_spill(&event), payload);
+    } else {
+        uint64_t before = RECORD_CALLS->surprises;
+        record_log(event);
+        if (UNLIKELY(RECORD_CALLS->surprises != before))
+            record_log_count_surprise();
+    }
 }
 
 /* Puts what a receive or probe matched into the event that has its envelope. A status says nothing

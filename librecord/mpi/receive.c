@@ -152,7 +152,7 @@ int record_sendrecv(Call *call)
     Event event = shim_message_event(call, EVENT_RECEIVE, comm, &in);
     shim_need(in.peer == MPI_PROC_NULL ? shim_event_need(&sent, NEED_SEND)
                                        : shim_event_need(&event, NEED_RECEIVE));
-    uint32_t checksum = record_checksum(&out);
+    const Payload *payload = record_checksum(&out);
     MPI_Status own;
     if (!shim_statuses(*last))
         *last = (Word)&own;
@@ -160,7 +160,7 @@ int record_sendrecv(Call *call)
     if (!took_message(result))
         return record_refusal(call, result);
     sent.bytes = shim_message_bytes(&out);
-    record_log_send(sent, checksum);
+    record_log_send(sent, payload);
     received(call, event, shim_pointer(*last), result);
     return result;
 }

@@ -3,11 +3,24 @@
 #include "libshim/mpi/plain.h"
 #include "libshim/core/process.h"
 
+void record_payload(Event event, const Payload *payload)
+{
+    event.flags |= FLAG_VALUE;
+    if (shim_payload_is_kept(payload)) {
+        event.flags |= FLAG_BLOB;
+        event.bytes = payload->size;
+    }
+    record_log_catch_up();
+    format_stream_append_with(RECORD_CALLS, event, shim_payload_value(payload), payload->bytes);
+}
+
 static void log_checksum(Call *call, Event event, uint32_t sum, const Span *span)
 {
     (void)call;
-    (void)span;
-    record_log_value(event, sum);
+    if (span->payload)
+        record_payload(event, span->payload);
+    else
+        record_log_value(event, sum);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */

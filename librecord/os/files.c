@@ -301,8 +301,17 @@ static bool is_this_runs_folder(const char *dir)
     return is_ours;
 }
 
+/* A hunt must not take this process's end for the program's failure. */
+static void report_refusal(void)
+{
+    control_tree_report(&shim_files.tree,
+                        "mpirr has refused to run the job, which is no failure of the program's");
+}
+
 void shim_side_files_start(void)
 {
+    if (shim_files_are_private())
+        base_fatal_observer = report_refusal;
     if (!record_files_are_wanted() || !is_this_runs_folder(shim_process_record_dir()))
         return;
     start();

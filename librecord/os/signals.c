@@ -74,6 +74,8 @@ static void release_one(SignalPlace place, ucontext_t *context, const sigset_t *
         remind(SIGNAL_HOLD_NANOSECONDS);
     entry.serial = signals.serial++;
     entry.place = place;
+    if (shim_answers_are_on)
+        shim_answer_note(ANSWER_GOT_SIGNALS);
     if (shim_answers_are_on && signals.is_open)
         shim_answer_keep(shim_answer_key("signal", ""), &entry, sizeof entry);
     if (shim_answers_are_on && !signals.is_open)

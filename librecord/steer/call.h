@@ -53,6 +53,7 @@ int steer_hooks_run(SteeredCall *steered, Handler handler);
 /* chaos.c */
 void steer_chaos_start(uint64_t seed);
 void steer_chaos_decide(SteeredCall *steered);
+void steer_chaos_linger(const SteeredCall *steered); /* once the call has run */
 
 /* follow.c. Deciding returns false once the plan has nothing more to say. */
 void steer_follow_start(const char *dir);

@@ -6,7 +6,9 @@
  */
 #include <sys/param.h>
 
+#include "libbase/kernel.h"
 #include "librecord/steer/call.h"
+#include "libshim/os/look.h"
 
 enum {
     CANDIDATES = 64, /* the most sources or requests looked at for one choice */
@@ -43,16 +45,6 @@ static uint64_t draw(uint64_t *state)
     return mixed ^ (mixed >> 31);
 }
 
-void steer_chaos_start(uint64_t seed)
-{
-    steering.chaos.profile = draw(&seed) % COUNT_OF(profiles);
-    steering.chaos.typical_delay =
-        (uint64_t)delay_milliseconds[draw(&seed) % COUNT_OF(delay_milliseconds)] * MILLISECOND;
-    seed = draw(&seed) + (uint64_t)shim_mpi.world.rank;
-    steering.chaos.rank_seed = draw(&seed);
-    steering.chaos.began = steer_now();
-}
-
 /* Of an address, only the place in its page is the same from run to run. */
 static Site *site_of(const Call *call)
 {
@@ -71,21 +63,71 @@ static bool is_drawn(Site *site, Odds odds)
     return (double)draw(&site->random) < chance * (double)UINT64_MAX;
 }
 
+static uint64_t draw_length(Site *site)
+{
+    return steering.chaos.typical_delay / 2 + draw(&site->random) % steering.chaos.typical_delay;
+}
+
+static bool is_afforded(uint64_t length)
+{
+    if (steering.chaos.delayed >= ALLOWANCE + (steer_now() - steering.chaos.began) / SHARE)
+        return false;
+    steering.chaos.delayed += length;
+    return true;
+}
+
 static void delay(const SteeredCall *steered, Site *site, bool is_choice)
 {
     site->visits++;
     bool is_long = is_drawn(site, is_choice ? CHOICE_ODDS : OTHER_ODDS) &&
                    (is_choice ? profiles[steering.chaos.profile].holds_choices
                               : profiles[steering.chaos.profile].delays_others);
-    uint64_t length =
-        steering.chaos.typical_delay / 2 + draw(&site->random) % steering.chaos.typical_delay;
-    if (is_long &&
-        steering.chaos.delayed < ALLOWANCE + (steer_now() - steering.chaos.began) / SHARE) {
-        steering.chaos.delayed += length;
+    uint64_t length = draw_length(site);
+    if (is_long && is_afforded(length))
         steer_hold(steered, steer_call_progress, length);
-    } else if (is_drawn(site, JITTER_ODDS)) {
+    else if (is_drawn(site, JITTER_ODDS))
         steer_hold(steered, NULL, length % MILLISECOND);
-    }
+}
+
+/* A pause is a delay in the program's own code. It may come in a signal handler or in malloc, so it
+ * takes no lock and allocates nothing, and sites share counters. Returns its length, or 0. */
+static uint64_t draw_pause(uint64_t key)
+{
+    if (!profiles[steering.chaos.profile].delays_others)
+        return 0;
+    uint64_t visits = ++steering.chaos.pause_visits[base_hash(key, 0) % PAUSE_SITES];
+    Site site = {.visits = visits, .random = steering.chaos.rank_seed + base_hash(key, visits)};
+    uint64_t length = draw_length(&site);
+    return is_drawn(&site, OTHER_ODDS) && is_afforded(length) ? length : 0;
+}
+
+static void sleep_for(uint64_t length)
+{
+    KERNEL(nanosleep, &(struct timespec){.tv_nsec = (long)length}, NULL);
+}
+
+/* A rank that polls would seem to wait for others meanwhile, and its polls are delayed anyway. */
+static void pause_before_look(uint64_t key)
+{
+    uint64_t length = shim_activity()->state == ACTIVITY_POLLING ? 0 : draw_pause(key);
+    if (length)
+        sleep_for(length);
+}
+
+/* Ranks leave a collective at nearly the same time, and programs come to rely on that. */
+void steer_chaos_linger(const SteeredCall *steered)
+{
+    const Call *call = steered->call;
+    if (steered->shape != SHAPE_COLLECTIVE && steered->shape != SHAPE_COMM_CREATE)
+        return;
+    uint64_t length = draw_pause(base_pair(call->id, (int32_t)((Word)call->caller & PAGE_MASK)));
+    if (!length)
+        return;
+    shim_activity()->state = ACTIVITY_RETURNED;
+    shim_activity()->need_count = 0;
+    shim_unlock();
+    sleep_for(length);
+    shim_lock();
 }
 
 static int count_sources(MPI_Comm comm)
@@ -158,4 +200,15 @@ void steer_chaos_decide(SteeredCall *steered)
         choose_source(steered, site);
     else if (steered->completes && steered->completion.form == FORM_ANY)
         choose_request(steered, site);
+}
+
+void steer_chaos_start(uint64_t seed)
+{
+    steering.chaos.profile = draw(&seed) % COUNT_OF(profiles);
+    steering.chaos.typical_delay =
+        (uint64_t)delay_milliseconds[draw(&seed) % COUNT_OF(delay_milliseconds)] * MILLISECOND;
+    seed = draw(&seed) + (uint64_t)shim_mpi.world.rank;
+    steering.chaos.rank_seed = draw(&seed);
+    steering.chaos.began = steer_now();
+    shim_look_observer = steering.has_chaos ? pause_before_look : NULL;
 }

@@ -13,7 +13,20 @@
     X(MPI_Test) X(MPI_Testall) X(MPI_Testany) X(MPI_Testsome)                                      \
     X(MPI_Request_get_status) X(MPI_Request_get_status_all)                                        \
     X(MPI_Request_get_status_any) X(MPI_Request_get_status_some)                                   \
-    X(MPI_Send) X(MPI_Send_c) X(MPI_Isend) X(MPI_Isend_c) X(MPI_Send_init) X(MPI_Send_init_c)
+    X(MPI_Send) X(MPI_Send_c) X(MPI_Isend) X(MPI_Isend_c) X(MPI_Send_init) X(MPI_Send_init_c)            \
+    X(MPI_Allgather) X(MPI_Allgather_c) X(MPI_Allgatherv) X(MPI_Allgatherv_c)                      \
+    X(MPI_Allreduce) X(MPI_Allreduce_c) X(MPI_Alltoall) X(MPI_Alltoall_c)                          \
+    X(MPI_Alltoallv) X(MPI_Alltoallv_c) X(MPI_Alltoallw) X(MPI_Alltoallw_c)                        \
+    X(MPI_Bcast) X(MPI_Bcast_c) X(MPI_Exscan) X(MPI_Exscan_c) X(MPI_Scan) X(MPI_Scan_c)            \
+    X(MPI_Gather) X(MPI_Gather_c) X(MPI_Gatherv) X(MPI_Gatherv_c)                                  \
+    X(MPI_Scatter) X(MPI_Scatter_c) X(MPI_Scatterv) X(MPI_Scatterv_c)                              \
+    X(MPI_Reduce) X(MPI_Reduce_c) X(MPI_Reduce_scatter) X(MPI_Reduce_scatter_c)                    \
+    X(MPI_Reduce_scatter_block) X(MPI_Reduce_scatter_block_c)                                      \
+    X(MPI_Neighbor_allgather) X(MPI_Neighbor_allgather_c)                                          \
+    X(MPI_Neighbor_allgatherv) X(MPI_Neighbor_allgatherv_c)                                        \
+    X(MPI_Neighbor_alltoall) X(MPI_Neighbor_alltoall_c)                                            \
+    X(MPI_Neighbor_alltoallv) X(MPI_Neighbor_alltoallv_c)                                          \
+    X(MPI_Neighbor_alltoallw) X(MPI_Neighbor_alltoallw_c)
 /* clang-format on */
 
 static const CallId synchronous_forms[CALL_COUNT] = {
@@ -55,7 +68,13 @@ static int apply(Call *real)
         unapplied = NULL;
         return miss(steered);
     }
-    if (steered->synchronous && synchronous_forms[real->id]) {
+    if (steered->synchronous && steered->shape == SHAPE_COLLECTIVE &&
+        real->id == steered->call->id) {
+        unapplied = NULL;
+        int result = REAL(MPI_Barrier)(HANDLE(MPI_Comm, *shim_call_arg(steered->call, 'c')));
+        if (result != MPI_SUCCESS)
+            return result;
+    } else if (steered->synchronous && synchronous_forms[real->id]) {
         function = shim_binding->real[synchronous_forms[real->id]];
     } else if (source && steered->source != CHOICE_NO_SOURCE) {
         unapplied = NULL;

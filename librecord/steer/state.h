@@ -16,6 +16,8 @@
 #include "libcontrol/plan.h"
 #include "libshim/mpi/abi.h"
 
+enum { PAUSE_SITES = 1024 };
+
 typedef struct {
     /* steer.c */
     Backend backend; /* the recorder's, with steering around it */
@@ -25,7 +27,8 @@ typedef struct {
     /* chaos.c; times are in nanoseconds */
     struct {
         Map sites;
-        uint64_t rank_seed, began, delayed, typical_delay;
+        uint64_t rank_seed, began, typical_delay;
+        _Atomic uint64_t delayed, pause_visits[PAUSE_SITES]; /* these need no lock */
         size_t profile;
     } chaos;
 

@@ -7,6 +7,12 @@
 #include "librecord/steer/call.h"
 #include "libshim/core/process.h"
 
+static bool is_collective(const SteeredCall *steered)
+{
+    return steered->shape == SHAPE_COLLECTIVE &&
+           shim_comm(HANDLE(MPI_Comm, *shim_call_arg(steered->call, 'c')))->number != COMM_ID_NONE;
+}
+
 static int around(Call *call)
 {
     int saved = errno;
@@ -15,7 +21,7 @@ static int around(Call *call)
     steered.position = steering.position;
     steered.synchronous =
         steering.unbuffered && (steered.shape == SHAPE_SEND || steered.shape == SHAPE_SEND_INIT ||
-                                steered.shape == SHAPE_START);
+                                steered.shape == SHAPE_START || is_collective(&steered));
     if (!(steering.has_plan && steer_follow_decide(&steered)) && steering.has_chaos)
         steer_chaos_decide(&steered);
     errno = saved;
@@ -29,6 +35,8 @@ static int around(Call *call)
     steer_previous_call = call->id;
     if (steering.has_plan)
         steer_follow_update(&steered, result);
+    if (steering.has_chaos && result == MPI_SUCCESS)
+        steer_chaos_linger(&steered);
     return result;
 }
 

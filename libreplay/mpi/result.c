@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/payload.h"
 #include "libshim/mpi/plain.h"
 
 /* False if the record ends before the event, so that there is nothing to hold the data against. */
@@ -30,18 +31,29 @@ static void remark_on_bits(const Span *span)
     free(which);
 }
 
+static void check_payload(const Event *event, uint32_t sum, const Span *span)
+{
+    char *subject = base_format("The data that %s %s", format_call_name(span->operation),
+                                event->index == RESULT_INPUT ? "is given" : "gives");
+    replay_payload_check(event, span->payload ? span->payload : &(Payload){.sum = sum}, span->type,
+                         subject);
+    free(subject);
+}
+
 static void check_checksum(Call *call, Event event, uint32_t sum, const Span *span)
 {
+    replay_await_turn();
+    if (replayer.head && replayer.head->flags & FLAG_BLOB) {
+        event.flags |= FLAG_BLOB;
+        event.bytes = replayer.head->bytes;
+    }
     if (!expect_result(call, &event))
         return;
-    if (replayer.cursor->value != sum) {
-        if (!span->can_vary)
-            replay_diverge(&event, "The data that %s %s is not what it was.",
-                           format_call_name(span->operation),
-                           event.index == RESULT_INPUT ? "is given" : "gives");
-        if (replay_log_caveat_for_all(CAVEAT_REDUCTION))
-            remark_on_bits(span);
-    }
+    bool differs = (uint32_t)replayer.cursor->value != sum;
+    if (differs && !span->can_vary)
+        check_payload(&event, sum, span);
+    else if (differs && replay_log_caveat_for_all(CAVEAT_REDUCTION))
+        remark_on_bits(span);
     replay_log_consume();
 }
 

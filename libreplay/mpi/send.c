@@ -8,6 +8,7 @@
 
 #include "libbase/now.h"
 #include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/payload.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/progress.h"
 
@@ -155,11 +156,10 @@ HOT void expect_send(Call *call, Event *event, const Message *message)
         replay_await_turn();
     if (UNLIKELY(!replayer.head))
         overrun(call, event, message);
-    event->flags = replayer.verify ? FLAG_VALUE : 0;
+    event->flags = replayer.verify ? FLAG_VALUE | (replayer.head->flags & FLAG_BLOB) : 0;
     replay_expect(call, event);
     if (UNLIKELY(replayer.verify)) {
-        if (shim_message_checksum(message) != replayer.cursor->value)
-            replay_diverge(event, "The payload differs from the recorded one.");
+        replay_payload_check(event, shim_payload_of_send(message), message->type, "Its payload");
         replayer.slot->payloads++;
     }
 }

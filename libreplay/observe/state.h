@@ -36,7 +36,7 @@ typedef struct {
     EntryWriter writer;
     History history;
     Step step;
-    Map callers, comms;
+    Map callers, comms, wrappers;
     int64_t site_count, set_count, begun[DONE_KINDS];
     bool *last_set;
 

@@ -1,5 +1,6 @@
 #include "libreplay/observe/trace.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -54,20 +55,39 @@ bool replay_trace_open(void)
     return true;
 }
 
-/* Only a call through MPI's Fortran or C++ layer needs the stack unwound. */
+static bool is_in_wrapper(const void *address)
+{
+    enum { OTHER = 1, WRAPPER };
+    uintptr_t kind = (uintptr_t)base_map_get(&tracer->wrappers, (Word)address, 0);
+    if (!kind) {
+        Dl_info about;
+        bool is_named = dladdr((const char *)address - 1, &about) && about.dli_sname;
+        kind = is_named && format_call_is_symbol(about.dli_sname) ? WRAPPER : OTHER;
+        base_map_put(&tracer->wrappers, (Word)address, 0)->number = kind;
+    }
+    return kind == WRAPPER;
+}
+
+/* Only a call through MPI's Fortran or C++ layer, or through a PMPI wrapper, needs the stack
+ * unwound. Frames of MPI itself mean that the call is a callback's, which is the program too. */
 static const void *program_address(const Call *call)
 {
-    if (LIKELY(shim_module_kind(call->caller) == MODULE_PROGRAM))
+    if (LIKELY(call->by_public_name && shim_module_kind(call->caller) == MODULE_PROGRAM &&
+               !is_in_wrapper(call->caller)))
         return call->caller;
     void *addresses[BINDING_FRAMES];
     int count = shim_backtrace_addresses(addresses, BINDING_FRAMES);
+    const void *found = NULL;
     bool is_outside = false;
     for (int i = 0; i < count; i++) {
         is_outside |= addresses[i] == call->caller;
-        if (is_outside && shim_module_kind(addresses[i]) == MODULE_PROGRAM)
-            return addresses[i];
+        ModuleKind kind = shim_module_kind(addresses[i]);
+        if (found && kind == MODULE_MPI)
+            break;
+        if (is_outside && kind == MODULE_PROGRAM)
+            found = is_in_wrapper(addresses[i]) ? NULL : found ? found : addresses[i];
     }
-    return call->caller;
+    return found ? found : call->caller;
 }
 
 static Caller *find_caller(const Call *call)

@@ -11,6 +11,7 @@
 #include "libshim/os/descriptors.h"
 #include "libshim/os/procfs.h"
 #include "libshim/output/output.h"
+#include "libshim/os/look.h"
 
 /* What is known before the stack is changed. */
 typedef struct {
@@ -107,6 +108,7 @@ static void answer(const Request *request, FileCall *call)
 {
     Syscall *syscall = request->syscall;
     uint64_t key = key_of(request);
+    shim_answer_note(ANSWER_USES_FILES);
     if (is_question(request->action)) {
         if (shim_answer_recall_syscall(syscall, key))
             return;
@@ -240,6 +242,8 @@ bool shim_sys_file(Syscall *syscall)
         return false;
     if (has_file && request.action == ACTION_EXECUTE)
         return execute(&request);
+    if (has_file && *request.text && shim_answer_is_wanted())
+        shim_look_at_file(request.text);
     if (has_file)
         shim_stack_run(handle, &request);
     /* The guard lets through only mpirr's own calls. */

@@ -2,9 +2,6 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <zlib.h>
-
-#include "libshim/mpi/readable.h"
 
 Word *shim_message_pair(Call *call, Message *out, Message *in)
 {
@@ -113,22 +110,4 @@ int shim_message_pack(const Message *message, void *data, int64_t bytes)
 int shim_message_unpack(const Message *message, void *data, int64_t bytes)
 {
     return convert(message, data, (int)bytes, false);
-}
-
-uint32_t shim_message_checksum(const Message *message)
-{
-    int64_t bytes = message->peer == MPI_PROC_NULL ? 0 : shim_message_bytes(message);
-    if (bytes > MESSAGE_ALWAYS_EAGER && !shim_message_is_readable(message, bytes))
-        return 0;
-    if (bytes == 0 || shim_type_plain_size(message->type))
-        return (uint32_t)crc32_z(0, message->buffer, (size_t)bytes);
-    if (bytes > MESSAGE_MAX_COPY)
-        return 0;
-    Raised raised = shim_thread.raised;
-    void *data = base_alloc((size_t)bytes, 1);
-    shim_message_pack(message, data, bytes);
-    uint32_t checksum = (uint32_t)crc32_z(0, data, (size_t)bytes);
-    free(data);
-    shim_thread.raised = raised;
-    return checksum;
 }

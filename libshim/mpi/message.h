@@ -81,8 +81,6 @@ enum { MESSAGE_MAX_COPY = 1 << 30 };
 int shim_message_pack(const Message *message, void *data, int64_t bytes);
 int shim_message_unpack(const Message *message, void *data, int64_t bytes);
 
-uint32_t shim_message_checksum(const Message *message);
-
 /* `mode` is CALL_MPI_Isend or the like. Its large-count form serves if the count needs that. */
 HOT int shim_message_start(CallId mode, const Message *message, MPI_Request *request)
 {

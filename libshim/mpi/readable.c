@@ -1,8 +1,10 @@
 #include "libshim/mpi/readable.h"
 
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
 #include <sys/uio.h>
+#include <zlib.h>
 
 #include "libbase/kernel.h"
 #include "libshim/os/hooks.h"
@@ -58,4 +60,22 @@ bool shim_message_is_still_readable(const Message *message, int64_t bytes)
         (stack - start < STACK_GAP || (start >= program && start + (Word)bytes <= (Word)sbrk(0))))
         return true;
     return shim_message_is_readable(message, bytes);
+}
+
+uint32_t shim_message_checksum(const Message *message)
+{
+    int64_t bytes = message->peer == MPI_PROC_NULL ? 0 : shim_message_bytes(message);
+    if (bytes > MESSAGE_ALWAYS_EAGER && !shim_message_is_readable(message, bytes))
+        return 0;
+    if (bytes == 0 || shim_type_plain_size(message->type))
+        return (uint32_t)crc32_z(0, message->buffer, (size_t)bytes);
+    if (bytes > MESSAGE_MAX_COPY)
+        return 0;
+    Raised raised = shim_thread.raised;
+    void *data = base_alloc((size_t)bytes, 1);
+    shim_message_pack(message, data, bytes);
+    uint32_t checksum = (uint32_t)crc32_z(0, data, (size_t)bytes);
+    free(data);
+    shim_thread.raised = raised;
+    return checksum;
 }

@@ -18,4 +18,6 @@ bool shim_message_is_readable(const Message *message, int64_t bytes);
 /* The same for a buffer that was readable. It costs nothing on the main stack and the heap. */
 bool shim_message_is_still_readable(const Message *message, int64_t bytes);
 
+uint32_t shim_message_checksum(const Message *message);
+
 #endif

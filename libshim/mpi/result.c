@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "libformat/model.h"
+#include "libshim/mpi/payload.h"
 #include "libshim/mpi/plain.h"
 
 /* Another algorithm nearly always shows in the first reductions, so those are checked one by one.
@@ -29,9 +30,16 @@ static Event event_of(const Call *call, ResultKind kind)
 
 static void check(Call *call, ResultKind kind, Data *data, CallId operation, bool can_vary)
 {
-    if (data->count)
-        shim_mpi.results.side.checksum(call, event_of(call, kind), shim_bits_checksum(0, data),
-                                       &(Span){can_vary, 1, operation, shim.status->calls});
+    if (!data->count)
+        return;
+    uint32_t sum = shim_bits_checksum(0, data);
+    Span span = {can_vary, 1, operation, shim.status->calls, .type = data->first.type};
+    Payload payload;
+    if (shim_mpi.results.side.verify && !can_vary) {
+        shim_payload_read(&payload, data, sum);
+        span.payload = &payload;
+    }
+    shim_mpi.results.side.checksum(call, event_of(call, kind), sum, &span);
 }
 
 static void keep(Call *call, const Message *part)
@@ -57,7 +65,8 @@ static bool may_fold(void)
 static void fold(Call *call, Result *result)
 {
     if (shim_mpi.results.span.count++ == 0)
-        shim_mpi.results.span = (Span){true, 1, result->operation, shim.status->calls};
+        shim_mpi.results.span =
+            (Span){true, 1, result->operation, shim.status->calls, .payload = NULL};
     shim_mpi.results.sum = shim_bits_checksum(shim_mpi.results.sum, &result->output);
     uint64_t longest = 1 + shim_mpi.results.total++ / GROWTH;
     if (shim_mpi.results.span.count >= MIN(longest, LONGEST_SPAN))
@@ -175,8 +184,9 @@ void shim_result_started(Call *call, MPI_Request handle)
 {
     const Result *result = base_map_get(&shim_mpi.results.by_request, WORD(handle), 0);
     if (result && result->input.count)
-        shim_mpi.results.side.checksum(call, event_of(call, RESULT_INPUT), result->input_sum,
-                                       &(Span){false, 1, result->operation, shim.status->calls});
+        shim_mpi.results.side.checksum(
+            call, event_of(call, RESULT_INPUT), result->input_sum,
+            &(Span){false, 1, result->operation, shim.status->calls, .payload = NULL});
 }
 
 void shim_result_make_due(MPI_Request handle, bool peeks)

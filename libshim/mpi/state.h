@@ -59,10 +59,12 @@ typedef struct {
 
 /* What a checksum covers. */
 typedef struct {
-    bool can_vary;       /* results that depend on MPI's algorithm */
-    uint64_t count;      /* how many */
-    CallId operation;    /* the call that began the first */
-    uint64_t first_call; /* the number of the call that gave the first */
+    bool can_vary;                 /* results that depend on MPI's algorithm */
+    uint64_t count;                /* how many */
+    CallId operation;              /* the call that began the first */
+    uint64_t first_call;           /* the number of the call that gave the first */
+    const struct Payload *payload; /* under --verify, if the data is at hand; or NULL */
+    MPI_Datatype type;             /* of that */
 } Span;
 
 typedef struct {

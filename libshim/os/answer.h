@@ -20,7 +20,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "libbase/table.h"
+#include "libformat/answer.h"
 #include "libshim/core/thread.h"
 #include "libshim/os/syscalls.h"
 
@@ -46,13 +46,13 @@ bool shim_answer_is_programs(const void *caller);
 /* For an answer that is the same whichever thread asks. */
 static inline uint64_t shim_answer_common_key(const char *topic, const char *subject)
 {
-    return base_key_of_text(base_key_of_text(0, topic), subject);
+    return format_answer_key(0, topic, subject);
 }
 
 /* For one that can change between askings, which each thread must count for itself. */
 static inline uint64_t shim_answer_key(const char *topic, const char *subject)
 {
-    return base_key_of_text(base_key_of_text(shim_thread.name + 1, topic), subject);
+    return format_answer_key(shim_thread.name + 1, topic, subject);
 }
 
 /* Each side defines this. It turns answers on before the preload's constructors have run, since
@@ -66,6 +66,12 @@ bool shim_answer_recall(uint64_t key, Answer *answer);
 
 /* In a recording, counts an asking and logs its answer. */
 void shim_answer_keep(uint64_t key, const void *data, size_t size);
+
+/* Notes one of the ANSWER_ facts of libformat/answer.h, which tell a hunt what can vary. */
+static inline void shim_answer_note(const char *fact)
+{
+    shim_answer_keep(shim_answer_common_key(fact, ""), "", 0);
+}
 
 /* Both at once, for a real answer of a fixed size. True if it has been replaced. */
 static inline bool shim_answer_exchange(uint64_t key, void *data, size_t size)

@@ -9,6 +9,7 @@
 #include "libshim/core/bind.h"
 #include "libshim/core/delivery.h"
 #include "libshim/os/hooks.h"
+#include "libshim/os/look.h"
 
 enum { MILLION = 1000000, BILLION = 1000000000 };
 
@@ -16,6 +17,7 @@ enum { MILLION = 1000000, BILLION = 1000000000 };
 enum { CLOCK_OF_ANOTHER = -1 };
 
 atomic_bool shim_clock_is_off;
+void (*shim_look_observer)(uint64_t key);
 
 #define WEAK __attribute__((weak, visibility("default")))
 
@@ -102,6 +104,7 @@ Word shim_on_clock_gettime(Hook *hook)
 {
     clockid_t clock = (clockid_t)hook->args[0];
     struct timespec *time = shim_pointer(hook->args[1]);
+    shim_look_at_clock(hook->caller);
     int result = (int)shim_hook_forward(hook);
     if (result == 0 && shim_clock_is_programs(hook->caller) && !is_sanitizers(hook->caller))
         shim_clock_submit_timespec(clock, time, hook->caller);
@@ -111,6 +114,7 @@ Word shim_on_clock_gettime(Hook *hook)
 Word shim_on_timespec_get(Hook *hook)
 {
     struct timespec *time = shim_pointer(hook->args[0]);
+    shim_look_at_clock(hook->caller);
     int result = (int)shim_hook_forward(hook);
     if (result == TIME_UTC && shim_clock_is_programs(hook->caller))
         shim_clock_submit_timespec(CLOCK_REALTIME, time, hook->caller);
@@ -120,6 +124,7 @@ Word shim_on_timespec_get(Hook *hook)
 Word shim_on_gettimeofday(Hook *hook)
 {
     struct timeval *time = shim_pointer(hook->args[0]);
+    shim_look_at_clock(hook->caller);
     int result = (int)shim_hook_forward(hook);
     if (result == 0 && time && shim_clock_is_programs(hook->caller))
         *time = from_microseconds(
@@ -131,6 +136,7 @@ Word shim_on_time(Hook *hook)
 {
     time_t *out = shim_pointer(hook->args[0]);
     hook->args[0] = 0;
+    shim_look_at_clock(hook->caller);
     time_t now = (time_t)shim_hook_forward(hook);
     if (shim_clock_is_programs(hook->caller))
         now = submit_number(SOURCE_TIME, 0, now, hook->caller);
@@ -199,6 +205,7 @@ static double read_wtime(const void *caller)
     double (*real)(void) = (double (*)(void))shim_binding->real[CALL_MPI_Wtime];
     if (!shim_clock_is_programs(caller))
         return real();
+    shim_look_at_clock(caller);
     Reading reading;
     shim_thread.in_clock = true;
     format_reading_set_seconds(&reading, real());

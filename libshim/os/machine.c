@@ -35,6 +35,9 @@ static Word forward_unseen(const Hook *hook)
 static uint64_t key_of(const Hook *hook, bool is_constant, uint64_t detail)
 {
     const char *name = shim_hook_name(hook->id);
+    /* Before MPI_Init, it is mostly the constructors of MPI's libraries that ask. */
+    if (!is_constant && shim.enabled)
+        shim_answer_note(ANSWER_SAW_MACHINE);
     return base_key(is_constant ? shim_answer_common_key("machine", name)
                                 : shim_answer_key("machine", name),
                     &detail, sizeof detail);

@@ -118,6 +118,7 @@ static pid_t give(long number, const void *caller)
         return pids.recorded;
     if (!shim_answer_is_programs(caller) || !is_first())
         return real;
+    shim_answer_note(ANSWER_SAW_MACHINE);
     pid_t own = own_pid();
     if (real == pids.first)
         return own;

@@ -126,6 +126,9 @@ static void answer(void *context)
     const uint64_t manner[] = {(uint64_t)call->number,
                                *lookup->path == '/' ? 0 : shim_descriptor_key(lookup->folder)};
     uint64_t key = base_key(shim_answer_key("procfs", lookup->path), manner, sizeof manner);
+    /* Before MPI_Init, it is mostly the constructors of MPI's libraries that ask. */
+    if (shim.enabled)
+        shim_answer_note(ANSWER_SAW_MACHINE);
     shim_pid_learn();
     if (shim_syscall_rows[call->number].action == ACTION_OPEN) {
         answer_open(lookup, key);

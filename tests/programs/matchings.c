@@ -21,7 +21,7 @@
 
 #define WORLD MPI_COMM_WORLD
 
-enum { LATE_MICROSECONDS = 40000 };
+enum { LATE_MICROSECONDS = 40000, NAP_MICROSECONDS = 3000000 };
 
 static int rank;
 static const char *log_path;
@@ -156,7 +156,7 @@ static void slow_sum(void *in, void *out, int *count, MPI_Datatype *type)
 {
     (void)in, (void)out, (void)count, (void)type;
     if (open(log_path, O_WRONLY | O_CREAT | O_EXCL, 0666) >= 0)
-        pause();
+        usleep(NAP_MICROSECONDS);
 }
 
 static void nap(void)

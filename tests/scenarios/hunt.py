@@ -77,7 +77,7 @@ def fickle(case):
 
 
 def slow(case):
-    hunt(case, "--hang-timeout", 1, "--runs", 1).expect("run 1 was slow, not hung")
+    hunt(case, "--hang-timeout", 2, "--runs", 1).expect("run 1 was slow, not hung")
 
 
 def lingering(case):

@@ -52,6 +52,12 @@ static bool next_step(History *history, uint32_t kinds, Step *step, uint64_t *po
             step->value = 0;
             step->event.flags &= (uint8_t)~FLAG_POLLED;
         }
+        /* Format 1 has only the checksum of verified data. */
+        if (step->event.flags & FLAG_VALUE) {
+            step->value = format_event_checksum(&step->event, step->value);
+            step->event.flags &= (uint8_t)~FLAG_BLOB;
+            step->event.bytes = step->event.kind == EVENT_RESULT ? 0 : step->event.bytes;
+        }
         if (step->event.kind < EVENT_KINDS && kinds >> step->event.kind & 1)
             return true;
     }

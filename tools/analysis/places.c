@@ -47,11 +47,10 @@ const Entry *analysis_places_find(Places *places, const char *module, const char
     if (found)
         return found;
     if (*module) {
-        Place inlined[SYMBOLS_MAX_INLINED];
-        tool_symbols_lookup(module, build_id, address, inlined);
-        entry.place.line = inlined[0].line;
-        entry.texts[TEXT_FILE] = inlined[0].file;
-        entry.texts[TEXT_FUNCTION] = inlined[0].function;
+        Place place = tool_symbols_caller(module, build_id, address);
+        entry.place.line = place.line;
+        entry.texts[TEXT_FILE] = place.file;
+        entry.texts[TEXT_FUNCTION] = place.function;
     }
     return analysis_places_add(places, &entry);
 }

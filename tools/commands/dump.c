@@ -185,7 +185,7 @@ static inline bool print_step(Printer *printer, const Step *step)
     if (format_event_counts_polls(event))
         out = put_unsigned(KEY(out, "failed_polls"), step->value);
     else if (event->flags & FLAG_VALUE)
-        out = put_unsigned(KEY(out, "value"), step->value);
+        out = put_unsigned(KEY(out, "value"), format_event_checksum(event, step->value));
     if (event->flags & FLAG_MORE)
         out = PUT(out, ",\"more\":true");
     if (step->thread || event->kind == EVENT_THREAD)

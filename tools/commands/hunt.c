@@ -35,7 +35,8 @@ static const Option options[] = {
      .text = &hunt.setup.check},
     {"hang-timeout", 0, "S", "a run hangs if no rank progresses for S seconds (default: 5)",
      .seconds = &hunt.setup.hang_timeout},
-    {"unbuffered", .help = "make standard sends synchronous", .flag = &hunt.setup.unbuffered},
+    {"unbuffered", .help = "make standard sends and collectives synchronous",
+     .flag = &hunt.setup.unbuffered},
     {"strategy", 0, "NAME", "chaos, directed or both (default)", .text = &strategy},
     {"narrow", 0, "N", "spend up to N more runs on naming the culprit (default: 30)",
      .number = &experiments},
@@ -46,8 +47,17 @@ static const Option options[] = {
 
 static void print_variations(FILE *out, unsigned variations)
 {
-    static const char *const names[] = {"failed polls", "the order of completions", "clocks",
-                                        "threads", "one-sided or unreproduced calls"};
+    static const char *const names[] = {"failed polls",
+                                        "the order of completions",
+                                        "clocks",
+                                        "threads",
+                                        "one-sided or unreproduced calls",
+                                        "entropy",
+                                        "the order of its threads' calls",
+                                        "files that it changes",
+                                        "signals",
+                                        "process ids or the machine's state"};
+    variations &= variations & VARIES_THREADS ? ~(unsigned)VARIES_CALLERS : ~0U;
     for (size_t i = 0, shown = 0; i < COUNT_OF(names); i++)
         if (variations >> i & 1)
             fprintf(out, "%s%s", !shown++ ? "" : variations >> (i + 1) ? ", " : " and ", names[i]);

@@ -44,7 +44,8 @@ static const Option options[] = {
     {"chaos", .help = "delay calls and vary matches at random, within MPI's rules",
      .flag = &spec.chaos},
     {"seed", 0, "N", "the seed of --chaos, which it implies (default: a new one)", .number = &seed},
-    {"unbuffered", .help = "make standard sends synchronous", .flag = &spec.unbuffered},
+    {"unbuffered", .help = "make standard sends and collectives synchronous",
+     .flag = &spec.unbuffered},
     {"quiet", 'q', .help = "say nothing about a job that finishes", .flag = &quiet},
     {0},
 };

@@ -26,40 +26,16 @@ static bool is_directed_turn(const Hunt *hunt)
            (hunt->strategy == STRATEGY_BOTH && (can_finish || hunt->runs % 2 == 1));
 }
 
-/* On a crowded machine, or in a long collective, a job can stand still without being stuck. So the
- * same choices are made again with twice the timeout, and the hang stands unless that run gets past
- * them all and passes. Returns the run that counts. */
-static Trial *test_hang(Hunt *hunt, Trial *hung)
-{
-    HuntSetup *setup = &hunt->setup;
-    if (!hung->schedule || hung->schedule->variations & VARIES_THREADS)
-        return hung;
-    Schedule *plan = hunt_plan_repeat(hung->schedule);
-    double deadline = setup->deadline;
-    setup->activity = "testing the hang";
-    setup->hang_timeout *= 2;
-    setup->deadline = 0;
-    Trial *again = hunt_trial_run(setup, (Steering){.plan = plan});
-    setup->deadline = deadline;
-    hunt_schedule_free(plan);
-    if (again->kind != TRIAL_PASSED || !again->followed) {
-        setup->hang_timeout /= 2;
-        hunt_trial_free(again);
-        return hung;
-    }
-    tool_progress_end();
-    base_remark("run %" PRIu64 " was slow, not hung; the hang timeout is now %g s", hunt->runs,
-                setup->hang_timeout);
-    hunt_trial_free(hung);
-    return again;
-}
-
 /* Returns whether to go on. */
 static bool take(Hunt *hunt, Trial *trial)
 {
     hunt->runs += trial->kind <= TRIAL_VOID;
-    if (trial->kind == TRIAL_FAILED && trial->outcome == OUTCOME_HUNG)
-        trial = test_hang(hunt, trial);
+    if (trial->kind == TRIAL_PASSED && trial->was_slow) {
+        hunt->setup.hang_timeout *= 2;
+        tool_progress_end();
+        base_remark("run %" PRIu64 " was slow, not hung; the hang timeout is now %g s", hunt->runs,
+                    hunt->setup.hang_timeout);
+    }
     TrialKind kind = trial->kind;
     hunt->voided += kind == TRIAL_VOID;
     hunt->erred = kind == TRIAL_ERROR;

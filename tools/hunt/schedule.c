@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libformat/history.h"
+#include "tools/hunt/variations.h"
 
 typedef struct {
     Schedule *schedule;
@@ -11,6 +12,7 @@ typedef struct {
     uint64_t polls;  /* that have failed since the last choice */
     uint64_t thread; /* of the last choice */
     bool in_call;    /* more events of the last choice follow */
+    bool uses_files;
 } Reading;
 
 static bool chooses(unsigned call)
@@ -109,6 +111,9 @@ static void read_step(Reading *reading, const Step *step)
         reading->schedule->variations |= VARIES_POLLS;
     if (event->kind == EVENT_WARNING || shape == SHAPE_ATOMIC || shape == SHAPE_WIN_LOCK)
         reading->schedule->variations |= VARIES_OTHER;
+    if (step->thread)
+        reading->schedule->variations |= VARIES_CALLERS;
+    reading->uses_files |= event->call == CALL_MPI_File_open;
     if (!is_of_choice(event)) {
         read_match(rank, step, NULL);
         return;
@@ -127,14 +132,14 @@ static void read_step(Reading *reading, const Step *step)
         (event->kind == EVENT_POST && !strchr(format_call_info(event->call)->roles, 'q'));
 }
 
-static bool read_rank(Schedule *schedule, const Record *record, int rank)
+static bool read_rank(Schedule *schedule, const Record *record, int rank, int *file_users)
 {
     RankFile file;
     bool read = format_record_open_rank(record, rank, &file);
     if (read) {
         Reading reading = {.schedule = schedule, .rank = &schedule->ranks[rank]};
         History history;
-        format_history_open(&history, &file);
+        format_history_open_without_ids(&history, &file);
         for (Step step; read && format_history_next(&history, &step);) {
             read_step(&reading, &step);
             read = schedule->choice_count <= SCHEDULE_MAX_CHOICES &&
@@ -143,12 +148,8 @@ static bool read_rank(Schedule *schedule, const Record *record, int rank)
         }
         read &= !history.corrupt;
         format_history_close(&history);
-
-        Cursor *clocks = format_cursor_open(&file, STREAM_CLOCKS);
-        schedule->variations |= format_cursor_next(clocks) ? VARIES_CLOCKS : 0;
-        format_cursor_close(clocks);
-        if (file.status.polls)
-            schedule->variations |= VARIES_POLLS;
+        schedule->variations |= hunt_variations_of_rank(&file, &reading.uses_files);
+        *file_users += reading.uses_files;
     }
     format_rank_close(&file);
     return read;
@@ -157,12 +158,15 @@ static bool read_rank(Schedule *schedule, const Record *record, int rank)
 Schedule *hunt_schedule_read(const Record *record)
 {
     Schedule *schedule = hunt_plan_new(record->size);
+    int file_users = 0;
     for (int rank = 0; rank < record->size; rank++) {
-        if (!read_rank(schedule, record, rank)) {
+        if (!read_rank(schedule, record, rank, &file_users)) {
             hunt_schedule_free(schedule);
             return NULL;
         }
     }
+    if (file_users > 1 && hunt_files_were_changed(record))
+        schedule->variations |= VARIES_FILES;
     return schedule;
 }
 

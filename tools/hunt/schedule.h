@@ -17,6 +17,11 @@ enum {
     VARIES_CLOCKS = 1 << 2,
     VARIES_THREADS = 1 << 3, /* their choices have no fixed order, so no plan can be made */
     VARIES_OTHER = 1 << 4,   /* one-sided calls, and calls that are not reproduced */
+    VARIES_ENTROPY = 1 << 5,
+    VARIES_CALLERS = 1 << 6, /* several threads call MPI, if only to send */
+    VARIES_FILES = 1 << 7,   /* one rank may change a file that another looks at */
+    VARIES_SIGNALS = 1 << 8,
+    VARIES_MACHINE = 1 << 9, /* process ids, the processor, /proc */
 };
 
 typedef struct {

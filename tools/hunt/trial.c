@@ -16,7 +16,7 @@
 #include "tools/util/folder.h"
 #include "tools/trace/store.h"
 
-enum { RETRY_FACTOR = 4 };
+enum { RETRY_FACTOR = 4, GRACE_FACTOR = 2 };
 
 /* A rival is sent within about the length of a run, if it is sent at all. */
 static const double EXTRA_PATIENCE = 0.5;
@@ -46,6 +46,7 @@ static bool record(const HuntSetup *setup, const Trial *trial, Steering steering
         NULL};
     RecordingSpec spec = {.dir = trial->record_dir,
                           .hang_timeout = setup->hang_timeout,
+                          .hang_grace = GRACE_FACTOR * setup->hang_timeout,
                           .chaos = steering.chaos,
                           .unbuffered = setup->unbuffered,
                           .seed = steering.seed,
@@ -179,6 +180,7 @@ static void run(HuntSetup *setup, Trial *trial, Steering steering)
     double start = tool_seconds();
     RecordingResult result;
     bool ended = record(setup, trial, steering, &result);
+    trial->was_slow = result.was_slow;
     if (setup->started == 1) {
         setup->plain_seconds = tool_seconds() - start;
         hunt_folder_copy(trial->record_dir, setup->dir, "stdin");

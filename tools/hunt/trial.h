@@ -44,6 +44,7 @@ typedef struct {
     TrialKind kind;
     const char *method; /* "plain", "chaos" or "directed" */
     bool followed;      /* it made the choices of its plan */
+    bool was_slow;      /* see RecordingResult */
     Outcome outcome;
     bool check_failed;
     char *headline; /* of a failure */

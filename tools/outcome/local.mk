@@ -1,5 +1,6 @@
 tools_libtools_a_SOURCES += \
     tools/outcome/outcome.h \
+    tools/outcome/collectives.c tools/outcome/collectives.h \
     tools/outcome/files.c tools/outcome/files.h \
     tools/outcome/fit.c tools/outcome/fit.h \
     tools/outcome/jobs.c tools/outcome/jobs.h \

@@ -6,8 +6,9 @@
  * signal or exit that ended it. This folder puts those together, from the record alone and without
  * running anything.
  *
- * summary.h reads a RunSummary and prints it; waits.h finds the cycle of a deadlock. A summary
- * takes a few hundred bytes for each rank.
+ * summary.h reads a RunSummary and prints it; waits.h finds the cycle of a deadlock, and
+ * collectives.h the collectives that do not match. A summary takes a few hundred bytes for each
+ * rank.
  */
 #ifndef TOOLS_OUTCOME_OUTCOME_H
 #define TOOLS_OUTCOME_OUTCOME_H
@@ -66,8 +67,11 @@ typedef struct {
     char *place; /* where in the program it ended, or NULL */
 } RankSummary;
 
+enum { MOST_MISMATCHES = 4 };
+
 typedef struct {
     const Record *record;
+    bool is_replayed; /* it shows how far a replay has got */
     Outcome outcome;
     int status;          /* the job's exit status: as recorded, or else inferred */
     int first_failed;    /* or -1; with OUTCOME_KILLED, the rank that died before the rest */
@@ -77,6 +81,8 @@ typedef struct {
     int damaged;      /* the number of ranks whose record is */
     int *cycle;       /* ranks that each wait for the next, and the last for the first */
     size_t cycle_length;
+    char *mismatches[MOST_MISMATCHES]; /* collectives that the members did not all make, in words */
+    size_t mismatch_count;
     uint32_t *warnings; /* by CallId: how many ranks made that call, which is not reproduced */
     Map absences;       /* owns the lists of absent members */
 } RunSummary;

@@ -10,6 +10,7 @@
 #include "libformat/reading.h"
 #include "tools/util/symbols.h"
 #include "tools/util/terminal.h"
+#include "tools/outcome/collectives.h"
 #include "tools/outcome/waits.h"
 
 enum {
@@ -20,6 +21,7 @@ enum {
 
 typedef struct {
     RunSummary *summary;
+    CollectiveAudit *collectives;
     bool counting;
     bool running;
     RankLocator *where;
@@ -56,9 +58,10 @@ static void read_events(const Survey *reading, const RankFile *file, const RankS
     RankSummary *rank = &summary->ranks[file->rank];
     bool warned[CALL_COUNT] = {0};
     History history;
-    format_history_open(&history, file);
+    format_history_open_without_ids(&history, file);
     for (Step step; rank->events < limit && format_history_next(&history, &step);) {
         count_step(summary, rank, &step, warned);
+        tool_collectives_add_step(reading->collectives, &history, &step);
         if ((++rank->events & PROGRESS_MASK) == 0)
             tool_progress("reading", (uint64_t)file->rank, (uint64_t)file->size);
     }
@@ -66,6 +69,7 @@ static void read_events(const Survey *reading, const RankFile *file, const RankS
     rank->unresolved = history.unresolved;
     if (history.corrupt)
         note_nonsense(rank, file, "events", rank->events);
+    tool_collectives_end_rank(reading->collectives, &history);
     tool_waits_add(summary, file->rank, status, &history);
     format_history_close(&history);
 }
@@ -138,6 +142,7 @@ static void read_ranks(Survey *reading, const Record *record)
                             .first_failed = -1,
                             .ranks = base_alloc((size_t)record->size, sizeof *summary->ranks),
                             .warnings = base_alloc(CALL_COUNT, sizeof *summary->warnings)};
+    reading->collectives = tool_collectives_start(summary);
     reading->running = record->running;
     for (int rank = 0; rank < record->size; rank++) {
         tool_progress("reading", (uint64_t)rank, (uint64_t)record->size);
@@ -275,6 +280,7 @@ static void read_summary(RunSummary *summary, const Record *record, bool countin
     }
     if (reading.running && summary->cycle && !cycle_lasts(summary))
         summary->cycle_length = 0;
+    tool_collectives_finish(reading.collectives);
 }
 
 void tool_summary_read(RunSummary *summary, const Record *record)
@@ -290,10 +296,13 @@ void tool_summary_skim(RunSummary *summary, const Record *record)
 void tool_summary_read_at(RunSummary *summary, const Record *record, RankLocator *where,
                           void *context)
 {
-    read_ranks(&(Survey){.summary = summary, .where = where, .context = context}, record);
+    Survey reading = {.summary = summary, .where = where, .context = context};
+    read_ranks(&reading, record);
+    summary->is_replayed = true;
     summary->outcome = OUTCOME_HUNG;
     summary->status = EXIT_HANG;
     tool_waits_link(summary, true);
+    tool_collectives_finish(reading.collectives);
 }
 
 bool tool_summary_was_remote(const RunSummary *summary)
@@ -318,6 +327,8 @@ void tool_summary_free(RunSummary *summary)
         format_meta_free(&rank->unpatched);
         free(rank->place);
     }
+    for (size_t i = 0; i < summary->mismatch_count; i++)
+        free(summary->mismatches[i]);
     free(summary->ranks);
     free(summary->failure);
     free(summary->warnings);

@@ -35,13 +35,15 @@ char *tool_summary_ending(const RankStatus *status);
 /* The headline, the backtrace, and then tool_summary_print_ranks. */
 void tool_summary_print(FILE *out, const RunSummary *summary);
 
-/* Where each rank is, with like ranks grouped, and the cycle. Each line is indented. */
+/* Where each rank is, with like ranks grouped, the cycle and the mismatches. Each line is indented.
+ */
 void tool_summary_print_ranks(FILE *out, const RunSummary *summary);
 
 /* Lines that name the damaged files, each beginning with `prefix`. Missing ranks share one. */
 void tool_summary_print_damage(FILE *out, const RunSummary *summary, const char *prefix);
 
-/* An object with the keys outcome, summary, exit_status, first_failed, failure, cycle and ranks. */
+/* An object with the keys outcome, summary, exit_status, first_failed, failure, cycle, mismatches
+ * and ranks. */
 json_t *tool_summary_json(const RunSummary *summary);
 
 #endif

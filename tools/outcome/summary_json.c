@@ -92,10 +92,14 @@ json_t *tool_summary_json(const RunSummary *summary)
     json_t *ranks = json_array();
     for (int rank = 0; rank < summary->record->size; rank++)
         json_array_append_new(ranks, rank_json(&summary->ranks[rank], rank));
+    json_t *mismatches = json_array();
+    for (size_t i = 0; i < summary->mismatch_count; i++)
+        json_array_append_new(mismatches, tool_json_text(summary->mismatches[i]));
     return json_pack(
-        "{ss so so so so so so}", "outcome", tool_summary_outcome_name(summary->outcome), "summary",
-        tool_json_take(tool_summary_headline(summary)), "exit_status",
+        "{ss so so so so so so so}", "outcome", tool_summary_outcome_name(summary->outcome),
+        "summary", tool_json_take(tool_summary_headline(summary)), "exit_status",
         summary->outcome == OUTCOME_RUNNING ? json_null() : json_integer(summary->status),
         "first_failed", tool_json_known(summary->first_failed), "failure", failure_json(summary),
-        "cycle", rank_list(summary->cycle, summary->cycle_length), "ranks", ranks);
+        "cycle", rank_list(summary->cycle, summary->cycle_length), "mismatches", mismatches,
+        "ranks", ranks);
 }

@@ -254,6 +254,12 @@ static void print_cycle(FILE *out, const RunSummary *summary)
                                              : "a deadlock, unless a message is on its way");
 }
 
+static void print_mismatches(FILE *out, const RunSummary *summary)
+{
+    for (size_t i = 0; i < summary->mismatch_count; i++)
+        fprintf(out, "  mismatch    %s\n", summary->mismatches[i]);
+}
+
 void tool_summary_print_ranks(FILE *out, const RunSummary *summary)
 {
     Group groups[MOST_GROUPS + 1];
@@ -268,6 +274,7 @@ void tool_summary_print_ranks(FILE *out, const RunSummary *summary)
     free_groups(groups, count);
     if (summary->cycle_length)
         print_cycle(out, summary);
+    print_mismatches(out, summary);
 }
 
 void tool_summary_print(FILE *out, const RunSummary *summary)
@@ -282,6 +289,8 @@ void tool_summary_print(FILE *out, const RunSummary *summary)
         tool_symbols_print(out, &summary->failure->ending.backtrace);
     if (summary->outcome != OUTCOME_FINISHED)
         tool_summary_print_ranks(out, summary);
+    else
+        print_mismatches(out, summary);
 }
 
 void tool_summary_print_damage(FILE *out, const RunSummary *summary, const char *prefix)

@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "libformat/calls.h"
+#include "tools/outcome/collectives.h"
 
 typedef struct {
     size_t count;
@@ -24,6 +25,7 @@ static const HistoryComm *keep_comm(RankSummary *rank, const HistoryComm *comm)
     if (!entry->pointer) {
         HistoryComm *copy = base_alloc(1, sizeof *copy + comm->range_count * sizeof *comm->ranges);
         *copy = *comm;
+        copy->channels = (Map){0};
         copy->ranges = (MemberRange *)(copy + 1);
         for (size_t i = 0; i < comm->range_count; i++)
             copy->ranges[i] = comm->ranges[i];
@@ -73,6 +75,24 @@ void tool_waits_add(RunSummary *summary, int number, const RankStatus *status,
     }
 }
 
+static bool is_blocking(const Need *need)
+{
+    return need->kind == NEED_COLLECTIVE && !strchr(format_call_info(need->call)->roles, 'q');
+}
+
+/* For a rank that has begun as many collectives on the communicator. */
+static bool is_in_another(const RankSummary *rank, const NeedSummary *need)
+{
+    for (const ThreadSummary *it = rank->threads; it < rank->threads + rank->thread_count; it++) {
+        const NeedSummary *own = it->needs;
+        if (it->need_count == 1 && is_blocking(&own->need) && is_blocking(&need->need) &&
+            own->need.call != CALL_MPI_Finalize && strcmp(own->comm->name, need->comm->name) == 0)
+            return !tool_collectives_agree(own->comm, own->need.call, own->need.peer,
+                                           need->need.call, need->need.peer);
+    }
+    return false;
+}
+
 static bool has_begun(const RankSummary *rank, const NeedSummary *need)
 {
     if (!rank->readable)
@@ -84,7 +104,8 @@ static bool has_begun(const RankSummary *rank, const NeedSummary *need)
         return rank->finalized;
     }
     const HistoryComm *comm = base_map_get(&rank->comms, name_key(need->comm->name), 0);
-    return !comm || comm->collectives >= need->comm->collectives;
+    return !comm || comm->collectives > need->comm->collectives ||
+           (comm->collectives == need->comm->collectives && !is_in_another(rank, need));
 }
 
 static int rising(const void *left, const void *right)
@@ -97,8 +118,9 @@ static void find_absent(RunSummary *summary, NeedSummary *need)
 {
     const HistoryComm *comm = need->comm;
     int32_t ordinal = need->need.call == CALL_MPI_Finalize ? -1 : (int32_t)comm->collectives;
-    MapEntry *entry = base_map_put(&summary->absences, name_key(comm->name),
-                                   base_pair(format_comm_member(comm, 0), ordinal));
+    MapEntry *entry = base_map_put(
+        &summary->absences, name_key(comm->name) + base_pair(need->need.call, need->need.peer),
+        base_pair(format_comm_member(comm, 0), ordinal));
     if (!entry->pointer) {
         int members = MIN(comm->size + comm->remote_size, summary->record->size);
         Absence *absence = base_alloc(1, sizeof *absence + (size_t)members * sizeof(int));
@@ -205,6 +227,40 @@ void tool_waits_link(RunSummary *summary, bool stuck)
         find_cycle(summary, false);
     if (stuck && all_wait && !summary->cycle)
         find_cycle(summary, true);
+}
+
+static bool awaits_message(const RankSummary *rank, int peer, const NeedSummary *like)
+{
+    for (const ThreadSummary *it = rank->threads; it < rank->threads + rank->thread_count; it++)
+        for (const NeedSummary *need = it->needs; need < it->needs + it->need_count; need++)
+            if (need->need.kind == NEED_RECEIVE &&
+                strcmp(need->comm->name, like->comm->name) == 0 &&
+                (need->world_peer == peer || need->world_peer == WILDCARD) &&
+                (need->need.tag == like->need.tag || need->need.tag == WILDCARD))
+                return true;
+    return false;
+}
+
+/* Whether it needs nothing more of any program, but only that MPI does its work. */
+static bool is_under_way(const RunSummary *summary, int rank, const NeedSummary *need)
+{
+    if (need->need.kind == NEED_SEND)
+        return need->world_peer >= 0 && need->world_peer < summary->record->size &&
+               awaits_message(&summary->ranks[need->world_peer], rank, need);
+    return need->need.kind == NEED_OTHER ||
+           (need->need.kind == NEED_COLLECTIVE && need->absent_count == 0);
+}
+
+bool tool_waits_are_deadlocked(const RunSummary *summary)
+{
+    for (int number = 0; number < summary->record->size; number++) {
+        const RankSummary *rank = &summary->ranks[number];
+        for (const ThreadSummary *it = rank->threads; it < rank->threads + rank->thread_count; it++)
+            for (const NeedSummary *need = it->needs; need < it->needs + it->need_count; need++)
+                if (is_under_way(summary, number, need))
+                    return false;
+    }
+    return summary->cycle_length > 0;
 }
 
 static void free_values(Map *map)

@@ -12,6 +12,9 @@ void tool_waits_add(RunSummary *summary, int rank, const RankStatus *status,
  * that no rank is known to be getting on. */
 void tool_waits_link(RunSummary *summary, bool stuck);
 
+/* Whether there is a cycle, and no operation that all its ranks have begun and that may be slow. */
+bool tool_waits_are_deadlocked(const RunSummary *summary);
+
 void tool_waits_free(RunSummary *summary);
 
 #endif

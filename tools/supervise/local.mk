@@ -1,5 +1,6 @@
 tools_libtools_a_SOURCES += \
     tools/supervise/earlier_jobs.c tools/supervise/earlier_jobs.h \
+    tools/supervise/advice.c tools/supervise/advice.h \
     tools/supervise/judge.c tools/supervise/judge.h \
     tools/supervise/monitor.c tools/supervise/monitor.h \
     tools/supervise/output.c tools/supervise/output.h \

@@ -17,6 +17,8 @@
 #include "tools/launch/diagnose.h"
 #include "tools/launch/input.h"
 #include "tools/launch/launcher.h"
+#include "tools/outcome/summary.h"
+#include "tools/outcome/waits.h"
 #include "tools/supervise/seal.h"
 #include "tools/supervise/source_tails.h"
 #include "tools/supervise/supervisor.h"
@@ -35,7 +37,8 @@ struct Recording {
     Input input;
     TailSource tails;
     Supervisor supervisor;
-    double hang_timeout;
+    double hang_timeout, hang_grace;
+    bool is_in_grace, was_slow;
     bool hung, unattended, has_remarked_on_stop;
     double all_died_time; /* when the last rank of a failed job was seen to have ended, or 0 */
     double idle;          /* how long the job had been idle when it was stopped or a rank died */
@@ -212,6 +215,7 @@ Recording *tool_recording_start(const RecordingSpec *spec)
     *recording = (Recording){.run = base_format("%016" PRIx64, id),
                              .job_file = {.fd = -1, .file_id = (uint32_t)id},
                              .hang_timeout = spec->hang_timeout,
+                             .hang_grace = spec->hang_grace,
                              .unattended = spec->unattended};
     tool_words_extend(&recording->command, spec->job.command);
     tool_job_catch_signals();
@@ -288,6 +292,33 @@ static void remark_on_stop(Recording *recording, const Observation *job)
     }
 }
 
+static bool is_deadlocked(const Recording *recording)
+{
+    Record record;
+    char *problem;
+    RunSummary summary = {0};
+    if (format_damage_of(format_record_try_open(&record, recording->name, &problem)) == DAMAGE_NONE)
+        tool_summary_skim(&summary, &record);
+    bool is_certain = summary.ranks && tool_waits_are_deadlocked(&summary);
+    tool_summary_free(&summary);
+    format_record_close(&record);
+    free(problem);
+    return is_certain;
+}
+
+/* On a crowded machine, or in a long collective, a job can stand still without being stuck. Another
+ * run could not tell which it was, for it may see other clocks and entropy. So this one gets time.
+ */
+static bool has_hung(Recording *recording, const Observation *job)
+{
+    bool was_in_grace = recording->is_in_grace;
+    recording->is_in_grace = tool_judge_hang(job, recording->hang_timeout);
+    recording->was_slow |= was_in_grace && !recording->is_in_grace;
+    return recording->is_in_grace &&
+           (tool_judge_hang(job, recording->hang_timeout + recording->hang_grace) ||
+            (!was_in_grace && is_deadlocked(recording)));
+}
+
 bool tool_recording_poll(Recording *recording)
 {
     Supervisor *supervisor = &recording->supervisor;
@@ -297,7 +328,7 @@ bool tool_recording_poll(Recording *recording)
     if (recording->tails.has_remote_tail && !had_remote_tail && recording->hang_timeout > 0)
         base_remark("--hang-timeout has no effect, because some ranks' tails are on other hosts");
     Observation job = tool_supervisor_observation(supervisor);
-    bool hangs = !supervisor->stop_time && tool_judge_hang(&job, recording->hang_timeout);
+    bool hangs = !supervisor->stop_time && has_hung(recording, &job);
     if (hangs || (!supervisor->stop_time && recording->tails.first_dead < 0))
         recording->idle = job.idle;
     if (hangs)
@@ -414,6 +445,7 @@ RecordingResult tool_recording_finish(Recording *recording)
     RecordingResult result = {.status =
                                   recording->hung ? EXIT_HANG : recording->supervisor.job.status,
                               .hung = recording->hung,
+                              .was_slow = recording->was_slow,
                               .interrupted = recording->supervisor.job.interrupted};
     Record record;
     char *problem;

@@ -11,6 +11,7 @@ typedef struct {
     const char *dir; /* NULL for the next free mpirr-N */
     const char *tail_dir;
     double hang_timeout; /* 0 for none */
+    double hang_grace;   /* how much longer to wait, unless the ranks are in a deadlock */
     bool verify, no_clocks, no_files, reductions;
     const char *file_budget; /* a size, or NULL */
     bool chaos, unbuffered;
@@ -28,6 +29,7 @@ typedef struct {
     int status;      /* the job's, or EXIT_HANG, or EXIT_MPIRR if there is no record */
     int job_count;   /* of the MPI jobs that the command ran */
     bool hung;       /* the hang timeout ended it */
+    bool was_slow;   /* it stood still for the hang timeout, and then got on */
     int interrupted; /* the signal that ended it by way of mpirr, or 0 */
     bool incomplete; /* some rank's record is missing or had to stop; there has been a remark */
 } RecordingResult;

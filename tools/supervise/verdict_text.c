@@ -7,6 +7,7 @@
 #include "libformat/describe.h"
 #include "tools/launch/diagnose.h"
 #include "tools/outcome/jobs.h"
+#include "tools/supervise/advice.h"
 #include "tools/util/process.h"
 #include "tools/util/symbols.h"
 #include "tools/util/text.h"
@@ -40,7 +41,8 @@ static void print_caveats(FILE *out, uint32_t caveats, const char *before)
                                           "some files were not as recorded",
                                           "some reads of the cycle counter were not recorded",
                                           "it changed the buffer of a send that was under way",
-                                          "a rank started another MPI job"};
+                                          "a rank started another MPI job",
+                                          "some data differed in what looks like padding"};
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         if (caveats >> i & 1) {
             fprintf(out, "%s%s", before, reasons[i]);
@@ -51,26 +53,11 @@ static void print_caveats(FILE *out, uint32_t caveats, const char *before)
 
 static void print_advice(FILE *out, const Evidence *evidence, const Verdict *verdict)
 {
-    const Meta *meta = &evidence->summary->record->meta;
     if (verdict->caveats) {
         print_caveats(out, verdict->caveats, "  Before that, ");
         fputs(".\n", out);
     }
-    if (tool_symbols_program_rebuilt(meta)) {
-        fputs("  ", out);
-        tool_text_print(out, format_meta_get(meta, "program", ""));
-        fputs(" has been rebuilt since it was recorded; replay the original or record again.\n",
-              out);
-    } else if (!evidence->is_recorded_command) {
-        fputs("  Check that the command runs the recorded program, with the same input.\n", out);
-    } else {
-        fprintf(out,
-                "  Something outside MPI differs: look at input files, variables and "
-                "uninitialised memory.%s\n",
-                format_meta_number(meta, "verify", 0)
-                    ? ""
-                    : "\n  A record made with --verify shows the first message that differs.");
-    }
+    tool_advice_print(out, evidence, verdict);
 }
 
 static void print_divergence(FILE *out, const Evidence *evidence, int rank)

@@ -9,6 +9,7 @@
 
 #include "libbase/map.h"
 #include "libbase/support.h"
+#include "libformat/calls.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
 #include "tools/util/unpack.h"
@@ -188,6 +189,21 @@ size_t tool_symbols_lookup(const char *path, const char *build_id, uint64_t addr
     return answer->count;
 }
 
+static bool is_wrapper(const Place *place)
+{
+    return place->function && format_call_is_symbol(place->function);
+}
+
+Place tool_symbols_caller(const char *path, const char *build_id, uint64_t address)
+{
+    Place places[SYMBOLS_MAX_INLINED];
+    size_t count = tool_symbols_lookup(path, build_id, address, places);
+    size_t chosen = 0;
+    for (size_t i = 0; i + 1 < count; i++)
+        chosen = is_wrapper(&places[i]) ? i + 1 : chosen;
+    return places[chosen];
+}
+
 static char *describe(const Place *place, const char *path, uint64_t address)
 {
     char *where = place->file ? base_format("%s:%d", basename(place->file), place->line)
@@ -202,9 +218,8 @@ static char *describe(const Place *place, const char *path, uint64_t address)
 
 char *tool_symbols_describe(const char *path, const char *build_id, uint64_t address)
 {
-    Place places[SYMBOLS_MAX_INLINED];
-    tool_symbols_lookup(path, build_id, address, places);
-    return describe(places, path, address);
+    Place place = tool_symbols_caller(path, build_id, address);
+    return describe(&place, path, address);
 }
 
 static const Module *module_of(const Backtrace *trace, const Frame *frame)
@@ -225,28 +240,36 @@ static bool is_runtime(const Module *module)
     return !*module->path;
 }
 
-/* Frames inside MPI may be in any library, so the search begins above them. A callback of the
- * program's that MPI called lies below them, in the module of the outermost frame. */
-const Frame *tool_symbols_own_frame(const Backtrace *trace)
-{
-    uint32_t outermost = trace->frame_count ? trace->frames[trace->frame_count - 1].module : 0;
-    const Frame *found = NULL;
-    for (uint32_t i = 0; i < trace->frame_count; i++) {
-        const Frame *frame = &trace->frames[i];
-        if (frame->is_ours)
-            found = found && found->module == outermost ? found : NULL;
-        else if (!found && !is_runtime(module_of(trace, frame)))
-            found = frame;
-    }
-    return found;
-}
-
 static const char *outermost_function(const Backtrace *trace, const Frame *frame)
 {
     const Module *module = module_of(trace, frame);
     Place places[SYMBOLS_MAX_INLINED];
     size_t count = tool_symbols_lookup(module->path, module->build_id, frame->address, places);
     return places[count - 1].function ? places[count - 1].function : "";
+}
+
+/* Frames inside MPI may be in any library, so the search begins above them, and above any PMPI
+ * wrapper that led there. A callback of the program's that MPI called lies below them, in the
+ * module of the outermost frame. */
+const Frame *tool_symbols_own_frame(const Backtrace *trace)
+{
+    uint32_t outermost = trace->frame_count ? trace->frames[trace->frame_count - 1].module : 0;
+    const Frame *found = NULL;
+    bool is_above_mpi = false;
+    for (uint32_t i = 0; i < trace->frame_count; i++) {
+        const Frame *frame = &trace->frames[i];
+        if (frame->is_ours) {
+            found = found && found->module == outermost ? found : NULL;
+            is_above_mpi = !found;
+        } else if (is_runtime(module_of(trace, frame))) {
+            continue;
+        } else if (is_above_mpi && format_call_is_symbol(outermost_function(trace, frame))) {
+            found = NULL;
+        } else if (!found) {
+            found = frame;
+        }
+    }
+    return found;
 }
 
 static bool is_preload(const Backtrace *trace, uint32_t frame)

@@ -25,6 +25,9 @@ typedef struct {
 size_t tool_symbols_lookup(const char *path, const char *build_id, uint64_t address,
                            Place places[SYMBOLS_MAX_INLINED]);
 
+/* The innermost of them that is outside any PMPI wrapper that was inlined there. */
+Place tool_symbols_caller(const char *path, const char *build_id, uint64_t address);
+
 /* "exchange (halo.c:88)", or as much of that as is known. The caller frees it. */
 char *tool_symbols_describe(const char *path, const char *build_id, uint64_t address);
 

@@ -1,0 +1,133 @@
+#include "tools/supervise/advice.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/outcome/files.h"
+#include "tools/util/symbols.h"
+#include "tools/util/text.h"
+
+enum { MOST_NAMED = 4 };
+
+/* Each function that returns a bool tells whether it has printed a cause. */
+
+static bool print_rebuilt(FILE *out, const Meta *meta)
+{
+    if (!tool_symbols_program_rebuilt(meta))
+        return false;
+    fputs("  ", out);
+    tool_text_print(out, format_meta_get(meta, "program", ""));
+    fputs(" has been rebuilt since it was recorded; replay the original or record again.\n", out);
+    return true;
+}
+
+/* What has become of a program or library that a replay takes from this machine, or NULL. */
+static const char *find_change(const PathHistory *history)
+{
+    const JournalEntry *then = format_path_find(history, FILE_SOFTWARE, NULL);
+    if (!then || format_path_has(history, FILE_KEPT) || format_path_was_changed(history))
+        return NULL;
+    struct stat now;
+    if (stat(history->path, &now) != 0)
+        return "is gone";
+    if (now.st_size != then->head.state.size)
+        return "has changed";
+    return base_path_mtime(&now) != then->head.state.mtime ? "has been written again" : NULL;
+}
+
+/* `program` has been dealt with by its build id. */
+static bool print_changed_software(FILE *out, const Record *record, const char *program)
+{
+    Inventory inventory;
+    tool_files_read(&inventory, record);
+    size_t count = 0;
+    for (const PathHistory *it = inventory.paths; it < inventory.paths + inventory.path_count;
+         it++) {
+        const char *change = strcmp(it->path, program) != 0 ? find_change(it) : NULL;
+        if (!change || count++ >= MOST_NAMED)
+            continue;
+        fputs("  The run used ", out);
+        tool_text_print(out, it->path);
+        fprintf(out, ", which %s since.\n", change);
+    }
+    if (count > MOST_NAMED)
+        fprintf(out, "  The same goes for %zu more files of software.\n", count - MOST_NAMED);
+    if (count)
+        fputs("  Put back what the run used, or record again.\n", out);
+    format_inventory_free(&inventory);
+    return count;
+}
+
+static bool print_omission(FILE *out, const Meta *meta, const char *key, const char *what)
+{
+    if (format_meta_number(meta, key, 0))
+        return false;
+    fprintf(out, "  This record has no %s, so the replay got the real ones.\n", what);
+    return true;
+}
+
+static bool awaits_a_thread(const Evidence *evidence)
+{
+    for (int rank = 0; rank < evidence->summary->record->size; rank++)
+        if (evidence->job.ranks[rank].state == BOARD_RUNNING &&
+            evidence->job.ranks[rank].awaits_thread)
+            return true;
+    return false;
+}
+
+static bool crashed_on_one_side(const Evidence *evidence, int rank)
+{
+    RankDetails details;
+    tool_board_source_details(evidence->source, rank, &details);
+    return evidence->job.ranks[rank].state != BOARD_DIVERGED &&
+           (details.status.ending.kind == ENDING_CRASH) !=
+               (evidence->summary->ranks[rank].ending == ENDING_CRASH);
+}
+
+static void print_guess(FILE *out, const Evidence *evidence, const Verdict *verdict)
+{
+    const Meta *meta = &evidence->summary->record->meta;
+    if (verdict->kind == VERDICT_STALLED) {
+        if (!awaits_a_thread(evidence))
+            fputs("  No rank has left the record. Look for one that waits for something outside "
+                  "MPI.\n",
+                  out);
+        return;
+    }
+    if (verdict->rank < 0) {
+        fputs("  No rank has left the record. Look at the launcher's messages, and at what else "
+              "the command runs.\n",
+              out);
+        return;
+    }
+    fputs("  The program and its libraries are unchanged.\n", out);
+    if (crashed_on_one_side(evidence, verdict->rank))
+        fputs("  A crash that comes and goes suggests a memory error: try a sanitizer or "
+              "Valgrind.\n",
+              out);
+    else
+        fprintf(out,
+                "  Look for what no record holds: %suninitialised memory, addresses, sockets.\n",
+                format_meta_number(meta, "threaded", 0) ? "races between threads, " : "");
+    if (!format_meta_number(meta, "verify", 0))
+        fputs("  A record made with --verify shows the first message that differs.\n", out);
+}
+
+void tool_advice_print(FILE *out, const Evidence *evidence, const Verdict *verdict)
+{
+    const Record *record = evidence->summary->record;
+    const Meta *meta = &record->meta;
+    bool has_cause = print_rebuilt(out, meta);
+    has_cause |= print_changed_software(out, record, format_meta_get(meta, "program", ""));
+    if (has_cause)
+        return;
+    if (!evidence->is_recorded_command) {
+        fputs("  Check that the command runs the recorded program, with the same arguments.\n",
+              out);
+        return;
+    }
+    has_cause = print_omission(out, meta, "clocks", "clocks or entropy");
+    has_cause |= print_omission(out, meta, "files", "files");
+    if (!has_cause && !(verdict->caveats & ~(uint32_t)CAVEAT_PADDING))
+        print_guess(out, evidence, verdict);
+}

@@ -1,0 +1,18 @@
+/* Says why a replay may have left its record.
+ *
+ * The place where a rank does something else is seldom the cause. The record knows what the run was
+ * made of, so some causes can be shown: a program or library that has changed since, or something
+ * that was not recorded. Only when there is none does the advice guess, from the way that the rank
+ * left, among the few things that a replay does not give back.
+ */
+#ifndef TOOLS_SUPERVISE_ADVICE_H
+#define TOOLS_SUPERVISE_ADVICE_H
+
+#include <stdio.h>
+
+#include "tools/supervise/verdict_text.h"
+
+/* Indented lines, or nothing if the report has given a cause already. */
+void tool_advice_print(FILE *out, const Evidence *evidence, const Verdict *verdict);
+
+#endif
