@@ -48,14 +48,19 @@ static void stay(void)
         shim_side_signals_stay();
 }
 
+void shim_delivery_count_event(void)
+{
+    SignalPlace *place = own_place();
+    place->events++;
+    place->phase = PHASE_RUNNING;
+}
+
 void shim_delivery_event(void)
 {
     if (shim_thread.in_handler)
         return;
     reach(PHASE_AT_EVENT);
-    SignalPlace *place = own_place();
-    place->events++;
-    place->phase = PHASE_RUNNING;
+    shim_delivery_count_event();
     stay();
 }
 

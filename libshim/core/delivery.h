@@ -25,6 +25,9 @@ SignalPlace shim_delivery_place(void);
 /* An event is about to happen. Due handlers run first. */
 void shim_delivery_event(void);
 
+/* The same where no handler may run, for a thread that has just been seen to have no signals. */
+void shim_delivery_count_event(void);
+
 /* The same around a counted MPI call, which is numbered between the first two. They are needed only
  * if shim_thread.has_signals. */
 void shim_delivery_before_call(void);

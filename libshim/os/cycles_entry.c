@@ -10,6 +10,7 @@
 #include <cpuid.h>
 #include <stdlib.h>
 
+#include "libshim/core/delivery.h"
 #include "libshim/core/stack.h"
 #include "libshim/os/clock.h"
 
@@ -53,9 +54,13 @@ bool shim_cycles_read_quickly(CycleRead *read)
         return true;
     if (UNLIKELY(!shim_thread.is_named))
         return shim_thread.is_known;
+    if (UNLIKELY(shim_thread.has_signals || shim_thread.in_handler))
+        return false;
     shim_thread.in_clock = true;
     atomic_signal_fence(memory_order_seq_cst);
     bool is_done = shim_side_read_cycles_quickly((int64_t)read->count, processor_of(read));
+    if (is_done)
+        shim_delivery_count_event();
     atomic_signal_fence(memory_order_seq_cst);
     shim_thread.in_clock = false;
     return is_done;
