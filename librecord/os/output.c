@@ -1,4 +1,5 @@
 /* Logs what the rank writes, as libformat/output.h describes. */
+#include "libshim/core/ending.h"
 #include "libshim/output/output.h"
 
 #include <stdlib.h>

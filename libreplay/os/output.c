@@ -10,6 +10,7 @@
 #include "libbase/kernel.h"
 #include "libbase/map.h"
 #include "libbase/variables.h"
+#include "libshim/core/ending.h"
 #include "libshim/files/state.h"
 #include "libshim/os/answer.h"
 #include "libshim/output/output.h"

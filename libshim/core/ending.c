@@ -9,7 +9,6 @@
 #include "libshim/core/backtrace.h"
 #include "libshim/core/dispatch.h"
 #include "libbase/now.h"
-#include "libshim/output/output.h"
 
 enum { ABORT_GRACE_SECONDS = 10 };
 

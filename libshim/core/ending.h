@@ -26,4 +26,10 @@ void shim_ending_note_abrupt_exit(int status);
  * rank got before it was killed would be a matter of chance, so it goes no further. */
 _Noreturn void shim_ending_await(void);
 
+/* What the last exit handler of a rank calls. The first, which libshim/output supplies, flushes
+ * what exit would flush next. The second is the side's, and comes once the ending has been noted.
+ */
+void shim_output_finish(void);
+void shim_side_output_exit(int code);
+
 #endif

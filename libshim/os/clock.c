@@ -100,11 +100,19 @@ static bool is_sanitizers(const void *caller)
     return size && (Word)caller - (Word)interceptor >= size;
 }
 
+/* Of an address, only the place in its page is the same from run to run. */
+static inline void look_at_clock(const void *caller)
+{
+    enum { PLACE_IN_PAGE = 0xfff };
+    if (UNLIKELY(shim_look_observer) && shim_clock_is_programs(caller))
+        shim_look_observer((Word)caller & PLACE_IN_PAGE);
+}
+
 Word shim_on_clock_gettime(Hook *hook)
 {
     clockid_t clock = (clockid_t)hook->args[0];
     struct timespec *time = shim_pointer(hook->args[1]);
-    shim_look_at_clock(hook->caller);
+    look_at_clock(hook->caller);
     int result = (int)shim_hook_forward(hook);
     if (result == 0 && shim_clock_is_programs(hook->caller) && !is_sanitizers(hook->caller))
         shim_clock_submit_timespec(clock, time, hook->caller);
@@ -114,7 +122,7 @@ Word shim_on_clock_gettime(Hook *hook)
 Word shim_on_timespec_get(Hook *hook)
 {
     struct timespec *time = shim_pointer(hook->args[0]);
-    shim_look_at_clock(hook->caller);
+    look_at_clock(hook->caller);
     int result = (int)shim_hook_forward(hook);
     if (result == TIME_UTC && shim_clock_is_programs(hook->caller))
         shim_clock_submit_timespec(CLOCK_REALTIME, time, hook->caller);
@@ -124,7 +132,7 @@ Word shim_on_timespec_get(Hook *hook)
 Word shim_on_gettimeofday(Hook *hook)
 {
     struct timeval *time = shim_pointer(hook->args[0]);
-    shim_look_at_clock(hook->caller);
+    look_at_clock(hook->caller);
     int result = (int)shim_hook_forward(hook);
     if (result == 0 && time && shim_clock_is_programs(hook->caller))
         *time = from_microseconds(
@@ -136,7 +144,7 @@ Word shim_on_time(Hook *hook)
 {
     time_t *out = shim_pointer(hook->args[0]);
     hook->args[0] = 0;
-    shim_look_at_clock(hook->caller);
+    look_at_clock(hook->caller);
     time_t now = (time_t)shim_hook_forward(hook);
     if (shim_clock_is_programs(hook->caller))
         now = submit_number(SOURCE_TIME, 0, now, hook->caller);
@@ -205,7 +213,7 @@ static double read_wtime(const void *caller)
     double (*real)(void) = (double (*)(void))shim_binding->real[CALL_MPI_Wtime];
     if (!shim_clock_is_programs(caller))
         return real();
-    shim_look_at_clock(caller);
+    look_at_clock(caller);
     Reading reading;
     shim_thread.in_clock = true;
     format_reading_set_seconds(&reading, real());

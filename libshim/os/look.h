@@ -6,7 +6,7 @@
 #define LIBSHIM_OS_LOOK_H
 
 #include "libbase/table.h"
-#include "libshim/os/clock.h"
+#include "libshim/core/call.h"
 
 /* Or NULL. `key` stands for the place in the program, or for the file, in every run. */
 SHARED void (*shim_look_observer)(uint64_t key);
@@ -15,14 +15,6 @@ static inline void shim_look_at_file(const char *path)
 {
     if (UNLIKELY(shim_look_observer))
         shim_look_observer(base_key_of_text(0, path));
-}
-
-/* Of an address, only the place in its page is the same from run to run. */
-static inline void shim_look_at_clock(const void *caller)
-{
-    enum { PLACE_IN_PAGE = 0xfff };
-    if (UNLIKELY(shim_look_observer) && shim_clock_is_programs(caller))
-        shim_look_observer((Word)caller & PLACE_IN_PAGE);
 }
 
 #endif

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "libbase/path.h"
+#include "libshim/core/ending.h"
 #include "libshim/core/process.h"
 #include "libshim/core/thread.h"
 #include "libshim/os/descriptors.h"

@@ -44,13 +44,9 @@ const char *shim_output_name(const Output *output);
 uint64_t shim_output_size(const Output *output);
 OutputSum shim_output_sum(Output *output);
 
-/* For the last exit handler of a rank. Flushes what exit would flush next, and tells the side. */
-void shim_output_finish(void);
-
 /* Each side defines these. The first comes when the text has grown, in one thread at a time and
- * with signals blocked. The last comes once the ending has been noted. */
+ * with signals blocked. */
 void shim_side_output_grew(void);
 void shim_side_output_finished(void);
-void shim_side_output_exit(int code);
 
 #endif

@@ -28,7 +28,7 @@ def use(name, flags, data=b""):
 def facts(name, follow):
     about = os.stat(name, follow_symlinks=follow)
     return about.st_mode & ~0o777 if not stat.S_ISREG(about.st_mode) else (about.st_mode,
-                                                                            about.st_size)
+                                                                           about.st_size)
 
 
 def in_folder(name):

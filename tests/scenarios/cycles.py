@@ -38,7 +38,8 @@ def shapes(case):
 
 def crash(case):
     recorded = record(case, status=None)
-    counts = [event["cycles"] for event in case.dump("--event", "clock") if event["call"] == "rdtsc"]
+    events = case.dump("--event", "clock")
+    counts = [event["cycles"] for event in events if event["call"] == "rdtsc"]
     assert f"0: race before_main {counts[0]}" in lines(recorded)
     assert lines(recorded)[-1] == f"0: race before_relative() {(counts[-2] + 7) % 2**32}"
     assert_same(recorded, case.replay(status=recorded.status))

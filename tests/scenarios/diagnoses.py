@@ -10,7 +10,8 @@ from .hunt import hunt, start
 
 def hang_is_kept(case, headline):
     """Only the first run hangs, so a second look at another run would lose it."""
-    failure = hunt(case, "--hang-timeout", 0.5, "--runs", 1, "--narrow", 0, status=1).json["failure"]
+    found = hunt(case, "--hang-timeout", 0.5, "--runs", 1, "--narrow", 0, status=1)
+    failure = found.json["failure"]
     assert failure["outcome"] == "hung" and re.search(headline, failure["summary"]), failure
 
 
@@ -40,7 +41,8 @@ def refusal(case):
 def looks(case):
     def sleeps(kind, *options):
         folder = f"record-{len(case.jobs)}"
-        return "slept" in case.record(*options, command=case.command("looks", kind), dir=folder).stdout
+        command = case.command("looks", kind)
+        return "slept" in case.record(*options, command=command, dir=folder).stdout
 
     assert not sleeps("clock")
     for kind in ("clock", "file"):

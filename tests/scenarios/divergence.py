@@ -30,7 +30,8 @@ def deviations(case, kinds):
     case.record()
     for kind in kinds.split(","):
         replayed = case.replay(env={"DEVIATE": kind}, status=125).expect(*DEVIATIONS[kind])
-        assert replayed.stderr.count("The program and its libraries are unchanged") == 1, replayed.stderr
+        unchanged = "The program and its libraries are unchanged"
+        assert replayed.stderr.count(unchanged) == 1, replayed.stderr
 
 
 def bare(case):

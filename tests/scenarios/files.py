@@ -190,7 +190,8 @@ cp state ../done && cd .. && rm -r scratch a.part
 def static_child(case):
     """It takes no preload, so its write can only be refused."""
     work = make_work(case)
-    source = fill(case.dir, {"static.c": '#include <stdio.h>\nint main(){return !fopen("log","w");}'})
+    text = '#include <stdio.h>\nint main(){return !fopen("log","w");}'
+    source = fill(case.dir, {"static.c": text})
     case.run(["cc", "-static", "-o", "static", source / "static.c"])
     command = ["sh", "-c", f'"{case.dir}/static"; exec "$@"', "sh", *case.command()]
     record(case, work, command=command)
@@ -227,7 +228,8 @@ def bare(case):
 
 def killed(case):
     work = make_work(case)
-    record(case, work, command=["sh", "-c", 'echo >log; "$@"; sleep ${NAP:-0}', "sh", *case.command()])
+    script = 'echo >log; "$@"; sleep ${NAP:-0}'
+    record(case, work, command=["sh", "-c", script, "sh", *case.command()])
     with untouched(case, work):
         job = case.start([case.tool, "replay", "record"], env={"NAP": 600})
         job.wait_until(lambda: job.said, "the ranks")
@@ -243,7 +245,8 @@ def budget(case):
     recorded = record(case, work, "--file-budget", "400K",
                       command=case.command("inputs", "small", "table", "state"))
     recorded.expect(r"1 input is not kept.*\n.*my work/table \(293")
-    copies = [path for path in (case.dir / "record/files").iterdir() if path.stat().st_size > 300000]
+    kept = (case.dir / "record/files").iterdir()
+    copies = [path for path in kept if path.stat().st_size > 300000]
     assert [path.read_text()[0] for path in copies] == ["2"]
     with untouched(case, work):
         assert_faithful(recorded, case.replay())
@@ -265,7 +268,8 @@ def hunt(case):
     """Each run starts from the same files, and the check sees what that run wrote."""
     work = make_work(case)
     with untouched(case, work):
-        case.mpirr("hunt", "-o", case.dir / "found", "--runs", 3, "--check", "grep -x 125 state && rm log",
+        case.mpirr("hunt", "-o", case.dir / "found", "--runs", 3,
+                   "--check", "grep -x 125 state && rm log",
                    "--", *case.command(), cwd=work)
         case.mpirr("hunt", "-o", case.dir / "found", "--check", "test ! -e results/final", "--",
                    *case.command(), cwd=work, status=1)

@@ -19,7 +19,8 @@ def late(case):
     """After many reductions only a running checksum is kept, and the last of them still count."""
     case.record()
     case.record(dir="short", command=case.command(1000, *case.arguments[1:]))
-    long, short = ((case.dir / name / "rank-1.mpirr").stat().st_size for name in ("record", "short"))
+    long, short = ((case.dir / name / "rank-1.mpirr").stat().st_size
+                   for name in ("record", "short"))
     assert long - short < 2560
     remark = case.replay().expect("one of the").stderr
     first, last = map(int, re.search(r"at call (\d+) to call (\d+) gave other", remark).groups())

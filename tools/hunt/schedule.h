@@ -4,25 +4,12 @@
 
 #include "libcontrol/plan.h"
 #include "libformat/record.h"
+#include "tools/hunt/variations.h"
 
 /* A run with more choices than this has no schedule, and so is left to chaos. */
 enum { SCHEDULE_MAX_CHOICES = 1 << 21 };
 
 #define SCHEDULE_NONE UINT32_MAX
-
-/* What a program can branch on besides its matches. */
-enum {
-    VARIES_POLLS = 1 << 0,
-    VARIES_COMPLETIONS = 1 << 1, /* the -any and -some calls */
-    VARIES_CLOCKS = 1 << 2,
-    VARIES_THREADS = 1 << 3, /* their choices have no fixed order, so no plan can be made */
-    VARIES_OTHER = 1 << 4,   /* one-sided calls, and calls that are not reproduced */
-    VARIES_ENTROPY = 1 << 5,
-    VARIES_CALLERS = 1 << 6, /* several threads call MPI, if only to send */
-    VARIES_FILES = 1 << 7,   /* one rank may change a file that another looks at */
-    VARIES_SIGNALS = 1 << 8,
-    VARIES_MACHINE = 1 << 9, /* process ids, the processor, /proc */
-};
 
 typedef struct {
     Choice choice;

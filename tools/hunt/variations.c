@@ -4,7 +4,6 @@
 
 #include "libformat/answer.h"
 #include "libformat/reading.h"
-#include "tools/hunt/schedule.h"
 #include "tools/outcome/files.h"
 
 static unsigned read_clocks(const RankFile *file)

@@ -10,7 +10,7 @@
 
 #include <stdio.h>
 
-#include "tools/supervise/verdict_text.h"
+#include "tools/supervise/evidence.h"
 
 /* Indented lines, or nothing if the report has given a cause already. */
 void tool_advice_print(FILE *out, const Evidence *evidence, const Verdict *verdict);

@@ -14,5 +14,6 @@ tools_libtools_a_SOURCES += \
     tools/supervise/supervisor.c tools/supervise/supervisor.h \
     tools/supervise/tree.c tools/supervise/tree.h \
     tools/supervise/verdict.h \
+    tools/supervise/evidence.h \
     tools/supervise/verdict_text.c tools/supervise/verdict_text.h \
     tools/supervise/waiting.c tools/supervise/waiting.h
