@@ -28,6 +28,8 @@
 #define JOB_FILE_FORMAT "%s/job"
 /* An empty file, which is there if a rank started an MPI job of its own. */
 #define NESTED_FILE_FORMAT "%s/nested"
+/* Holds the files of ranks that failed before MPI_Init, until the job has ended. */
+#define EARLY_FOLDER_FORMAT "%s/early"
 #define STDIN_FILE_FORMAT "%s/stdin"
 
 typedef struct {

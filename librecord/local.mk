@@ -4,6 +4,7 @@ librecord_librecord_so_LDFLAGS = $(SHIM_LINK_FLAGS)
 librecord_librecord_so_LDADD = $(call backends,record) $(SHIM_LINK_LIBS)
 librecord_librecord_so_DEPENDENCIES = $(call backends,record) $(SHIM_ARCHIVES)
 librecord_librecord_so_SOURCES = \
+    librecord/early.c \
     librecord/failure.c librecord/failure.h \
     librecord/log.c librecord/log.h \
     librecord/state.c librecord/state.h \

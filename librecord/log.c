@@ -117,6 +117,23 @@ void record_log_open(int rank, Meta *meta)
     record_files_open();
 }
 
+void record_log_open_early(const char *dir, int rank, Meta *meta)
+{
+    const char *run = base_variable(VARIABLE_RUN);
+    format_meta_add(meta, "run", run ? run : "");
+    format_meta_add_number(meta, "before_init", 1);
+    format_meta_add_number(meta, "clocks", base_variable_flag(VARIABLE_CLOCKS, true));
+    format_meta_add_number(meta, "files", record_files_are_wanted());
+    shim_process_describe(meta);
+    base_make_private_folder(dir);
+    if (!format_writer_open(&recorder.writer, dir, dir, rank, meta))
+        return;
+    recorder.writer.tail->status = *shim.status;
+    record_clock_open(&recorder.writer);
+    record_clock_close();
+    format_writer_close(&recorder.writer);
+}
+
 void record_log_catch_up(void)
 {
     if (recorder.unlogged_polls) {

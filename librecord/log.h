@@ -18,6 +18,9 @@
 /* Creates the rank's files and points shim.status into them. `meta` has what MPI says. */
 void record_log_open(int rank, Meta *meta);
 
+/* The same in `dir`, for a rank that has failed before MPI_Init. */
+void record_log_open_early(const char *dir, int rank, Meta *meta);
+
 void record_log_catch_up(void);
 
 HOT void record_log(Event event)

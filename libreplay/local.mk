@@ -20,6 +20,7 @@ libreplay_libreplay_so_LDADD = $(call backends,replay) $(SHIM_LINK_LIBS)
 libreplay_libreplay_so_DEPENDENCIES = $(call backends,replay) libreplay/libcommon.a $(SHIM_ARCHIVES)
 libreplay_libreplay_so_SOURCES = \
     libreplay/divergence.c libreplay/divergence.h \
+    libreplay/early.c libreplay/early.h \
     libreplay/guess.c libreplay/guess.h \
     libreplay/idle.c libreplay/idle.h \
     libreplay/job.c libreplay/job.h \

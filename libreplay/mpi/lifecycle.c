@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "libreplay/job.h"
+#include "libreplay/early.h"
 #include "libreplay/os/clock.h"
 #include "libreplay/os/signals.h"
 #include "libreplay/mpi/expect.h"
@@ -37,6 +38,7 @@ static void start(void)
 
 int replay_init(Call *call)
 {
+    replay_early_reach_init();
     bool first = !shim_dispatch_is_enabled();
     int result = shim_world_init(call, start);
     if (!shim_dispatch_is_enabled())

@@ -8,6 +8,7 @@
 
 #include "libshim/core/backtrace.h"
 #include "libshim/core/dispatch.h"
+#include "libbase/kernel.h"
 #include "libbase/now.h"
 
 enum { ABORT_GRACE_SECONDS = 10 };
@@ -45,10 +46,33 @@ bool shim_ending_store(EndingKind kind, int code, const char *text, const void *
     return true;
 }
 
+void shim_ending_watch_early(void (*report)(void))
+{
+    shim.early_report = report;
+    shim.early_pid = report ? (pid_t)KERNEL(getpid, 0) : 0;
+    if (report)
+        shim_backtrace_prepare();
+}
+
+bool shim_ending_is_watched(void)
+{
+    long pid = KERNEL(getpid, 0);
+    return pid == shim.rank_pid || pid == shim.early_pid;
+}
+
+/* A program that ends well without MPI, as after --help, has not failed. */
+void shim_ending_tell(bool certain)
+{
+    if (!shim.early_report)
+        shim.backend->ending(certain);
+    else if (certain && shim.status->ending.code != 0)
+        shim.early_report();
+}
+
 void shim_ending_note(EndingKind kind, int code, const char *text)
 {
     if (shim_ending_store(kind, code, text, NULL))
-        shim.backend->ending(true);
+        shim_ending_tell(true);
 }
 
 void shim_ending_note_abrupt_exit(int status)
@@ -81,6 +105,8 @@ void shim_ending_watch(void)
 static void on_process_exit(int code, void *unused)
 {
     (void)unused;
+    if (shim.early_report && shim_ending_is_watched())
+        shim_ending_note(ENDING_EXIT, code & 0xff, NULL);
     if (getpid() != shim.rank_pid)
         return;
     has_exited = true;

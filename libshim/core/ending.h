@@ -12,6 +12,15 @@
 /* This process is the rank from now on, and its forked children are not. */
 void shim_ending_watch(void);
 
+/* Until MPI_Init, a failure of this process goes to `report`. NULL takes that back. */
+void shim_ending_watch_early(void (*report)(void));
+
+/* Whether this very process is watched, in either way. */
+bool shim_ending_is_watched(void);
+
+/* Passes the stored ending on, as to Backend.ending. */
+void shim_ending_tell(bool certain);
+
 /* Stores the ending without telling the side; false if there is one already. `signal_frame` is as
  * for shim_backtrace_take. */
 bool shim_ending_store(EndingKind kind, int code, const char *text, const void *signal_frame);

@@ -1,5 +1,6 @@
 #include "libshim/core/process.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -64,6 +65,28 @@ int shim_process_launchers_rank(void)
             return (int)rank;
     }
     return -1;
+}
+
+int shim_process_expected_rank(void)
+{
+    int rank = shim_process_is_descendant() ? -1 : shim_process_launchers_rank();
+    if (rank < 0 || dlsym(RTLD_DEFAULT, "PMPI_Get_version"))
+        return rank;
+    dlerror();
+    return -1;
+}
+
+int shim_process_launchers_size(void)
+{
+    static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                            "SLURM_STEP_NUM_TASKS"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *text = getenv(variables[i]);
+        long size = text ? strtol(text, NULL, 10) : 0;
+        if (size > 0 && size <= RANK_LIMIT)
+            return (int)size;
+    }
+    return 0;
 }
 
 bool shim_process_is_descendant(void)

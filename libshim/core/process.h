@@ -18,6 +18,12 @@ const char *shim_process_record_dir(void);
 /* The rank that a launcher's variables give this process or an ancestor, or -1. */
 int shim_process_launchers_rank(void);
 
+/* The same for a process that is linked to MPI and was not started by a rank, or else -1. */
+int shim_process_expected_rank(void);
+
+/* The size of the job by a launcher's variables, or 0. */
+int shim_process_launchers_size(void);
+
 /* Whether a rank started this process, which is then no part of the record. */
 bool shim_process_is_descendant(void);
 void shim_process_mark_descendants(void);

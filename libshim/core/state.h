@@ -31,6 +31,8 @@ typedef struct {
     _Atomic bool has_threads; /* os/threads.c: the program has started one, at any thread level */
     pid_t rank_pid;           /* ending.c: 0 until the process is a rank */
     bool exits_abruptly;      /* ending.c: stdio is not to be flushed, nor the heap trusted */
+    pid_t early_pid;          /* ending.c: the process, while it is watched before MPI_Init */
+    void (*early_report)(void);
 
     /* dispatch.c */
     bool enabled;

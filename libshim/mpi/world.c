@@ -45,6 +45,7 @@ static int thread_level(const Call *call)
 int shim_world_init(Call *call, void (*start)(void))
 {
     bool first = !shim_dispatch_is_enabled();
+    shim_signals_unwatch_early();
     if (first && shim_process_is_descendant())
         return shim_forward(call);
     shim_process_record_dir();

@@ -14,7 +14,7 @@ static void note_exit(void *call)
  */
 bool shim_sys_exit(Syscall *call)
 {
-    if (KERNEL(getpid, 0) == shim.rank_pid && shim_thread_is_named())
+    if (shim_ending_is_watched() && shim_thread_is_named())
         shim_stack_run(note_exit, call);
     return false;
 }

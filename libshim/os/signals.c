@@ -45,7 +45,7 @@ static bool is_own_fault(int number, const siginfo_t *info)
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         is_fault |= faults[i] == number;
     if (info->si_code <= 0)
-        return info->si_pid == shim.rank_pid && (is_fault || !signals.was_handled[number]);
+        return info->si_pid == KERNEL(getpid, 0) && (is_fault || !signals.was_handled[number]);
     return is_fault;
 }
 
@@ -68,8 +68,7 @@ static void note_signal(int number, const siginfo_t *info, const ucontext_t *con
                                   address + STACK_REACH >= STACK_POINTER(context);
     }
     const void *next = (const void *)signals.previous[number].sa_handler;
-    shim.backend->ending(next == SIG_DFL || number == SIGABRT ||
-                         shim_module_kind(next) == MODULE_MPI);
+    shim_ending_tell(next == SIG_DFL || number == SIGABRT || shim_module_kind(next) == MODULE_MPI);
 }
 
 static int set_action(int number, const struct sigaction *action, struct sigaction *old)
@@ -82,7 +81,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (number == SIGSYS && shim_syscall_catch(info, context))
         return;
     int saved = errno;
-    if (getpid() == shim.rank_pid)
+    if (shim_ending_is_watched())
         note_signal(number, info, context, __builtin_return_address(0));
 
     const struct sigaction *next = &signals.previous[number];
@@ -226,6 +225,27 @@ void shim_signals_watch_thread(void)
     give_stack();
     if (signals.adopts && shim_side_signals_open())
         shim_delivery_event();
+}
+
+static const int early_faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+
+void shim_signals_watch_early(void (*report)(void))
+{
+    shim_ending_watch_early(report);
+    for (size_t i = 0; i < COUNT_OF(early_faults); i++)
+        watch_signal(early_faults[i]);
+}
+
+void shim_signals_unwatch_early(void)
+{
+    for (size_t i = 0; shim.early_report && i < COUNT_OF(early_faults); i++) {
+        int number = early_faults[i];
+        struct sigaction now;
+        if (set_action(number, NULL, &now) == 0 && now.sa_sigaction == on_signal)
+            set_action(number, &signals.previous[number], NULL);
+        signals.is_watched[number] = false;
+    }
+    shim_ending_watch_early(NULL);
 }
 
 void shim_signals_watch(void)

@@ -12,4 +12,8 @@ void shim_signals_watch(void);
 /* For a new thread of the program's, so that an overflow of its stack is noticed too. */
 void shim_signals_watch_thread(void);
 
+/* shim_ending_watch_early, with crashes; and its end, which leaves MPI the handlers it expects. */
+void shim_signals_watch_early(void (*report)(void));
+void shim_signals_unwatch_early(void);
+
 #endif

@@ -70,8 +70,11 @@ static void print_first(FILE *out, const RunSummary *summary)
     fprintf(out, "rank %d ", summary->first_failed);
     tool_text_put(out, tool_summary_ending(summary->failure));
     const ThreadSummary *only = rank->thread_count == 1 ? rank->threads : NULL;
-    fprintf(out, " %s call %" PRIu64, only && only->state == ACTIVITY_INSIDE ? "at" : "after",
-            rank->calls);
+    if (rank->calls == 0)
+        fputs(", before MPI_Init", out);
+    else
+        fprintf(out, " %s call %" PRIu64, only && only->state == ACTIVITY_INSIDE ? "at" : "after",
+                rank->calls);
     if (only && only->call != CALL_MPI_Abort && only->call != CALL_NONE)
         fprintf(out, " (%s)", format_call_name(only->call));
     if (rank->place)

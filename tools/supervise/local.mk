@@ -1,6 +1,7 @@
 tools_libtools_a_SOURCES += \
     tools/supervise/earlier_jobs.c tools/supervise/earlier_jobs.h \
     tools/supervise/advice.c tools/supervise/advice.h \
+    tools/supervise/early.c tools/supervise/early.h \
     tools/supervise/judge.c tools/supervise/judge.h \
     tools/supervise/monitor.c tools/supervise/monitor.h \
     tools/supervise/output.c tools/supervise/output.h \

@@ -19,6 +19,7 @@
 #include "tools/launch/launcher.h"
 #include "tools/outcome/summary.h"
 #include "tools/outcome/waits.h"
+#include "tools/supervise/early.h"
 #include "tools/supervise/seal.h"
 #include "tools/supervise/source_tails.h"
 #include "tools/supervise/supervisor.h"
@@ -423,6 +424,11 @@ static void follow_folder(Recording *recording)
 static Damage open_result(const Recording *recording, Record *record, char **problem)
 {
     Damage damage = format_damage_of(format_record_try_open(record, recording->name, problem));
+    if (tool_early_adopt(recording->dir, damage == DAMAGE_MISSING && record->job_number <= 1)) {
+        free(*problem);
+        format_record_close(record);
+        damage = format_damage_of(format_record_try_open(record, recording->name, problem));
+    }
     while (damage != DAMAGE_NONE && record->job_number > 1) {
         Record later = *record;
         free(*problem);
