@@ -24,6 +24,7 @@ static void write_empty_rank(const char *dir, int rank, const Meta *model)
         format_writer_close(writer);
     free(writer->path);
     free(writer->tail_path);
+    free(writer->end_path);
     free(writer);
     format_meta_free(&meta);
 }
