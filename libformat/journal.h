@@ -32,9 +32,12 @@ typedef enum {
     FILE_WRITTEN,
     FILE_UPDATED, /* it was opened for writing with what it held */
     FILE_REMOVED,
-    FILE_LISTED,  /* names in the folder follow: each is a d_type, the name and a NUL */
-    FILE_KEPT,    /* this version has a copy, whose CRC-32 is `sum` */
-    FILE_DROPPED, /* that copy has made way for another */
+    FILE_LISTED,    /* names in the folder follow: each is a d_type, the name and a NUL */
+    FILE_KEPT,      /* this version has a copy, whose CRC-32 is `sum` */
+    FILE_DROPPED,   /* that copy has made way for another */
+    FILE_BY_CHILD,  /* a rank's child wrote to this file, so no rank's digest covers it */
+    FILE_BY_SCRIPT, /* the same for a wrapper script or the launcher */
+    FILE_LEFT,      /* such a file when the command had ended; its digest follows, as text */
     FILE_USES
 } FileUse;
 

@@ -14,4 +14,5 @@ librecord_librecord_so_SOURCES = \
     librecord/os/copies.c librecord/os/copies.h \
     librecord/os/files.c librecord/os/files.h \
     librecord/os/output.c \
+    librecord/os/writers.c librecord/os/writers.h \
     librecord/os/journal.c librecord/os/journal.h

@@ -8,6 +8,7 @@
 #include "libformat/record.h"
 #include "librecord/os/copies.h"
 #include "librecord/os/journal.h"
+#include "librecord/os/writers.h"
 #include "libshim/core/process.h"
 #include "libshim/core/stack.h"
 #include "libshim/files/files.h"
@@ -236,6 +237,7 @@ void shim_side_file_after(FileCall *call)
     if (result < 0 || !shim_file_call_writes(call) || call->action == ACTION_SET ||
         (call->flags & O_TMPFILE) == O_TMPFILE)
         return;
+    record_writers_note(call);
     FileState state = format_file_state(&place->about);
     bool keeps_contents =
         call->found.origin == ORIGIN_OUTSIDE && S_ISREG(state.mode) && !(call->flags & O_TRUNC);
@@ -279,6 +281,7 @@ static void start(void)
     record_journal_start(shim_process_record_dir(),
                          !files.is_supervised && !shim_process_is_descendant());
     record_copies_start(base_variable_size(VARIABLE_FILE_BUDGET, DEFAULT_FILE_BUDGET));
+    record_writers_start();
     shim_files_start_keeping();
 }
 

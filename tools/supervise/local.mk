@@ -4,6 +4,7 @@ tools_libtools_a_SOURCES += \
     tools/supervise/early.c tools/supervise/early.h \
     tools/supervise/judge.c tools/supervise/judge.h \
     tools/supervise/monitor.c tools/supervise/monitor.h \
+    tools/supervise/other_files.c tools/supervise/other_files.h \
     tools/supervise/output.c tools/supervise/output.h \
     tools/supervise/record_job.c tools/supervise/record_job.h \
     tools/supervise/replay.c tools/supervise/replay.h \

@@ -28,7 +28,7 @@ static Comparison sum_up(const BoardSource *source, int ranks)
     return all;
 }
 
-static void print_extent(FILE *out, const Comparison *all)
+static void print_extent(FILE *out, const Comparison *all, int ranks)
 {
     if (all->differing)
         fputs("; the output differs", out);
@@ -37,18 +37,23 @@ static void print_extent(FILE *out, const Comparison *all)
     else if (all->extent == COMPARED_START)
         fputs("; same standard output as far as both got, files not compared", out);
     else
-        fprintf(out, "; same standard output%s%s", all->has_files ? " and writes to files" : "",
+        fprintf(out, "; same standard output%s from the rank%s%s",
+                all->has_files ? " and writes to files" : "", tool_plural((uint64_t)ranks),
                 all->has_unseen ? " (mappings and the kernel's copies not compared)" : "");
 }
 
-void tool_output_explain(const BoardSource *source, int ranks, Verdict *verdict)
+void tool_output_explain(const BoardSource *source, int ranks, const OtherFiles *others,
+                         Verdict *verdict)
 {
     Comparison all = sum_up(source, ranks);
     Text text;
     FILE *out = tool_text_open(&text);
     fputs(verdict->report, out);
     if (tool_verdict_is_faithful(verdict))
-        print_extent(out, &all);
+        print_extent(out, &all, ranks);
+    if (tool_verdict_is_faithful(verdict) && all.extent == COMPARED_ALL && others->uncompared)
+        fprintf(out, "; %zu file%s from other processes not compared", others->uncompared,
+                tool_plural(others->uncompared));
     if (all.differing)
         fprintf(out, "\nmpirr: %s", all.first.difference);
     if (all.differing > 1)

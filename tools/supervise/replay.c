@@ -112,7 +112,9 @@ static void settle(Replay *replay, Verdict verdict)
     if (format_record_has_nested_job(replay->plan.record))
         verdict.caveats |= CAVEAT_NESTED;
     replay->plan.kind->explain(replay, &verdict);
-    tool_output_explain(&replay->source, replay->plan.recorded ? job.size : 1, &verdict);
+    const RunSummary *recorded = replay->plan.recorded;
+    OtherFiles others = recorded ? tool_other_files_count(recorded->record) : (OtherFiles){0};
+    tool_output_explain(&replay->source, recorded ? job.size : 1, &others, &verdict);
     replay->verdict = verdict;
 }
 
