@@ -21,7 +21,8 @@ static const Option options[] = {
 
 static int conclude(Verdict verdict)
 {
-    if (!quiet || verdict.kind != VERDICT_FINISHED || verdict.caveats || verdict.output_differs)
+    if (!quiet || verdict.kind != VERDICT_FINISHED || verdict.caveats || verdict.output_differs ||
+        verdict.other_file_differs)
         tool_verdict_print(&verdict);
     free(verdict.report);
     if (verdict.status || !verdict.output_differs || verdict.is_rebuilt || no_verify)

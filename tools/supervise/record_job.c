@@ -20,6 +20,7 @@
 #include "tools/outcome/summary.h"
 #include "tools/outcome/waits.h"
 #include "tools/supervise/early.h"
+#include "tools/supervise/other_files.h"
 #include "tools/supervise/seal.h"
 #include "tools/supervise/source_tails.h"
 #include "tools/supervise/supervisor.h"
@@ -33,6 +34,7 @@ struct Recording {
     char *name, *dir, *tail_dir, *run;
     bool made_dir;
     Words command;
+    const Tree *tree;   /* or NULL */
     BlockFile job_file; /* locked while the job runs */
     Meta ending;        /* its last block, so far */
     Input input;
@@ -158,6 +160,7 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
     else if (spec->unbuffered)
         tool_words_add(&variables, base_variable_setting(VARIABLE_CHAOS, "unbuffered"));
     tool_words_extend(&variables, spec->job.variables);
+    recording->tree = spec->job.tree;
     JobSpec job = spec->job;
     job.preload = job.preload ? job.preload : "record";
     job.variables = variables.items;
@@ -391,6 +394,9 @@ static void complete(Recording *recording, const Record *record, RecordingResult
         format_meta_add_number(&recording->ending, "jobs", record->job_count);
         format_meta_add_number(&recording->ending, "failed_job", sealing.failed_job);
     }
+    /* What a command leaves when it is cut short depends on the moment. */
+    if (!recording->hung && !recording->supervisor.stop_time && !recording->supervisor.job.signal)
+        tool_other_files_keep(recording->dir, recording->tree);
     write_end(recording, result->status);
     if (format_record_has_nested_job(recording->dir))
         base_remark("warning: a rank started another MPI job, which is not recorded, so a replay "

@@ -58,8 +58,11 @@ Replay *tool_replay_start(const ReplayPlan *plan, const JobSpec *job)
     const char *folder = replay->tree ? replay->tree->root : replay->scratch.folder;
     if (folder &&
         tool_board_source_open(&replay->source, plan->recorded, plan->spare_slots, folder)) {
-        if (start_job(replay, *job))
+        if (start_job(replay, *job)) {
+            replay->home = replay->tree ? base_format("%s", replay->tree->home)
+                                        : realpath(job->directory ? job->directory : ".", NULL);
             return replay;
+        }
         tool_board_source_close(&replay->source);
     }
     remove_folders(replay);
@@ -93,6 +96,18 @@ static void remark_on_send(Replay *replay, int rank)
     free(send);
 }
 
+static void explain_output(const Replay *replay, const Observation *job, Verdict *verdict)
+{
+    const RunSummary *recorded = replay->plan.recorded;
+    ReplayedFiles replayed = {replay->tree, replay->home,
+                              verdict->kind == VERDICT_FINISHED && job->ended,
+                              replay->plan.is_recorded_command};
+    OtherFiles others =
+        recorded ? tool_other_files_compare(recorded->record, &replayed) : (OtherFiles){0};
+    tool_output_explain(&replay->source, recorded ? job->size : 1, &others, verdict);
+    free(others.list);
+}
+
 static void settle(Replay *replay, Verdict verdict)
 {
     Observation job = tool_supervisor_observation(&replay->supervisor);
@@ -112,9 +127,7 @@ static void settle(Replay *replay, Verdict verdict)
     if (format_record_has_nested_job(replay->plan.record))
         verdict.caveats |= CAVEAT_NESTED;
     replay->plan.kind->explain(replay, &verdict);
-    const RunSummary *recorded = replay->plan.recorded;
-    OtherFiles others = recorded ? tool_other_files_count(recorded->record) : (OtherFiles){0};
-    tool_output_explain(&replay->source, recorded ? job.size : 1, &others, &verdict);
+    explain_output(replay, &job, &verdict);
     replay->verdict = verdict;
 }
 
@@ -157,6 +170,7 @@ Verdict tool_replay_finish(Replay *replay)
     remove_folders(replay);
     if (replay->plan.kind->free_context)
         replay->plan.kind->free_context(replay->plan.context);
+    free(replay->home);
     free(replay);
     return verdict;
 }

@@ -34,8 +34,9 @@ typedef struct {
     int spare_slots;            /* on the board, for the jobs that come before */
     const char *record;         /* its folder, or the extract */
     TreeChoice files;           /* unless the job has been given a tree */
-    bool hold;                  /* the job is left running after the verdict, until the finish */
-    bool kill_at_once;          /* to stop the job, SIGTERM is not tried first */
+    bool is_recorded_command;
+    bool hold;         /* the job is left running after the verdict, until the finish */
+    bool kill_at_once; /* to stop the job, SIGTERM is not tried first */
 } ReplayPlan;
 
 struct Replay {
@@ -43,6 +44,7 @@ struct Replay {
     BoardSource source;
     const Tree *tree; /* or NULL */
     Tree *own_tree;
+    char *home;    /* the folder that it runs in, or NULL */
     Draft scratch; /* holds the board if there is no tree; otherwise zeroed */
     Supervisor supervisor;
     Verdict verdict; /* so far */

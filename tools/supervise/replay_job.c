@@ -271,6 +271,7 @@ static ReplayPlan make_plan(JobReplay *whole, const ReplaySpec *spec)
                         .spare_slots = whole->earlier.slots,
                         .record = spec->record->dir,
                         .files = spec->files,
+                        .is_recorded_command = whole->is_recorded_command,
                         .hold = spec->hold,
                         .kill_at_once =
                             spec->record->job_number < spec->record->job_count ||

@@ -24,6 +24,7 @@ typedef struct {
     uint64_t calls, receives, payloads;
     uint32_t caveats;                /* CAVEAT_ bits of all ranks */
     bool output_differs, is_rebuilt; /* neither has a part in `kind` or `status` */
+    bool other_file_differs;         /* one that a child or a script wrote (other_files.h) */
     char *report; /* what to tell the user, without "mpirr: "; never NULL; the caller frees it */
 } Verdict;
 
