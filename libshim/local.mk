@@ -62,7 +62,7 @@ libshim_libshim_a_SOURCES = \
     libshim/os/entropy.c \
     libshim/os/entry.c \
     libshim/os/environment.c libshim/os/environment.h \
-    libshim/os/exit.c \
+    libshim/os/exit.c libshim/os/gaps.c \
     libshim/os/handlers.c libshim/os/handlers.h \
     libshim/os/hooks.c libshim/os/hooks.def libshim/os/hooks.h \
     libshim/os/jump.c \

@@ -19,8 +19,9 @@ typedef struct {
 } Raised;
 
 typedef struct {
-    Call *call;       /* the interposed call that it is in, or NULL */
-    bool has_signals; /* one is held or recorded for it: see core/delivery.h */
+    Call *call;           /* the interposed call that it is in, or NULL */
+    bool is_writing_file; /* that call is one of MPI-IO's writes */
+    bool has_signals;     /* one is held or recorded for it: see core/delivery.h */
     Raised raised;
     uint64_t name; /* see THREAD_NAME_BITS */
 

@@ -87,7 +87,9 @@ int shim_file_forward(Call *call)
     if (call->id == CALL_MPI_File_close && call->args[0])
         base_table_put(&files, key_of(*(MPI_File *)shim_pointer(call->args[0])), NULL)
             ->values[OUTPUT] = 0;
+    shim_thread.is_writing_file = shim_call_arg(call, 'f') && shim_call_arg(call, 'b');
     int result = shim_forward_unlocked(call);
+    shim_thread.is_writing_file = false;
     if (result != MPI_SUCCESS)
         return result;
     const TableSlot *slot = shim_call_arg(call, 'f') ? find(call) : NULL;

@@ -66,6 +66,20 @@ static void write_with_mpi(void)
     MPI_Type_free(&spaced);
 }
 
+static void write_with_gaps(void)
+{
+    enum { PIECES = 4, STRIDE = 1000 };
+    MPI_File file;
+    MPI_Datatype spaced;
+    MPI_Type_vector(PIECES, 1, STRIDE, MPI_CHAR, &spaced);
+    MPI_Type_commit(&spaced);
+    MPI_File_open(MPI_COMM_WORLD, "gaps", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    MPI_File_set_view(file, 0, MPI_CHAR, spaced, "native", MPI_INFO_NULL);
+    MPI_File_write_all(file, "abcd", PIECES, MPI_CHAR, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    MPI_Type_free(&spaced);
+}
+
 /* The two ranks take turns, and the timing says who begins. */
 static void race_for_pointer(MPI_File file, int reads, int blocks)
 {
@@ -143,6 +157,10 @@ int main(int argc, char **argv)
     place = argc > 1 ? argv[1] : "";
     if (strcmp(place, "shared") == 0) {
         share_pointer();
+        return MPI_Finalize();
+    }
+    if (strcmp(place, "gaps") == 0) {
+        write_with_gaps();
         return MPI_Finalize();
     }
     read_secrets();

@@ -61,3 +61,12 @@ def shared(case):
     assert log.read_text() == "11\n01\n10\n00\nyz"
     assert_faithful(recorded, case.replay("--outputs", "out").expect(SAME))
     assert (case.dir / "out/log").read_text() == "01\n11\n00\n10\nyz"
+
+
+def gaps(case):
+    """The two runs' heaps hold different rubbish."""
+    expected = bytes(999).join([b"a", b"b", b"c", b"d"])
+    case.record(env={"MALLOC_PERTURB_": "1"})
+    assert (case.dir / "gaps").read_bytes() == expected
+    case.replay("--outputs", "out", env={"MALLOC_PERTURB_": "2"})
+    assert (case.dir / "out/gaps").read_bytes() == expected
