@@ -41,7 +41,8 @@ void shim_payload_read(Payload *payload, Data *data, uint32_t sum)
         const Message *part = shim_data_part(data, i);
         int64_t size = shim_message_bytes(part);
         payload->size += size;
-        is_bytes = is_bytes && shim_type_plain_size(part->type) == 1;
+        is_bytes = is_bytes && shim_type_plain_size(part->type) == 1 &&
+                   (size <= MESSAGE_ALWAYS_EAGER || shim_message_is_readable(part, size));
         if (is_bytes)
             state = add_loosely(state, part->buffer, (size_t)size);
     }
