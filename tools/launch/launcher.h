@@ -30,7 +30,6 @@ typedef struct {
     const char *const *segments, *const *session_folders;
 
     bool may_hang_after_crash; /* it may never exit, though every rank has died */
-    bool terminates_ranks;     /* given SIGTERM, it passes that to every rank and waits for them */
     bool needs_no_cleanup;     /* SIGKILL leaves nothing of it behind */
 } Launcher;
 

@@ -50,5 +50,4 @@ const Launcher tool_launcher_openmpi = {
     .session_folders =
         (const char *const[]){"ompi.*.*/pid.#", "ompi.#", "prte.*.#.*", "prterun.*.#.*", NULL},
     .may_hang_after_crash = true, /* version 4 now and then deadlocks while it cleans up */
-    .terminates_ranks = true,
 };

@@ -221,7 +221,7 @@ static bool has_pidfd(const TailRank *rank)
 
 void tool_tails_terminate_ranks(TailSource *tails, pid_t reaper)
 {
-    if (!tails->launcher || tails->launcher->terminates_ranks)
+    if (!tails->launcher)
         return;
     pid_t *parents = base_alloc((size_t)tails->size, sizeof *parents);
     for (int i = 0; i < tails->size; i++) {
