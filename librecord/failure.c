@@ -12,7 +12,7 @@
 #include "libshim/core/state.h"
 
 /* Nanoseconds. A rank on another host may have its file where this one cannot see it. */
-static const uint64_t START_SKEW = 5000000000, NOTICING_A_DEATH = 250000000, NAP = 1000000;
+static const uint64_t START_SKEW = 5000000000, NAP = 1000000;
 
 static uint64_t start_time;
 
@@ -66,8 +66,7 @@ void record_failure_await_files(int size)
 
 void record_failure_yield_to_cause(void)
 {
-    uint64_t end = base_now(CLOCK_MONOTONIC) + NOTICING_A_DEATH;
-    shim.status->ending.time += NOTICING_A_DEATH;
+    uint64_t end = base_now(CLOCK_MONOTONIC) + FAILURE_NOTICING_A_DEATH;
     while (base_now(CLOCK_MONOTONIC) < end)
         nap();
 }

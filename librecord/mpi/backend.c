@@ -46,6 +46,7 @@ const Backend SHIM_BACKEND = {
         },
     .raise = shim_errors_raise,
     .ending = record_ending,
+    .ending_delay = record_ending_delay,
     .serialized_call = record_log_serialized_call,
     .forked = record_forked,
 };

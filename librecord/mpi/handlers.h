@@ -30,6 +30,7 @@ struct RecordRequest {
 int record_init(Call *call);
 int record_finalize(Call *call);
 void record_ending(bool certain);
+uint64_t record_ending_delay(EndingKind kind, int code);
 void record_forked(void);
 
 int record_send(Call *call);

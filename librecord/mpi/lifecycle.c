@@ -70,12 +70,16 @@ int record_finalize(Call *call)
 }
 
 /* How an MPI reacts when it cannot reach a peer. */
-static bool may_be_for_lost_peer(const Ending *ending)
+static bool may_be_for_lost_peer(EndingKind kind, int code)
 {
-    if (ending->kind == ENDING_MPI_ERROR)
-        return ending->code == MPI_ERR_OTHER || ending->code == MPI_ERR_INTERN ||
-               ending->code == MPI_ERR_UNKNOWN;
-    return shim_thread.call && (ending->kind == ENDING_CRASH || ending->kind == ENDING_EXIT);
+    if (kind == ENDING_MPI_ERROR)
+        return code == MPI_ERR_OTHER || code == MPI_ERR_INTERN || code == MPI_ERR_UNKNOWN;
+    return shim_thread.call && (kind == ENDING_CRASH || kind == ENDING_EXIT);
+}
+
+uint64_t record_ending_delay(EndingKind kind, int code)
+{
+    return may_be_for_lost_peer(kind, code) ? FAILURE_NOTICING_A_DEATH : 0;
 }
 
 /* After any other ending, while threads may still append, or if a signal handler has left an append
@@ -83,7 +87,7 @@ static bool may_be_for_lost_peer(const Ending *ending)
 void record_ending(bool certain)
 {
     const Ending *ending = &shim.status->ending;
-    if (certain && may_be_for_lost_peer(ending))
+    if (certain && may_be_for_lost_peer(ending->kind, ending->code))
         record_failure_yield_to_cause();
     if (format_status_failed(shim.status) ||
         (ending->kind == ENDING_KILLED && ending->code == SIGKILL))

@@ -54,7 +54,7 @@ static void note_request(int number, SignalPlace place)
 {
     if (place.phase == PHASE_IN_CALL && (number == SIGTERM || number == SIGINT))
         signals.looks_killed |=
-            shim_ending_store(ENDING_KILLED, number, NULL, shim_handlers_signal_frame());
+            shim_ending_store(ENDING_KILLED, number, NULL, shim_handlers_signal_frame(), false);
 }
 
 static void withdraw_request(void)

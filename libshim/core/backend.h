@@ -16,6 +16,9 @@ typedef struct {
      * `certain` is false if a handler of the program's own may yet save the rank. */
     void (*ending)(bool certain);
 
+    /* If there is one, it gives the nanoseconds by which a certain ending is dated later. */
+    uint64_t (*ending_delay)(EndingKind kind, int code);
+
     /* If there is one, it comes before each counted call while shim_threads_are_serialized. */
     void (*serialized_call)(void);
 

@@ -25,14 +25,17 @@ static bool is_ended(const Ending *ending)
 }
 
 /* The kind goes in before the backtrace, which may itself crash. */
-bool shim_ending_store(EndingKind kind, int code, const char *text, const void *signal_frame)
+bool shim_ending_store(EndingKind kind, int code, const char *text, const void *signal_frame,
+                       bool certain)
 {
     Ending *ending = &shim.status->ending;
     if (is_ended(ending))
         return false;
+    bool is_postdated = certain && !shim.early_report && shim.backend->ending_delay;
+    uint64_t delay = is_postdated ? shim.backend->ending_delay(kind, code) : 0;
     Call *call = shim_thread.call;
     shim_thread.call = call ? call : &(Call){0};
-    ending->time = base_now(CLOCK_REALTIME);
+    ending->time = base_now(CLOCK_REALTIME) + delay;
     ending->code = code;
     ending->calls = shim.status->calls;
     ending->address = 0;
@@ -71,7 +74,7 @@ void shim_ending_tell(bool certain)
 
 void shim_ending_note(EndingKind kind, int code, const char *text)
 {
-    if (shim_ending_store(kind, code, text, NULL))
+    if (shim_ending_store(kind, code, text, NULL, true))
         shim_ending_tell(true);
 }
 

@@ -22,8 +22,9 @@ bool shim_ending_is_watched(void);
 void shim_ending_tell(bool certain);
 
 /* Stores the ending without telling the side; false if there is one already. `signal_frame` is as
- * for shim_backtrace_take. */
-bool shim_ending_store(EndingKind kind, int code, const char *text, const void *signal_frame);
+ * for shim_backtrace_take, and `certain` as for the backend's `ending`. */
+bool shim_ending_store(EndingKind kind, int code, const char *text, const void *signal_frame,
+                       bool certain);
 
 /* For an ending that is not a signal or exit. `text` may be NULL. */
 void shim_ending_note(EndingKind kind, int code, const char *text);

@@ -59,7 +59,9 @@ static void note_signal(int number, const siginfo_t *info, const ucontext_t *con
                         const void *signal_frame)
 {
     EndingKind kind = is_own_fault(number, info) ? ENDING_CRASH : ENDING_KILLED;
-    if (!shim_ending_store(kind, number, NULL, signal_frame))
+    const void *next = (const void *)signals.previous[number].sa_handler;
+    bool certain = next == SIG_DFL || number == SIGABRT || shim_module_kind(next) == MODULE_MPI;
+    if (!shim_ending_store(kind, number, NULL, signal_frame, certain))
         return;
     if (kind == ENDING_CRASH && info->si_code > 0) {
         Word address = (Word)info->si_addr;
@@ -67,8 +69,7 @@ static void note_signal(int number, const siginfo_t *info, const ucontext_t *con
         shim.status->overflowed = number == SIGSEGV && address < stack_top() &&
                                   address + STACK_REACH >= STACK_POINTER(context);
     }
-    const void *next = (const void *)signals.previous[number].sa_handler;
-    shim_ending_tell(next == SIG_DFL || number == SIGABRT || shim_module_kind(next) == MODULE_MPI);
+    shim_ending_tell(certain);
 }
 
 static int set_action(int number, const struct sigaction *action, struct sigaction *old)
