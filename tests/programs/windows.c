@@ -4,8 +4,12 @@
 #define _GNU_SOURCE
 #endif
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "tests/programs/race.h"
 
@@ -203,15 +207,31 @@ static void test_exposure(void)
     say("varies misses %d", misses);
 }
 
+/* In memory, the library's symbols give mpirr's entry points. */
+static void *find_in_mpi_file(const char *name)
+{
+    Dl_info library;
+    REQUIRE(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &library));
+    int fd = open(library.dli_fname, O_RDONLY);
+    const char *file = mmap(NULL, (size_t)lseek(fd, 0, SEEK_END), PROT_READ, MAP_PRIVATE, fd, 0);
+    REQUIRE(file != MAP_FAILED);
+    close(fd);
+    const ElfW(Shdr) *sections = (const void *)(file + ((const ElfW(Ehdr) *)file)->e_shoff);
+    const ElfW(Shdr) *table = sections;
+    while (table->sh_type != SHT_DYNSYM)
+        table++;
+    const ElfW(Sym) *symbol = (const void *)(file + table->sh_offset);
+    while (strcmp(file + sections[table->sh_link].sh_offset + symbol->st_name, name) != 0)
+        symbol++;
+    return (char *)library.dli_fbase + symbol->st_value;
+}
+
 /* A rank at a gate may be a target. MPI's own function is called, so that mpirr does not see it. */
 static void make_progress(void)
 {
     static __typeof__(&MPI_Iprobe) probe;
-    Dl_info library;
-    if (!probe) {
-        REQUIRE(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &library));
-        probe = (__typeof__(probe))dlsym(dlopen(library.dli_fname, RTLD_LAZY), "PMPI_Iprobe");
-    }
+    if (!probe)
+        probe = (__typeof__(probe))find_in_mpi_file("PMPI_Iprobe");
     for (int i = 0, found; i < 16; i++)
         probe(MPI_ANY_SOURCE, 0, WORLD, &found, MPI_STATUS_IGNORE);
 }

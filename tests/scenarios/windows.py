@@ -64,4 +64,4 @@ def unordered(case):
 
 def verified(case):
     case.record("--verify")
-    case.replay(status=125).expect("The data that MPI_Fetch_and_op gives is not what it was")
+    case.replay(status=125).expect("The data that MPI_Fetch_and_op gives differs")
