@@ -64,7 +64,8 @@ def shared(case):
 
 
 def gaps(case):
-    """The two runs' heaps hold different rubbish."""
+    """The two runs' heaps hold different rubbish. On one rank, Open MPI sieves only if asked."""
+    case.env["OMPI_MCA_fcoll"] = "vulcan"
     expected = bytes(999).join([b"a", b"b", b"c", b"d"])
     case.record(env={"MALLOC_PERTURB_": "1"})
     assert (case.dir / "gaps").read_bytes() == expected

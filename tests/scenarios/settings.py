@@ -42,7 +42,7 @@ def verified(case):
              "openmpi": [("MPI_Scatterv", "is given"), ("MPI_Neighbor_alltoall", "is given")]}
     for name, verb in names[case.mpi.family]:
         case.replay(env={"COLLECTIVES_VARY": name}, status=125).expect(
-            f"The data that {name} {verb} is not what it was")
+            f"The data that {name} {verb} differs")
 
 
 def named(case):
