@@ -31,6 +31,7 @@ enum {
     CAVEAT_SEND_BUFFER = 1 << 7,  /* it changed the buffer of a send that was under way */
     CAVEAT_NESTED = 1 << 8,       /* a rank started an MPI job, which ran unrecorded */
     CAVEAT_PADDING = 1 << 9,      /* verified data differed where a struct's padding would */
+    CAVEAT_SOFTWARE = 1 << 10,    /* software that the record only identifies has changed */
 };
 
 /* As ps shows it. */

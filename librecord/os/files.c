@@ -29,15 +29,31 @@ static TableSlot *note(FileUse use, const char *path, FileState state)
     return record_journal_note(&(JournalEntry){{.use = use, .state = state}, .path = path});
 }
 
-static bool is_users(const Place *place)
+static bool is_followable(const Place *place)
 {
-    return place->owner == OWNER_USER && *place->path && !place->error;
+    return place->owner != OWNER_MACHINE && *place->path && !place->error;
 }
 
-void shim_side_file_passed(const Place *place)
+/* A Python environment may lie in the job's folder, and only its code counts as software. */
+static bool is_local_data(const Place *place)
 {
-    if (shim_owner_of(place->path) != OWNER_USER)
-        return;
+    const char *start = shim_files.start_dir;
+    const char *suffix = strrchr(place->path, '.');
+    return S_ISREG(place->about.st_mode) && start[1] && base_path_below(place->path, start) &&
+           shim_owner_is_python(place->path) &&
+           !(suffix && (strcmp(suffix, ".py") == 0 || strcmp(suffix, ".pyc") == 0));
+}
+
+/* What the job changes is data, wherever it is. */
+static bool is_followed(const FileCall *call)
+{
+    const Place *place = &call->place;
+    return is_followable(place) && (place->owner == OWNER_USER || shim_file_call_writes(call) ||
+                                    (call->action == ACTION_OPEN && is_local_data(place)));
+}
+
+static void note_seen(const Place *place)
+{
     char path[PATH_MAX];
     char target[PATH_MAX];
     JournalEntry entry = {
@@ -48,6 +64,12 @@ void shim_side_file_passed(const Place *place)
         entry.extra_size = base_path_read_link(path, target) ? strlen(target) + 1 : 0;
     }
     record_journal_note(&entry);
+}
+
+void shim_side_file_passed(const Place *place)
+{
+    if (shim_owner_of(place->path) == OWNER_USER)
+        note_seen(place);
 }
 
 /* A file that the job has opened for writing is still an input while it is as it was. */
@@ -135,9 +157,11 @@ static void take_input(FileCall *call, FileUse use, CopyNeed need)
 static void preserve(const Place *place, bool moves)
 {
     FileState state = format_file_state(&place->about);
-    if (!is_users(place) || !S_ISREG(state.mode) || is_secret(place->path))
+    if (!is_followable(place) || !S_ISREG(state.mode) || is_secret(place->path))
         return;
     bool was_read = record_journal_find(FILE_READ, place->path, &state, false) ||
+                    (place->owner == OWNER_SOFTWARE &&
+                     record_journal_find(FILE_SOFTWARE, place->path, &state, true)) ||
                     record_copies_were_wanted(place);
     long fd = was_read || moves ? open_contents(place) : -1;
     if (fd >= 0 && !is_program(fd))
@@ -167,13 +191,13 @@ void shim_side_file_before(FileCall *call)
     FileState state = format_file_state(&place->about);
     bool runs = call->is_loaders || call->action == ACTION_EXECUTE;
     if (S_ISREG(state.mode) && place->owner != OWNER_MACHINE &&
-        (runs || (place->owner == OWNER_SOFTWARE && call->action == ACTION_OPEN)))
+        (runs || (call->action == ACTION_OPEN && !is_followed(call))))
         note(FILE_SOFTWARE, place->path, state);
-    if (call->has_other && is_users(&call->other))
-        shim_side_file_passed(&call->other);
-    if (!is_users(place) || call->is_loaders)
+    if (call->has_other && is_followable(&call->other))
+        note_seen(&call->other);
+    if (!is_followed(call) || call->is_loaders)
         return;
-    shim_side_file_passed(place);
+    note_seen(place);
     if (call->action < ACTION_OPEN && call->action != ACTION_ENTER)
         return;
 
@@ -188,7 +212,7 @@ void shim_side_file_before(FileCall *call)
         preserve(place, call->has_other);
     if (call->has_other && is_input)
         call->found.copy = format_file_version(place->path, &state);
-    if (call->action == ACTION_RENAME && is_users(&call->other) &&
+    if (call->action == ACTION_RENAME && is_followable(&call->other) &&
         origin_of(&call->other, &is_own) == ORIGIN_OUTSIDE)
         preserve(&call->other, false);
 
@@ -201,7 +225,7 @@ void shim_side_file_before(FileCall *call)
 /* `outsiders` is the state of contents that are not the job's work, or NULL. */
 static void note_change(FileUse use, const Place *place, const FileState *outsiders)
 {
-    if (is_users(place))
+    if (is_followable(place))
         note(use, place->path, outsiders ? *outsiders : (FileState){.mtime = -1})->values[OWN] =
             use != FILE_REMOVED;
 }
@@ -232,7 +256,7 @@ void shim_side_file_after(FileCall *call)
 {
     const Place *place = &call->place;
     long result = call->syscall->result;
-    if (call->action == ACTION_LIST && result >= 0 && is_users(place))
+    if (call->action == ACTION_LIST && result >= 0 && is_followed(call))
         note_listing(place, shim_pointer(call->syscall->args[1]), result);
     if (result < 0 || !shim_file_call_writes(call) || call->action == ACTION_SET ||
         (call->flags & O_TMPFILE) == O_TMPFILE)

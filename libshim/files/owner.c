@@ -101,6 +101,20 @@ static bool is_mpis(const char *path)
            has_name(path, "/var/spool", (const char *const[]){"slurm*", NULL});
 }
 
+bool shim_owner_is_python(const char *path)
+{
+    bool follows_lib = false;
+    for (const char *name = path; (name = strchr(name, '/'));) {
+        name++;
+        if (fits("site-packages", name) ||
+            (follows_lib && (fits("python#", name) || fits("python#.#", name) ||
+                             fits("python#.##", name) || fits("python#.##t", name))))
+            return true;
+        follows_lib = fits("lib", name) || fits("lib64", name);
+    }
+    return false;
+}
+
 /* Sites keep users' files elsewhere under /usr, and a job may run inside one of these folders. */
 static bool is_software(const char *path)
 {
@@ -108,11 +122,10 @@ static bool is_software(const char *path)
                                           "/usr/sbin", "/usr/share", "/usr/include", "/usr/local",
                                           "/lib",      "/lib64",     "/bin",         "/sbin",
                                           "/etc",      "/nix/store", "/gnu/store",   NULL};
-    if (strstr(path, "/lib/python") || strstr(path, "/lib64/python") ||
-        strstr(path, "/site-packages/"))
-        return true;
-    return is_below_any(path, folders) && !(is_below_any(shim_files.start_dir, folders) &&
-                                            base_path_below(path, shim_files.start_dir));
+    const char *start = shim_files.start_dir;
+    const char *rest = base_path_below(path, start);
+    return shim_owner_is_python(rest && shim_owner_is_python(start) ? rest : path) ||
+           (is_below_any(path, folders) && !(rest && is_below_any(start, folders)));
 }
 
 FileOwner shim_owner_of(const char *path)

@@ -264,6 +264,25 @@ def once(case):
     assert kept.count(b"123456\n") == 1 and b"654321\n" not in kept
 
 
+def software(case):
+    """Data is kept though its path is like software's, and software that has changed is named."""
+    work = make_work(case, {"lib/python/data": "1\n", "env/lib/python3.12/data": "2\n"})
+    (case.dir / "lib").mkdir()
+    work = work.rename(case.dir / "lib/python_runs")
+    packages = fill(case.dir / "site-packages", {"table": "3\n", "state": "4\n"})
+    data = ["lib/python/data", "env/lib/python3.12/data"]
+    script = f'cat "{packages}/table" >/dev/null; "$@"; echo 55 >"{packages}/state"'
+    recorded = record(case, work, command=["sh", "-c", script, "sh",
+                                           *case.command("inputs", *data, packages / "state")])
+    fill(work, dict.fromkeys(data, "66\n"))
+    with untouched(case, packages):
+        replayed = case.replay()
+    assert_same(recorded, replayed)
+    assert "may differ" not in replayed.stderr
+    fill(packages, {"table": "77\n"})
+    case.replay().expect("site-packages/table, which has changed", "may differ, because software")
+
+
 def hunt(case):
     """Each run starts from the same files, and the check sees what that run wrote."""
     work = make_work(case)

@@ -27,6 +27,9 @@ static const char *find_change(const PathHistory *history)
     const JournalEntry *then = format_path_find(history, FILE_SOFTWARE, NULL);
     if (!then || format_path_has(history, FILE_KEPT) || format_path_was_changed(history))
         return NULL;
+    /* The libraries that it leads to are compared themselves. */
+    if (strcmp(history->path, "/etc/ld.so.cache") == 0)
+        return NULL;
     struct stat now;
     if (stat(history->path, &now) != 0)
         return "is gone";
@@ -35,8 +38,7 @@ static const char *find_change(const PathHistory *history)
     return base_path_mtime(&now) != then->head.state.mtime ? "has been written again" : NULL;
 }
 
-/* `program` has been dealt with by its build id. */
-static bool print_changed_software(FILE *out, const Record *record, const char *program)
+bool tool_advice_print_software(FILE *out, const Record *record, const char *program)
 {
     Inventory inventory;
     tool_files_read(&inventory, record);
@@ -118,7 +120,7 @@ void tool_advice_print(FILE *out, const Evidence *evidence, const Verdict *verdi
     const Record *record = evidence->summary->record;
     const Meta *meta = &record->meta;
     bool has_cause = print_rebuilt(out, meta);
-    has_cause |= print_changed_software(out, record, format_meta_get(meta, "program", ""));
+    has_cause |= tool_advice_print_software(out, record, format_meta_get(meta, "program", ""));
     if (has_cause)
         return;
     if (!evidence->is_recorded_command) {

@@ -15,4 +15,8 @@
 /* Indented lines, or nothing if the report has given a cause already. */
 void tool_advice_print(FILE *out, const Evidence *evidence, const Verdict *verdict);
 
+/* Names the software that is no longer as the run found it, but for `program`, which goes by its
+ * build id. False if there is none. */
+bool tool_advice_print_software(FILE *out, const Record *record, const char *program);
+
 #endif

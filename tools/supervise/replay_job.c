@@ -12,6 +12,7 @@
 #include "tools/launch/variables.h"
 #include "tools/outcome/files.h"
 #include "tools/outcome/fit.h"
+#include "tools/supervise/advice.h"
 #include "tools/supervise/earlier_jobs.h"
 #include "tools/supervise/verdict_text.h"
 #include "tools/util/terminal.h"
@@ -204,9 +205,25 @@ static Verdict judge(Replay *replay, const Observation *job)
     return tool_judge_replay(&own, &whole->summary, -1);
 }
 
+/* A replay that has left the record names it among the causes. */
+static void remark_on_software(const Record *record, Verdict *verdict)
+{
+    Text text;
+    bool has_changed = tool_advice_print_software(tool_text_open(&text), record,
+                                                  format_meta_get(&record->meta, "program", ""));
+    char *list = tool_text_close(&text);
+    if (has_changed) {
+        fprintf(stderr, "mpirr: the record has no copy of software that has changed\n%s", list);
+        verdict->caveats |= CAVEAT_SOFTWARE;
+    }
+    free(list);
+}
+
 static void explain(const Replay *replay, Verdict *verdict)
 {
     const JobReplay *whole = replay->plan.context;
+    if (tool_verdict_is_faithful(verdict))
+        remark_on_software(whole->summary.record, verdict);
     Evidence evidence = {.summary = &whole->summary,
                          .job = tool_supervisor_observation(&replay->supervisor),
                          .source = &replay->source,

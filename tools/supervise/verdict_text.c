@@ -42,7 +42,8 @@ static void print_caveats(FILE *out, uint32_t caveats, const char *before)
                                           "some reads of the cycle counter were not recorded",
                                           "it changed the buffer of a send that was under way",
                                           "a rank started another MPI job",
-                                          "some data differed in what looks like padding"};
+                                          "some data differed in what looks like padding",
+                                          "software that the run used has changed"};
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         if (caveats >> i & 1) {
             fprintf(out, "%s%s", before, reasons[i]);
