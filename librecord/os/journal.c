@@ -120,8 +120,11 @@ void record_journal_scan(bool (*visit)(const JournalEntry *entry, void *context)
 static long open_and_catch_up(void)
 {
     const int flags = O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC;
-    long fd = KERNEL(openat, AT_FDCWD, journal.path, flags, 0600);
+    bool was_there = journal.read_up_to > 0;
+    long fd = KERNEL(openat, AT_FDCWD, journal.path, was_there ? flags & ~O_CREAT : flags, 0600);
     if (fd == -ENOENT) {
+        if (was_there)
+            record_journal_give_up();
         make_folder();
         fd = KERNEL(openat, AT_FDCWD, journal.path, flags, 0600);
     }

@@ -283,6 +283,17 @@ def software(case):
     case.replay().expect("site-packages/table, which has changed", "may differ, because software")
 
 
+def cleaned(case):
+    """A job that removes its own record, or part of it, is not said to be ready for a replay."""
+    work = make_work(case)
+    for name, script, status in (("part", 'cat state; rm -r part/files; cat log; "$@"', 0),
+                                 ("all", 'rm -rf ./*; "$@"', 125)):
+        job = case.mpirr("record", "-o", name, "--", "sh", "-c", script, "sh", *case.command(),
+                         cwd=work, status=status)
+        job.expect("the record is lost")
+        assert "mpirr replay" not in job.stderr
+
+
 def hunt(case):
     """Each run starts from the same files, and the check sees what that run wrote."""
     work = make_work(case)

@@ -62,14 +62,19 @@ static void tell_summary(const Record *record)
     }
     Inventory files;
     tool_files_read(&files, record);
-    tool_files_remark_on_unkept(&files);
+    format_inventory_check_copies(&files);
+    bool is_damaged = files.problem;
+    if (is_damaged)
+        base_remark("part of the record is lost: %s", files.problem);
+    else
+        tool_files_remark_on_unkept(&files);
     uint64_t bytes = tool_files_kept_bytes(&files);
     format_inventory_free(&files);
     for (int rank = 0; rank < record->size; rank++)
         bytes += summary.ranks[rank].bytes;
     char *size = tool_text_size(bytes);
     char *name = tool_text_quote(record->name);
-    const char *next = summary.outcome == OUTCOME_UNKNOWN ? "check" : "replay";
+    const char *next = is_damaged || summary.outcome == OUTCOME_UNKNOWN ? "check" : "replay";
     if ((!finished || !quiet) && record->job_count > 1)
         base_remark("recorded %d MPI jobs in %s; next: mpirr %s %s", record->job_count,
                     record->name, next, name);

@@ -426,6 +426,18 @@ static void follow_folder(Recording *recording)
     free(now);
 }
 
+/* A job that cleans its folder takes the record with it. */
+static bool has_its_job_file(const Recording *recording)
+{
+    char *path = base_format(JOB_FILE_FORMAT, recording->dir);
+    struct stat named;
+    struct stat held;
+    bool has_it = stat(path, &named) == 0 && fstat(recording->job_file.fd, &held) == 0 &&
+                  named.st_ino == held.st_ino && held.st_size >= (off_t)recording->job_file.offset;
+    free(path);
+    return has_it;
+}
+
 /* Opens the last job that has recorded anything, or fails as the first does. */
 static Damage open_result(const Recording *recording, Record *record, char **problem)
 {
@@ -462,7 +474,13 @@ RecordingResult tool_recording_finish(Recording *recording)
     Record record;
     char *problem;
     Damage damage = open_result(recording, &record, &problem);
-    if (damage == DAMAGE_NONE) {
+    bool is_lost = !has_its_job_file(recording);
+    if (is_lost) {
+        base_remark("the record is lost: %s, or part of it, was removed or overwritten while the "
+                    "job ran\n  Record again, with -o and a folder that the job leaves alone.",
+                    recording->name);
+        result.status = EXIT_MPIRR;
+    } else if (damage == DAMAGE_NONE) {
         complete(recording, &record, &result);
     } else if (recording->supervisor.stop_time) {
         base_remark("nothing was recorded: the job was ended before any rank had initialised MPI");
@@ -475,7 +493,7 @@ RecordingResult tool_recording_finish(Recording *recording)
         result.status = EXIT_MPIRR;
         free(why);
     }
-    if (damage == DAMAGE_MISSING)
+    if (damage == DAMAGE_MISSING && !is_lost)
         discard(recording);
     free(problem);
     format_record_close(&record);
