@@ -10,27 +10,18 @@
 #include "libbase/support.h"
 #include "libbase/table.h"
 #include "libformat/extract_files.h"
+#include "libformat/origins.h"
 #include "libformat/record.h"
 
 typedef struct {
     const Tree *tree;
     Inventory inventory;
-    Map known; /* by path, its first JournalEntry */
+    Origins origins;
     char *recorded_home;
     const char *edited; /* the first kept input that somebody has changed since */
     size_t edited_count;
     bool has_failed;
 } Restorer;
-
-static MapEntry *known_entry(Restorer *restorer, const char *path)
-{
-    return base_map_put(&restorer->known, base_key_of_text(0, path), 0);
-}
-
-static const JournalEntry *initial_of(const Restorer *restorer, const char *path)
-{
-    return base_map_get(&restorer->known, base_key_of_text(0, path), 0);
-}
 
 /* What lies under a folder that came later did not come first, and nothing lies under a link. */
 static bool was_reachable(const Restorer *restorer, const char *path)
@@ -38,8 +29,8 @@ static bool was_reachable(const Restorer *restorer, const char *path)
     char folder[PATH_MAX];
     base_path_join(folder, path, "", "");
     for (base_path_pop(folder); folder[0] && folder[1]; base_path_pop(folder)) {
-        const JournalEntry *initial = initial_of(restorer, folder);
-        if (initial && !S_ISDIR(initial->head.state.mode))
+        const Origin *origin = format_origins_find(&restorer->origins, folder);
+        if (origin && !origin->is_guess && !S_ISDIR(origin->initial->head.state.mode))
             return false;
     }
     return true;
@@ -125,10 +116,11 @@ static void report_lost(const Restorer *restorer, const char *path, bool is_ther
 }
 
 /* `path` is where it is to appear, and `now` what is really there. */
-static void restore_file(Restorer *restorer, const PathHistory *history, const char *path,
+static void restore_file(Restorer *restorer, const Origin *origin, const char *path,
                          const struct stat *now)
 {
-    const FileState *state = &format_path_initial(history)->head.state;
+    const PathHistory *history = origin->history;
+    const FileState *state = &origin->initial->head.state;
     const JournalEntry *read = format_path_find(history, FILE_READ, state);
     const JournalEntry *kept = format_path_kept(history, state);
     bool is_alike = S_ISREG(now->st_mode) && (!read || begins_as_it_did(path, &read->head.state));
@@ -137,7 +129,7 @@ static void restore_file(Restorer *restorer, const PathHistory *history, const c
 
     /* A descriptor that only reads must see what another then writes. */
     bool is_updated = format_path_has(history, FILE_UPDATED) &&
-                      (path != history->path || !base_path_below(path, restorer->recorded_home) ||
+                      (path != origin->path || !base_path_below(path, restorer->recorded_home) ||
                        strcmp(restorer->recorded_home, restorer->tree->home) == 0);
     Layer layer = is_updated && read ? LAYER_WRITTEN : LAYER_RESTORED;
     if (is_same && layer == LAYER_RESTORED)
@@ -146,16 +138,16 @@ static void restore_file(Restorer *restorer, const PathHistory *history, const c
         char *copy = format_inventory_copy_path(&restorer->inventory, kept);
         put_file(restorer, layer, path, state, access(copy, R_OK) == 0 ? copy : NULL);
         free(copy);
-        if (read && !was_changed && now->st_mode && path == history->path &&
+        if (read && !was_changed && now->st_mode && path == origin->path &&
             (!is_alike || now->st_size != state->size) && restorer->edited_count++ == 0)
-            restorer->edited = history->path;
+            restorer->edited = origin->path;
     } else if (read && is_alike && (is_same || (was_changed && now->st_size > state->size))) {
         put_file(restorer, layer, path, state, path);
     } else if (read && is_alike && !was_changed && now->st_size == state->size) {
         base_remark("%s may have changed since the run read it: it has another time, and the "
                     "record has no copy of it",
                     path);
-    } else if (read && path == history->path) {
+    } else if (read && path == origin->path) {
         report_lost(restorer, path, now->st_mode);
     }
     bool is_program = format_path_has(history, FILE_SOFTWARE);
@@ -174,18 +166,18 @@ static void restore_link(Restorer *restorer, const JournalEntry *initial, const 
         fail(restorer, path);
 }
 
-static void restore_path(Restorer *restorer, const PathHistory *history, const char *path)
+static void restore_path(Restorer *restorer, const Origin *origin, const char *path)
 {
-    const JournalEntry *initial = format_path_initial(history);
+    const JournalEntry *initial = origin->initial;
     /* Software that is not in the record is whatever this machine has. */
-    if (initial->head.use == FILE_SOFTWARE && !format_path_has(history, FILE_KEPT))
+    if (initial->head.use == FILE_SOFTWARE && !format_path_has(origin->history, FILE_KEPT))
         return;
     char place[PATH_MAX];
     struct stat now;
     base_path_stat(path, &now);
     mode_t mode = initial->head.state.mode;
     if (S_ISREG(mode))
-        restore_file(restorer, history, path, &now);
+        restore_file(restorer, origin, path, &now);
     else if (S_ISLNK(mode))
         restore_link(restorer, initial, path);
     else if (S_ISDIR(mode) && !S_ISDIR(now.st_mode))
@@ -209,7 +201,7 @@ static void restore_names(Restorer *restorer, const JournalEntry *listing, const
         const char *name = at + 1;
         base_map_put(names, base_key_of_text(0, name), 0)->number = 1;
         join_name(path, listing->path, name);
-        if (strchr(name, '/') || initial_of(restorer, path))
+        if (strchr(name, '/') || format_origins_find(&restorer->origins, path))
             continue;
         join_name(path, folder, name);
         if (base_path_stat(path, &(struct stat){0}))
@@ -233,7 +225,7 @@ static void restore_listing(Restorer *restorer, const PathHistory *history, cons
     for (const struct dirent *entry; now && (entry = readdir(now));) {
         join_name(path, history->path, entry->d_name);
         if (base_map_get(&names, base_key_of_text(0, entry->d_name), 0) ||
-            initial_of(restorer, path) || strcmp(entry->d_name, ".") == 0 ||
+            format_origins_find(&restorer->origins, path) || strcmp(entry->d_name, ".") == 0 ||
             strcmp(entry->d_name, "..") == 0)
             continue;
         join_name(path, folder, entry->d_name);
@@ -245,35 +237,40 @@ static void restore_listing(Restorer *restorer, const PathHistory *history, cons
     base_map_clear(&names);
 }
 
-static void restore_at(Restorer *restorer, const PathHistory *history, const char *path)
+static void restore_at(Restorer *restorer, const Origin *origin, const char *path)
 {
-    const JournalEntry *initial = format_path_initial(history);
-    if (initial)
-        restore_path(restorer, history, path);
-    if (format_path_has(history, FILE_LISTED) && (!initial || S_ISDIR(initial->head.state.mode)))
-        restore_listing(restorer, history, path);
+    if (origin->initial)
+        restore_path(restorer, origin, path);
+    if (format_path_has(origin->history, FILE_LISTED) && !origin->is_guess &&
+        strcmp(origin->path, origin->history->path) == 0 &&
+        (!origin->initial || S_ISDIR(origin->initial->head.state.mode)))
+        restore_listing(restorer, origin->history, path);
 }
 
 /* A replay in another folder may name a file relatively or in full, so it is put in both places. */
+static void restore_origin(Restorer *restorer, const Origin *origin)
+{
+    if (!was_reachable(restorer, origin->path))
+        return;
+    restore_at(restorer, origin, origin->path);
+    const char *home = restorer->tree->home;
+    const char *rest = base_path_below(origin->path, restorer->recorded_home);
+    char moved[PATH_MAX];
+    if (rest && strcmp(home, restorer->recorded_home) != 0 &&
+        base_path_join(moved, home[1] || !*rest ? home : "", rest, ""))
+        restore_at(restorer, origin, moved);
+}
+
 static void restore_all(Restorer *restorer)
 {
     const Inventory *inventory = &restorer->inventory;
-    const char *home = restorer->tree->home;
+    format_origins_trace(&restorer->origins, inventory);
     for (const PathHistory *it = inventory->paths; it < inventory->paths + inventory->path_count;
          it++)
-        if (format_path_initial(it))
-            known_entry(restorer, it->path)->pointer = (void *)format_path_initial(it);
-    for (const PathHistory *it = inventory->paths; it < inventory->paths + inventory->path_count;
-         it++) {
-        if (!was_reachable(restorer, it->path))
-            continue;
-        restore_at(restorer, it, it->path);
-        const char *rest = base_path_below(it->path, restorer->recorded_home);
-        char moved[PATH_MAX];
-        if (rest && strcmp(home, restorer->recorded_home) != 0 &&
-            base_path_join(moved, home[1] || !*rest ? home : "", rest, ""))
-            restore_at(restorer, it, moved);
-    }
+        if (!format_path_initial(it))
+            restore_origin(restorer, &(Origin){.path = (char *)it->path, .history = it});
+    for (size_t i = 0; i < restorer->origins.count; i++)
+        restore_origin(restorer, &restorer->origins.items[i]);
 }
 
 static char *find_recorded_home(const char *record)
@@ -318,7 +315,7 @@ bool control_tree_restore(const Tree *tree, const char *record, bool is_quiet)
         base_remark("%s%s changed since the run; the replay reads what the run read",
                     restorer.edited, restorer.edited_count > 1 ? " and other inputs have" : " has");
     format_inventory_free(&restorer.inventory);
-    base_map_clear(&restorer.known);
+    format_origins_free(&restorer.origins);
     free(restorer.recorded_home);
     return !restorer.has_failed;
 }

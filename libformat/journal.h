@@ -38,6 +38,7 @@ typedef enum {
     FILE_BY_CHILD,  /* a rank's child wrote to this file, so no rank's digest covers it */
     FILE_BY_SCRIPT, /* the same for a wrapper script or the launcher */
     FILE_LEFT,      /* such a file when the command had ended; its digest follows, as text */
+    FILE_MOVED,     /* the job renamed a folder to this path; its old path and a NUL follow */
     FILE_USES
 } FileUse;
 

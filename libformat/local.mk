@@ -13,6 +13,7 @@ libformat_libformat_a_SOURCES = \
     libformat/event.h \
     libformat/extract_files.c libformat/extract_files.h \
     libformat/inventory.c libformat/inventory.h \
+    libformat/origins.c libformat/origins.h \
     libformat/jobs.c libformat/jobs.h \
     libformat/journal.c libformat/journal.h \
     libformat/lookahead.c libformat/lookahead.h \

@@ -267,6 +267,12 @@ void shim_side_file_after(FileCall *call)
         call->found.origin == ORIGIN_OUTSIDE && S_ISREG(state.mode) && !(call->flags & O_TRUNC);
     if (call->has_other)
         note_change(FILE_WRITTEN, &call->other, keeps_contents ? &state : NULL);
+    if (call->action == ACTION_RENAME && S_ISDIR(state.mode) && is_followable(place) &&
+        is_followable(&call->other))
+        record_journal_note(&(JournalEntry){{.use = FILE_MOVED, .state = state},
+                                            call->other.path,
+                                            place->path,
+                                            strlen(place->path) + 1});
     if (call->action == ACTION_REMOVE || call->action == ACTION_RENAME)
         note_change(FILE_REMOVED, place, NULL);
     else if (!call->has_other)

@@ -294,6 +294,19 @@ def cleaned(case):
         assert "mpirr replay" not in job.stderr
 
 
+def renamed(case):
+    """What is read after its folder has been renamed is put back where it was at the start."""
+    work = make_work(case, {"d/one": "1\n", "d/sub/two": "2\n", "d/asked": "3\n", "old/one": "00\n",
+                            "e/four": "4\n"})
+    script = """test -f d/asked; rm -r old; mv d old; mkdir d d/sub; mv e f; mv f g
+        cat old/one old/sub/two old/asked g/four >d/one; echo new >d/new; test ! -e old/new
+        "$@"; rm old/one old/sub/two; rm -r g"""
+    recorded = record(case, work, command=["sh", "-ec", script, "sh", *case.command()])
+    with untouched(case, work):
+        assert_faithful(recorded, case.replay("--outputs", "out"))
+    assert (case.dir / "out/d/one").read_text() == "1\n2\n3\n4\n"
+
+
 def hunt(case):
     """Each run starts from the same files, and the check sees what that run wrote."""
     work = make_work(case)
