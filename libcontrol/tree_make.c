@@ -67,8 +67,10 @@ static int tidy_entry(const char *path, const struct stat *about, int type, stru
 static void remove_root(const char *root)
 {
     Tree *tree = base_alloc(1, sizeof *tree);
-    if (control_tree_open(tree, root) && !base_path_below(tree->outputs, root))
+    if (control_tree_open(tree, root) && !base_path_below(tree->outputs, root)) {
+        control_tree_drop_unwritten(tree);
         nftw(tree->outputs, tidy_entry, OPEN_FOLDERS, FTW_PHYS | FTW_DEPTH);
+    }
     free(tree);
     char *doomed = base_format("%s.old", root);
     const char *path = rename(root, doomed) == 0 ? doomed : root;

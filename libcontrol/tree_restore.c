@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -59,6 +60,47 @@ static bool make_place(const Restorer *restorer, Layer layer, const char *path, 
     return true;
 }
 
+/* An input that the job opens for writing starts in the written layer, and may never be written.
+ * ROOT/inputs has an Input and a path for each. */
+typedef struct {
+    FileState state;
+    ino_t inode;
+    size_t path_size;
+} Input;
+
+static void note_input(const Tree *tree, const char *path, int fd)
+{
+    char *name = base_format("%s/inputs", tree->root);
+    FILE *list = fopen(name, "ae");
+    struct stat about;
+    if (list && fstat(fd, &about) == 0) {
+        Input input = {format_file_state(&about), about.st_ino, strlen(path) + 1};
+        fwrite(&input, sizeof input, 1, list);
+        fwrite(path, input.path_size, 1, list);
+    }
+    if (list)
+        fclose(list);
+    free(name);
+}
+
+void control_tree_drop_unwritten(const Tree *tree)
+{
+    char *name = base_format("%s/inputs", tree->root);
+    FILE *list = fopen(name, "re");
+    char path[PATH_MAX];
+    char place[PATH_MAX];
+    struct stat now;
+    for (Input input; list && fread(&input, sizeof input, 1, list) == 1 &&
+                      input.path_size <= sizeof path && fread(path, input.path_size, 1, list) == 1;)
+        if (control_tree_locate(tree, LAYER_WRITTEN, path, place) && base_path_stat(place, &now) &&
+            now.st_ino == input.inode && now.st_size == input.state.size &&
+            base_path_mtime(&now) == input.state.mtime && now.st_mode == input.state.mode)
+            unlink(place);
+    if (list)
+        fclose(list);
+    free(name);
+}
+
 /* A `source` of NULL makes a placeholder. */
 static void put_file(Restorer *restorer, Layer layer, const char *path, const FileState *state,
                      const char *source)
@@ -80,6 +122,8 @@ static void put_file(Restorer *restorer, Layer layer, const char *path, const Fi
         futimens(to, (struct timespec[]){time, time});
     else
         fail(restorer, path);
+    if (is_put && layer == LAYER_WRITTEN)
+        note_input(restorer->tree, path, to);
     if (to >= 0)
         close(to);
     if (from >= 0)

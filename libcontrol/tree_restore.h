@@ -8,4 +8,7 @@
  * tree cannot be written. */
 bool control_tree_restore(const Tree *tree, const char *record, bool is_quiet);
 
+/* Takes out of the written layer the inputs that were put there and are still as they were. */
+void control_tree_drop_unwritten(const Tree *tree);
+
 #endif

@@ -39,6 +39,7 @@ typedef enum {
     FILE_BY_SCRIPT, /* the same for a wrapper script or the launcher */
     FILE_LEFT,      /* such a file when the command had ended; its digest follows, as text */
     FILE_MOVED,     /* the job renamed a folder to this path; its old path and a NUL follow */
+    FILE_UNTOUCHED, /* it was opened for writing, and at the end it was still this version */
     FILE_USES
 } FileUse;
 

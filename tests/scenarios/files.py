@@ -307,6 +307,16 @@ def renamed(case):
     assert (case.dir / "out/d/one").read_text() == "1\n2\n3\n4\n"
 
 
+def unwritten(case):
+    """Fortran opens an input for reading and writing, which does not make it a result."""
+    work = make_work(case)
+    script = 'cat <>state; echo 2 1<>log; "$@"'
+    recorded = record(case, work, command=["sh", "-c", script, "sh", *case.command()])
+    assert [item["path"] for item in case.info()["paths"] if item["written"]] == [str(work / "log")]
+    assert_faithful(recorded, case.replay("--outputs", "out"))
+    assert contents(case.dir / "out") == {"log": b"2\n"}
+
+
 def hunt(case):
     """Each run starts from the same files, and the check sees what that run wrote."""
     work = make_work(case)

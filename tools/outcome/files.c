@@ -27,6 +27,7 @@ static FileFacts facts_of(const PathHistory *history)
             facts.is_written = use != FILE_REMOVED;
             facts.is_removed = use == FILE_REMOVED;
         }
+        facts.is_written &= use != FILE_UNTOUCHED;
     }
     /* A temporary file has left no trace. */
     const JournalEntry *initial = format_path_initial(history);

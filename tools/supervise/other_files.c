@@ -46,6 +46,23 @@ static bool take_digest(const char *place, char *digest)
     return got == 0;
 }
 
+/* Fortran opens a file for writing even to read it. */
+static void put_if_untouched(FILE *out, const PathHistory *history, const Tree *tree)
+{
+    const JournalEntry *opened = format_path_find(history, FILE_UPDATED, NULL);
+    char place[PATH_MAX];
+    struct stat now;
+    if (!opened || format_path_has(history, FILE_WRITTEN) ||
+        format_path_has(history, FILE_REMOVED) || !find_file(tree, history->path, place, &now) ||
+        now.st_size != opened->head.state.size || base_path_mtime(&now) != opened->head.state.mtime)
+        return;
+    JournalEntry entry = *opened;
+    entry.head.use = FILE_UNTOUCHED;
+    entry.head.time = history->entries[history->count - 1].head.time + 1;
+    uint8_t bytes[JOURNAL_MAX_ENTRY];
+    fwrite(bytes, 1, format_journal_pack(&entry, bytes), out);
+}
+
 static void put_entries(FILE *out, const Inventory *files, const Tree *tree)
 {
     int64_t room = MOST_BYTES;
@@ -53,6 +70,7 @@ static void put_entries(FILE *out, const Inventory *files, const Tree *tree)
         char place[PATH_MAX];
         char digest[DIGEST_SIZE];
         struct stat about;
+        put_if_untouched(out, it, tree);
         if (!is_others_result(it) || !find_file(tree, it->path, place, &about) ||
             about.st_size > room || !take_digest(place, digest))
             continue;
