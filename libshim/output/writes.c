@@ -1,10 +1,12 @@
 /* The system calls that write to a descriptor with MARK_OUTPUT. */
 #include <pthread.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/uio.h>
 
 #include "libshim/core/stack.h"
 #include "libshim/core/state.h"
+#include "libshim/core/thread.h"
 #include "libshim/os/descriptors.h"
 #include "libshim/output/output.h"
 
@@ -52,6 +54,17 @@ static int64_t offset_of(const Syscall *call, bool is_positioned)
     return is_positioned ? (int64_t)call->args[3] : KERNEL(lseek, fd, 0, SEEK_CUR) - call->result;
 }
 
+/* UCX logs to the standard output, in lines such as "[TIME] [HOST:PID:THREAD] ...". Those are not
+ * the program's result. Its callbacks also run inside MPI's calls, so the text must tell. */
+static bool is_log_of_mpi(const Syscall *call)
+{
+    const char *text = shim_pointer(call->args[1]);
+    size_t size = (size_t)call->result;
+    static const char mark[] = " UCX  ";
+    return shim_thread.call && call->number == SYS_write && text[0] == '[' &&
+           memchr(text, '\n', size) == text + size - 1 && memmem(text, size, mark, sizeof mark - 1);
+}
+
 bool shim_sys_write(Syscall *call)
 {
     Output *output = output_of(call);
@@ -66,7 +79,7 @@ bool shim_sys_write(Syscall *call)
         make_cancellable(call);
     else
         shim_syscall_make(call);
-    if (call->result <= 0)
+    if (call->result <= 0 || (is_standard && is_log_of_mpi(call)))
         return true;
     bool is_vector = call->number == SYS_writev || call->number == SYS_pwritev;
     struct iovec whole = {shim_pointer(call->args[1]), call->args[2]};
