@@ -21,9 +21,6 @@
 #include "libbase/scratch.h"
 #include "libbase/table.h"
 
-/* Enough for any block of events. Only the pages that are used cost anything. */
-enum { SCRATCH_SIZE = 3 * BLOCK_MAX_SIZE };
-
 /* Predicts symbol 0, which no event equals. */
 static Run no_run;
 
@@ -167,7 +164,7 @@ static void append_in_turn(void *context)
     is_appending = true;
     if (!writer->stopped) {
         BlockFile *file = &writer->file;
-        base_scratch_lend(writer->scratch, SCRATCH_SIZE);
+        base_scratch_lend(writer->scratch, WRITER_SCRATCH_SIZE);
         bool written = reopen(writer) && write_block(file, block);
         int error = errno;
         base_scratch_lend(NULL, 0);
@@ -294,7 +291,7 @@ bool format_writer_open(Writer *writer, const char *dir, const char *tail_dir, i
     writer->path = base_format(RANK_FILE_FORMAT, dir, rank);
     writer->tail_path = base_format(TAIL_FILE_FORMAT, tail_dir, rank);
     writer->end_path = base_format(END_FILE_FORMAT, dir, rank);
-    writer->scratch = base_pages(SCRATCH_SIZE);
+    writer->scratch = base_pages(WRITER_SCRATCH_SIZE);
     pthread_mutex_init(&writer->file_lock, NULL);
     BlockFile *file = &writer->file;
     file->file_id = (uint32_t)crc32(crc32(0, (const Bytef *)meta->text, (uInt)meta->size),
@@ -357,7 +354,7 @@ void format_writer_close(Writer *writer)
         detach(writer);
     }
     /* The caller may be a signal handler that has interrupted malloc. */
-    munmap(writer->scratch, SCRATCH_SIZE);
+    munmap(writer->scratch, WRITER_SCRATCH_SIZE);
     writer->scratch = NULL;
 }
 

@@ -18,6 +18,9 @@
 #include "libformat/tail.h"
 #include "libbase/varint.h"
 
+/* Enough for any block of events. Only the pages that are used cost anything. */
+enum { WRITER_SCRATCH_SIZE = 3 * BLOCK_MAX_SIZE };
+
 typedef struct Writer Writer;
 
 typedef struct {

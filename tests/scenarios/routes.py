@@ -2,7 +2,7 @@
 
 import shlex
 
-from .replay import assert_faithful, assert_races_differ
+from .replay import assert_faithful, assert_races_differ, forced
 
 
 def plugin(case):
@@ -26,3 +26,8 @@ def nested(case):
     script = f"{strip}; said=$({inner} 2>&1) && case $said in *mpirr*) false; esac"
     case.record(command=case.command("job", script)).expect("a rank started another MPI job")
     case.replay().expect("results may differ, because .*a rank started another MPI job")
+
+
+def callbacks(case):
+    """Not among the solo tests: a rank alone gets a reduction's result, and runs no operation."""
+    forced(case)

@@ -94,6 +94,7 @@ void sample_writer_free(Writer *writer)
     free(writer->path);
     free(writer->tail_path);
     free(writer->end_path);
-    free(writer->scratch);
+    if (writer->scratch)
+        munmap(writer->scratch, WRITER_SCRATCH_SIZE);
     free(writer);
 }
