@@ -185,13 +185,21 @@ static void before_open(FileCall *call, bool is_own)
         take_input(call, FILE_HANDED, COPY_SPARE);
 }
 
+/* Python only asks about a source whose compiled form is up to date. */
+static bool depends_on_version(const FileCall *call)
+{
+    const char *suffix = strrchr(call->place.path, '.');
+    return call->action == ACTION_OPEN ||
+           (call->action == ACTION_STAT && suffix && strcmp(suffix, ".py") == 0);
+}
+
 void shim_side_file_before(FileCall *call)
 {
     const Place *place = &call->place;
     FileState state = format_file_state(&place->about);
     bool runs = call->is_loaders || call->action == ACTION_EXECUTE;
     if (S_ISREG(state.mode) && place->owner != OWNER_MACHINE &&
-        (runs || (call->action == ACTION_OPEN && !is_followed(call))))
+        (runs || (depends_on_version(call) && !is_followed(call))))
         note(FILE_SOFTWARE, place->path, state);
     if (call->has_other && is_followable(&call->other))
         note_seen(&call->other);

@@ -269,9 +269,9 @@ def software(case):
     work = make_work(case, {"lib/python/data": "1\n", "env/lib/python3.12/data": "2\n"})
     (case.dir / "lib").mkdir()
     work = work.rename(case.dir / "lib/python_runs")
-    packages = fill(case.dir / "site-packages", {"table": "3\n", "state": "4\n"})
+    packages = fill(case.dir / "site-packages", {"table": "3\n", "state": "4\n", "m.py": ""})
     data = ["lib/python/data", "env/lib/python3.12/data"]
-    script = f'cat "{packages}/table" >/dev/null; "$@"; echo 55 >"{packages}/state"'
+    script = f'p="{packages}"; cat "$p/table"; test -f "$p/m.py"; "$@"; echo 55 >"$p/state"'
     recorded = record(case, work, command=["sh", "-c", script, "sh",
                                            *case.command("inputs", *data, packages / "state")])
     fill(work, dict.fromkeys(data, "66\n"))
@@ -279,8 +279,9 @@ def software(case):
         replayed = case.replay()
     assert_same(recorded, replayed)
     assert "may differ" not in replayed.stderr
-    fill(packages, {"table": "77\n"})
-    case.replay().expect("site-packages/table, which has changed", "may differ, because software")
+    fill(packages, {"table": "77\n", "m.py": "x = 1"})
+    case.replay().expect("site-packages/table, which has changed", "m.py, which has changed",
+                         "may differ, because software")
 
 
 def cleaned(case):
