@@ -43,7 +43,7 @@ static bool read_word(const char *own, const char *format, int rank, size_t offs
 static bool has_begun(int rank)
 {
     const Writer *writer = &recorder.writer;
-    uint64_t word;
+    uint64_t word = 0;
     return read_word(writer->path, RANK_FILE_FORMAT, rank, 0, &word) &&
            (!read_word(writer->tail_path, TAIL_FILE_FORMAT, rank, offsetof(Tail, status.calls),
                        &word) ||

@@ -101,7 +101,8 @@ static bool is_secret(const char *path)
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (strstr(path, parts[i]))
             return true;
-    return false;
+    const char *name = strrchr(path, '/');
+    return name && (strcmp(name, "/.env") == 0 || strncmp(name, "/.env.", strlen("/.env.")) == 0);
 }
 
 static long open_contents(const Place *place)

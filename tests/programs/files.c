@@ -27,7 +27,7 @@ static int read_number(const char *path)
 static void write_number(const char *path, const char *mode, int number)
 {
     FILE *out = fopen(path, mode);
-    REQUIRE(out);
+    REQUIRE(out != NULL);
     fprintf(out, "%d\n", number);
     fclose(out);
 }

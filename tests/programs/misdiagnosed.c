@@ -1,5 +1,4 @@
 /* Faults that are easy to miss or to blame on the wrong thing. The first argument chooses one. */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <mpi.h>
 #include <pthread.h>

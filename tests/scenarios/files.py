@@ -258,8 +258,8 @@ def budget(case):
 
 def once(case):
     """One copy serves all ranks, and secrets are not copied."""
-    work = make_work(case, {"table": "123456\n", ".ssh/id": "654321\n"})
-    record(case, work, command=case.command("inputs", "table", "./table", ".ssh/id"))
+    work = make_work(case, {"table": "123456\n", ".ssh/id": "654321\n", ".env": "654321\n"})
+    record(case, work, command=case.command("inputs", "table", "./table", ".ssh/id", ".env"))
     kept = list(contents(case.dir / "record/files").values())
     assert kept.count(b"123456\n") == 1 and b"654321\n" not in kept
 
