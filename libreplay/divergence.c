@@ -70,21 +70,21 @@ void replay_divergence_report(const Event *replayed, const char *detail)
     History history;
     format_history_open(&history, &replayer.file);
     int64_t message_id = -1;
-    CallText call_texts[2] = {recorded_call_text(&history, &message_id)};
-    call_texts[1] = replayed_call_text(&history, replayed, message_id);
+    CallText expected = recorded_call_text(&history, &message_id);
+    CallText found = replayed_call_text(&history, replayed, message_id);
     format_history_close(&history);
 
     FILE *out = fmemopen(slot->message, sizeof slot->message - 1, "w");
     if (!out)
         base_fatal("out of memory");
-    int width = (int)MAX(strlen(call_texts[0].name), strlen(call_texts[1].name));
-    bool are_alike = strcmp(call_texts[0].name, call_texts[1].name) == 0 &&
-                     strcmp(call_texts[0].text, call_texts[1].text) == 0;
-    print_call(out, are_alike ? "in both" : "recorded", &call_texts[0], width);
+    int width = (int)MAX(strlen(expected.name), strlen(found.name));
+    bool are_alike =
+        strcmp(expected.name, found.name) == 0 && strcmp(expected.text, found.text) == 0;
+    print_call(out, are_alike ? "in both" : "recorded", &expected, width);
     if (!are_alike)
-        print_call(out, "replayed", &call_texts[1], width);
-    free(call_texts[0].text);
-    free(call_texts[1].text);
+        print_call(out, "replayed", &found, width);
+    free(expected.text);
+    free(found.text);
     if (shim.threaded) {
         char *thread = format_describe_thread(shim_thread.name);
         fprintf(out, "  This is thread %s.\n", thread);

@@ -117,7 +117,7 @@ static bool copy(const Place *place, long from, long to, const char *draft, cons
     JournalEntry kept = {{.use = FILE_KEPT, .state = format_file_state(&place->about)},
                          .path = place->path};
     FileState *state = &kept.head.state;
-    struct stat after;
+    struct stat after = {0};
     if (!base_path_copy(from, to, state->size, &state->sum) || KERNEL(fstat, from, &after) != 0 ||
         !is_unchanged(&after, state) || KERNEL(renameat, AT_FDCWD, draft, AT_FDCWD, path) != 0) {
         KERNEL(ftruncate, to, 0);
