@@ -24,7 +24,7 @@ libformat_libformat_a_SOURCES = \
     libformat/meta.c libformat/meta.h \
     libformat/model.h \
     libformat/output.h \
-    libformat/pending.c libformat/pending.h \
+    libformat/pending.c libformat/pending.h libformat/python.h \
     libformat/reader.c libformat/reader.h \
     libformat/reading.c libformat/reading.h \
     libformat/record.c libformat/record.h \

@@ -69,12 +69,17 @@ typedef struct {
     Module modules[STATUS_MODULES];
 } Backtrace;
 
+/* A Python rank goes on from an uncaught exception, to MPI_Finalize or MPI_Abort, and ends in any of
+ * the usual ways. The time, text, backtrace and `raised_after` then stay the exception's. */
 typedef struct {
     uint32_t kind;
     int32_t code;
     uint64_t time;    /* nanoseconds since the epoch */
     uint64_t calls;   /* RankStatus.calls then; a program that handles a signal goes on past it */
-    uint64_t address; /* the address that faulted */
+    union {
+        uint64_t address;      /* the address that faulted */
+        uint64_t raised_after; /* RankStatus.calls at the exception */
+    };
     char text[512];
     Backtrace backtrace;
 } Ending;
@@ -86,7 +91,8 @@ typedef struct {
     uint32_t digest; /* of the folded sends' and the failed polls' arguments */
     uint32_t finalized;
     uint32_t stopped_errno;           /* not 0 if the recording had to stop, and why */
-    uint32_t overflowed;              /* 1 if the ending is a stack overflow */
+    uint16_t overflowed;              /* 1 if the ending is a stack overflow */
+    uint16_t raised;                  /* 1 after an uncaught Python exception; see Ending */
     Activity threads[STATUS_THREADS]; /* in order of first call; later threads share the last */
     Ending ending;
     uint64_t empty_polls; /* polls that succeeded and changed nothing; only the recorder counts */

@@ -35,6 +35,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/modules.c libshim/core/modules.h \
     libshim/core/process.c libshim/core/process.h \
     libshim/core/lost_error.c libshim/core/lost_error.h \
+    libshim/core/python.c libshim/core/python.h \
     libshim/core/redirect.c libshim/core/redirect.h \
     libshim/core/stack.c libshim/core/stack.h \
     libshim/core/state.c libshim/core/state.h \
@@ -69,7 +70,8 @@ libshim_libshim_a_SOURCES = \
     libshim/os/machine.c libshim/os/machine.h \
     libshim/os/pid.c libshim/os/pid.h \
     libshim/os/procfs.c libshim/os/procfs.h \
-    libshim/os/python.c \
+    libshim/os/python.c libshim/os/python.h libshim/os/python_api.h \
+    libshim/os/python_environment.c \
     libshim/os/risk.c libshim/os/risk.h \
     libshim/os/signals.c libshim/os/signals.h \
     libshim/os/sleep.c \

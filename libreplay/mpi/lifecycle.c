@@ -58,6 +58,9 @@ int replay_init(Call *call)
 int replay_finalize(Call *call)
 {
     Event event = shim_plain_event(call);
+    const RankStatus *recorded = &replayer.file.status;
+    if (recorded->raised && !shim.status->raised && recorded->ending.raised_after < shim.status->calls)
+        replay_diverge(&event, "The recorded rank had raised %s", recorded->ending.text);
     shim_result_flush(call);
     replay_expect_check(&event);
     if (shim_mpi.world.users == 1)

@@ -5,10 +5,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "libformat/answer.h"
 #include "libreplay/log.h"
 #include "libshim/core/backtrace.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/process.h"
+#include "libshim/core/python.h"
 #include "libbase/now.h"
 
 enum { SITE_VARIANTS = 2 * SITE_CHOICE, BINDING_FRAMES = 24 };
@@ -92,13 +94,22 @@ static const void *program_address(const Call *call)
 
 static Caller *find_caller(const Call *call)
 {
-    Word address = (Word)program_address(call) - 1;
-    MapEntry *entry = base_map_put(&tracer->callers, address << 16 | call->id, shim_thread.name);
+    const void *code = program_address(call);
+    PythonPlace place;
+    bool is_python = shim_python_caller(code, &place);
+    Word address = is_python ? place.line : (Word)code - 1;
+    uint64_t context =
+        is_python ? format_answer_key(shim_thread.name, place.module.path, place.module.build_id)
+                  : shim_thread.name;
+    MapEntry *entry = base_map_put(&tracer->callers, address << 16 | call->id, context);
     if (!entry->pointer) {
         Caller *caller = entry->pointer = base_alloc(1, sizeof *caller);
-        Word bias;
+        Word bias = 0;
         ModuleKind kind;
-        shim_module_find(address, &caller->module, &bias, &kind);
+        if (is_python)
+            caller->module = place.module;
+        else
+            shim_module_find(address, &caller->module, &bias, &kind);
         caller->call = call->id;
         caller->thread = shim_thread.name;
         caller->address = address - bias;

@@ -4,10 +4,12 @@
 #include <libunwind.h>
 #include <sys/param.h>
 
+#include "libformat/python.h"
 #include "libshim/core/modules.h"
+#include "libshim/core/python.h"
 #include "libshim/core/state.h"
 
-enum { HANDLER_FRAMES = 8 };
+enum { HANDLER_FRAMES = 8, MOST_NATIVE_FRAMES = 48, MODULES_FOR_PROGRAM = 5 };
 
 /* Linking to libunwind would put its _Unwind_ functions ahead of the C++ runtime's, and destructors
  * would then be skipped when a thread exits. */
@@ -29,6 +31,18 @@ int shim_backtrace_addresses(void **addresses, int capacity)
     return shim.unwind ? shim.unwind(addresses, capacity) : 0;
 }
 
+/* STATUS_MODULES if there is no room for it. */
+static uint32_t add_module(Backtrace *trace, const Module *module)
+{
+    uint32_t i = 0;
+    while (i < trace->module_count && (strcmp(trace->modules[i].path, module->path) != 0 ||
+                                       strcmp(trace->modules[i].build_id, module->build_id) != 0))
+        i++;
+    if (i == trace->module_count && i < STATUS_MODULES)
+        trace->modules[trace->module_count++] = *module;
+    return i;
+}
+
 static void add_frame(Backtrace *trace, Word address)
 {
     Frame *frame = &trace->frames[trace->frame_count];
@@ -36,15 +50,59 @@ static void add_frame(Backtrace *trace, Word address)
     Module module;
     Word bias;
     ModuleKind kind;
-    if (shim_module_find(address, &module, &bias, &kind)) {
-        uint32_t i = 0;
-        while (i < trace->module_count && strcmp(trace->modules[i].path, module.path) != 0)
-            i++;
-        if (i == trace->module_count && i < STATUS_MODULES)
-            trace->modules[trace->module_count++] = module;
-        *frame = (Frame){address - bias, i, kind != MODULE_PROGRAM && kind != MODULE_ALLOCATOR};
-    }
+    if (shim_module_find(address, &module, &bias, &kind))
+        *frame = (Frame){address - bias, add_module(trace, &module),
+                         kind != MODULE_PROGRAM && kind != MODULE_ALLOCATOR};
     trace->frame_count++;
+}
+
+/* Python's frames take the place of the interpreter's and mpi4py's, and of all outside those. A
+ * crash in the interpreter keeps its innermost frame. */
+static void drop_interpreter(Backtrace *trace)
+{
+    Module interpreter;
+    Word bias;
+    ModuleKind kind;
+    shim_module_find((Word)shim.python.interpreter, &interpreter, &bias, &kind);
+    uint32_t kept = 0;
+    trace->module_count = 0;
+    for (; kept < MIN(trace->frame_count, MOST_NATIVE_FRAMES); kept++) {
+        uint32_t module = trace->frames[kept].module;
+        const char *path = module < STATUS_MODULES ? trace->modules[module].path : "";
+        if (kept > 0 && (strcmp(path, interpreter.path) == 0 || strstr(path, "/mpi4py/")))
+            break;
+        if (module < STATUS_MODULES)
+            trace->module_count = MAX(trace->module_count, module + 1);
+    }
+    trace->frame_count = kept;
+}
+
+typedef struct {
+    Backtrace *trace;
+    bool has_python;
+} Splice;
+
+/* Each function takes a module's room, so a deep library leaves the last to the program. */
+static void add_python_frame(const PythonPlace *place, void *context)
+{
+    Splice *splice = context;
+    Backtrace *trace = splice->trace;
+    if (!splice->has_python)
+        drop_interpreter(trace);
+    splice->has_python = true;
+    if (trace->frame_count == STATUS_FRAMES ||
+        (format_python_is_library(place->module.path) &&
+         trace->module_count >= STATUS_MODULES - MODULES_FOR_PROGRAM))
+        return;
+    uint32_t module = add_module(trace, &place->module);
+    if (module < STATUS_MODULES)
+        trace->frames[trace->frame_count++] = (Frame){place->line, module, false};
+}
+
+void shim_backtrace_of_exception(const char *frames, Backtrace *trace)
+{
+    trace->frame_count = trace->module_count = 0;
+    shim_python_visit_text(frames, add_python_frame, &(Splice){trace, true});
 }
 
 void shim_backtrace_take(const void *signal_frame, Backtrace *trace)
@@ -64,4 +122,5 @@ void shim_backtrace_take(const void *signal_frame, Backtrace *trace)
     trace->frame_count = trace->module_count = 0;
     for (int i = first; i < count && trace->frame_count < STATUS_FRAMES; i++)
         add_frame(trace, (Word)addresses[i] - (i != interrupted));
+    shim_python_visit(add_python_frame, &(Splice){trace, false});
 }

@@ -11,7 +11,10 @@ void shim_backtrace_prepare(void);
 int shim_backtrace_addresses(void **addresses, int capacity);
 
 /* `signal_frame` is a signal handler's return address, to start at the instruction that it
- * interrupted; or NULL. */
+ * interrupted; or NULL. In a Python program, its frames follow those of compiled code. */
 void shim_backtrace_take(const void *signal_frame, Backtrace *trace);
+
+/* `frames` is as for shim_python_visit_text. */
+void shim_backtrace_of_exception(const char *frames, Backtrace *trace);
 
 #endif

@@ -35,18 +35,34 @@ bool shim_ending_store(EndingKind kind, int code, const char *text, const void *
     uint64_t delay = is_postdated ? shim.backend->ending_delay(kind, code) : 0;
     Call *call = shim_thread.call;
     shim_thread.call = call ? call : &(Call){0};
-    ending->time = base_now(CLOCK_REALTIME) + delay;
     ending->code = code;
     ending->calls = shim.status->calls;
-    ending->address = 0;
-    ending->backtrace.frame_count = 0;
-    snprintf(ending->text, sizeof ending->text, "%s", text ? text : "");
+    if (!shim.status->raised) {
+        ending->time = base_now(CLOCK_REALTIME) + delay;
+        ending->address = 0;
+        ending->backtrace.frame_count = 0;
+        snprintf(ending->text, sizeof ending->text, "%s", text ? text : "");
+    }
     atomic_signal_fence(memory_order_release);
     ending->kind = kind;
-    if (kind != ENDING_EXIT || format_status_failed(shim.status))
+    if (!shim.status->raised && (kind != ENDING_EXIT || format_status_failed(shim.status)))
         shim_backtrace_take(signal_frame, &ending->backtrace);
     shim_thread.call = call;
     return true;
+}
+
+void shim_ending_note_exception(const char *text, const char *frames)
+{
+    Ending *ending = &shim.status->ending;
+    if (KERNEL(getpid, 0) != shim.rank_pid || shim.status->raised || is_ended(ending))
+        return;
+    ending->time = base_now(CLOCK_REALTIME);
+    ending->raised_after = shim.status->calls;
+    snprintf(ending->text, sizeof ending->text, "%s", text);
+    shim_backtrace_of_exception(frames, &ending->backtrace);
+    atomic_signal_fence(memory_order_release);
+    shim.status->raised = true;
+    shim_side_exception();
 }
 
 void shim_ending_watch_early(void (*report)(void))

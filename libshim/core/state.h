@@ -63,6 +63,13 @@ typedef struct {
     bool mpi_loses_errors; /* the program is then still given MPI_SUCCESS */
     void *lossy[CALL_COUNT];
 
+    /* os/python.c, but python.c for the last. */
+    struct {
+        void (*dump)(void); /* writes this thread's frames; NULL without Python */
+        const void *interpreter; /* an address in its code */
+        _Atomic bool is_dumping;
+    } python;
+
     /* backtrace.c: libunwind's unw_backtrace, once it is loaded. */
     int (*unwind)(void **addresses, int capacity);
 } Shim;

@@ -4,6 +4,9 @@
 
 #include "libshim/os/syscalls.h"
 
+/* No file has it. Python's faulthandler writes there; see core/python.h. */
+enum { DESCRIPTOR_OF_PYTHON = DESCRIPTOR_LIMIT - 1 };
+
 /* Call once, before any other. */
 void shim_descriptors_start(void);
 

@@ -1,90 +1,118 @@
-/* Python's os.environ, which is a copy made at the start, and never calls getenv.
- *
- * Keeping the whole copy would keep what the program never looks at. So, just before Python runs
- * the program, the dictionary behind os.environ is replaced by one that asks environment.c about
- * each name that is looked up. A walk through all of it, as by copy(), asks for nothing by name. It
- * is known by lookups that come in the order in which the names were just listed.
- */
-#include "libshim/os/answer.h"
-#include "libshim/os/environment.h"
+#include "libshim/os/python.h"
 
-static const char source[] = "import os\n"
-                             "class Variables(dict):\n"
-                             "    listed = ()\n"
-                             "    def __iter__(self):\n"
-                             "        names = list(dict.__iter__(self))\n"
-                             "        self.listed = names[::-1]\n"
-                             "        return iter(names)\n"
-                             "    def __getitem__(self, name):\n"
-                             "        if self.listed[-1:] == [name]:\n"
-                             "            del self.listed[-1:]\n"
-                             "        elif b'\\0' not in name:\n"
-                             "            value = ask(name, self.get(name))\n"
-                             "            if value is None:\n"
-                             "                self.pop(name, None)\n"
-                             "            else:\n"
-                             "                self[name] = value\n"
-                             "        return dict.__getitem__(self, name)\n"
-                             "os.environ._data = os.environb._data = Variables(os.environ._data)\n";
+#include <string.h>
 
-/* From Python.h. All but the first two are in its stable ABI. */
-typedef struct PyObject PyObject;
-typedef struct {
-    const char *name;
-    PyObject *(*function)(PyObject *self, PyObject *arguments);
-    int flags;
-    const char *help;
-} PyMethodDef;
-enum { METH_VARARGS = 1, PY_FILE_INPUT = 257 };
+#include "libbase/kernel.h"
+#include "libshim/core/ending.h"
+#include "libshim/core/state.h"
+#include "libshim/os/descriptors.h"
+#include "libshim/os/python_api.h"
 
-#define WEAK __attribute__((weak, visibility("default")))
-extern int PySys_AddAuditHook(int (*hook)(const char *, PyObject *, void *), void *data) WEAK;
-extern PyObject *PyRun_StringFlags(const char *, int, PyObject *, PyObject *, void *) WEAK;
-extern PyObject *PyCFunction_NewEx(PyMethodDef *, PyObject *, PyObject *) WEAK;
-extern PyObject *Py_BuildValue(const char *format, ...) WEAK;
-extern int PyArg_ParseTuple(PyObject *arguments, const char *format, ...) WEAK;
-extern char *PyBytes_AsString(PyObject *bytes) WEAK;
-extern void PyErr_Clear(void) WEAK;
-extern void Py_DecRef(PyObject *object) WEAK;
+/* No program can have a handler for SIGKILL, so this takes nothing from it. */
+static const char registration[] = "import sys\n"
+                                   "was_imported = 'faulthandler' in sys.modules\n"
+                                   "import faulthandler\n"
+                                   "faulthandler.register(9, descriptor(), False)\n"
+                                   "if not was_imported:\n"
+                                   "    del sys.modules['faulthandler']\n";
 
-static PyObject *ask(PyObject *self, PyObject *arguments)
+/* An extension may print an exception and go on; there is then a frame below this one. */
+static const char description[] =
+    "import sys\n"
+    "hook, kind, value, entry = given\n"
+    "if not (sys._getframe().f_back or sys.flags.inspect or hasattr(sys, 'ps1')\n"
+    "        or kind is KeyboardInterrupt):\n"
+    "    frames = []\n"
+    "    while entry:\n"
+    "        code = entry.tb_frame.f_code\n"
+    "        frames.append(f'  File \"{code.co_filename}\", '\n"
+    "                      f'line {entry.tb_lineno} in {code.co_name}\\n')\n"
+    "        entry = entry.tb_next\n"
+    "    text = kind.__qualname__\n"
+    "    if kind.__module__ not in ('builtins', '__main__'):\n"
+    "        text = f'{kind.__module__}.{text}'\n"
+    "    try:\n"
+    "        text = ': '.join(filter(None, (text, str(value).strip())))\n"
+    "    finally:\n"
+    "        note(*(part.replace('\\0', ' ').encode(errors='backslashreplace')\n"
+    "               for part in (text, ''.join(reversed(frames)))))\n";
+
+static struct {
+    bool has_started, is_registering;
+    sighandler_t handler;
+} python;
+
+bool shim_python_adopt_handler(int number, const struct sigaction *action)
 {
-    (void)self;
-    const char *name;
-    PyObject *bytes;
-    if (!PyArg_ParseTuple(arguments, "yO", &name, &bytes))
-        return NULL;
-    const char *value = PyBytes_AsString(bytes);
-    if (!value)
-        PyErr_Clear();
-    return Py_BuildValue("y",
-                         shim_answer_is_wanted() ? shim_environment_exchange(name, value) : value);
+    if (number == SIGKILL && python.is_registering)
+        python.handler = action->sa_handler;
+    return number == SIGKILL && python.is_registering;
 }
 
-static int on_event(const char *event, PyObject *arguments, void *data)
+/* faulthandler's tables go when the interpreter shuts down. */
+static void dump(void)
 {
-    static PyMethodDef method = {"ask", ask, METH_VARARGS, NULL};
-    static bool has_run;
+    uint8_t marks = shim_descriptor_marks[DESCRIPTOR_OF_PYTHON];
+    shim_descriptor_marks[DESCRIPTOR_OF_PYTHON] = MARK_OUTPUT;
+    if (Py_IsInitialized())
+        python.handler(SIGKILL);
+    shim_descriptor_marks[DESCRIPTOR_OF_PYTHON] = marks;
+}
+
+static PyObject *descriptor(PyObject *self, PyObject *arguments)
+{
+    (void)self;
     (void)arguments;
-    (void)data;
-    if (has_run || strncmp(event, "cpython.run_", strlen("cpython.run_")) != 0)
-        return 0;
-    has_run = true;
-    if (!shim_answers_are_on)
-        return 0;
-    PyObject *names = Py_BuildValue("{sN}", "ask", PyCFunction_NewEx(&method, NULL, NULL));
-    PyObject *result = names ? PyRun_StringFlags(source, PY_FILE_INPUT, names, names, NULL) : NULL;
-    if (!result) {
-        PyErr_Clear();
-        base_remark("warning: this Python's os.environ is not reproduced; --keep-env keeps a "
-                    "variable for it");
-    }
-    Py_DecRef(result);
-    Py_DecRef(names);
-    return 0;
+    return Py_BuildValue("i", DESCRIPTOR_OF_PYTHON);
+}
+
+/* Registering also replaces the stack for signal handlers. */
+static void get_handler(void)
+{
+    static PyMethodDef method = {"descriptor", descriptor, METH_VARARGS, NULL};
+    stack_t stack = {0};
+    KERNEL(sigaltstack, NULL, &stack);
+    python.is_registering = true;
+    bool has_run = shim_python_run(registration, &method, NULL);
+    python.is_registering = false;
+    KERNEL(sigaltstack, &stack, NULL);
+    shim.python.interpreter = (const void *)python.handler;
+    shim.python.dump = has_run && python.handler ? dump : NULL;
+}
+
+static PyObject *note(PyObject *self, PyObject *arguments)
+{
+    (void)self;
+    const char *text;
+    const char *frames;
+    if (!PyArg_ParseTuple(arguments, "yy", &text, &frames))
+        return NULL;
+    shim_ending_note_exception(text, frames);
+    return Py_BuildValue("");
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /* Only from `main` of the interpreter does an event say that the program is about to run. */
+static int on_event(const char *event, PyObject *arguments, void *data)
+{
+    static PyMethodDef method = {"note", note, METH_VARARGS, NULL};
+    (void)data;
+    if (!python.has_started && starts_with(event, "cpython.run_")) {
+        python.has_started = true;
+        shim_python_watch_environment();
+        get_handler();
+        if (shim_side_python_start)
+            shim_side_python_start();
+    } else if (shim.rank_pid && strcmp(event, "sys.excepthook") == 0) {
+        shim_python_run(description, &method, arguments);
+    }
+    return 0;
+}
+
 static __attribute__((constructor)) void watch_python(void)
 {
     if (PySys_AddAuditHook)

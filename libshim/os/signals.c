@@ -13,6 +13,7 @@
 #include "libshim/core/delivery.h"
 #include "libshim/os/handlers.h"
 #include "libshim/os/hooks.h"
+#include "libshim/os/python.h"
 #include "libshim/os/pid.h"
 #include "libshim/os/syscalls.h"
 
@@ -154,6 +155,8 @@ static void begin_change(const Hook *hook, sigset_t *mask)
 
 Word shim_on_sigaction(Hook *hook)
 {
+    if (shim_python_adopt_handler((int)hook->args[0], shim_pointer(hook->args[1])))
+        return 0;
     struct sigaction own = {0};
     Word *old = &hook->args[2];
     *old = *old ? *old : (Word)&own;

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/uio.h>
 
+#include "libshim/core/python.h"
 #include "libshim/core/stack.h"
 #include "libshim/core/state.h"
 #include "libshim/core/thread.h"
@@ -67,6 +68,11 @@ static bool is_log_of_mpi(const Syscall *call)
 
 bool shim_sys_write(Syscall *call)
 {
+    if (UNLIKELY((int)call->args[0] == DESCRIPTOR_OF_PYTHON) &&
+        shim_python_take(shim_pointer(call->args[1]), call->args[2])) {
+        call->result = (long)call->args[2];
+        return true;
+    }
     Output *output = output_of(call);
     bool is_standard = output == shim_output.standard;
     if (!output || (is_standard && shim_descriptors_are_borrowed()))

@@ -59,6 +59,7 @@ typedef struct {
     uint32_t stopped_errno;
     bool finalized;
     bool failed; /* see format_status_failed */
+    bool raised; /* it had an uncaught Python exception, whatever its ending */
     EndingKind ending;
     int32_t code;
     uint64_t time;

@@ -93,6 +93,7 @@ static void take_status(RankSummary *rank, const RankStatus *status)
     rank->stopped_errno = status->stopped_errno;
     rank->finalized = status->finalized;
     rank->failed = format_status_failed(status);
+    rank->raised = status->raised;
     rank->ending = status->ending.kind;
     rank->code = status->ending.code;
     rank->time = status->ending.time;
@@ -120,7 +121,7 @@ static void read_rank(Survey *reading, int number)
         rank->bytes = (uint64_t)file.file_size;
         rank->unsealed = file.tail;
         take_status(rank, status);
-        if (rank->ending != ENDING_NONE && (rank->failed || !rank->finalized))
+        if (rank->raised || (rank->ending != ENDING_NONE && (rank->failed || !rank->finalized)))
             rank->place = tool_symbols_place(&status->ending.backtrace);
         reading->running = reading->running || format_record_rank_is_alive(&file);
         /* Every rank's collectives must be counted as soon as one rank may wait in one. */
@@ -183,13 +184,13 @@ static int find_first(RunSummary *summary)
     for (RankSummary *rank = summary->ranks; rank < summary->ranks + summary->record->size;
          rank++) {
         bool vanished = rank - summary->ranks == first_dead && rank->ending == ENDING_NONE &&
-                        rank->calls > 0 && !rank->finalized && !rank->stopped_errno &&
+                        rank->calls > 0 && !rank->raised && !rank->finalized && !rank->stopped_errno &&
                         rank->damage == DAMAGE_NONE;
         if (vanished)
             rank->time = (uint64_t)format_meta_number(job, "first_dead_time", 0);
         if (rank->time >= stop_time)
             continue;
-        if (rank->failed && (!failed || rank->time < failed->time))
+        if ((rank->failed || rank->raised) && (!failed || rank->time < failed->time))
             failed = rank;
         if ((vanished || rank->ending == ENDING_KILLED) && (!killed || rank->time < killed->time))
             killed = rank;
@@ -220,6 +221,9 @@ static Outcome find_outcome(const RunSummary *summary)
         finished &= rank->finalized && rank->ending != ENDING_KILLED;
         known &= !rank->stopped_errno;
     }
+    /* The rank then waits in MPI_Finalize, so the job may well have hung too. */
+    if (summary->first_failed >= 0 && summary->ranks[summary->first_failed].raised)
+        return OUTCOME_FAILED;
     if (job_ended(summary, "hang"))
         return OUTCOME_HUNG;
     if (summary->first_failed >= 0 && summary->ranks[summary->first_failed].failed)
@@ -236,6 +240,8 @@ static int infer_status(const RunSummary *summary)
     if (summary->first_failed < 0)
         return SHELL_SIGNAL_BASE + SIGKILL;
     const RankSummary *rank = &summary->ranks[summary->first_failed];
+    if (rank->raised)
+        return 1;
     if (rank->ending == ENDING_CRASH || rank->ending == ENDING_KILLED)
         return SHELL_SIGNAL_BASE + (uint8_t)rank->code % SHELL_SIGNAL_BASE;
     return (uint8_t)rank->code ? (uint8_t)rank->code : 1;

@@ -78,11 +78,11 @@ static json_t *failure_json(const RunSummary *summary)
     const Ending *ending = &status->ending;
     return json_pack(
         "{si ss si sI so so sb so so so}", "rank", summary->first_failed, "ending",
-        ENDINGS[ending->kind], "code", ending->code, "calls", (json_int_t)status->calls,
+        status->raised ? "exception" : ENDINGS[ending->kind], "code", ending->code, "calls", (json_int_t)status->calls,
         "description", tool_json_take(tool_summary_ending(status)), "message",
         tool_json_text(*ending->text ? ending->text : NULL), "stack_overflow",
         status->overflowed != 0, "address",
-        ending->kind == ENDING_CRASH ? json_sprintf("0x%" PRIx64, ending->address) : json_null(),
+        ending->kind == ENDING_CRASH && !status->raised ? json_sprintf("0x%" PRIx64, ending->address) : json_null(),
         "place", tool_json_text(summary->ranks[summary->first_failed].place), "backtrace",
         tool_symbols_json(&ending->backtrace));
 }

@@ -49,6 +49,11 @@ char *tool_summary_ending(const RankStatus *status)
     const Ending *ending = &status->ending;
     Text text;
     FILE *out = tool_text_open(&text);
+    if (status->raised) {
+        fputs("raised ", out);
+        tool_text_put(out, base_format("%.*s", (int)strcspn(ending->text, "\n"), ending->text));
+        return tool_text_close(&text);
+    }
     print_ending(out, ending->kind, ending->code, status->finalized);
     if (status->overflowed) {
         fputs(" from a stack overflow", out);
@@ -70,7 +75,10 @@ static void print_first(FILE *out, const RunSummary *summary)
     fprintf(out, "rank %d ", summary->first_failed);
     tool_text_put(out, tool_summary_ending(summary->failure));
     const ThreadSummary *only = rank->thread_count == 1 ? rank->threads : NULL;
-    if (rank->calls == 0)
+    if (rank->raised) {
+        only = NULL;
+        fprintf(out, ", after call %" PRIu64, summary->failure->ending.raised_after);
+    } else if (rank->calls == 0)
         fputs(", before MPI_Init", out);
     else
         fprintf(out, " %s call %" PRIu64, only && only->state == ACTIVITY_INSIDE ? "at" : "after",
@@ -166,6 +174,8 @@ static char *describe_rank(const RunSummary *summary, const RankSummary *rank, b
         fputs(rank->damage == DAMAGE_MISSING ? "record missing" : "record damaged", out);
     } else if (rank->stopped_errno) {
         fprintf(out, "recording stopped (%s)", strerror((int)rank->stopped_errno));
+    } else if (rank->raised) {
+        fputs("raised an exception", out);
     } else if (rank->failed) {
         print_ending(out, rank->ending, rank->code, rank->finalized);
     } else if (rank->finalized) {

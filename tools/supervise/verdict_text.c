@@ -191,7 +191,10 @@ static void print_failure(FILE *out, const Evidence *evidence, int rank)
     const RankStatus *status = &details.status;
     fprintf(out, "as recorded, rank %d ", rank);
     tool_text_put(out, tool_summary_ending(status));
-    fprintf(out, " %s call %" PRIu64, evidence->job.ranks[rank].threads_in_mpi ? "at" : "after",
+    if (status->raised)
+        fprintf(out, ", after call %" PRIu64, status->ending.raised_after);
+    else
+        fprintf(out, " %s call %" PRIu64, evidence->job.ranks[rank].threads_in_mpi ? "at" : "after",
             status->calls);
     print_place(out, status);
     char *place = tool_symbols_place(&status->ending.backtrace);

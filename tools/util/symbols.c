@@ -10,6 +10,7 @@
 #include "libbase/map.h"
 #include "libbase/support.h"
 #include "libformat/calls.h"
+#include "libformat/python.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
 #include "tools/util/unpack.h"
@@ -74,6 +75,8 @@ static Binary *find_binary(const char *path)
 
 bool tool_symbols_rebuilt(const char *path, const char *build_id)
 {
+    if (format_python_function(build_id))
+        return false;
     const Binary *binary = find_binary(path);
     return binary->module && *build_id &&
            strncmp(binary->build_id, build_id, (sizeof binary->build_id - 1) / 2 * 2) != 0;
@@ -176,6 +179,11 @@ static Answer *resolve(Dwfl_Module *module, uint64_t address)
 size_t tool_symbols_lookup(const char *path, const char *build_id, uint64_t address,
                            Place places[SYMBOLS_MAX_INLINED])
 {
+    const char *function = format_python_function(build_id);
+    if (function) {
+        places[0] = (Place){.function = function, .file = path, .line = (int)address};
+        return 1;
+    }
     Binary *binary = find_binary(path);
     if (!binary->module || tool_symbols_rebuilt(path, build_id)) {
         places[0] = (Place){0};
@@ -251,7 +259,7 @@ static const char *outermost_function(const Backtrace *trace, const Frame *frame
 /* Frames inside MPI may be in any library, so the search begins above them, and above any PMPI
  * wrapper that led there. A callback of the program's that MPI called lies below them, in the
  * module of the outermost frame. */
-const Frame *tool_symbols_own_frame(const Backtrace *trace)
+static const Frame *own_native_frame(const Backtrace *trace)
 {
     uint32_t outermost = trace->frame_count ? trace->frames[trace->frame_count - 1].module : 0;
     const Frame *found = NULL;
@@ -270,6 +278,23 @@ const Frame *tool_symbols_own_frame(const Backtrace *trace)
         }
     }
     return found;
+}
+
+/* In Python, what belongs to an installed package is passed over, and so is an extension without
+ * lines. */
+const Frame *tool_symbols_own_frame(const Backtrace *trace)
+{
+    const Frame *innermost = NULL;
+    const Frame *own = own_native_frame(trace);
+    for (const Frame *frame = trace->frames; frame < trace->frames + trace->frame_count; frame++) {
+        const Module *module = module_of(trace, frame);
+        bool is_python = format_python_function(module->build_id);
+        innermost = is_python && !innermost ? frame : innermost;
+        if ((is_python || frame == own) && !format_python_is_library(module->path) &&
+            tool_symbols_caller(module->path, module->build_id, frame->address).file)
+            return frame;
+    }
+    return innermost ? innermost : own;
 }
 
 static bool is_preload(const Backtrace *trace, uint32_t frame)
@@ -340,7 +365,8 @@ void tool_symbols_print(FILE *out, const Backtrace *trace)
     for (uint32_t i = 0; i < trace->module_count; i++) {
         const Module *module = &trace->modules[i];
         bool rebuilt = tool_symbols_rebuilt(module->path, module->build_id);
-        if (!rebuilt && (find_binary(module->path)->module || *module->path != '/'))
+        if (format_python_function(module->build_id) ||
+            (!rebuilt && (find_binary(module->path)->module || *module->path != '/')))
             continue;
         fputs("    ", out);
         tool_text_print(out, module->path);

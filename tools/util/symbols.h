@@ -1,7 +1,8 @@
 /* Turns recorded addresses into functions, files and lines, with libdw.
  *
  * A file whose build id is not the recorded one is never consulted: no answer is better than a
- * wrong line. Files stay open and results stay valid until the process ends.
+ * wrong line. A place in Python (libformat/python.h) needs no file, and points into its module.
+ * Files stay open and results stay valid until the process ends.
  */
 #ifndef TOOLS_UTIL_SYMBOLS_H
 #define TOOLS_UTIL_SYMBOLS_H
