@@ -48,6 +48,7 @@ MPIRR_TESTS
 
 # The command looks for its files in the build tree before it is installed.
 AC_CONFIG_LINKS([tools/debug/mpirr.py:tools/debug/mpirr.py tools/debug/solo.py:tools/debug/solo.py])
+AC_CONFIG_LINKS([tools/debug/start_pdb.py:tools/debug/start_pdb.py])
 AC_CONFIG_FILES([Makefile libmpirr/mpirr.pc])
 AC_OUTPUT
 MPIRR_SUMMARY

@@ -69,13 +69,13 @@ typedef struct {
     Module modules[STATUS_MODULES];
 } Backtrace;
 
-/* A Python rank goes on from an uncaught exception, to MPI_Finalize or MPI_Abort, and ends in any of
- * the usual ways. The time, text, backtrace and `raised_after` then stay the exception's. */
+/* A Python rank goes on from an uncaught exception, to MPI_Finalize or MPI_Abort, and ends in any
+ * of the usual ways. The time, text, backtrace and `raised_after` then stay the exception's. */
 typedef struct {
     uint32_t kind;
     int32_t code;
-    uint64_t time;    /* nanoseconds since the epoch */
-    uint64_t calls;   /* RankStatus.calls then; a program that handles a signal goes on past it */
+    uint64_t time;  /* nanoseconds since the epoch */
+    uint64_t calls; /* RankStatus.calls then; a program that handles a signal goes on past it */
     union {
         uint64_t address;      /* the address that faulted */
         uint64_t raised_after; /* RankStatus.calls at the exception */

@@ -8,7 +8,6 @@
 #include "libbase/kernel.h"
 #include "libbase/now.h"
 #include "librecord/state.h"
-#include "libshim/core/ending.h"
 #include "libshim/core/stack.h"
 #include "libshim/core/state.h"
 
@@ -20,11 +19,6 @@ static uint64_t start_time;
 void record_failure_open(void)
 {
     start_time = base_now(CLOCK_MONOTONIC);
-}
-
-/* The status has it, and the rank goes on to its ending. */
-void shim_side_exception(void)
-{
 }
 
 static void nap(void)

@@ -11,6 +11,7 @@ libreplay_libcommon_a_SOURCES = libshim/core/queries.c \
     libreplay/os/deadline.c libreplay/os/deadline.h \
     libreplay/os/files.c \
     libreplay/os/output.c libreplay/os/output.h \
+    libreplay/os/python_frames.c \
     libreplay/os/series.c libreplay/os/series.h
 
 preload_PROGRAMS += libreplay/libreplay.so
@@ -41,4 +42,5 @@ libreplay_libsolo_so_DEPENDENCIES = $(call backends,solo) libreplay/libcommon.a 
 libreplay_libsolo_so_SOURCES = \
     libreplay/solo/log.c libreplay/solo/log.h \
     libreplay/solo/name.c \
+    libreplay/solo/pdb.c \
     libreplay/solo/state.c libreplay/solo/state.h

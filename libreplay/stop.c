@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "libbase/variables.h"
-#include "libreplay/divergence.h"
 #include "libreplay/guess.h"
 #include "libreplay/job.h"
 #include "libreplay/log.h"
@@ -63,22 +62,6 @@ void replay_stop_here(StopReason reason)
         stop_for_gdb();
     else if (replayer.is_debugged && base_is_traced(getpid()))
         raise(SIGTRAP);
-}
-
-/* The message may hold addresses, so only the type must agree. */
-void shim_side_exception(void)
-{
-    const char *recorded = replayer.file.status.ending.text;
-    const char *text = shim.status->ending.text;
-    size_t length = strcspn(text, ":");
-    if (replayer.file.status.raised &&
-        (length != strcspn(recorded, ":") || strncmp(text, recorded, length) != 0)) {
-        char *detail = base_format("It raised %s\n  The recorded rank raised %s", text, recorded);
-        shim_lock();
-        replay_divergence_report(NULL, detail);
-        free(detail);
-    }
-    replay_stop_here(STOP_FAILED);
 }
 
 void replay_stop_if_due(uint64_t *stop, uint64_t now)

@@ -50,6 +50,7 @@ const Backend SHIM_BACKEND = {
     .around = replay_call,
     .raise = shim_errors_raise,
     .ending = replay_ending,
+    .exception = replay_exception,
     .serialized_call = replay_serialized_check,
     .forked = shim_dispatch_leave_board,
 };

@@ -42,6 +42,7 @@ int replay_call(Call *call);
 
 int replay_init(Call *call);
 int replay_finalize(Call *call);
+void replay_exception(void);
 void replay_ending(bool certain);
 
 int replay_send(Call *call);

@@ -55,11 +55,26 @@ int replay_init(Call *call)
     return result;
 }
 
+/* The message may hold addresses, so only the type must agree. */
+void replay_exception(void)
+{
+    const char *recorded = replayer.file.status.ending.text;
+    const char *text = shim.status->ending.text;
+    size_t length = strcspn(text, ":");
+    if (replayer.file.status.raised &&
+        (length != strcspn(recorded, ":") || strncmp(text, recorded, length) != 0)) {
+        shim_lock();
+        replay_diverge(NULL, "It raised %s\n  The recorded rank raised %s", text, recorded);
+    }
+    replay_stop_here(STOP_FAILED);
+}
+
 int replay_finalize(Call *call)
 {
     Event event = shim_plain_event(call);
     const RankStatus *recorded = &replayer.file.status;
-    if (recorded->raised && !shim.status->raised && recorded->ending.raised_after < shim.status->calls)
+    if (recorded->raised && !shim.status->raised &&
+        recorded->ending.raised_after < shim.status->calls)
         replay_diverge(&event, "The recorded rank had raised %s", recorded->ending.text);
     shim_result_flush(call);
     replay_expect_check(&event);

@@ -6,6 +6,7 @@
 #include "libreplay/log.h"
 #include "libshim/core/backtrace.h"
 #include "libshim/core/modules.h"
+#include "libshim/core/python.h"
 #include "libshim/core/valgrind.h"
 #include "libshim/mpi/readable.h"
 
@@ -87,13 +88,18 @@ void replay_ownership_begin(OwnedBuffer *owned, const Call *call, const Message 
     owned->call = call->id;
     owned->call_number = shim.status->calls;
     owned->caller = programs_caller(call);
+    owned->python = shim_python_caller(owned->caller);
     owned->hash = hash_of(owned, is_plain);
     if (UNLIKELY(!is_plain))
         shim_message_hold_type(&owned->message);
 }
 
-static uint64_t locate(const void *caller, Module *module)
+static uint64_t locate(const void *caller, const PythonPlace *python, Module *module)
 {
+    if (python) {
+        *module = python->module;
+        return python->line;
+    }
     Word bias = 0;
     ModuleKind kind;
     shim_module_find((Word)caller - 1, module, &bias, &kind);
@@ -120,10 +126,12 @@ static COLD void report(const OwnedBuffer *owned, const Call *call, bool is_unma
     ChangedSend *changed = &replayer.slot->changed_send;
     changed->send.number = owned->call_number;
     changed->send.call = owned->call;
-    changed->send.address = locate(owned->caller, &changed->send.module);
+    changed->send.address = locate(owned->caller, owned->python, &changed->send.module);
     changed->completion.number = shim.status->calls;
     changed->completion.call = call->id;
-    changed->completion.address = locate(programs_caller(call), &changed->completion.module);
+    const void *caller = programs_caller(call);
+    changed->completion.address =
+        locate(caller, shim_python_caller(caller), &changed->completion.module);
     changed->peer = owned->message.peer;
     changed->tag = owned->message.tag;
     changed->is_unmapped = is_unmapped;

@@ -10,12 +10,14 @@
 #ifndef LIBREPLAY_MPI_OWNERSHIP_H
 #define LIBREPLAY_MPI_OWNERSHIP_H
 
+#include "libshim/core/python.h"
 #include "libshim/mpi/message.h"
 
 typedef struct {
     int64_t bytes; /* 0 if no buffer is watched */
     Message message;
     uint64_t hash, call_number;
+    const PythonPlace *python; /* or NULL */
     const void *caller;
     CallId call;
 } OwnedBuffer;

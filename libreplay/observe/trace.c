@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "libformat/answer.h"
 #include "libreplay/log.h"
 #include "libshim/core/backtrace.h"
 #include "libshim/core/modules.h"
@@ -95,24 +94,20 @@ static const void *program_address(const Call *call)
 static Caller *find_caller(const Call *call)
 {
     const void *code = program_address(call);
-    PythonPlace place;
-    bool is_python = shim_python_caller(code, &place);
-    Word address = is_python ? place.line : (Word)code - 1;
-    uint64_t context =
-        is_python ? format_answer_key(shim_thread.name, place.module.path, place.module.build_id)
-                  : shim_thread.name;
-    MapEntry *entry = base_map_put(&tracer->callers, address << 16 | call->id, context);
+    const PythonPlace *python = shim_python_caller(code);
+    Word address = python ? (Word)python : (Word)code - 1;
+    MapEntry *entry = base_map_put(&tracer->callers, address << 16 | call->id, shim_thread.name);
     if (!entry->pointer) {
         Caller *caller = entry->pointer = base_alloc(1, sizeof *caller);
         Word bias = 0;
         ModuleKind kind;
-        if (is_python)
-            caller->module = place.module;
+        if (python)
+            caller->module = python->module;
         else
             shim_module_find(address, &caller->module, &bias, &kind);
         caller->call = call->id;
         caller->thread = shim_thread.name;
-        caller->address = address - bias;
+        caller->address = python ? python->line : address - bias;
     }
     return entry->pointer;
 }

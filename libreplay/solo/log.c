@@ -13,7 +13,6 @@
 #include "libshim/core/backtrace.h"
 #include "libshim/core/bind.h"
 #include "libshim/core/dispatch.h"
-#include "libshim/core/ending.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/process.h"
 #include "libreplay/os/output.h"
@@ -40,11 +39,6 @@ void solo_log_stop(StopReason reason)
 {
     mpirr_solo_position.reason = reason;
     mpirr_solo_stop();
-}
-
-void shim_side_exception(void)
-{
-    solo_log_stop(STOP_FAILED);
 }
 
 static void check_origin(void)

@@ -22,6 +22,9 @@ typedef struct {
     /* If there is one, it comes before each counted call while shim_threads_are_serialized. */
     void (*serialized_call)(void);
 
+    /* If there is one, it is told that shim.status->raised has been set. */
+    void (*exception)(void);
+
     /* This process is a forked child of the rank. */
     void (*forked)(void);
 } Backend;

@@ -62,7 +62,8 @@ void shim_ending_note_exception(const char *text, const char *frames)
     shim_backtrace_of_exception(frames, &ending->backtrace);
     atomic_signal_fence(memory_order_release);
     shim.status->raised = true;
-    shim_side_exception();
+    if (shim.backend && shim.backend->exception)
+        shim.backend->exception();
 }
 
 void shim_ending_watch_early(void (*report)(void))

@@ -30,9 +30,8 @@ bool shim_ending_store(EndingKind kind, int code, const char *text, const void *
 void shim_ending_note(EndingKind kind, int code, const char *text);
 
 /* For an uncaught Python exception. `text` is its type and message, and `frames` is as for
- * shim_python_visit_text. It is then passed on to the side. */
+ * shim_python_visit_text. */
 void shim_ending_note_exception(const char *text, const char *frames);
-void shim_side_exception(void);
 
 /* The process is about to end with this status, and without its exit handlers. */
 void shim_ending_note_abrupt_exit(int status);

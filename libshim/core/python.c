@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "libbase/kernel.h"
+#include "libbase/map.h"
+#include "libformat/answer.h"
 #include "libformat/python.h"
 #include "libshim/core/modules.h"
 
@@ -113,19 +115,31 @@ static void choose(const PythonPlace *place, void *context)
         *chosen = *place;
 }
 
-bool shim_python_caller(const void *caller, PythonPlace *place)
+static bool is_in_library(const void *caller)
 {
-    static _Thread_local const void *known;
-    if (!shim_python_is_present())
-        return false;
+    static const void *known;
+    Module module;
     Word bias;
     ModuleKind kind;
     if (!(known && shim_module_is_same(known, caller)) &&
-        !(shim_module_find((Word)caller, &place->module, &bias, &kind) &&
-          (format_python_is_library(place->module.path) || strstr(place->module.path, "/mpi4py/"))))
+        !(shim_module_find((Word)caller, &module, &bias, &kind) &&
+          (format_python_is_library(module.path) || strstr(module.path, "/mpi4py/"))))
         return false;
     known = caller;
-    *place->module.path = '\0';
-    shim_python_visit(choose, place);
-    return *place->module.path;
+    return true;
+}
+
+const PythonPlace *shim_python_find_caller(const void *caller)
+{
+    static Map places;
+    PythonPlace place = {0};
+    if (is_in_library(caller))
+        shim_python_visit(choose, &place);
+    if (!*place.module.path)
+        return NULL;
+    MapEntry *entry = base_map_put(
+        &places, format_answer_key(0, place.module.path, place.module.build_id), place.line);
+    if (!entry->pointer)
+        entry->pointer = memcpy(base_alloc(1, sizeof place), &place, sizeof place);
+    return entry->pointer;
 }

@@ -32,8 +32,14 @@ void shim_python_visit_text(const char *text, PythonVisitor *visit, void *contex
 /* Takes what shim.python.dump writes. False if this thread is not in that function. */
 bool shim_python_take(const char *text, size_t size);
 
-/* The innermost frame outside libraries, or else the innermost. False if there is none, or if the
- * code at `caller` is the user's own extension, whose line says more. */
-bool shim_python_caller(const void *caller, PythonPlace *place);
+const PythonPlace *shim_python_find_caller(const void *caller);
+
+/* The innermost frame outside libraries, or else the innermost. NULL if there is none, or if the
+ * code at `caller` is the user's own extension, whose line says more. A place keeps its address,
+ * and is never freed. Call it under shim_lock. */
+static inline const PythonPlace *shim_python_caller(const void *caller)
+{
+    return UNLIKELY(shim_python_is_present()) ? shim_python_find_caller(caller) : NULL;
+}
 
 #endif

@@ -65,7 +65,7 @@ typedef struct {
 
     /* os/python.c, but python.c for the last. */
     struct {
-        void (*dump)(void); /* writes this thread's frames; NULL without Python */
+        void (*dump)(void);      /* writes this thread's frames; NULL without Python */
         const void *interpreter; /* an address in its code */
         _Atomic bool is_dumping;
     } python;

@@ -13,8 +13,8 @@
 #include "libshim/core/delivery.h"
 #include "libshim/os/handlers.h"
 #include "libshim/os/hooks.h"
-#include "libshim/os/python.h"
 #include "libshim/os/pid.h"
+#include "libshim/os/python.h"
 #include "libshim/os/syscalls.h"
 
 #if defined(__x86_64__)
@@ -64,7 +64,7 @@ static void note_signal(int number, const siginfo_t *info, const ucontext_t *con
     bool certain = next == SIG_DFL || number == SIGABRT || shim_module_kind(next) == MODULE_MPI;
     if (!shim_ending_store(kind, number, NULL, signal_frame, certain))
         return;
-    if (kind == ENDING_CRASH && info->si_code > 0) {
+    if (kind == ENDING_CRASH && info->si_code > 0 && !shim.status->raised) {
         Word address = (Word)info->si_addr;
         shim.status->ending.address = address;
         shim.status->overflowed = number == SIGSEGV && address < stack_top() &&

@@ -5,6 +5,7 @@
 
 #include "tools/util/cli.h"
 #include "tools/debug/gdb.h"
+#include "tools/debug/pdb.h"
 #include "tools/debug/solo.h"
 #include "tools/util/ranks.h"
 
@@ -15,6 +16,7 @@ static RankList chosen;
 static const char *gdb = "gdb";
 static const char *replacement;
 static bool wait_only, reverse, no_verify;
+static bool pdb;
 static long long from_call = -1;
 
 static void add_ranks(const char *list)
@@ -25,6 +27,7 @@ static void add_ranks(const char *list)
 static const Option options[] = {
     {"rank", 'r', "LIST", "the ranks to debug, such as 3 or 0,4-7", .each = add_ranks},
     {"gdb", 0, "PROGRAM", "run PROGRAM instead of gdb", .text = &gdb},
+    {"pdb", .help = "for an extract of a Python program: use pdb, not gdb", .flag = &pdb},
     {"wait", .help = "start no gdb: print how to attach, as from an IDE", .flag = &wait_only},
     {"command", 'c', "COMMAND", "a shell command to run instead of the recorded one",
      .text = &replacement},
@@ -89,7 +92,10 @@ static int run_alone(const Arguments *arguments)
                      session.spec.no_env,
                      no_verify,
                      session.spec.files};
-    debug_solo_exec(spec, replacement, (uint64_t)MAX(from_call, 0), gdb, arguments->trailing);
+    if (pdb)
+        debug_pdb_exec(spec);
+    else
+        debug_solo_exec(spec, replacement, (uint64_t)MAX(from_call, 0), gdb, arguments->trailing);
     format_rank_close(&file);
     return EXIT_MPIRR;
 }
@@ -97,6 +103,10 @@ static int run_alone(const Arguments *arguments)
 static int run(const Arguments *arguments)
 {
     tool_tree_settle(&session.spec.files);
+    if (pdb && !tool_solo_is_named(arguments->operands[0]))
+        tool_cli_refuse("--pdb needs an extract; 'mpirr extract' makes one");
+    if (pdb && (reverse || from_call >= 0 || replacement || arguments->trailing))
+        tool_cli_refuse("--pdb takes no --reverse, --from, --command or arguments for gdb");
     if (tool_solo_is_named(arguments->operands[0]))
         return run_alone(arguments);
     if (reverse || from_call >= 0 || no_verify)

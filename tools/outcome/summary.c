@@ -184,8 +184,8 @@ static int find_first(RunSummary *summary)
     for (RankSummary *rank = summary->ranks; rank < summary->ranks + summary->record->size;
          rank++) {
         bool vanished = rank - summary->ranks == first_dead && rank->ending == ENDING_NONE &&
-                        rank->calls > 0 && !rank->raised && !rank->finalized && !rank->stopped_errno &&
-                        rank->damage == DAMAGE_NONE;
+                        rank->calls > 0 && !rank->raised && !rank->finalized &&
+                        !rank->stopped_errno && rank->damage == DAMAGE_NONE;
         if (vanished)
             rank->time = (uint64_t)format_meta_number(job, "first_dead_time", 0);
         if (rank->time >= stop_time)

@@ -76,15 +76,17 @@ static json_t *failure_json(const RunSummary *summary)
     if (!status)
         return json_null();
     const Ending *ending = &status->ending;
-    return json_pack(
-        "{si ss si sI so so sb so so so}", "rank", summary->first_failed, "ending",
-        status->raised ? "exception" : ENDINGS[ending->kind], "code", ending->code, "calls", (json_int_t)status->calls,
-        "description", tool_json_take(tool_summary_ending(status)), "message",
-        tool_json_text(*ending->text ? ending->text : NULL), "stack_overflow",
-        status->overflowed != 0, "address",
-        ending->kind == ENDING_CRASH && !status->raised ? json_sprintf("0x%" PRIx64, ending->address) : json_null(),
-        "place", tool_json_text(summary->ranks[summary->first_failed].place), "backtrace",
-        tool_symbols_json(&ending->backtrace));
+    return json_pack("{si ss si sI so so sb so so so}", "rank", summary->first_failed, "ending",
+                     status->raised ? "exception" : ENDINGS[ending->kind], "code", ending->code,
+                     "calls", (json_int_t)status->calls, "description",
+                     tool_json_take(tool_summary_ending(status)), "message",
+                     tool_json_text(*ending->text ? ending->text : NULL), "stack_overflow",
+                     status->overflowed != 0, "address",
+                     ending->kind == ENDING_CRASH && !status->raised
+                         ? json_sprintf("0x%" PRIx64, ending->address)
+                         : json_null(),
+                     "place", tool_json_text(summary->ranks[summary->first_failed].place),
+                     "backtrace", tool_symbols_json(&ending->backtrace));
 }
 
 json_t *tool_summary_json(const RunSummary *summary)

@@ -102,7 +102,8 @@ static Verdict conclude(const RunSummary *summary, bool failure_reached)
     if (summary->outcome == OUTCOME_HUNG)
         return verdict_of(VERDICT_HUNG, EXIT_HANG, -1);
     /* A rank that was to raise an exception has checked that it did. */
-    if (failure_reached || (summary->first_failed >= 0 && summary->ranks[summary->first_failed].raised))
+    if (failure_reached ||
+        (summary->first_failed >= 0 && summary->ranks[summary->first_failed].raised))
         return verdict_of(VERDICT_FAILED, summary->status, summary->first_failed);
     return verdict_of(VERDICT_CUT,
                       summary->outcome == OUTCOME_KILLED ? summary->status : EXIT_MPIRR, -1);

@@ -195,7 +195,7 @@ static void print_failure(FILE *out, const Evidence *evidence, int rank)
         fprintf(out, ", after call %" PRIu64, status->ending.raised_after);
     else
         fprintf(out, " %s call %" PRIu64, evidence->job.ranks[rank].threads_in_mpi ? "at" : "after",
-            status->calls);
+                status->calls);
     print_place(out, status);
     char *place = tool_symbols_place(&status->ending.backtrace);
     const char *recorded = evidence->summary->ranks[rank].place;

@@ -4,6 +4,11 @@
 #include "libshim/mpi/comm_calls.h"
 #include "libshim/mpi/settings.h"
 
+static void stop_at_exception(void)
+{
+    solo_log_stop(STOP_FAILED);
+}
+
 const Backend SHIM_BACKEND = {
     .handlers =
         {
@@ -19,5 +24,6 @@ const Backend SHIM_BACKEND = {
     .around = solo_serve,
     .raise = solo_raise,
     .ending = solo_ending,
+    .exception = stop_at_exception,
     .forked = shim_dispatch_leave_board,
 };
