@@ -12,6 +12,7 @@ RankSnapshot control_snapshot_of(const RankStatus *status)
                          .code = status->ending.code,
                          .finalized = status->finalized,
                          .failed = format_status_failed(status),
+                         .raised = status->raised,
                          .recording_stopped = status->stopped_errno};
     for (const Activity *thread = status->threads; thread < status->threads + STATUS_THREADS;
          thread++) {

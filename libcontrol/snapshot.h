@@ -62,7 +62,7 @@ typedef struct {
     int32_t threads, threads_in_mpi, threads_polling; /* of those that have made an MPI call */
     EndingKind ending;
     int32_t code;
-    bool finalized, failed;
+    bool finalized, failed, raised;
     bool in_file_call;    /* some thread is inside MPI-IO */
     bool in_ordered_call; /* or inside a one-sided call that mpirr may order */
 

@@ -10,10 +10,13 @@ from .clocks import python_command
 SCRIPT = TESTS / "programs/raises.py"
 
 
-def place(function, mark):
+def line(mark):
     lines = SCRIPT.read_text().splitlines()
-    number = next(n for n, line in enumerate(lines, 1) if line.endswith(f"# the {mark}"))
-    return f"{function} (raises.py:{number})"
+    return next(n for n, text in enumerate(lines, 1) if text.endswith(f"# the {mark}"))
+
+
+def place(function, mark):
+    return f"{function} (raises.py:{line(mark)})"
 
 
 def shown(function, mark):
@@ -52,11 +55,12 @@ def analyses(case):
     command = with_runner(python_command(case, "raises.py"))
     recorded = case.record(command=command, status=1)
     assert failure_text(case.replay(status=1)) == failure_text(recorded)
-    case.mpirr("races", "record").expect(shown("collect", "race"), shown("contribute", "send"),
-                                         stream="stdout")
+    case.mpirr("races", "record", status=1).expect(
+        f"py:{line('race')}: warning: MPI_Mprobe in collect",
+        f"py:{line('send')}: note: MPI_Send in contribute", stream="stdout")
     case.record(command=command, dir="passed", timing=1)
-    case.mpirr("diff", "passed", "record", status=1).expect(shown("collect", "race"),
-                                                            stream="stdout")
+    case.mpirr("diff", "passed", "record", status=1, patience=10).expect(
+        f"py:{line('race')}: warning: the first match that differs", stream="stdout")
     case.mpirr("report", "record", "-o", "page.html")
     page = (case.dir / "page.html").read_text()
     assert "ValueError" in page and place("combine", "raise") in page
@@ -77,7 +81,7 @@ def debuggers(case):
     case.mpirr("debug", "alone", "--pdb", status=125).expect("needs a terminal")
     with Terminal(case, [case.tool, "debug", "alone", "--pdb"]) as pdb:
         pdb.expect(r"raises\.py\(\d+\)<module>\(\)(?s:.*)\(Pdb\) ")
-        pdb.type("break raises.py:" + re.findall(r"\d+", place("collect", "call"))[-1] + "\n")
+        pdb.type(f"break {line('call')}\n")
         pdb.type("continue\n")
         pdb.expect(r"collect\(\)(?s:.*)\(Pdb\) ")
         pdb.type("p first, secret, comm.rank\n")

@@ -31,7 +31,7 @@ static bool is_exhausted(const RankSnapshot *now, const RankSummary *recorded)
 static bool ends_as_recorded(const RankSnapshot *now, const RankSummary *recorded)
 {
     return now->exhausted && now->ending == recorded->ending && now->code == recorded->code &&
-           now->finalized == recorded->finalized;
+           now->finalized == recorded->finalized && now->raised == recorded->raised;
 }
 
 /* Past the end of a record that just stops, a rank may end in any way. */
@@ -59,7 +59,8 @@ static bool was_inside(const RankSummary *recorded)
 static bool is_at_end(const RankSnapshot *now, const RankSummary *recorded)
 {
     return now->state > BOARD_RUNNING ||
-           (is_exhausted(now, recorded) && (was_inside(recorded) || now->threads_in_mpi == 0));
+           (is_exhausted(now, recorded) && now->raised >= recorded->raised &&
+            (was_inside(recorded) || now->threads_in_mpi == 0));
 }
 
 typedef struct {

@@ -259,9 +259,11 @@ static void let_fail(Replay *replay)
     await_end(replay, LAUNCHER_EXIT);
 }
 
+/* A rank that has only raised an exception waits in MPI_Finalize, and will not end. */
 static void wind_down(Replay *replay)
 {
-    if (replay->verdict.kind == VERDICT_FAILED)
+    const Verdict *verdict = &replay->verdict;
+    if (verdict->kind == VERDICT_FAILED && replay->plan.recorded->ranks[verdict->rank].failed)
         let_fail(replay);
     else
         await_end(replay, DRAIN);
