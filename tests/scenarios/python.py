@@ -47,7 +47,7 @@ def hanging(case):
     skipped = case.record("--hang-timeout", "1", command=[*command, "skips"], dir="skips",
                           status=124)
     skipped.expect(f"in MPI_Barrier, .* at {shown('<module>', 'barrier')}",
-                   f"in MPI_Allreduce, .* at {shown('<module>', 'reduction')}",
+                   f"in MPI_Allreduce(_c)?, .* at {shown('<module>', 'reduction')}",
                    "different collectives")
 
 
@@ -57,7 +57,7 @@ def analyses(case):
     assert failure_text(case.replay(status=1)) == failure_text(recorded)
     case.mpirr("races", "record", status=1).expect(
         f"py:{line('race')}: warning: MPI_Mprobe in collect",
-        f"py:{line('send')}: note: MPI_Send in contribute", stream="stdout")
+        f"py:{line('send')}: note: MPI_Send(_c)? in contribute", stream="stdout")
     case.record(command=command, dir="passed", timing=1)
     case.mpirr("diff", "passed", "record", status=1, patience=10).expect(
         f"py:{line('race')}: warning: the first match that differs", stream="stdout")

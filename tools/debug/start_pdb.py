@@ -1,7 +1,7 @@
 """Runs a rank alone under pdb. libsolo runs this file just before Python runs the program.
 
 The debugger must take nothing from the extract. So it works with the replay's hooks muted, and it
-keeps its modules to itself: importing `random`, for one, uses up entropy that the program was given.
+keeps its modules to itself: importing `random`, for one, uses up the program's entropy.
 """
 
 import sys
@@ -16,7 +16,7 @@ from contextlib import contextmanager  # noqa: E402
 from types import FrameType, ModuleType  # noqa: E402
 from typing import Any, Callable, Dict, Iterator, Set, Tuple  # noqa: E402
 
-ABOVE_THE_PROGRAMS_DESCRIPTORS = 200
+LOWEST_DESCRIPTOR = 200  # above the program's, whose numbers must not change
 mute: Callable[[bool], bool] = globals()["mute"]  # from libsolo; it returns the earlier setting
 own_modules: Dict[str, ModuleType] = {}
 
@@ -42,7 +42,7 @@ class Debugger(pdb.Pdb):
     def __init__(self) -> None:
         """The program's standard input and output are the recorded ones."""
         with open("/dev/tty", "r+b", buffering=0) as terminal:
-            descriptor = fcntl.fcntl(terminal, fcntl.F_DUPFD_CLOEXEC, ABOVE_THE_PROGRAMS_DESCRIPTORS)
+            descriptor = fcntl.fcntl(terminal, fcntl.F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR)
         super().__init__(stdin=open(descriptor), stdout=open(descriptor, "w", 1, closefd=False))
 
     def trace_dispatch(self, frame: FrameType, event: str, arg: Any) -> Any:
