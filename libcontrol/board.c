@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "libbase/support.h"
+#include "libformat/describe.h"
 #include "libformat/calls.h"
 
 struct Board {
@@ -84,6 +85,7 @@ RankSnapshot control_board_snapshot(const Board *board, int rank)
     now.idle = slot->idle;
     now.caveats = slot->caveats;
     now.exhausted = slot->exhausted;
+    now.threads_behind = slot->threads_behind;
     now.idle_is_exact = slot->idle_is_exact;
     now.has_hook = slot->has_hook;
     now.awaits_thread = slot->awaits_turn;
@@ -116,6 +118,15 @@ static void end_strings(Module *module)
     module->path[sizeof module->path - 1] = module->build_id[sizeof module->build_id - 1] = '\0';
 }
 
+void control_board_remark_on_departure(const Departure *departure, int rank, const char *place)
+{
+    base_remark("rank %d: the threads have left their recorded order%s%s\n  Thread %s %s.\n"
+                "  The replay goes on without that order.",
+                rank, place ? ", in " : "", place ? place : "",
+                format_spell_thread(departure->thread, (char[THREAD_TEXT_SIZE]){0}),
+                departure->text);
+}
+
 char *control_board_describe_send(const ChangedSend *changed, int rank, const char *send,
                                   const char *completion)
 {
@@ -141,6 +152,9 @@ void control_board_details(const Board *board, int rank, RankDetails *details)
     end_strings(&details->changed_send.completion.module);
     COPY_TEXT(details->divergence, slot->message);
     COPY_TEXT(details->clock_remark, slot->clock_remark);
+    details->departure = slot->departure;
+    details->departure.text[BOARD_REMARK_SIZE - 1] = '\0';
+    end_strings(&details->departure.module);
     details->output = slot->output;
     details->output.difference[sizeof slot->output.difference - 1] = '\0';
 }

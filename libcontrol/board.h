@@ -50,6 +50,14 @@ typedef struct {
     uint32_t is_unmapped;
 } ChangedSend;
 
+/* Where a rank's threads have left their recorded order. */
+typedef struct {
+    uint64_t thread;
+    Module module;
+    uint64_t address;             /* as in a Frame; 0 if there is no such place */
+    char text[BOARD_REMARK_SIZE]; /* finishes "thread main.1 ..." */
+} Departure;
+
 typedef struct {
     _Atomic uint32_t state;
     _Atomic uint32_t release; /* the supervisor's */
@@ -94,7 +102,9 @@ typedef struct {
     char clock_remark[BOARD_REMARK_SIZE];
 
     BoardOutput output;
-    ChangedSend changed_send; /* the first; set before CAVEAT_SEND_BUFFER */
+    ChangedSend changed_send;        /* the first; set before CAVEAT_SEND_BUFFER */
+    Departure departure;             /* the first; set before CAVEAT_ORDER */
+    _Atomic uint32_t threads_behind; /* 1 while some thread has recorded steps left */
 
     RankStatus status; /* of the replay; a waiting thread's first need is the one it is stuck on */
 } BoardSlot;
@@ -119,6 +129,7 @@ typedef struct {
     char clock_remark[BOARD_REMARK_SIZE + 1];
     BoardOutput output;
     ChangedSend changed_send;
+    Departure departure;
 } RankDetails;
 
 void control_board_details(const Board *board, int rank, RankDetails *details);
@@ -126,6 +137,9 @@ void control_board_details(const Board *board, int rank, RankDetails *details);
 /* The remark about it, given the two places. The caller frees it. */
 char *control_board_describe_send(const ChangedSend *changed, int rank, const char *send,
                                   const char *completion);
+
+/* `place` may be NULL. */
+void control_board_remark_on_departure(const Departure *departure, int rank, const char *place);
 
 /* What has a meaning only on the rank's own host. */
 typedef struct {

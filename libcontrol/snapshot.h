@@ -32,6 +32,7 @@ enum {
     CAVEAT_NESTED = 1 << 8,       /* a rank started an MPI job, which ran unrecorded */
     CAVEAT_PADDING = 1 << 9,      /* verified data differed where a struct's padding would */
     CAVEAT_SOFTWARE = 1 << 10,    /* software that the record only identifies has changed */
+    CAVEAT_ORDER = 1 << 11,       /* its threads have left their recorded order */
 };
 
 /* As ps shows it. */
@@ -73,7 +74,7 @@ typedef struct {
     /* Only in a replay. libcontrol/board.h explains them. */
     uint64_t events, receives, payloads, idle;
     uint32_t caveats;
-    bool exhausted, idle_is_exact, has_hook;
+    bool exhausted, threads_behind, idle_is_exact, has_hook;
     /* Threads make their calls in the recorded order. While one waits for another to go first,
      * that other is the "next thread". */
     bool awaits_thread, next_thread_in_mpi;

@@ -31,5 +31,6 @@ libformat_libformat_a_SOURCES = \
     libformat/source.h libformat/sources.def \
     libformat/signal.h \
     libformat/status.c libformat/status.h \
+    libformat/lane.h libformat/sync.c libformat/sync.def libformat/sync.h \
     libformat/tail.h \
     libformat/writer.c libformat/writer.h

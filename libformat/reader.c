@@ -55,6 +55,10 @@ static bool read_block(RankFile *file, const BlockFile *at, const BlockHeader *h
     if (!file->tail_path && header->type >= BLOCK_FIRST_SECTION &&
         header->type <= BLOCK_LAST_SECTION)
         return format_block_read(at, header, NULL);
+    if (header->type == BLOCK_THREADS) {
+        file->thread_blocks++;
+        return format_block_read(at, header, NULL);
+    }
     if (header->type >= STREAM_COUNT)
         return format_damage_to_errno(DAMAGE_CORRUPT);
     if (!format_block_read(at, header, NULL))
@@ -87,6 +91,31 @@ static bool read_tail_part(const char *path, void *data, size_t size, off_t offs
     return read;
 }
 
+/* A count that is out of bounds is left for check_tail. */
+static bool read_lanes(RankFile *file, uint64_t count)
+{
+    struct stat about;
+    file->lane_count = 0;
+    if (count == 0 || count > LANE_LIMIT)
+        return true;
+    if (stat(file->tail_path, &about) != 0 || about.st_size < format_lane_offset(count))
+        return false;
+    file->lanes = base_resize(file->lanes, count, sizeof(Lane));
+    file->lane_count = count;
+    return read_tail_part(file->tail_path, file->lanes, count * sizeof(Lane),
+                          format_lane_offset(0));
+}
+
+static bool lanes_are_valid(const RankFile *file, const Tail *tail)
+{
+    for (const Lane *lane = file->lanes; lane < file->lanes + file->lane_count; lane++)
+        if (memcmp(lane->magic, LANE_MAGIC, sizeof lane->magic) != 0 ||
+            (lane->head.state != PIECE_NONE &&
+             (lane->head.state > PIECE_BATCH || format_lane_used(lane) > sizeof lane->bytes)))
+            return false;
+    return file->lane_count == tail->lane_count;
+}
+
 static bool find_tail(RankFile *file, Tail *tail)
 {
     size_t size = file->good.version == 1 ? offsetof(Tail, streams[STREAM_ANSWERS]) : sizeof *tail;
@@ -95,7 +124,7 @@ static bool find_tail(RankFile *file, Tail *tail)
         free(file->tail_path);
         file->tail_path = base_format(TAIL_FILE_FORMAT, tail_dir, file->rank);
     }
-    return read_tail_part(file->tail_path, tail, size, 0);
+    return read_tail_part(file->tail_path, tail, size, 0) && read_lanes(file, tail->lane_count);
 }
 
 /* The caller frees it. */
@@ -174,7 +203,7 @@ static bool check_tail(const RankFile *file, Tail *tail)
         if (model->symbol_count == 0 || (model->run_count > 0 && !format_model_is_valid(model)))
             return format_damage_to_errno(DAMAGE_CORRUPT);
     }
-    return true;
+    return lanes_are_valid(file, tail) || format_damage_to_errno(DAMAGE_CORRUPT);
 }
 
 /* For a file that is not closed. */
@@ -201,6 +230,7 @@ static bool read_tail(RankFile *file)
                 result == DAMAGE_MIXED ? "mixed up: it belongs to another rank or run" : "corrupt");
     }
     free(tail);
+    file->lane_count = 0;
     if (result == DAMAGE_CUT)
         describe_misfit(file, found);
     return format_damage_to_errno(result);
@@ -272,6 +302,7 @@ void format_rank_close(RankFile *file)
     free(file->path);
     free(file->problem);
     free(file->tail);
+    free(file->lanes);
     free(file->tail_path);
     *file = (RankFile){.fd = -1};
 }
@@ -286,6 +317,16 @@ bool format_rank_peek(const char *dir, int rank, RankStatus *status)
     return read;
 }
 
+bool format_rank_append_lanes(const RankFile *file, BlockFile *out)
+{
+    for (size_t i = 0; i < file->lane_count; i++) {
+        Column pieces = format_lane_pieces(&file->lanes[i]);
+        if (pieces.size && !format_block_append(out, BLOCK_THREADS, &pieces, 1))
+            return false;
+    }
+    return true;
+}
+
 bool format_rank_seal(const RankFile *file)
 {
     if (!file->tail || file->damage != DAMAGE_NONE)
@@ -298,7 +339,7 @@ bool format_rank_seal(const RankFile *file)
     for (int i = 0; i < STREAM_COUNT && written; i++)
         if (file->tail->streams[i].run_count > 0)
             written = format_model_append(&out, (BlockType)i, &file->tail->streams[i]);
-    written = written &&
+    written = written && format_rank_append_lanes(file, &out) &&
               format_block_append(&out, BLOCK_STATUS,
                                   &(Column){.data = &file->status, .size = sizeof file->status}, 1);
     if (close(out.fd) != 0 || !written || unlink(file->tail_path) != 0)

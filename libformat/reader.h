@@ -21,7 +21,10 @@ typedef struct {
     off_t file_size;
     uint32_t sealed[STREAM_COUNT]; /* the number of good blocks */
     Tail *tail;                    /* a copy, or NULL if the file is closed or its tail is lost */
-    char *tail_path;               /* NULL for an extract */
+    uint32_t thread_blocks;
+    Lane *lanes; /* copies, as of the tail */
+    size_t lane_count;
+    char *tail_path; /* NULL for an extract */
 } RankFile;
 
 /* False if nothing at all can be read. Either way `damage` and `problem` are set, and the file must
@@ -35,6 +38,9 @@ void format_rank_close(RankFile *file);
 
 /* Reads only the status of a rank that may be running, cheaply. False if it has no tail. */
 bool format_rank_peek(const char *dir, int rank, RankStatus *status);
+
+/* Writes what the tail has of the threads' streams, as the next blocks of `out`. */
+bool format_rank_append_lanes(const RankFile *file, BlockFile *out);
 
 /* Turns the tail of a dead rank into checksummed blocks, and removes it. False on an error, with
  * errno set; the record is then as readable as before. A stale tail is left, since the rest of it

@@ -6,6 +6,7 @@
 #include "libformat/block.h"
 #include <stddef.h>
 
+#include "libformat/lane.h"
 #include "libformat/model.h"
 #include "libformat/status.h"
 
@@ -20,7 +21,8 @@ typedef struct {
     uint32_t file_id;
     RankStatus status;
     Model streams[STREAM_COUNT];
-    char last_magic[8]; /* from format 2 on; a copy that was not finished has zeros here */
+    uint64_t lane_count; /* from format 2 on; the lanes follow in the file */
+    char last_magic[8];  /* from format 2 on; a copy that was not finished has zeros here */
 } Tail;
 
 /* A network file system writes a mapped file back when it likes, so another host may see a tail
@@ -34,6 +36,11 @@ typedef struct {
 
 _Static_assert(offsetof(Tail, streams[2]) == 667528,
                "the tail's layout is part of the record format");
+
+static inline off_t format_lane_offset(uint64_t lane)
+{
+    return (off_t)((sizeof(Tail) + LANE_SIZE - 1) / LANE_SIZE + lane) * LANE_SIZE;
+}
 
 static inline int format_stream_count(uint32_t version)
 {

@@ -340,6 +340,44 @@ void format_writer_add_meta(Writer *writer, const Meta *meta)
     append_block(writer, BLOCK_META, NULL, (Column){.data = meta->text, .size = meta->size});
 }
 
+void format_writer_add_block(Writer *writer, BlockType type, Column column)
+{
+    append_block(writer, type, NULL, column);
+}
+
+static Lane *map_lane(const char *path, off_t offset)
+{
+    if (!within_size_limit(offset + LANE_SIZE))
+        return NULL;
+    long fd = KERNEL(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+    int error = fd < 0 ? (int)-fd : posix_fallocate((int)fd, offset, LANE_SIZE);
+    off_t skip = offset % getpagesize();
+    char *start = error ? MAP_FAILED
+                        : mmap(NULL, (size_t)skip + LANE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+                               (int)fd, offset - skip);
+    errno = error ? error : errno;
+    KERNEL(close, fd);
+    return start == MAP_FAILED ? NULL : (Lane *)(start + skip);
+}
+
+Lane *format_writer_add_lane(Writer *writer)
+{
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&writer->file_lock);
+    Lane *lane = writer->stopped
+                     ? NULL
+                     : map_lane(writer->tail_path, format_lane_offset(writer->tail->lane_count));
+    if (lane) {
+        memcpy(lane->magic, LANE_MAGIC, sizeof lane->magic);
+        atomic_signal_fence(memory_order_release);
+        writer->tail->lane_count++;
+    } else if (!writer->stopped) {
+        stop(writer, errno);
+    }
+    end_appending(writer);
+    return lane;
+}
+
 void format_writer_close(Writer *writer)
 {
     for (int i = 0; i < STREAM_COUNT; i++)

@@ -40,7 +40,7 @@ struct Writer {
     void *scratch; /* see scratch.h; the file's lock covers it */
     char *end_path;
     bool has_end_mark;
-    bool stopped;
+    atomic_bool stopped;
     Stream streams[STREAM_COUNT];
 };
 
@@ -56,6 +56,12 @@ void format_writer_open_stopped(Writer *writer, int error);
 void format_writer_mark_end(Writer *writer, bool is_certain);
 
 void format_writer_add_meta(Writer *writer, const Meta *meta);
+
+void format_writer_add_block(Writer *writer, BlockType type, Column column);
+
+/* Lengthens the tail by a lane, and maps it. NULL if the writer has stopped, or now does. Only one
+ * thread at a time may call this. */
+Lane *format_writer_add_lane(Writer *writer);
 
 /* Seals everything and removes the tail. What is appended afterwards goes nowhere. */
 void format_writer_close(Writer *writer);

@@ -11,6 +11,8 @@ librecord_librecord_so_SOURCES = \
     librecord/os/answer.c librecord/os/processor.c \
     librecord/os/clock.c librecord/os/clock.h \
     librecord/os/signals.c \
+    librecord/os/lanes.c librecord/os/lanes.h \
+    librecord/os/sync.c librecord/os/sync.h \
     librecord/os/copies.c librecord/os/copies.h \
     librecord/os/files.c librecord/os/files.h \
     librecord/os/output.c \

@@ -9,6 +9,7 @@
 #include "libformat/jobs.h"
 #include "librecord/os/clock.h"
 #include "librecord/os/files.h"
+#include "librecord/os/sync.h"
 #include "libshim/core/process.h"
 #include "libshim/os/cycles.h"
 #include "libshim/core/warning.h"
@@ -100,6 +101,7 @@ void record_log_open(int rank, Meta *meta)
     bool has_cycles = base_variable_flag(VARIABLE_CLOCKS, true) && shim_cycles_patch();
     format_meta_add_number(meta, "cycles", has_cycles);
     format_meta_add_number(meta, "files", record_files_are_wanted());
+    format_meta_add_number(meta, "threads", record_sync_is_wanted());
     format_meta_add_number(meta, "output", shim_output.is_on);
     if (tails)
         format_meta_add(meta, "tail_dir", tail_dir);
@@ -113,6 +115,7 @@ void record_log_open(int rank, Meta *meta)
     free(dir);
     shim.status = &recorder.writer.tail->status;
     record_clock_open(&recorder.writer);
+    record_sync_open(&recorder.writer);
     shim_cycles_watch_unpatched(log_unpatched);
     record_files_open();
 }
@@ -124,6 +127,7 @@ void record_log_open_early(const char *dir, int rank, Meta *meta)
     format_meta_add_number(meta, "before_init", 1);
     format_meta_add_number(meta, "clocks", base_variable_flag(VARIABLE_CLOCKS, true));
     format_meta_add_number(meta, "files", record_files_are_wanted());
+    format_meta_add_number(meta, "threads", record_sync_is_wanted());
     shim_process_describe(meta);
     base_make_private_folder(dir);
     if (!format_writer_open(&recorder.writer, dir, dir, rank, meta))
@@ -131,6 +135,8 @@ void record_log_open_early(const char *dir, int rank, Meta *meta)
     recorder.writer.tail->status = *shim.status;
     record_clock_open(&recorder.writer);
     record_clock_close();
+    record_sync_open(&recorder.writer);
+    record_sync_close();
     format_writer_close(&recorder.writer);
 }
 

@@ -4,10 +4,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "libformat/describe.h"
 #include "libreplay/log.h"
+#include "libreplay/os/sync.h"
+#include "libreplay/stop.h"
 #include "libshim/core/backtrace.h"
+
+enum { NAP_MICROSECONDS = 10000 };
 
 static CallText recorded_call_text(History *history, int64_t *message_id)
 {
@@ -61,6 +66,24 @@ static void print_call(FILE *out, const char *label, const CallText *call, int w
 {
     fprintf(out, "  %-8s  %-*s%s%s\n", label, *call->text ? width : 0, call->name,
             *call->text ? "  " : "", call->text);
+}
+
+/* MPI may not be usable on this thread. */
+void replay_sync_fail(const char *text)
+{
+    BoardSlot *slot = replayer.slot;
+    if (!slot)
+        base_fatal("%s", text);
+    fflush(stdout);
+    shim_backtrace_take(NULL, &slot->status.ending.backtrace);
+    snprintf(slot->message, sizeof slot->message, "  %s\n", text);
+    if (!replayer.supervised)
+        print_report(slot);
+    slot->state = BOARD_DIVERGED;
+    replay_stop_here(STOP_DIVERGED);
+    while (replayer.supervised && !slot->release)
+        usleep(NAP_MICROSECONDS);
+    _exit(EXIT_MPIRR);
 }
 
 void replay_divergence_report(const Event *replayed, const char *detail)

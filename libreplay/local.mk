@@ -10,6 +10,8 @@ libreplay_libcommon_a_SOURCES = libshim/core/queries.c \
     libreplay/os/signals.c libreplay/os/signals.h \
     libreplay/os/deadline.c libreplay/os/deadline.h \
     libreplay/os/files.c \
+    libreplay/os/sync.c libreplay/os/sync.h \
+    libreplay/os/turns.c libreplay/os/turns.h \
     libreplay/os/output.c libreplay/os/output.h \
     libreplay/os/python_frames.c \
     libreplay/os/series.c libreplay/os/series.h

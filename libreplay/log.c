@@ -8,6 +8,7 @@
 
 #include "libreplay/job.h"
 #include "libreplay/os/clock.h"
+#include "libreplay/os/sync.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/process.h"
 #include "libshim/core/warning.h"
@@ -89,6 +90,7 @@ void replay_log_open(int rank, int size)
     replayer.cursor = format_cursor_open(file, STREAM_CALLS);
     replayer.lookahead = format_lookahead_open(file);
     replay_clock_open(file);
+    replay_sync_open(replayer.slot, replayer.supervised);
     replay_output_open(file, &replayer.slot->output, replayer.supervised);
     check_cycles();
     replayer.slot->state = BOARD_RUNNING;

@@ -75,7 +75,10 @@ libshim_libshim_a_SOURCES = \
     libshim/os/risk.c libshim/os/risk.h \
     libshim/os/signals.c libshim/os/signals.h \
     libshim/os/sleep.c \
-    libshim/os/sync.c \
+    libshim/os/sync.c libshim/os/sync.h \
+    libshim/os/conditions.c libshim/os/deadline.c libshim/os/once.c \
+    libshim/os/gil.c libshim/os/gil.h \
+    libshim/os/locks.c libshim/os/locks.h \
     libshim/os/syscall.c \
     libshim/os/syscalls.c libshim/os/syscalls.def libshim/os/syscalls.h \
     libshim/os/temporary.c \

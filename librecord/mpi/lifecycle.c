@@ -8,6 +8,7 @@
 #include "libformat/record.h"
 #include "librecord/failure.h"
 #include "librecord/os/clock.h"
+#include "librecord/os/sync.h"
 #include "librecord/mpi/matches.h"
 #include "librecord/mpi/settings.h"
 #include "librecord/steer/steer.h"
@@ -95,11 +96,13 @@ void record_ending(bool certain)
     bool is_orderly = ending->kind == ENDING_EXIT && !shim.exits_abruptly;
     if (is_orderly)
         record_clock_close();
-    if (is_orderly && !shim_thread.call && !shim_thread.in_clock &&
-        (shim.status->finalized || !shim.threaded))
+    if (is_orderly && !shim_thread.call && !shim_thread.in_clock && !shim_thread.in_step &&
+        (shim.status->finalized || !shim.threaded)) {
+        record_sync_close();
         format_writer_close(&recorder.writer);
-    else
+    } else {
         format_writer_mark_end(&recorder.writer, certain);
+    }
 }
 
 void record_forked(void)

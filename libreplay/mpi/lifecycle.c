@@ -7,6 +7,7 @@
 #include "libreplay/early.h"
 #include "libreplay/os/clock.h"
 #include "libreplay/os/signals.h"
+#include "libreplay/os/sync.h"
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/stop.h"
@@ -143,9 +144,12 @@ void replay_ending(bool certain)
     const Ending *ending = &shim.status->ending;
     const Ending *recorded = &replayer.file.status.ending;
     Call *call = shim_thread.call;
-    if (shim.threaded && ending->kind == recorded->kind && ending->code == recorded->code &&
-        ending->kind != ENDING_KILLED)
-        replay_await_others();
+    if (ending->kind == recorded->kind && ending->code == recorded->code &&
+        ending->kind != ENDING_KILLED) {
+        if (shim.threaded)
+            replay_await_others();
+        replay_sync_finish(certain);
+    }
     bool is_own_doing = ending->code == SIGKILL || (certain && shim_thread.has_been_signalled);
     if (ending->kind == ENDING_KILLED && is_own_doing && replayer.supervised &&
         replay_log_was_killed() && replay_log_is_over()) {

@@ -13,6 +13,7 @@
 #include "libreplay/os/answer.h"
 #include "libreplay/os/deadline.h"
 #include "libreplay/os/series.h"
+#include "libreplay/os/sync.h"
 #include "libshim/files/guard.h"
 #include "libshim/files/state.h"
 #include "libshim/os/answer.h"
@@ -213,8 +214,10 @@ static void follow(const RankFile *file)
     shim_files.is_rebuilt =
         strcmp(program.build_id, format_meta_get(&file->meta, "build_id", "")) != 0;
     shim_files.is_alone = format_meta_get(&file->meta, "extract", NULL);
-    if (clocks.answered_rank != file->rank + 1)
+    if (clocks.answered_rank != file->rank + 1) {
         replay_answers_load(file);
+        replay_sync_load(file);
+    }
     clocks.answered_rank = file->rank + 1;
     if (!format_meta_number(&file->meta, "clocks", 0)) {
         shim_clock_is_off = true;

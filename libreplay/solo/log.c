@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "libreplay/os/clock.h"
+#include "libreplay/os/sync.h"
 #include "libshim/core/backtrace.h"
 #include "libshim/core/bind.h"
 #include "libshim/core/dispatch.h"
@@ -115,6 +116,7 @@ void solo_log_open(void)
     solo.totals.digest = (uint32_t)format_meta_number(&file->meta, "sent_digest", 0);
     solo.slot->exhausted = solo_log_is_over();
     replay_clock_open(file);
+    replay_sync_open(solo.slot, false);
     replay_output_open(file, &solo.slot->output, solo.supervised);
     extract_open_to_serve(file);
     extract.differs = base_variable_flag(VARIABLE_VERIFY, true) ? report_data : NULL;
@@ -141,6 +143,13 @@ void replay_clock_caveat(const char *remark)
 {
     solo.slot->caveats |= CAVEAT_CLOCKS;
     base_remark("%s", remark);
+}
+
+void replay_sync_fail(const char *text)
+{
+    if (!solo.slot)
+        base_fatal("%s", text);
+    extract_fail("%s", text);
 }
 
 void solo_log_reach_call(const Call *call)

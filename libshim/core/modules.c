@@ -9,6 +9,7 @@
 typedef struct {
     Word start, size;
     ModuleKind kind;
+    bool has_own_locks;
 } Range;
 
 typedef struct {
@@ -77,6 +78,18 @@ ModuleKind shim_module_kind_of(const struct dl_phdr_info *info)
     return shim_module_name_is_any(name, mpi) || is_vendors_mpi(name) ? MODULE_MPI : MODULE_PROGRAM;
 }
 
+/* These take locks as often as the timing of their threads has it. */
+static bool has_own_locks(const struct dl_phdr_info *info)
+{
+    static const char *const runtimes[] = {
+        "libomp.", "libomp-",   "libiomp5", "libopenblas", "libscipy_openblas", "libblis",
+        "libmkl",  "libtbb",    "libgcc_s", "libunwind",   "libcuda",           "libcudart",
+        "libnccl", "libamdhip", "libhsa-",  "libasan",     "libtsan",           "libubsan",
+        "liblsan", "ld-linux",  NULL};
+    return shim_module_name_is_any(basename(info->dlpi_name), runtimes) ||
+           strstr(info->dlpi_name, "/openblas");
+}
+
 static void read_build_id(const struct dl_phdr_info *info, Module *module)
 {
     for (int i = 0; i < info->dlpi_phnum; i++) {
@@ -113,8 +126,8 @@ static int visit(struct dl_phdr_info *info, size_t size, void *context)
     if (!segment)
         return 0;
     search->bias = info->dlpi_addr;
-    search->range =
-        (Range){info->dlpi_addr + segment->p_vaddr, segment->p_memsz, shim_module_kind_of(info)};
+    search->range = (Range){info->dlpi_addr + segment->p_vaddr, segment->p_memsz,
+                            shim_module_kind_of(info), has_own_locks(info)};
     if (search->module)
         describe(info, search->module);
     return 1;
@@ -151,6 +164,12 @@ static inline Range range_of(const void *address)
 ModuleKind shim_module_kind(const void *address)
 {
     return range_of(address).kind;
+}
+
+bool shim_module_has_programs_locks(const void *address)
+{
+    Range range = range_of(address);
+    return range.kind == MODULE_PROGRAM && !range.has_own_locks;
 }
 
 bool shim_module_is_same(const void *one, const void *other)

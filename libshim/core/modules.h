@@ -18,6 +18,9 @@ typedef enum {
 /* Quick for an address in a module that has been asked about before. Any thread may ask. */
 ModuleKind shim_module_kind(const void *address);
 
+/* Whether the locks that this code takes are the program's, and not a runtime's own. As quick. */
+bool shim_module_has_programs_locks(const void *address);
+
 /* Whether two addresses are in the code of one module. As quick. */
 bool shim_module_is_same(const void *one, const void *other);
 

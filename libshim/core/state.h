@@ -49,6 +49,10 @@ typedef struct {
         _Atomic pid_t id;
     } started[256];
 
+    /* os/sync.c */
+    _Atomic bool has_steps;       /* the program's threads take steps */
+    _Atomic bool sees_every_step; /* some observer must */
+
     /* files/start.c */
     bool is_in_job;        /* the variables name a record or a tree */
     const char *tree_root; /* of the private tree, or NULL */

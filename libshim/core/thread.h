@@ -18,6 +18,9 @@ typedef struct {
     Word comm;
 } Raised;
 
+/* Each side has its own. */
+typedef struct SyncThread SyncThread;
+
 typedef struct {
     Call *call;           /* the interposed call that it is in, or NULL */
     bool is_writing_file; /* that call is one of MPI-IO's writes */
@@ -29,7 +32,10 @@ typedef struct {
      * call's number, or under MPI_THREAD_MULTIPLE the number of calls that this thread has made. */
     uint64_t anchor;
 
-    uint32_t children;
+    SyncThread *sync; /* NULL unless it takes steps: see os/sync.h */
+    bool in_step;     /* it is in mpirr's part of one */
+
+    uint64_t children;
     uint8_t activity; /* its index in RankStatus.threads */
     bool has_activity, locked;
     bool is_mpis;            /* MPI or an allocator started it, so it has no name */

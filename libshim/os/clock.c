@@ -8,6 +8,7 @@
 
 #include "libshim/core/bind.h"
 #include "libshim/core/delivery.h"
+#include "libshim/os/gil.h"
 #include "libshim/os/hooks.h"
 #include "libshim/os/look.h"
 
@@ -53,6 +54,8 @@ void shim_clock_submit(Source source, int clock, Reading *reading, const void *c
     shim_side_read(reading, !is_programs);
     atomic_signal_fence(memory_order_seq_cst);
     shim_thread.in_clock = false;
+    if (UNLIKELY(shim_gil_mutex) && source != SOURCE_ANSWER && source != SOURCE_CYCLES)
+        shim_gil_note_reading(caller);
     errno = saved;
 }
 

@@ -1,6 +1,6 @@
 /* The entry points of every row of hooks.def. Their C names are not libc's, whose declarations may
  * promise the compiler more than callers keep to. */
-#include "libshim/os/hooks.h"
+#include "libshim/os/locks.h"
 
 #define GROUP(title, note)
 #define HOOK(name, handler, roles, version)                                                        \
@@ -8,6 +8,8 @@
                               Word g) __asm__(#name);                                              \
     Word hook_##name(Word a, Word b, Word c, Word d, Word e, Word f, Word g)                       \
     {                                                                                              \
+        if (*(roles) == 'l' && shim_locks_are_bypassed(HOOK_##name, a))                            \
+            return ((Word(*)(Word, Word))shim_hook_real(HOOK_##name))(a, b);                       \
         Hook hook = {HOOK_##name, __builtin_return_address(0), {a, b, c, d, e, f, g}};             \
         return shim_on_##handler(&hook);                                                           \
     }

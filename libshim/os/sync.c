@@ -1,41 +1,145 @@
-/* Waits and timers that end at a given time. The side moves it from the program's clock to the
- * real one. */
-#include <time.h>
+#include "libshim/os/sync.h"
 
-#include "libshim/os/clock.h"
-#include "libshim/os/hooks.h"
+#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
 
-static bool is_absolute(Hook *hook)
+#include "libshim/core/modules.h"
+
+_Thread_local const void *shim_sync_known_caller;
+
+static struct {
+    SyncObserver *_Atomic observers;
+    pthread_key_t key;
+} steps;
+
+#define TELL(member, ...)                                                                          \
+    for (const SyncObserver *observer = steps.observers; UNLIKELY(observer);                       \
+         observer = observer->next)                                                                \
+        if (observer->member)                                                                      \
+    observer->member(__VA_ARGS__)
+
+/* Until it is left, a signal handler's locks and mpirr's own are no steps. */
+static inline int enter(void)
 {
-    const Word *flags = shim_hook_arg(hook, 'f');
-    return !flags || *flags & TIMER_ABSTIME;
+    shim_thread.in_step = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return errno;
 }
 
-Word shim_on_timed_wait(Hook *hook)
+static inline void leave(int saved_errno, bool stays_in_step)
 {
-    const Word *stated = shim_hook_arg(hook, 'c');
-    clockid_t clock = stated ? (clockid_t)*stated : CLOCK_REALTIME;
-    Word *deadline = shim_hook_arg(hook, 'D');
-    if (!deadline) {
-        deadline = shim_hook_arg(hook, 'U');
-        clock = CLOCK_UNSTATED;
-    }
-    struct timespec room;
-    if (is_absolute(hook))
-        *deadline = (Word)shim_side_deadline(clock, shim_pointer(*deadline), &room, hook->caller);
-    return shim_hook_forward(hook);
+    errno = saved_errno;
+    atomic_signal_fence(memory_order_seq_cst);
+    shim_thread.in_step = stays_in_step;
 }
 
-Word shim_on_set_timer(Hook *hook)
+bool shim_sync_is_programs_code(const void *caller)
 {
-    Word *argument = shim_hook_arg(hook, 'T');
-    const struct itimerspec *setting = shim_pointer(*argument);
-    struct itimerspec moved;
-    if (setting && is_absolute(hook) &&
-        shim_side_deadline(CLOCK_UNSTATED, &setting->it_value, &moved.it_value, hook->caller) ==
-            &moved.it_value) {
-        moved.it_interval = setting->it_interval;
-        *argument = (Word)&moved;
+    shim_thread.in_step = true;
+    bool is_programs = shim_module_has_programs_locks(caller);
+    shim_thread.in_step = false;
+    if (is_programs)
+        shim_sync_known_caller = caller;
+    return is_programs;
+}
+
+bool shim_sync_begin(SyncStep *step)
+{
+    int saved = enter();
+    step->other = SYNC_NOBODY;
+    step->other_step = 0;
+    TELL(before, step);
+    shim_thread.in_step = true;
+    bool is_dictated = shim_side_sync_begin(step);
+    leave(saved, step->mode == SYNC_ATOMIC);
+    return is_dictated;
+}
+
+void shim_sync_end(SyncStep *step)
+{
+    int saved = enter();
+    shim_side_sync_end(step);
+    TELL(after, step);
+    leave(saved, false);
+}
+
+void shim_sync_block(SyncStep *step)
+{
+    bool was_in_step = shim_thread.in_step;
+    int saved = enter();
+    shim_side_sync_block(step);
+    TELL(block, step);
+    leave(saved, was_in_step);
+}
+
+void shim_sync_unblock(SyncStep *step)
+{
+    bool was_in_step = shim_thread.in_step;
+    int saved = enter();
+    TELL(unblock, step);
+    leave(saved, was_in_step);
+}
+
+void shim_sync_pass(SyncKind kind, const void *object, const void *caller)
+{
+    SyncStep step = {.kind = kind, .mode = SYNC_SHARED, .object = object, .caller = caller};
+    shim_sync_begin(&step);
+    shim_sync_end(&step);
+}
+
+uint64_t shim_sync_value(SyncKind kind, uint64_t value, const void *caller)
+{
+    SyncStep step = {.kind = kind, .caller = caller, .value = value};
+    shim_sync_begin(&step);
+    shim_sync_end(&step);
+    return step.value;
+}
+
+void shim_sync_observe(SyncObserver *observer)
+{
+    if (observer->before)
+        shim.sees_every_step = true;
+    observer->next = steps.observers;
+    while (!atomic_compare_exchange_weak(&steps.observers, &observer->next, observer))
+        continue;
+}
+
+/* The program's own destructors may take locks, so this puts itself off until the last round. */
+static void end_thread(void *round)
+{
+    if ((Word)round < PTHREAD_DESTRUCTOR_ITERATIONS) {
+        pthread_setspecific(steps.key, shim_pointer((Word)round + 1));
+    } else if (shim_thread.sync) {
+        int saved = enter();
+        TELL(thread_end);
+        shim_thread.in_step = true;
+        shim_side_sync_thread_end();
+        shim_thread.sync = NULL;
+        leave(saved, false);
     }
-    return shim_hook_forward(hook);
+}
+
+static void on_fork(void)
+{
+    shim_thread.sync = NULL;
+    shim.has_steps = false;
+}
+
+/* The first to come is the only named thread that there is. */
+void shim_sync_thread_begin(void)
+{
+    int saved = enter();
+    SyncThread *thread = shim_side_sync_thread_begin();
+    if (thread && !shim.has_steps) {
+        pthread_key_create(&steps.key, end_thread);
+        pthread_atfork(NULL, NULL, on_fork);
+        shim.has_steps = true;
+    }
+    shim_thread.sync = thread;
+    if (thread) {
+        pthread_setspecific(steps.key, shim_pointer(1));
+        TELL(thread_begin);
+    }
+    leave(saved, false);
 }

@@ -4,17 +4,19 @@
 #include <stdlib.h>
 #include <threads.h>
 
+#include "libbase/table.h"
 #include "libformat/event.h"
 #include "libshim/core/dispatch.h"
 #include "libshim/core/modules.h"
 #include "libshim/os/hooks.h"
 #include "libshim/os/signals.h"
+#include "libshim/os/sync.h"
 
 typedef struct {
     Word (*routine)(Word);
     Word argument;
     uint64_t name;
-    bool is_mpis;
+    bool is_mpis, takes_steps;
 } ThreadStart;
 
 static uint64_t name_child(void)
@@ -22,7 +24,12 @@ static uint64_t name_child(void)
     bool is_first = !atomic_exchange(&shim.has_threads, true);
     if (is_first && shim_dispatch_is_enabled())
         shim_dispatch_enable(true);
-    return (shim_thread.name << THREAD_NAME_BITS) + ++shim_thread.children;
+    if (is_first && shim_thread_is_named())
+        shim_sync_thread_begin();
+    uint64_t ordinal = ++shim_thread.children;
+    if (shim_thread.name >> (64 - THREAD_NAME_BITS) || ordinal >> THREAD_NAME_BITS)
+        return base_key(shim_thread.name, &ordinal, sizeof ordinal) >> 1 | UINT64_C(1) << 63;
+    return (shim_thread.name << THREAD_NAME_BITS) + ordinal;
 }
 
 /* A word carries the result of either kind of thread. */
@@ -33,6 +40,8 @@ static Word run_thread(ThreadStart *context)
     free(context);
     if (!start.is_mpis)
         shim_signals_watch_thread();
+    if (start.takes_steps)
+        shim_sync_thread_begin();
     return start.routine(start.argument);
 }
 
@@ -47,7 +56,8 @@ static Word create(Hook *hook, Word *routine, int no_memory)
     bool is_mpis =
         shim_thread.is_mpis || shim_thread.call || kind == MODULE_MPI || kind == MODULE_ALLOCATOR;
     *start = (ThreadStart){(Word(*)(Word))shim_pointer(routine[0]), routine[1],
-                           is_mpis ? 0 : name_child(), is_mpis};
+                           is_mpis ? 0 : name_child(), is_mpis, false};
+    start->takes_steps = !is_mpis && shim_thread.sync;
     routine[0] = (Word)run_thread;
     routine[1] = (Word)start;
     int error = (int)shim_hook_forward(hook);

@@ -32,6 +32,8 @@ static const Option options[] = {
     {"verify", .help = "also keep a checksum of every message, for replay to check",
      .flag = &spec.verify},
     {"no-clocks", .help = "do not record clocks and entropy", .flag = &spec.no_clocks},
+    {"no-threads", .help = "do not record the order of threads' locks and schedules",
+     .flag = &spec.no_threads},
     {"no-files", .help = "do not keep the files that the job reads", .flag = &spec.no_files},
     {"file-budget", 0, "SIZE", "keep at most this much of them (default: 512M)",
      .text = &spec.file_budget},

@@ -56,15 +56,21 @@ static bool copy_input(Spool *spool, const Record *record)
     return size == 0;
 }
 
-static bool copy_stream(BlockFile *out, const RankFile *file, BlockType stream)
+static bool copy_blocks(BlockFile *out, const RankFile *file, BlockType stream)
 {
     BlockFile at = {.fd = file->fd};
     for (BlockHeader header; at.position < file->good.position;)
         if (!format_block_next(&at, &header) ||
             (header.type == stream && !format_block_copy(&at, &header, out)))
             return false;
+    return true;
+}
+
+static bool copy_stream(BlockFile *out, const RankFile *file, BlockType stream)
+{
     const Model *rest = file->tail ? &file->tail->streams[stream] : NULL;
-    return !rest || rest->run_count == 0 || format_model_append(out, stream, rest);
+    return copy_blocks(out, file, stream) &&
+           (!rest || rest->run_count == 0 || format_model_append(out, stream, rest));
 }
 
 static bool write_start(Spool *spool, RankFile *file, const Extraction *extraction)
@@ -95,6 +101,8 @@ static bool write_end(Spool *spool, RankFile *file, const Extraction *extraction
     format_meta_add_number(&totals, "buffering", spool->buffering);
     written = written && copy_stream(&spool->file, file, STREAM_CLOCKS) &&
               copy_stream(&spool->file, file, STREAM_ANSWERS) &&
+              copy_blocks(&spool->file, file, BLOCK_THREADS) &&
+              format_rank_append_lanes(file, &spool->file) &&
               format_meta_append(&spool->file, &totals) &&
               format_meta_append(&spool->file, &extraction->summary) &&
               format_block_append(&spool->file, BLOCK_STATUS,

@@ -59,8 +59,8 @@ static bool was_inside(const RankSummary *recorded)
 static bool is_at_end(const RankSnapshot *now, const RankSummary *recorded)
 {
     return now->state > BOARD_RUNNING ||
-           (is_exhausted(now, recorded) && now->raised >= recorded->raised &&
-            (was_inside(recorded) || now->threads_in_mpi == 0));
+           (is_exhausted(now, recorded) && !now->threads_behind &&
+            now->raised >= recorded->raised && (was_inside(recorded) || now->threads_in_mpi == 0));
 }
 
 typedef struct {
@@ -195,7 +195,8 @@ static Verdict judge_solo_running(const Observation *job, const SoloEnding *reco
     const RankSnapshot *now = job->ranks;
     if (now->state != BOARD_RUNNING)
         return verdict_of(VERDICT_NONE, 0, -1);
-    if (now->exhausted && recorded->may_never_end && job->since_progress >= LAST_STEPS)
+    if (now->exhausted && !now->threads_behind && recorded->may_never_end &&
+        job->since_progress >= LAST_STEPS)
         return verdict_of(VERDICT_CUT, recorded->job_status, -1);
     if (now->awaits_thread && job->idle >= STALL)
         return verdict_of(VERDICT_STALLED, EXIT_MPIRR, -1);

@@ -15,6 +15,7 @@
 #include "tools/supervise/advice.h"
 #include "tools/supervise/earlier_jobs.h"
 #include "tools/supervise/verdict_text.h"
+#include "tools/util/symbols.h"
 #include "tools/util/terminal.h"
 #include "tools/util/unpack.h"
 
@@ -30,7 +31,7 @@ typedef struct {
     Words command;
     bool is_recorded_command;
     bool ends_early; /* the verdict is that of an earlier job */
-    bool has_remarked_on_clocks;
+    bool has_remarked_on_clocks, has_remarked_on_order;
 } JobReplay;
 
 static bool has_its_files(const Record *record)
@@ -186,6 +187,24 @@ static void remark_on_clocks(Replay *replay, const Observation *job)
     }
 }
 
+static void remark_on_order(Replay *replay, const Observation *job)
+{
+    JobReplay *whole = replay->plan.context;
+    for (int rank = 0; rank < job->size && !whole->has_remarked_on_order; rank++) {
+        if (!(job->ranks[rank].caveats & CAVEAT_ORDER))
+            continue;
+        RankDetails details;
+        tool_board_source_details(&replay->source, rank, &details);
+        const Departure *it = &details.departure;
+        char *place = it->address
+                          ? tool_symbols_describe(it->module.path, it->module.build_id, it->address)
+                          : NULL;
+        control_board_remark_on_departure(it, rank, place);
+        free(place);
+        whole->has_remarked_on_order = true;
+    }
+}
+
 static Verdict judge(Replay *replay, const Observation *job)
 {
     JobReplay *whole = replay->plan.context;
@@ -196,6 +215,7 @@ static Verdict judge(Replay *replay, const Observation *job)
         return early;
     if (!replay->plan.hold)
         tool_board_source_release_finalized(&replay->source, &whole->summary);
+    remark_on_order(replay, job);
     remark_on_clocks(replay, job);
     int status = whole->is_recorded_command ? (int)format_meta_number(recorded, "status", -1) : -1;
     if (job->ended || !is_over_before_command(replay, job))

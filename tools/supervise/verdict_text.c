@@ -43,7 +43,8 @@ static void print_caveats(FILE *out, uint32_t caveats, const char *before)
                                           "it changed the buffer of a send that was under way",
                                           "a rank started another MPI job",
                                           "some data differed in what looks like padding",
-                                          "software that the run used has changed"};
+                                          "software that the run used has changed",
+                                          "threads left their recorded order"};
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         if (caveats >> i & 1) {
             fprintf(out, "%s%s", before, reasons[i]);

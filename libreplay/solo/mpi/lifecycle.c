@@ -7,6 +7,7 @@
 #include "libreplay/extract/mpi/query.h"
 #include "libreplay/os/clock.h"
 #include "libreplay/os/signals.h"
+#include "libreplay/os/sync.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/world.h"
 #include "libshim/core/process.h"
@@ -122,6 +123,9 @@ void solo_ending(bool certain)
     if (!certain || ending->kind == ENDING_KILLED)
         return;
     await_other_threads();
+    if (ending->kind == solo.file.status.ending.kind &&
+        ending->code == solo.file.status.ending.code)
+        replay_sync_finish(true);
     if (ending->kind == ENDING_EXIT && !shim_thread.call && !solo_log_is_over()) {
         fflush(NULL);
         solo_diverge(NULL);

@@ -1,0 +1,25 @@
+/* Makes threads take their steps (libshim/os/sync.h) in the recorded order.
+ *
+ * A thread that has used up its steps stays where it is, unless the record has its end. If a thread
+ * does something else than the record says, or the rank is stuck, that is a departure: it draws one
+ * remark, and all threads then run freely. The MPI calls and the output are checked as ever.
+ */
+#ifndef LIBREPLAY_OS_SYNC_H
+#define LIBREPLAY_OS_SYNC_H
+
+#include "libcontrol/board.h"
+#include "libformat/reader.h"
+
+/* Call as soon as the rank's record is known or guessed. `file` must stay open. */
+void replay_sync_load(const RankFile *file);
+
+/* Call once the rank has its slot, where a departure is reported. */
+void replay_sync_open(BoardSlot *slot, bool is_supervised);
+
+/* Call when this thread is ending the rank as recorded. The others get as far as they did. */
+void replay_sync_finish(bool is_certain);
+
+/* The preload defines this: the rank has diverged, and `text` says how. */
+_Noreturn void replay_sync_fail(const char *text);
+
+#endif
