@@ -114,16 +114,25 @@ void shim_sync_diverge(const void *caller, const char *why)
     replay_sync_fail(text);
 }
 
+/* Reading a block must not be a cancellation point. */
+static bool load_next(Walk *walk)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    base_scratch_lend(walk->scratch, sizeof walk->scratch);
+    bool has_next = format_sync_next(&walk->cursor, &own.next);
+    base_scratch_lend(NULL, 0);
+    pthread_setcancelstate(cancel_state, NULL);
+    return has_next;
+}
+
 static void advance(void)
 {
     Walk *walk = own.walk;
-    bool loads = walk && walk->cursor.left.at == walk->cursor.left.end;
-    if (loads)
-        base_scratch_lend(walk->scratch, sizeof walk->scratch);
-    if (!walk || !format_sync_next(&walk->cursor, &own.next))
+    if (!walk || !(walk->cursor.left.at == walk->cursor.left.end
+                       ? load_next(walk)
+                       : format_sync_next(&walk->cursor, &own.next)))
         own.next.step = 0;
-    if (loads)
-        base_scratch_lend(NULL, 0);
     if (walk && walk->cursor.corrupt)
         base_fatal("%s is corrupt: the order of its threads stops making sense",
                    order.index.file->path);
