@@ -21,10 +21,15 @@ class Load:
     program: str  # a C file of the project, "mumps" or "hpcc"
     arguments: tuple[str, ...] = ()
     runs: Optional[int] = None  # at most this many, for a long one
+    threads: int = 1  # of OpenMP, in each rank
 
 
 def fixed(mode: str, ranks: int, count: int, runs: Optional[int] = None) -> Load:
     return Load(f"{mode}-{ranks}", ranks, "tests/programs/load.c", (mode, str(count)), runs)
+
+
+def hybrid(mode: str, ranks: int, threads: int, count: int) -> Load:
+    return Load(f"hybrid-{mode}", ranks, "bench/hybrid_load.c", (mode, str(count)), threads=threads)
 
 
 def scale(mode: str, count: int, runs: Optional[int] = None) -> Load:
@@ -36,7 +41,10 @@ def scale(mode: str, count: int, runs: Optional[int] = None) -> Load:
 SPEED = [fixed("pingpong", 2, 3000000), fixed("stream", 2, 6000000),
          fixed("particles", 2, 400000), fixed("halo", 2, 200000), fixed("farm", 4, 200000),
          fixed("particles", 16, 20000), fixed("particles", 64, 2000, runs=1),
-         Load("mumps-4", 4, "mumps"), Load("hpcc-4", 4, "hpcc")]
+         Load("mumps-4", 4, "mumps"), Load("hpcc-4", 4, "hpcc"),
+         hybrid("stencil", 1, 2, 100000), hybrid("chunks", 1, 2, 600000),
+         hybrid("locks", 1, 2, 20000000), hybrid("multiple", 2, 1, 4000000),
+         hybrid("accumulate", 2, 1, 10000)]
 SCALE = [Load("start-up", 1, "bench/scale.c", ("polls", "0")),
          scale("pending", 10, runs=3), scale("pending", 100000, runs=3),
          scale("receives", 10 ** 7, runs=1), scale("receives", 10 ** 8, runs=1),
@@ -61,11 +69,13 @@ def stencil_matrix(side: int) -> str:
 
 def prepare(load: Load, mpi: str, folder: Path) -> Optional[list[str]]:
     """Returns the command to run in `folder`, with the file "input" there as standard input; or
-    None if the program is not installed. Debian's MUMPS and HPCC are built on Open MPI."""
+    None if the program is not installed. `env` goes after its first three words. Debian's MUMPS
+    and HPCC are built on Open MPI."""
     (folder / "input").write_text(stencil_matrix(32) if load.program == "mumps" else "")
     if load.program.endswith(".c"):
         program = folder / "load"
         subprocess.run([f"mpicc.{mpi}", "-O2", "-w", "-include", SOURCE / "bench/true_clock.h",
+                        *(["-fopenmp"] if load.name.startswith("hybrid") else []),
                         "-o", program, SOURCE / load.program], check=True)
     elif load.program == "mumps" and MUMPS.exists():
         program, mpi = MUMPS, "openmpi"
@@ -74,4 +84,5 @@ def prepare(load: Load, mpi: str, folder: Path) -> Optional[list[str]]:
         (folder / "hpccinf.txt").write_text(re.sub(r"\d+(?= +Ns)", "1000", HPCC_INPUT.read_text()))
     else:
         return None
-    return [f"mpiexec.{mpi}", "-n", str(load.ranks), str(program), *load.arguments]
+    return [f"mpiexec.{mpi}", "-n", str(load.ranks), f"OMP_NUM_THREADS={load.threads}",
+            str(program), *load.arguments]

@@ -4,8 +4,9 @@
 
 #include "libformat/pending.h"
 
-/* One name for each EventKind, then those of receives that took no message, then NULL. */
-enum { NAME_CANCELLED = EVENT_KINDS, NAME_NULL, NAME_COUNT };
+/* One name for each EventKind, then those of receives that took no message, that of a thread's
+ * step, and NULL. */
+enum { NAME_CANCELLED = EVENT_KINDS, NAME_NULL, NAME_STEP, NAME_COUNT };
 extern const char *const format_event_names[NAME_COUNT + 1];
 
 /* An index into format_event_names. */

@@ -157,7 +157,8 @@ static void on_fork(void)
 
 SyncThread *shim_side_sync_thread_begin(void)
 {
-    if (!shim.has_steps && (!record_sync_is_wanted() || shim_process_is_descendant()))
+    if (!shim.has_steps && (!record_sync_is_wanted() ||
+                            (record_lanes_state == LANES_EARLY && shim_process_is_descendant())))
         return NULL;
     if (!shim.has_steps)
         pthread_atfork(NULL, NULL, on_fork);

@@ -11,19 +11,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "libformat/calls.h"
 #include "libformat/codec.h"
 #include "libformat/describe.h"
 #include "libformat/inventory.h"
+#include "libformat/sync.h"
 #include "tests/unit/sample.h"
 
 /* A few bytes can stand for billions of events, which is valid and too slow to follow. */
 enum { MOST_EVENTS = 20000 };
 
 static uint64_t state;
-static uint64_t opened, steps, paths;
+static uint64_t opened, steps, thread_events, paths;
 
 const char *__asan_default_options(void)
 {
@@ -92,6 +94,37 @@ static void garble_file(const Writer *writer)
     garble(bytes, size);
     base_write_all(fd, bytes, size);
     close(fd);
+}
+
+/* Each thread has a piece in a block, and one in a lane. */
+static void write_threads(Writer *writer)
+{
+    for (uint64_t count = below(3); count > 0; count--) {
+        Lane *lane = format_writer_add_lane(writer);
+        SyncCoder coder = {0};
+        lane->head = (PieceHead){.state = PIECE_LIVE, .thread = count};
+        for (int piece = 0; piece < 2; piece++) {
+            lane->head.start = lane->head.end;
+            uint8_t *out = lane->bytes;
+            for (uint64_t events = below(20); events > 0; events--) {
+                lane->head.steps += 1 + below(3);
+                SyncEvent event = {lane->head.steps, (SyncKind)below(SYNC_KINDS), below(3),
+                                   below(9), below(2) ? below(0) : 0};
+                out = format_sync_encode(&coder, &event, out);
+            }
+            lane->head.end += (uint64_t)(out - lane->bytes);
+            Column column = format_lane_pieces(lane);
+            if (piece == 0 && below(8) == 0)
+                append_garbled_block(writer, BLOCK_THREADS, &column, 1);
+            else if (piece == 0)
+                format_writer_add_block(writer, BLOCK_THREADS, column);
+            else if (below(8) == 0)
+                garble(lane, column.size);
+        }
+        munmap(lane, sizeof *lane);
+    }
+    if (below(40) == 0)
+        garble(&writer->tail->lane_count, sizeof writer->tail->lane_count);
 }
 
 static void garble_record(Writer *writer)
@@ -164,6 +197,9 @@ static void read_record(void)
         if (format_rank_open(&file, ".", 0)) {
             opened += pass == 0;
             format_meta_get(&file.meta, "absent", NULL);
+            SyncTotals totals;
+            format_sync_count(&file, &totals);
+            thread_events += totals.events;
             if (is_short(&file, STREAM_CLOCKS) && is_short(&file, STREAM_CALLS))
                 read_history(&file);
         }
@@ -237,6 +273,7 @@ int main(int argc, char **argv)
                 format_stream_seal(&writer->streams[STREAM_CALLS]);
             append_plausible(&writer->streams[below(8) ? STREAM_CALLS : STREAM_CLOCKS]);
         }
+        write_threads(writer);
         garble_record(writer);
         read_record();
         unlink(writer->path);
@@ -248,5 +285,5 @@ int main(int argc, char **argv)
     }
     printf("%" PRIu64 " records opened, %" PRIu64 " steps and %" PRIu64 " paths read\n", opened,
            steps, paths);
-    return opened == 0 || steps == 0 || paths == 0;
+    return opened == 0 || steps == 0 || thread_events == 0 || paths == 0;
 }

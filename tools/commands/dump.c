@@ -1,6 +1,7 @@
 /* mpirr dump. Jansson builds a tree for each object, which is many times too slow for this, so
  * lines are put together from pieces. Every string in them is a name that mpirr made, in ASCII
  * that needs no escaping. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,12 +9,16 @@
 #include "libformat/calls.h"
 #include "libformat/describe.h"
 #include "libformat/reading.h"
+#include "libformat/sync.h"
 #include "tools/util/cli.h"
 #include "libformat/fields.h"
 #include "tools/util/ranks.h"
 #include "tools/util/terminal.h"
 
 enum { BUFFER_SIZE = 1 << 16, LONGEST_LINE = 1024 };
+
+/* These are not among the calls, and are printed only if they are named. */
+static const uint64_t CLOCKS = (uint64_t)1 << EVENT_CLOCK, STEPS = (uint64_t)1 << NAME_STEP;
 
 static RankList ranks;
 static long long from, to = INT64_MAX;
@@ -32,7 +37,8 @@ static const Option options[] = {
     {"rank", 'r', "LIST", "only these ranks, such as 3 or 0,4-7", .ranks = &ranks},
     {"from", 0, "N", "begin at position N of each rank, counting from 0", .number = &from},
     {"to", 0, "N", "end with position N of each rank", .number = &to},
-    {"event", 'e', "LIST", "only these events, such as receive,send; or clock", .each = add_events},
+    {"event", 'e', "LIST", "only these events, such as receive,send; or clock or step",
+     .each = add_events},
     {"json", .help = "accepted for symmetry: the output is always JSON Lines", .flag = &json},
     {0},
 };
@@ -241,16 +247,51 @@ static bool print_clocks(Printer *printer, const RankFile *file)
     return sound;
 }
 
+static bool print_thread_step(Printer *printer, uint64_t thread, const SyncEvent *event)
+{
+    char *out = put_name(KEY(begin_line(printer, NAME_STEP, event->step), "thread"),
+                         thread_name(printer, thread));
+    char *kind = KEY(out, "kind");
+    out = put_name(kind, format_sync_name(event->kind));
+    for (; kind < out; kind++)
+        *kind = (char)tolower(*kind);
+    if (event->other_step) {
+        out = put_name(KEY(out, "after_thread"),
+                       format_spell_thread(event->other, (char[THREAD_TEXT_SIZE]){0}));
+        out = put_unsigned(KEY(out, "after_step"), event->other_step);
+    }
+    if (event->value)
+        out = put_unsigned(KEY(out, "value"), event->value);
+    return end_line(printer, out);
+}
+
+static bool print_threads(Printer *printer, const RankFile *file)
+{
+    SyncIndex index;
+    bool sound = format_sync_open(&index, file);
+    SyncCursor *cursor = base_alloc(1, sizeof *cursor);
+    for (const SyncStream *stream = index.streams; stream < index.streams + index.count; stream++) {
+        *cursor = (SyncCursor){.file = file, .stream = stream};
+        for (SyncEvent event; format_sync_next(cursor, &event) && event.step <= (uint64_t)to;)
+            if (event.step >= (uint64_t)from && !print_thread_step(printer, stream->thread, &event))
+                break;
+        sound &= !cursor->corrupt;
+    }
+    free(cursor);
+    format_sync_close(&index);
+    return sound;
+}
+
 /* False, after a remark, if the rank's record is damaged. */
 static bool print_rank(const Record *record, int rank)
 {
-    const uint64_t clocks = (uint64_t)1 << EVENT_CLOCK;
     Printer printer = {.out = buffer, .rank = rank};
     RankFile file;
     bool sound = true;
     if (format_record_open_rank(record, rank, &file))
-        sound = (!(chosen & ~clocks) || print_calls(&printer, &file)) &&
-                (!(chosen & clocks) || print_clocks(&printer, &file));
+        sound = (!(chosen & ~(CLOCKS | STEPS)) || print_calls(&printer, &file)) &&
+                (!(chosen & CLOCKS) || print_clocks(&printer, &file)) &&
+                (!(chosen & STEPS) || print_threads(&printer, &file));
     flush(&printer);
     bool whole =
         sound && (file.damage == DAMAGE_NONE || (record->running && file.damage == DAMAGE_MISSING));
@@ -272,7 +313,7 @@ static int run(const Arguments *arguments)
     if (from > to)
         tool_cli_refuse("--from %lld is past --to %lld", from, to);
     if (!chosen)
-        chosen = ~((uint64_t)1 << EVENT_CLOCK);
+        chosen = ~(CLOCKS | STEPS);
     Record record;
     if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;

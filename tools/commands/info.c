@@ -25,7 +25,8 @@ static const Option options[] = {
     {0},
 };
 
-static const char *const SWITCHES[] = {"verify", "clocks", "reductions", "threaded", "files"};
+static const char *const SWITCHES[] = {"verify",   "clocks",  "reductions",
+                                       "threaded", "threads", "files"};
 
 static RankSummary add_up(const RunSummary *summary)
 {
@@ -40,6 +41,8 @@ static RankSummary add_up(const RunSummary *summary)
         total.sends += rank->sends;
         total.polls += rank->polls;
         total.clock_reads += rank->clock_reads;
+        total.steps += rank->steps;
+        total.logged_steps += rank->logged_steps;
         total.unresolved += rank->unresolved;
     }
     return total;
@@ -180,6 +183,8 @@ static void print_json(const RunSummary *summary, const Inventory *files)
                   "clock_reads", (json_int_t)total.clock_reads, "debts",
                   (json_int_t)total.unresolved, "damaged", summary->damaged, "warnings", warnings,
                   "hosts", find_hosts(summary)));
+    json_object_set_new(object, "steps", json_integer((json_int_t)total.steps));
+    json_object_set_new(object, "logged_steps", json_integer((json_int_t)total.logged_steps));
     json_object_set_new(object, "job", json_integer(summary->record->job_number));
     json_object_set_new(object, "jobs", tool_jobs_json(summary->record));
     json_object_set_new(object, "paths", tool_files_json(files));
@@ -246,8 +251,9 @@ static char *describe_switches(const Record *record)
     Text text;
     FILE *out = tool_text_open(&text);
     fputs("message order", out);
-    static const char *const words[] = {"payload checksums", "clocks", "reductions", "thread order",
-                                        "files"};
+    static const char *const words[] = {"payload checksums",   "clocks",
+                                        "reductions",          "thread order",
+                                        "locks and schedules", "files"};
     for (size_t i = 0; i < COUNT_OF(SWITCHES); i++)
         if (format_meta_number(&record->meta, SWITCHES[i], 0))
             fprintf(out, ", %s", words[i]);
@@ -326,6 +332,11 @@ static void print_counts(const RunSummary *summary)
         tool_text_row(label, describe_counts(&summary->ranks[rank]));
         free(label);
     }
+    if (total.steps)
+        tool_text_row("threads",
+                      base_format("%" PRIu64 " steps at locks and schedules, of which %" PRIu64
+                                  " had to be logged",
+                                  total.steps, total.logged_steps));
     char *size = tool_text_size(total.bytes);
     tool_text_row("size", total.receives && summary->outcome != OUTCOME_RUNNING
                               ? base_format("%s, %.*f bytes per receive", size,

@@ -56,6 +56,7 @@ typedef struct {
     uint64_t bytes;    /* of its file */
     uint64_t progress; /* see format_status_progress */
     uint64_t calls, polls, events, receives, wildcards, sends, clock_reads, unresolved;
+    uint64_t steps, logged_steps; /* of its threads */
     uint32_t stopped_errno;
     bool finalized;
     bool failed; /* see format_status_failed */

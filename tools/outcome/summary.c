@@ -8,6 +8,7 @@
 
 #include "libformat/calls.h"
 #include "libformat/reading.h"
+#include "libformat/sync.h"
 #include "tools/util/symbols.h"
 #include "tools/util/terminal.h"
 #include "tools/outcome/collectives.h"
@@ -85,6 +86,15 @@ static void count_clocks(RankSummary *rank, const RankFile *file)
     format_readings_close(&readings);
 }
 
+static void count_steps(RankSummary *rank, const RankFile *file)
+{
+    SyncTotals totals;
+    if (!format_sync_count(file, &totals))
+        note_nonsense(rank, file, "threads' steps", totals.events);
+    rank->steps = totals.steps;
+    rank->logged_steps = totals.events;
+}
+
 static void take_status(RankSummary *rank, const RankStatus *status)
 {
     rank->calls = status->calls;
@@ -130,8 +140,10 @@ static void read_rank(Survey *reading, int number)
             read_events(reading, &file, status, limit);
         else
             tool_waits_add(summary, number, status, NULL);
-        if (reading->counting)
+        if (reading->counting) {
             count_clocks(rank, &file);
+            count_steps(rank, &file);
+        }
     }
     format_rank_close(&file);
 }
