@@ -124,7 +124,8 @@ def library(case):
         case.run([case.mpi.mpicc, "-shared", "-fPIC", "tag.c", "-o", "libtag.so"])
 
     make(1)
-    case.run([case.mpi.mpicc, "-DLIBRARY", SOURCE / "tests/programs/misdiagnosed.c", "-pthread",
+    case.run([case.mpi.mpicc, "-DLIBRARY", "-D_GNU_SOURCE",
+              SOURCE / "tests/programs/misdiagnosed.c", "-pthread",
               *case.sanitizer_flags, "-L.", "-ltag", f"-Wl,-rpath,{case.dir}", "-o", "app"])
     case.record(command=case.command(program="./app"))
     make(2)
