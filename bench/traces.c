@@ -133,8 +133,9 @@ static const struct {
 int main(int argc, char **argv)
 {
     size = argc == 5 ? (int)strtol(argv[2], NULL, 10) : 0;
-    for (size_t i = 0; i < COUNT_OF(patterns) && size >= 2 && size <= MAX_RANKS; i++) {
-        if (strcmp(argv[1], patterns[i].name) != 0)
+    for (size_t i = 0; i < COUNT_OF(patterns) && size >= 2; i++) {
+        if (strcmp(argv[1], patterns[i].name) != 0 ||
+            (size > MAX_RANKS && patterns[i].round != farm))
             continue;
         run = synthetic_open(size, argv[4]);
         for (long left = strtol(argv[3], NULL, 10); left > 0;)
@@ -144,5 +145,5 @@ int main(int argc, char **argv)
     }
     base_fatal(
         "usage: traces exchange|farm|halo|pipeline|preposted|ring RANKS MESSAGES DIR, with 2 "
-        "to 64 ranks");
+        "to 64 ranks, or more for farm");
 }

@@ -1,4 +1,4 @@
-/* Makes up traces without running MPI, for tests and benchmarks. Up to 64 ranks.
+/* Makes up traces without running MPI, for tests and benchmarks. Collectives can have 64 ranks.
  *
  * Say what a call does, and then close it with synthetic_call. A send, receive or collective is
  * known afterwards by the ordinal that it was given. Time advances with each call on any rank.

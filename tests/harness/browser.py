@@ -95,6 +95,21 @@ class Browser:
     def key(self, key):
         self.perform(self.actions().send_keys(key))
 
+    def command(self, name, **parameters):
+        """One of Chromium's own protocol."""
+        result = self.driver.execute_cdp_cmd(name, parameters)
+        self.settle()
+        return result
+
+    def be_phone(self, width):
+        self.command("Emulation.setDeviceMetricsOverride", width=width, height=700,
+                     deviceScaleFactor=1, mobile=True)
+
+    def tap(self, point):
+        self.command("Input.dispatchTouchEvent", type="touchStart",
+                     touchPoints=[{"x": point[0], "y": point[1]}])
+        self.command("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
     def control_wheel(self, point, distance):
         self.perform(self.actions().key_down(webdriver.Keys.CONTROL))
         chain = self.actions()

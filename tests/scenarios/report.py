@@ -1,7 +1,9 @@
 """mpirr report, in a real browser."""
 
-from harness.browser import Browser
+from harness.browser import Browser, webdriver
 from scenarios.export import LAST_MESSAGE, MESSAGES, ODD_FILE, record_timeline, source_line
+
+KEYS = webdriver.Keys
 
 
 def make_report(case, ending, stream=0, flags=()):
@@ -22,20 +24,109 @@ def pixels_of(page, colour):
         return count""")
 
 
-def point_at_call(page, call):
-    return page.point("#timeline", f"diagram.painter.x({call}.right) - 1",
-                      f"diagram.painter.y({call}.row)")
+def point_at_call(page, call, offset=-1):
+    page.point(".legend")
+    return page.point("#timeline", f"diagram.painter.x({call}.right) + {offset}",
+                      f"diagram.painter.y({call})")
+
+
+def selected(page):
+    return page.evaluate("[diagram.selected.row.rank, diagram.selected.number]")
+
+
+def calls_in_view(page):
+    return page.evaluate("diagram.scene.calls.filter(call => diagram.isInView(call)).length")
 
 
 def check_words(page):
     assert "crashed with SIGSEGV" in page.text("h1")
-    assert ODD_FILE in page.text("#ending table")
+    assert ODD_FILE in page.text("#ending h3 + table")
     assert "1 message never received" in page.text("#ending")
     assert "<img src=x onerror=hacked=1><!--<script>\\%s\u00e9" in page.text("#program")
     assert page.evaluate("[window.hacked, document.images.length]") == [None, 0]
     race = page.text("#races li.suspect")
     assert source_line("MPI_ANY_SOURCE") in race and source_line("10 + rank") in race
     assert "1 in the failure's causal past" in race
+    assert "MPI_ANY_SOURCE, 1, WORLD" in page.text("#races .source .here")
+
+
+def check_last_message(page):
+    assert "From rank 2, tag 5, 52 B, sent at" in page.text("#ending")
+    assert "received from rank 2, tag 5, 52 B; sent by MPI_Send at" in page.text("#selection")
+    assert page.evaluate("diagram.scene.lastMessage.from.left >= diagram.view.left")
+
+    page.click("#ending p button")
+    receive = selected(page)
+    page.key(KEYS.ENTER)
+    assert "sent to rank 0, tag 5, 52 B; received by MPI_Recv at" in page.text("#selection")
+    send = selected(page)
+    page.key(KEYS.LEFT)
+    assert selected(page) == [2, send[1] - 1] and "never received" in page.text("#selection")
+    page.key(KEYS.UP)
+    assert selected(page)[0] == 1
+    page.key(KEYS.HOME)
+    assert selected(page)[1] == 0
+    page.key("f")
+    assert selected(page) == receive
+    for _ in range(6):
+        page.key("+")
+    assert page.evaluate("diagram.isInView(diagram.selected)")
+
+    page.key("f")
+    page.key(KEYS.ESCAPE)
+    page.drag(point_at_call(page, "diagram.scene.lastCallOf(0)", 17), 0)
+    assert "Its last call: rank 0 crashed" in page.text("#selection")
+    page.hover(point_at_call(page, "diagram.scene.lastCallOf(0)", -5))
+    assert not page.evaluate("byId('tip').hidden")
+    page.perform(page.actions().key_down(KEYS.SHIFT).send_keys(KEYS.LEFT).key_up(KEYS.SHIFT))
+    assert page.evaluate("byId('tip').hidden")
+
+
+def check_phone(page):
+    page.be_phone(380)
+    page.click("#go-failure")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert page.evaluate("[...document.querySelectorAll('.at span')].every("
+                         "node => node.getClientRects().length === 1)")
+    assert page.evaluate("""diagram.scene.calls.filter(call => call.endsBadly).every(
+        call => diagram.painter.x(call.right) + MARK_ROOM <= diagram.painter.width)""")
+    page.tap(point_at_call(page, "diagram.scene.lastMessage.from", -4))
+    assert "sent to rank 0, tag 5" in page.text("#selection")
+    page.command("Emulation.clearDeviceMetricsOverride")
+
+
+def check_printing(page):
+    """From dark mode."""
+    def background():
+        return page.evaluate("diagram.painter.pen.colour('card')").strip()
+
+    page.command("Emulation.setEmulatedMedia",
+                 features=[{"name": "prefers-color-scheme", "value": "dark"}])
+    assert background() != "#ffffff"
+    page.run("addEventListener('beforeprint', () => "
+             "window.printed = diagram.painter.pen.colour('card').trim())")
+    page.command("Page.printToPDF")
+    assert page.evaluate("window.printed") == "#ffffff" != background()
+    page.command("Emulation.setEmulatedMedia", features=[])
+
+
+def check_deadlock(page, size):
+    assert selected(page)[0] == 0 and "it waits for rank 1" in page.text("#selection")
+    assert page.evaluate("diagram.scene.cycle.filter(call => diagram.isInView(call)).map("
+                         "call => call.awaited.row.rank)") == [*range(1, size), 0]
+    page.run("document.querySelectorAll('#ending .buttons button')[2].click()")
+    assert selected(page)[0] == 2 and page.evaluate("document.activeElement.id") == "timeline"
+    page.click("#axis-time")
+    assert page.evaluate("""diagram.scene.cycle.every(call => call.right === diagram.scene.last &&
+        (call.right - call.left) * diagram.painter.scale > 10)""")
+
+
+def check_axes_keep_place(page):
+    view, count = page.evaluate("diagram.view"), calls_in_view(page)
+    page.click("#axis-time")
+    assert calls_in_view(page) < 2 * count
+    page.click("#axis-order")
+    assert page.evaluate("diagram.view") == view
 
 
 def check_diagram(page):
@@ -85,16 +176,22 @@ def check_traffic(page, expected):
 
 def browser(case):
     crash = make_report(case, "crash")
+    case.mpirr("report", "crash", "-o", "bare.html", "--no-source")
+    quoted = "MPI_ANY_SOURCE, 1, WORLD"
+    assert quoted in crash.read_text() and quoted not in (case.dir / "bare.html").read_text()
     hang = make_report(case, "hang", flags=["-g0"])
     long = make_report(case, "finish", 15000)
     with Browser(case.dir) as page:
         page.open(crash)
         check_words(page)
+        check_last_message(page)
         check_diagram(page)
         check_race_shown(page)
         check_traffic(page, "1 message, 11 B")
         page.click("#by-bytes")
         assert page.text("#busiest tr + tr").split() == ["rank", "1", "rank", "2", "3", "66"]
+        check_phone(page)
+        check_printing(page)
         page.assert_clean()
 
         # Without debugging information, a function goes by its symbol.
@@ -103,6 +200,7 @@ def browser(case):
         page.hover(point_at_call(page, "diagram.scene.rows[1].calls.at(-1)"))
         assert "<img src=x onerror=hacked=1>" in page.text("#tip")
         assert "never returned" in page.text("#tip")
+        check_deadlock(page, 3)
         page.assert_clean()
 
         # The race lies far before the part of this run that fits.
@@ -112,6 +210,40 @@ def browser(case):
         assert page.evaluate("diagram.scene.calls.length") in range(11900, 12200)
         assert "The page holds" in page.text("#coverage") and not pixels_of(page, "failure")
         assert not pixels_of(page, "race")
+        check_axes_keep_place(page)
         check_race_shown(page)
         check_traffic(page, "15,001 messages, 14.7 KiB")
+        page.assert_clean()
+
+
+def ring(case):
+    (case.dir / "my input.txt").write_text("planted\n")
+    case.record("--hang-timeout", "1", command=case.command("deadlock"), status=124)
+    case.mpirr("report", "record", "-o", "ring.html")
+    case.record(command=case.command("threads", ranks=2), dir="threads")
+    case.mpirr("report", "threads", "-o", "threads.html")
+    case.run([case.build / "bench/traces", "farm", "300", "3000", "wide"])
+    case.mpirr("report", "wide", "-o", "wide.html")
+    with Browser(case.dir) as page:
+        page.open(case.dir / "ring.html")
+        check_deadlock(page, case.ranks)
+        assert page.evaluate("[traffic.heat(1), traffic.heat(3)]") == [page.evaluate("PALEST"), 1]
+        assert "MPI_Recv(&level" in page.text("#ending .source .here")
+        files = page.text("#files")
+        assert "my input.txt\tread\t8 B" in files and "<b>result.txt\twritten" in files
+        page.assert_clean()
+
+        page.open(case.dir / "threads.html")
+        assert page.evaluate("diagram.scene.lines.map(line => line.label.trim())") == [
+            "rank 0", "main.1", "main.2", "rank 1", "main.1", "main.2"]
+        page.assert_clean()
+
+        # The rows that are left out are still named as the other ends of messages.
+        page.open(case.dir / "wide.html")
+        assert "of 300 ranks" in page.text("#coverage")
+        page.run("diagram.showCalls(diagram.scene.lastCallOf(0))")
+        assert "sent to rank 299, tag 2, 8 B; received by MPI_Recv at" in page.text("#selection")
+        page.run("diagram.showCalls(diagram.scene.rows.at(-1).calls[0])")
+        assert page.evaluate("""(y => y > 0 && y < byId("selection").getBoundingClientRect().top)(
+            byId("timeline").getBoundingClientRect().top + diagram.painter.y(diagram.selected))""")
         page.assert_clean()

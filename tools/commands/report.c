@@ -5,6 +5,7 @@
 
 static const char *output = "mpirr-report.html";
 static Selection selection;
+static bool no_source;
 
 static int run(const Arguments *arguments)
 {
@@ -15,7 +16,7 @@ static int run(const Arguments *arguments)
     Trace *trace = export_selection_trace(&selection, &record, arguments->trailing);
     bool written = false;
     if (trace) {
-        json_t *facts = report_facts(&record, trace, &selection.filter);
+        json_t *facts = report_facts(&record, trace, &selection.filter, !no_source);
         analysis_trace_free(trace);
         written = export_output_write(&report_page, output, facts);
         json_decref(facts);
@@ -27,16 +28,18 @@ static int run(const Arguments *arguments)
 
 static const Option options[] = {
     {"output", 'o', "FILE", "the page (mpirr-report.html); - is standard output", .text = &output},
+    {"no-source", .help = "quote no lines of the program", .flag = &no_source},
     SELECTION_OPTIONS(selection),
     {0},
 };
 
-TOOL_COMMAND(.name = "report", .summary = "write one HTML page that explains a run",
-             .usage = "[DIR] [-o FILE] [OPTIONS] [-- COMMAND...]",
-             .description =
-                 "Writes a self-contained page to attach to a bug: how the run ended, its races,\n"
-                 "a message diagram around the failure, and the traffic matrix. A traced replay\n"
-                 "is run if the record has no trace yet; COMMAND replaces the recorded one. The\n"
-                 "ranks and times choose what the diagram shows. Nothing is overwritten but an\n"
-                 "earlier report.\n",
-             .options = options, .max_operands = 1, .trailing = TRAILING_OPTIONAL, .run = run)
+TOOL_COMMAND(
+        .name = "report", .summary = "write one HTML page that explains a run",
+        .usage = "[DIR] [-o FILE] [OPTIONS] [-- COMMAND...]",
+        .description =
+            "Writes a self-contained page to attach to a bug: how the run ended, its races,\n"
+            "with a few lines of source, a message diagram, the traffic and the files' names.\n"
+            "A traced replay is run if the record has no trace yet; COMMAND replaces the\n"
+            "recorded one. The ranks and times choose what the diagram shows. Nothing is\n"
+            "overwritten but an earlier report.\n",
+        .options = options, .max_operands = 1, .trailing = TRAILING_OPTIONAL, .run = run)

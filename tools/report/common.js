@@ -14,6 +14,12 @@ function make(kind, ...children) {
   return node;
 }
 
+function makeButton(label, action) {
+  const button = make("button", label);
+  button.addEventListener("click", action);
+  return button;
+}
+
 // A cell is a node, a string, or a number to be set flush right.
 function makeTable(headings, rows) {
   const cell = (tag, content, sample) =>
@@ -53,7 +59,7 @@ function formatTime(time, step) {
   return `${(time / 1e9).toFixed(clamp(9 - Math.floor(Math.log10(step)), 0, 9))} s`;
 }
 
-// Shows lines of text beside the pointer; none hides the tip.
+// Shows lines of text beside the pointer. Without any, it hides the tip.
 function showTip(event, lines) {
   const tip = byId("tip");
   tip.hidden = !lines;
@@ -81,7 +87,14 @@ function preparePen(canvas, width, height) {
   return pen;
 }
 
+// A canvas is printed as it was last drawn, so the page takes the light colours beforehand.
 function redrawOnChange(draw) {
+  for (const type of ["beforeprint", "afterprint"]) {
+    addEventListener(type, () => {
+      document.documentElement.classList.toggle("printing", type === "beforeprint");
+      draw();
+    });
+  }
   addEventListener("resize", draw);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 }

@@ -29,11 +29,14 @@ static void add_row(Diagram *diagram, int rank, int limit)
     diagram->row_count++;
 }
 
-/* The rank that failed, those it last heard from, and then the lowest. */
-static void choose_rows(Diagram *diagram)
+/* The rank that failed, a deadlock's cycle, those that the first last heard from, and then the
+ * lowest. */
+static void choose_rows(Diagram *diagram, const RunSummary *summary)
 {
     const Trace *trace = diagram->trace;
     add_row(diagram, trace->failure.rank, WINDOW_ROWS);
+    for (size_t i = 0; i < summary->cycle_length; i++)
+        add_row(diagram, summary->cycle[i], MOST_ROWS);
     if (trace->failure.rank >= 0) {
         TraceSpan receives = trace->ranks[trace->failure.rank].receives;
         for (uint32_t i = receives.end; i-- > receives.first;)
@@ -82,15 +85,22 @@ static void keep_around(Diagram *diagram, int rank, uint32_t call)
         diagram->kept[rank][i] = true;
 }
 
-void report_diagram_init(Diagram *diagram, const Trace *trace, const TraceFilter *filter)
+static void keep_send(Diagram *diagram, uint32_t index)
 {
+    const TraceMessage *message = &diagram->trace->messages[index];
+    keep_around(diagram, message->sender, message->send_call);
+}
+
+void report_diagram_init(Diagram *diagram, const Report *report, const TraceFilter *filter)
+{
+    const Trace *trace = report->trace;
     *diagram = (Diagram){.trace = trace, .allowed = *filter, .focus = trace->duration};
     diagram->kept = (bool **)base_alloc((size_t)trace->size, sizeof(bool *));
     const TraceRank *failed = trace->failure.rank < 0 ? NULL : &trace->ranks[trace->failure.rank];
     if (failed && failed->call_count)
         diagram->focus = failed->calls[failed->call_count - 1].end;
     diagram->focus = MAX(filter->from, MIN(filter->until, diagram->focus));
-    choose_rows(diagram);
+    choose_rows(diagram, &report->summary);
     choose_window(diagram);
     for (int rank = 0; rank < trace->size; rank++) {
         if (!diagram->kept[rank])
@@ -99,6 +109,11 @@ void report_diagram_init(Diagram *diagram, const Trace *trace, const TraceFilter
         for (uint32_t i = calls.first; i < calls.end; i++)
             diagram->kept[rank][i] = true;
         keep_around(diagram, rank, analysis_filter_calls(trace, filter, rank).end);
+    }
+    if (report_last_message(trace) != TRACE_NONE) {
+        const TraceMessage *last = &trace->messages[report_last_message(trace)];
+        keep_send(diagram, report_last_message(trace));
+        keep_around(diagram, last->receiver, trace->receives[last->receive].done_call);
     }
 }
 
@@ -125,12 +140,6 @@ void report_diagram_note_race(const Race *race, void *context)
         describe_race(diagram, race);
 }
 
-static void keep_send(Diagram *diagram, uint32_t index)
-{
-    const TraceMessage *message = &diagram->trace->messages[index];
-    keep_around(diagram, message->sender, message->send_call);
-}
-
 static void keep_example(Diagram *diagram, const Race *race)
 {
     uint32_t taken = diagram->trace->receives[race->receive].message;
@@ -153,8 +162,19 @@ static json_t *site_json(const Trace *trace, const TraceSite *site)
     return json;
 }
 
-/* Each call is [number, start, end, site]. `numbers` holds 1 + each site's index in `sites`. */
-static json_t *row_json(const Diagram *diagram, int rank, json_t *sites, uint32_t *numbers)
+static json_int_t site_number(const Diagram *diagram, int rank, uint32_t call)
+{
+    const Trace *trace = diagram->trace;
+    uint32_t site = trace->ranks[rank].calls[call].site;
+    if (!diagram->site_numbers[site]) {
+        json_array_append_new(diagram->sites, site_json(trace, &trace->sites[site]));
+        diagram->site_numbers[site] = (uint32_t)json_array_size(diagram->sites);
+    }
+    return diagram->site_numbers[site] - 1;
+}
+
+/* Each call is [number, start, end, site]. */
+static json_t *row_json(const Diagram *diagram, int rank)
 {
     const Trace *trace = diagram->trace;
     const TraceRank *own = &trace->ranks[rank];
@@ -163,13 +183,9 @@ static json_t *row_json(const Diagram *diagram, int rank, json_t *sites, uint32_
         if (!diagram->kept[rank][i])
             continue;
         TraceCall call = own->calls[i];
-        if (!numbers[call.site]) {
-            json_array_append_new(sites, site_json(trace, &trace->sites[call.site]));
-            numbers[call.site] = (uint32_t)json_array_size(sites);
-        }
         json_array_append_new(calls,
                               json_pack("[IIII]", (json_int_t)i, (json_int_t)call.start,
-                                        (json_int_t)call.end, (json_int_t)numbers[call.site] - 1));
+                                        (json_int_t)call.end, site_number(diagram, rank, i)));
     }
     return json_pack("{si sI sb sb so}", "rank", rank, "total", (json_int_t)own->call_count,
                      "unfinished", own->unfinished, "endsBadly",
@@ -217,15 +233,56 @@ static json_t *nearest_json(const Diagram *diagram, Candidates *list, size_t lim
     return array;
 }
 
-/* [sender, its call, receiver, its call or null if it was never received, tag, bytes] */
+/* [number, site], or null. */
+static json_t *end_json(const Diagram *diagram, int rank, uint32_t call)
+{
+    return call == TRACE_NONE
+               ? json_null()
+               : json_pack("[II]", (json_int_t)call, site_number(diagram, rank, call));
+}
+
+enum { SENT, RECEIVED, COMPLETED, POSTED, PROBED, ROLES };
+
+/* The calls that have to do with a message, of which any may be TRACE_NONE. */
+static void find_calls(const Diagram *diagram, uint32_t index, uint32_t calls[ROLES])
+{
+    const TraceMessage *message = &diagram->trace->messages[index];
+    const TraceReceive *receive =
+        message->receive == TRACE_NONE ? NULL : &diagram->trace->receives[message->receive];
+    calls[SENT] = message->send_call;
+    calls[COMPLETED] = message->done_call;
+    calls[RECEIVED] = receive ? receive->done_call : TRACE_NONE;
+    calls[POSTED] = receive ? receive->post_call : TRACE_NONE;
+    calls[PROBED] = (uint32_t)(uintptr_t)base_map_get(&diagram->probes, index, 0) - 1;
+}
+
+/* [sender, receiver, tag, bytes, its send, its receive], then the numbers of the calls that
+ * completed the send, posted the receive and probed it, or -1. A receive that the rank never saw
+ * complete is given by its posting. */
 static json_t *message_json(const Diagram *diagram, uint32_t index)
 {
     const TraceMessage *message = &diagram->trace->messages[index];
-    json_t *done = message->receive == TRACE_NONE
-                       ? json_null()
-                       : json_integer(diagram->trace->receives[message->receive].done_call);
-    return json_pack("[iIioiI]", message->sender, (json_int_t)message->send_call, message->receiver,
-                     done, message->tag, (json_int_t)message->bytes);
+    uint32_t calls[ROLES];
+    find_calls(diagram, index, calls);
+    uint32_t end = calls[RECEIVED] == TRACE_NONE ? calls[POSTED] : calls[RECEIVED];
+    return json_pack("[iiiIooiii]", message->sender, message->receiver, message->tag,
+                     (json_int_t)message->bytes, end_json(diagram, message->sender, calls[SENT]),
+                     end_json(diagram, message->receiver, end), (int)calls[COMPLETED],
+                     (int)calls[POSTED], (int)calls[PROBED]);
+}
+
+static void find_probes(Diagram *diagram)
+{
+    const Trace *trace = diagram->trace;
+    for (int rank = 0; rank < trace->size; rank++) {
+        TraceSpan span = trace->ranks[rank].receives;
+        for (const TraceReceive *it = &trace->receives[span.first]; it < &trace->receives[span.end];
+             it++)
+            if (it->flags & RECEIVE_PROBE && it->message != TRACE_NONE &&
+                is_kept(diagram, rank, it->post_call))
+                base_map_put(&diagram->probes, it->message, 0)->pointer =
+                    (void *)(uintptr_t)(it->post_call + 1);
+    }
 }
 
 static json_t *messages_json(const Diagram *diagram, size_t *omitted)
@@ -234,10 +291,15 @@ static json_t *messages_json(const Diagram *diagram, size_t *omitted)
     Candidates list = {0};
     for (uint32_t i = 0; i < trace->message_count; i++) {
         const TraceMessage *message = &trace->messages[i];
-        if (is_kept(diagram, message->sender, message->send_call) &&
-            (message->receive == TRACE_NONE ||
-             is_kept(diagram, message->receiver, trace->receives[message->receive].done_call)))
-            propose(diagram, &list, i, export_send_time(trace, message));
+        uint32_t calls[ROLES];
+        find_calls(diagram, i, calls);
+        for (int role = 0; role < ROLES; role++) {
+            int rank = role == SENT || role == COMPLETED ? message->sender : message->receiver;
+            if (rank >= 0 && is_kept(diagram, rank, calls[role])) {
+                propose(diagram, &list, i, trace->ranks[rank].calls[calls[role]].start);
+                break;
+            }
+        }
     }
     return nearest_json(diagram, &list, MOST_MESSAGES, message_json, omitted);
 }
@@ -289,19 +351,21 @@ json_t *report_diagram_finish(Diagram *diagram, const Races *races)
         keep_example(diagram, &races->groups[i].example);
 
     json_t *rows = json_array();
-    json_t *sites = json_array();
-    uint32_t *numbers = base_alloc(trace->site_count, sizeof *numbers);
+    diagram->sites = json_array();
+    diagram->site_numbers = base_alloc(trace->site_count, sizeof(uint32_t));
+    find_probes(diagram);
     for (int rank = 0; rank < trace->size; rank++)
         if (diagram->kept[rank])
-            json_array_append_new(rows, row_json(diagram, rank, sites, numbers));
+            json_array_append_new(rows, row_json(diagram, rank));
     size_t omitted = 0;
-    json_t *json =
-        json_pack("{sI sI so so so so}", "focus", (json_int_t)diagram->focus, "windowStart",
-                  (json_int_t)diagram->window.from, "rows", rows, "sites", sites, "messages",
-                  messages_json(diagram, &omitted), "races", races_json(diagram, races, &omitted));
+    json_t *json = json_pack("{sI sI so so so so}", "focus", (json_int_t)diagram->focus,
+                             "windowStart", (json_int_t)diagram->window.from, "rows", rows, "sites",
+                             diagram->sites, "messages", messages_json(diagram, &omitted), "races",
+                             races_json(diagram, races, &omitted));
     json_object_set_new(json, "omitted", json_integer((json_int_t)omitted));
 
-    free(numbers);
+    free(diagram->site_numbers);
+    base_map_clear(&diagram->probes);
     for (size_t i = 0; i < diagram->rivals.capacity; i++)
         json_decref(diagram->rivals.entries[i].pointer);
     base_map_clear(&diagram->rivals);

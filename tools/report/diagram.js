@@ -1,18 +1,27 @@
-// The diagram's controls: what is in view, what is selected, and the input that changes them.
+// What the diagram has in view and has selected, and the moves that change them.
 "use strict";
 
 const HOME_STEPS = 80;
 
+function leastBy(items, measure) {
+  let [best, least] = [undefined, Infinity];
+  for (const item of items) if (measure(item) < least) [best, least] = [item, measure(item)];
+  return best;
+}
+
 class Diagram {
   #canvas = byId("timeline");
   #pending = false;
+  #otherView; // on the other axis, as long as this one's has not been moved
 
   constructor(source) {
     this.scene = new Scene(source);
     makeSwitch({ "axis-order": () => this.#setAxis(false), "axis-time": () => this.#setAxis(true) });
-    this.#listenToButtons();
-    this.#listenToPointer();
+    listenToButtons(this);
+    listenToKeys(this, this.#canvas);
+    listenToPointer(this, this.#canvas);
     redrawOnChange(() => this.draw());
+    this.draw();
   }
 
   draw() {
@@ -23,42 +32,136 @@ class Diagram {
 
   select(call) {
     this.selected = call;
-    byId("selection").replaceChildren(...(call ? [make("b", describeCall(call)[0]),
-      ` at ${withoutFolders(call.site.at)}. `,
-      call.races.slice(0, 3).map(describeRace).join(" ")] : []));
+    byId("selection").replaceChildren(...(call ? describeCall(call) : []).map(({ text, other }) =>
+      make("li", text, " ", other && makeButton("Show", () => this.showCalls(other, [call])))));
     this.draw();
   }
 
-  // Brings a race and the sends that it could choose from into view.
+  // Selects a call, brings it and some others into view, and hands the keys to the diagram.
+  showCalls(call, others = []) {
+    this.#frame(call, others, HOME_STEPS / 3, HOME_STEPS / 3);
+    this.#turnTo(call);
+  }
+
   showRace(race) {
-    const sends = [race.taken, ...race.rivals].map((send) => send?.call).filter(Boolean);
-    this.#show(this.scene.around(race.call, HOME_STEPS / 3, HOME_STEPS / 3), [race.call, ...sends]);
-    this.select(race.call);
-    byId("diagram").scrollIntoView({ block: "nearest" });
+    const sends = [race.taken, ...race.rivals].map((send) => send?.call);
+    this.showCalls(race.call, sends);
+  }
+
+  showFailure() {
+    this.#turnTo(this.frameFailure());
+  }
+
+  // Brings the end of the run into view with its causes, and returns the call that explains it.
+  frameFailure() {
+    const { focusCall, cycle, lastMessage } = this.scene;
+    this.#frame(focusCall, [...cycle, lastMessage?.from, lastMessage?.to], HOME_STEPS, HOME_STEPS / 4);
+    return lastMessage?.to ?? focusCall;
+  }
+
+  showStart() {
+    this.showCalls(leastBy(this.scene.calls, (call) => call.left));
+  }
+
+  showEnd() {
+    this.showCalls(leastBy(this.scene.calls, (call) => -call.right));
+  }
+
+  showAll() {
+    this.#fit([this.scene.first, this.scene.last]);
   }
 
   isInView(call) {
-    return call.right >= this.view.left && call.right <= this.view.right;
+    return call.right >= this.view.left && call.left <= this.view.right;
   }
 
-  #showHome() {
-    const { focusCall } = this.scene;
-    this.#show(this.scene.around(focusCall, HOME_STEPS, HOME_STEPS / 4), [focusCall]);
+  zoom(factor, around = this.#anchor()) {
+    const { left, right } = this.view;
+    const ratio = this.#limitWidth((right - left) * factor) / (right - left);
+    this.#setView(around + (left - around) * ratio, around + (right - around) * ratio);
   }
 
-  // Shows the ends of some calls, and the whole of others.
-  #show(ending, whole = []) {
-    const points = [...ending.map((call) => call.right),
-                    ...whole.flatMap((call) => [call.left, call.right])];
+  pan(pixels) {
+    const shift = pixels / this.painter.scale;
+    this.#setView(this.view.left + shift, this.view.right + shift);
+  }
+
+  step(direction) {
+    const calls = this.selected?.row.calls;
+    this.#moveTo(calls?.[calls.indexOf(this.selected) + direction]);
+  }
+
+  stepAcross(direction) {
+    const rows = this.scene.rows.filter((row) => row.calls.length);
+    const calls = this.selected && rows[rows.indexOf(this.selected.row) + direction]?.calls;
+    const anchor = this.#anchor();
+    this.#moveTo(calls && leastBy(calls, (call) => distanceFrom(call, anchor)));
+  }
+
+  follow() {
+    this.#moveTo(this.selected && describeCall(this.selected).find((line) => line.other)?.other);
+  }
+
+  // With nothing selected, any move selects the call in the middle.
+  #moveTo(call) {
+    call ??= this.selected ?? this.#anchorCall();
+    const { left, right } = this.view;
+    const margin = (right - left) / 10;
+    const shift = Math.min(0, call.right - margin - left) + Math.max(0, call.left + margin - right);
+    this.#setView(left + shift, right + shift);
+    this.#turnTo(call);
+  }
+
+  // The panel of the selection sticks to the window's foot, and must not cover the call.
+  #turnTo(call) {
+    this.select(call);
+    this.#canvas.focus({ preventScroll: true });
+    const box = this.#canvas.getBoundingClientRect();
+    const room = innerHeight - byId("selection").offsetHeight;
+    const y = box.top + this.painter.y(call);
+    if (box.height + 60 < room) scrollBy(0, Math.min(box.top - 50, Math.max(0, box.bottom - room)));
+    else if (y < 30 || y > room - 30) scrollBy(0, y - room / 2);
+  }
+
+  // The position that stays put in a zoom: the selection's if that is in view.
+  #anchor() {
+    const { left, right } = this.view;
+    return this.selected && this.isInView(this.selected)
+      ? clamp(this.selected.right, left, right) : (left + right) / 2;
+  }
+
+  #anchorCall() {
+    const anchor = this.#anchor();
+    return this.selected && this.isInView(this.selected) ? this.selected
+      : leastBy(this.scene.calls, (call) => Math.abs(call.right - anchor));
+  }
+
+  // A call that never returned may have begun long ago, so only its end counts.
+  #frame(call, others, before, after) {
+    const near = this.scene.around(call, before, after);
+    const whole = [call, ...others].filter(Boolean);
+    this.#fit([...near.map((each) => each.right),
+               ...whole.flatMap((each) => (each.unfinished ? [each.right] : [each.left, each.right]))]);
+  }
+
+  #fit(points) {
     const [left, right] = [Math.min(...points), Math.max(...points)];
     this.#setView(left - (right - left) * 0.04, right + (right - left) * 0.04);
   }
 
+  // The new view has as many calls as the old, around the same one.
   #setAxis(byTime) {
-    const shown = this.view ? this.scene.calls.filter((call) => this.isInView(call)) : [];
+    if (byTime === this.scene.byTime) return;
+    const [view, earlier] = [this.view, this.#otherView];
+    const anchor = view && this.#anchorCall();
+    const count = view && this.scene.calls.filter(
+      (call) => call.right >= view.left && call.right <= view.right).length;
     this.scene.layOut(byTime);
-    if (shown.length) this.#show(shown, shown.slice(-1));
-    else this.#showHome();
+    if (earlier) this.#setView(earlier.left, earlier.right);
+    else if (!view) this.frameFailure();
+    else this.#fit([anchor.unfinished ? anchor.right : anchor.left,
+                    ...this.scene.nearestEnds(anchor.right, Math.max(count, 2))]);
+    this.#otherView = view;
   }
 
   #limitWidth(width) {
@@ -69,75 +172,9 @@ class Diagram {
     const width = this.#limitWidth(right - left);
     left = clamp(left, this.scene.first - width / 2, this.scene.last - width / 2);
     this.view = { left, right: left + width };
+    this.#otherView = undefined;
+    showTip();
     if (!this.#pending) requestAnimationFrame(() => this.draw());
     this.#pending = true;
-  }
-
-  #zoom(factor, around = (this.view.left + this.view.right) / 2) {
-    const { left, right } = this.view;
-    const ratio = this.#limitWidth((right - left) * factor) / (right - left);
-    this.#setView(around + (left - around) * ratio, around + (right - around) * ratio);
-  }
-
-  #pan(pixels) {
-    const shift = pixels / this.painter.scale;
-    this.#setView(this.view.left + shift, this.view.right + shift);
-  }
-
-  #listenToButtons() {
-    const buttons = {
-      "zoom-in": () => this.#zoom(0.5),
-      "zoom-out": () => this.#zoom(2),
-      "zoom-all": () => this.#show([], this.scene.rows.flatMap(
-        (row) => [...row.calls.slice(0, 1), ...row.calls.slice(-1)])),
-      "zoom-home": () => this.#showHome(),
-    };
-    for (const id in buttons) byId(id).addEventListener("click", buttons[id]);
-    const keys = {
-      "+": buttons["zoom-in"],
-      "=": buttons["zoom-in"],
-      "-": buttons["zoom-out"],
-      Home: buttons["zoom-home"],
-      ArrowLeft: () => this.#pan(-120),
-      ArrowRight: () => this.#pan(120),
-      Escape: () => this.select(undefined),
-    };
-    this.#canvas.addEventListener("keydown", (event) => {
-      if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
-      event.preventDefault();
-      keys[event.key]();
-    });
-  }
-
-  #listenToPointer() {
-    const listen = (type, handler) => this.#canvas.addEventListener(type, handler);
-    const callAt = (event) => this.painter.callAt(event.offsetX, event.offsetY);
-    let drag;
-    listen("pointerdown", (event) => {
-      if (event.button !== 0) return;
-      drag = { x: event.clientX, moved: false };
-      this.#canvas.setPointerCapture(event.pointerId);
-    });
-    listen("pointermove", (event) => {
-      const call = !drag && callAt(event);
-      showTip(event, call && describeCall(call));
-      if (!drag || (!drag.moved && Math.abs(event.clientX - drag.x) < 4)) return;
-      this.#pan(drag.x - event.clientX);
-      drag = { x: event.clientX, moved: true };
-    });
-    listen("pointerup", (event) => {
-      if (drag && !drag.moved) this.select(callAt(event));
-    });
-    listen("lostpointercapture", () => (drag = undefined));
-    listen("pointerleave", (event) => showTip(event));
-    listen("dblclick", (event) => this.#zoom(0.4, this.painter.positionAt(event.offsetX)));
-    // A plain turn of the wheel scrolls the page, which the diagram can fill.
-    listen("wheel", (event) => {
-      if (event.ctrlKey || event.metaKey)
-        this.#zoom(1.01 ** clamp(event.deltaY, -30, 30), this.painter.positionAt(event.offsetX));
-      else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.#pan(event.deltaX);
-      else return;
-      event.preventDefault();
-    });
   }
 }

@@ -1,4 +1,4 @@
-/* What the report says in words: the run, its ending and its races. */
+/* What the report says in words: the run, its races and its files. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -6,11 +6,12 @@
 #include "tools/analysis/audit.h"
 #include "tools/report/diagram.h"
 #include "tools/launch/relaunch.h"
-#include "tools/outcome/summary.h"
-#include "tools/util/symbols.h"
+#include "tools/outcome/files.h"
+#include "tools/report/source.h"
 #include "tools/util/text.h"
 
 enum { LONGEST_NAME = 300, LONGEST_PASSAGE = 16000, MOST_SENDS = 6, MOST_UNRECEIVED = 10 };
+enum { MOST_FILES = 200 };
 
 static json_t *clipped(const char *text, int limit)
 {
@@ -25,8 +26,7 @@ json_t *report_text(const char *text)
     return clipped(text, LONGEST_NAME);
 }
 
-/* Frees `text`. */
-static json_t *take_passage(char *text)
+json_t *report_take_passage(char *text)
 {
     json_t *json = clipped(text, LONGEST_PASSAGE);
     free(text);
@@ -37,6 +37,14 @@ json_t *report_place(const Trace *trace, const char *call, uint32_t place)
 {
     return json_pack("{ss so so}", "call", call, "at", report_text(trace->places[place].label),
                      "function", report_text(trace->places[place].function));
+}
+
+json_t *report_place_source(const Report *report, uint32_t place)
+{
+    const TracePlace *at = &report->trace->places[place];
+    return report->has_source
+               ? report_source(report->record, report->trace->program, at->file, at->line)
+               : json_null();
 }
 
 static json_t *ranks_json(const Trace *trace, const bool *included)
@@ -51,7 +59,7 @@ static json_t *ranks_json(const Trace *trace, const bool *included)
     return json;
 }
 
-static json_t *merged(json_t *object, json_t *more)
+json_t *report_merged(json_t *object, json_t *more)
 {
     json_object_update_new(object, more);
     return object;
@@ -64,38 +72,42 @@ static json_t *tally_json(const Trace *trace, uint64_t count, uint64_t before_fa
                      (json_int_t)before_failure, "ranks", ranks_json(trace, ranks));
 }
 
-static json_t *group_json(const Trace *trace, const RaceGroup *group)
+static json_t *group_json(const Report *report, const RaceGroup *group)
 {
+    const Trace *trace = report->trace;
     static const char *const kinds[] = {
         [RACE_MATCH] = "match", [RACE_CANCEL_WON] = "cancelWon", [RACE_CANCEL_LOST] = "cancelLost"};
     json_t *sends = json_array();
     for (size_t i = 0; i < MIN(group->send_count, MOST_SENDS); i++) {
         const RaceSend *send = &group->sends[i];
-        json_array_append_new(sends,
-                              merged(report_place(trace, format_call_name(send->call), send->place),
-                                     json_pack("{sI sI so}", "matched", (json_int_t)send->matched,
-                                               "rivalled", (json_int_t)send->rivalled, "ranks",
-                                               ranks_json(trace, send->senders))));
+        json_array_append_new(
+            sends, report_merged(report_place(trace, format_call_name(send->call), send->place),
+                                 json_pack("{sI sI so}", "matched", (json_int_t)send->matched,
+                                           "rivalled", (json_int_t)send->rivalled, "ranks",
+                                           ranks_json(trace, send->senders))));
     }
-    json_t *json = merged(report_place(trace, format_call_name(group->call), group->place),
-                          tally_json(trace, group->count, group->before_failure, group->ranks));
-    return merged(json, json_pack("{ss so sI sI}", "kind", kinds[group->kind], "sends", sends,
-                                  "sendCount", (json_int_t)group->send_count, "example",
-                                  (json_int_t)group->example.receive));
+    json_t *json =
+        report_merged(report_place(trace, format_call_name(group->call), group->place),
+                      tally_json(trace, group->count, group->before_failure, group->ranks));
+    return report_merged(json, json_pack("{ss so so sI sI}", "kind", kinds[group->kind], "source",
+                                         report_place_source(report, group->place), "sends", sends,
+                                         "sendCount", (json_int_t)group->send_count, "example",
+                                         (json_int_t)group->example.receive));
 }
 
-static json_t *races_json(const Trace *trace, const Races *races)
+static json_t *races_json(const Report *report, const Races *races)
 {
+    const Trace *trace = report->trace;
     json_t *groups = json_array();
     for (size_t i = 0; i < MIN(races->group_count, REPORT_GROUPS); i++)
-        json_array_append_new(groups, group_json(trace, &races->groups[i]));
+        json_array_append_new(groups, group_json(report, &races->groups[i]));
     json_t *choices = json_array();
     for (size_t i = 0; i < MIN(races->choice_count, REPORT_GROUPS); i++) {
         const ChoiceGroup *choice = &races->choices[i];
         json_array_append_new(
             choices,
-            merged(report_place(trace, format_call_name(choice->call), choice->place),
-                   tally_json(trace, choice->count, choice->before_failure, choice->ranks)));
+            report_merged(report_place(trace, format_call_name(choice->call), choice->place),
+                          tally_json(trace, choice->count, choice->before_failure, choice->ranks)));
     }
     return json_pack("{sI sI so sI so sI}", "count", (json_int_t)races->count, "wildcards",
                      (json_int_t)races->wildcards, "groups", groups, "groupCount",
@@ -116,7 +128,8 @@ static json_t *unreceived_json(const Trace *trace)
         const TraceMessage *first = &trace->messages[group->first.message];
         const TraceSite *site = analysis_call_site(trace, first->sender, first->send_call);
         json_array_append_new(
-            lines, merged(report_place(trace, format_call_name(site->call), site->place),
+            lines,
+            report_merged(report_place(trace, format_call_name(site->call), site->place),
                           json_pack("{sI si si si}", "count", (json_int_t)group->count, "from",
                                     first->sender, "to", first->receiver, "tag", first->tag)));
     }
@@ -125,36 +138,25 @@ static json_t *unreceived_json(const Trace *trace)
                      lines, "lineCount", line_count);
 }
 
-static json_t *backtrace_json(const RunSummary *summary)
+/* Names under the job's folder are given from there. */
+static json_t *files_json(const Record *record)
 {
-    if (!summary->failure)
-        return json_array();
-    json_t *frames = tool_symbols_json(&summary->failure->ending.backtrace);
-    for (size_t i = 0; i < json_array_size(frames); i++) {
-        json_t *frame = json_array_get(frames, i);
-        const char *function = json_string_value(json_object_get(frame, "function"));
-        if (function)
-            json_object_set_new(frame, "function", report_text(function));
+    Inventory inventory;
+    tool_files_read(&inventory, record);
+    json_t *all = tool_files_json(&inventory);
+    const char *home = format_record_get(record, "cwd", "/");
+    json_t *listed = json_array();
+    for (size_t i = 0; i < MIN(json_array_size(all), MOST_FILES); i++) {
+        json_t *file = json_array_get(all, i);
+        const char *path = json_string_value(json_object_get(file, "path"));
+        const char *rest = base_path_below(path, home);
+        json_object_set_new(file, "path", report_text(rest && *rest ? rest + 1 : path));
+        json_array_append(listed, file);
     }
-    return frames;
-}
-
-static json_t *ending_json(const Record *record)
-{
-    RunSummary summary;
-    tool_summary_read(&summary, record);
-    Text ranks;
-    tool_summary_print_ranks(tool_text_open(&ranks), &summary);
-    json_t *unreproduced = json_array();
-    for (unsigned call = 0; call < CALL_COUNT; call++)
-        if (summary.warnings[call])
-            json_array_append_new(unreproduced, json_string(format_call_name(call)));
-    json_t *json = json_pack(
-        "{ss so si si so so so}", "outcome", tool_summary_outcome_name(summary.outcome), "summary",
-        take_passage(tool_summary_headline(&summary)), "status", summary.status, "rank",
-        summary.first_failed, "backtrace", backtrace_json(&summary), "ranks",
-        take_passage(tool_text_close(&ranks)), "unreproduced", unreproduced);
-    tool_summary_free(&summary);
+    json_t *json =
+        json_pack("{so sI}", "listed", listed, "count", (json_int_t)json_array_size(all));
+    json_decref(all);
+    format_inventory_free(&inventory);
     return json;
 }
 
@@ -191,27 +193,32 @@ static json_t *run_json(const Record *record, const Trace *trace)
     Words command = {0};
     tool_relaunch_recorded(record, &command);
     hide_values(&command);
-    json_t *json = json_pack(
-        "{ss so so so so si sI sI}", "creator", PACKAGE_STRING, "program",
-        report_text(trace->program), "command", take_passage(tool_text_command(command.items)),
-        "mpi", report_text(format_record_get(record, "mpi", "")), "time",
-        report_text(format_record_get(record, "time", "")), "size", trace->size, "calls", calls,
-        "messages", (json_int_t)trace->message_count);
+    json_t *json =
+        json_pack("{ss so so so so si sI sI}", "creator", PACKAGE_STRING, "program",
+                  report_text(trace->program), "command",
+                  report_take_passage(tool_text_command(command.items)), "mpi",
+                  report_text(format_record_get(record, "mpi", "")), "time",
+                  report_text(format_record_get(record, "time", "")), "size", trace->size, "calls",
+                  calls, "messages", (json_int_t)trace->message_count);
     tool_words_free(&command);
     return json;
 }
 
-json_t *report_facts(const Record *record, Trace *trace, const TraceFilter *filter)
+json_t *report_facts(const Record *record, Trace *trace, const TraceFilter *filter, bool has_source)
 {
+    Report report = {.record = record, .trace = trace, .has_source = has_source};
+    tool_summary_read(&report.summary, record);
     Diagram diagram;
     Races races;
-    report_diagram_init(&diagram, trace, filter);
+    report_diagram_init(&diagram, &report, filter);
     analysis_races_find(trace, report_diagram_note_race, &diagram, &races);
-    json_t *facts = json_pack("{so so so so so so}", "run", run_json(record, trace), "ending",
-                              ending_json(record), "races", races_json(trace, &races), "unreceived",
-                              unreceived_json(trace), "traffic", report_traffic(trace), "diagram",
-                              report_diagram_finish(&diagram, &races));
+    json_t *facts =
+        json_pack("{so so so so so so so}", "files", files_json(record), "run",
+                  run_json(record, trace), "ending", report_ending(&report), "races",
+                  races_json(&report, &races), "unreceived", unreceived_json(trace), "traffic",
+                  report_traffic(trace), "diagram", report_diagram_finish(&diagram, &races));
     analysis_races_free(&races);
+    tool_summary_free(&report.summary);
     if (!facts)
         base_fatal("out of memory");
     return facts;

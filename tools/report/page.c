@@ -14,6 +14,8 @@ EMBED(page_css, "page.css");
 EMBED(common_js, "common.js");
 EMBED(scene_js, "scene.js");
 EMBED(painter_js, "painter.js");
+EMBED(describe_js, "describe.js");
+EMBED(input_js, "input.js");
 EMBED(diagram_js, "diagram.js");
 EMBED(traffic_js, "traffic.js");
 EMBED(page_js, "page.js");
@@ -31,6 +33,8 @@ static const struct {
     {SCRIPT(common)},
     {SCRIPT(scene)},
     {SCRIPT(painter)},
+    {SCRIPT(describe)},
+    {SCRIPT(input)},
     {SCRIPT(diagram)},
     {SCRIPT(traffic)},
     {SCRIPT(page)},

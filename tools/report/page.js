@@ -1,9 +1,10 @@
 // Fills in the page's words, and starts the diagram and the matrix.
 "use strict";
 
-// A place without its folders, which appear under the pointer.
+// A place without its folders, which appear under the pointer. Only a long name may break.
 function makeAt(at) {
-  return Object.assign(make("code.at", withoutFolders(at)), { title: at });
+  const name = withoutFolders(at);
+  return Object.assign(make("code.at", name.slice(0, -24), make("span", name.slice(-24))), { title: at });
 }
 
 function makePlace(place) {
@@ -49,19 +50,60 @@ function makeBacktrace(frames) {
   }));
 }
 
+// Null stands for source that was not found, or not asked for.
+function makeSource(source) {
+  if (!source?.lines.length) return "";
+  const indent = Math.min(...source.lines.filter((text) => text.trim()).map((text) => text.search(/\S/)));
+  const rows = source.lines.map((text, i) => make(source.first + i === source.line ? "div.here" : "div",
+    make("span.faint", String(source.first + i).padStart(5) + "  "), text.slice(indent)));
+  return make("div", make("pre.source", ...rows), source.edited &&
+    make("p.caveat.note", "This file has been edited since, so its lines may have moved."));
+}
+
+// Such as "ranks 0, 2-4".
+function ranksIn(text) {
+  const ranges = text.match(/^ranks? (\d+(?:(?:-|, )\d+)*)/)?.[1].split(", ") ?? [];
+  return diagram.scene.rows.map((row) => row.rank).filter((rank) => ranges.some((range) => {
+    const [first, last = first] = range.split("-").map(Number);
+    return rank >= first && rank <= last;
+  }));
+}
+
+function makeRankButtons(who) {
+  const calls = ranksIn(who).map((rank) => diagram.scene.lastCallOf(rank)).filter(Boolean);
+  return make("div.buttons", ...calls.map((call, i) => makeButton(
+    calls.length === 1 ? "Show" : `${i ? "" : "Show "}${call.row.rank}`, () => diagram.showCalls(call))));
+}
+
 // The text has two columns, as mpirr info prints them.
 function makeWhereabouts(text) {
   const rows = text.split("\n").filter(Boolean).map((line) => {
     const [, who, what] = line.match(/^ {2}(\S.*?) {2,}(.*)/s) ?? [line, "", line];
-    return [make("span.who", who), what];
+    return [make("span.who", who), make("div", what, who === "cycle"
+      ? make("div.buttons", makeButton("Show", () => diagram.showFailure())) : makeRankButtons(who))];
   });
   return makeTable(null, rows);
 }
 
+function makeLastMessage(message) {
+  const { send, receive } = message;
+  const { from, to } = diagram.scene.lastMessage ?? {};
+  return [make("h3", `The last message that rank ${receive.rank} received`),
+          make("p", `From rank ${send.rank}, ${describeSize(message)}, sent at `, makePlace(send),
+               " and received at ", makePlace(receive), ". ",
+               to && makeButton("Show", () => diagram.showCalls(to, [from]))),
+          makeSource(message.source)];
+}
+
 function showEnding({ ending, unreceived }) {
   const section = byId("ending");
+  if (ending.source)
+    section.append(make("h3", `Where rank ${ending.source.rank} ${ending.rank < 0 ? "waits" : "failed"}: `,
+                        makeAt(`${ending.source.file}:${ending.source.line}`)), makeSource(ending.source));
+  if (ending.lastMessage) section.append(...makeLastMessage(ending.lastMessage));
   if (ending.backtrace.length)
-    section.append(make("h3", `Backtrace of rank ${ending.rank}`), makeBacktrace(ending.backtrace));
+    section.append(make("h3", `${ending.exception ? "Traceback" : "Backtrace"} of rank ${ending.rank}`),
+                   ending.exception ? make("pre", ending.exception) : "", makeBacktrace(ending.backtrace));
   if (ending.outcome === "finished")
     section.append(make("p.faint", "Every rank finalized and exited with status 0."));
   else
@@ -74,33 +116,33 @@ function showEnding({ ending, unreceived }) {
                  makeTable(null, rows), makeRemainder(unreceived.lineCount, rows.length, "line"));
 }
 
-function makeGroup(group, diagram) {
+function makeGroup(group) {
   const outcomes = {
     match: "could have matched another message",
     cancelWon: "could have matched before being cancelled",
     cancelLost: "could have been cancelled before matching",
   };
   const example = diagram.scene.races.get(group.example);
-  const button = example && make("button", "Show");
-  button?.addEventListener("click", () => diagram.showRace(example));
+  const button = example && makeButton("Show", () => diagram.showRace(example));
   const rows = group.sends.map((send) =>
     [makePlace(send), send.matched, send.rivalled, send.ranks ?? ""]);
   return make(group.beforeFailure ? "li.suspect" : "li", button, makePlace(group),
     make("p", `${counted(group.count, "call")} on ${group.ranks} ${outcomes[group.kind]}. `,
          group.beforeFailure &&
            make("strong", `${formatCount(group.beforeFailure)} in the failure's causal past.`)),
+    makeSource(group.source),
     rows.length && makeTable(["Send", "Matched", "Could have", "From"], rows),
     makeRemainder(group.sendCount, rows.length, "line"));
 }
 
-function showRaces({ races }, diagram) {
+function showRaces({ races }) {
   const section = byId("races");
   const summary = races.count
     ? `${counted(races.count, "race")} at ${counted(races.groupCount, "line")}` +
       (races.groups[0].beforeFailure ? ", the nearest to the failure first." : ".")
     : "None: no receive could have matched another message.";
   section.append(make("p.faint", summary),
-                 make("ol.races", ...races.groups.map((group) => makeGroup(group, diagram))),
+                 make("ol.races", ...races.groups.map(makeGroup)),
                  makeRemainder(races.groupCount, races.groups.length, "line"));
   if (!races.choiceCount) return;
   const rows = races.choices.map((choice) =>
@@ -110,20 +152,39 @@ function showRaces({ races }, diagram) {
 }
 
 function showCoverage({ run, ending, diagram: { omitted } }, { calls, rows }) {
-  if (ending.rank < 0) byId("zoom-home").textContent = "End";
+  byId("go-failure").hidden = ending.rank < 0 && !ending.cycle.length;
+  if (ending.rank < 0) byId("go-failure").textContent = "Deadlock";
   const ranks = rows.length < run.size ? `, on ${rows.length} of ${run.size} ranks` : "";
   byId("coverage").textContent =
     (calls.length < run.calls
       ? `The page holds ${formatCount(calls.length)} of ${counted(run.calls, "call")}${ranks}; ` +
-        "hatching stands for the rest, whose messages are not drawn. " : "") +
+        "hatching stands for the rest, whose messages have no arrows. " : "") +
     (omitted ? `${formatCount(omitted)} arrows and marks did not fit.` : "");
+}
+
+function showFiles({ files }) {
+  const rows = files.listed.map((file) => [make("code", file.path),
+    [file.read && `read${file.kept ? "" : " (not kept)"}`, file.written && "written",
+     file.removed && "removed"].filter(Boolean).join(", "),
+    file.bytes === null ? "" : formatBytes(file.bytes)]);
+  byId("files").hidden = !rows.length;
+  if (rows.length)
+    byId("files").append(makeTable(["Name", "Use", "Size when read"], rows),
+                         makeRemainder(files.count, rows.length, "file"));
+}
+
+// A run that failed opens on its failure, and any other on its first race if that is in view.
+function selectFirst({ ending, races }) {
+  const suspect = diagram.scene.races.get(races.groups[0]?.example)?.call;
+  if (ending.outcome !== "finished") diagram.select(diagram.frameFailure());
+  else if (suspect && diagram.isInView(suspect)) diagram.select(suspect);
 }
 
 const diagram = new Diagram(facts.diagram);
 const traffic = new Traffic(facts.traffic);
 showHeader(facts);
 showEnding(facts);
-showRaces(facts, diagram);
+showRaces(facts);
 showCoverage(facts, diagram.scene);
-const suspect = diagram.scene.races.get(facts.races.groups[0]?.example)?.call;
-if (suspect && diagram.isInView(suspect)) diagram.select(suspect);
+showFiles(facts);
+selectFirst(facts);

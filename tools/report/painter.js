@@ -1,7 +1,9 @@
 // Paints one frame of the diagram: the part of a Scene between two positions on its axis.
 "use strict";
 
-const GUTTER = 62;
+const GUTTER = 68;
+const MARK_ROOM = 28; // to the right of the view, for the marks of failure
+const CYCLE_ROOM = 44; // and for the arrows of a deadlock
 const AXIS_HEIGHT = 24;
 
 class Painter {
@@ -9,11 +11,12 @@ class Painter {
     this.scene = scene;
     this.view = view;
     this.width = canvas.clientWidth;
-    this.rowHeight = clamp(Math.floor(620 / scene.rows.length), 12, 52);
+    this.rowHeight = clamp(Math.floor(620 / scene.lines.length), 12, 52);
     this.barHeight = clamp(this.rowHeight - 4, 8, 18);
     this.top = scene.byTime ? AXIS_HEIGHT : 0;
-    this.height = this.top + this.rowHeight * scene.rows.length;
-    this.scale = (this.width - GUTTER) / (view.right - view.left);
+    this.height = this.top + this.rowHeight * scene.lines.length;
+    const room = MARK_ROOM + (scene.cycle.length ? CYCLE_ROOM : 0);
+    this.scale = (this.width - GUTTER - room) / (view.right - view.left);
     this.pen = preparePen(canvas, this.width, this.height);
   }
 
@@ -21,29 +24,30 @@ class Painter {
     return GUTTER + (position - this.view.left) * this.scale;
   }
 
-  y(row) {
-    return this.top + (row.line + 0.5) * this.rowHeight;
+  // Of a call, a row or a line.
+  y({ line }) {
+    return this.top + (line + 0.5) * this.rowHeight;
   }
 
   positionAt(x) {
     return this.view.left + (x - GUTTER) / this.scale;
   }
 
-  // The call under a point, or within a few pixels of it.
-  callAt(x, y) {
-    const row = this.scene.rows[Math.floor((y - this.top) / this.rowHeight)];
+  // The call under a point, or within `least` pixels of it. A mark of failure is part of its call.
+  callAt(x, y, least) {
+    const { row, line } = this.scene.lines[Math.floor((y - this.top) / this.rowHeight)] ?? {};
     let nearest;
-    let least = 8;
     for (const call of row && x >= GUTTER ? row.calls : []) {
-      const distance = Math.max(this.x(call.left) - x, x - this.x(call.right), 0);
-      if (distance < least) [nearest, least] = [call, distance];
+      const right = this.x(call.right) + (call.endsBadly ? MARK_ROOM : 0);
+      const distance = Math.max(this.x(call.left) - x, x - right, 0);
+      if (call.line === line && distance < least) [nearest, least] = [call, distance];
     }
     return nearest;
   }
 
   paint(selected) {
     const { pen, scene } = this;
-    for (const row of scene.rows) this.#paintRow(row);
+    for (const line of scene.lines) this.#paintLine(line);
     pen.save();
     pen.beginPath();
     pen.rect(GUTTER, 0, this.width, this.height);
@@ -56,11 +60,12 @@ class Painter {
     for (const call of calls) if (call.races.length) this.#paintRace(call);
     if (selected) this.#paintSelection(selected);
     for (const call of calls) if (call.endsBadly) this.#paintFailure(call);
+    this.#paintCycle();
     pen.restore();
   }
 
   #inView(left, right) {
-    return right >= this.view.left && left <= this.view.right;
+    return right >= this.positionAt(GUTTER - MARK_ROOM) && left <= this.positionAt(this.width);
   }
 
   // Pixels from `left` to `right`, cut down to what a canvas can draw.
@@ -69,15 +74,16 @@ class Painter {
     return [from, Math.max(to - from, 1)];
   }
 
-  #paintRow(row) {
+  #paintLine(line) {
     const { pen } = this;
-    const y = this.y(row);
-    pen.fillStyle = pen.colour(row.line % 2 ? "card" : "stripe");
+    const { row } = line;
+    const y = this.y(line);
+    pen.fillStyle = pen.colour(this.scene.rows.indexOf(row) % 2 ? "card" : "stripe");
     pen.fillRect(0, y - this.rowHeight / 2, this.width, this.rowHeight);
     pen.fillStyle = pen.colour("line");
     pen.fillRect(GUTTER, Math.round(y), this.width, 1);
     pen.fillStyle = pen.colour(row.rank === facts.ending.rank ? "failure" : "text");
-    pen.fillText(`rank ${row.rank}`, 6, y, GUTTER - 8);
+    pen.fillText(line.label, 6, y, GUTTER - 8);
   }
 
   #paintAxis() {
@@ -117,7 +123,7 @@ class Painter {
   #paintCall(call) {
     const { pen } = this;
     const [x, width] = this.#span(call.left, call.right);
-    const y = this.y(call.row);
+    const y = this.y(call);
     pen.fillStyle = pen.colour(call.site.class);
     pen.fillRect(x, y - this.barHeight / 2, width, this.barHeight);
     if (width < 24 || this.barHeight < 12) return;
@@ -136,14 +142,24 @@ class Painter {
     pen.setLineDash(dashes);
   }
 
-  // From the start of a call to a position on a row. Where there is room, it stops at the bars.
-  #paintArrow(from, row, position, head) {
+  #paintHead(x, y, angle, size) {
     const { pen } = this;
+    pen.beginPath();
+    pen.moveTo(x, y);
+    for (const side of [-0.4, 0.4])
+      pen.lineTo(x - size * Math.cos(angle + side), y - size * Math.sin(angle + side));
+    pen.fill();
+  }
+
+  // From the start of a call to the end of another. Where there is room, it stops at the bars.
+  #paintArrow(from, to, head) {
+    const { pen } = this;
+    const position = to.right;
     if (!this.#inView(Math.min(from.left, position), Math.max(from.left, position))) return;
     const edge = this.rowHeight >= 2 * this.barHeight ? this.barHeight / 2 : 0;
-    const down = Math.sign(row.line - from.row.line);
-    const [x0, y0] = [this.x(from.left), this.y(from.row) + (down || -1) * edge];
-    const [x1, y1] = [this.x(position), this.y(row) - (down || 1) * edge];
+    const down = Math.sign(to.line - from.line);
+    const [x0, y0] = [this.x(from.left), this.y(from) + (down || -1) * edge];
+    const [x1, y1] = [this.x(position), this.y(to) - (down || 1) * edge];
     // A canvas is slow to dash a line that runs far outside it.
     const cut = (x, y) => {
       const near = clamp(x, 0, this.width + GUTTER);
@@ -153,31 +169,44 @@ class Painter {
     pen.moveTo(...cut(x0, y0));
     pen.lineTo(...cut(x1, y1));
     pen.stroke();
-    if (!head) return;
-    const angle = Math.atan2(y1 - y0, x1 - x0);
-    pen.beginPath();
-    pen.moveTo(x1, y1);
-    for (const side of [-0.4, 0.4])
-      pen.lineTo(x1 - head * Math.cos(angle + side), y1 - head * Math.sin(angle + side));
-    pen.fill();
+    if (head) this.#paintHead(x1, y1, Math.atan2(y1 - y0, x1 - x0), head);
+  }
+
+  // An arrow from each rank's mark to that of the rank that it waits for. Those that go up the page
+  // swing wider than those that go down, so that two ranks that wait for each other show two.
+  #paintCycle() {
+    const { pen } = this;
+    this.#setStroke("failure", this.rowHeight < 20 ? 1 : 2);
+    for (const call of this.scene.cycle.filter((each) => each.awaited)) {
+      const down = Math.sign(call.awaited.line - call.line) || -1;
+      const swing = CYCLE_ROOM * (down > 0 ? 0.6 : 1.15);
+      const [x0, x1] = [call, call.awaited].map((each) => this.x(each.right) + this.barHeight + 10);
+      const y0 = this.y(call) + (down * this.barHeight) / 4;
+      const y1 = this.y(call.awaited) - (down * this.barHeight) / 4;
+      pen.beginPath();
+      pen.moveTo(x0, y0);
+      pen.bezierCurveTo(x0 + swing, y0, x1 + swing, y1, x1 + 3, y1);
+      pen.stroke();
+      this.#paintHead(x1, y1, Math.PI, this.rowHeight < 20 ? 6 : 9);
+    }
   }
 
   #paintMessages() {
     const { pen, scene } = this;
-    const arrows = scene.messages.filter(({ from, to }) => to && this.#inView(from.left, to.right));
+    const arrows = scene.messages.filter(
+      ({ from, to }) => from && to && this.#inView(from.left, to.right));
     pen.globalAlpha = clamp(9 / Math.sqrt(arrows.length), 0.06, 0.8);
     this.#setStroke("arrow", 1);
-    for (const { from, to } of arrows)
-      this.#paintArrow(from, to.row, to.right, arrows.length < 1500 ? 7 : 0);
+    for (const { from, to } of arrows) this.#paintArrow(from, to, arrows.length < 1500 ? 7 : 0);
     pen.globalAlpha = 1;
     // A message that was never received is a stub that points towards its receiver.
     this.#setStroke("lost", 2, [2, 2]);
     pen.beginPath();
-    for (const { from, to, sender, receiver } of scene.messages) {
-      if (to || !this.#inView(from.left, from.left)) continue;
+    for (const { from, receiveSite, sender, receiver } of scene.messages) {
+      if (receiveSite || !from || !this.#inView(from.left, from.left)) continue;
       const [x, down] = [this.x(from.left), receiver > sender ? 1 : -1];
-      pen.moveTo(x, this.y(from.row) + (down * this.barHeight) / 2);
-      pen.lineTo(x + 6, this.y(from.row) + down * (this.barHeight / 2 + this.rowHeight / 4));
+      pen.moveTo(x, this.y(from) + (down * this.barHeight) / 2);
+      pen.lineTo(x + 6, this.y(from) + down * (this.barHeight / 2 + this.rowHeight / 4));
     }
     pen.stroke();
     pen.setLineDash([]);
@@ -185,7 +214,7 @@ class Painter {
 
   #paintRace(call) {
     const { pen } = this;
-    const [x, y, radius] = [this.x(call.right), this.y(call.row), this.barHeight / 4 + 1.5];
+    const [x, y, radius] = [this.x(call.right), this.y(call), this.barHeight / 4 + 1.5];
     pen.beginPath();
     for (const [dx, dy] of [[-1, 0], [0, -1], [1, 0], [0, 1]])
       pen.lineTo(x + dx * radius, y + dy * radius);
@@ -196,7 +225,7 @@ class Painter {
   #paintFailure(call) {
     const { pen } = this;
     const radius = this.barHeight / 2 + 1;
-    const [x, y, arm] = [this.x(call.right) + radius + 7, this.y(call.row), radius / 2.6];
+    const [x, y, arm] = [this.x(call.right) + radius + 7, this.y(call), radius / 2.6];
     pen.beginPath();
     pen.arc(x, y, radius, 0, 2 * Math.PI);
     pen.fillStyle = pen.colour("failure");
@@ -212,21 +241,21 @@ class Painter {
 
   #outline(call) {
     const [x, width] = this.#span(call.left, call.right);
-    this.pen.strokeRect(x, this.y(call.row) - this.barHeight / 2, width, this.barHeight);
+    this.pen.strokeRect(x, this.y(call) - this.barHeight / 2, width, this.barHeight);
   }
 
   #paintSelection(call) {
     this.#setStroke("text", 2);
     this.#outline(call);
-    for (const { from, to } of [...call.sent, ...call.received])
-      if (to) this.#paintArrow(from, to.row, to.right, 10);
+    for (const { message: { from, to } } of call.messages)
+      if (from && to) this.#paintArrow(from, to, 10);
     for (const { taken } of call.races)
-      if (taken?.call) this.#paintArrow(taken.call, call.row, call.right, 10);
+      if (taken?.call) this.#paintArrow(taken.call, call, 10);
     // A rival may have been sent after the receive ended, so its line has no arrowhead.
     this.#setStroke("race", 2, [6, 4]);
     for (const rival of call.races.flatMap((race) => race.rivals)) {
       if (!rival.call) continue;
-      this.#paintArrow(rival.call, call.row, call.right, 0);
+      this.#paintArrow(rival.call, call, 0);
       this.#outline(rival.call);
     }
     this.pen.setLineDash([]);

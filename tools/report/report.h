@@ -18,13 +18,35 @@ enum { REPORT_GROUPS = 30, REPORT_RIVALS = 8 };
 /* Its subject is what report_facts returns. */
 extern const OutputKind report_page;
 
+typedef struct {
+    const Record *record;
+    const Trace *trace;
+    RunSummary summary;
+    bool has_source; /* the page may quote the program */
+} Report;
+
 /* The filter applies to the diagram alone. */
-json_t *report_facts(const Record *record, Trace *trace, const TraceFilter *filter);
+json_t *report_facts(const Record *record, Trace *trace, const TraceFilter *filter,
+                     bool has_source);
+
+json_t *report_ending(const Report *report);
+
+/* The last message that the failed rank received, or TRACE_NONE. */
+uint32_t report_last_message(const Trace *trace);
 
 json_t *report_traffic(const Trace *trace);
 
 /* As tool_json_text, with the middle of a long text left out. */
 json_t *report_text(const char *text);
+
+/* The same with a higher limit. It frees `text`. */
+json_t *report_take_passage(char *text);
+
+/* `object`, with the keys of `more`, which it takes. */
+json_t *report_merged(json_t *object, json_t *more);
+
+/* See source.h. */
+json_t *report_place_source(const Report *report, uint32_t place);
 
 /* {call, at, function} */
 json_t *report_place(const Trace *trace, const char *call, uint32_t place);

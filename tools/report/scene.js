@@ -4,27 +4,34 @@
 "use strict";
 
 const STEPS = { call: 4, between: 1, message: 3, gap: 12 };
+const MOST_LINES = 200;
+const MOST_THREADS = 9;
+
+const distanceFrom = (call, position) => Math.max(call.left - position, position - call.right, 0);
 
 class Scene {
   constructor({ rows, sites, messages, races, focus, windowStart }) {
-    this.rows = rows.map((row, line) => Scene.#readRow(row, line, sites));
+    this.rows = rows.map((row) => Scene.#readRow(row, sites));
     this.calls = this.rows.flatMap((row) => row.calls);
     this.focus = focus;
     this.windowStart = windowStart;
     this.rowOfRank = new Map(this.rows.map((row) => [row.rank, row]));
-    this.messages = messages.map((message) => this.#readMessage(message));
+    this.messages = messages.map((message) => this.#readMessage(message, sites));
     this.races = new Map(races.map((race) => [race[0], this.#readRace(race)]));
+    this.#assignLines();
+    this.#readEnding(facts.ending);
     this.#countSteps();
     for (const row of this.rows) Scene.#delaySends(row.calls);
     const last = Math.max(...this.calls.map((call) => call.lastStep));
     for (const call of this.calls) if (call.unfinished) call.lastStep = last + STEPS.gap;
   }
 
-  static #readRow(source, line, sites) {
-    const row = { ...source, line };
+  static #readRow(source, sites) {
+    const row = { ...source };
     row.calls = source.calls.map(([number, start, end, site]) => {
       const last = number === row.total - 1;
-      return { row, number, start, end, site: sites[site], sent: [], received: [], races: [],
+      return { row, number, start, end, site: sites[site],
+               messages: [], sent: [], received: [], races: [],
                unfinished: last && row.unfinished, endsBadly: last && row.endsBadly };
     });
     row.numbered = new Map(row.calls.map((call) => [call.number, call]));
@@ -36,13 +43,52 @@ class Scene {
     return this.rowOfRank.get(rank)?.numbered.get(number);
   }
 
-  #readMessage([sender, sendCall, receiver, doneCall, tag, bytes]) {
-    const from = this.#call(sender, sendCall);
-    const to = this.#call(receiver, doneCall);
-    const message = { sender, receiver, tag, bytes, from, to };
-    from.sent.push(message);
-    to?.received.push(message);
+  // `from` and `to` are the calls at the ends of its arrow, if the page holds them.
+  #readMessage([sender, receiver, tag, bytes, send, receive, completion, posting, probe], sites) {
+    const from = this.#call(sender, send[0]);
+    const to = receive && this.#call(receiver, receive[0]);
+    const message = { sender, receiver, tag, bytes, from, to, sendSite: sites[send[1]],
+                      receiveSite: receive && sites[receive[1]] };
+    if (from && to) {
+      from.sent.push(message);
+      to.received.push(message);
+    }
+    const completer = this.#call(sender, completion);
+    const poster = this.#call(receiver, posting);
+    const parts = [[from, "sent"], [completer !== from && completer, "completed the send"],
+                   [to, "received"], [poster !== to && poster, "posted for the message"],
+                   [this.#call(receiver, probe), "found the message"]];
+    for (const [call, role] of parts) if (call) call.messages.push({ message, role });
     return message;
+  }
+
+  // Each thread of a rank has a line of its own, as far as there is room.
+  #assignLines() {
+    const most = clamp(Math.floor(MOST_LINES / this.rows.length), 1, MOST_THREADS);
+    this.lines = [];
+    for (const row of this.rows) {
+      const threads = [...new Set(["", ...row.calls.map((call) => call.site.thread ?? "")])]
+        .sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+      row.line = this.lines.length;
+      threads.slice(0, most).forEach((thread, i) => this.lines.push({ row, line: row.line + i,
+        label: !i ? `rank ${row.rank}` : i === most - 1 && threads.length > most ? "  others"
+          : `  ${thread}` }));
+      for (const call of row.calls)
+        call.line = row.line + Math.min(threads.indexOf(call.site.thread ?? ""), most - 1);
+    }
+  }
+
+  #readEnding({ cycle, lastMessage }) {
+    const calls = cycle.map((rank) => this.lastCallOf(rank));
+    calls.forEach((call, i) => call && (call.awaited = calls[(i + 1) % calls.length]));
+    this.cycle = calls.filter(Boolean);
+    const [from, to] = [lastMessage?.send, lastMessage?.receive].map(
+      (end) => end && this.#call(end.rank, end.number));
+    this.lastMessage = to && { from, to };
+  }
+
+  lastCallOf(rank) {
+    return this.#call(rank, this.rowOfRank.get(rank)?.total - 1);
   }
 
   #readRace([, rank, number, taken, beforeFailure, rivalCount, rivals = []]) {
@@ -112,6 +158,20 @@ class Scene {
       this.first = Math.min(this.first, call.left);
       this.last = Math.max(this.last, call.right);
     }
+    if (byTime) this.#extendUnfinished();
+  }
+
+  // They run a little past the last that is known of any rank, so that each has some length.
+  #extendUnfinished() {
+    const unfinished = this.calls.filter((call) => call.unfinished);
+    const recent = this.nearestEnds(this.last, 40).at(-1);
+    if (unfinished.length) this.last += Math.max(1, (this.last - recent) / 5);
+    for (const call of unfinished) call.right = this.last;
+  }
+
+  nearestEnds(position, count) {
+    return this.calls.map((call) => call.right)
+      .sort((a, b) => Math.abs(a - position) - Math.abs(b - position)).slice(0, count);
   }
 
   // The calls that end at most so many steps before or after a call does.
@@ -120,42 +180,10 @@ class Scene {
       (call) => call.lastStep >= lastStep - before && call.lastStep <= lastStep + after);
   }
 
-  // The call at which the run failed, or else the last.
+  // The call at which the run failed or is deadlocked, or else the last.
   get focusCall() {
     const row = this.rowOfRank.get(facts.ending.rank);
-    return row?.calls.findLast((call) => call.start <= this.focus) ??
+    return row?.calls.findLast((call) => call.start <= this.focus) ?? this.cycle[0] ??
       this.calls.reduce((last, call) => (call.lastStep > last.lastStep ? call : last));
   }
-}
-
-function describeMessages(messages, describe) {
-  const most = 4;
-  const lines = messages.slice(0, most).map((message) =>
-    `${describe(message)}, tag ${message.tag}` +
-    (message.bytes < 0 ? "" : `, ${formatBytes(message.bytes)}`) +
-    (message.to ? "" : ", never received"));
-  return messages.length > most ? [...lines, `and ${messages.length - most} more`] : lines;
-}
-
-function describeRace({ taken, rivals, rivalCount, beforeFailure }) {
-  const send = ({ rank, call }) => `rank ${rank}${call ? ` (${withoutFolders(call.site.at)})` : ""}`;
-  const more = rivalCount > rivals.length ? ` or ${rivalCount - rivals.length} more` : "";
-  const other = rivals.length ? `could have matched ${rivals.map(send).join(", ")}${more}`
-    : rivalCount === 0 ? "could have been cancelled first" : "could have gone another way";
-  return `Race: it ${taken ? `matched ${send(taken)}` : "matched nothing"}, and ${other}.` +
-    (beforeFailure ? " It is in the failure's causal past." : "");
-}
-
-function describeCall(call) {
-  const { site } = call;
-  return [
-    `${site.call} on rank ${call.row.rank}${site.thread ? `, thread ${site.thread}` : ""}`,
-    site.at + (site.function && ` in ${site.function}`),
-    `from ${formatTime(call.start, 1000)}, ` +
-      (call.unfinished ? "never returned" : `for ${formatDuration(call.end - call.start)}`),
-    ...describeMessages(call.sent, (message) => `to rank ${message.receiver}`),
-    ...describeMessages(call.received, (message) => `from rank ${message.sender}`),
-    ...call.races.slice(0, 3).map(describeRace),
-    ...(call.endsBadly ? ["This was the rank's last call."] : []),
-  ];
 }

@@ -1,7 +1,10 @@
-// The traffic matrix: senders down, receivers across, shaded on a logarithmic scale.
+// The traffic matrix: senders down, receivers across, shaded on a logarithmic scale from the least
+// busy pair to the busiest.
 "use strict";
 
 const MATRIX_MARGIN = 52;
+const SCALE_HEIGHT = 40;
+const PALEST = 0.14;
 
 class Traffic {
   #canvas = byId("matrix");
@@ -9,8 +12,9 @@ class Traffic {
   constructor(source) {
     this.source = source;
     makeSwitch({ "by-messages": () => this.#show("messages"), "by-bytes": () => this.#show("bytes") });
-    this.#canvas.addEventListener("pointermove", (event) => showTip(event, this.#describe(event)));
-    this.#canvas.addEventListener("pointerleave", (event) => showTip(event));
+    for (const type of ["pointermove", "click"])
+      this.#canvas.addEventListener(type, (event) => showTip(event, this.#describe(event)));
+    this.#canvas.addEventListener("pointerleave", () => showTip());
     redrawOnChange(() => this.#draw());
   }
 
@@ -44,7 +48,7 @@ class Traffic {
     const total = bytes.reduce((sum, amount) => sum + amount, 0);
     byId("busiest").replaceChildren(make("div",
       make("p", `${counted(facts.run.messages, "point-to-point message")}, ${formatBytes(total)}.`),
-      make("p.note", "Collectives are not counted. The shading is logarithmic."),
+      make("p.note", "Collectives are not counted."),
       rows.length && make("h3", "Busiest pairs"),
       rows.length && makeTable(["From", "To", "Messages", "Bytes"], rows)));
   }
@@ -55,10 +59,43 @@ class Traffic {
     this.cell = clamp(Math.floor(room / side), 2, 58);
     const size = MATRIX_MARGIN + this.cell * side;
     this.#canvas.style.width = `${size}px`;
-    const pen = preparePen(this.#canvas, size, size);
+    const pen = preparePen(this.#canvas, size, size + SCALE_HEIGHT);
+    const used = this.source[this.measure].filter((_, at) => this.source.messages[at]);
+    [this.least, this.most] = [Math.min(...used), Math.max(...used)];
     pen.textAlign = "center";
     this.#drawAxes(pen, size);
     this.#drawCells(pen);
+    if (used.length) this.#drawScale(pen, size);
+  }
+
+  heat(amount) {
+    const range = Math.log1p(this.most) - Math.log1p(this.least);
+    return range ? PALEST + ((1 - PALEST) * (Math.log1p(amount) - Math.log1p(this.least))) / range : 0.6;
+  }
+
+  #label(amount) {
+    return this.measure === "bytes" ? formatBytes(amount)
+      : formatScaled(amount, 1000, ["", "k", "M", "G"]);
+  }
+
+  #drawScale(pen, size) {
+    const [top, steps] = [size + 10, this.least === this.most ? 1 : 8];
+    const width = size - MATRIX_MARGIN - 1;
+    pen.fillStyle = pen.colour("heat");
+    for (let step = 0; step < steps; step++) {
+      pen.globalAlpha = steps > 1 ? PALEST + ((1 - PALEST) * step) / (steps - 1) : this.heat(0);
+      pen.fillRect(MATRIX_MARGIN + (width * step) / steps, top, width / steps, 10);
+    }
+    pen.globalAlpha = 1;
+    pen.fillStyle = pen.colour("faint");
+    const middle = Math.round(Math.expm1((Math.log1p(this.least) + Math.log1p(this.most)) / 2));
+    const ticks = steps > 1 ? [[this.least, "left", 0], [this.most, "right", 1]] : [];
+    if (steps === 1 || (width > 150 && middle > this.least && middle < this.most))
+      ticks.push([middle, "center", 0.5]);
+    for (const [amount, alignment, share] of ticks) {
+      pen.textAlign = alignment;
+      pen.fillText(this.#label(amount), MATRIX_MARGIN + width * share, top + 20);
+    }
   }
 
   #drawAxes(pen, size) {
@@ -80,21 +117,18 @@ class Traffic {
 
   #drawCells(pen) {
     const { side, messages, [this.measure]: amounts } = this.source;
-    const most = Math.log1p(Math.max(1, ...amounts));
     const size = this.cell - (this.cell > 5 ? 1 : 0);
     amounts.forEach((amount, at) => {
       const x = MATRIX_MARGIN + (at % side) * this.cell;
       const y = MATRIX_MARGIN + Math.floor(at / side) * this.cell;
-      const heat = 0.1 + 0.9 * (Math.log1p(amount) / most) ** 2;
+      const heat = this.heat(amount);
       pen.fillStyle = pen.colour(messages[at] ? "heat" : "stripe");
       pen.globalAlpha = messages[at] ? heat : 1;
       pen.fillRect(x, y, size, size);
       pen.globalAlpha = 1;
       if (!messages[at] || this.cell < 36) return;
-      const label = this.measure === "bytes" ? formatBytes(amount)
-        : formatScaled(amount, 1000, ["", "k", "M", "G"]);
       pen.fillStyle = pen.colour(heat > 0.65 ? "card" : "text");
-      pen.fillText(label, x + size / 2, y + size / 2, size - 4);
+      pen.fillText(this.#label(amount), x + size / 2, y + size / 2, size - 4);
     });
   }
 }

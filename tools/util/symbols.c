@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "libbase/map.h"
 #include "libbase/support.h"
@@ -71,6 +72,21 @@ static Binary *find_binary(const char *path)
     load(binary, copy);
     free(copy);
     return binaries = binary;
+}
+
+char *tool_symbols_find_source(const char *path, const char *file)
+{
+    Dwfl_Module *module = find_binary(path)->module;
+    Dwarf_Addr bias;
+    for (Dwarf_Die *unit = NULL; module && (unit = dwfl_module_nextcu(module, unit, &bias));) {
+        Dwarf_Attribute attribute;
+        const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+        char *source = folder ? base_format("%s/%s", folder, file) : NULL;
+        if (source && access(source, R_OK) == 0)
+            return source;
+        free(source);
+    }
+    return NULL;
 }
 
 bool tool_symbols_rebuilt(const char *path, const char *build_id)
@@ -303,6 +319,13 @@ static bool is_preload(const Backtrace *trace, uint32_t frame)
     return strcmp(name, "librecord.so") == 0 || strcmp(name, "libreplay.so") == 0;
 }
 
+/* Such as a hook between the program and libc. */
+static bool is_hidden(const Backtrace *trace, uint32_t frame)
+{
+    return is_preload(trace, frame) &&
+           !strstr(outermost_function(trace, &trace->frames[frame]), "MPI_");
+}
+
 /* Leaves out the frames that took the backtrace, all but an MPI call's own, and those that lead
  * to main. A rank that has returned from main has none left. */
 static void find_shown(const Backtrace *trace, uint32_t *first, uint32_t *end)
@@ -357,7 +380,8 @@ void tool_symbols_print(FILE *out, const Backtrace *trace)
         uint32_t same = 1;
         while (i + same < end && memcmp(frame, frame + same, sizeof *frame) == 0)
             same++;
-        print_frame(out, trace, frame, &number);
+        if (!is_hidden(trace, i))
+            print_frame(out, trace, frame, &number);
         if (same > 2)
             fprintf(out, "        the same frame %u more times\n", same - 1);
         i += same > 2 ? same : 1;
@@ -386,7 +410,7 @@ json_t *tool_symbols_json(const Backtrace *trace)
         const Module *module = module_of(trace, frame);
         Place places[SYMBOLS_MAX_INLINED];
         size_t count = tool_symbols_lookup(module->path, module->build_id, frame->address, places);
-        for (const Place *place = places; place < places + count; place++)
+        for (const Place *place = places; place < places + count && !is_hidden(trace, i); place++)
             json_array_append_new(
                 array,
                 json_pack("{so so so sb so so sb}", "function", tool_json_text(place->function),

@@ -37,6 +37,10 @@ char *tool_symbols_describe(const char *path, const char *build_id, uint64_t add
 const Frame *tool_symbols_own_frame(const Backtrace *trace);
 char *tool_symbols_place(const Backtrace *trace);
 
+/* A source file with a relative name, in a folder where part of this binary was compiled. NULL if
+ * it is in none. The caller frees it. */
+char *tool_symbols_find_source(const char *path, const char *file);
+
 /* Whether the file is there, but with another build id. */
 bool tool_symbols_rebuilt(const char *path, const char *build_id);
 
