@@ -231,3 +231,12 @@ def synthetic(case):
         case.run([case.build / "bench/traces", pattern, "11", "3000", pattern])
         found = case.mpirr("races", pattern, "--json", status=1 if count else 0).json
         assert found["race_count"] == count
+
+
+def long_trace(case):
+    """The trace takes some 220 MB, and the command may have 130 MB of memory of its own."""
+    case.run([case.build / "bench/traces", "farm", "11", "1500000", "long"])
+    (case.dir / "spill").mkdir()
+    found = case.run(["prlimit", f"--data={130 << 20}", case.tool, "races", "long", "--json"],
+                     env={"TMPDIR": case.dir / "spill"}, status=1).json
+    assert found["race_count"] == 750000 - 1 and not list((case.dir / "spill").iterdir())

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/analysis/bulk.h"
 #include "tools/analysis/order.h"
 #include "tools/analysis/pairing.h"
 #include "tools/analysis/tables.h"
@@ -159,7 +160,7 @@ static bool read_send(Loader *loader, uint32_t call, const Entry *entry)
                             .flags = entry->send.synchronous ? MESSAGE_SYNCHRONOUS : 0};
     return translate(&loader->comms, entry->send.comm, &message.comm) &&
            within(entry->send.receiver, 0, trace->size) && message.tag >= 0 &&
-           ANALYSIS_APPEND(trace->messages, trace->message_count, message) < MAX_ITEMS;
+           BULK_APPEND(trace->messages, trace->message_count, message) < MAX_ITEMS;
 }
 
 static bool read_receive(Loader *loader, uint32_t call, const Entry *entry)
@@ -173,13 +174,13 @@ static bool read_receive(Loader *loader, uint32_t call, const Entry *entry)
                             .position =
                                 (uint32_t)(loader->position + (uint64_t)entry->receive.event),
                             .flags = entry->receive.flags & (RECEIVE_PROBE | RECEIVE_CANCELLED)};
-    loader->taken = analysis_grow(loader->taken, trace->receive_count, sizeof *loader->taken);
+    loader->taken = analysis_bulk_grow(loader->taken, trace->receive_count, sizeof *loader->taken);
     loader->taken[trace->receive_count] = (Taken){
         (int32_t)entry->receive.sender, (int32_t)entry->receive.sent_tag, entry->receive.room, -1};
     return translate(&loader->comms, entry->receive.comm, &receive.comm) &&
            within(entry->receive.source, WILDCARD, trace->size) &&
            within(entry->receive.sender, WILDCARD, trace->size) &&
-           ANALYSIS_APPEND(trace->receives, trace->receive_count, receive) < MAX_ITEMS;
+           BULK_APPEND(trace->receives, trace->receive_count, receive) < MAX_ITEMS;
 }
 
 /* Members begin the collectives of one series in the same order. */
@@ -201,7 +202,7 @@ static bool read_collective(Loader *loader, uint32_t call, const Entry *entry)
     if (!instance->number)
         instance->number = ++trace->instance_count;
     part.instance = (uint32_t)instance->number - 1;
-    return ANALYSIS_APPEND(trace->collectives, trace->collective_count, part) < MAX_ITEMS;
+    return BULK_APPEND(trace->collectives, trace->collective_count, part) < MAX_ITEMS;
 }
 
 static bool count_back(uint32_t first, uint32_t end, int64_t back, uint32_t *index)
@@ -232,7 +233,7 @@ static bool read_done(Loader *loader, const TraceRank *own, const Entry *entry)
     if (*done_call != TRACE_NONE)
         return false;
     *done_call = own->call_count;
-    ANALYSIS_APPEND(trace->dones, trace->done_count, (TraceDone){(uint32_t)kind, index});
+    BULK_APPEND(trace->dones, trace->done_count, (TraceDone){(uint32_t)kind, index});
     return true;
 }
 
@@ -250,7 +251,8 @@ static bool read_cancel(Loader *loader, const TraceRank *own, const Entry *entry
 static bool note_position(Loader *loader, TraceRank *own)
 {
     if (loader->flags & TRACE_POSITIONS) {
-        own->positions = analysis_grow(own->positions, own->call_count, sizeof *own->positions);
+        own->positions =
+            analysis_bulk_grow(own->positions, own->call_count, sizeof *own->positions);
         own->positions[own->call_count] = (uint32_t)loader->position;
     }
     return loader->position < TRACE_NONE;
@@ -265,7 +267,7 @@ static bool read_call(Loader *loader, TraceRank *own, const Entry *entry)
     loader->time = start + (uint64_t)entry->call.duration;
     loader->position += (uint32_t)entry->call.events;
     loader->in_call = false;
-    return ANALYSIS_APPEND(own->calls, own->call_count, (TraceCall){start, loader->time, site}) <
+    return BULK_APPEND(own->calls, own->call_count, (TraceCall){start, loader->time, site}) <
                MAX_ITEMS &&
            start < MAX_TIME && loader->time < MAX_TIME;
 }
@@ -361,7 +363,7 @@ Trace *analysis_load_end(Loader *loader)
     free(loader->sets.items);
     if (good)
         analysis_pairing_run(trace, loader->taken);
-    free(loader->taken);
+    analysis_bulk_free(loader->taken);
     free(loader);
     if (good && analysis_order_build(trace))
         return trace;

@@ -1,4 +1,5 @@
 tools_libtools_a_SOURCES += \
+    tools/analysis/bulk.c tools/analysis/bulk.h \
     tools/analysis/contrast.c tools/analysis/contrast.h \
     tools/analysis/future.c tools/analysis/future.h \
     tools/analysis/audit.c tools/analysis/audit.h \

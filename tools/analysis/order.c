@@ -1,5 +1,6 @@
 /* The order comes from running the trace again: a rank goes on until it needs a point that another
  * has not passed, and waits for it. */
+#include "tools/analysis/bulk.h"
 #include "tools/analysis/order.h"
 
 #include <stdlib.h>
@@ -53,7 +54,7 @@ static void add_step(Ordering *run, unsigned kind, uint32_t value)
         order->steps[order->step_count - 1].kind == STEP_POINTS)
         order->steps[order->step_count - 1].value++;
     else
-        ANALYSIS_APPEND(order->steps, order->step_count, (OrderStep){kind, value});
+        BULK_APPEND(order->steps, order->step_count, (OrderStep){kind, value});
 }
 
 static bool has_passed(Ordering *run, Runner *runner, Point point)
@@ -339,7 +340,7 @@ bool analysis_order_build(Trace *trace)
     Ordering run = {.trace = trace,
                     .order = trace->order = base_alloc(1, sizeof *trace->order),
                     .runners = base_alloc((size_t)trace->size, sizeof *run.runners),
-                    .matched = base_alloc(trace->receive_count, sizeof *run.matched),
+                    .matched = analysis_bulk_alloc(trace->receive_count, sizeof *run.matched),
                     .entered = base_alloc(trace->instance_count, sizeof *run.entered),
                     .origin = UINT64_MAX,
                     .queues = {{NOBODY, NOBODY}, {NOBODY, NOBODY}}};
@@ -359,7 +360,7 @@ bool analysis_order_build(Trace *trace)
         free(run.runners[rank].stack);
     }
     free(run.runners);
-    free(run.matched);
+    analysis_bulk_free(run.matched);
     free(run.entered);
     return ordered;
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "tools/analysis/bulk.h"
 #include "tools/analysis/tables.h"
 
 /* A receive looks at no more than this many that stay in a list for the next to look at again. */
@@ -50,7 +51,7 @@ static void need_list(Builder *builder, Lists *lists, const TraceReceive *receiv
         bool pending = earlier->done_call >= receive->post_call;
         bool needed = pending && (limit == TRACE_NONE || earlier->message < limit);
         if (needed)
-            ANALYSIS_APPEND(builder->order->needs, builder->need_count, index);
+            BULK_APPEND(builder->order->needs, builder->need_count, index);
         if (!pending || (needed && limit != TRACE_NONE)) {
             *link = *next;
         } else {
@@ -118,7 +119,7 @@ static void build_rank(Builder *builder, TraceSpan span)
 void analysis_precedence_build(const Trace *trace, TraceOrder *order)
 {
     Builder builder = {.trace = trace, .order = order};
-    order->first_need = base_alloc((size_t)trace->receive_count + 1, sizeof(uint32_t));
+    order->first_need = analysis_bulk_alloc((size_t)trace->receive_count + 1, sizeof(uint32_t));
     for (int rank = 0; rank < trace->size; rank++)
         build_rank(&builder, trace->ranks[rank].receives);
     order->first_need[trace->receive_count] = builder.need_count;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "tools/analysis/bulk.h"
 #include "tools/analysis/future.h"
 #include "tools/analysis/walk.h"
 
@@ -40,7 +41,7 @@ typedef struct {
 
 static Effects *new_effects(size_t count)
 {
-    Effects *effects = base_resize(NULL, count, sizeof *effects);
+    Effects *effects = analysis_bulk_alloc(count, sizeof *effects);
     for (size_t i = 0; i < count; i++)
         effects[i] = (Effects){0, TRACE_NONE};
     return effects;
@@ -219,7 +220,7 @@ void analysis_sweep_run(const Trace *trace, SweepVisitor *visit, void *context)
     analysis_rivals_close(rivals);
     base_map_clear(&sweep.withdrawals);
     free(sweep.ranks);
-    free(sweep.matches);
-    free(sweep.sends);
+    analysis_bulk_free(sweep.matches);
+    analysis_bulk_free(sweep.sends);
     free(sweep.instances);
 }

@@ -2,13 +2,15 @@
 
 #include <stdlib.h>
 
+#include "tools/analysis/bulk.h"
+
 static void free_order(TraceOrder *order)
 {
     if (!order)
         return;
-    free(order->steps);
-    free(order->first_need);
-    free(order->needs);
+    analysis_bulk_free(order->steps);
+    analysis_bulk_free(order->first_need);
+    analysis_bulk_free(order->needs);
     free(order->first_part);
     free(order->parts);
     free(order);
@@ -19,8 +21,8 @@ void analysis_trace_free(Trace *trace)
     if (!trace)
         return;
     for (int rank = 0; rank < trace->size; rank++) {
-        free(trace->ranks[rank].calls);
-        free(trace->ranks[rank].positions);
+        analysis_bulk_free(trace->ranks[rank].calls);
+        analysis_bulk_free(trace->ranks[rank].positions);
     }
     for (uint32_t i = 0; i < trace->place_count; i++) {
         free(trace->places[i].file);
@@ -35,13 +37,12 @@ void analysis_trace_free(Trace *trace)
         free(trace->sets[i].ranks);
     free_order(trace->order);
     base_map_clear(&trace->cancels);
-    void *owned[] = {trace->record,       trace->program,
-                     trace->failure.text, trace->ranks,
-                     trace->places,       trace->sites,
-                     trace->comms,        trace->sets,
-                     trace->messages,     trace->receives,
-                     trace->mismatches,   trace->collectives,
-                     trace->dones,        trace};
+    void *bulk[] = {trace->messages, trace->receives, trace->collectives, trace->dones};
+    for (size_t i = 0; i < COUNT_OF(bulk); i++)
+        analysis_bulk_free(bulk[i]);
+    void *owned[] = {trace->record,     trace->program, trace->failure.text, trace->ranks,
+                     trace->places,     trace->sites,   trace->comms,        trace->sets,
+                     trace->mismatches, trace};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
 }

@@ -12,7 +12,7 @@
  * their call, and a completion at the end of its call.
  *
  * Ranks are world ranks throughout. Calls are numbered per rank, and everything else across the
- * run, rank after rank. Ten million messages must fit in memory, so the big arrays are kept narrow.
+ * run, rank after rank. The big arrays are kept narrow, and come from bulk.h.
  */
 #ifndef TOOLS_ANALYSIS_TRACE_H
 #define TOOLS_ANALYSIS_TRACE_H
