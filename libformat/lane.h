@@ -23,7 +23,8 @@ typedef enum {
 
 /* A piece is this and then the bytes of the thread's stream from `start` to `end`. */
 typedef struct {
-    uint64_t state, thread, steps, start, end;
+    uint32_t state, series;
+    uint64_t thread, steps, start, end;
 } PieceHead;
 
 typedef struct {

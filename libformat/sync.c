@@ -6,10 +6,8 @@
 
 #include "libbase/support.h"
 
-/* An event's first byte has these, and its kind above them. */
-enum { HAS_GAP = 1, HAS_OTHER = 2, HAS_VALUE = 4, KIND_SHIFT = 3 };
-
-_Static_assert(SYNC_KINDS <= 256 >> KIND_SHIFT, "a kind must fit in an event's first byte");
+/* An event's first byte has these, and its kind above them. A late kind has a byte of its own. */
+enum { HAS_GAP = 1, HAS_OTHER = 2, HAS_VALUE = 4, KIND_SHIFT = 3, LATE_KIND = 31 };
 
 struct SyncPiece {
     const uint8_t *in_tail; /* or NULL, and it is in the block at `at` */
@@ -46,8 +44,10 @@ uint8_t *format_sync_encode(SyncCoder *coder, const SyncEvent *event, uint8_t *o
 {
     uint64_t gap = event->step - coder->step - 1;
     coder->step = event->step;
-    *out++ = (uint8_t)(event->kind << KIND_SHIFT | (gap ? HAS_GAP : 0) |
+    *out++ = (uint8_t)(MIN((int)event->kind, LATE_KIND) << KIND_SHIFT | (gap ? HAS_GAP : 0) |
                        (event->other_step ? HAS_OTHER : 0) | (event->value ? HAS_VALUE : 0));
+    if ((int)event->kind >= LATE_KIND)
+        *out++ = (uint8_t)event->kind;
     if (gap)
         out = base_varint_put(out, gap);
     if (event->other_step)
@@ -59,9 +59,10 @@ uint8_t *format_sync_encode(SyncCoder *coder, const SyncEvent *event, uint8_t *o
 static bool decode(SyncCoder *coder, Bytes *in, SyncEvent *event)
 {
     uint8_t first = base_byte_get(in);
+    int kind = first >> KIND_SHIFT == LATE_KIND ? base_byte_get(in) : first >> KIND_SHIFT;
     uint64_t before = coder->step;
     coder->step += 1 + (first & HAS_GAP ? base_varint_get(in) : 0);
-    *event = (SyncEvent){.step = coder->step, .kind = first >> KIND_SHIFT};
+    *event = (SyncEvent){.step = coder->step, .kind = (SyncKind)kind};
     if (event->kind >= SYNC_KINDS || event->step <= before)
         return false;
     if (first & HAS_OTHER) {
@@ -74,13 +75,13 @@ static bool decode(SyncCoder *coder, Bytes *in, SyncEvent *event)
     return !in->failed;
 }
 
-static SyncStream *stream_of(SyncIndex *index, uint64_t thread)
+static SyncStream *stream_of(SyncIndex *index, SyncSeries series, uint64_t thread)
 {
-    MapEntry *place = base_map_put(&index->places, thread, 0);
+    MapEntry *place = base_map_put(&index->places, thread, series);
     if (!place->number) {
         index->streams =
             base_reserve(index->streams, &index->capacity, index->count + 1, sizeof(SyncStream));
-        index->streams[index->count].thread = thread;
+        index->streams[index->count] = (SyncStream){.thread = thread, .series = series};
         place->number = ++index->count;
     }
     return &index->streams[place->number - 1];
@@ -89,8 +90,10 @@ static SyncStream *stream_of(SyncIndex *index, uint64_t thread)
 /* A piece is stored in its new place before it leaves the old, so some bytes come twice. */
 static bool add_piece(SyncIndex *index, const PieceHead *head, SyncPiece piece)
 {
-    SyncStream *stream = stream_of(index, head->thread);
-    if (head->start > stream->size || (head->state != PIECE_LIVE && head->state != PIECE_LAST))
+    if (head->series >= SYNC_SERIES || (head->state != PIECE_LIVE && head->state != PIECE_LAST))
+        return false;
+    SyncStream *stream = stream_of(index, head->series, head->thread);
+    if (head->start > stream->size)
         return false;
     stream->steps = MAX(stream->steps, head->steps);
     stream->has_ended |= head->state == PIECE_LAST;
@@ -138,9 +141,11 @@ static bool add_blocks(SyncIndex *index, uint8_t *data)
 
 static int compare_streams(const void *a, const void *b)
 {
-    uint64_t one = ((const SyncStream *)a)->thread;
-    uint64_t other = ((const SyncStream *)b)->thread;
-    return (one > other) - (one < other);
+    const SyncStream *one = a;
+    const SyncStream *other = b;
+    if (one->series != other->series)
+        return (int)one->series - (int)other->series;
+    return (one->thread > other->thread) - (one->thread < other->thread);
 }
 
 bool format_sync_open(SyncIndex *index, const RankFile *file)
@@ -156,7 +161,8 @@ bool format_sync_open(SyncIndex *index, const RankFile *file)
     if (index->count)
         qsort(index->streams, index->count, sizeof(SyncStream), compare_streams);
     for (size_t i = 0; i < index->count; i++)
-        base_map_put(&index->places, index->streams[i].thread, 0)->number = i + 1;
+        base_map_put(&index->places, index->streams[i].thread, index->streams[i].series)->number =
+            i + 1;
     return is_sound;
 }
 
@@ -169,9 +175,9 @@ void format_sync_close(SyncIndex *index)
     *index = (SyncIndex){0};
 }
 
-const SyncStream *format_sync_find(const SyncIndex *index, uint64_t thread)
+const SyncStream *format_sync_find(const SyncIndex *index, SyncSeries series, uint64_t thread)
 {
-    uintptr_t place = (uintptr_t)base_map_get(&index->places, thread, 0);
+    uintptr_t place = (uintptr_t)base_map_get(&index->places, thread, series);
     return place ? &index->streams[place - 1] : NULL;
 }
 
@@ -204,7 +210,7 @@ bool format_sync_count(const RankFile *file, SyncTotals *totals)
 {
     SyncIndex index;
     bool is_sound = format_sync_open(&index, file);
-    *totals = (SyncTotals){.threads = index.count};
+    *totals = (SyncTotals){0};
     SyncCursor *cursor = base_alloc(1, sizeof *cursor);
     for (size_t i = 0; i < index.count; i++) {
         *cursor = (SyncCursor){.file = file, .stream = &index.streams[i]};

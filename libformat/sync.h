@@ -25,6 +25,10 @@ const char *format_sync_text(SyncKind kind);
 /* As in sync.def. */
 const char *format_sync_name(SyncKind kind);
 
+/* Steps that print are numbered and ordered apart, so that a program which has been given more
+ * print statements can still be replayed. */
+typedef enum { SERIES_MAIN, SERIES_OUTPUT, SYNC_SERIES } SyncSeries;
+
 typedef struct {
     uint64_t step;
     SyncKind kind;
@@ -32,7 +36,7 @@ typedef struct {
     uint64_t value;
 } SyncEvent;
 
-enum { SYNC_EVENT_MAX = 1 + 4 * VARINT_MAX, SYNC_OTHERS = 64 };
+enum { SYNC_EVENT_MAX = 2 + 4 * VARINT_MAX, SYNC_OTHERS = 64 };
 
 /* Events are stored as differences from this, which starts as zeros. */
 typedef struct {
@@ -48,6 +52,7 @@ typedef struct SyncPiece SyncPiece;
 
 typedef struct {
     uint64_t thread, steps;
+    SyncSeries series;
     uint64_t size;  /* of its events, in bytes */
     bool has_ended; /* if not, the record was cut off while the thread lived */
     SyncPiece *pieces;
@@ -56,7 +61,7 @@ typedef struct {
 
 typedef struct {
     const RankFile *file;
-    SyncStream *streams; /* by name */
+    SyncStream *streams; /* by series, and then by name */
     size_t count, capacity;
     Map places;
 } SyncIndex;
@@ -66,7 +71,7 @@ bool format_sync_open(SyncIndex *index, const RankFile *file);
 void format_sync_close(SyncIndex *index);
 
 /* NULL if the record has no such thread. */
-const SyncStream *format_sync_find(const SyncIndex *index, uint64_t thread);
+const SyncStream *format_sync_find(const SyncIndex *index, SyncSeries series, uint64_t thread);
 
 /* Start one as {file, stream}. It allocates only by libbase/scratch.h. */
 typedef struct {
@@ -83,7 +88,7 @@ typedef struct {
 bool format_sync_next(SyncCursor *cursor, SyncEvent *event);
 
 typedef struct {
-    uint64_t threads, steps, events;
+    uint64_t steps, events;
 } SyncTotals;
 
 /* Reads all events. False if they are corrupt. */

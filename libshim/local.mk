@@ -77,6 +77,7 @@ libshim_libshim_a_SOURCES = \
     libshim/os/sleep.c \
     libshim/os/sync.c libshim/os/sync.h \
     libshim/os/conditions.c libshim/os/deadline.c libshim/os/once.c \
+    libshim/os/statics.c libshim/os/streams.c \
     libshim/os/gil.c libshim/os/gil.h \
     libshim/os/locks.c libshim/os/locks.h \
     libshim/os/syscall.c \

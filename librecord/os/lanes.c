@@ -39,6 +39,11 @@ static void store(uint64_t *word, uint64_t value)
     __atomic_store_n(word, value, __ATOMIC_RELEASE);
 }
 
+static void set_state(Lane *lane, PieceState state)
+{
+    __atomic_store_n(&lane->head.state, state, __ATOMIC_RELEASE);
+}
+
 static void stop_if_writer_has(void)
 {
     if (lanes.writer->stopped)
@@ -88,10 +93,10 @@ static void fill(Lane *lane, PieceHead head, const uint8_t *bytes)
     lane->head = head;
     if (bytes)
         memcpy(lane->bytes, bytes, format_lane_used(lane));
-    store(&lane->head.state, state);
+    set_state(lane, state);
 }
 
-ThreadLog *record_lanes_take(uint64_t thread)
+ThreadLog *record_lanes_take(SyncSeries series, uint64_t thread)
 {
     if (record_lanes_state == LANES_CLOSED)
         return NULL;
@@ -107,7 +112,7 @@ ThreadLog *record_lanes_take(uint64_t thread)
         lanes.logs = log;
     }
     *log = (ThreadLog){.lane = log->lane, .next = log->next};
-    fill(log->lane, (PieceHead){.state = PIECE_LIVE, .thread = thread}, NULL);
+    fill(log->lane, (PieceHead){.state = PIECE_LIVE, .series = series, .thread = thread}, NULL);
     pthread_mutex_unlock(&lanes.lock);
     return log;
 }
@@ -115,8 +120,9 @@ ThreadLog *record_lanes_take(uint64_t thread)
 /* The lane's thread may be committing meanwhile: a step must not be counted without its event. */
 static void add_to_batch(const Lane *lane)
 {
-    PieceHead head = {lane->head.state, lane->head.thread,
-                      __atomic_load_n(&lane->head.steps, __ATOMIC_ACQUIRE), lane->head.start, 0};
+    PieceHead head = {lane->head.state,  lane->head.series,
+                      lane->head.thread, __atomic_load_n(&lane->head.steps, __ATOMIC_ACQUIRE),
+                      lane->head.start,  0};
     head.end = __atomic_load_n(&lane->head.end, __ATOMIC_ACQUIRE);
     size_t size = head.end - head.start;
     Lane *batch = lanes.batch;
@@ -129,10 +135,10 @@ static void add_to_batch(const Lane *lane)
 void record_lanes_return(ThreadLog *log)
 {
     pthread_mutex_lock(&lanes.lock);
-    store(&log->lane->head.state, PIECE_LAST);
+    set_state(log->lane, PIECE_LAST);
     add_to_batch(log->lane);
     if (record_lanes_state != LANES_CLOSED) {
-        store(&log->lane->head.state, PIECE_NONE);
+        set_state(log->lane, PIECE_NONE);
         log->next_spare = lanes.spares;
         lanes.spares = log;
     }
@@ -209,7 +215,7 @@ void record_lanes_close(ThreadLog *own)
         return;
     pthread_mutex_lock(&lanes.lock);
     if (own)
-        store(&own->lane->head.state, PIECE_LAST);
+        set_state(own->lane, PIECE_LAST);
     for (const ThreadLog *log = lanes.logs; log; log = log->next)
         if (log->lane->head.state != PIECE_NONE)
             add_to_batch(log->lane);

@@ -31,7 +31,7 @@ static inline void record_spin_unlock(atomic_bool *lock)
 }
 
 /* For a thread's beginning and its end. NULL once the lanes are closed. */
-ThreadLog *record_lanes_take(uint64_t thread);
+ThreadLog *record_lanes_take(SyncSeries series, uint64_t thread);
 void record_lanes_return(ThreadLog *log);
 
 /* Seals the lane if fewer than `events` more may fit. */

@@ -33,8 +33,8 @@ typedef struct {
 } Place;
 
 struct SyncThread {
-    ThreadLog *log;
-    Cell *locked; /* between the beginning and the end of an atomic step */
+    ThreadLog *log; /* that of the output is taken at its first step */
+    Cell *locked;   /* between the beginning and the end of an atomic step */
 
     /* Steps of others that this thread is known to have come after. */
     struct {
@@ -42,8 +42,8 @@ struct SyncThread {
     } passed[SYNC_OTHERS];
 };
 
-static Cell cells[1 << CELL_BITS];
-static _Thread_local SyncThread own;
+static Cell cells[SYNC_SERIES][1 << CELL_BITS];
+static _Thread_local SyncThread series[SYNC_SERIES];
 
 #define PEEK(word) atomic_load_explicit(&(word), memory_order_relaxed)
 #define POKE(word, value) atomic_store_explicit(&(word), value, memory_order_relaxed)
@@ -53,17 +53,21 @@ static inline size_t home_of(const void *object)
     return (Word)object * 0x9e3779b97f4a7c15U >> (64 - CELL_BITS);
 }
 
-static Place place_of(const void *object)
+static Place place_of(const SyncStep *step)
 {
+    const void *object = step->object;
+    if (!object)
+        return (Place){0};
+    Cell *table = cells[step->series];
     size_t home = home_of(object);
     for (size_t i = 0; i < PROBES; i++) {
-        Cell *cell = &cells[home ^ i];
+        Cell *cell = &table[home ^ i];
         const void *found = PEEK(cell->object);
         if ((!found && atomic_compare_exchange_strong(&cell->object, &found, object)) ||
             found == object)
             return (Place){cell, &cell->own};
     }
-    return (Place){&cells[home], &cells[home].shared};
+    return (Place){&table[home], &table[home].shared};
 }
 
 bool shim_side_sync_may_skip_begin(void)
@@ -73,21 +77,25 @@ bool shim_side_sync_may_skip_begin(void)
 
 bool shim_side_sync_end_quickly(const void *object)
 {
-    Cell *cell = &cells[home_of(object)];
+    Cell *cell = &cells[SERIES_MAIN][home_of(object)];
     if (PEEK(cell->object) != object || PEEK(cell->own.thread) != shim_thread.name)
         return false;
-    record_lanes_count(own.log);
-    POKE(cell->own.step, own.log->steps);
+    ThreadLog *log = series[SERIES_MAIN].log;
+    record_lanes_count(log);
+    POKE(cell->own.step, log->steps);
     return true;
 }
 
 /* A lane is best sealed before the thread holds the object. */
 bool shim_side_sync_begin(SyncStep *step)
 {
-    record_lanes_make_room(own.log, 4);
+    SyncThread *own = &series[step->series];
+    if (!own->log && !(own->log = record_lanes_take(step->series, shim_thread.name)))
+        return false;
+    record_lanes_make_room(own->log, 4);
     if (step->mode == SYNC_ATOMIC && step->object) {
-        own.locked = place_of(step->object).cell;
-        record_spin_lock(&own.locked->is_locked);
+        own->locked = place_of(step).cell;
+        record_spin_lock(&own->locked->is_locked);
     }
     return false;
 }
@@ -100,16 +108,16 @@ static void read_latest(SyncStep *step, const Latest *latest)
 
 void shim_side_sync_block(SyncStep *step)
 {
-    Place place = step->object ? place_of(step->object) : (Place){0};
+    Place place = place_of(step);
     if (place.cell && place.latest == &place.cell->own)
         read_latest(step, place.latest);
 }
 
-static bool is_news(const SyncStep *step)
+static bool is_news(SyncThread *own, const SyncStep *step)
 {
     if (step->other == SYNC_NOBODY || step->other == shim_thread.name)
         return false;
-    __auto_type passed = &own.passed[step->other % SYNC_OTHERS];
+    __auto_type passed = &own->passed[step->other % SYNC_OTHERS];
     if (passed->thread == step->other && passed->step >= step->other_step)
         return false;
     passed->thread = step->other;
@@ -119,29 +127,33 @@ static bool is_news(const SyncStep *step)
 
 void shim_side_sync_end(SyncStep *step)
 {
-    record_lanes_make_room(own.log, 1);
-    Place place = step->object ? place_of(step->object) : (Place){0};
-    if (place.cell && !own.locked &&
+    SyncThread *own = &series[step->series];
+    if (!own->log)
+        return;
+    record_lanes_make_room(own->log, 1);
+    Place place = place_of(step);
+    if (place.cell && !own->locked &&
         (step->mode != SYNC_EXCLUSIVE || place.latest != &place.cell->own)) {
-        own.locked = place.cell;
+        own->locked = place.cell;
         record_spin_lock(&place.cell->is_locked);
     }
     read_latest(step, place.cell ? place.latest : &(Latest){0});
-    SyncEvent event = {own.log->steps + 1, step->kind, step->other,
-                       is_news(step) ? step->other_step : 0, step->value};
-    record_lanes_commit(own.log, event.other_step || event.value ? &event : NULL);
+    SyncEvent event = {own->log->steps + 1, step->kind, step->other,
+                       is_news(own, step) ? step->other_step : 0, step->value};
+    record_lanes_commit(own->log, event.other_step || event.value ? &event : NULL);
     if (place.cell && step->mode != SYNC_FOLLOWING) {
         POKE(place.latest->thread, shim_thread.name);
         POKE(place.latest->step, event.step);
     }
-    if (own.locked)
-        record_spin_unlock(&own.locked->is_locked);
-    own.locked = NULL;
+    if (own->locked)
+        record_spin_unlock(&own->locked->is_locked);
+    own->locked = NULL;
 }
 
 uint64_t shim_sync_steps(void)
 {
-    return own.log ? own.log->steps : 0;
+    const ThreadLog *log = series[SERIES_MAIN].log;
+    return log ? log->steps : 0;
 }
 
 bool record_sync_is_wanted(void)
@@ -162,14 +174,17 @@ SyncThread *shim_side_sync_thread_begin(void)
         return NULL;
     if (!shim.has_steps)
         pthread_atfork(NULL, NULL, on_fork);
-    own.log = record_lanes_take(shim_thread.name);
-    return own.log ? &own : NULL;
+    series[SERIES_MAIN].log = record_lanes_take(SERIES_MAIN, shim_thread.name);
+    return series[SERIES_MAIN].log ? series : NULL;
 }
 
 void shim_side_sync_thread_end(void)
 {
-    record_lanes_return(own.log);
-    own.log = NULL;
+    for (SyncThread *own = series; own < series + SYNC_SERIES; own++) {
+        if (own->log)
+            record_lanes_return(own->log);
+        own->log = NULL;
+    }
 }
 
 /* A thread that has crashed in the middle of a step may hold the lanes' locks. */
@@ -185,7 +200,7 @@ void record_sync_open(Writer *writer)
 void record_sync_close(void)
 {
     shim_thread.sync = NULL;
-    record_lanes_close(own.log);
+    record_lanes_close(series[SERIES_MAIN].log);
 }
 
 bool shim_sync_is_replayed(void)

@@ -216,7 +216,7 @@ static void follow(const RankFile *file)
     shim_files.is_alone = format_meta_get(&file->meta, "extract", NULL);
     if (clocks.answered_rank != file->rank + 1) {
         replay_answers_load(file);
-        replay_sync_load(file);
+        replay_sync_load(file, shim_files.is_rebuilt);
     }
     clocks.answered_rank = file->rank + 1;
     if (!format_meta_number(&file->meta, "clocks", 0)) {

@@ -36,6 +36,7 @@ static struct {
     Progress *progress; /* for each of the index's streams */
     Progress never;
     bool is_loaded, has_missed_start;
+    bool is_forced[SYNC_SERIES];
     atomic_bool is_free, is_ending;
     atomic_uint behind; /* threads that have steps left */
 
@@ -45,7 +46,7 @@ static struct {
     atomic_bool has_departed, is_described, is_reported;
 } order;
 
-static _Thread_local SyncThread own;
+static _Thread_local SyncThread series[SYNC_SERIES];
 
 static void report(void)
 {
@@ -115,45 +116,50 @@ void shim_sync_diverge(const void *caller, const char *why)
 }
 
 /* Reading a block must not be a cancellation point. */
-static bool load_next(Walk *walk)
+static bool load_next(Walk *walk, SyncEvent *event)
 {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     base_scratch_lend(walk->scratch, sizeof walk->scratch);
-    bool has_next = format_sync_next(&walk->cursor, &own.next);
+    bool has_next = format_sync_next(&walk->cursor, event);
     base_scratch_lend(NULL, 0);
     pthread_setcancelstate(cancel_state, NULL);
     return has_next;
 }
 
-static void advance(void)
+static void advance(SyncThread *own)
 {
-    Walk *walk = own.walk;
+    Walk *walk = own->walk;
     if (!walk || !(walk->cursor.left.at == walk->cursor.left.end
-                       ? load_next(walk)
-                       : format_sync_next(&walk->cursor, &own.next)))
-        own.next.step = 0;
+                       ? load_next(walk, &own->next)
+                       : format_sync_next(&walk->cursor, &own->next)))
+        own->next.step = 0;
     if (walk && walk->cursor.corrupt)
         base_fatal("%s is corrupt: the order of its threads stops making sense",
                    order.index.file->path);
-    own.stop = own.next.step ? own.next.step : own.stream->steps;
+    own->stop = own->next.step ? own->next.step : own->stream->steps;
 }
 
 /* Nobody need wait for this thread any more. */
-static void leave_order(void)
+static void leave_order(SyncThread *own)
 {
-    if (own.steps < own.stream->steps && !own.is_free)
+    if (own->steps < own->stream->steps && !own->is_free)
         order.behind--;
     show_behind();
-    own.is_free = true;
-    own.stop = 0;
-    replay_turns_publish(own.progress, UINT64_MAX);
+    own->is_free = true;
+    own->stop = 0;
+    replay_turns_publish(own->progress, UINT64_MAX);
+}
+
+static bool is_forced(const SyncThread *own)
+{
+    return own->stream && !own->is_free &&
+           !atomic_load_explicit(&order.is_free, memory_order_relaxed);
 }
 
 bool shim_sync_is_replayed(void)
 {
-    return own.stream && !own.is_free &&
-           !atomic_load_explicit(&order.is_free, memory_order_relaxed);
+    return is_forced(&series[SERIES_MAIN]);
 }
 
 static Progress *progress_of(const SyncStream *stream)
@@ -174,7 +180,7 @@ static bool is_stuck(void)
 
 void shim_sync_idle(const SyncStep *step)
 {
-    if (!shim_sync_is_replayed() || !is_stuck())
+    if (!is_forced(&series[step->series]) || !is_stuck())
         return;
     note_departure(step->caller, "was to %s, and waits in vain for another thread's part in that",
                    format_sync_text(step->kind));
@@ -191,38 +197,41 @@ static bool await(Progress *progress, uint64_t step)
     return true;
 }
 
-static void stay(SyncStep *step)
+static void stay(SyncThread *own, SyncStep *step)
 {
     shim_sync_block(step);
     if (!await(&order.never, 1))
         note_departure(step->caller, "was to %s, after the last of its %" PRIu64 " recorded steps",
-                       format_sync_text(step->kind), own.steps);
+                       format_sync_text(step->kind), own->steps);
     set_all_free();
     shim_sync_unblock(step);
 }
 
-static void overrun(SyncStep *step)
+static void overrun(SyncThread *own, SyncStep *step)
 {
     const RankFile *file = order.index.file;
-    if (own.stream->has_ended) {
+    if (step->series == SERIES_OUTPUT) {
+        leave_order(own);
+    } else if (own->stream->has_ended) {
         note_departure(step->caller,
                        "was to %s, but in the record it ended after %" PRIu64 " steps",
-                       format_sync_text(step->kind), own.steps);
-        leave_order();
+                       format_sync_text(step->kind), own->steps);
+        leave_order(own);
     } else if (file->damage != DAMAGE_NONE || file->status.stopped_errno) {
         shim_sync_depart(step->caller, "has come to the end of what could be kept of its order");
     } else {
-        stay(step);
+        stay(own, step);
     }
 }
 
 /* The lanes of a rank that exits are sealed one by one, so the other's step may be missing. */
-static void await_other(SyncStep *step)
+static void await_other(SyncThread *own, SyncStep *step)
 {
-    const SyncStream *other = format_sync_find(&order.index, step->other);
+    const SyncStream *other = format_sync_find(&order.index, step->series, step->other);
     if (!other || other->steps < step->other_step) {
-        leave_order();
-        stay(step);
+        leave_order(own);
+        if (step->series == SERIES_MAIN)
+            stay(own, step);
         return;
     }
     Progress *progress = progress_of(other);
@@ -242,38 +251,39 @@ static void await_other(SyncStep *step)
 
 bool shim_side_sync_begin(SyncStep *step)
 {
-    own.caller = step->caller;
-    if (!shim_sync_is_replayed())
+    SyncThread *own = &series[step->series];
+    own->caller = step->caller;
+    if (!is_forced(own))
         return false;
-    bool has_event = own.next.step == own.steps + 1;
-    if (own.steps == own.stream->steps) {
-        overrun(step);
-    } else if (has_event && own.next.kind != step->kind) {
+    bool has_event = own->next.step == own->steps + 1;
+    if (own->steps == own->stream->steps) {
+        overrun(own, step);
+    } else if (has_event && own->next.kind != step->kind) {
         note_departure(step->caller, "was to %s, but in the record its step %" PRIu64 " was to %s",
-                       format_sync_text(step->kind), own.next.step,
-                       format_sync_text(own.next.kind));
+                       format_sync_text(step->kind), own->next.step,
+                       format_sync_text(own->next.kind));
         set_all_free();
-    } else if (has_event && own.next.other_step) {
-        step->other = own.next.other;
-        step->other_step = own.next.other_step;
-        await_other(step);
+    } else if (has_event && own->next.other_step) {
+        step->other = own->next.other;
+        step->other_step = own->next.other_step;
+        await_other(own, step);
     }
-    if (!shim_sync_is_replayed())
+    if (!is_forced(own))
         return false;
-    step->value = has_event ? own.next.value : 0;
+    step->value = has_event ? own->next.value : 0;
     return true;
 }
 
 void shim_side_sync_end(SyncStep *step)
 {
-    (void)step;
-    own.steps++;
-    if (own.is_free)
+    SyncThread *own = &series[step->series];
+    own->steps++;
+    if (own->is_free)
         return;
-    replay_turns_publish(own.progress, own.steps);
-    if (own.steps == own.next.step)
-        advance();
-    if (own.steps == own.stream->steps) {
+    replay_turns_publish(own->progress, own->steps);
+    if (own->steps == own->next.step)
+        advance(own);
+    if (own->steps == own->stream->steps) {
         order.behind--;
         show_behind();
     }
@@ -287,80 +297,97 @@ void shim_side_sync_block(SyncStep *step)
 /* An observer may want to peek at the step after this one. */
 bool shim_side_sync_may_skip_begin(void)
 {
-    return own.steps + 2 < own.stop;
+    return series[SERIES_MAIN].steps + 2 < series[SERIES_MAIN].stop;
 }
 
 bool shim_side_sync_end_quickly(const void *object)
 {
     (void)object;
-    replay_turns_publish(own.progress, ++own.steps);
+    replay_turns_publish(series[SERIES_MAIN].progress, ++series[SERIES_MAIN].steps);
     return true;
 }
 
 uint64_t shim_sync_steps(void)
 {
-    return own.steps;
+    return series[SERIES_MAIN].steps;
 }
 
 bool shim_sync_peek(SyncKind kind, uint64_t *value)
 {
+    const SyncThread *own = &series[SERIES_MAIN];
     bool is_next =
-        shim_sync_is_replayed() && own.next.step == own.steps + 1 && own.next.kind == kind;
+        shim_sync_is_replayed() && own->next.step == own->steps + 1 && own->next.kind == kind;
     if (is_next && value)
-        *value = own.next.value;
+        *value = own->next.value;
     return is_next;
+}
+
+static void begin_series(SyncSeries which)
+{
+    static const SyncStream none;
+    SyncThread *own = &series[which];
+    const SyncStream *stream = format_sync_find(&order.index, which, shim_thread.name);
+    own->stream = stream ? stream : &none;
+    own->progress = stream ? progress_of(stream) : &own->unrecorded;
+    own->is_free = !order.is_forced[which];
+    if (own->is_free)
+        return;
+    if (own->stream->size) {
+        own->walk = base_pages(sizeof *own->walk);
+        own->walk->cursor.file = order.index.file;
+        own->walk->cursor.stream = stream;
+    }
+    advance(own);
 }
 
 SyncThread *shim_side_sync_thread_begin(void)
 {
-    static const SyncStream none;
     if (!order.is_loaded)
         shim_side_answers_start();
     order.has_missed_start |= !order.is_loaded;
     if (!order.progress || order.has_missed_start)
         return NULL;
-    const SyncStream *stream = format_sync_find(&order.index, shim_thread.name);
-    own.stream = stream ? stream : &none;
-    own.progress = stream ? progress_of(stream) : &own.unrecorded;
-    if (own.stream->size) {
-        own.walk = base_pages(sizeof *own.walk);
-        own.walk->cursor.file = order.index.file;
-        own.walk->cursor.stream = stream;
-    }
-    advance();
-    replay_turns_add_thread(own.progress);
-    return &own;
+    begin_series(SERIES_MAIN);
+    begin_series(SERIES_OUTPUT);
+    replay_turns_add_thread(series[SERIES_MAIN].progress, series[SERIES_OUTPUT].progress);
+    return series;
 }
 
-static void check_end(void)
+/* If it has printed less, the check of the output says so. */
+static void end_series(void)
 {
-    if (shim_sync_is_replayed() && own.steps < own.stream->steps)
-        note_departure(own.caller, "has ended after %" PRIu64 " of its %" PRIu64 " recorded steps",
-                       own.steps, own.stream->steps);
-    leave_order();
+    SyncThread *own = &series[SERIES_MAIN];
+    if (is_forced(own) && own->steps < own->stream->steps)
+        note_departure(own->caller, "has ended after %" PRIu64 " of its %" PRIu64 " recorded steps",
+                       own->steps, own->stream->steps);
+    leave_order(own);
+    leave_order(&series[SERIES_OUTPUT]);
 }
 
 void shim_side_sync_thread_end(void)
 {
-    check_end();
+    end_series();
     replay_turns_remove_thread();
-    if (own.walk)
-        munmap(own.walk, sizeof *own.walk);
-    own.walk = NULL;
+    for (SyncThread *own = series; own < series + SYNC_SERIES; own++) {
+        if (own->walk)
+            munmap(own->walk, sizeof *own->walk);
+        own->walk = NULL;
+    }
 }
 
 void replay_sync_finish(bool is_certain)
 {
     bool has_order = shim_thread.sync && !shim_thread.in_step;
-    if (has_order && !is_certain && own.steps < own.stream->steps)
+    if (has_order && !is_certain && series[SERIES_MAIN].steps < series[SERIES_MAIN].stream->steps)
         return;
     if (has_order && is_certain) {
         shim_thread.sync = NULL;
-        check_end();
+        end_series();
     }
     for (size_t i = 0; i < order.index.count && shim.has_steps && !order.is_ending; i++) {
         const SyncStream *stream = &order.index.streams[i];
-        if (stream->thread == shim_thread.name || await(progress_of(stream), stream->steps))
+        if (stream->thread == shim_thread.name || !order.is_forced[stream->series] ||
+            await(progress_of(stream), stream->steps))
             continue;
         note_departure(NULL,
                        "ends the rank, and thread %s has taken %" PRIu64 " of its %" PRIu64
@@ -374,24 +401,28 @@ void replay_sync_finish(bool is_certain)
 }
 
 /* With one thread that takes steps and no outcome to force, any number of steps will do. */
-static bool has_anything_to_force(void)
+static void choose_to_force(SyncSeries which, bool may_force)
 {
-    for (size_t i = 0; i < order.index.count; i++)
-        if (order.index.streams[i].size)
-            return true;
-    return order.behind > 1;
+    unsigned stepping = 0;
+    bool has_events = false;
+    for (const SyncStream *it = order.index.streams; it < order.index.streams + order.index.count;
+         it++) {
+        stepping += it->series == which && it->steps > 0;
+        has_events |= it->series == which && it->size > 0;
+    }
+    order.is_forced[which] = may_force && (has_events || stepping > 1);
+    order.behind += order.is_forced[which] ? stepping : 0;
 }
 
 static void on_fork(void)
 {
-    own.is_free = true;
     order.slot = NULL;
     order.is_free = true;
 }
 
-void replay_sync_load(const RankFile *file)
+void replay_sync_load(const RankFile *file, bool is_rebuilt)
 {
-    if (order.is_loaded && shim.has_threads) {
+    if (order.is_loaded && shim.has_steps) {
         shim_sync_depart(NULL, "has been following another rank's order until MPI_Init");
         return;
     }
@@ -403,10 +434,10 @@ void replay_sync_load(const RankFile *file)
                          ? base_pages((order.index.count + 1) * sizeof(Progress))
                          : NULL;
     order.behind = 0;
-    for (size_t i = 0; i < order.index.count; i++)
-        order.behind += order.index.streams[i].steps > 0;
-    order.is_free = !order.progress || order.has_missed_start || !has_anything_to_force();
-    if (order.has_missed_start && has_anything_to_force())
+    choose_to_force(SERIES_MAIN, true);
+    choose_to_force(SERIES_OUTPUT, !is_rebuilt);
+    order.is_free = !order.progress || order.has_missed_start;
+    if (order.has_missed_start && order.behind)
         note_departure(NULL, "started others before MPI_Init, when its rank was not known");
     replay_turns_open(file);
     pthread_atfork(NULL, NULL, on_fork);

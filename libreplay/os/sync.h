@@ -10,8 +10,9 @@
 #include "libcontrol/board.h"
 #include "libformat/reader.h"
 
-/* Call as soon as the rank's record is known or guessed. `file` must stay open. */
-void replay_sync_load(const RankFile *file);
+/* Call as soon as the rank's record is known or guessed. `file` must stay open. A program that has
+ * been rebuilt prints freely. */
+void replay_sync_load(const RankFile *file, bool is_rebuilt);
 
 /* Call once the rank has its slot, where a departure is reported. */
 void replay_sync_open(BoardSlot *slot, bool is_supervised);

@@ -20,7 +20,7 @@ static const int64_t BILLION = 1000000000, FIRST_SLEEP = 2000000, LOOK_INTERVAL 
 
 typedef struct Live {
     struct Live *next, **link;
-    const Progress *progress;
+    const Progress *progress, *output;
     const ShimThread *thread;
     pid_t id;
     _Atomic int64_t waited_at;
@@ -93,11 +93,11 @@ void replay_turns_open(const RankFile *file)
     turns.spare_processors = CPU_COUNT(&allowed);
 }
 
-void replay_turns_add_thread(const Progress *progress)
+void replay_turns_add_thread(const Progress *progress, const Progress *output)
 {
     pthread_mutex_lock(&turns.lock);
-    own =
-        (Live){turns.threads, &turns.threads, progress, &shim_thread, (pid_t)KERNEL(gettid, 0), 0};
+    own = (Live){turns.threads, &turns.threads,           progress, output,
+                 &shim_thread,  (pid_t)KERNEL(gettid, 0), 0};
     if (own.next)
         own.next->link = &own.next;
     turns.threads = &own;
@@ -155,7 +155,7 @@ static __attribute__((no_sanitize("thread"))) void look(void *is_stuck)
     uint64_t progress = shim.status->calls;
     bool all_wait = true;
     for (const Live *live = turns.threads; live; live = live->next) {
-        progress += live->progress->steps + (uint64_t)live->id;
+        progress += live->progress->steps + live->output->steps + (uint64_t)live->id;
         if (turns.looked_at - live->waited_at < 2 * LOOK_INTERVAL)
             continue;
         if (live->thread->call)

@@ -40,7 +40,7 @@ bool replay_turns_sleep(Progress *progress, uint64_t step, uint64_t tries,
 
 /* Call for the record, and for each thread that lives. */
 void replay_turns_open(const RankFile *file);
-void replay_turns_add_thread(const Progress *progress);
+void replay_turns_add_thread(const Progress *progress, const Progress *output);
 void replay_turns_remove_thread(void);
 
 /* For a thread that waits for another in a loop, on each round. */

@@ -9,7 +9,7 @@
 typedef struct {
     Word start, size;
     ModuleKind kind;
-    bool has_own_locks;
+    ModuleLocks locks;
 } Range;
 
 typedef struct {
@@ -78,16 +78,21 @@ ModuleKind shim_module_kind_of(const struct dl_phdr_info *info)
     return shim_module_name_is_any(name, mpi) || is_vendors_mpi(name) ? MODULE_MPI : MODULE_PROGRAM;
 }
 
-/* These take locks as often as the timing of their threads has it. */
-static bool has_own_locks(const struct dl_phdr_info *info)
+static ModuleLocks locks_of(const struct dl_phdr_info *info)
 {
     static const char *const runtimes[] = {
         "libomp.", "libomp-",   "libiomp5", "libopenblas", "libscipy_openblas", "libblis",
         "libmkl",  "libtbb",    "libgcc_s", "libunwind",   "libcuda",           "libcudart",
         "libnccl", "libamdhip", "libhsa-",  "libasan",     "libtsan",           "libubsan",
         "liblsan", "ld-linux",  NULL};
-    return shim_module_name_is_any(basename(info->dlpi_name), runtimes) ||
-           strstr(info->dlpi_name, "/openblas");
+    static const char *const fortran[] = {"libgfortran", "libflang", "libifcore", NULL};
+    static const char *const cxx[] = {"libstdc++", "libc++", NULL};
+    const char *name = basename(info->dlpi_name);
+    if (shim_module_name_is_any(name, runtimes) || strstr(info->dlpi_name, "/openblas"))
+        return LOCKS_OF_RUNTIME;
+    if (shim_module_name_is_any(name, fortran))
+        return LOCKS_OF_OUTPUT;
+    return shim_module_name_is_any(name, cxx) ? LOCKS_OF_CXX : LOCKS_OF_PROGRAM;
 }
 
 static void read_build_id(const struct dl_phdr_info *info, Module *module)
@@ -127,7 +132,7 @@ static int visit(struct dl_phdr_info *info, size_t size, void *context)
         return 0;
     search->bias = info->dlpi_addr;
     search->range = (Range){info->dlpi_addr + segment->p_vaddr, segment->p_memsz,
-                            shim_module_kind_of(info), has_own_locks(info)};
+                            shim_module_kind_of(info), locks_of(info)};
     if (search->module)
         describe(info, search->module);
     return 1;
@@ -166,10 +171,10 @@ ModuleKind shim_module_kind(const void *address)
     return range_of(address).kind;
 }
 
-bool shim_module_has_programs_locks(const void *address)
+ModuleLocks shim_module_locks(const void *address)
 {
     Range range = range_of(address);
-    return range.kind == MODULE_PROGRAM && !range.has_own_locks;
+    return range.kind == MODULE_PROGRAM ? range.locks : LOCKS_OF_RUNTIME;
 }
 
 bool shim_module_is_same(const void *one, const void *other)

@@ -18,8 +18,16 @@ typedef enum {
 /* Quick for an address in a module that has been asked about before. Any thread may ask. */
 ModuleKind shim_module_kind(const void *address);
 
-/* Whether the locks that this code takes are the program's, and not a runtime's own. As quick. */
-bool shim_module_has_programs_locks(const void *address);
+/* What the locks are for that some code takes. */
+typedef enum {
+    LOCKS_OF_PROGRAM,
+    LOCKS_OF_OUTPUT, /* Fortran's units */
+    LOCKS_OF_CXX,    /* the program's too, but for the C++ library's own one-time initialisations */
+    LOCKS_OF_RUNTIME, /* taken as often as the timing of its threads has it */
+} ModuleLocks;
+
+/* As quick. */
+ModuleLocks shim_module_locks(const void *address);
 
 /* Whether two addresses are in the code of one module. As quick. */
 bool shim_module_is_same(const void *one, const void *other);

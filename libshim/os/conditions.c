@@ -21,12 +21,14 @@ Word shim_on_condition_setup(Hook *hook)
     return shim_hook_forward(hook);
 }
 
-/* Another process's signals are in no order that this one knows. */
+/* Another process's signals are in no order that this one knows. Fortran's library waits only for
+ * its own asynchronous output. */
 static bool is_ordered(const Hook *hook)
 {
     enum { PROCESS_SHARED = 1 };
     const pthread_cond_t *condition = shim_pointer(hook->args[0]);
-    return shim_sync_is_programs(hook->caller) && !shim_gil_has(condition) &&
+    return shim_sync_is_programs(hook->caller) &&
+           shim_sync_series_of(hook->caller) == SERIES_MAIN && !shim_gil_has(condition) &&
            !(__atomic_load_n(&condition->__data.__wrefs, __ATOMIC_RELAXED) & PROCESS_SHARED);
 }
 
@@ -106,8 +108,11 @@ Word shim_on_condition_wait(Hook *hook)
         return shim_gil_wait(hook);
     if (!is_ordered(hook))
         return (Word)shim_locks_forward(hook);
-    Wait wait = {{SYNC_CONDITION, SYNC_FOLLOWING, shim_pointer(hook->args[0]), hook->caller, 0,
-                  SYNC_NOBODY, 0},
+    Wait wait = {{.kind = SYNC_CONDITION,
+                  .mode = SYNC_FOLLOWING,
+                  .object = shim_pointer(hook->args[0]),
+                  .caller = hook->caller,
+                  .other = SYNC_NOBODY},
                  shim_pointer(hook->args[1])};
     return (Word)(shim_sync_is_replayed() ? wait_in_turn(hook, &wait) : wait_freely(hook, &wait));
 }

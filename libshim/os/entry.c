@@ -9,7 +9,7 @@
     Word hook_##name(Word a, Word b, Word c, Word d, Word e, Word f, Word g)                       \
     {                                                                                              \
         if (*(roles) == 'l' && shim_locks_are_bypassed(HOOK_##name, a))                            \
-            return ((Word(*)(Word, Word))shim_hook_real(HOOK_##name))(a, b);                       \
+            return ((Word(*)(Word, Word, Word, Word))shim_hook_real(HOOK_##name))(a, b, c, d);     \
         Hook hook = {HOOK_##name, __builtin_return_address(0), {a, b, c, d, e, f, g}};             \
         return shim_on_##handler(&hook);                                                           \
     }

@@ -103,7 +103,8 @@ void shim_gil_offer(void)
 /* Another thread may be waiting for the post or the signal itself, which is yet to come. */
 static void after_step(SyncStep *step)
 {
-    if (step->kind != SYNC_POST && step->kind != SYNC_SIGNAL && step->kind != SYNC_GIL_YIELD)
+    if (step->kind != SYNC_POST && step->kind != SYNC_SIGNAL && step->kind != SYNC_GIL_YIELD &&
+        step->series == SERIES_MAIN)
         shim_gil_offer();
 }
 

@@ -145,14 +145,26 @@ static void await_interruption(Hook *hook, SyncStep *step)
     }
 }
 
+/* A call that waits must not be given the failure of a try. */
+static bool is_possible(const Family *family, Hook *hook, const SyncStep *step)
+{
+    int error = (int)step->value;
+    if ((error != family->busy || hook->id == family->try) &&
+        (error != family->timed_out || deadline_of(hook, &(clockid_t){0})))
+        return true;
+    shim_sync_depart(hook->caller, "waits for a lock where the record has a try that failed");
+    return false;
+}
+
 static int acquire(const Family *family, Hook *hook)
 {
     SyncStep step = {.kind = family->kind,
                      .mode = family->mode,
                      .object = shim_pointer(hook->args[0]),
-                     .caller = hook->caller};
+                     .caller = hook->caller,
+                     .series = shim_sync_series_of(hook->caller)};
     int error;
-    if (!shim_sync_begin(&step))
+    if (!shim_sync_begin(&step) || !is_possible(family, hook, &step))
         error = take_freely(family, hook, &step);
     else if (is_acquired(step.value))
         error = take_in_turn(family, &step);
@@ -190,13 +202,16 @@ Word shim_on_mutex(Hook *hook)
     if (!shim_sync_is_programs(hook->caller))
         return (Word)shim_locks_forward(hook);
     if (hook->id != HOOK_pthread_mutex_lock || shim.sees_every_step ||
-        !shim_side_sync_may_skip_begin())
+        shim_sync_series_of(hook->caller) != SERIES_MAIN || !shim_side_sync_may_skip_begin())
         return (Word)acquire(&mutexes, hook);
     int error = HOOK_REAL(pthread_mutex_trylock)(mutex);
     if (UNLIKELY(error == EBUSY))
         return (Word)acquire(&mutexes, hook);
     if (UNLIKELY(error || !shim_side_sync_end_quickly(mutex)))
-        end(&(SyncStep){SYNC_MUTEX, SYNC_EXCLUSIVE, mutex, hook->caller, 0, SYNC_NOBODY, 0}, error);
+        end(
+            &(SyncStep){
+                .kind = SYNC_MUTEX, .object = mutex, .caller = hook->caller, .other = SYNC_NOBODY},
+            error);
     return (Word)error;
 }
 

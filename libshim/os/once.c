@@ -3,6 +3,7 @@
  * Each call of pthread_once is a step. That of the thread which runs the routine ends as the
  * routine begins, and the others follow it, so in a replay they find it under way or done.
  */
+#include "libshim/core/modules.h"
 #include "libshim/os/locks.h"
 
 typedef struct {
@@ -26,7 +27,7 @@ static void run_routine(void)
 Word shim_on_once(Hook *hook)
 {
     enum { GLIBC_ONCE_DONE = 2 };
-    if (!shim_sync_is_programs(hook->caller))
+    if (!shim_sync_is_programs(hook->caller) || shim_module_locks(hook->caller) != LOCKS_OF_PROGRAM)
         return shim_hook_forward(hook);
     const int *flag = shim_pointer(hook->args[0]);
     Once once = {

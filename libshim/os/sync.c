@@ -37,11 +37,11 @@ static inline void leave(int saved_errno, bool stays_in_step)
 bool shim_sync_is_programs_code(const void *caller)
 {
     shim_thread.in_step = true;
-    bool is_programs = shim_module_has_programs_locks(caller);
+    ModuleLocks locks = shim_module_locks(caller);
     shim_thread.in_step = false;
-    if (is_programs)
+    if (locks != LOCKS_OF_RUNTIME && locks != LOCKS_OF_OUTPUT)
         shim_sync_known_caller = caller;
-    return is_programs;
+    return locks != LOCKS_OF_RUNTIME;
 }
 
 bool shim_sync_begin(SyncStep *step)

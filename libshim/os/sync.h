@@ -54,6 +54,8 @@ typedef struct {
      * and shim_sync_block and shim_sync_end bring it up to date. */
     uint64_t other;
     uint64_t other_step;
+
+    SyncSeries series; /* the functions below that take no step mean the main one */
 } SyncStep;
 
 /* Whether this thread takes steps now: the program has started a thread, and this one is outside
@@ -73,6 +75,12 @@ static inline bool shim_sync_is_programs(const void *caller)
 {
     return shim_sync_is_on() &&
            (caller == shim_sync_known_caller || shim_sync_is_programs_code(caller));
+}
+
+/* For a lock that code takes of which shim_sync_is_programs has just said so. */
+static inline SyncSeries shim_sync_series_of(const void *caller)
+{
+    return caller == shim_sync_known_caller ? SERIES_MAIN : SERIES_OUTPUT;
 }
 
 /* True if a replay dictates the step, whose `value` is then the recorded one. False in a recording

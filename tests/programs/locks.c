@@ -4,9 +4,11 @@
  * got what. There are too many races for two timings to agree.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "libbase/kernel.h"
 #include "tests/programs/steer.h"
 
 #if defined(OLD_CONDITIONS) && defined(__x86_64__)
@@ -241,6 +244,30 @@ static void cancellations(int round)
     REQUIRE(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
 }
 
+static void draws(int round)
+{
+    note(round % 2 ? rand() : (int)random()); /* NOLINT(cert-msc30-c,cert-msc50-cpp) */
+}
+
+static void prints(int round)
+{
+    if (round % 4 == 0) {
+        flockfile(stdout);
+        putchar('0' + me);
+        fputs(" holds the stream", stdout);
+        puts("");
+        funlockfile(stdout);
+    } else if (round % 4 == 1) {
+        fwrite(&"0\n1\n2\n3\n"[me % 4 * 2L], 1, 2, stdout);
+    } else {
+        printf("thread %d is %.2f through\n", me, (double)round / ROUNDS);
+    }
+#ifdef REBUILT
+    fprintf(stderr, "one more line\n");
+#endif
+    mutexes(0);
+}
+
 /* More events than a lane holds, since failed tries have a value. */
 static void flood(int round)
 {
@@ -276,6 +303,53 @@ static void crash(int round)
     pthread_mutex_unlock(&mutex);
 }
 
+/* It says who took each turn, until it is killed. */
+static void endless(int round)
+{
+    for (;; round++) {
+        pthread_mutex_lock(&mutex);
+        say("varies turn %d", me);
+        pthread_mutex_unlock(&mutex);
+        for (int i = 0; i < 50; i++) {
+            pthread_rwlock_rdlock(&rwlock);
+            pthread_rwlock_unlock(&rwlock);
+        }
+        if (round % 8 == 0)
+            nap();
+    }
+}
+
+static bool is_asleep(pid_t thread)
+{
+    char text[512] = "";
+    snprintf(text, sizeof text, "/proc/self/task/%d/stat", thread);
+    long fd = KERNEL(openat, AT_FDCWD, text, O_RDONLY);
+    KERNEL(read, fd, text, sizeof text - 1);
+    KERNEL(close, fd);
+    return strstr(text, ") S ");
+}
+
+/* One thread keeps the lock until the others have been seen asleep many times in a row. */
+static void asleep(int round)
+{
+    static pid_t ids[MOST_THREADS];
+    static int turns;
+    if (round == 0) {
+        ids[me] = (pid_t)KERNEL(gettid, 0);
+        pthread_barrier_wait(&barrier);
+    }
+    pthread_mutex_lock(&mutex);
+    note_turn();
+    for (int calm = 0, tries = 0; turns == 0 && calm < 3 * threads && tries < 10000; tries++) {
+        calm = tries % threads == me || is_asleep(ids[tries % threads]) ? calm + 1 : 0;
+        usleep(calm ? 0 : 100);
+        if (calm == 3 * threads)
+            fputs("all others are asleep\n", stderr);
+    }
+    turns++;
+    pthread_mutex_unlock(&mutex);
+}
+
 /* Under timing 0, both get their first lock. Under the other, thread 0 gets both. */
 static void deadlock(int round)
 {
@@ -298,7 +372,7 @@ static void deadlock(int round)
 static void other_kind(int round)
 {
     if (timing && me == 1 && round >= ROUNDS / 2)
-        spins(1); /* LINE other_kind */
+        spins(1);
     else
         conditions(1);
 }
@@ -340,9 +414,13 @@ static const Construct constructs[] = {
     {"onces", onces, 1},
     {"joins", joins, 1},
     {"cancellations", cancellations, 1},
+    {"draws", draws, 1},
+    {"prints", prints, 1},
     {"flood", flood, 1},
     {"private", private_locks, 0},
     {"crash", crash, 0},
+    {"endless", endless, 0},
+    {"asleep", asleep, 0},
     {"deadlock", deadlock, 0},
     {"other-kind", other_kind, 0},
     {"fewer", fewer, 0},

@@ -16,7 +16,8 @@ OK, MISSING, NOT_RECORD, CUT = 0, 1, 3, 5
 LIBC = r"lib(c|dl|pthread|rt)\.so|ld-linux"
 
 # What is interposed, and is neither MPI's nor libc's.
-OTHERS = {"__gmon_start__", "ucp_worker_progress", "_ZNSt13random_device9_M_getvalEv"}
+OTHERS = {"__gmon_start__", "ucp_worker_progress", "_ZNSt13random_device9_M_getvalEv",
+          "__cxa_guard_acquire", "__cxa_guard_release", "__cxa_guard_abort"}
 # A preload is stripped, so what gdb must find in it has to be exported.
 FOR_GDB = {"libsolo.so": {"mpirr_solo_position", "mpirr_solo_stop"}}
 # Older versions of glibc lack these.

@@ -247,10 +247,12 @@ static bool print_clocks(Printer *printer, const RankFile *file)
     return sound;
 }
 
-static bool print_thread_step(Printer *printer, uint64_t thread, const SyncEvent *event)
+static bool print_thread_step(Printer *printer, const SyncStream *stream, const SyncEvent *event)
 {
     char *out = put_name(KEY(begin_line(printer, NAME_STEP, event->step), "thread"),
-                         thread_name(printer, thread));
+                         thread_name(printer, stream->thread));
+    if (stream->series == SERIES_OUTPUT)
+        out = PUT(out, ",\"output\":true");
     char *kind = KEY(out, "kind");
     out = put_name(kind, format_sync_name(event->kind));
     for (; kind < out; kind++)
@@ -273,7 +275,7 @@ static bool print_threads(Printer *printer, const RankFile *file)
     for (const SyncStream *stream = index.streams; stream < index.streams + index.count; stream++) {
         *cursor = (SyncCursor){.file = file, .stream = stream};
         for (SyncEvent event; format_sync_next(cursor, &event) && event.step <= (uint64_t)to;)
-            if (event.step >= (uint64_t)from && !print_thread_step(printer, stream->thread, &event))
+            if (event.step >= (uint64_t)from && !print_thread_step(printer, stream, &event))
                 break;
         sound &= !cursor->corrupt;
     }

@@ -1,0 +1,66 @@
+"""Python's threads, which the interpreter switches at times of its own choosing."""
+
+import hashlib
+import os
+import queue
+import threading
+import time
+
+from mpi4py import MPI
+
+TIMING = int(os.environ.get("STEER_TIMING", "0"))
+
+
+def race(name, work, count=3):
+    order = []
+    threads = [threading.Thread(target=work, args=(me, order)) for me in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    print("race", name, hashlib.sha1(repr(order).encode()).hexdigest())
+
+
+lock = threading.Lock()
+tasks = queue.Queue()
+
+
+def locked(me, order):
+    """Nothing here lets go of the interpreter's lock, unless it is asked for."""
+    for _ in range(4000):
+        sum(range(200))
+        with lock:
+            order.append(me)
+
+
+def unlocked(me, order):
+    for _ in range(4000):
+        sum(range(200))
+        order.append((me, time.monotonic() > 0))
+
+
+def computing(me, order):
+    """A switch comes in the middle of each loop."""
+    for _ in range(2):
+        total = 0
+        for number in range(400000):
+            total += number
+        with lock:
+            order.append((me, time.monotonic()))
+
+
+def queued(me, order):
+    for number in range(50):
+        if me == 0:
+            time.sleep(0.0002 * ((number + TIMING) % 3))
+            tasks.put(number)
+            continue
+        try:
+            order.append((me, tasks.get(timeout=0.0003)))
+        except queue.Empty:
+            order.append((me, None))
+
+
+for work in locked, unlocked, computing, queued:
+    race(work.__name__, work)
+MPI.COMM_WORLD.barrier()
