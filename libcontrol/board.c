@@ -17,6 +17,7 @@
 struct Board {
     char *path;
     BoardSlot *slots;
+    int first_slot;
     size_t bytes; /* 0 for a part of another board */
 };
 
@@ -52,12 +53,19 @@ Board *control_board_create(const char *folder, int slots)
 Board *control_board_part(const Board *board, int first_slot)
 {
     Board *part = base_alloc(1, sizeof *part);
-    *part = (Board){.path = base_format("%s", board->path), .slots = board->slots + first_slot};
+    *part = (Board){.path = base_format("%s", board->path),
+                    .slots = board->slots + first_slot,
+                    .first_slot = board->first_slot + first_slot};
     return part;
 }
 
 void control_board_remove(Board *board)
 {
+    for (int slot = 0; slot < (int)(board->bytes / sizeof(BoardSlot)); slot++) {
+        char *threads = base_format(BOARD_THREADS_FORMAT, board->path, slot);
+        unlink(threads);
+        free(threads);
+    }
     if (board->bytes) {
         munmap(board->slots, board->bytes);
         unlink(board->path);
@@ -71,12 +79,25 @@ const char *control_board_path(const Board *board)
     return board->path;
 }
 
+ThreadTable control_board_threads(const Board *board, int rank, bool with_backtraces)
+{
+    ThreadTable threads = {0};
+    if (board->slots[rank].has_thread_table) {
+        char *path = base_format(BOARD_THREADS_FORMAT, board->path, board->first_slot + rank);
+        format_threads_read_file(&threads, path, with_backtraces);
+        free(path);
+    }
+    format_threads_finish(&threads, &board->slots[rank].status, FORMAT_VERSION);
+    return threads;
+}
+
 RankSnapshot control_board_snapshot(const Board *board, int rank)
 {
     /* A rank writes its state after all that goes with it, so that is read first. */
     const BoardSlot *slot = &board->slots[rank];
     BoardState state = slot->state;
-    RankSnapshot now = control_snapshot_of(&slot->status);
+    ThreadTable threads = control_board_threads(board, rank, false);
+    RankSnapshot now = control_snapshot_of(&slot->status, &threads);
     now.state = state;
     now.events = slot->events;
     now.progress = now.events + now.calls;
@@ -90,9 +111,9 @@ RankSnapshot control_board_snapshot(const Board *board, int rank)
     now.has_hook = slot->has_hook;
     now.awaits_thread = slot->awaits_turn;
     now.next_thread = slot->turn_thread;
-    for (int i = 0; i < STATUS_THREADS && now.awaits_thread; i++)
-        now.next_thread_in_mpi |= slot->status.threads[i].thread == now.next_thread &&
-                                  slot->status.threads[i].state == ACTIVITY_INSIDE;
+    const ThreadStatus *next = format_threads_find(&threads, now.next_thread);
+    now.next_thread_in_mpi = now.awaits_thread && next && next->activity.state == ACTIVITY_INSIDE;
+    format_threads_free(&threads);
     return now;
 }
 
@@ -108,7 +129,6 @@ BoardProcess control_board_process(const Board *board, int rank)
     /* A rank gives its stop address after its pid. */
     atomic_thread_fence(memory_order_acquire);
     process.pid = slot->pid;
-    process.next_tid = slot->turn_tid;
     COPY_TEXT(process.host, slot->host);
     return process;
 }
@@ -146,7 +166,10 @@ void control_board_details(const Board *board, int rank, RankDetails *details)
     const BoardSlot *slot = &board->slots[rank];
     details->status = slot->status;
     format_status_sanitize(&details->status);
-    details->next_tid = slot->turn_tid;
+    ThreadTable threads = control_board_threads(board, rank, false);
+    const ThreadStatus *next = format_threads_find(&threads, slot->turn_thread);
+    details->next_tid = next ? next->id : 0;
+    format_threads_free(&threads);
     details->changed_send = slot->changed_send;
     end_strings(&details->changed_send.send.module);
     end_strings(&details->changed_send.completion.module);

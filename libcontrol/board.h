@@ -16,6 +16,9 @@
 
 #include "libcontrol/snapshot.h"
 
+/* From the board's path and the number of a slot. */
+#define BOARD_THREADS_FORMAT "%s-%d.threads"
+
 /* Why a rank has stopped for its debugger. */
 typedef enum {
     STOP_REQUESTED,
@@ -81,8 +84,12 @@ typedef struct {
 
     /* While a thread waits for its turn: whose turn it is. */
     uint32_t awaits_turn;
-    int32_t turn_tid; /* that thread's id in the kernel, or 0 if it has not started */
     uint64_t turn_thread;
+
+    uint32_t has_thread_table; /* in the file that BOARD_THREADS_FORMAT names */
+    /* For other ranks, which do not read that. */
+    uint32_t threads_in_mpi; /* counted only under MPI_THREAD_MULTIPLE */
+    uint32_t finalizing;     /* the call of SHAPE_FINALIZE that some thread is in */
 
     /* For a debugger to set: the rank stops before call `stop_call`, and after the call in which it
      * is done with `stop_events` events. 0 is never. */
@@ -121,6 +128,9 @@ const char *control_board_path(const Board *board);
 /* Cheap enough to take of every rank, many times a second. Its `process` is left unknown. */
 RankSnapshot control_board_snapshot(const Board *board, int rank);
 
+/* The caller frees the table. */
+ThreadTable control_board_threads(const Board *board, int rank, bool with_backtraces);
+
 /* What a message about a rank needs, beyond its snapshot. */
 typedef struct {
     RankStatus status;
@@ -143,7 +153,7 @@ void control_board_remark_on_departure(const Departure *departure, int rank, con
 
 /* What has a meaning only on the rank's own host. */
 typedef struct {
-    pid_t pid, next_tid;
+    pid_t pid;
     char host[BOARD_HOST_SIZE + 1];
     uint64_t stop_address; /* 0 until the rank waits for a debugger */
     StopReason stop_reason;

@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "libformat/status.h"
+#include "libformat/thread_table.h"
 
 typedef enum {
     BOARD_ABSENT, /* has not initialised MPI */
@@ -46,12 +46,14 @@ typedef enum {
     PROCESS_TRACED,  /* stopped by a debugger */
 } ProcessState;
 
-/* What the kernel says of a rank. The threads are looked at only if the rank is threaded. */
+/* What the kernel says of a rank. The threads are looked at only if the rank is threaded, and those
+ * inside MPI are left out. */
 typedef struct {
     ProcessState state;
-    int32_t busy_threads;     /* running or doing I/O */
-    int32_t sleeping_threads; /* for a set time */
-    bool next_thread_blocked; /* on a lock, a condition or another thread */
+    int32_t busy_threads;     /* running or doing I/O, apart from the next two kinds */
+    int32_t busy_polling;     /* after a poll that failed */
+    int32_t busy_blocked;     /* in a wait for another thread: they spin, or have just been woken */
+    int32_t sleeping_threads; /* for a set time, or until something comes from outside */
 } ProcessSnapshot;
 
 typedef struct {
@@ -60,7 +62,9 @@ typedef struct {
 
     /* From its RankStatus. */
     uint64_t calls, vain_polls;
-    int32_t threads, threads_in_mpi, threads_polling; /* of those that have made an MPI call */
+    int32_t threads, threads_in_mpi, threads_polling;
+    int32_t threads_blocked; /* see format_thread_is_blocked */
+    uint32_t blocked_digest; /* changes when one of those gets on */
     EndingKind ending;
     int32_t code;
     bool finalized, failed, raised;
@@ -84,11 +88,11 @@ typedef struct {
 } RankSnapshot;
 
 /* The snapshot of a running rank, as far as its status tells. */
-RankSnapshot control_snapshot_of(const RankStatus *status);
+RankSnapshot control_snapshot_of(const RankStatus *status, const ThreadTable *threads);
 
 static inline bool control_snapshot_is_threaded(const RankSnapshot *rank)
 {
-    return rank->awaits_thread || rank->threads > 1;
+    return rank->awaits_thread || rank->threads > 1 || rank->threads_blocked > 0;
 }
 
 #endif

@@ -23,6 +23,7 @@ typedef enum {
     BLOCK_META = 16,
     BLOCK_STATUS,             /* the last block of a rank file */
     BLOCK_THREADS,            /* pieces of threads' streams: see lane.h */
+    BLOCK_THREAD_TABLE,       /* entries of the thread table, just before the status */
     BLOCK_FIRST_SECTION = 48, /* only in extracts: see extract.h */
     BLOCK_LAST_SECTION = 54,
 } BlockType;

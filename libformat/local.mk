@@ -33,4 +33,5 @@ libformat_libformat_a_SOURCES = \
     libformat/status.c libformat/status.h \
     libformat/lane.h libformat/sync.c libformat/sync.def libformat/sync.h \
     libformat/tail.h \
+    libformat/thread_table.c libformat/thread_table.h \
     libformat/writer.c libformat/writer.h

@@ -52,6 +52,8 @@ static bool read_block(RankFile *file, const BlockFile *at, const BlockHeader *h
         return format_damage_to_errno(DAMAGE_CORRUPT);
     if (header->type == BLOCK_STATUS && header->size == sizeof file->status)
         return format_block_read(at, header, &file->status);
+    if (header->type == BLOCK_THREAD_TABLE)
+        return format_threads_read_block(&file->threads, at, header);
     if (!file->tail_path && header->type >= BLOCK_FIRST_SECTION &&
         header->type <= BLOCK_LAST_SECTION)
         return format_block_read(at, header, NULL);
@@ -206,6 +208,15 @@ static bool check_tail(const RankFile *file, Tail *tail)
     return lanes_are_valid(file, tail) || format_damage_to_errno(DAMAGE_CORRUPT);
 }
 
+/* Threads go on changing their entries after a recording has stopped. */
+static void read_thread_file(RankFile *file)
+{
+    char *path = base_format(THREAD_FILE_FORMAT, file->tail_path);
+    if (!file->status.stopped_errno)
+        format_threads_read_file(&file->threads, path, true);
+    free(path);
+}
+
 /* For a file that is not closed. */
 static bool read_tail(RankFile *file)
 {
@@ -222,6 +233,7 @@ static bool read_tail(RankFile *file)
         if (result == DAMAGE_NONE) {
             file->status = tail->status;
             file->tail = tail;
+            read_thread_file(file);
             return check_freshness(file, &mark);
         }
         if (result != DAMAGE_CUT)
@@ -259,6 +271,7 @@ bool format_rank_open(RankFile *file, const char *dir, int rank)
     if (!file->problem)
         file->problem = describe(file, errno);
     format_status_sanitize(&file->status);
+    format_threads_finish(&file->threads, &file->status, file->good.version);
     if (file->good.position == 0)
         return format_damage_to_errno(file->damage);
 
@@ -291,6 +304,7 @@ bool format_extract_open(RankFile *file, const char *path)
     }
     file->problem = describe(file, error);
     format_status_sanitize(&file->status);
+    format_threads_finish(&file->threads, &file->status, file->good.version);
     return format_damage_to_errno(file->damage);
 }
 
@@ -299,6 +313,7 @@ void format_rank_close(RankFile *file)
     if (file->fd >= 0)
         close(file->fd);
     format_meta_free(&file->meta);
+    format_threads_free(&file->threads);
     free(file->path);
     free(file->problem);
     free(file->tail);
@@ -327,6 +342,18 @@ bool format_rank_append_lanes(const RankFile *file, BlockFile *out)
     return true;
 }
 
+ThreadTable format_rank_peek_threads(const char *dir, int rank, const RankStatus *status)
+{
+    ThreadTable threads = {0};
+    char *tail = base_format(TAIL_FILE_FORMAT, dir, rank);
+    char *path = base_format(THREAD_FILE_FORMAT, tail);
+    format_threads_read_file(&threads, path, false);
+    format_threads_finish(&threads, status, FORMAT_VERSION);
+    free(path);
+    free(tail);
+    return threads;
+}
+
 bool format_rank_seal(const RankFile *file)
 {
     if (!file->tail || file->damage != DAMAGE_NONE)
@@ -340,12 +367,16 @@ bool format_rank_seal(const RankFile *file)
         if (file->tail->streams[i].run_count > 0)
             written = format_model_append(&out, (BlockType)i, &file->tail->streams[i]);
     written = written && format_rank_append_lanes(file, &out) &&
+              format_threads_append(&out, &file->threads) &&
               format_block_append(&out, BLOCK_STATUS,
                                   &(Column){.data = &file->status, .size = sizeof file->status}, 1);
     if (close(out.fd) != 0 || !written || unlink(file->tail_path) != 0)
         return false;
     char *mark = end_path_of(file);
+    char *threads = base_format(THREAD_FILE_FORMAT, file->tail_path);
     unlink(mark);
+    unlink(threads);
+    free(threads);
     free(mark);
     return true;
 }

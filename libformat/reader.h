@@ -7,6 +7,7 @@
 
 #include "libformat/meta.h"
 #include "libformat/tail.h"
+#include "libformat/thread_table.h"
 
 typedef struct {
     int rank, size;
@@ -14,6 +15,7 @@ typedef struct {
     int fd;
     Meta meta;
     RankStatus status; /* all zeros if it was lost */
+    ThreadTable threads;
 
     Damage damage;
     char *problem;  /* the damage as a sentence that names the file, or NULL */
@@ -38,6 +40,9 @@ void format_rank_close(RankFile *file);
 
 /* Reads only the status of a rank that may be running, cheaply. False if it has no tail. */
 bool format_rank_peek(const char *dir, int rank, RankStatus *status);
+
+/* The same for its threads, without their backtraces. The caller frees the table. */
+ThreadTable format_rank_peek_threads(const char *dir, int rank, const RankStatus *status);
 
 /* Writes what the tail has of the threads' streams, as the next blocks of `out`. */
 bool format_rank_append_lanes(const RankFile *file, BlockFile *out);

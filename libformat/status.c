@@ -4,18 +4,26 @@
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
+void format_activity_sanitize(Activity *activity)
+{
+    activity->need_count = MIN(activity->need_count, STATUS_NEEDS);
+    if (activity->state > ACTIVITY_POLLING)
+        activity->state = ACTIVITY_UNUSED;
+}
+
 void format_status_sanitize(RankStatus *status)
 {
-    for (int i = 0; i < STATUS_THREADS; i++)
-        status->threads[i].need_count = MIN(status->threads[i].need_count, STATUS_NEEDS);
-
+    format_activity_sanitize(&status->activity);
     Ending *ending = &status->ending;
     if (ending->kind > ENDING_MPI_ERROR ||
         (ending->kind == ENDING_KILLED && status->calls > ending->calls))
         ending->kind = ENDING_NONE;
     TERMINATE(ending->text);
+    format_backtrace_sanitize(&ending->backtrace);
+}
 
-    Backtrace *trace = &ending->backtrace;
+void format_backtrace_sanitize(Backtrace *trace)
+{
     trace->frame_count = MIN(trace->frame_count, STATUS_FRAMES);
     trace->module_count = MIN(trace->module_count, STATUS_MODULES);
     for (uint32_t i = 0; i < trace->frame_count; i++)

@@ -7,7 +7,6 @@
 #include <stdint.h>
 
 enum {
-    STATUS_THREADS = 16,
     STATUS_NEEDS = 8,
     STATUS_FRAMES = 64,
     STATUS_MODULES = 16,
@@ -90,10 +89,13 @@ typedef struct {
     uint64_t folded; /* sends that went only into the digest */
     uint32_t digest; /* of the folded sends' and the failed polls' arguments */
     uint32_t finalized;
-    uint32_t stopped_errno;           /* not 0 if the recording had to stop, and why */
-    uint16_t overflowed;              /* 1 if the ending is a stack overflow */
-    uint16_t raised;                  /* 1 after an uncaught Python exception; see Ending */
-    Activity threads[STATUS_THREADS]; /* in order of first call; later threads share the last */
+    uint32_t stopped_errno; /* not 0 if the recording had to stop, and why */
+    uint16_t overflowed;    /* 1 if the ending is a stack overflow */
+    uint16_t raised;        /* 1 after an uncaught Python exception; see Ending */
+    /* Of the latest call; under MPI_THREAD_MULTIPLE, of the thread that initialised MPI. Other
+     * threads have theirs in the thread table (thread_table.h). */
+    Activity activity;
+    Activity format_1_activities[15];
     Ending ending;
     uint64_t empty_polls; /* polls that succeeded and changed nothing; only the recorder counts */
 } RankStatus;
@@ -116,5 +118,7 @@ static inline int format_status_failed(const RankStatus *status)
 
 /* Makes a status that was read from a file safe to use: ends strings and bounds counts. */
 void format_status_sanitize(RankStatus *status);
+void format_activity_sanitize(Activity *activity);
+void format_backtrace_sanitize(Backtrace *trace);
 
 #endif

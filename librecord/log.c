@@ -11,6 +11,7 @@
 #include "librecord/os/files.h"
 #include "librecord/os/sync.h"
 #include "libshim/core/process.h"
+#include "libshim/core/thread_status.h"
 #include "libshim/os/cycles.h"
 #include "libshim/core/warning.h"
 #include "libshim/output/output.h"
@@ -114,6 +115,8 @@ void record_log_open(int rank, Meta *meta)
     free(tail_dir);
     free(dir);
     shim.status = &recorder.writer.tail->status;
+    if (!recorder.writer.stopped)
+        shim_thread_status_open(base_format(THREAD_FILE_FORMAT, recorder.writer.tail_path), NULL);
     record_clock_open(&recorder.writer);
     record_sync_open(&recorder.writer);
     shim_cycles_watch_unpatched(log_unpatched);

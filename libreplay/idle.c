@@ -5,8 +5,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "libbase/now.h"
 #include "libreplay/log.h"
 #include "libshim/core/bind.h"
+#include "libshim/core/thread_status.h"
 
 /* With a core for each rank, a message that is on its way comes sooner than a yield returns. */
 enum { SPINS = 128, YIELDS = 20000, NAP_NANOSECONDS = 100000 };
@@ -14,14 +16,36 @@ enum { SPINS = 128, YIELDS = 20000, NAP_NANOSECONDS = 100000 };
 /* With fewer, the ranks that have waited long must get out of the way of those that are talking. */
 enum { CROWDED_YIELDS = 64 };
 
+enum { ROUNDS_PER_WATCH = 32 };
+
+static const uint64_t FIRST_LOOK = 1000000000; /* nanoseconds */
+
 /* Fruitless rounds of the library's own progress loop, plus 1; or 0 outside a blocking call. */
 static _Thread_local uint64_t library_tries;
+
+/* A stall's report shows where each thread is. The rank cannot know of the verdict, so it looks
+ * whenever it has stood still for a while, at ever longer intervals. */
+void replay_idle_watch(void)
+{
+    const BoardSlot *slot = replayer.slot;
+    uint64_t progress = slot->events + slot->status.calls;
+    uint64_t now = base_now(CLOCK_MONOTONIC);
+    if (atomic_exchange(&replayer.idle.progress, progress) != progress) {
+        replayer.idle.since = now;
+        replayer.idle.next_look = now + FIRST_LOOK;
+    } else if (now >= replayer.idle.next_look && !replayer.is_debugged) {
+        replayer.idle.next_look = now + (now - replayer.idle.since);
+        shim_threads_locate_waiting(NULL);
+    }
+}
 
 static void count_idle(void)
 {
     _Atomic uint64_t *idle = &replayer.slot->idle;
-    atomic_store_explicit(idle, atomic_load_explicit(idle, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+    uint64_t count = atomic_load_explicit(idle, memory_order_relaxed) + 1;
+    atomic_store_explicit(idle, count, memory_order_relaxed);
+    if (count % ROUNDS_PER_WATCH == 0)
+        replay_idle_watch();
 }
 
 static void rest(uint64_t tries)

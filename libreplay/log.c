@@ -30,6 +30,8 @@ BoardSlot *replay_log_slot(int rank)
     replayer.supervised = slot;
     replayer.slot = slot = slot ? slot : base_alloc(1, sizeof *slot);
     slot->pid = getpid();
+    if (replayer.supervised)
+        shim_process_open_thread_table(rank, slot);
     gethostname(slot->host, sizeof slot->host - 1);
     return slot;
 }
@@ -144,21 +146,16 @@ void replay_log_skip_bookkeeping(void)
 const Activity *replay_log_last_activity(void)
 {
     static const Activity unknown;
-    const Activity *threads = replayer.file.status.threads;
-    for (int i = 0; i < STATUS_THREADS; i++)
-        if (!shim.threaded || threads[i].thread == shim_thread.name)
-            return &threads[i];
-    return &unknown;
+    if (!shim.threaded)
+        return &replayer.file.status.activity;
+    const ThreadStatus *own = format_threads_find(&replayer.file.threads, shim_thread.name);
+    return own ? &own->activity : &unknown;
 }
 
 static bool is_finishing(const BoardSlot *slot)
 {
-    for (int i = 0; i < STATUS_THREADS; i++)
-        if (format_call_info(slot->status.threads[i].call)->shape == SHAPE_FINALIZE &&
-            slot->status.threads[i].state == ACTIVITY_INSIDE &&
-            (slot->status.threads[i].call == CALL_MPI_Finalize || slot->exhausted))
-            return true;
-    return slot->state > BOARD_RUNNING || slot->status.finalized;
+    return slot->finalizing == CALL_MPI_Finalize || (slot->finalizing && slot->exhausted) ||
+           slot->state > BOARD_RUNNING || slot->status.finalized;
 }
 
 static void unmap_slot(BoardSlot *slot)
@@ -176,7 +173,8 @@ bool replay_log_others_are_stuck(uint64_t *progress)
         BoardSlot *slot = rank == replayer.file.rank ? NULL : shim_process_map_slot(rank);
         if (!slot)
             continue;
-        all_wait = slot->state > BOARD_RUNNING || control_snapshot_of(&slot->status).threads_in_mpi;
+        all_wait = slot->state > BOARD_RUNNING || slot->threads_in_mpi ||
+                   slot->status.activity.state == ACTIVITY_INSIDE;
         *progress += slot->events + slot->status.calls;
         unmap_slot(slot);
     }

@@ -50,6 +50,7 @@ typedef struct {
     struct {
         uint64_t spins, yields_before_naps;
         bool library_yields;
+        _Atomic uint64_t progress, since, next_look; /* the rank's, and two times */
         unsigned (*ucx_progress)(void *worker);
     } idle;
 

@@ -40,6 +40,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/stack.c libshim/core/stack.h \
     libshim/core/state.c libshim/core/state.h \
     libshim/core/thread.c libshim/core/thread.h \
+    libshim/core/thread_status.c libshim/core/thread_status.h \
     libshim/core/valgrind.h \
     libshim/core/warning.h \
     libshim/files/calls.c \

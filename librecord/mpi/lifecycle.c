@@ -12,6 +12,7 @@
 #include "librecord/mpi/matches.h"
 #include "librecord/mpi/settings.h"
 #include "librecord/steer/steer.h"
+#include "libshim/core/thread_status.h"
 #include "libshim/mpi/buffered.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
@@ -27,6 +28,7 @@ static void start(void)
     format_meta_add(&meta, "mpi", version);
     format_meta_add(&meta, "abi", shim_binding->abi);
     format_meta_add_number(&meta, "threaded", shim.threaded);
+    format_meta_add_number(&meta, "serialized", shim.serialized);
     record_steer_start(&meta);
     record_settings_open(&meta);
     record_results_open(&meta);
@@ -100,6 +102,7 @@ void record_ending(bool certain)
         (shim.status->finalized || !shim.threaded)) {
         record_sync_close();
         format_writer_close(&recorder.writer);
+        shim_thread_status_close();
     } else {
         format_writer_mark_end(&recorder.writer, certain);
     }

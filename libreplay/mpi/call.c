@@ -30,6 +30,7 @@ static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
     BoardSlot *slot = replayer.slot;
     replay_stop_if_due(&slot->stop_call, shim.status->calls);
     replay_observers_begin(call);
+    slot->threads_in_mpi += shim.threaded;
     replay_await_first_turn(call);
     slot->exhausted = shim.threaded ? !replayer.head : shim.status->calls >= replayer.last_call;
     int result = replay_is_refusal(call) ? refuse(call) : handler(call);
@@ -38,6 +39,7 @@ static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
         replay_signals_end_call();
         replay_stop(BOARD_PARKED);
     }
+    slot->threads_in_mpi -= shim.threaded;
     replay_observers_end(call, result);
     replay_stop_if_due(&slot->stop_events, slot->events);
     return result;

@@ -8,6 +8,7 @@
 #include "libreplay/divergence.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/os/signals.h"
+#include "libshim/core/thread_status.h"
 #include "libshim/mpi/world.h"
 
 /* A failed poll makes progress too, which other ranks may be waiting for. */
@@ -77,7 +78,6 @@ static void show_turn(void)
 {
     BoardSlot *slot = replayer.slot;
     slot->turn_thread = replayer.thread;
-    slot->turn_tid = shim_thread_id(replayer.thread);
     slot->awaits_turn = true;
 }
 
@@ -127,11 +127,13 @@ void replay_await_others(void)
 {
     bool was_locked = shim_thread.locked;
     shim_lock();
+    shim_wait_begin(WAIT_TURN, NULL, false);
     for (uint64_t tries = 1; (replayer.head || replayer.polls_left) && !replay_log_is_my_turn();
          tries++) {
         show_turn();
         replay_idle(tries);
     }
+    shim_wait_end();
     replayer.slot->awaits_turn = false;
     replayer.slot->exhausted |= !replayer.head;
     if (!was_locked)

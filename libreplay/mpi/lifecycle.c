@@ -77,6 +77,7 @@ int replay_finalize(Call *call)
     if (recorded->raised && !shim.status->raised &&
         recorded->ending.raised_after < shim.status->calls)
         replay_diverge(&event, "The recorded rank had raised %s", recorded->ending.text);
+    replayer.slot->finalizing = call->id;
     shim_result_flush(call);
     replay_expect_check(&event);
     if (shim_mpi.world.users == 1)
@@ -90,7 +91,9 @@ int replay_finalize(Call *call)
      * so this one never comes out, and its observers must finish now. */
     if (replayer.observers && replayer.slot->is_abandoned && call->id == CALL_MPI_Finalize)
         replay_announce(BOARD_PARKED);
-    return replay_plain_run(call, &event);
+    int result = replay_plain_run(call, &event);
+    replayer.slot->finalizing = CALL_NONE;
+    return result;
 }
 
 /* The digest is only compared when no call was under way: a kill may have split its update. */
@@ -99,7 +102,7 @@ static void check_last_calls(void)
     const RankStatus *recorded = &replayer.file.status;
     if (replayer.head || replayer.polls_left || shim.status->folded < recorded->folded)
         replay_diverge(NULL, NULL);
-    if (recorded->calls && recorded->threads[0].state != ACTIVITY_INSIDE &&
+    if (recorded->calls && recorded->activity.state != ACTIVITY_INSIDE &&
         recorded->digest != shim.status->digest)
         replay_diverge(NULL, "A late send or failed poll has had other arguments than it had.");
 }

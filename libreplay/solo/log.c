@@ -111,6 +111,8 @@ void solo_log_open(void)
                    file->path);
     *solo.slot = (BoardSlot){.state = BOARD_RUNNING, .pid = getpid(), .idle_is_exact = true};
     shim.status = &solo.slot->status;
+    if (slot)
+        shim_process_open_thread_table(0, slot);
 
     solo.totals.notes = (uint64_t)format_meta_number(&file->meta, "notes", 0);
     solo.totals.digest = (uint32_t)format_meta_number(&file->meta, "sent_digest", 0);
@@ -169,7 +171,6 @@ void solo_log_await_turn(uint64_t thread, uint64_t tries)
 {
     BoardSlot *slot = solo.slot;
     slot->turn_thread = thread;
-    slot->turn_tid = shim_thread_id(thread);
     slot->awaits_turn = true;
     slot->idle++;
     shim_unlock();

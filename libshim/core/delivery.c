@@ -23,7 +23,8 @@ static SignalPlace *own_place(void)
 
 SignalPlace shim_delivery_place(void)
 {
-    if (shim_thread.call && shim.status->threads[shim_thread.activity].state == ACTIVITY_INSIDE)
+    const Activity *activity = shim_thread.activity ? shim_thread.activity : &shim.status->activity;
+    if (shim_thread.call && activity->state == ACTIVITY_INSIDE)
         return (SignalPlace){shim_thread.anchor, 0, PHASE_IN_CALL};
     return *own_place();
 }

@@ -3,6 +3,7 @@
 #include "libshim/core/bind.h"
 #include "libshim/core/delivery.h"
 #include "libshim/core/modules.h"
+#include "libshim/core/thread_status.h"
 
 /* The others leave no event, so a replay need not make the same ones. */
 static bool is_counted(Shape shape)
@@ -113,7 +114,7 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     if (shim.deferred)
         shim.deferred();
     if (counted) {
-        shim_thread_take_activity(shim.status);
+        shim_thread_status_enter_call();
         begin(call, shim_activity(), shim.threaded);
         if (shim_thread.has_signals)
             shim_delivery_in_call();
@@ -123,6 +124,7 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     int result = (shim.enabled ? handler_of(shape) : shim.backend->handlers[shape])(call);
     if (!was_locked)
         shim_unlock();
+    shim_thread_status_move();
     return end(call, outer, counted, result);
 }
 
@@ -141,6 +143,6 @@ int shim_dispatch(Call *call)
         return call->id == CALL_MPI_Get_processor_name ? dispatch_processor_name(call)
                                                        : dispatch_slowly(call);
     shim_thread.call = call;
-    begin(call, &shim.status->threads[0], false);
+    begin(call, &shim.status->activity, false);
     return end(call, NULL, true, handler(call));
 }

@@ -41,7 +41,7 @@ void shim_dispatch_defer(void (*task)(void));
 
 static inline Activity *shim_activity(void)
 {
-    return &shim.status->threads[shim_thread.activity];
+    return UNLIKELY(shim_thread.activity) ? shim_thread.activity : &shim.status->activity;
 }
 
 /* Says what this thread is about to wait for. */

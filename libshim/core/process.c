@@ -10,6 +10,7 @@
 
 #include "libformat/event.h"
 #include "libshim/core/modules.h"
+#include "libshim/core/thread_status.h"
 #include "libbase/now.h"
 #include "libshim/core/state.h"
 
@@ -136,6 +137,13 @@ BoardSlot *shim_process_map_slot(int rank)
                       fd, offset - skip);
     close(fd);
     return memory == MAP_FAILED ? NULL : (BoardSlot *)(memory + skip);
+}
+
+void shim_process_open_thread_table(int rank, BoardSlot *slot)
+{
+    shim_thread_status_open(base_format(BOARD_THREADS_FORMAT, shim_process_path(VARIABLE_BOARD),
+                                        shim.first_slot + rank),
+                            &slot->has_thread_table);
 }
 
 /* The program may have been rebuilt, or moved, or renamed. */

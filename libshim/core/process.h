@@ -41,4 +41,7 @@ bool shim_process_resembles(const Meta *meta);
 /* A slot of the board that MPIRR_BOARD names. NULL if there is none here, as on another host. */
 BoardSlot *shim_process_map_slot(int rank);
 
+/* For the slot that this process has taken. */
+void shim_process_open_thread_table(int rank, BoardSlot *slot);
+
 #endif

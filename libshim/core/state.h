@@ -43,11 +43,6 @@ typedef struct {
 
     /* thread.c */
     pthread_mutex_t lock;
-    /* The latest threads, by the hash of their names. Only reports use this, so it may be wrong. */
-    struct {
-        _Atomic uint64_t name;
-        _Atomic pid_t id;
-    } started[256];
 
     /* os/sync.c */
     _Atomic bool has_steps;       /* the program's threads take steps */

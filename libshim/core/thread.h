@@ -8,6 +8,7 @@
 
 #include <sys/types.h>
 
+#include "libformat/thread_table.h"
 #include "libshim/core/state.h"
 
 /* An error for which the program's handler has yet to run. */
@@ -36,8 +37,9 @@ typedef struct {
     bool in_step;     /* it is in mpirr's part of one */
 
     uint64_t children;
-    uint8_t activity; /* its index in RankStatus.threads */
-    bool has_activity, locked;
+    ThreadStatus *_Atomic status; /* its entry in the thread table, or NULL: see thread_status.h */
+    Activity *activity;           /* in that entry; NULL if it uses the rank's */
+    bool locked;
     bool is_mpis;            /* MPI or an allocator started it, so it has no name */
     bool in_clock;           /* it is in a read of a clock or of entropy */
     bool is_known, is_named; /* see shim_thread_is_named */
@@ -83,11 +85,5 @@ static inline void shim_unlock(void)
 
 /* Lets other threads and processes run. */
 void shim_thread_yield(void);
-
-/* Gives this thread its place in `status`, if it has none and threads are told apart. */
-void shim_thread_take_activity(RankStatus *status);
-
-/* The kernel's id of the running thread with this name, or 0. */
-pid_t shim_thread_id(uint64_t name);
 
 #endif

@@ -68,7 +68,7 @@ int shim_world_init(Call *call, void (*start)(void))
     if (first) {
         start();
         shim.status->calls = 1;
-        shim.status->threads[0] =
+        shim.status->activity =
             (Activity){.call = call->id, .state = ACTIVITY_INSIDE, .thread = shim_thread.name};
         shim_process_mark_descendants();
         shim_ending_watch();

@@ -5,6 +5,7 @@
 #include "libbase/kernel.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/delivery.h"
+#include "libshim/core/thread_status.h"
 #include "libshim/os/hooks.h"
 
 /* Only the kernel may send a signal with the kernel's codes to another thread. So a forwarded one
@@ -109,6 +110,9 @@ static __attribute__((nonnull)) void on_signal(int number, siginfo_t *info, void
         info->si_code = info->si_errno - FORWARDED;
         info->si_errno = 0;
     }
+    /* A job that hangs is ended with this signal, whatever the program makes of it. */
+    if (number == SIGTERM)
+        shim_threads_locate_waiting(__builtin_return_address(0));
     if (KERNEL(getpid, 0) != shim.rank_pid || is_self_sent(info)) {
         shim_handlers_run(info, context, &context->uc_sigmask);
     } else if (tells_of_the_present(number)) {

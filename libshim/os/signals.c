@@ -9,7 +9,7 @@
 
 #include "libshim/core/ending.h"
 #include "libshim/core/modules.h"
-#include "libshim/core/thread.h"
+#include "libshim/core/thread_status.h"
 #include "libshim/core/delivery.h"
 #include "libshim/os/handlers.h"
 #include "libshim/os/hooks.h"
@@ -73,6 +73,20 @@ static void note_signal(int number, const siginfo_t *info, const ucontext_t *con
     shim_ending_tell(certain);
 }
 
+/* Other threads may have made calls since the ending was stored, as if the rank had survived it. */
+static void locate_threads(int number, const void *signal_frame)
+{
+    Ending *ending = &shim.status->ending;
+    if (ending->kind != ENDING_KILLED || ending->code != number)
+        return;
+    if (signals.previous[number].sa_handler != SIG_DFL) {
+        shim_threads_locate_waiting(signal_frame);
+        return;
+    }
+    shim_threads_locate_and_stop(signal_frame);
+    ending->calls = shim.status->calls;
+}
+
 static int set_action(int number, const struct sigaction *action, struct sigaction *old)
 {
     return HOOK_REAL(sigaction)(number, action, old);
@@ -83,8 +97,10 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (number == SIGSYS && shim_syscall_catch(info, context))
         return;
     int saved = errno;
-    if (shim_ending_is_watched())
+    if (shim_ending_is_watched()) {
         note_signal(number, info, context, __builtin_return_address(0));
+        locate_threads(number, __builtin_return_address(0));
+    }
 
     const struct sigaction *next = &signals.previous[number];
     if (next->sa_handler == SIG_DFL || next->sa_flags & SA_RESETHAND)

@@ -8,6 +8,7 @@
 #include "libformat/event.h"
 #include "libshim/core/dispatch.h"
 #include "libshim/core/modules.h"
+#include "libshim/core/thread_status.h"
 #include "libshim/os/hooks.h"
 #include "libshim/os/signals.h"
 #include "libshim/os/sync.h"
@@ -22,6 +23,7 @@ typedef struct {
 static uint64_t name_child(void)
 {
     bool is_first = !atomic_exchange(&shim.has_threads, true);
+    shim_thread_status();
     if (is_first && shim_dispatch_is_enabled())
         shim_dispatch_enable(true);
     if (is_first && shim_thread_is_named())
@@ -37,6 +39,7 @@ static Word run_thread(ThreadStart *context)
 {
     ThreadStart start = *context;
     shim_thread_begin(start.name, start.is_mpis);
+    shim_thread_status();
     free(context);
     if (!start.is_mpis)
         shim_signals_watch_thread();

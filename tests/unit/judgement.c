@@ -468,9 +468,10 @@ START_TEST(alone_only_its_threads_can_stall_it)
     EXPECT_NONE(solo());
     ranks[0].progress++;
     ranks[0].awaits_thread = true;
+    ranks[0].process.sleeping_threads = 1;
     pass(6);
     EXPECT_NONE(solo());
-    ranks[0].process.next_thread_blocked = true;
+    ranks[0].process.sleeping_threads = 0;
     pass(6);
     EXPECT(solo(), VERDICT_STALLED, EXIT_MPIRR, -1);
 }

@@ -77,7 +77,7 @@ START_TEST(a_garbled_status_becomes_safe)
     memset(&status, 0xff, sizeof status);
     format_status_sanitize(&status);
     ck_assert_uint_eq(status.ending.kind, ENDING_NONE);
-    ck_assert_uint_eq(status.threads[STATUS_THREADS - 1].need_count, STATUS_NEEDS);
+    ck_assert_uint_eq(status.activity.need_count, STATUS_NEEDS);
     ck_assert_uint_eq(status.ending.backtrace.frame_count, STATUS_FRAMES);
     ck_assert_uint_eq(status.ending.backtrace.frames[0].module, STATUS_MODULES);
     ck_assert_uint_lt(strlen(status.ending.text), sizeof status.ending.text);

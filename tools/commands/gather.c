@@ -99,6 +99,9 @@ static void copy_rank(Gathering *gathering, const RankFile *file, bool with_tail
         char *mark = base_format(END_FILE_FORMAT, gathering->job->ranks_dir, file->rank);
         if (with_tail) {
             copy_to_job(gathering, mark, true);
+            char *threads = base_format(THREAD_FILE_FORMAT, file->tail_path);
+            copy_to_job(gathering, threads, true);
+            free(threads);
             copy_to_job(gathering, file->tail_path, true);
         }
         copy_to_job(gathering, file->path, file->damage == DAMAGE_NONE);

@@ -28,15 +28,13 @@ static void count_step(Tally *tallies, int size, int rank, const Step *step)
 }
 
 /* A send is logged when its call returns, and by then it may have been received. */
-static void add_unlogged_sends(Tally *tally, const RankStatus *status)
+static void add_unlogged_sends(Tally *tally, const RankFile *file)
 {
-    tally->sent += status->folded;
-    for (int i = 0; i < STATUS_THREADS && tally->sent != UINT64_MAX; i++) {
-        const Activity *thread = &status->threads[i];
-        if (thread->state == ACTIVITY_INSIDE && thread->call == CALL_MPI_Startall)
-            tally->sent = UINT64_MAX;
-        else if (thread->state != ACTIVITY_UNUSED)
-            tally->sent = i == STATUS_THREADS - 1 ? UINT64_MAX : tally->sent + 1;
+    tally->sent += file->status.folded;
+    for (size_t i = 0; i < file->threads.count && tally->sent != UINT64_MAX; i++) {
+        const Activity *thread = &file->threads.items[i].activity;
+        bool starts_many = thread->state == ACTIVITY_INSIDE && thread->call == CALL_MPI_Startall;
+        tally->sent = starts_many ? UINT64_MAX : tally->sent + (thread->state != ACTIVITY_UNUSED);
     }
 }
 
@@ -49,7 +47,7 @@ static void count_rank(Tally *tallies, const Record *record, int rank)
         for (Step step; format_history_next(&history, &step);)
             count_step(tallies, record->size, rank, &step);
         format_history_close(&history);
-        add_unlogged_sends(&tallies[rank], &file.status);
+        add_unlogged_sends(&tallies[rank], &file);
     }
     format_rank_close(&file);
 }

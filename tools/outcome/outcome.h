@@ -6,7 +6,7 @@
  * signal or exit that ended it. This folder puts those together, from the record alone and without
  * running anything.
  *
- * summary.h reads a RunSummary and prints it; waits.h finds the cycle of a deadlock, and
+ * summary.h reads a RunSummary and prints it; cycle.h finds the cycle of a deadlock, and
  * collectives.h the collectives that do not match. A summary takes a few hundred bytes for each
  * rank.
  */
@@ -41,7 +41,23 @@ typedef struct {
     bool needs_any;
     NeedSummary *needs;
     size_t need_count;
+    WaitKind wait; /* these six as in a ThreadStatus; the holder of a join is the thread joined */
+    uint32_t waits;
+    bool is_timed, has_holder;
+    uint64_t object, holder;
+    char *place; /* where in the program it is, or NULL */
 } ThreadSummary;
+
+/* Whether it waits outside MPI, and only another thread of its rank can end that. */
+static inline bool tool_thread_is_blocked(const ThreadSummary *thread)
+{
+    return thread->wait != WAIT_NONE && !thread->is_timed;
+}
+
+typedef struct {
+    int rank;
+    size_t index; /* in that rank's `threads` */
+} ThreadRef;
 
 typedef struct {
     bool readable;
@@ -66,8 +82,21 @@ typedef struct {
     uint64_t time;
     ThreadSummary *threads; /* none for a rank that finished */
     size_t thread_count;
-    char *place; /* where in the program it ended, or NULL */
+    bool any_thread_calls; /* its thread level lets any thread call MPI */
+    char *place;           /* where in the program it ended, or NULL */
 } RankSummary;
+
+/* The rank's only thread that has called MPI, or NULL. */
+static inline const ThreadSummary *tool_rank_sole_caller(const RankSummary *rank)
+{
+    const ThreadSummary *found = NULL;
+    for (const ThreadSummary *it = rank->threads; it < rank->threads + rank->thread_count; it++) {
+        if (it->state != ACTIVITY_UNUSED && found)
+            return NULL;
+        found = it->state != ACTIVITY_UNUSED ? it : found;
+    }
+    return found;
+}
 
 enum { MOST_MISMATCHES = 4 };
 
@@ -83,6 +112,8 @@ typedef struct {
     int damaged;      /* the number of ranks whose record is */
     int *cycle;       /* ranks that each wait for the next, and the last for the first */
     size_t cycle_length;
+    ThreadRef *thread_cycle; /* the same by threads, if a wait outside MPI is part of it */
+    size_t thread_cycle_length;
     char *mismatches[MOST_MISMATCHES]; /* collectives that the members did not all make, in words */
     size_t mismatch_count;
     uint32_t *warnings; /* by CallId: how many ranks made that call, which is not reproduced */

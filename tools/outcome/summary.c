@@ -53,7 +53,7 @@ static void note_nonsense(RankSummary *rank, const RankFile *file, const char *w
 }
 
 static void read_events(const Survey *reading, const RankFile *file, const RankStatus *status,
-                        uint64_t limit)
+                        const ThreadTable *threads, uint64_t limit)
 {
     RunSummary *summary = reading->summary;
     RankSummary *rank = &summary->ranks[file->rank];
@@ -71,7 +71,7 @@ static void read_events(const Survey *reading, const RankFile *file, const RankS
     if (history.corrupt)
         note_nonsense(rank, file, "events", rank->events);
     tool_collectives_end_rank(reading->collectives, &history);
-    tool_waits_add(summary, file->rank, status, &history);
+    tool_waits_add(summary, file->rank, status, threads, &history);
     format_history_close(&history);
 }
 
@@ -120,8 +120,11 @@ static void read_rank(Survey *reading, int number)
     file.problem = NULL;
     if (rank->readable) {
         uint64_t limit = UINT64_MAX;
-        const RankStatus *status =
-            reading->where ? reading->where(reading->context, number, &limit) : &file.status;
+        ThreadTable replayed = {0};
+        const ThreadTable *threads = reading->where ? &replayed : &file.threads;
+        const RankStatus *status = reading->where
+                                       ? reading->where(reading->context, number, &replayed, &limit)
+                                       : &file.status;
         rank->host = base_format("%s", format_meta_get(&file.meta, "host", ""));
         rank->pid = format_meta_number(&file.meta, "pid", 0);
         for (const char *pvar = NULL; (pvar = format_meta_next(&file.meta, "pvar", pvar));)
@@ -129,6 +132,8 @@ static void read_rank(Survey *reading, int number)
         for (const char *entry = NULL; (entry = format_meta_next(&file.meta, "unpatched", entry));)
             format_meta_add(&rank->unpatched, "unpatched", entry);
         rank->bytes = (uint64_t)file.file_size;
+        rank->any_thread_calls = format_meta_number(&file.meta, "threaded", 0) ||
+                                 format_meta_number(&file.meta, "serialized", 0);
         rank->unsealed = file.tail;
         take_status(rank, status);
         if (rank->raised || (rank->ending != ENDING_NONE && (rank->failed || !rank->finalized)))
@@ -137,13 +142,14 @@ static void read_rank(Survey *reading, int number)
         /* Every rank's collectives must be counted as soon as one rank may wait in one. */
         if (reading->counting || reading->where || !rank->finalized ||
             format_meta_number(&summary->record->job, "status", 1) != 0)
-            read_events(reading, &file, status, limit);
+            read_events(reading, &file, status, threads, limit);
         else
-            tool_waits_add(summary, number, status, NULL);
+            tool_waits_add(summary, number, status, threads, NULL);
         if (reading->counting) {
             count_clocks(rank, &file);
             count_steps(rank, &file);
         }
+        format_threads_free(&replayed);
     }
     format_rank_close(&file);
 }
@@ -266,13 +272,23 @@ static bool cycle_lasts(const RunSummary *summary)
     const char *dir =
         format_meta_get(&summary->record->meta, "tail_dir", summary->record->ranks_dir);
     RankStatus now;
-    for (size_t i = 0; i < summary->cycle_length; i++) {
+    bool lasts = true;
+    for (size_t i = 0; i < summary->cycle_length && lasts; i++) {
         const RankSummary *then = &summary->ranks[summary->cycle[i]];
-        if (!format_rank_peek(dir, summary->cycle[i], &now) ||
-            format_status_progress(&now) > then->progress + 1)
-            return false;
+        lasts = format_rank_peek(dir, summary->cycle[i], &now) &&
+                format_status_progress(&now) <= then->progress + 1;
     }
-    return true;
+    for (size_t i = 0; i < summary->thread_cycle_length && lasts; i++) {
+        ThreadRef ref = summary->thread_cycle[i];
+        const ThreadSummary *then = &summary->ranks[ref.rank].threads[ref.index];
+        lasts = format_rank_peek(dir, ref.rank, &now);
+        ThreadTable threads =
+            lasts ? format_rank_peek_threads(dir, ref.rank, &now) : (ThreadTable){0};
+        const ThreadStatus *thread = format_threads_find(&threads, then->thread);
+        lasts = thread && (!then->wait || (thread->wait && thread->waits == then->waits));
+        format_threads_free(&threads);
+    }
+    return lasts;
 }
 
 static void read_summary(RunSummary *summary, const Record *record, bool counting)

@@ -12,8 +12,10 @@ void tool_summary_read(RunSummary *summary, const Record *record);
  * counts from `events` on, and the warnings, may be left 0. */
 void tool_summary_skim(RunSummary *summary, const Record *record);
 
-/* The summary of a replay so far: `where` gives each rank's status, and the events it is past. */
-typedef const RankStatus *RankLocator(void *context, int rank, uint64_t *events);
+/* The summary of a replay so far: `where` gives each rank's status, its threads, which the
+ * summary frees, and the events it is past. */
+typedef const RankStatus *RankLocator(void *context, int rank, ThreadTable *threads,
+                                      uint64_t *events);
 void tool_summary_read_at(RunSummary *summary, const Record *record, RankLocator *where,
                           void *context);
 
@@ -42,8 +44,8 @@ void tool_summary_print_ranks(FILE *out, const RunSummary *summary);
 /* Lines that name the damaged files, each beginning with `prefix`. Missing ranks share one. */
 void tool_summary_print_damage(FILE *out, const RunSummary *summary, const char *prefix);
 
-/* An object with the keys outcome, summary, exit_status, first_failed, failure, cycle, mismatches
- * and ranks. */
+/* An object with the keys outcome, summary, exit_status, first_failed, failure, cycle,
+ * thread_cycle, mismatches and ranks. */
 json_t *tool_summary_json(const RunSummary *summary);
 
 #endif

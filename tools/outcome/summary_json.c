@@ -6,6 +6,7 @@
 
 #include "libformat/calls.h"
 #include "libformat/describe.h"
+#include "tools/outcome/thread_text.h"
 #include "tools/util/symbols.h"
 
 /* Each of N waiting ranks may miss N others. */
@@ -39,16 +40,41 @@ static json_t *need_json(const NeedSummary *wanted)
                      tool_json_known(wanted->world_peer), "tag", tool_json_known(need->tag));
 }
 
+static json_t *name_json(uint64_t thread)
+{
+    return tool_json_take(format_describe_thread(thread));
+}
+
 static json_t *thread_json(const ThreadSummary *thread)
 {
-    static const char *const states[] = {"", "inside", "returned", "polling"};
+    static const char *const states[] = {"running", "inside", "returned", "polling"};
     json_t *needs = json_array();
     for (size_t i = 0; i < thread->need_count; i++)
         json_array_append_new(needs, need_json(&thread->needs[i]));
-    return json_pack("{so ss ss so sb}", "thread",
-                     tool_json_take(format_describe_thread(thread->thread)), "call",
-                     format_call_name(thread->call), "state", states[thread->state], "waits_for",
-                     needs, "waits_for_any", thread->needs_any);
+    if (thread->wait != WAIT_NONE && thread->wait != WAIT_IDLE)
+        json_array_append_new(
+            needs, json_pack("{ss so sb}", "kind", tool_thread_wait_name(thread->wait), "thread",
+                             thread->has_holder ? name_json(thread->holder) : json_null(), "timed",
+                             thread->is_timed));
+    const char *state = thread->wait == WAIT_NONE   ? states[thread->state]
+                        : thread->wait == WAIT_IDLE ? "idle"
+                                                    : "waiting";
+    return json_pack("{so ss? ss so so sb}", "thread", name_json(thread->thread), "call",
+                     thread->state == ACTIVITY_UNUSED ? NULL : format_call_name(thread->call),
+                     "state", state, "place", tool_json_text(thread->place), "waits_for", needs,
+                     "waits_for_any", thread->needs_any);
+}
+
+static json_t *thread_cycle_json(const RunSummary *summary)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < summary->thread_cycle_length && summary->cycle_length; i++) {
+        ThreadRef ref = summary->thread_cycle[i];
+        json_array_append_new(
+            array, json_pack("{si so}", "rank", ref.rank, "thread",
+                             name_json(summary->ranks[ref.rank].threads[ref.index].thread)));
+    }
+    return array;
 }
 
 static json_t *rank_json(const RankSummary *rank, int number)
@@ -98,10 +124,10 @@ json_t *tool_summary_json(const RunSummary *summary)
     for (size_t i = 0; i < summary->mismatch_count; i++)
         json_array_append_new(mismatches, tool_json_text(summary->mismatches[i]));
     return json_pack(
-        "{ss so so so so so so so}", "outcome", tool_summary_outcome_name(summary->outcome),
+        "{ss so so so so so so so so}", "outcome", tool_summary_outcome_name(summary->outcome),
         "summary", tool_json_take(tool_summary_headline(summary)), "exit_status",
         summary->outcome == OUTCOME_RUNNING ? json_null() : json_integer(summary->status),
         "first_failed", tool_json_known(summary->first_failed), "failure", failure_json(summary),
-        "cycle", rank_list(summary->cycle, summary->cycle_length), "mismatches", mismatches,
-        "ranks", ranks);
+        "cycle", rank_list(summary->cycle, summary->cycle_length), "thread_cycle",
+        thread_cycle_json(summary), "mismatches", mismatches, "ranks", ranks);
 }

@@ -8,6 +8,7 @@
 
 #include "libformat/calls.h"
 #include "libformat/describe.h"
+#include "tools/outcome/thread_text.h"
 #include "tools/util/symbols.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
@@ -74,7 +75,7 @@ static void print_first(FILE *out, const RunSummary *summary)
     const RankSummary *rank = &summary->ranks[summary->first_failed];
     fprintf(out, "rank %d ", summary->first_failed);
     tool_text_put(out, tool_summary_ending(summary->failure));
-    const ThreadSummary *only = rank->thread_count == 1 ? rank->threads : NULL;
+    const ThreadSummary *only = tool_rank_sole_caller(rank);
     if (rank->raised) {
         only = NULL;
         fprintf(out, ", after call %" PRIu64, summary->failure->ending.raised_after);
@@ -132,40 +133,6 @@ char *tool_summary_headline(const RunSummary *summary)
     return tool_text_close(&text);
 }
 
-static void print_need(FILE *out, const NeedSummary *wanted, uint16_t call)
-{
-    const Need *need = &wanted->need;
-    if (need->kind == NEED_RECEIVE || need->kind == NEED_SEND) {
-        if (wanted->world_peer == WILDCARD)
-            fputs("a message from any source", out);
-        else
-            fprintf(out, need->kind == NEED_SEND ? "rank %d to receive" : "a message from rank %d",
-                    wanted->world_peer);
-        fprintf(out, need->tag == WILDCARD ? ", any tag" : ", tag %d", need->tag);
-    } else if (wanted->absent_count) {
-        tool_text_put(out, tool_text_ranks(wanted->absent, wanted->absent_count));
-        fprintf(out, " to join%s%s", need->call == call ? "" : " ",
-                need->call == call ? "" : format_call_name(need->call));
-    } else {
-        fprintf(out, "%s to complete", need->call == call ? "it" : format_call_name(need->call));
-    }
-    if (need->comm > COMM_ID_WORLD)
-        fprintf(out, ", on %s", wanted->comm->name);
-}
-
-static void print_thread(FILE *out, const ThreadSummary *thread, bool detailed)
-{
-    fprintf(out,
-            thread->state == ACTIVITY_INSIDE    ? "in %s"
-            : thread->state == ACTIVITY_POLLING ? "polling with %s"
-                                                : "in its own code, after %s",
-            format_call_name(thread->call));
-    for (size_t i = 0; detailed && i < thread->need_count; i++) {
-        fputs(i == 0 ? ", waiting for " : thread->needs_any ? "; or " : "; and ", out);
-        print_need(out, &thread->needs[i], thread->call);
-    }
-}
-
 static char *describe_rank(const RunSummary *summary, const RankSummary *rank, bool detailed)
 {
     Text text;
@@ -178,21 +145,15 @@ static char *describe_rank(const RunSummary *summary, const RankSummary *rank, b
         fputs("raised an exception", out);
     } else if (rank->failed) {
         print_ending(out, rank->ending, rank->code, rank->finalized);
-    } else if (rank->finalized) {
+    } else if (rank->finalized && !tool_threads_are_blocked(rank)) {
         fputs(rank->ending == ENDING_EXIT ? "finished" : "past MPI_Finalize", out);
     } else if (rank->thread_count == 0) {
         fputs(summary->outcome == OUTCOME_RUNNING ? "not seen yet" : "starting", out);
     } else {
-        for (size_t i = 0; i < rank->thread_count; i++) {
-            fputs(i ? "\n" : "", out);
-            if (rank->thread_count > 1) {
-                tool_text_put(out, format_describe_thread(rank->threads[i].thread));
-                fputs(": ", out);
-            }
-            print_thread(out, &rank->threads[i], detailed);
-        }
+        tool_threads_print(out, rank, detailed);
+        return tool_text_close(&text);
     }
-    if (rank->place && rank->thread_count <= 1)
+    if (rank->place)
         tool_text_put(out, base_format(", at %s", rank->place));
     return tool_text_close(&text);
 }
@@ -255,16 +216,33 @@ static void print_group(FILE *out, const RunSummary *summary, const Group *group
     free(ranks);
 }
 
+/* "2", or in a cycle of threads "2/main.1". */
+static void print_member(FILE *out, const RunSummary *summary, size_t at)
+{
+    if (!summary->thread_cycle) {
+        fprintf(out, "%d", summary->cycle[at]);
+        return;
+    }
+    ThreadRef ref = summary->thread_cycle[at];
+    fprintf(out, "%d/", ref.rank);
+    tool_text_put(out, format_describe_thread(summary->ranks[ref.rank].threads[ref.index].thread));
+}
+
 static void print_cycle(FILE *out, const RunSummary *summary)
 {
+    size_t length = summary->thread_cycle ? summary->thread_cycle_length : summary->cycle_length;
     fputs("  cycle       ", out);
-    for (size_t i = 0; i < summary->cycle_length && i < MOST_IN_CYCLE; i++)
-        fprintf(out, "%d -> ", summary->cycle[i]);
-    if (summary->cycle_length > MOST_IN_CYCLE)
-        fprintf(out, "(%zu more) -> ", summary->cycle_length - MOST_IN_CYCLE);
-    fprintf(out, "%d: %s\n", summary->cycle[0],
-            summary->outcome == OUTCOME_HUNG ? "each rank waits for the next"
-                                             : "a deadlock, unless a message is on its way");
+    for (size_t i = 0; i < length && i < MOST_IN_CYCLE; i++) {
+        print_member(out, summary, i);
+        fputs(" -> ", out);
+    }
+    if (length > MOST_IN_CYCLE)
+        fprintf(out, "(%zu more) -> ", length - MOST_IN_CYCLE);
+    print_member(out, summary, 0);
+    if (summary->outcome != OUTCOME_HUNG)
+        fputs(": a deadlock, unless a message is on its way\n", out);
+    else
+        fprintf(out, ": each %s waits for the next\n", summary->thread_cycle ? "thread" : "rank");
 }
 
 static void print_mismatches(FILE *out, const RunSummary *summary)

@@ -7,6 +7,8 @@
 
 #include "libformat/calls.h"
 #include "tools/outcome/collectives.h"
+#include "tools/outcome/cycle.h"
+#include "tools/util/symbols.h"
 
 typedef struct {
     size_t count;
@@ -51,8 +53,24 @@ static void add_needs(RankSummary *rank, ThreadSummary *thread, Activity activit
     }
 }
 
+static void add_wait(ThreadSummary *thread, const ThreadStatus *status, const ThreadTable *threads)
+{
+    thread->wait = status->wait;
+    thread->waits = status->waits;
+    thread->is_timed = status->is_timed;
+    thread->object = status->object;
+    thread->has_holder = status->has_holder;
+    thread->holder = status->holder;
+    for (size_t i = 0; i < threads->count && status->wait == WAIT_JOIN; i++) {
+        if (threads->items[i].handle == status->object) {
+            thread->has_holder = true;
+            thread->holder = threads->items[i].name;
+        }
+    }
+}
+
 void tool_waits_add(RunSummary *summary, int number, const RankStatus *status,
-                    const History *history)
+                    const ThreadTable *threads, const History *history)
 {
     RankSummary *rank = &summary->ranks[number];
     for (size_t i = 0; history && i < history->comms.capacity; i++)
@@ -60,17 +78,22 @@ void tool_waits_add(RunSummary *summary, int number, const RankStatus *status,
             keep_comm(rank, history->comms.entries[i].pointer);
     if (status->finalized && status->ending.kind == ENDING_EXIT)
         return;
-    for (int i = 0; i < STATUS_THREADS; i++) {
-        const Activity *activity = &status->threads[i];
-        if (activity->state == ACTIVITY_UNUSED || activity->state > ACTIVITY_POLLING)
-            continue;
-        rank->threads = base_resize(rank->threads, rank->thread_count + 1, sizeof *rank->threads);
+    rank->threads = base_alloc(threads->count, sizeof *rank->threads);
+    for (const ThreadStatus *it = threads->items; it < threads->items + threads->count; it++) {
+        const Activity *activity = &it->activity;
         ThreadSummary *thread = &rank->threads[rank->thread_count++];
-        *thread = (ThreadSummary){.thread = activity->thread,
+        *thread = (ThreadSummary){.thread = it->name,
                                   .call = activity->call,
                                   .state = activity->state,
                                   .needs_any = activity->needs_any};
-        if (history && activity->state != ACTIVITY_RETURNED)
+        if (it->is_located)
+            thread->place = tool_symbols_place(&it->backtrace);
+        else if (threads->count == 1 && rank->place)
+            thread->place = base_format("%s", rank->place);
+        if (it->wait != WAIT_NONE && activity->state != ACTIVITY_INSIDE)
+            add_wait(thread, it, threads);
+        if (history && !tool_thread_is_blocked(thread) &&
+            (activity->state == ACTIVITY_INSIDE || activity->state == ACTIVITY_POLLING))
             add_needs(rank, thread, *activity, history);
     }
 }
@@ -138,76 +161,6 @@ static void find_absent(RunSummary *summary, NeedSummary *need)
     need->absent_count = absence->count;
 }
 
-/* A walk through the ranks that one rank waits for. */
-typedef struct {
-    int rank;
-    size_t thread, need, member;
-} Visit;
-
-/* With `loose`, a wait that any of several ranks could end counts as a wait for each. */
-static size_t count_awaited(const ThreadSummary *thread, const NeedSummary *need, bool loose)
-{
-    bool wildcard = need->need.kind == NEED_RECEIVE && need->need.peer == WILDCARD;
-    if (!loose && (wildcard || (thread->needs_any && thread->need_count > 1)))
-        return 0;
-    if (wildcard)
-        return (size_t)(need->comm->remote_size ? need->comm->remote_size : need->comm->size);
-    return need->need.kind == NEED_COLLECTIVE ? need->absent_count : need->need.kind != NEED_OTHER;
-}
-
-/* -1 at the end. */
-static int next_awaited(const RunSummary *summary, Visit *at, bool loose)
-{
-    const RankSummary *rank = &summary->ranks[at->rank];
-    for (; at->thread < rank->thread_count && !rank->failed; at->thread++, at->need = 0) {
-        const ThreadSummary *thread = &rank->threads[at->thread];
-        for (; at->need < thread->need_count; at->need++, at->member = 0) {
-            const NeedSummary *need = &thread->needs[at->need];
-            while (at->member < count_awaited(thread, need, loose)) {
-                size_t i = at->member++;
-                bool wildcard = !need->absent && need->need.peer == WILDCARD;
-                int other = need->absent ? need->absent[i]
-                            : wildcard   ? format_comm_peer(need->comm, (int32_t)i)
-                                         : need->world_peer;
-                if (other >= 0 && other < summary->record->size &&
-                    (other != at->rank || (!wildcard && rank->thread_count == 1)))
-                    return other;
-            }
-        }
-    }
-    return -1;
-}
-
-static void find_cycle(RunSummary *summary, bool loose)
-{
-    enum { UNSEEN = 0, DONE = -1 };
-    int size = summary->record->size;
-    int *depths = base_alloc((size_t)size, sizeof *depths);
-    Visit *path = base_alloc((size_t)size, sizeof *path);
-    for (int start = 0; start < size && !summary->cycle; start++) {
-        int depth = 0;
-        if (depths[start] == UNSEEN) {
-            path[depth++] = (Visit){.rank = start};
-            depths[start] = depth;
-        }
-        while (depth > 0 && !summary->cycle) {
-            int other = next_awaited(summary, &path[depth - 1], loose);
-            if (other < 0) {
-                depths[path[--depth].rank] = DONE;
-            } else if (depths[other] == UNSEEN) {
-                path[depth++] = (Visit){.rank = other};
-                depths[other] = depth;
-            } else if (depths[other] != DONE) {
-                summary->cycle = base_alloc((size_t)depth, sizeof *summary->cycle);
-                for (int i = depths[other] - 1; i < depth; i++)
-                    summary->cycle[summary->cycle_length++] = path[i].rank;
-            }
-        }
-    }
-    free(depths);
-    free(path);
-}
-
 void tool_waits_link(RunSummary *summary, bool stuck)
 {
     bool all_wait = true;
@@ -216,7 +169,8 @@ void tool_waits_link(RunSummary *summary, bool stuck)
         bool waits = rank->thread_count == 0 || rank->failed;
         for (size_t i = 0; i < rank->thread_count; i++) {
             ThreadSummary *thread = &rank->threads[i];
-            waits |= thread->state != ACTIVITY_RETURNED;
+            waits |= thread->state == ACTIVITY_INSIDE || thread->state == ACTIVITY_POLLING ||
+                     (tool_thread_is_blocked(thread) && thread->wait != WAIT_IDLE);
             for (size_t j = 0; j < thread->need_count; j++)
                 if (thread->needs[j].need.kind == NEED_COLLECTIVE)
                     find_absent(summary, &thread->needs[j]);
@@ -224,9 +178,7 @@ void tool_waits_link(RunSummary *summary, bool stuck)
         all_wait &= waits;
     }
     if (stuck)
-        find_cycle(summary, false);
-    if (stuck && all_wait && !summary->cycle)
-        find_cycle(summary, true);
+        tool_cycle_find(summary, all_wait);
 }
 
 static bool awaits_message(const RankSummary *rank, int peer, const NeedSummary *like)
@@ -274,11 +226,14 @@ void tool_waits_free(RunSummary *summary)
 {
     for (RankSummary *rank = summary->ranks; rank < summary->ranks + summary->record->size;
          rank++) {
-        for (size_t i = 0; i < rank->thread_count; i++)
+        for (size_t i = 0; i < rank->thread_count; i++) {
             free(rank->threads[i].needs);
+            free(rank->threads[i].place);
+        }
         free(rank->threads);
         free_values(&rank->comms);
     }
     free_values(&summary->absences);
     free(summary->cycle);
+    free(summary->thread_cycle);
 }

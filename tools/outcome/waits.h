@@ -6,7 +6,7 @@
 
 /* Fills in a rank's threads. `history` is NULL, or has been read as far as the status. */
 void tool_waits_add(RunSummary *summary, int rank, const RankStatus *status,
-                    const History *history);
+                    const ThreadTable *threads, const History *history);
 
 /* Once every rank is added: finds who is absent from each collective, and a cycle. `stuck` says
  * that no rank is known to be getting on. */

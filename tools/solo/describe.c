@@ -13,9 +13,9 @@ char *tool_solo_ending(const RankStatus *status)
 {
     char *ending = tool_summary_ending(status);
     char *place = tool_symbols_place(&status->ending.backtrace);
-    const char *when = status->raised                                ? ", after"
-                       : status->threads[0].state == ACTIVITY_INSIDE ? " at"
-                                                                     : " after";
+    const char *when = status->raised                              ? ", after"
+                       : status->activity.state == ACTIVITY_INSIDE ? " at"
+                                                                   : " after";
     char *text = base_format("%s%s call %" PRIu64 "%s%s", ending, when,
                              status->raised ? status->ending.raised_after : status->calls,
                              place ? ", in " : "", place ? place : "");

@@ -105,6 +105,7 @@ static bool write_end(Spool *spool, RankFile *file, const Extraction *extraction
               format_rank_append_lanes(file, &spool->file) &&
               format_meta_append(&spool->file, &totals) &&
               format_meta_append(&spool->file, &extraction->summary) &&
+              format_threads_append(&spool->file, &file->threads) &&
               format_block_append(&spool->file, BLOCK_STATUS,
                                   &(Column){.data = &file->status, .size = sizeof file->status}, 1);
     format_meta_free(&totals);

@@ -19,7 +19,7 @@ static bool outcome_is(const RankFile *file, Outcome outcome)
 static bool may_never_end(const RankFile *file)
 {
     return tool_solo_was_killed(file) && !outcome_is(file, OUTCOME_FINISHED) &&
-           (file->status.threads[0].state != ACTIVITY_INSIDE ||
+           (file->status.activity.state != ACTIVITY_INSIDE ||
             format_meta_number(&file->meta, "threaded", 0));
 }
 
@@ -66,7 +66,7 @@ static void print_faithful(FILE *out, const Verdict *verdict, const RankStatus *
     const RankFile *file = spec->file;
     if (verdict->kind == VERDICT_CUT) {
         fprintf(out, "rank %d has reached the end of its extract, at call %" PRIu64 " (%s)\n",
-                file->rank, status->calls, format_call_name(status->threads[0].call));
+                file->rank, status->calls, format_call_name(status->activity.call));
         fputs("  In the job, it got no further: ", out);
         tool_text_print(out, format_meta_get(&file->meta, "summary", ""));
         fputs("\nmpirr: ", out);

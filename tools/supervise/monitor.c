@@ -17,7 +17,8 @@ static const double LOOK_AROUND = 5;
 struct RankPast {
     /* A poll that is under way counts as a call, and not yet as failed: hence the highest value. */
     uint64_t most_progress;
-    uint64_t idle_at_round; /* its `idle` at the start of the round */
+    uint64_t idle_at_round;   /* its `idle` at the start of the round */
+    uint32_t digest_at_round; /* and its `blocked_digest` */
     uint64_t vain_polls;
     double poll_time; /* when that was last seen to change */
 };
@@ -99,6 +100,7 @@ static Waiting judge_rank(Monitor *monitor, RankSource *source, int rank, double
         latest, (RankTrend){.is_awaited = monitor->in_ordered_calls > 0,
                             .still_polls = now - past->poll_time < monitor->rules.poll_gap,
                             .was_idle = latest->idle != past->idle_at_round,
+                            .threads_moved = latest->blocked_digest != past->digest_at_round,
                             .is_blocked = monitor->blocked && monitor->blocked[rank]});
 }
 
@@ -121,8 +123,10 @@ static Waiting judge_all(Monitor *monitor, RankSource *source, double now)
 static void begin_round(Monitor *monitor, double now)
 {
     monitor->round_time = now;
-    for (int rank = 0; rank < monitor->size; rank++)
+    for (int rank = 0; rank < monitor->size; rank++) {
         monitor->past[rank].idle_at_round = monitor->ranks[rank].idle;
+        monitor->past[rank].digest_at_round = monitor->ranks[rank].blocked_digest;
+    }
 }
 
 static void reset_idle(Monitor *monitor, double now)

@@ -21,15 +21,35 @@ static ProcessState state_of(pid_t pid)
     }
 }
 
-void tool_source_inspect(pid_t pid, pid_t next_tid, RankSnapshot *snapshot)
+typedef struct {
+    const ThreadTable *threads;
+    ProcessSnapshot *process;
+} Census;
+
+/* A thread that the table lacks is taken for one of MPI's, which wait for the network. */
+static void count_thread(pid_t id, void *context)
 {
-    ProcessSnapshot *process = &snapshot->process;
-    process->state = state_of(pid);
-    if (!control_snapshot_is_threaded(snapshot))
+    const Census *census = context;
+    ProcessSnapshot *process = census->process;
+    const ThreadStatus *known = NULL;
+    for (size_t i = 0; i < census->threads->count; i++)
+        known = census->threads->items[i].id == id ? &census->threads->items[i] : known;
+    if (known && known->activity.state == ACTIVITY_INSIDE)
         return;
-    ThreadCounts counts = tool_process_count_threads(pid);
-    process->busy_threads = counts.busy;
-    process->sleeping_threads = counts.sleeping;
-    process->next_thread_blocked =
-        snapshot->awaits_thread && next_tid && tool_process_awaits_lock(next_tid);
+    ThreadState state = tool_process_thread_state(id);
+    if (known && format_thread_is_blocked(known))
+        process->busy_blocked += state == THREAD_BUSY;
+    else if (state != THREAD_BUSY)
+        process->sleeping_threads += state == THREAD_NAPPING || (known && state == THREAD_ASLEEP);
+    else if (known && known->activity.state == ACTIVITY_POLLING)
+        process->busy_polling++;
+    else
+        process->busy_threads++;
+}
+
+void tool_source_inspect(pid_t pid, const ThreadTable *threads, RankSnapshot *snapshot)
+{
+    snapshot->process = (ProcessSnapshot){.state = state_of(pid)};
+    if (control_snapshot_is_threaded(snapshot))
+        tool_process_visit_threads(pid, count_thread, &(Census){threads, &snapshot->process});
 }

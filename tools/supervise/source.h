@@ -26,7 +26,7 @@ struct RankSource {
     bool is_costly; /* a snapshot takes system calls, so as few as possible are to be taken */
 };
 
-/* `inspect` for a process on this host. `next_tid` is the snapshot's next_thread, or 0. */
-void tool_source_inspect(pid_t pid, pid_t next_tid, RankSnapshot *snapshot);
+/* `inspect` for a process on this host. */
+void tool_source_inspect(pid_t pid, const ThreadTable *threads, RankSnapshot *snapshot);
 
 #endif

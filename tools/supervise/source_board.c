@@ -23,8 +23,10 @@ static void inspect(RankSource *base, int rank, RankSnapshot *now)
 {
     if (now->state != BOARD_RUNNING)
         return;
-    BoardProcess process = control_board_process(((BoardSource *)base)->board, rank);
-    tool_source_inspect(process.pid, process.next_tid, now);
+    const Board *board = ((BoardSource *)base)->board;
+    ThreadTable threads = control_board_threads(board, rank, false);
+    tool_source_inspect(control_board_process(board, rank).pid, &threads, now);
+    format_threads_free(&threads);
 }
 
 static void find_blocked(RankSource *base, bool *blocked)
@@ -143,11 +145,12 @@ typedef struct {
     RankDetails details;
 } Locator;
 
-static const RankStatus *locate(void *context, int rank, uint64_t *events)
+static const RankStatus *locate(void *context, int rank, ThreadTable *threads, uint64_t *events)
 {
     Locator *locator = context;
     *events = tool_board_source_snapshot(locator->source, rank).events;
     tool_board_source_details(locator->source, rank, &locator->details);
+    *threads = control_board_threads(locator->source->board, rank, true);
     return &locator->details.status;
 }
 

@@ -171,16 +171,25 @@ static RankSnapshot snapshot(RankSource *base, int number)
         explain_missing_tail(tails, number);
         return unseen;
     }
-    RankSnapshot now = control_snapshot_of(&status);
+    ThreadTable threads = format_rank_peek_threads(tails->tail_dir, number, &status);
+    RankSnapshot now = control_snapshot_of(&status, &threads);
+    format_threads_free(&threads);
     now.has_ended = !rank->pid && now.ending != ENDING_NONE;
     return now;
 }
 
 static void inspect(RankSource *base, int number, RankSnapshot *now)
 {
-    pid_t pid = ((TailSource *)base)->ranks[number].pid;
-    if (pid && !now->has_ended)
-        tool_source_inspect(pid, 0, now);
+    const TailSource *tails = (TailSource *)base;
+    pid_t pid = tails->ranks[number].pid;
+    if (!pid || now->has_ended)
+        return;
+    RankStatus status;
+    ThreadTable threads = {0};
+    if (control_snapshot_is_threaded(now) && format_rank_peek(tails->tail_dir, number, &status))
+        threads = format_rank_peek_threads(tails->tail_dir, number, &status);
+    tool_source_inspect(pid, &threads, now);
+    format_threads_free(&threads);
 }
 
 void tool_tails_open(TailSource *tails, const char *dir, const char *tail_dir, int job)

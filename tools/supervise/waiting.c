@@ -2,6 +2,26 @@
 
 #include "libformat/calls.h"
 
+/* A thread that is outside MPI may be computing, or only waiting for one that is inside. */
+static bool has_thread_at_work(const RankSnapshot *rank, RankTrend trend)
+{
+    const ProcessSnapshot *process = &rank->process;
+    return process->busy_threads > 0 || (process->busy_polling > 0 && !trend.still_polls) ||
+           (process->busy_blocked > 0 && trend.threads_moved);
+}
+
+/* With no thread in MPI: whether all wait for each other, and none will wake by itself. */
+static bool is_locked_up(const RankSnapshot *rank, RankTrend trend)
+{
+    const ProcessSnapshot *process = &rank->process;
+    if (rank->threads_blocked == 0 || trend.threads_moved || process->state == PROCESS_TRACED ||
+        process->state == PROCESS_STOPPED)
+        return false;
+    if (process->state == PROCESS_UNKNOWN)
+        return rank->threads_blocked == rank->threads;
+    return process->busy_threads + process->busy_polling + process->sleeping_threads == 0;
+}
+
 Waiting tool_waiting_recorded(const RankSnapshot *rank, RankTrend trend)
 {
     if (rank->state == BOARD_ABSENT || rank->recording_stopped)
@@ -12,27 +32,30 @@ Waiting tool_waiting_recorded(const RankSnapshot *rank, RankTrend trend)
     int waiting = rank->threads_in_mpi + (trend.still_polls ? rank->threads_polling : 0);
     if (process->state == PROCESS_TRACED || process->state == PROCESS_STOPPED)
         return WAITING_NO;
+    if (waiting == 0 && is_locked_up(rank, trend))
+        return WAITING_YES;
     /* A target that stays outside MPI holds up the call, and may be waiting for what follows it. */
     if (waiting == 0 && trend.is_awaited)
         return process->state == PROCESS_SLEEPING ? WAITING_YES : WAITING_MAYBE;
     if (waiting == 0)
         return WAITING_NO;
-    /* A thread that is outside MPI may be computing, or only waiting for the one inside. */
-    bool others_rest = waiting == rank->threads ||
-                       (process->state != PROCESS_UNKNOWN && process->busy_threads <= waiting);
+    if (process->state == PROCESS_UNKNOWN)
+        waiting += trend.threads_moved ? 0 : rank->threads_blocked;
+    bool others_rest = process->state == PROCESS_UNKNOWN ? waiting == rank->threads
+                                                         : !has_thread_at_work(rank, trend);
     return others_rest ? WAITING_YES : WAITING_NO;
 }
 
-/* One thread's wait says nothing of the others. Those that wait in MPI spin or nap, so any further
- * thread that is busy or asleep is the program's own, and may be on its way. */
-static Waiting judge_threads(const RankSnapshot *rank)
+/* One thread's wait, of which `own` is the judgement, says nothing of the others. Any that is busy
+ * or asleep may be on its way. */
+static Waiting judge_threads(const RankSnapshot *rank, RankTrend trend, Waiting own)
 {
-    const ProcessSnapshot *process = &rank->process;
-    if (process->busy_threads + process->sleeping_threads > rank->threads_in_mpi)
-        return process->busy_threads ? WAITING_NO : WAITING_MAYBE;
-    if (!rank->awaits_thread || rank->next_thread_in_mpi)
-        return rank->idle_is_exact ? WAITING_YES : WAITING_MAYBE;
-    return process->next_thread_blocked ? WAITING_YES : WAITING_MAYBE;
+    trend.still_polls = false;
+    if (has_thread_at_work(rank, trend))
+        return WAITING_NO;
+    if (rank->process.sleeping_threads > 0 || trend.threads_moved)
+        return WAITING_MAYBE;
+    return rank->awaits_thread && !rank->next_thread_in_mpi ? WAITING_YES : own;
 }
 
 /* Some waits inside the MPI library never pass through the loop that counts idleness. Where that
@@ -52,16 +75,15 @@ Waiting tool_waiting_replayed(const RankSnapshot *rank, RankTrend trend)
 {
     if (rank->state != BOARD_RUNNING)
         return rank->state == BOARD_ABSENT ? WAITING_NO : WAITING_YES;
-    bool threaded = control_snapshot_is_threaded(rank);
-    if (trend.was_idle && threaded)
-        return judge_threads(rank);
     if (trend.was_idle)
-        return rank->idle_is_exact || trend.is_blocked ? WAITING_YES : WAITING_MAYBE;
-    if (rank->process.state == PROCESS_GONE)
+        return judge_threads(rank, trend,
+                             rank->idle_is_exact || trend.is_blocked ? WAITING_YES : WAITING_MAYBE);
+    if (rank->process.state == PROCESS_GONE ||
+        (rank->threads_in_mpi == 0 && is_locked_up(rank, trend)))
         return WAITING_YES;
     if (!may_wait_uncounted(rank))
         return WAITING_NO;
-    return trend.is_blocked && !threaded ? WAITING_YES : WAITING_MAYBE;
+    return judge_threads(rank, trend, trend.is_blocked ? WAITING_YES : WAITING_MAYBE);
 }
 
 /* Whether a collective needs one of the members that have not begun it. Some can be left before all
@@ -93,10 +115,10 @@ static bool lacks_member(const NeedSummary *need, int rank)
 
 bool tool_waiting_is_blocked(const RankSummary *now, int rank, bool exhausted)
 {
-    if (now->thread_count != 1 || now->threads[0].state != ACTIVITY_INSIDE ||
-        now->threads[0].need_count != 1)
+    const ThreadSummary *caller = tool_rank_sole_caller(now);
+    if (!caller || caller->state != ACTIVITY_INSIDE || caller->need_count != 1)
         return false;
-    const NeedSummary *need = now->threads[0].needs;
+    const NeedSummary *need = caller->needs;
     if (need->need.kind != NEED_COLLECTIVE || need->comm->remote_size)
         return false;
     /* MPI_Finalize runs callbacks, which may have calls to make yet. */

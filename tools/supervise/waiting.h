@@ -15,9 +15,10 @@ typedef enum { WAITING_NO, WAITING_MAYBE, WAITING_YES, WAITING_ENDED } Waiting;
 
 /* What earlier snapshots of a rank add to the latest. */
 typedef struct {
-    bool still_polls; /* it has polled in vain lately */
-    bool was_idle;    /* its `idle` has risen in this round */
-    bool is_blocked;  /* see tool_waiting_is_blocked */
+    bool still_polls;   /* it has polled in vain lately */
+    bool was_idle;      /* its `idle` has risen in this round */
+    bool threads_moved; /* its `blocked_digest` has changed in this round */
+    bool is_blocked;    /* see tool_waiting_is_blocked */
     bool is_awaited; /* some rank is in an ordered one-sided call, and may need this one's answer */
 } RankTrend;
 

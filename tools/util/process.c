@@ -59,16 +59,22 @@ bool tool_process_is_alive(pid_t pid)
     return state != 0 && state != 'Z';
 }
 
-static long system_call(pid_t thread)
+/* The line is the number of the system call, and then its arguments. */
+ThreadState tool_process_thread_state(pid_t thread)
 {
+    enum { NUMBER, FUTEX_TIMEOUT = 4, WORDS };
+    char state = tool_process_state(thread);
+    if (state != 'S')
+        return state == 'R' || state == 'D' ? THREAD_BUSY : THREAD_GONE;
     char text[LINE_SIZE];
     read_entry(thread, "syscall", text);
-    return strtol(text, NULL, 10);
-}
-
-bool tool_process_awaits_lock(pid_t thread)
-{
-    return system_call(thread) == SYS_futex;
+    unsigned long words[WORDS];
+    char *rest = text;
+    for (int i = 0; i < WORDS; i++)
+        words[i] = strtoul(rest, &rest, 0);
+    if (words[NUMBER] == SYS_futex && !words[FUTEX_TIMEOUT])
+        return THREAD_LOCKED;
+    return words[NUMBER] == SYS_clock_nanosleep ? THREAD_NAPPING : THREAD_ASLEEP;
 }
 
 /* The next numbered entry of a folder in /proc. At the end, closes it and returns 0. */
@@ -85,18 +91,14 @@ static pid_t next_id(DIR *folder)
     return 0;
 }
 
-ThreadCounts tool_process_count_threads(pid_t pid)
+void tool_process_visit_threads(pid_t pid, void (*visit)(pid_t thread, void *context),
+                                void *context)
 {
     char *path = base_format("/proc/%d/task", pid);
     DIR *threads = opendir(path);
     free(path);
-    ThreadCounts counts = {0};
-    for (pid_t thread; (thread = next_id(threads));) {
-        char state = tool_process_state(thread);
-        counts.busy += state == 'R' || state == 'D';
-        counts.sleeping += state == 'S' && system_call(thread) == SYS_clock_nanosleep;
-    }
-    return counts;
+    for (pid_t thread; (thread = next_id(threads));)
+        visit(thread, context);
 }
 
 void tool_process_signal_children(int signal)

@@ -14,15 +14,19 @@ pid_t tool_process_parent(pid_t pid);
 /* False for a zombie too. */
 bool tool_process_is_alive(pid_t pid);
 
-/* Whether a thread is blocked on a lock, a condition or another thread. */
-bool tool_process_awaits_lock(pid_t thread);
+typedef enum {
+    THREAD_GONE,
+    THREAD_BUSY,    /* running or doing I/O */
+    THREAD_NAPPING, /* in nanosleep */
+    THREAD_LOCKED,  /* on a futex, with no time limit: only another thread can wake it */
+    THREAD_ASLEEP,  /* in any other way */
+} ThreadState;
 
-typedef struct {
-    int busy;     /* running or doing I/O */
-    int sleeping; /* for a set time, in nanosleep */
-} ThreadCounts;
+ThreadState tool_process_thread_state(pid_t thread);
 
-ThreadCounts tool_process_count_threads(pid_t pid);
+/* Calls `visit` for each thread of a process. */
+void tool_process_visit_threads(pid_t pid, void (*visit)(pid_t thread, void *context),
+                                void *context);
 
 void tool_process_signal_children(int signal);
 

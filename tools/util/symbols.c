@@ -218,13 +218,20 @@ static bool is_wrapper(const Place *place)
     return place->function && format_call_is_symbol(place->function);
 }
 
+static bool is_standard_library(const Place *place)
+{
+    return place->file && strstr(place->file, "/include/") && strstr(place->file, "/c++/");
+}
+
 Place tool_symbols_caller(const char *path, const char *build_id, uint64_t address)
 {
     Place places[SYMBOLS_MAX_INLINED];
     size_t count = tool_symbols_lookup(path, build_id, address, places);
     size_t chosen = 0;
     for (size_t i = 0; i + 1 < count; i++)
-        chosen = is_wrapper(&places[i]) ? i + 1 : chosen;
+        chosen = is_wrapper(&places[i]) || (chosen == i && is_standard_library(&places[i]))
+                     ? i + 1
+                     : chosen;
     return places[chosen];
 }
 
@@ -255,9 +262,9 @@ static const Module *module_of(const Backtrace *trace, const Frame *frame)
 /* An abort, an uncaught exception or a bad memcpy ends inside a language's own library. */
 static bool is_runtime(const Module *module)
 {
-    static const char *const prefixes[] = {"libc.so",   "libc-",     "libpthread", "libm.so",
-                                           "libstdc++", "libc++",    "libgcc_s",   "libgfortran",
-                                           "ld-linux",  "linux-vdso"};
+    static const char *const prefixes[] = {
+        "libc.so",     "libc-",    "libpthread", "libm.so", "libstdc++", "libc++",  "libgcc_s",
+        "libgfortran", "ld-linux", "linux-vdso", "libgomp", "libomp.",   "libomp-", "libiomp"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(basename(module->path), prefixes[i], strlen(prefixes[i])) == 0)
             return true;
@@ -272,6 +279,28 @@ static const char *outermost_function(const Backtrace *trace, const Frame *frame
     return places[count - 1].function ? places[count - 1].function : "";
 }
 
+static bool is_preload(const Backtrace *trace, uint32_t frame)
+{
+    const char *name = basename(module_of(trace, &trace->frames[frame])->path);
+    return strcmp(name, "librecord.so") == 0 || strcmp(name, "libreplay.so") == 0 ||
+           strcmp(name, "libsolo.so") == 0;
+}
+
+/* Such as std::mutex::lock, where it is not inlined into the program. */
+static bool is_in_header(const Backtrace *trace, const Frame *frame)
+{
+    const Module *module = module_of(trace, frame);
+    Place place = tool_symbols_caller(module->path, module->build_id, frame->address);
+    return is_standard_library(&place);
+}
+
+/* mpirr calls the program too, as when it starts a thread. For itself it calls only these. */
+static bool serves_preload(const Module *module)
+{
+    const char *name = basename(module->path);
+    return strstr(name, "libz.") == name || strstr(name, "libunwind") == name;
+}
+
 /* Frames inside MPI may be in any library, so the search begins above them, and above any PMPI
  * wrapper that led there. A callback of the program's that MPI called lies below them, in the
  * module of the outermost frame. */
@@ -283,13 +312,16 @@ static const Frame *own_native_frame(const Backtrace *trace)
     for (uint32_t i = 0; i < trace->frame_count; i++) {
         const Frame *frame = &trace->frames[i];
         if (frame->is_ours) {
-            found = found && found->module == outermost ? found : NULL;
+            bool stays =
+                found && (found->module == outermost ||
+                          (is_preload(trace, i) && !serves_preload(module_of(trace, found))));
+            found = stays ? found : NULL;
             is_above_mpi = !found;
         } else if (is_runtime(module_of(trace, frame))) {
             continue;
         } else if (is_above_mpi && format_call_is_symbol(outermost_function(trace, frame))) {
             found = NULL;
-        } else if (!found) {
+        } else if (!found && !is_in_header(trace, frame)) {
             found = frame;
         }
     }
@@ -311,12 +343,6 @@ const Frame *tool_symbols_own_frame(const Backtrace *trace)
             return frame;
     }
     return innermost ? innermost : own;
-}
-
-static bool is_preload(const Backtrace *trace, uint32_t frame)
-{
-    const char *name = basename(module_of(trace, &trace->frames[frame])->path);
-    return strcmp(name, "librecord.so") == 0 || strcmp(name, "libreplay.so") == 0;
 }
 
 /* Such as a hook between the program and libc. */

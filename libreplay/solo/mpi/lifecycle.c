@@ -63,12 +63,11 @@ static _Noreturn void die_as_recorded(const Call *call, const Ending *ending)
 
 static bool was_inside(const Call *call)
 {
-    const RankStatus *recorded = &solo.file.status;
-    for (const Activity *it = recorded->threads; it < recorded->threads + STATUS_THREADS; it++)
-        if (it->state == ACTIVITY_INSIDE && it->call == call->id &&
-            (!shim.threaded || it->thread == shim_thread.name))
-            return true;
-    return false;
+    const ThreadStatus *own = format_threads_find(&solo.file.threads, shim_thread.name);
+    const Activity *last = !shim.threaded ? &solo.file.status.activity
+                           : own          ? &own->activity
+                                          : NULL;
+    return last && last->state == ACTIVITY_INSIDE && last->call == call->id;
 }
 
 void solo_overrun(const CallFrame *frame)

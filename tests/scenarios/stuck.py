@@ -1,0 +1,34 @@
+"""A hang of threads is found, and told with each thread's line and the cycle of their waits."""
+
+import re
+
+from harness import compiler
+
+
+def at(mark):
+    """The pattern of the place that stuck.c marks so."""
+    source = compiler.locate("stuck.c").read_text().splitlines()
+    number, = (i for i, line in enumerate(source, 1) if line.endswith(f"/* at {mark} */"))
+    return rf", at \S+ \(stuck\.c:{number}\)"
+
+
+def hang(case, *patterns):
+    """The recording, `info` and a replay all give the report. Returns the JSON."""
+    case.record("--hang-timeout", "0.5", status=124).expect(*patterns)
+    case.mpirr("info", "record").expect(*patterns, stream="stdout")
+    replayed = case.replay(timing=0, patience=None, status=124).expect(*patterns)
+    assert "left the record" not in replayed.stderr and "may differ" not in replayed.stderr
+    assert not list(case.dir.glob("record/*.threads"))
+    return case.info()
+
+
+def many(case):
+    count = int(case.arguments[1])
+    last = f"main.{2 * count}: in MPI_Recv, waiting for a message from rank 0, tag {count - 1}"
+    info = hang(case, last + at("many"), "cycle +0 -> 1 -> 0")
+    for rank in info["ranks"]:
+        main, *others = rank["threads"]
+        assert [thread["thread"] for thread in others] == [
+            f"main.{count + 1 + i}" for i in range(count)]
+        assert all(re.fullmatch(at("many"), ", at " + thread["place"]) for thread in others)
+        assert re.fullmatch(at("join"), ", at " + main["place"])
