@@ -55,6 +55,15 @@ libshim_libshim_a_SOURCES = \
     libshim/files/sockets.c \
     libshim/files/start.c libshim/files/start.h \
     libshim/files/state.c libshim/files/state.h \
+    libshim/openmp/atomics.c libshim/openmp/atomics.h \
+    libshim/openmp/call.h libshim/openmp/calls.def libshim/openmp/entry.c \
+    libshim/openmp/locks.c \
+    libshim/openmp/loops.c libshim/openmp/loops.h \
+    libshim/openmp/runtime.c libshim/openmp/runtime.h \
+    libshim/openmp/state.c libshim/openmp/state.h \
+    libshim/openmp/tasks.c libshim/openmp/tasks.h \
+    libshim/openmp/tasks_gomp.c libshim/openmp/tasks_kmp.c \
+    libshim/openmp/team.c libshim/openmp/team.h \
     libshim/os/answer.c libshim/os/answer.h \
     libshim/os/clock.c libshim/os/clock.h \
     libshim/os/cycles.c libshim/os/cycles.h libshim/os/cycles_entry.c \

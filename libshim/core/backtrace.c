@@ -26,9 +26,25 @@ void shim_backtrace_prepare(void)
     shim_backtrace_addresses(&address, 1);
 }
 
+/* mpirr's frames around an OpenMP region or task would be taken for an MPI call's. They are left
+ * out, but for those that begin at `innermost`. */
+static int without_openmp(void **addresses, int count, int innermost)
+{
+    int kept = innermost;
+    for (int i = innermost, end; shim.openmp_code && i < count; i = end) {
+        bool is_openmp = false;
+        for (end = i; end < count && shim_module_kind(addresses[end]) == MODULE_MPIRR; end++)
+            is_openmp |= (Word)addresses[end] - shim.openmp_code < shim.openmp_code_size;
+        end += end == i;
+        for (int j = i; j < end && (!is_openmp || i == innermost); j++)
+            addresses[kept++] = addresses[j];
+    }
+    return shim.openmp_code ? kept : count;
+}
+
 int shim_backtrace_addresses(void **addresses, int capacity)
 {
-    return shim.unwind ? shim.unwind(addresses, capacity) : 0;
+    return shim.unwind ? without_openmp(addresses, shim.unwind(addresses, capacity), 0) : 0;
 }
 
 /* STATUS_MODULES if there is no room for it. */
@@ -108,7 +124,7 @@ void shim_backtrace_of_exception(const char *frames, Backtrace *trace)
 void shim_backtrace_take(const void *signal_frame, Backtrace *trace)
 {
     void *addresses[STATUS_FRAMES + HANDLER_FRAMES];
-    int count = shim_backtrace_addresses(addresses, COUNT_OF(addresses));
+    int count = shim.unwind ? shim.unwind(addresses, COUNT_OF(addresses)) : 0;
     int interrupted = -1;
     for (int i = 0; i < count && i < HANDLER_FRAMES && interrupted < 0; i++)
         if (addresses[i] == signal_frame)
@@ -116,6 +132,7 @@ void shim_backtrace_take(const void *signal_frame, Backtrace *trace)
 
     /* Of mpirr's own frames, only the entry point says anything about the program. */
     int first = MAX(interrupted, 0);
+    count = without_openmp(addresses, count, first);
     while (interrupted < 0 && first + 1 < count &&
            shim_module_kind(addresses[first + 1]) == MODULE_MPIRR)
         first++;

@@ -22,15 +22,22 @@ static int protection_at(const struct dl_phdr_info *info, Word page)
     return protection;
 }
 
+void shim_dynamic_copy(const struct dl_phdr_info *info, Word *to, const Word *from, size_t count)
+{
+    Word page = (Word)to & ~((Word)getpagesize() - 1);
+    size_t size = (Word)(to + count) - page;
+    int protection = protection_at(info, page);
+    if (mprotect(shim_pointer(page), size, protection | PROT_WRITE) != 0)
+        return;
+    /* Whole words, since another thread may be reading them. */
+    for (size_t i = 0; i < count; i++)
+        ((volatile Word *)to)[i] = from[i];
+    mprotect(shim_pointer(page), size, protection);
+}
+
 void shim_dynamic_store(const struct dl_phdr_info *info, Word *word, Word value)
 {
-    size_t size = (size_t)getpagesize();
-    Word page = (Word)word & ~(size - 1);
-    int protection = protection_at(info, page);
-    if (mprotect(shim_pointer(page), size, protection | PROT_WRITE) == 0) {
-        *word = value;
-        mprotect(shim_pointer(page), size, protection);
-    }
+    shim_dynamic_copy(info, word, &value, 1);
 }
 
 Word shim_dynamic_entry(const struct dl_phdr_info *info, ElfW(Sxword) tag)
@@ -84,4 +91,46 @@ ElfW(Sym) * shim_dynamic_symbol(const struct dl_phdr_info *info, const char *nam
             strcmp(names + symbols[i].st_name, name) == 0)
             return &symbols[i];
     return NULL;
+}
+
+/* DT_GNU_HASH does not say: the last symbol ends the chain that begins last. */
+size_t shim_dynamic_symbol_count(const struct dl_phdr_info *info)
+{
+    const uint32_t *table = shim_dynamic_table(info, DT_HASH);
+    if (table)
+        return table[1];
+    table = shim_dynamic_table(info, DT_GNU_HASH);
+    if (!table)
+        return 0;
+    const uint32_t *buckets = table + 4 + table[2] * (sizeof(Word) / sizeof *table);
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < table[0]; i++)
+        last = buckets[i] > last ? buckets[i] : last;
+    if (last == 0)
+        return table[1];
+    while (!(buckets[table[0] + last - table[1]] & 1))
+        last++;
+    return last + 1;
+}
+
+static bool table_imports(const struct dl_phdr_info *info, ElfW(Sxword) tag, ElfW(Sxword) size,
+                          const char *prefix)
+{
+    const ElfW(Sym) *symbols = shim_dynamic_table(info, DT_SYMTAB);
+    const char *names = shim_dynamic_table(info, DT_STRTAB);
+    const ElfW(Rela) *relocations = shim_dynamic_table(info, tag);
+    size_t count = relocations ? shim_dynamic_entry(info, size) / sizeof *relocations : 0;
+    size_t length = strlen(prefix);
+    for (size_t i = tag == DT_RELA ? shim_dynamic_entry(info, DT_RELACOUNT) : 0; i < count; i++) {
+        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+        if (symbol->st_shndx == SHN_UNDEF && strncmp(names + symbol->st_name, prefix, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool shim_dynamic_imports(const struct dl_phdr_info *info, const char *prefix)
+{
+    return table_imports(info, DT_JMPREL, DT_PLTRELSZ, prefix) ||
+           table_imports(info, DT_RELA, DT_RELASZ, prefix);
 }

@@ -41,10 +41,8 @@ static bool is_mpi_name(const char *name)
     return strncmp(name + (name[0] == 'P'), "MPI", 3) == 0;
 }
 
-typedef Word Rebind(const char *name, Word bound);
-
 static void rebind_table(const Loaded *module, ElfW(Sxword) table, ElfW(Sxword) size,
-                         Rebind *rebind)
+                         Rebind *rebind, bool has_own)
 {
     const ElfW(Sym) *symbols = shim_dynamic_table(module, DT_SYMTAB);
     const char *names = shim_dynamic_table(module, DT_STRTAB);
@@ -53,7 +51,8 @@ static void rebind_table(const Loaded *module, ElfW(Sxword) table, ElfW(Sxword) 
     for (size_t i = table == DT_RELA ? shim_dynamic_entry(module, DT_RELACOUNT) : 0; i < count;
          i++) {
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-        if (symbol->st_shndx != SHN_UNDEF || !symbol->st_name || relocations[i].r_addend)
+        if ((symbol->st_shndx != SHN_UNDEF && !has_own) || !symbol->st_name ||
+            relocations[i].r_addend)
             continue;
         Word *slot = shim_pointer(module->dlpi_addr + relocations[i].r_offset);
         Word wanted = rebind(names + symbol->st_name, *slot);
@@ -62,10 +61,10 @@ static void rebind_table(const Loaded *module, ElfW(Sxword) table, ElfW(Sxword) 
     }
 }
 
-static void rebind_module(const Loaded *module, Rebind *rebind)
+void shim_redirect_rebind(const Loaded *module, Rebind *rebind, bool has_own)
 {
-    rebind_table(module, DT_RELA, DT_RELASZ, rebind);
-    rebind_table(module, DT_JMPREL, DT_PLTRELSZ, rebind);
+    rebind_table(module, DT_RELA, DT_RELASZ, rebind, has_own);
+    rebind_table(module, DT_JMPREL, DT_PLTRELSZ, rebind, has_own);
 }
 
 static Word rebind_mpi(const char *name, Word bound)
@@ -85,7 +84,7 @@ static Word rebind_hook(const char *name, Word bound)
 static int rebind_mpi_in(Loaded *module, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    rebind_module(module, rebind_mpi);
+    shim_redirect_rebind(module, rebind_mpi, false);
     return 0;
 }
 
@@ -153,7 +152,7 @@ void shim_redirect_update(const void *starting)
         dl_iterate_phdr(redirect_if_mpi, NULL);
     }
     if (module.dlpi_adds > redirect.self.dlpi_adds && shim_module_kind(starting) == MODULE_PROGRAM)
-        rebind_module(&module, rebind_hook);
+        shim_redirect_rebind(&module, rebind_hook, false);
 }
 
 void *shim_redirect_original(const char *name, void *found)

@@ -49,8 +49,9 @@ typedef struct {
     _Atomic bool sees_every_step; /* some observer must */
 
     /* files/start.c */
-    bool is_in_job;        /* the variables name a record or a tree */
-    const char *tree_root; /* of the private tree, or NULL */
+    Word openmp_code, openmp_code_size; /* of libshim/openmp/entry.c, once a runtime is hooked */
+    bool is_in_job;                     /* the variables name a record or a tree */
+    const char *tree_root;              /* of the private tree, or NULL */
 
     /* process.c */
     char **arguments;

@@ -12,6 +12,7 @@
 #include "libshim/core/state.h"
 #include "libshim/files/guard.h"
 #include "libshim/files/state.h"
+#include "libshim/openmp/runtime.h"
 #include "libshim/os/cycles.h"
 #include "libshim/os/descriptors.h"
 #include "libshim/output/output.h"
@@ -114,7 +115,7 @@ static void start(void)
 EXPORTED void shim_files_start(void) __asm__("__gmon_start__");
 __attribute__((constructor(102))) void shim_files_start(void)
 {
-    static bool has_started, is_ready;
+    static bool has_started, is_ready, may_be_rank;
     if (!environ)
         return;
     int saved = errno;
@@ -122,9 +123,12 @@ __attribute__((constructor(102))) void shim_files_start(void)
     has_started = true;
     if (is_first && (base_variable(VARIABLE_DIR) || base_variable(VARIABLE_TREE)))
         start();
+    may_be_rank |= is_first && shim.is_in_job && !shim_process_is_descendant();
     is_ready |= is_first;
     if (is_ready)
         shim_cycles_patch_if_rank();
+    if (is_ready && may_be_rank)
+        shim_openmp_update();
     if (shim.is_in_job)
         shim_redirect_update(__builtin_return_address(0));
     errno = saved;

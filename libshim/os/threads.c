@@ -26,7 +26,7 @@ static uint64_t name_child(void)
     shim_thread_status();
     if (is_first && shim_dispatch_is_enabled())
         shim_dispatch_enable(true);
-    if (is_first && shim_thread_is_named())
+    if (is_first && !shim_thread.sync && shim_thread_is_named())
         shim_sync_thread_begin();
     uint64_t ordinal = ++shim_thread.children;
     if (shim_thread.name >> (64 - THREAD_NAME_BITS) || ordinal >> THREAD_NAME_BITS)

@@ -135,14 +135,23 @@ static void emit_moved(Patcher *patcher, const Instruction *instruction)
         aim(start + instruction->field, patcher->out, instruction->target);
 }
 
-/* `words` has the address after the site, and the entry's. */
+static void emit_call(Patcher *patcher, const Word *after_site, const Word *entry)
+{
+    emit(patcher, "\x48\x8d\x64\x24\x80", 5);             /* lea -128(%rsp), %rsp: the red zone */
+    emit_to(patcher, "\xff\x35", (Word)after_site);       /* push */
+    emit_to(patcher, "\xff\x15", (Word)entry);            /* call */
+    emit(patcher, "\x48\x8d\xa4\x24\x88\x00\x00\x00", 8); /* lea 136(%rsp), %rsp */
+}
+
+/* `words` has the address after the site, and those of its entries. */
 static void emit_site(Patcher *patcher, const Window *window, const Instruction *site,
                       const Word *words)
 {
-    emit(patcher, "\x48\x8d\x64\x24\x80", 5);             /* lea -128(%rsp), %rsp: the red zone */
-    emit_to(patcher, "\xff\x35", (Word)&words[0]);        /* push */
-    emit_to(patcher, "\xff\x15", (Word)&words[1]);        /* call */
-    emit(patcher, "\x48\x8d\xa4\x24\x88\x00\x00\x00", 8); /* lea 136(%rsp), %rsp */
+    emit_call(patcher, &words[0], &words[1]);
+    if (words[2]) {
+        emit_moved(patcher, site);
+        emit_call(patcher, &words[0], &words[2]);
+    }
     if (!patcher->kind->may_decline)
         return;
     bool is_intact = site->address - window->first->address >= JUMP_SIZE;
@@ -191,9 +200,17 @@ static bool open_code(Patcher *patcher)
     return patcher->is_open;
 }
 
+static PatchBracket entries_of(const Patcher *patcher, const Instruction *instruction)
+{
+    const PatchKind *kind = patcher->kind;
+    return kind->bracket_for
+               ? kind->bracket_for(&patcher->function, instruction)
+               : (PatchBracket){kind->entry_for(instruction->bytes, instruction->length), NULL};
+}
+
 static PatchEntry *entry_of(const Patcher *patcher, const Instruction *instruction)
 {
-    return patcher->kind->entry_for(instruction->bytes, instruction->length);
+    return entries_of(patcher, instruction).before;
 }
 
 /* A page at just this address with a jump to the stub, or false. */
@@ -241,13 +258,15 @@ static Word emit_stub(Patcher *patcher, const Window *window)
     const Word *words = (const Word *)patcher->out;
     for (const Instruction *at = window->first; at < window->end; at++)
         if (entry_of(patcher, at))
-            emit(patcher, (Word[]){(Word)at->address + at->length, (Word)entry_of(patcher, at)},
-                 2 * sizeof(Word));
+            emit(patcher,
+                 (Word[]){(Word)at->address + at->length, (Word)entry_of(patcher, at),
+                          (Word)entries_of(patcher, at).after},
+                 3 * sizeof(Word));
     Word stub = (Word)patcher->out;
     for (const Instruction *at = window->first; at < window->end; at++) {
         if (entry_of(patcher, at)) {
             emit_site(patcher, window, at, words);
-            words += 2;
+            words += 3;
             patcher->count.patched++;
         } else {
             emit_moved(patcher, at);

@@ -19,7 +19,7 @@
 
 #include <link.h>
 
-#include "libshim/core/call.h"
+#include "libshim/patch/function.h"
 
 /* Written in assembly, since it must keep every register that the site's instruction does. On entry
  * the return address is at (%rsp), and at 8(%rsp) is the address that follows the site, for
@@ -27,6 +27,15 @@
 typedef void PatchEntry(void);
 
 #define PATCH_ENTRY_CFI ".cfi_startproc\n.cfi_def_cfa %rsp, 144\n.cfi_offset %rip, -136\n"
+
+/* The site's stack pointer is this far above an entry's. If the site's instruction follows, it is
+ * this far from the return address. */
+enum { PATCH_ENTRY_DEPTH = 144, PATCH_ENTRY_TO_SITE = 8 };
+
+/* Entries around an instruction that still runs. `before` is NULL if it is no site. */
+typedef struct {
+    PatchEntry *before, *after;
+} PatchBracket;
 
 typedef struct {
     /* The next place in [from, end) whose bytes may be a site, or NULL. It may look back as far as
@@ -47,6 +56,9 @@ typedef struct {
 
     /* The site's own instruction still runs if the entry returns with %rcx zero. */
     bool may_decline;
+
+    /* In place of entry_for, for a kind that adds to its sites. */
+    PatchBracket (*bracket_for)(const DecodedFunction *function, const Instruction *instruction);
 } PatchKind;
 
 typedef struct {

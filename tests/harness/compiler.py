@@ -21,6 +21,8 @@ LANGUAGES = {
 # An installation's wrappers may name compilers that only the machine that built it had.
 COMPILERS = {f"{family}_{variable}": compiler for family in ("MPICH", "OMPI")
              for variable, compiler in (("CC", "gcc"), ("CXX", "g++"), ("FC", "gfortran"))}
+CLANG = [f"{family}_{choice}" for family in ("MPICH", "OMPI")
+         for choice in ("CC=clang", "CXX=clang++")]
 
 
 def locate(name):
@@ -47,7 +49,8 @@ def cached(cache, command, sources, name):
 
 
 def build(cache, mpi, name, flags=()):
-    """A program that includes steer.h or race.h, and any in Fortran, is linked with steer.c."""
+    """A program that includes steer.h or race.h, and any in Fortran, is linked with steer.c.
+    -fopenmp=libomp is an option of Clang's, and chooses it."""
     source = locate(name)
     wrapper, language_flags = LANGUAGES[source.suffix]
     inputs = [source]
@@ -58,4 +61,6 @@ def build(cache, mpi, name, flags=()):
     if mpi.prefix.name != "usr":
         libraries.append(f"-Wl,-rpath,{mpi.prefix}/lib")
     command = [mpi.tool(wrapper), *language_flags, *inputs, *flags, *libraries]
+    if "-fopenmp=libomp" in flags:
+        command = ["env", *CLANG, *command, "-Wno-unused-command-line-argument"]
     return cached(cache, command, inputs, source.stem)
