@@ -3,6 +3,7 @@ libcontrol_libcontrol_a_CFLAGS = $(PRELOAD_CFLAGS)
 libcontrol_libcontrol_a_SOURCES = \
     libcontrol/board.c libcontrol/board.h \
     libcontrol/snapshot.c libcontrol/snapshot.h \
+    libcontrol/holds.h \
     libcontrol/plan.h \
     libcontrol/tree.c libcontrol/tree.h \
     libcontrol/tree_make.c libcontrol/tree_make.h \

@@ -5,6 +5,7 @@
 
 #include "libbase/table.h"
 #include "libformat/model.h"
+#include "libformat/record.h"
 
 typedef struct {
     uint64_t key;
@@ -19,10 +20,15 @@ static inline uint64_t format_answer_key(uint64_t asker, const char *topic, cons
 }
 
 /* Shared questions with empty answers, which only say that the rank has used one of the user's
- * files, has handled a signal, or has asked the machine something that changes between runs. */
+ * files, has started threads, has handled a signal, or has asked the machine something that changes
+ * between runs. */
 #define ANSWER_USES_FILES "uses files"
+#define ANSWER_STARTED_THREADS "started threads"
 #define ANSWER_GOT_SIGNALS "got signals"
 #define ANSWER_SAW_MACHINE "saw the machine"
+
+/* Whether some rank has one of those. */
+bool format_record_has_fact(const Record *record, const char *fact);
 
 enum { ANSWER_MAX_PIECE = MODEL_MAX_BLOB - sizeof(AnswerHead) };
 

@@ -1,7 +1,7 @@
 noinst_LIBRARIES += libformat/libformat.a
 libformat_libformat_a_CFLAGS = $(PRELOAD_CFLAGS)
 libformat_libformat_a_SOURCES = \
-    libformat/answer.h \
+    libformat/answer.c libformat/answer.h \
     libformat/block.c libformat/block.h \
     libformat/calls.c libformat/calls.def libformat/calls.h \
     libformat/codec.c libformat/codec.h \
@@ -29,6 +29,7 @@ libformat_libformat_a_SOURCES = \
     libformat/reading.c libformat/reading.h \
     libformat/record.c libformat/record.h \
     libformat/source.h libformat/sources.def \
+    libformat/serial.h \
     libformat/signal.h \
     libformat/status.c libformat/status.h \
     libformat/lane.h libformat/sync.c libformat/sync.def libformat/sync.h \

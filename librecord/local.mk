@@ -10,6 +10,8 @@ librecord_librecord_so_SOURCES = \
     librecord/state.c librecord/state.h \
     librecord/os/answer.c librecord/os/processor.c \
     librecord/os/clock.c librecord/os/clock.h \
+    librecord/os/holds.c librecord/os/holds.h \
+    librecord/os/serial.c librecord/os/serial.h \
     librecord/os/signals.c \
     librecord/os/lanes.c librecord/os/lanes.h \
     librecord/os/sync.c librecord/os/sync.h \

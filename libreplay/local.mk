@@ -7,6 +7,7 @@ libreplay_libcommon_a_SOURCES = libshim/core/queries.c \
     libreplay/extract/serialize.c libreplay/extract/serialize.h \
     libreplay/os/answer.c libreplay/os/answer.h \
     libreplay/os/clock.c libreplay/os/clock.h \
+    libreplay/os/serial.c \
     libreplay/os/signals.c libreplay/os/signals.h \
     libreplay/os/deadline.c libreplay/os/deadline.h \
     libreplay/os/files.c \

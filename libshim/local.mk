@@ -37,6 +37,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/lost_error.c libshim/core/lost_error.h \
     libshim/core/python.c libshim/core/python.h \
     libshim/core/redirect.c libshim/core/redirect.h \
+    libshim/core/serial.h \
     libshim/core/stack.c libshim/core/stack.h \
     libshim/core/state.c libshim/core/state.h \
     libshim/core/thread.c libshim/core/thread.h \
@@ -98,7 +99,13 @@ libshim_libshim_a_SOURCES = \
     libshim/output/output.c libshim/output/output.h \
     libshim/output/writes.c \
     libshim/patch/function.c libshim/patch/function.h \
-    libshim/patch/patch.c libshim/patch/patch.h
+    libshim/patch/patch.c libshim/patch/patch.h \
+    libshim/patch/probe.c libshim/patch/probe.h \
+    libshim/serial/access.c libshim/serial/access.h \
+    libshim/serial/baton.c libshim/serial/baton.h \
+    libshim/serial/calls.c libshim/serial/calls.h \
+    libshim/serial/modules.c \
+    libshim/serial/sites.c libshim/serial/sites.h
 
 # $(call backends,SIDE)
 backends = $(FAMILIES:%=backends/$(1)-%.o)

@@ -1,5 +1,5 @@
-/* What the racy examples share. Each has a bug that needs a slow rank to overtake a quick one, and
- * runs its corrected twin if it is given the argument "fixed". */
+/* What the racy examples share. Each has a bug that needs a slow rank or thread to overtake a quick
+ * one, and runs its corrected twin if it is given the argument "fixed". */
 #ifndef EXAMPLES_RACES_COMMON_H
 #define EXAMPLES_RACES_COMMON_H
 
@@ -20,7 +20,12 @@ static bool fixed;
 
 static inline void start(int argc, char **argv, int ranks)
 {
+#if defined(_OPENMP) || defined(HAS_THREADS)
+    int provided;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+#else
     MPI_Init(&argc, &argv);
+#endif
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     fixed = argc == 2 && strcmp(argv[1], "fixed") == 0;

@@ -2,6 +2,7 @@
 #ifndef LIBRECORD_STEER_CALL_H
 #define LIBRECORD_STEER_CALL_H
 
+#include "librecord/os/holds.h"
 #include "librecord/steer/state.h"
 #include "libshim/mpi/completion.h"
 #include "libshim/mpi/message.h"
@@ -52,6 +53,7 @@ int steer_hooks_run(SteeredCall *steered, Handler handler);
 
 /* chaos.c */
 void steer_chaos_start(uint64_t seed);
+HoldDraw steer_chaos_draw_hold;
 void steer_chaos_decide(SteeredCall *steered);
 void steer_chaos_linger(const SteeredCall *steered); /* once the call has run */
 

@@ -24,6 +24,7 @@ typedef struct {
 } Odds;
 
 static const Odds CHOICE_ODDS = {0.5, 1.5}, OTHER_ODDS = {0.25, 0.75}, JITTER_ODDS = {0.125, 32};
+static const Odds HOLD_ODDS = {0.75, 1};
 
 /* A run has one profile on all ranks. Delays everywhere would mostly cancel out. */
 static const struct {
@@ -99,6 +100,18 @@ static uint64_t draw_pause(uint64_t key)
     Site site = {.visits = visits, .random = steering.chaos.rank_seed + base_hash(key, visits)};
     uint64_t length = draw_length(&site);
     return is_drawn(&site, OTHER_ODDS) && is_afforded(length) ? length : 0;
+}
+
+/* Holds of all threads would mostly cancel out too, so a run holds only at some sites. */
+uint64_t steer_chaos_draw_hold(uint64_t key, uint64_t visit, bool is_likely)
+{
+    enum { UNLIKELY_SHARE = 8 };
+    Site site = {.visits = visit, .random = steering.chaos.rank_seed + key};
+    if (draw(&site.random) % (is_likely ? 2 : UNLIKELY_SHARE))
+        return 0;
+    site.random += visit;
+    uint64_t length = draw_length(&site);
+    return is_drawn(&site, HOLD_ODDS) && is_afforded(length) ? length : 0;
 }
 
 static void sleep_for(uint64_t length)

@@ -61,6 +61,8 @@ void record_steer_start(Meta *meta)
         read_chaos(chaos);
         format_meta_add(meta, "chaos", chaos);
     }
+    record_holds_start(shim_mpi.world.rank, shim_process_path(VARIABLE_HOLDS),
+                       steering.has_chaos ? steer_chaos_draw_hold : NULL, steering.chaos.rank_seed);
     steering.has_plan = plans;
     if (steering.has_plan)
         steer_follow_start(plans);

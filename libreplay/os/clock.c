@@ -14,6 +14,7 @@
 #include "libreplay/os/deadline.h"
 #include "libreplay/os/series.h"
 #include "libreplay/os/sync.h"
+#include "libshim/core/serial.h"
 #include "libshim/files/guard.h"
 #include "libshim/files/state.h"
 #include "libshim/os/answer.h"
@@ -247,6 +248,7 @@ __attribute__((constructor)) void shim_side_answers_start(void)
     shim_thread.in_clock = false;
     if (clocks.log && clocks.log->has_cycles)
         shim_cycles_patch();
+    shim_serial_update_modules();
 }
 
 bool shim_side_read_cycles_quickly(int64_t count, int64_t processor)

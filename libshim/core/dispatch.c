@@ -3,6 +3,7 @@
 #include "libshim/core/bind.h"
 #include "libshim/core/delivery.h"
 #include "libshim/core/modules.h"
+#include "libshim/core/serial.h"
 #include "libshim/core/thread_status.h"
 
 /* The others leave no event, so a replay need not make the same ones. */
@@ -24,7 +25,7 @@ void shim_dispatch_enable(bool enable)
     shim.enabled = enable;
     for (unsigned id = 1; id < CALL_COUNT; id++) {
         Shape shape = format_call_info(id)->shape;
-        bool short_cut = enable && !shim.deferred && !shim.threaded &&
+        bool short_cut = enable && !shim.deferred && !shim.threaded && !shim.is_serial &&
                          !shim_threads_are_serialized() && is_counted(shape) &&
                          shim_binding->real[id];
         shim.shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
@@ -109,6 +110,7 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     bool counted = is_counted(shape);
     if (shim_thread.has_signals && counted && !outer)
         shim_delivery_before_call();
+    bool has_left = counted && !outer && shim_serial_leave(false);
     shim_thread.call = call;
     shim_lock();
     if (shim.deferred)
@@ -125,6 +127,10 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     if (!was_locked)
         shim_unlock();
     shim_thread_status_move();
+    if (UNLIKELY(has_left)) {
+        shim_thread.call = NULL;
+        shim_serial_take();
+    }
     return end(call, outer, counted, result);
 }
 

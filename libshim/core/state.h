@@ -41,6 +41,10 @@ typedef struct {
     Handler shortcuts[CALL_COUNT][2];
     RankStatus unrecorded; /* the status of a process that is not a rank, or not yet */
 
+    /* serial/baton.c */
+    bool is_serial;
+    _Atomic bool is_serial_decided;
+
     /* thread.c */
     pthread_mutex_t lock;
 

@@ -36,6 +36,9 @@ typedef struct {
     SyncThread *sync; /* NULL unless it takes steps: see os/sync.h */
     bool in_step;     /* it is in mpirr's part of one */
 
+    bool has_baton;          /* see core/serial.h */
+    uint32_t locked_streams; /* by flockfile */
+
     uint64_t children;
     ThreadStatus *_Atomic status; /* its entry in the thread table, or NULL: see thread_status.h */
     Activity *activity;           /* in that entry; NULL if it uses the rank's */

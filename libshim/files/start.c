@@ -9,7 +9,7 @@
 
 #include "libshim/core/process.h"
 #include "libshim/core/redirect.h"
-#include "libshim/core/state.h"
+#include "libshim/core/serial.h"
 #include "libshim/files/guard.h"
 #include "libshim/files/state.h"
 #include "libshim/openmp/runtime.h"
@@ -129,6 +129,8 @@ __attribute__((constructor(102))) void shim_files_start(void)
         shim_cycles_patch_if_rank();
     if (is_ready && may_be_rank)
         shim_openmp_update();
+    if (is_ready)
+        shim_serial_update_modules();
     if (shim.is_in_job)
         shim_redirect_update(__builtin_return_address(0));
     errno = saved;

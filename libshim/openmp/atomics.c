@@ -18,7 +18,7 @@ static struct {
 
 static void take_stripe(Word address, const void *caller)
 {
-    if (shim_openmp_held || !shim_sync_is_on())
+    if (shim_openmp_held || shim_thread.has_baton || !shim_sync_is_on())
         return;
     Latch *latch = &stripes[base_hash(address / 64, 0) % COUNT_OF(stripes)].latch;
     shim_openmp_take(latch, &(SyncStep){SYNC_ATOMIC_UPDATE, .caller = caller});

@@ -1,15 +1,25 @@
 /* Where calls to an OpenMP runtime arrive. Some take any number of arguments, or floating-point
  * ones, so C cannot pass them on. */
+#include "libshim/core/serial.h"
 #include "libshim/openmp/call.h"
 
 Word shim_openmp_dispatch(OpenmpCall *call)
 {
-    return call->symbol->handler(call);
+    if (UNLIKELY(!shim.is_serial_decided))
+        shim_serial_decide();
+    if (LIKELY(!shim_serial_leave(false)))
+        return call->symbol->handler(call);
+    Word result = call->symbol->handler(call);
+    shim_serial_take();
+    return result;
 }
 
 void shim_openmp_run_program(void *function, const Word *args, size_t count)
 {
+    bool has_entered = shim_serial_enter();
     shim_openmp_invoke_many(function, args, count);
+    if (has_entered)
+        shim_serial_leave(true);
 }
 
 #if defined(__x86_64__)

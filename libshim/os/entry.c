@@ -11,6 +11,8 @@
         if (*(roles) == 'l' && shim_locks_are_bypassed(HOOK_##name, a))                            \
             return ((Word(*)(Word, Word, Word, Word))shim_hook_real(HOOK_##name))(a, b, c, d);     \
         Hook hook = {HOOK_##name, __builtin_return_address(0), {a, b, c, d, e, f, g}};             \
+        if (UNLIKELY(shim_thread.has_baton))                                                       \
+            return shim_serial_run_hook(&hook, shim_on_##handler);                                 \
         return shim_on_##handler(&hook);                                                           \
     }
 #include "libshim/os/hooks.def"

@@ -34,6 +34,11 @@ typedef struct {
     Word args[7]; /* `syscall` has the most */
 } Hook;
 
+typedef Word HookHandler(Hook *hook);
+
+/* libshim/serial defines this, for a thread with the baton. It runs the handler. */
+Word shim_serial_run_hook(Hook *hook, HookHandler *handler);
+
 #define HOOK(name, handler, roles, version) Word shim_on_##handler(Hook *hook);
 #include "libshim/os/hooks.def" /* NOLINT(readability-duplicate-include) */
 #undef HOOK

@@ -11,7 +11,7 @@ static inline bool shim_locks_are_bypassed(HookId id, Word object)
 {
     if (id == HOOK_pthread_mutex_unlock)
         return object != (Word)shim_gil_mutex;
-    return !shim_thread.sync || shim_thread.call;
+    return shim_thread.call || (!shim_thread.sync && !shim_thread.has_baton);
 }
 
 /* The real call, with any deadline moved to the real clock. */

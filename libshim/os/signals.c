@@ -16,6 +16,7 @@
 #include "libshim/os/pid.h"
 #include "libshim/os/python.h"
 #include "libshim/os/syscalls.h"
+#include "libshim/patch/probe.h"
 
 #if defined(__x86_64__)
 #define STACK_POINTER(context) ((Word)(context)->uc_mcontext.gregs[REG_RSP])
@@ -97,10 +98,19 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (number == SIGSYS && shim_syscall_catch(info, context))
         return;
     int saved = errno;
+    /* A fault in an instruction that a probe has moved is shown to all at the instruction's place.
+     */
+    mcontext_t *state = &((ucontext_t *)context)->uc_mcontext;
+    mcontext_t interrupted = *state;
+    Probe *probe = shim_probe_find_origin(context);
     if (shim_ending_is_watched()) {
         note_signal(number, info, context, __builtin_return_address(0));
         locate_threads(number, __builtin_return_address(0));
     }
+    if (probe && info->si_code > 0 && is_own_fault(number, info))
+        shim_probe_remove(probe);
+    if (probe && !probe->is_removed)
+        *state = interrupted;
 
     const struct sigaction *next = &signals.previous[number];
     if (next->sa_handler == SIG_DFL || next->sa_flags & SA_RESETHAND)

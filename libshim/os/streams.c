@@ -29,15 +29,24 @@ static int lock(FILE *stream, bool may_fail, const void *caller)
 
 static void unlock(void *stream)
 {
-    funlockfile(stream);
+    HOOK_REAL(funlockfile)(stream);
 }
 
 Word shim_on_flockfile(Hook *hook)
 {
-    return shim_sync_is_programs(hook->caller)
-               ? (Word)lock(shim_pointer(hook->args[0]), hook->id == HOOK_ftrylockfile,
-                            hook->caller)
-               : shim_hook_forward(hook);
+    bool may_fail = hook->id == HOOK_ftrylockfile;
+    Word result = shim_sync_is_programs(hook->caller)
+                      ? (Word)lock(shim_pointer(hook->args[0]), may_fail, hook->caller)
+                      : shim_hook_forward(hook);
+    /* Under --serial another thread's printf would wait for the lock, and keep the baton. */
+    shim_thread.locked_streams += shim_thread.has_baton && (!may_fail || (int)result == 0);
+    return result;
+}
+
+Word shim_on_funlockfile(Hook *hook)
+{
+    shim_thread.locked_streams -= shim_thread.locked_streams > 0;
+    return shim_hook_forward(hook);
 }
 
 /* Evaluates `call`, which prints to `stream`, into `result`. */

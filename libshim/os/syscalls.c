@@ -7,6 +7,7 @@
 #include <ucontext.h>
 
 #include "libshim/core/modules.h"
+#include "libshim/core/thread.h"
 
 const SyscallRow shim_syscall_rows[SYSCALL_LIMIT] = {
 #define GROUP(title, note)
@@ -19,7 +20,9 @@ const SyscallRow shim_syscall_rows[SYSCALL_LIMIT] = {
 
 _Atomic uint8_t shim_descriptor_marks[DESCRIPTOR_LIMIT];
 
-/* By number: 0, WHEN_ALWAYS, or the marks that make a call worth looking at. */
+/* By number: 0, WHEN_ALWAYS, or the marks that make a call worth looking at. The first is for the
+ * handlers, and the second for the entry. */
+static uint8_t in_force[SYSCALL_LIMIT];
 SHARED uint8_t shim_syscall_filter[SYSCALL_LIMIT];
 uint8_t shim_syscall_filter[SYSCALL_LIMIT];
 
@@ -28,14 +31,21 @@ void shim_syscalls_enable(unsigned when)
     for (int number = 0; number < SYSCALL_LIMIT; number++) {
         unsigned own = shim_syscall_rows[number].when;
         if (own <= WHEN_ALWAYS || own & when)
-            shim_syscall_filter[number] = (uint8_t)MIN(own, WHEN_ALWAYS);
+            in_force[number] = (uint8_t)MIN(own, WHEN_ALWAYS);
+        shim_syscall_filter[number] |= in_force[number];
     }
+}
+
+void shim_syscalls_watch(int number)
+{
+    shim_syscall_filter[number] = WHEN_ALWAYS;
 }
 
 bool shim_syscall_dispatch(Syscall *call)
 {
-    unsigned filter =
-        (unsigned long)call->number < SYSCALL_LIMIT ? shim_syscall_filter[call->number] : 0;
+    if (UNLIKELY(shim_thread.has_baton) && shim_serial_make_syscall(call))
+        return true;
+    unsigned filter = (unsigned long)call->number < SYSCALL_LIMIT ? in_force[call->number] : 0;
     unsigned fd = (unsigned)call->args[0];
     if (filter != WHEN_ALWAYS && (fd >= DESCRIPTOR_LIMIT || !(shim_descriptor_marks[fd] & filter)))
         return false;

@@ -109,6 +109,12 @@ PatchCount shim_syscalls_divert(void);
 /* Adds the rows for WHEN_FILES or WHEN_TREE to those that are in force. */
 void shim_syscalls_enable(unsigned when);
 
+/* From now on, calls with this number come to shim_syscall_dispatch even if no handler wants them.
+ * There libshim/serial sees those of a thread with the baton, and returns true if it has made one.
+ */
+void shim_syscalls_watch(int number);
+bool shim_serial_make_syscall(Syscall *call);
+
 /* Gives a call to its handler, if it has one in force, and returns what that does. */
 bool shim_syscall_dispatch(Syscall *call);
 

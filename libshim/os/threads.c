@@ -8,6 +8,8 @@
 #include "libformat/event.h"
 #include "libshim/core/dispatch.h"
 #include "libshim/core/modules.h"
+#include "libshim/core/serial.h"
+#include "libshim/os/answer.h"
 #include "libshim/core/thread_status.h"
 #include "libshim/os/hooks.h"
 #include "libshim/os/signals.h"
@@ -17,7 +19,7 @@ typedef struct {
     Word (*routine)(Word);
     Word argument;
     uint64_t name;
-    bool is_mpis, takes_steps;
+    bool is_mpis, takes_steps, takes_baton;
 } ThreadStart;
 
 static uint64_t name_child(void)
@@ -45,6 +47,8 @@ static Word run_thread(ThreadStart *context)
         shim_signals_watch_thread();
     if (start.takes_steps)
         shim_sync_thread_begin();
+    if (!start.is_mpis)
+        shim_serial_begin_thread(start.takes_baton);
     return start.routine(start.argument);
 }
 
@@ -59,11 +63,17 @@ static Word create(Hook *hook, Word *routine, int no_memory)
     bool is_mpis =
         shim_thread.is_mpis || shim_thread.call || kind == MODULE_MPI || kind == MODULE_ALLOCATOR;
     *start = (ThreadStart){(Word(*)(Word))shim_pointer(routine[0]), routine[1],
-                           is_mpis ? 0 : name_child(), is_mpis, false};
+                           is_mpis ? 0 : name_child(), .is_mpis = is_mpis};
     start->takes_steps = !is_mpis && shim_thread.sync;
+    bool takes_baton = start->takes_baton = !is_mpis && shim_serial_expect_thread(hook->caller);
+    if (!is_mpis && shim_answer_is_wanted() &&
+        (kind == MODULE_MPIRR || shim_module_locks(hook->caller) != LOCKS_OF_RUNTIME))
+        shim_answer_note(ANSWER_STARTED_THREADS);
     routine[0] = (Word)run_thread;
     routine[1] = (Word)start;
     int error = (int)shim_hook_forward(hook);
+    if (error && takes_baton)
+        shim_serial_forget_thread();
     if (error)
         free(start);
     return (Word)error; /* NOLINT(clang-analyzer-unix.Malloc): the thread frees it */

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "libbase/kernel.h"
+#include "libshim/core/modules.h"
 
 enum { BREAKPOINT = 0xcc };
 
@@ -71,6 +72,13 @@ static const FrameIndex *frame_index(const struct dl_phdr_info *module)
             return index;
     }
     return NULL;
+}
+
+const uint8_t *shim_function_start(const struct dl_phdr_info *module, size_t number)
+{
+    const FrameIndex *index = frame_index(module);
+    return index && number < index->count ? (const uint8_t *)index + index->table[number].start
+                                          : NULL;
 }
 
 bool shim_function_find(const struct dl_phdr_info *module, const uint8_t *address,
@@ -177,6 +185,18 @@ static void mark_targets(DecodedFunction *function)
     }
 }
 
+/* A jump out of the module is an earlier patch, whose stub comes back a few instructions on. */
+static void mark_patches(const struct dl_phdr_info *module, DecodedFunction *function)
+{
+    enum { JUMP = 0xe9, PATCH_REACH = 24 };
+    for (size_t i = 0, end = 0; i < function->count; i++) {
+        Instruction *at = &function->instructions[i];
+        at->is_entered |= i < end;
+        if (at->bytes[0] == JUMP && !shim_module_contains(module, at->target))
+            end = i + PATCH_REACH;
+    }
+}
+
 bool shim_function_decode(const struct dl_phdr_info *module, DecodedFunction *function)
 {
     uint8_t *copy = without_breakpoints(module, function);
@@ -204,6 +224,7 @@ bool shim_function_decode(const struct dl_phdr_info *module, DecodedFunction *fu
     }
     free(copy);
     mark_targets(function);
+    mark_patches(module, function);
     return at == size;
 }
 

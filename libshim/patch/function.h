@@ -39,6 +39,9 @@ void shim_function_prepare(void);
 bool shim_function_find(const struct dl_phdr_info *module, const uint8_t *address,
                         DecodedFunction *function);
 
+/* The start of the module's Nth function, or NULL. */
+const uint8_t *shim_function_start(const struct dl_phdr_info *module, size_t number);
+
 /* False if it is not all instructions. The caller frees `instructions`, which can be used again. */
 bool shim_function_decode(const struct dl_phdr_info *module, DecodedFunction *function);
 

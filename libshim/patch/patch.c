@@ -11,7 +11,7 @@
 #include "libshim/patch/function.h"
 
 enum { JUMP_SIZE = 5, MOST_MOVED = 8, STUB_SIZE = 512, POOL_SIZE = 64 << 10, PAGE = 4096 };
-enum { BREAKPOINT = 0xcc, LONGEST_INSTRUCTION = 15, LOOK_BACK = 40 };
+enum { BREAKPOINT = 0xcc, NOP = 0x90, LONGEST_INSTRUCTION = 15, LOOK_BACK = 40 };
 
 /* A stub must also reach whatever data its instructions refer to. */
 static const Word REACH = 1 << 30;
@@ -290,6 +290,13 @@ static Instruction *patch_site(Patcher *patcher, Instruction *site)
     aim(window.first->address + 1, window.first->address + JUMP_SIZE, target);
     patcher->count.jump = window.first->address;
 
+    /* The function must still decode, for the next kind of patch. */
+    const Instruction *covered = window.first;
+    while (covered->address + covered->length < window.first->address + JUMP_SIZE)
+        covered++;
+    memset(window.first->address + JUMP_SIZE, NOP,
+           (size_t)(covered->address + covered->length - window.first->address) - JUMP_SIZE);
+
     /* What has moved cannot move again for the next site, and the stub comes back after it. */
     for (Instruction *at = site - (site - window.first); at < window.end; at++)
         at->mobility = MOVE_FORBIDDEN;
@@ -349,6 +356,21 @@ PatchCount shim_patch_module(const struct dl_phdr_info *module, const PatchKind 
             patch_segment(&patcher, &module->dlpi_phdr[i]);
     free(patcher.function.instructions);
     return patcher.count;
+}
+
+uint8_t *shim_patch_move(uint8_t *out, const Instruction *instruction)
+{
+    Patcher patcher = {0};
+    patcher.out = out;
+    emit_moved(&patcher, instruction);
+    return patcher.out;
+}
+
+Word shim_patch_bear_breakpoints(const Instruction *first, const Instruction *end, uint8_t *stub)
+{
+    Patcher patcher = {.kind = &(PatchKind){.bears_breakpoints = true}};
+    patcher.pool = stub;
+    return choose_target(&patcher, &(Window){first, first, end}, (Word)stub);
 }
 
 #else

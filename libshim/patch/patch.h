@@ -72,4 +72,11 @@ void shim_patch_prepare(void);
 
 PatchCount shim_patch_module(const struct dl_phdr_info *module, const PatchKind *kind);
 
+/* For probe.c. Writes an instruction at `out` so that it does the same there, and returns its end.
+ */
+uint8_t *shim_patch_move(uint8_t *out, const Instruction *instruction);
+
+/* Where a jump over these instructions is to go: see PatchKind.bears_breakpoints. */
+Word shim_patch_bear_breakpoints(const Instruction *first, const Instruction *end, uint8_t *stub);
+
 #endif

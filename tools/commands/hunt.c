@@ -56,7 +56,9 @@ static void print_variations(FILE *out, unsigned variations)
                                         "the order of its threads' calls",
                                         "files that it changes",
                                         "signals",
-                                        "process ids or the machine's state"};
+                                        "process ids or the machine's state",
+                                        "the order of its threads"};
+    variations &= variations & VARIES_ORDER ? ~(unsigned)(VARIES_THREADS | VARIES_CALLERS) : ~0U;
     variations &= variations & VARIES_THREADS ? ~(unsigned)VARIES_CALLERS : ~0U;
     for (size_t i = 0, shown = 0; i < COUNT_OF(names); i++)
         if (variations >> i & 1)
@@ -109,12 +111,13 @@ static json_t *name_culprit(void)
         base_remark("no run has passed, so there is none to compare it with");
         return json_null();
     }
-    Culprit culprit = hunt_culprit_find(&hunt.setup, hunt.failing, hunt.passing,
+    Culprit culprit = hunt_culprit_find(&hunt.setup, hunt.failing, hunt.passing, &hunt.handovers,
                                         (unsigned)MIN(experiments, INT32_MAX));
     tool_progress_end();
     hunt_culprit_print(&culprit, hunt.failing, hunt.passing);
     json_t *described = hunt_culprit_json(&culprit, hunt.failing, hunt.passing);
     free(culprit.suspects);
+    free(culprit.orders);
     return described;
 }
 
@@ -123,19 +126,20 @@ static json_t *report_failure(const char *name)
 {
     Trial *trial = hunt.failing;
     hunt_trial_print_output(trial);
-    base_remark("run %" PRIu64 " (%s, --seed %" PRIu64 ") failed: %s", hunt.runs, trial->method,
-                hunt.seed, trial->headline);
+    base_remark("run %" PRIu64 " (%s%s, --seed %" PRIu64 ") failed: %s", hunt.runs, trial->method,
+                trial->is_serial ? ", serial" : "", hunt.seed, trial->headline);
     if (!hunt_folder_move(trial->record_dir, name))
         exit(EXIT_MPIRR);
     free(trial->record_dir);
     trial->record_dir = base_format("%s", name);
 
     hunt.setup.deadline = 0;
-    bool confirmed = hunt_trial_confirm(&hunt.setup, trial);
+    bool confirmed = hunt_trial_confirm(&hunt.setup, trial, false);
     if (confirmed)
         base_remark("a replay fails in the same way");
     json_t *failure = json_pack(
-        "{so ss ss so sb so}", "record", tool_json_text(name), "method", trial->method, "outcome",
+        "{so ss sb ss so sb so}", "record", tool_json_text(name), "method", trial->method, "serial",
+        trial->is_serial, "outcome",
         trial->check_failed ? "check" : tool_summary_outcome_name(trial->outcome), "summary",
         tool_json_text(trial->headline), "confirmed", confirmed, "culprit", name_culprit());
     char *quoted = tool_text_quote(name);
@@ -212,6 +216,7 @@ TOOL_COMMAND(.name = "hunt", .summary = "steer a job's races until it fails, and
              .usage = "[OPTIONS] -- COMMAND...",
              .description =
                  "Records COMMAND again and again, steering its races within MPI's rules, until\n"
-                 "it crashes, hangs or fails the check. Keeps that record and names the matches\n"
-                 "that cause the failure. Exits with 1 if it found one, and 0 if not.\n",
+                 "it crashes, hangs or fails the check. Keeps that record and names the matches,\n"
+                 "or the order of threads, that cause the failure. Exits with 1 if it found one,\n"
+                 "and 0 if not.\n",
              .options = options, .trailing = TRAILING_COMMAND, .run = run)

@@ -32,6 +32,8 @@ static const Option options[] = {
     {"verify", .help = "also keep a checksum of every message, for replay to check",
      .flag = &spec.verify},
     {"no-clocks", .help = "do not record clocks and entropy", .flag = &spec.no_clocks},
+    {"serial", .help = "run one thread of a rank at a time, so that data races replay too",
+     .flag = &spec.serial},
     {"no-threads", .help = "do not record the order of threads' locks and schedules",
      .flag = &spec.no_threads},
     {"no-files", .help = "do not keep the files that the job reads", .flag = &spec.no_files},
@@ -43,8 +45,7 @@ static const Option options[] = {
      .flag = &spec.reductions},
     {"tail-dir", 0, "DIR", "keep the ranks' mapped tails in DIR, such as /dev/shm",
      .text = &spec.tail_dir},
-    {"chaos", .help = "delay calls and vary matches at random, within MPI's rules",
-     .flag = &spec.chaos},
+    {"chaos", .help = "delay calls and threads, and vary matches, at random", .flag = &spec.chaos},
     {"seed", 0, "N", "the seed of --chaos, which it implies (default: a new one)", .number = &seed},
     {"unbuffered", .help = "make standard sends and collectives synchronous",
      .flag = &spec.unbuffered},
@@ -93,6 +94,8 @@ static int run(const Arguments *arguments)
     spec.job.command = arguments->trailing;
     if (spec.file_budget && !base_parse_size(spec.file_budget, &(long long){0}))
         tool_cli_refuse("--file-budget takes a size, such as 2G, not '%s'", spec.file_budget);
+    if (spec.serial && spec.no_threads)
+        tool_cli_refuse("--serial needs the order of threads, which --no-threads leaves out");
     if (spec.chaos && seed < 0) {
         seed = tool_recording_fresh_seed();
         if (!quiet)

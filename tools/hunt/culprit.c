@@ -11,6 +11,11 @@ typedef struct {
     const Trial *failing;
     const Schedule *bad, *good;
     bool stopped; /* an experiment was wanted and could not be made */
+
+    /* If the suspects are these holds, and not choices. */
+    Hold *holds;
+    bool is_serial;
+    ThreadNotes notes; /* of the latest experiment that failed */
 } Search;
 
 /* Whether timing decides the choice. */
@@ -82,11 +87,23 @@ static bool fails_with(Search *search, const Suspect *suspects, size_t count)
     search->stopped |= setup->done == setup->total;
     if (search->stopped)
         return false;
-    Schedule *plan = plan_for(search, suspects, count);
-    Trial *trial = hunt_trial_run(setup, (Steering){.plan = plan});
+    Hold *holds = base_alloc(count, sizeof *holds);
+    for (size_t i = 0; search->holds && i < count; i++)
+        holds[i] = search->holds[suspects[i].position];
+    Schedule *plan = search->holds ? NULL : plan_for(search, suspects, count);
+    Trial *trial = hunt_trial_run(setup, (Steering){.plan = plan,
+                                                    .holds = holds,
+                                                    .hold_count = plan ? 0 : count,
+                                                    .serial = search->is_serial});
+    free(holds);
     setup->done++;
     search->stopped = trial->kind == TRIAL_STOPPED || trial->kind == TRIAL_ERROR;
     bool fails = hunt_trial_fails_alike(search->failing, trial);
+    if (fails && search->holds) {
+        free(search->notes.items);
+        search->notes = trial->notes;
+        trial->notes = (ThreadNotes){0};
+    }
     hunt_trial_free(trial);
     hunt_schedule_free(plan);
     return fails;
@@ -103,7 +120,7 @@ static bool shrink(Search *search, Culprit *culprit, size_t parts, bool keeps_pa
                 chosen[count++] = culprit->suspects[i];
         if (fails_with(search, chosen, count)) {
             free(culprit->suspects);
-            *culprit = (Culprit){culprit->kind, chosen, count};
+            *culprit = (Culprit){.kind = culprit->kind, .suspects = chosen, .count = count};
             return true;
         }
     }
@@ -127,18 +144,65 @@ static void narrow(Search *search, Culprit *culprit)
     culprit->kind = search->stopped ? CULPRIT_SUFFICIENT : CULPRIT_MINIMAL;
 }
 
-/* A rank's later differences mostly follow from its first, so the first ones are tried first. */
-Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *passing,
-                          unsigned experiments)
+/* The overtaking that a hold led to, or else its beginning. */
+static ThreadNote outcome_of(const ThreadNotes *notes, const Hold *hold)
 {
-    Search search = {setup, failing, failing->schedule, passing->schedule, false};
+    ThreadNote found = {*hold, .kind = NOTE_HOLD};
+    for (const ThreadNote *it = notes->items; it < notes->items + notes->count; it++)
+        if (it->kind != NOTE_HANDOVER && found.kind != NOTE_OVERTAKING &&
+            control_hold_is_same(&it->hold, hold))
+            found = *it;
+    return found;
+}
+
+static bool blame_holds(Search *search, size_t count, Culprit *culprit)
+{
+    *culprit = (Culprit){.suspects = base_alloc(count + 1, sizeof(Suspect)), .count = count};
+    for (size_t i = 0; i < count; i++)
+        culprit->suspects[i] = (Suspect){search->holds[i].rank, (uint32_t)i};
+    if (!count || !fails_with(search, culprit->suspects, count)) {
+        free(culprit->suspects);
+        return false;
+    }
+    narrow(search, culprit);
+    culprit->orders = base_alloc(culprit->count, sizeof(ThreadNote));
+    for (size_t i = 0; i < culprit->count; i++)
+        culprit->orders[i] =
+            outcome_of(&search->notes, &search->holds[culprit->suspects[i].position]);
+    free(search->notes.items);
+    return true;
+}
+
+/* Holds are a matter of timing, so they get a second chance. */
+static bool blame_own_holds(Search search, Culprit *culprit)
+{
+    size_t count;
+    search.holds = hunt_trial_holds(search.failing, &count);
+    bool is_found = false;
+    for (int tries = 0; tries < 2 && !is_found; tries++)
+        is_found = blame_holds(&search, count, culprit);
+    free(search.holds);
+    return is_found;
+}
+
+/* For threads that came to fail by themselves. */
+static bool blame_any_hold(Search search, Handovers *handovers, Culprit *culprit)
+{
+    Hold hold;
+    search.holds = &hold;
+    while (!search.stopped &&
+           hunt_handovers_next(handovers, search.setup->hang_timeout / 2, &hold, &search.is_serial))
+        if (blame_holds(&search, 1, culprit))
+            return true;
+    return false;
+}
+
+/* A rank's later differences mostly follow from its first, so the first ones are tried first. */
+static Culprit blame_choices(Search search)
+{
     if (!search.bad || !search.good || search.bad->size != search.good->size ||
         (search.bad->variations | search.good->variations) & VARIES_THREADS)
         return (Culprit){0};
-    setup->activity = "narrowing down";
-    setup->done = 0;
-    setup->total = experiments;
-
     Culprit first = list_differences(&search, 1);
     if (!first.count)
         return first;
@@ -155,4 +219,22 @@ Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *p
     free(all.suspects);
     first.kind = CULPRIT_SUSPECTED;
     return first;
+}
+
+Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *passing,
+                          Handovers *handovers, unsigned experiments)
+{
+    Search search = {setup, failing, failing->schedule, passing->schedule,
+                     .is_serial = failing->is_serial};
+    setup->activity = "narrowing down";
+    setup->done = 0;
+    setup->total = experiments;
+    Culprit holds;
+    if (blame_own_holds(search, &holds))
+        return holds;
+    Culprit choices = blame_choices(search);
+    if (choices.kind > CULPRIT_SUSPECTED || !blame_any_hold(search, handovers, &holds))
+        return choices;
+    free(choices.suspects);
+    return holds;
 }

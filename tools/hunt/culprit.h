@@ -1,7 +1,8 @@
 /* Narrows the differences between a failing run and a passing one down to those that matter.
  *
  * Each experiment forces some of the failing run's choices, keeps to the passing run wherever that
- * is still possible, and looks for the same failure. The search is delta debugging.
+ * is still possible, and looks for the same failure. The search is delta debugging. If threads
+ * were held up in the failing run, those holds are the first suspects.
  */
 #ifndef TOOLS_HUNT_CULPRIT_H
 #define TOOLS_HUNT_CULPRIT_H
@@ -10,7 +11,7 @@
 
 typedef struct {
     int rank;
-    uint32_t position; /* of a choice */
+    uint32_t position; /* of a choice, or of a hold among the failing run's */
 } Suspect;
 
 typedef enum {
@@ -24,10 +25,11 @@ typedef struct {
     CulpritKind kind;
     Suspect *suspects; /* by rank and position; the caller frees them */
     size_t count;
+    ThreadNote *orders; /* if the suspects are holds, what came of each; the caller frees them */
 } Culprit;
 
 Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *passing,
-                          unsigned experiments);
+                          Handovers *handovers, unsigned experiments);
 
 /* These trace both runs, for the source lines. */
 void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing);

@@ -1,8 +1,12 @@
 /* Says what each of a culprit's choices did in both runs, with source lines. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
+#include "libformat/describe.h"
+#include "libformat/sync.h"
 #include "tools/hunt/culprit.h"
+#include "tools/util/symbols.h"
 #include "tools/util/text.h"
 
 enum { SHOWN_SUSPECTS = 10 };
@@ -81,12 +85,107 @@ static void print_account(FILE *out, const char *run, Account account)
     print_outcome(out, &account);
 }
 
+typedef struct {
+    const char *name, *deed;
+} OrderWords;
+
+static OrderWords words_of(unsigned kind)
+{
+    switch (kind) {
+    case HOLD_STORE:
+        return (OrderWords){"store", "stored"};
+    case HOLD_UPDATE:
+        return (OrderWords){"update", "updated a variable"};
+    case SYNC_SEMAPHORE:
+        return (OrderWords){"semaphore", "took the semaphore"};
+    case SYNC_POST:
+        return (OrderWords){"post", "posted the semaphore"};
+    case SYNC_SIGNAL:
+        return (OrderWords){"signal", "signalled the condition"};
+    case SYNC_ONCE:
+        return (OrderWords){"once", "came to the one-time initialisation"};
+    case SYNC_GIL:
+        return (OrderWords){"interpreter", "took Python's interpreter lock"};
+    default:
+        return (OrderWords){"lock", "took the lock"};
+    }
+}
+
+/* "halo.c:88", or as much as is known, for the caller to free; or NULL. */
+static char *line_of(const NotedPlace *noted)
+{
+    const Module *module = &noted->module;
+    if (!*module->path)
+        return NULL;
+    Place place = tool_symbols_caller(module->path, module->build_id, noted->address);
+    return place.file ? base_format("%s:%d", basename(place.file), place.line)
+                      : tool_symbols_describe(module->path, module->build_id, noted->address);
+}
+
+static void print_deed(FILE *out, const char *deed, const NotedPlace *place)
+{
+    char *line = line_of(place);
+    fprintf(out, " %s%s", deed, line ? " at " : "");
+    tool_text_print(out, line ? line : "");
+    free(line);
+}
+
+static void print_thread(FILE *out, uint64_t thread)
+{
+    fputs("thread ", out);
+    tool_text_put(out, format_describe_thread(thread));
+}
+
+static void print_order(FILE *out, const ThreadNote *note)
+{
+    const Hold *hold = &note->hold;
+    fputs("\n    ", out);
+    if (note->kind != NOTE_OVERTAKING) {
+        print_thread(out, hold->thread);
+        fputs(hold->kind == HOLD_UPDATE ? " was slow as it" : " was slow before it", out);
+        print_deed(out, words_of(hold->kind).deed, &note->place);
+    } else if (hold->kind == HOLD_UPDATE) {
+        print_thread(out, note->other);
+        print_deed(out, "stored to a variable", &note->other_place);
+        fputs(" after ", out);
+        print_thread(out, hold->thread);
+        print_deed(out, "had loaded it, and before that stored to it", &note->place);
+    } else {
+        print_thread(out, note->other);
+        print_deed(out, words_of(note->other_kind).deed, &note->other_place);
+        fputs(" before ", out);
+        print_thread(out, hold->thread);
+        print_deed(out, note->other_kind == hold->kind ? "did" : words_of(hold->kind).deed,
+                   &note->place);
+    }
+}
+
+static json_t *side_json(uint64_t thread, unsigned kind, const NotedPlace *place)
+{
+    char *name = format_describe_thread(thread);
+    char *line = line_of(place);
+    json_t *side = json_pack("{ss ss so}", "thread", name, "action", words_of(kind).name, "place",
+                             tool_json_text(line));
+    free(line);
+    free(name);
+    return side;
+}
+
+static json_t *order_json(const ThreadNote *note)
+{
+    return json_pack("{si so so}", "rank", note->hold.rank, "held",
+                     side_json(note->hold.thread, note->hold.kind, &note->place), "overtaking",
+                     note->kind == NOTE_OVERTAKING
+                         ? side_json(note->other, note->other_kind, &note->other_place)
+                         : json_null());
+}
+
 void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
 {
     if (culprit->kind == CULPRIT_NONE) {
-        base_remark(
-            "no match or completion that the hunt can force tells this run from a passing one;\n"
-            "  'mpirr diff' compares the rest, such as persistent receives");
+        base_remark("no match, completion or order of threads that the hunt can force tells this "
+                    "run from a\n  passing one; "
+                    "'mpirr diff' compares the rest, such as persistent receives");
         return;
     }
     Text text;
@@ -102,6 +201,10 @@ void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
                 culprit->kind == CULPRIT_MINIMAL ? ", and each is needed" : "; fewer may do");
     for (size_t i = 0; i < MIN(culprit->count, SHOWN_SUSPECTS); i++) {
         fprintf(out, "\n  rank %d", culprit->suspects[i].rank);
+        if (culprit->orders) {
+            print_order(out, &culprit->orders[i]);
+            continue;
+        }
         print_account(out, "failing", account_of(failing, culprit->suspects[i]));
         print_account(out, "passing", account_of(passing, culprit->suspects[i]));
     }
@@ -134,9 +237,11 @@ json_t *hunt_culprit_json(const Culprit *culprit, Trial *failing, Trial *passing
     for (size_t i = 0; i < MIN(culprit->count, SHOWN_SUSPECTS); i++) {
         Suspect suspect = culprit->suspects[i];
         json_array_append_new(differences,
-                              json_pack("{si so so}", "rank", suspect.rank, "failing",
-                                        account_json(account_of(failing, suspect)), "passing",
-                                        account_json(account_of(passing, suspect))));
+                              culprit->orders
+                                  ? order_json(&culprit->orders[i])
+                                  : json_pack("{si so so}", "rank", suspect.rank, "failing",
+                                              account_json(account_of(failing, suspect)), "passing",
+                                              account_json(account_of(passing, suspect))));
     }
     return json_pack("{ss sI so}", "certainty", names[culprit->kind], "count",
                      (json_int_t)culprit->count, "differences", differences);

@@ -4,7 +4,7 @@
 
 #include "tools/util/terminal.h"
 
-enum { PASSING_ATTEMPTS = 5, ACTIVITY_LENGTH = 64 };
+enum { PASSING_ATTEMPTS = 5, SERIAL_ATTEMPTS = 3, ACTIVITY_LENGTH = 64 };
 
 bool hunt_is_exhausted(const Hunt *hunt)
 {
@@ -41,6 +41,9 @@ static bool take(Hunt *hunt, Trial *trial)
     hunt->erred = kind == TRIAL_ERROR;
     if (kind == TRIAL_PASSED && hunt->strategy != STRATEGY_CHAOS)
         hunt_explorer_learn(&hunt->explorer, trial);
+    hunt->has_threads |= trial->has_threads;
+    hunt->serial_runs += trial->is_serial;
+    hunt_handovers_learn(&hunt->handovers, &trial->notes, trial->is_serial);
     if (kind == TRIAL_FAILED)
         hunt->failing = trial;
     else if (kind == TRIAL_PASSED && !hunt->passing)
@@ -50,6 +53,55 @@ static bool take(Hunt *hunt, Trial *trial)
     return kind == TRIAL_PASSED || kind == TRIAL_VOID;
 }
 
+/* Only a serial run shows which stores race. A hold must not be taken for a hang. */
+static bool steer_threads(Hunt *hunt, Steering *steering, Hold *hold)
+{
+    if (!hunt->has_threads || hunt->strategy == STRATEGY_CHAOS)
+        return false;
+    if (!hunt->serial_runs)
+        return steering->serial = true;
+    steering->holds = hold;
+    steering->hold_count = hunt_handovers_next(&hunt->handovers, hunt->setup.hang_timeout / 2, hold,
+                                               &steering->serial);
+    return steering->hold_count;
+}
+
+/* Of four runs, two are for threads, one for matches and one for chaos. False if none is left. */
+static bool choose(Hunt *hunt, Steering *steering, Hold *hold)
+{
+    bool is_directed = is_directed_turn(hunt);
+    bool threads_first = hunt->runs % 2 == 0 || hunt->runs == 1;
+    if (threads_first && steer_threads(hunt, steering, hold))
+        return true;
+    if (hunt->has_threads && hunt->strategy == STRATEGY_BOTH)
+        is_directed = hunt->runs % 4 != 1;
+    if (is_directed)
+        steering->plan = hunt_explorer_next(&hunt->explorer, &steering->retries);
+    if (steering->plan || hunt->runs == 0 || (is_directed && steer_threads(hunt, steering, hold)))
+        return true;
+    *steering = chaos_for(hunt, hunt->runs);
+    steering->serial = hunt->has_threads && hunt->chaos_runs++ % 2 == 1;
+    return hunt->strategy != STRATEGY_DIRECTED;
+}
+
+/* A failure that rests on a data race replays only from a serial run. */
+static void seek_serial_failure(Hunt *hunt, Steering steering)
+{
+    HuntSetup *setup = &hunt->setup;
+    if (hunt->failing->is_serial || !hunt->failing->has_threads ||
+        hunt_trial_confirm(setup, hunt->failing, true))
+        return;
+    setup->activity = "looking for the same failure in a serial run";
+    setup->total = SERIAL_ATTEMPTS;
+    steering.serial = true;
+    for (setup->done = 0; !hunt->failing->is_serial && setup->done < setup->total; setup->done++) {
+        Trial *trial = hunt_trial_run(setup, steering);
+        bool is_better = hunt_trial_fails_alike(hunt->failing, trial);
+        hunt_trial_free(is_better ? hunt->failing : trial);
+        hunt->failing = is_better ? trial : hunt->failing;
+    }
+}
+
 void hunt_search(Hunt *hunt)
 {
     HuntSetup *setup = &hunt->setup;
@@ -57,14 +109,9 @@ void hunt_search(Hunt *hunt)
     hunt->explorer.seed = hunt->seed;
     for (bool going = true; going && hunt->runs < hunt->max_runs;) {
         Steering steering = {0};
-        Schedule *plan =
-            is_directed_turn(hunt) ? hunt_explorer_next(&hunt->explorer, &steering.retries) : NULL;
-        if (plan)
-            steering.plan = plan;
-        else if (hunt->runs > 0 && hunt->strategy == STRATEGY_DIRECTED)
+        Hold hold;
+        if (!choose(hunt, &steering, &hold))
             break;
-        else if (hunt->runs > 0)
-            steering = chaos_for(hunt, hunt->runs);
 
         snprintf(activity, sizeof activity, "run %" PRIu64 " of %" PRIu64, hunt->runs + 1,
                  hunt->max_runs);
@@ -73,7 +120,9 @@ void hunt_search(Hunt *hunt)
         setup->total = hunt->max_runs;
         going = take(hunt, hunt_trial_run(setup, steering)) &&
                 !(hunt_is_exhausted(hunt) && !hunt->explorer.variations);
-        hunt_schedule_free(plan);
+        if (hunt->failing)
+            seek_serial_failure(hunt, steering);
+        hunt_schedule_free(steering.plan);
     }
     tool_progress_end();
 }
@@ -100,5 +149,6 @@ void hunt_free(Hunt *hunt)
 {
     hunt_trial_free(hunt->failing);
     hunt_trial_free(hunt->passing);
+    hunt_handovers_free(&hunt->handovers);
     hunt_explorer_free(&hunt->explorer);
 }

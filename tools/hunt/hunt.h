@@ -7,7 +7,9 @@
  * failure is then narrowed down to the choices that cause it (culprit.h).
  *
  * The first run is plain. After it, directed runs and chaos alternate; but while a program shows
- * nothing to branch on except its matches, directed runs alone can try them all.
+ * nothing to branch on except its matches, directed runs alone can try them all. If ranks
+ * have threads, most directed runs hold one of those up instead (threads.h), and some runs are
+ * serial.
  */
 #ifndef TOOLS_HUNT_HUNT_H
 #define TOOLS_HUNT_HUNT_H
@@ -26,6 +28,10 @@ typedef struct {
     Trial *failing;        /* or NULL */
     Trial *passing;        /* the first, or NULL */
     Explorer explorer;
+
+    bool has_threads;
+    Handovers handovers;
+    uint64_t chaos_runs, serial_runs;
 } Hunt;
 
 void hunt_search(Hunt *hunt);

@@ -7,5 +7,6 @@ tools_libtools_a_SOURCES += \
     tools/hunt/alternative.c tools/hunt/alternative.h \
     tools/hunt/plan.c \
     tools/hunt/schedule.c tools/hunt/schedule.h \
+    tools/hunt/threads.c tools/hunt/threads.h \
     tools/hunt/trial.c tools/hunt/trial.h \
     tools/hunt/variations.c tools/hunt/variations.h

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "libbase/variables.h"
+#include "libformat/answer.h"
 #include "tools/analysis/order.h"
 #include "tools/hunt/folder.h"
 #include "tools/supervise/record_job.h"
@@ -40,14 +41,16 @@ static bool record(const HuntSetup *setup, const Trial *trial, Steering steering
                    RecordingResult *result)
 {
     char *plans = base_variable_setting(VARIABLE_STEER, steering.plan ? trial->dir : NULL);
+    char *holds = base_variable_setting(VARIABLE_HOLDS, trial->dir);
     char *variables[] = {
-        plans,
+        plans, holds,
         steering.chaos || setup->unbuffered ? NULL : (char *)base_variable_names[VARIABLE_CHAOS],
         NULL};
     RecordingSpec spec = {.dir = trial->record_dir,
                           .hang_timeout = setup->hang_timeout,
                           .hang_grace = GRACE_FACTOR * setup->hang_timeout,
                           .chaos = steering.chaos,
+                          .serial = steering.serial,
                           .unbuffered = setup->unbuffered,
                           .seed = steering.seed,
                           .unattended = true,
@@ -68,6 +71,7 @@ static bool record(const HuntSetup *setup, const Trial *trial, Steering steering
         close(spec.job.input);
     close(spec.job.output);
     close(spec.job.errors);
+    free(holds);
     free(plans);
     return ended;
 }
@@ -146,6 +150,8 @@ static void judge(const HuntSetup *setup, Trial *trial, const Record *record, co
     tool_summary_read(&summary, record);
     trial->outcome = summary.outcome;
     trial->schedule = hunt_schedule_read(record);
+    trial->notes = hunt_notes_read(trial->dir, record->size);
+    trial->has_threads = format_record_has_fact(record, ANSWER_STARTED_THREADS);
     bool diverged = hunt_folder_has(base_format(PLAN_DIVERGED_FORMAT, trial->dir));
     trial->followed = plan && !diverged && hunt_plan_was_followed(plan, trial->schedule);
     trial->kind = TRIAL_FAILED;
@@ -174,6 +180,8 @@ static void run(HuntSetup *setup, Trial *trial, Steering steering)
         return;
     }
     if (steering.plan && !hunt_plan_write(steering.plan, patience, trial->dir))
+        return;
+    if (steering.hold_count && !hunt_holds_write(steering.holds, steering.hold_count, trial->dir))
         return;
     if (!(trial->tree = tool_tree_make(NULL, NULL, NULL, true)))
         return;
@@ -207,7 +215,10 @@ Trial *hunt_trial_run(HuntSetup *setup, Steering steering)
     static const char *const words[] = {"passed", "failed", "void", "stopped", "error"};
     Trial *trial = base_alloc(1, sizeof *trial);
     trial->kind = TRIAL_ERROR;
-    trial->method = steering.plan ? "directed" : steering.chaos ? "chaos" : "plain";
+    trial->method = steering.plan || steering.hold_count ? "directed"
+                    : steering.chaos                     ? "chaos"
+                                                         : "plain";
+    trial->is_serial = steering.serial;
     trial->dir = base_format("%s/%u", setup->dir, ++setup->started);
     trial->record_dir = base_format("%s/record", trial->dir);
     if (is_overdue(setup) || tool_job_interruption())
@@ -216,7 +227,8 @@ Trial *hunt_trial_run(HuntSetup *setup, Steering steering)
         run(setup, trial, steering);
     if (setup->verbose) {
         tool_progress_end();
-        base_remark("%s, %s: %s%s", setup->activity, trial->method, words[trial->kind],
+        base_remark("%s, %s%s: %s%s", setup->activity, trial->method,
+                    trial->is_serial ? ", serial" : "", words[trial->kind],
                     steering.plan && !trial->followed && trial->kind == TRIAL_PASSED
                         ? ", having left the plan"
                         : "");
@@ -234,6 +246,7 @@ void hunt_trial_free(Trial *trial)
     hunt_schedule_free(trial->schedule);
     if (trial->trace)
         analysis_trace_free(trial->trace);
+    free(trial->notes.items);
     free(trial->headline);
     free(trial->place);
     free(trial->dir);
@@ -282,18 +295,30 @@ static char *find_discrepancy(const HuntSetup *setup, const Trial *trial, const 
     return NULL;
 }
 
-bool hunt_trial_confirm(const HuntSetup *setup, const Trial *trial)
+bool hunt_trial_confirm(const HuntSetup *setup, Trial *trial, bool is_quiet)
 {
+    if (trial->is_confirmed)
+        return true;
     Tree *tree = tool_tree_make(trial->record_dir, NULL, NULL, true);
     if (!tree)
         return false;
     char *discrepancy = find_discrepancy(setup, trial, tree);
     tool_tree_remove(tree);
-    if (!discrepancy)
-        return true;
-    base_remark("A REPLAY DOES NOT CONFIRM THE FAILURE: %s", discrepancy);
+    trial->is_confirmed = !discrepancy;
+    if (discrepancy && !is_quiet)
+        base_remark("A REPLAY DOES NOT CONFIRM THE FAILURE: %s", discrepancy);
     free(discrepancy);
-    return false;
+    return trial->is_confirmed;
+}
+
+Hold *hunt_trial_holds(const Trial *trial, size_t *count)
+{
+    Hold *holds = base_alloc(trial->notes.count + 1, sizeof *holds);
+    *count = 0;
+    for (size_t i = 0; i < trial->notes.count; i++)
+        if (trial->notes.items[i].kind == NOTE_HOLD)
+            holds[(*count)++] = trial->notes.items[i].hold;
+    return holds;
 }
 
 void hunt_trial_print_output(const Trial *trial)

@@ -8,6 +8,7 @@
 
 #include "tools/analysis/trace.h"
 #include "tools/hunt/schedule.h"
+#include "tools/hunt/threads.h"
 #include "tools/supervise/tree.h"
 
 /* What all the runs of a hunt share. */
@@ -26,9 +27,11 @@ typedef struct {
 } HuntSetup;
 
 typedef struct {
-    const Schedule *plan; /* or NULL */
-    unsigned retries;     /* of this plan; each waits longer for it */
-    bool chaos;
+    Schedule *plan;   /* or NULL */
+    unsigned retries; /* of this plan; each waits longer for it */
+    const Hold *holds;
+    size_t hold_count;
+    bool chaos, serial;
     uint64_t seed;
 } Steering;
 
@@ -43,8 +46,10 @@ typedef enum {
 typedef struct {
     TrialKind kind;
     const char *method; /* "plain", "chaos" or "directed" */
-    bool followed;      /* it made the choices of its plan */
-    bool was_slow;      /* see RecordingResult */
+    bool is_serial, has_threads, is_confirmed;
+    ThreadNotes notes;
+    bool followed; /* it made the choices of its plan */
+    bool was_slow; /* see RecordingResult */
     Outcome outcome;
     bool check_failed;
     char *headline; /* of a failure */
@@ -66,8 +71,11 @@ Trace *hunt_trial_trace(Trial *trial);
 
 bool hunt_trial_fails_alike(const Trial *a, const Trial *b);
 
-/* Replays a failure. False, after a remark, unless it fails again. */
-bool hunt_trial_confirm(const HuntSetup *setup, const Trial *trial);
+/* Replays a failure. False unless it fails again, and then there is a remark unless `is_quiet`. */
+bool hunt_trial_confirm(const HuntSetup *setup, Trial *trial, bool is_quiet);
+
+/* The holds that a run made, for the caller to free. */
+Hold *hunt_trial_holds(const Trial *trial, size_t *count);
 
 /* Prints the end of what the job and the check wrote, as a remark. */
 void hunt_trial_print_output(const Trial *trial);

@@ -23,6 +23,7 @@ static unsigned read_answers(const RankFile *file, bool *uses_files)
     const uint64_t files = format_answer_key(0, ANSWER_USES_FILES, "");
     const uint64_t signals = format_answer_key(0, ANSWER_GOT_SIGNALS, "");
     const uint64_t machine = format_answer_key(0, ANSWER_SAW_MACHINE, "");
+    const uint64_t threads = format_answer_key(0, ANSWER_STARTED_THREADS, "");
     unsigned variations = 0;
     Readings answers;
     format_readings_open_answers(&answers, file);
@@ -32,6 +33,7 @@ static unsigned read_answers(const RankFile *file, bool *uses_files)
             memcpy(&head, piece->entropy, sizeof head);
         *uses_files |= head.key == files;
         variations |= head.key == signals ? VARIES_SIGNALS : 0;
+        variations |= head.key == threads ? VARIES_ORDER : 0;
         variations |= head.key == machine ? VARIES_MACHINE : 0;
     }
     format_readings_close(&answers);

@@ -20,6 +20,7 @@ enum {
     VARIES_FILES = 1 << 7,   /* one rank may change a file that another looks at */
     VARIES_SIGNALS = 1 << 8,
     VARIES_MACHINE = 1 << 9, /* process ids, the processor, /proc */
+    VARIES_ORDER = 1 << 10,  /* a rank has threads, which may race for locks, work or memory */
 };
 
 /* The VARIES_ bits that do not show in the rank's calls. Sets `uses_files` if it used

@@ -145,6 +145,8 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
         tool_words_add(&variables, base_variable_setting(VARIABLE_TAIL_DIR, recording->tail_dir));
     if (spec->verify)
         tool_words_add(&variables, base_variable_setting(VARIABLE_VERIFY, "1"));
+    if (spec->serial)
+        tool_words_add(&variables, base_variable_setting(VARIABLE_SERIAL, "1"));
     if (spec->no_threads)
         tool_words_add(&variables, base_variable_setting(VARIABLE_THREADS, "0"));
     if (spec->no_clocks)

@@ -12,7 +12,7 @@ typedef struct {
     const char *tail_dir;
     double hang_timeout; /* 0 for none */
     double hang_grace;   /* how much longer to wait, unless the ranks are in a deadlock */
-    bool verify, no_clocks, no_files, no_threads, reductions;
+    bool verify, no_clocks, no_files, no_threads, serial, reductions;
     const char *file_budget; /* a size, or NULL */
     bool chaos, unbuffered;
     uint64_t seed; /* of the chaos */
