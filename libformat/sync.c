@@ -18,7 +18,7 @@ struct SyncPiece {
 static const struct {
     const char *name, *text;
 } kinds[] = {
-#define SYNC(name, text) {#name, text},
+#define SYNC(name, wait, text) {#name, text},
 #include "libformat/sync.def"
 #undef SYNC
 };

@@ -13,7 +13,7 @@
 #include "libformat/reader.h"
 
 typedef enum {
-#define SYNC(name, text) SYNC_##name,
+#define SYNC(name, wait, text) SYNC_##name,
 #include "libformat/sync.def"
 #undef SYNC
     SYNC_KINDS

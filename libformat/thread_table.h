@@ -36,6 +36,7 @@ typedef enum {
     WAIT_ORDERED,
     WAIT_TASKS,
     WAIT_TURN, /* in a replay, for what another thread did first */
+    WAIT_GIL,
     WAIT_KINDS
 } WaitKind;
 

@@ -28,6 +28,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/delivery.c libshim/core/delivery.h \
     libshim/core/digest.h \
     libshim/core/dispatch.c libshim/core/dispatch.h \
+    libshim/core/flush.c libshim/core/flush.h \
     libshim/core/dynamic.c libshim/core/dynamic.h \
     libshim/core/ending.c libshim/core/ending.h \
     libshim/core/entry.c libshim/core/entry.h \

@@ -21,9 +21,11 @@
 static void start(void)
 {
     shim.threaded = shim_mpi.world.threaded;
+    shim.skips_idle_flushes = true;
     char *version = shim_world_version();
     Meta meta = {0};
     format_meta_add_number(&meta, "rank", shim_mpi.world.rank);
+    format_meta_add_number(&meta, "skips_flushes", true);
     format_meta_add_number(&meta, "size", shim_mpi.world.size);
     format_meta_add(&meta, "mpi", version);
     format_meta_add(&meta, "abi", shim_binding->abi);

@@ -106,11 +106,16 @@ static void read_latest(SyncStep *step, const Latest *latest)
     step->other = step->other_step ? PEEK(latest->thread) : SYNC_NOBODY;
 }
 
-void shim_side_sync_block(SyncStep *step)
+bool shim_side_sync_find_holder(const void *object, uint64_t *thread)
 {
-    Place place = place_of(step);
-    if (place.cell && place.latest == &place.cell->own)
-        read_latest(step, place.latest);
+    for (size_t i = 0; i < (size_t)SYNC_SERIES * PROBES && object; i++) {
+        const Cell *cell = &cells[i / PROBES][home_of(object) ^ i % PROBES];
+        if (PEEK(cell->object) == object && PEEK(cell->own.step)) {
+            *thread = PEEK(cell->own.thread);
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool is_news(SyncThread *own, const SyncStep *step)

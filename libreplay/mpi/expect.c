@@ -96,8 +96,7 @@ static void remark_on_turn(const Call *call)
     char *other = format_describe_thread(replayer.thread);
     base_remark(
         "rank %d: thread %s has long been waiting to call %s, for it is the turn of thread "
-        "%s\n  The program's own locks and OpenMP's schedules are not recorded, and may keep "
-        "it from coming.",
+        "%s\n  Something that is not recorded may keep it from coming, such as a data race.",
         replayer.file.rank, own, format_call_name(call->id), other);
     free(other);
     free(own);

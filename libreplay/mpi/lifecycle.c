@@ -8,6 +8,7 @@
 #include "libreplay/os/clock.h"
 #include "libreplay/os/signals.h"
 #include "libreplay/os/sync.h"
+#include "libreplay/mpi/arrival.h"
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/stop.h"
@@ -19,9 +20,11 @@
 
 static void start(void)
 {
+    replay_arrival_open();
     replay_log_open(shim_mpi.world.rank, shim_mpi.world.size);
     const Meta *meta = &replayer.file.meta;
     shim.threaded = format_meta_number(meta, "threaded", 0);
+    shim.skips_idle_flushes = format_meta_number(meta, "skips_flushes", 0);
     char *version = shim_world_version();
     const char *recorded = format_meta_get(meta, "mpi", version);
     if (shim_mpi.world.rank == 0 && strcmp(recorded, version) != 0)

@@ -1,6 +1,7 @@
 /* Calls that have no outcome to force. They are checked against the record, and then run. */
 #include "libshim/mpi/plain.h"
 
+#include "libreplay/mpi/arrival.h"
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/comm_calls.h"
@@ -12,6 +13,7 @@ int replay_plain_run(Call *call, const Event *event)
         shim_need(shim_plain_need(event));
         replay_announce(BOARD_PARKED);
     }
+    replay_arrival_await(call, event);
     replay_idle_enter_library();
     int result = shim_plain_run(call, event);
     replay_idle_leave_library();

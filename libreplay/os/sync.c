@@ -204,7 +204,7 @@ static void stay(SyncThread *own, SyncStep *step)
         note_departure(step->caller, "was to %s, after the last of its %" PRIu64 " recorded steps",
                        format_sync_text(step->kind), own->steps);
     set_all_free();
-    shim_sync_unblock(step);
+    shim_sync_unblock();
 }
 
 static void overrun(SyncThread *own, SyncStep *step)
@@ -237,7 +237,7 @@ static void await_other(SyncThread *own, SyncStep *step)
     Progress *progress = progress_of(other);
     if (replay_turns_spin(progress, step->other_step))
         return;
-    shim_sync_block(step);
+    shim_sync_block(&(SyncStep){.wait = WAIT_TURN, .other = step->other});
     if (!await(progress, step->other_step)) {
         note_departure(
             step->caller,
@@ -246,7 +246,7 @@ static void await_other(SyncThread *own, SyncStep *step)
             format_spell_thread(step->other, (char[THREAD_TEXT_SIZE]){0}), progress->steps);
         set_all_free();
     }
-    shim_sync_unblock(step);
+    shim_sync_unblock();
 }
 
 bool shim_side_sync_begin(SyncStep *step)
@@ -289,9 +289,11 @@ void shim_side_sync_end(SyncStep *step)
     }
 }
 
-void shim_side_sync_block(SyncStep *step)
+bool shim_side_sync_find_holder(const void *object, uint64_t *thread)
 {
-    (void)step;
+    (void)object;
+    *thread = SYNC_NOBODY;
+    return false;
 }
 
 /* An observer may want to peek at the step after this one. */

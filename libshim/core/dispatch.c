@@ -2,6 +2,7 @@
 
 #include "libshim/core/bind.h"
 #include "libshim/core/delivery.h"
+#include "libshim/core/flush.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/serial.h"
 #include "libshim/core/thread_status.h"
@@ -27,7 +28,7 @@ void shim_dispatch_enable(bool enable)
         Shape shape = format_call_info(id)->shape;
         bool short_cut = enable && !shim.deferred && !shim.threaded && !shim.is_serial &&
                          !shim_threads_are_serialized() && is_counted(shape) &&
-                         shim_binding->real[id];
+                         shim_binding->real[id] && !shim_flush_watches(id);
         shim.shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
         shim.shortcuts[id][true] = shim_binding->tools[id] ? NULL : shim.shortcuts[id][false];
     }
@@ -105,6 +106,11 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     Call *outer = shim_thread.call;
     if (outer ? !shim.enabled || is_from_mpi(call, shape) : !shim.enabled && shape != SHAPE_INIT)
         return shim_forward(call);
+    if (shim_flush_is_idle(call)) {
+        if (!shim.queries_wanted)
+            return shim_forward(call);
+        shape = SHAPE_QUERY;
+    }
 
     bool was_locked = shim_thread.locked;
     bool counted = is_counted(shape);

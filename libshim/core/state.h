@@ -19,6 +19,7 @@
 
 #include <pthread.h>
 
+#include "libbase/map.h"
 #include "libformat/status.h"
 #include "libshim/core/backend.h"
 
@@ -29,6 +30,7 @@ typedef struct {
     bool queries_wanted;      /* until then, calls of SHAPE_QUERY go straight to the MPI library */
     bool threaded;            /* a side: calls are ordered as under MPI_THREAD_MULTIPLE */
     _Atomic bool has_threads; /* os/threads.c: the program has started one, at any thread level */
+    bool skips_idle_flushes;  /* a side: they are no events (flush.h), as they were in format 1 */
     pid_t rank_pid;           /* ending.c: 0 until the process is a rank */
     bool exits_abruptly;      /* ending.c: stdio is not to be flushed, nor the heap trusted */
     pid_t early_pid;          /* ending.c: the process, while it is watched before MPI_Init */
@@ -40,6 +42,9 @@ typedef struct {
     /* By call and by_public_name: the handler, if the call needs neither the lock nor a check. */
     Handler shortcuts[CALL_COUNT][2];
     RankStatus unrecorded; /* the status of a process that is not a rank, or not yet */
+
+    /* flush.c */
+    Map open_accesses; /* by window and target */
 
     /* serial/baton.c */
     bool is_serial;

@@ -214,7 +214,9 @@ static void locate_self(const void *signal_frame)
     own->is_located = false;
     shim_thread.call = call ? call : &(Call){0};
     shim_backtrace_take(signal_frame, &own->backtrace);
-    own->has_holder = own->wait && table.find_holder && table.find_holder(own, &own->holder);
+    uint64_t holder;
+    if (own->wait && table.find_holder && table.find_holder(own, &holder))
+        shim_wait_name_holder(holder);
     shim_thread.call = call;
     bool makes_calls = !shim.threaded && shim.status->activity.thread == own->name;
     own->located_call = makes_calls ? (uint32_t)shim.status->calls : 0;

@@ -41,10 +41,17 @@ static inline void shim_wait_begin(WaitKind kind, const void *object, bool is_ti
 {
     ThreadStatus *own = shim_thread_status();
     own->is_located = false;
+    own->has_holder = false;
     own->waits++;
     own->object = (Word)object;
     own->is_timed = is_timed;
     own->wait = (uint8_t)kind;
+}
+
+static inline void shim_wait_name_holder(uint64_t name)
+{
+    shim_thread_status()->holder = name;
+    shim_thread_status()->has_holder = true;
 }
 
 static inline void shim_wait_end(void)

@@ -45,7 +45,7 @@ SyncStep *shim_openmp_unblock(void)
     SyncStep *step = waiting;
     waiting = NULL;
     if (step)
-        shim_sync_unblock(step);
+        shim_sync_unblock();
     return step;
 }
 
@@ -89,7 +89,7 @@ void shim_openmp_take(Latch *latch, SyncStep *step)
         shim_sync_block(step);
         for (unsigned rounds = 0; *latch || atomic_exchange(latch, 1);)
             shim_openmp_pause(&rounds);
-        shim_sync_unblock(step);
+        shim_sync_unblock();
     }
     shim_sync_end(step);
 }

@@ -38,7 +38,7 @@ static _Thread_local unsigned requested;
 
 static void rest(const void *caller)
 {
-    idle = (SyncStep){SYNC_TEAM_BARRIER, .caller = caller, .other = SYNC_NOBODY};
+    idle = (SyncStep){SYNC_TEAM_BARRIER, .caller = caller, .other = SYNC_NOBODY, .wait = WAIT_IDLE};
     shim_openmp_block(&idle);
 }
 

@@ -55,7 +55,7 @@ static bool has_waited(const Hook *hook, int error)
 
 static void log_waking(Wait *wait, int error, bool has_retaken)
 {
-    shim_sync_unblock(&wait->step);
+    shim_sync_unblock();
     shim_sync_begin(&wait->step);
     wait->step.value = (uint64_t)error;
     if (error)
@@ -73,6 +73,7 @@ static void on_cancellation(void *wait)
 static int wait_freely(Hook *hook, Wait *wait)
 {
     int error;
+    wait->step.is_timed = shim_locks_have_deadline(hook);
     shim_sync_block(&wait->step);
     pthread_cleanup_push(on_cancellation, wait);
     error = shim_locks_forward(hook);
@@ -117,17 +118,18 @@ Word shim_on_condition_wait(Hook *hook)
     return (Word)(shim_sync_is_replayed() ? wait_in_turn(hook, &wait) : wait_freely(hook, &wait));
 }
 
-static void unblock(void *step)
+static void unblock(void *unused)
 {
-    shim_sync_unblock(step);
+    (void)unused;
+    shim_sync_unblock();
 }
 
 static int block_in(const Hook *hook, SyncKind kind, const void *object)
 {
-    SyncStep step = {.kind = kind, .object = object, .caller = hook->caller, .other = SYNC_NOBODY};
+    SyncStep step = {.kind = kind, .object = object, .is_timed = shim_locks_have_deadline(hook)};
     int result;
     shim_sync_block(&step);
-    pthread_cleanup_push(unblock, &step);
+    pthread_cleanup_push(unblock, NULL);
     result = shim_locks_forward(hook);
     pthread_cleanup_pop(true);
     return result;

@@ -82,7 +82,7 @@ static void invite_request(bool is_dictated)
             gil.request = REQUEST_NONE;
     }
     HOOK_REAL(pthread_mutex_unlock)(shim_gil_mutex);
-    shim_sync_unblock(&step);
+    shim_sync_unblock();
     pthread_setcancelstate(cancel_state, NULL);
 }
 
@@ -200,7 +200,7 @@ Word shim_on_mutex_unlock(Hook *hook)
         gil.request = REQUEST_NONE;
     Word result = shim_hook_forward(hook);
     own.state = has_taken ? GIL_HELD : GIL_AWAY;
-    shim_sync_unblock(&own.step);
+    shim_sync_unblock();
     if (has_taken)
         shim_sync_end(&own.step);
     return result;

@@ -34,11 +34,17 @@ static const struct timespec *deadline_of(Hook *hook, clockid_t *clock)
     return deadline ? shim_pointer(*deadline) : NULL;
 }
 
+bool shim_locks_have_deadline(const Hook *hook)
+{
+    Hook copy = *hook;
+    return deadline_of(&copy, &(clockid_t){0});
+}
+
 int shim_locks_forward(const Hook *hook)
 {
     Hook copy = *hook;
-    return (int)(deadline_of(&copy, &(clockid_t){0}) ? shim_on_timed_wait(&copy)
-                                                     : shim_hook_forward(hook));
+    return (int)(shim_locks_have_deadline(hook) ? shim_on_timed_wait(&copy)
+                                                : shim_hook_forward(hook));
 }
 
 /* No machine has been up for a billion seconds. */
@@ -98,7 +104,7 @@ static int take_in_turn(const Family *family, SyncStep *step)
     while ((error = call(family, family->wait, step->object)) == EINTR)
         continue;
     pthread_setcancelstate(cancel_state, NULL);
-    shim_sync_unblock(step);
+    shim_sync_unblock();
     return error;
 }
 
@@ -113,7 +119,7 @@ static bool may_try_first(Hook *hook)
 
 static void on_cancellation(void *step)
 {
-    shim_sync_unblock(step);
+    shim_sync_unblock();
     end(step, ECANCELED);
 }
 
@@ -126,11 +132,12 @@ static int take_freely(const Family *family, Hook *hook, SyncStep *step)
             return error;
     }
     int error;
+    step->is_timed = shim_locks_have_deadline(hook);
     shim_sync_block(step);
     pthread_cleanup_push(on_cancellation, step);
     error = error_of(family, shim_locks_forward(hook));
     pthread_cleanup_pop(false);
-    shim_sync_unblock(step);
+    shim_sync_unblock();
     return error;
 }
 
@@ -141,7 +148,7 @@ static void await_interruption(Hook *hook, SyncStep *step)
         shim_sync_block(step);
         if (shim_locks_forward(hook) == 0)
             HOOK_REAL(sem_post)(shim_pointer(hook->args[0]));
-        shim_sync_unblock(step);
+        shim_sync_unblock();
     }
 }
 

@@ -14,6 +14,8 @@ static inline bool shim_locks_are_bypassed(HookId id, Word object)
     return shim_thread.call || (!shim_thread.sync && !shim_thread.has_baton);
 }
 
+bool shim_locks_have_deadline(const Hook *hook);
+
 /* The real call, with any deadline moved to the real clock. */
 int shim_locks_forward(const Hook *hook);
 

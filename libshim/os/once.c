@@ -18,7 +18,7 @@ static void run_routine(void)
 {
     Once *once = current;
     once->has_run = true;
-    shim_sync_unblock(&once->step);
+    shim_sync_unblock();
     once->step.mode = SYNC_SHARED;
     shim_sync_end(&once->step);
     once->routine();
@@ -45,7 +45,7 @@ Word shim_on_once(Hook *hook)
         result = shim_hook_forward(hook);
         current = NULL;
         if (!once.has_run)
-            shim_sync_unblock(&once.step);
+            shim_sync_unblock();
     }
     if (!once.has_run)
         shim_sync_end(&once.step);

@@ -2,7 +2,7 @@
  *
  * The compiler's code calls __cxa_guard_acquire only if the variable does not look ready, so how
  * often is a matter of timing. Only the thread that wins takes a step, which has the guard's place
- * as its value. In a replay, any other waits until the winner has begun.
+ * as its value. In a replay, any other waits until the variable is ready.
  *
  * A C++ library that is loaded later may be any of several, each seen only by its own users. In a
  * process that starts without one, guards are therefore served here.
@@ -84,9 +84,9 @@ static bool await_winner(const SyncStep *step)
     uint64_t recorded = 0;
     shim_sync_peek(SYNC_STATIC, &recorded);
     for (long nap = FIRST_NAP, naps = 0; recorded != step->value; naps++) {
-        if (*guard || !shim_sync_is_replayed())
+        if (*guard & READY.word || !shim_sync_is_replayed())
             return false;
-        if (recorded && (have_moved || naps == PATIENT_NAPS))
+        if (recorded && !*guard && (have_moved || naps >= PATIENT_NAPS))
             return have_moved = true;
         KERNEL(nanosleep, &(struct timespec){.tv_nsec = nap}, NULL);
         shim_sync_idle(step);
@@ -107,12 +107,12 @@ Word shim_on_guard_acquire(Hook *hook)
     shim_sync_block(&step);
     bool is_due = await_winner(&step);
     if (is_due) {
-        shim_sync_unblock(&step);
+        shim_sync_unblock();
         shim_sync_begin(&step);
         shim_sync_block(&step);
     }
     bool has_won = acquire(hook);
-    shim_sync_unblock(&step);
+    shim_sync_unblock();
     if (has_won && !is_due)
         shim_sync_begin(&step);
     if (has_won || is_due)

@@ -18,7 +18,7 @@ static int lock(FILE *stream, bool may_fail, const void *caller)
     if (!error && (error = HOOK_REAL(ftrylockfile)(stream)) && (is_dictated || !may_fail)) {
         shim_sync_block(&step);
         HOOK_REAL(flockfile)(stream);
-        shim_sync_unblock(&step);
+        shim_sync_unblock();
         error = 0;
     }
     step.value = (uint64_t)error;

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "libshim/core/modules.h"
+#include "libshim/core/thread_status.h"
 
 _Thread_local const void *shim_sync_known_caller;
 
@@ -64,21 +65,32 @@ void shim_sync_end(SyncStep *step)
     leave(saved, false);
 }
 
-void shim_sync_block(SyncStep *step)
+void shim_sync_block(const SyncStep *step)
 {
-    bool was_in_step = shim_thread.in_step;
-    int saved = enter();
-    shim_side_sync_block(step);
-    TELL(block, step);
-    leave(saved, was_in_step);
+    static const uint8_t waits[SYNC_KINDS] = {
+#define SYNC(name, wait, text) [SYNC_##name] = WAIT_##wait,
+#include "libformat/sync.def"
+#undef SYNC
+    };
+    shim_wait_begin(step->wait ? step->wait : waits[step->kind], step->object, step->is_timed);
+    if (step->wait == WAIT_TURN && step->other != SYNC_NOBODY)
+        shim_wait_name_holder(step->other);
 }
 
-void shim_sync_unblock(SyncStep *step)
+void shim_sync_unblock(void)
 {
-    bool was_in_step = shim_thread.in_step;
-    int saved = enter();
-    TELL(unblock, step);
-    leave(saved, was_in_step);
+    shim_wait_end();
+}
+
+/* The latest taker of a read-write lock may be one reader of several, and may have let go. */
+static bool find_holder(const ThreadStatus *own, uint64_t *name)
+{
+    static const bool is_held[WAIT_KINDS] = {[WAIT_MUTEX] = true,
+                                             [WAIT_SPINLOCK] = true,
+                                             [WAIT_CRITICAL] = true,
+                                             [WAIT_OMP_LOCK] = true,
+                                             [WAIT_GIL] = true};
+    return is_held[own->wait] && shim_side_sync_find_holder(shim_pointer(own->object), name);
 }
 
 void shim_sync_pass(SyncKind kind, const void *object, const void *caller)
@@ -112,8 +124,6 @@ static void end_thread(void *round)
         pthread_setspecific(steps.key, shim_pointer((Word)round + 1));
     } else if (shim_thread.sync) {
         int saved = enter();
-        TELL(thread_end);
-        shim_thread.in_step = true;
         shim_side_sync_thread_end();
         shim_thread.sync = NULL;
         leave(saved, false);
@@ -134,6 +144,7 @@ void shim_sync_thread_begin(void)
     if (thread && !shim.has_steps) {
         pthread_key_create(&steps.key, end_thread);
         pthread_atfork(NULL, NULL, on_fork);
+        shim_thread_status_find_holders_with(find_holder);
         shim.has_steps = true;
     }
     shim_thread.sync = thread;

@@ -13,7 +13,7 @@
  *     if (!real_try(lock)) {
  *         shim_sync_block(&step);
  *         real_lock(lock);
- *         shim_sync_unblock(&step);
+ *         shim_sync_unblock();
  *     }
  *     shim_sync_end(&step);            a recording logs here
  *
@@ -32,6 +32,7 @@
 #define LIBSHIM_OS_SYNC_H
 
 #include "libformat/sync.h"
+#include "libformat/thread_table.h"
 #include "libshim/core/thread.h"
 
 typedef enum {
@@ -51,9 +52,13 @@ typedef struct {
     uint64_t value;
 
     /* The thread that this one waits for or came after, or SYNC_NOBODY. shim_sync_begin sets it,
-     * and shim_sync_block and shim_sync_end bring it up to date. */
+     * and shim_sync_end brings it up to date. */
     uint64_t other;
     uint64_t other_step;
+
+    /* For hang reports. */
+    bool is_timed; /* its wait has a deadline */
+    WaitKind wait; /* unless WAIT_NONE, in place of its kind's */
 
     SyncSeries series; /* the functions below that take no step mean the main one */
 } SyncStep;
@@ -89,8 +94,8 @@ bool shim_sync_begin(SyncStep *step);
 void shim_sync_end(SyncStep *step);
 
 /* Around a real call that is about to block. The step need not have begun: a join is none. */
-void shim_sync_block(SyncStep *step);
-void shim_sync_unblock(SyncStep *step);
+void shim_sync_block(const SyncStep *step);
+void shim_sync_unblock(void);
 
 /* A whole step on an object, to be followed by what others can see, as by a semaphore's post. */
 void shim_sync_pass(SyncKind kind, const void *object, const void *caller);
@@ -101,12 +106,9 @@ uint64_t shim_sync_value(SyncKind kind, uint64_t value, const void *caller);
 /* Those who look on or steer. Any member may be NULL. Each runs on the thread concerned, which
  * takes no steps meanwhile unless the observer calls shim_sync_begin itself. */
 typedef struct SyncObserver {
-    void (*before)(SyncStep *step);  /* first in shim_sync_begin; may sleep or take whole steps */
-    void (*block)(SyncStep *step);   /* also when a replay waits for its turn, or for good */
-    void (*unblock)(SyncStep *step); /* the thread may hold the object by now */
-    void (*after)(SyncStep *step);   /* last in shim_sync_end */
-    void (*thread_begin)(void);      /* before its first step; for main, as it starts a thread */
-    void (*thread_end)(void);
+    void (*before)(SyncStep *step); /* first in shim_sync_begin; may sleep or take whole steps */
+    void (*after)(SyncStep *step);  /* last in shim_sync_end */
+    void (*thread_begin)(void);     /* before its first step; for main, as it starts a thread */
     struct SyncObserver *next;
 } SyncObserver;
 
@@ -147,8 +149,8 @@ void shim_side_sync_thread_end(void);
 bool shim_side_sync_begin(SyncStep *step);
 void shim_side_sync_end(SyncStep *step);
 
-/* Sets `other` as far as the side knows it. */
-void shim_side_sync_block(SyncStep *step);
+/* Who has taken this object last, if the side knows. Safe in a signal handler. */
+bool shim_side_sync_find_holder(const void *object, uint64_t *thread);
 
 /* A short cut for an exclusive step that has no value. If the first says so, the thread may take
  * the object at once. The second then ends the step, or returns false and leaves that to

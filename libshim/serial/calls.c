@@ -16,9 +16,9 @@ typedef enum { BLOCKS_NEVER, BLOCKS_SELDOM, BLOCKS_OFTEN } Blocking;
 
 static Blocking blocking_of(const Hook *hook, HookHandler *handler)
 {
-    static HookHandler *const seldom[] = {shim_on_mutex,     shim_on_mtx,        shim_on_spin,
-                                          shim_on_read_lock, shim_on_write_lock, shim_on_semaphore,
-                                          shim_on_once};
+    static HookHandler *const seldom[] = {
+        shim_on_mutex,      shim_on_mtx,       shim_on_spin, shim_on_read_lock,
+        shim_on_write_lock, shim_on_semaphore, shim_on_once, shim_on_guard_acquire};
     static HookHandler *const often[] = {
         shim_on_condition_wait, shim_on_barrier,    shim_on_join,    shim_on_try_join,
         shim_on_sleep,          shim_on_timed_wait, shim_on_blocking};

@@ -56,7 +56,8 @@ def build(cache, mpi, name, flags=()):
     inputs = [source]
     if source.suffix == ".F90" or re.search(r'programs/(steer|race)\.h"', source.read_text()):
         steer = PROGRAMS / "steer.c"
-        inputs.append(cached(cache, [mpi.mpicc, *C_FLAGS, "-c", steer], [steer], "steer.o"))
+        inputs.append(cached(cache, [mpi.mpicc, *C_FLAGS, "-fPIC", "-c", steer], [steer],
+                             "steer.o"))
     libraries = ["-lm"]
     if mpi.prefix.name != "usr":
         libraries.append(f"-Wl,-rpath,{mpi.prefix}/lib")

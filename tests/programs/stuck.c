@@ -150,7 +150,7 @@ static void *play(void *number)
 static void *send_unless_stalled(void *number)
 {
     if (timing)
-        sem_wait(&semaphores[1]); /* at semaphore */
+        sem_wait(&semaphores[1]);
     send_int(0, 1, 0, WORLD);
     return number;
 }

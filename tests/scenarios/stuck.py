@@ -32,3 +32,40 @@ def many(case):
             f"main.{count + 1 + i}" for i in range(count)]
         assert all(re.fullmatch(at("many"), ", at " + thread["place"]) for thread in others)
         assert re.fullmatch(at("join"), ", at " + main["place"])
+
+
+def message(case):
+    info = hang(case, "main.2: waiting for a mutex that main.1 holds" + at("mutex"),
+                "main.1: in MPI_Recv, waiting for a message from rank 1, tag 0" + at("receive"),
+                "cycle +0/main.2 -> 0/main.1 -> 1/main -> 0/main.2")
+    assert info["cycle"] == [0, 1]
+
+
+def mutexes(case):
+    hang(case, "main.1: waiting for a mutex that main.2 holds" + at("second"),
+         "main.2: waiting for a mutex that main.1 holds" + at("second"),
+         "main: waiting for main.1 to end" + at("join"), "cycle +0/main.1 -> 0/main.2 -> 0/main.1")
+
+
+def condition(case):
+    hang(case, "main: waiting on a condition variable" + at("condition"), "cycle")
+
+
+def omp_lock(case):
+    hang(case, "main.1: waiting for an OpenMP lock that main holds" + at("omp-lock"),
+         "main: waiting at an OpenMP barrier" + at("barrier"), "cycle")
+
+
+def critical(case):
+    hang(case, "main: waiting for main.1 to leave a critical section" + at("critical"), "cycle")
+
+
+def slow(case):
+    """Threads that sleep, or that keep waking each other, are not stuck."""
+    case.record("--hang-timeout", "0.5")
+    assert case.info()["outcome"] == "finished"
+
+
+def stall(case):
+    case.record()
+    case.replay(status=125).expect("main.1: waiting on a semaphore")

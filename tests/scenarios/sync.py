@@ -99,7 +99,7 @@ def tail(case):
     assert lines(recorded) and steps
     for damaged in whole[:-1], whole[:-8] + bytes(8):
         path.write_bytes(damaged)
-        case.mpirr("check", "record", status=1).expect("rank-0.tail")
+        case.mpirr("check", "record", status=1).expect("rank-0.tail", stream="stdout")
     path.write_bytes(whole)
     case.mpirr("pack", "record", "-o", "record.pack")
     assert case.dump("--event", "step", dir="record.pack") == steps

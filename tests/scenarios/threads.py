@@ -35,13 +35,14 @@ def killed(case):
 
 
 def single(case):
-    case.record()
+    """Without the order of threads, the wrong one runs the region."""
+    case.record("--no-threads")
     case.replay(patience=None, status=125).expect(
         "stall", "On rank 0 it is the turn of thread main ")
 
 
 def serialized(case):
-    recorded = case.record()
+    recorded = case.record("--no-threads")
     assert_faithful(recorded, case.replay(timing=0, patience=None))
     case.replay(patience=None).expect(
         r"rank 0: thread main\.1 makes call \d+, which thread main made",

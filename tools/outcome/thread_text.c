@@ -32,6 +32,8 @@ static const struct {
     [WAIT_OMP_BARRIER] = {"omp_barrier", "waiting at an OpenMP barrier"},
     [WAIT_ORDERED] = {"ordered", "waiting to enter an ordered region"},
     [WAIT_TASKS] = {"tasks", "waiting for tasks"},
+    [WAIT_GIL] = {"gil", "waiting for Python's interpreter lock",
+                  "waiting for Python's interpreter lock, which %s holds"},
     [WAIT_TURN] = {"turn", "waiting for its turn", "waiting for %s to go first, as recorded"},
 };
 

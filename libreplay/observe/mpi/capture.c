@@ -4,6 +4,7 @@
 #include "libreplay/extract/mpi/query.h"
 #include "libreplay/observe/mpi/arrivals.h"
 #include "libreplay/mpi/handlers.h"
+#include "libshim/core/flush.h"
 #include "libshim/mpi/comm_calls.h"
 
 typedef struct {
@@ -109,7 +110,7 @@ static void end(Call *call, int result)
 
 int replay_query(Call *call)
 {
-    if (call->id == CALL_MPI_Win_get_attr)
+    if (call->id == CALL_MPI_Win_get_attr || shim_flush_watches(call->id))
         return shim_forward(call);
     if (call->id != CALL_MPI_Win_sync)
         return extract_query(call);

@@ -1,6 +1,7 @@
 #include "libreplay/solo/mpi/serve.h"
 
 #include "libreplay/extract/mpi/query.h"
+#include "libshim/core/flush.h"
 #include "libreplay/solo/mpi/handles.h"
 
 /* This thread's next note, from just past its envelope. */
@@ -52,6 +53,8 @@ int solo_query(Call *call)
 {
     if (call->id == CALL_MPI_Win_get_attr)
         return solo_handles_window_attribute(call);
+    if (shim_flush_watches(call->id))
+        return MPI_SUCCESS;
     return call->id == CALL_MPI_Win_sync ? solo_serve(call) : extract_query(call);
 }
 
