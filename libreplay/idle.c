@@ -1,6 +1,5 @@
 #include "libreplay/idle.h"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <time.h>
 #include <unistd.h>
@@ -111,8 +110,7 @@ EXPORTED unsigned ucp_worker_progress(void *worker);
 unsigned ucp_worker_progress(void *worker)
 {
     if (UNLIKELY(!replayer.idle.ucx_progress))
-        replayer.idle.ucx_progress =
-            dlsym(dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD), "ucp_worker_progress");
+        replayer.idle.ucx_progress = shim_bind_find("ucp_worker_progress");
     unsigned events = replayer.idle.ucx_progress(worker);
     if (!events)
         on_progress();

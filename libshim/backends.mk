@@ -7,6 +7,7 @@ solo_BACKEND = libshim/mpi libreplay/solo/mpi libreplay/extract/mpi
 
 mpich_INCLUDES = $(MPICH_CPPFLAGS)
 openmpi_INCLUDES = $(OPENMPI_CPPFLAGS)
+abi_INCLUDES = $(ABI_CPPFLAGS)
 
 # $(call backend_objects,SIDE,FAMILY)
 backend_objects = $(patsubst $(srcdir)/%.c,backends/$(2)/%.o, \

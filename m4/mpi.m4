@@ -1,26 +1,46 @@
 # Finds the compiler wrapper of each family of MPI, and from it the headers that the family's backend
 # is compiled against. Nothing is linked to an MPI.
 
-# MPIRR_FIND_FAMILY(NAME, VARIABLE, TITLE, MACRO-THAT-ITS-HEADER-DEFINES)
+AC_DEFUN([MPIRR_WRAPPER_FUNCTIONS], [
+# The words that a wrapper adds, one a line. Intel's quotes its paths, and Cray's has no -show.
+mpirr_wrapper_words() {
+    { "$[]1" -show || "$[]1" --cray-print-opts=cflags; } 2>&AS_MESSAGE_LOG_FD </dev/null |
+        xargs -r printf '%s\n' 2>&AS_MESSAGE_LOG_FD
+}
+
+# Those of them that choose mpi.h, quoted for the shell where that is needed.
+mpirr_wrapper_flags() {
+    mpirr_wrapper_words "$[]1" | sed -n ['
+        /^-DMPI_ABI$/p
+        /^-I$/{N;s/\n//;}
+        /^-I/!d
+        s/^-I//
+        /[^[:alnum:]_.,:+@=\/-]/{s/'"'"'/&\\&&/g;s/.*/'"'&'"'/;}
+        s/^/-isystem /p'] | tr '\n' ' '
+}
+
+# mpirr_header_defines FLAGS MACRO
+mpirr_header_defines() {
+    echo '@%:@include <mpi.h>' | eval "$CC $[]1 $CPPFLAGS -E -dM -x c -" 2>&AS_MESSAGE_LOG_FD |
+        grep "^@%:@define $[]2 " >/dev/null
+}
+])
+
+# MPIRR_FIND_FAMILY(NAME, VARIABLE, TITLE, MACRO-THAT-ITS-HEADER-DEFINES, USUAL-WRAPPERS)
 AC_DEFUN([MPIRR_FIND_FAMILY], [
+AC_REQUIRE([MPIRR_WRAPPER_FUNCTIONS])
 AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=MPICC], [the compiler wrapper of $3, or "no"])])
 AC_MSG_CHECKING([for $3])
 AS_CASE([$with_$1],
     [no], [set --],
-    [yes | ""], [set -- ${MPICC:+"$MPICC"} mpicc.$1 mpicc],
+    [yes | ""], [set -- ${MPICC:+"$MPICC"} $5],
     [set -- "$with_$1"])
 for wrapper; do
-    includes=
-    for word in `"$wrapper" -show 2>/dev/null`; do
-        AS_CASE([$word], [-I*], [includes="$includes -isystem ${word@%:@-I}"])
-    done
-    test -n "$includes" || continue
-    mpirr_saved_CPPFLAGS=$CPPFLAGS
-    CPPFLAGS="$includes $CPPFLAGS"
-    AC_COMPILE_IFELSE([AC_LANG_PROGRAM([@%:@include <mpi.h>], [return $4;])],
-        [$2_MPICC=`command -v "$wrapper"` $2_CPPFLAGS=$includes])
-    CPPFLAGS=$mpirr_saved_CPPFLAGS
-    test -z "$$2_MPICC" || break
+    flags=`mpirr_wrapper_flags "$wrapper"`
+    if test -n "$flags" && mpirr_header_defines "$flags" $4; then
+        $2_MPICC=`command -v "$wrapper"` $2_CPPFLAGS=$flags
+        break
+    fi
 done
 AC_MSG_RESULT([${$2_MPICC:-no}])
 AS_IF([test -n "$$2_MPICC"], [FAMILIES="$FAMILIES $1"; AC_DEFINE([HAVE_$2], [1], [A backend is built for $3.])],
@@ -32,8 +52,10 @@ AC_SUBST([$2_CPPFLAGS])
 AC_DEFUN([MPIRR_FIND_MPI], [
 AC_ARG_VAR([MPICC], [an MPI compiler wrapper to try before the usual ones])
 AC_SUBST([FAMILIES], [""])
-MPIRR_FIND_FAMILY([mpich], [MPICH], [MPICH], [MPICH_NUMVERSION])
-MPIRR_FIND_FAMILY([openmpi], [OPENMPI], [Open MPI], [OMPI_MAJOR_VERSION])
+MPIRR_FIND_FAMILY([mpich], [MPICH], [MPICH], [MPICH_NUMVERSION], [mpicc.mpich mpicc cc])
+MPIRR_FIND_FAMILY([openmpi], [OPENMPI], [Open MPI], [OMPI_MAJOR_VERSION], [mpicc.openmpi mpicc])
+MPIRR_FIND_FAMILY([abi], [ABI], [the standard ABI], [MPI_ABI_VERSION],
+    [${MPICH_MPICC:+"${MPICH_MPICC}_abi"} mpicc_abi])
 AS_IF([test -z "$FAMILIES"],
     [MPIRR_MISSING([MPI], [libmpich-dev or libopenmpi-dev], [mpich-devel or openmpi-devel])])
 ])

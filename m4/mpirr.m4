@@ -21,6 +21,7 @@ mpirr $PACKAGE_VERSION is ready for make.
   compiler     $CC $CFLAGS
   MPICH        ${MPICH_MPICC:-no: programs that use it will be refused (--with-mpich=MPICC)}
   Open MPI     ${OPENMPI_MPICC:-no: programs that use it will be refused (--with-openmpi=MPICC)}
+  standard ABI ${ABI_MPICC:-no: programs that use it will be refused (--with-abi=MPICC)}
   OTF2 export  MPIRR_EITHER([$have_otf2], [yes], [no (Debian: libopen-trace-format2-dev)])
   gdb          $(command -v gdb || echo "not found; only mpirr debug needs it (Debian: gdb)")
   unit tests   MPIRR_EITHER([$have_check], [yes], [no (Debian: check)])

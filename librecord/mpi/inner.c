@@ -3,7 +3,7 @@
 /* The releases of MPICH that have the plural forms of the call are taken to have its fault. */
 static bool asking_deactivates(void)
 {
-#ifdef MPICH_NUMVERSION
+#ifndef OPEN_MPI
     return shim_binding->real[CALL_MPI_Request_get_status_any] != NULL;
 #else
     return false;

@@ -29,6 +29,6 @@ typedef struct {
     void (*forked)(void);
 } Backend;
 
-SHARED const Backend shim_backend_mpich, shim_backend_openmpi;
+SHARED const Backend shim_backend_mpich, shim_backend_openmpi, shim_backend_abi;
 
 #endif

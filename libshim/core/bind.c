@@ -1,13 +1,13 @@
 #include "libshim/core/bind.h"
 
 #include <dlfcn.h>
-#include <fnmatch.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "libshim/core/conceal.h"
+#include "libshim/core/modules.h"
 #include "libshim/core/redirect.h"
 #include "libshim/core/state.h"
 
@@ -21,17 +21,11 @@
 #else
 #define OPENMPI_BACKEND NULL
 #endif
-
-/* A library's name states its ABI. */
-static const struct {
-    const char *library, *abi;
-    const Backend *backend;
-} families[] = {
-    {"libmpi.so.12*", "mpich", MPICH_BACKEND},
-    {"libmpich.so.12*", "mpich", MPICH_BACKEND},
-    {"libmpi_*.so.12*", "mpich", MPICH_BACKEND},
-    {"libmpi.so.40*", "openmpi", OPENMPI_BACKEND},
-};
+#ifdef HAVE_ABI
+#define ABI_BACKEND (&shim_backend_abi)
+#else
+#define ABI_BACKEND NULL
+#endif
 
 Binding shim_binding_storage;
 
@@ -51,42 +45,61 @@ static int add_path(struct dl_phdr_info *info, size_t size, void *context)
     return 0;
 }
 
-/* RTLD_NEXT would miss an MPI that was loaded with RTLD_LOCAL, as Python's is. */
-static const char *find_library(void)
+/* RTLD_NEXT would miss a library that was loaded with RTLD_LOCAL, as Python's MPI is. */
+void *shim_bind_find(const char *name)
 {
     Paths list = {0};
-    Dl_info found = {0};
+    void *found = NULL;
     dl_iterate_phdr(add_path, &list);
     for (size_t i = 0; i < list.count; i++) {
-        void *handle = found.dli_fname ? NULL : dlopen(list.paths[i], RTLD_LAZY | RTLD_NOLOAD);
+        void *handle = found ? NULL : dlopen(list.paths[i], RTLD_LAZY | RTLD_NOLOAD);
         if (handle) {
-            void *function = dlsym(handle, "PMPI_Get_version");
-            if (function)
-                dladdr(function, &found);
+            found = dlsym(handle, name);
+            found = found && shim_module_kind(found) != MODULE_MPIRR ? found : NULL;
             dlclose(handle);
         }
         free(list.paths[i]);
     }
     free(list.paths);
-    return found.dli_fname;
+    return found;
 }
 
+/* A library that has this function and another ABI gives -1. */
+static bool has_standard_abi(void)
+{
+    int (*get_version)(int *, int *) = dlsym(binding->library, "PMPI_Abi_get_version");
+    int major = 0;
+    return get_version && get_version(&major, &(int){0}) == 0 && major == 1;
+}
+
+static void choose(const char *path, const char *abi, const Backend *backend, const char *option)
+{
+    if (!backend)
+        base_fatal("this mpirr has no backend for %s; configure it with --with-%s=MPICC", path,
+                   option);
+    binding->abi = abi;
+    shim.backend = backend;
+}
+
+/* Vendors name their libraries as they please. But each family's mpi.h makes programs refer to
+ * symbols that only that family has: they are what MPI_COMM_WORLD and MPI_DUP_FN stand for. */
 static void choose_backend(const char *path)
 {
-    char *real_path = realpath(path, NULL);
-    for (size_t i = 0; i < COUNT_OF(families) && !binding->abi; i++) {
-        if (fnmatch(families[i].library, basename(path), 0) == 0 ||
-            (real_path && fnmatch(families[i].library, basename(real_path), 0) == 0)) {
-            binding->abi = families[i].abi;
-            shim.backend = families[i].backend;
-        }
-    }
-    free(real_path);
-    if (!binding->abi)
-        base_fatal("the program's MPI, %s, has the ABI of neither MPICH nor Open MPI 4 or 5", path);
-    if (!shim.backend)
-        base_fatal("this mpirr has no backend for %s; configure it with --with-%s=MPICC", path,
-                   binding->abi);
+    bool is_standard = has_standard_abi();
+    if (is_standard && !dlsym(binding->library, "MPIR_Err_create_code"))
+        base_fatal("the program's MPI, %s, has the standard ABI, but is not derived from MPICH; "
+                   "build the program for that MPI's own ABI",
+                   path);
+    if (is_standard)
+        choose(path, "standard", ABI_BACKEND, "abi");
+    else if (dlsym(binding->library, "ompi_mpi_comm_world"))
+        choose(path, "openmpi", OPENMPI_BACKEND, "openmpi");
+    else if (dlsym(binding->library, "MPIR_Dup_fn"))
+        choose(path, "mpich", MPICH_BACKEND, "mpich");
+    else
+        base_fatal("the program's MPI, %s, has the ABI of neither MPICH nor Open MPI, nor the "
+                   "standard one",
+                   path);
 }
 
 static void resolve(unsigned id)
@@ -112,12 +125,13 @@ static _Thread_local const Call *first_call;
 
 static void bind_once(void)
 {
-    const char *path = find_library();
-    if (!path)
+    void *function = shim_bind_find("PMPI_Get_version");
+    Dl_info found;
+    if (!function || !dladdr(function, &found))
         base_fatal("the program calls %s, but has loaded no MPI library",
                    format_call_name(first_call->id));
-    choose_backend(path);
-    binding->library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    binding->library = dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    choose_backend(found.dli_fname);
     for (unsigned id = 1; id < CALL_COUNT; id++)
         resolve(id);
     shim_conceal_missing();

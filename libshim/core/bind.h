@@ -19,4 +19,7 @@ void shim_bind_wrap(CallId id, void *wrapper, void **inner);
 /* A variable or function of the MPI library, as the program sees it. NULL if there is none. */
 void *shim_bind_symbol(const char *name);
 
+/* The first definition in any loaded module but mpirr's own, or NULL. */
+void *shim_bind_find(const char *name);
+
 #endif

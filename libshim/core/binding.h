@@ -22,7 +22,7 @@ typedef struct {
     /* By call and by letter from A: the first argument with that role, from 1; or 0. */
     uint8_t roles[CALL_COUNT][ROLE_LETTERS];
 
-    const char *abi; /* "mpich" or "openmpi" */
+    const char *abi; /* "mpich", "openmpi" or "standard" */
     void *library;   /* for dlsym */
 } Binding;
 

@@ -6,6 +6,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "libshim/core/dynamic.h"
+
 typedef struct {
     Word start, size;
     ModuleKind kind;
@@ -45,14 +47,13 @@ bool shim_module_name_is_any(const char *name, const char *const *prefixes)
     return false;
 }
 
-/* Vendors name their MPI libmpi_NAME, and so do programs their own helpers. */
-static bool is_vendors_mpi(const char *name)
+/* Vendors name their MPI as they please, and give its helpers names such as programs give theirs.
+ */
+static bool is_vendors_mpi(const struct dl_phdr_info *info, const char *name)
 {
-    static const char *const vendors[] = {"abi", "amd", "aocc",  "cray",  "dbg", "gnu",    "gtl",
-                                          "ibm", "mt",  "ilp64", "intel", "pgi", "nvidia", NULL};
-    static const char stem[] = "libmpi_";
-    return strncmp(name, stem, strlen(stem)) == 0 &&
-           shim_module_name_is_any(name + strlen(stem), vendors);
+    static const char *const helpers[] = {"libmpi_gtl", "libmpi_ilp64", NULL};
+    return shim_module_name_is_any(name, helpers) ||
+           (*name && shim_dynamic_symbol(info, "PMPI_Get_version"));
 }
 
 ModuleKind shim_module_kind_of(const struct dl_phdr_info *info)
@@ -75,7 +76,7 @@ ModuleKind shim_module_kind_of(const struct dl_phdr_info *info)
         return MODULE_BINDING;
     if (shim_module_name_is_any(name, allocators))
         return MODULE_ALLOCATOR;
-    return shim_module_name_is_any(name, mpi) || is_vendors_mpi(name) ? MODULE_MPI : MODULE_PROGRAM;
+    return shim_module_name_is_any(name, mpi) || is_vendors_mpi(info, name) ? MODULE_MPI : MODULE_PROGRAM;
 }
 
 static ModuleLocks locks_of(const struct dl_phdr_info *info)

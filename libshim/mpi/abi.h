@@ -4,9 +4,12 @@
  * it stands for. So this folder follows the program's communicators, requests, windows and error
  * handlers, and reads a call's arguments into the forms that the handlers use.
  *
- * This header is mpi.h, made usable without linking to an MPI. MPICH and Open MPI disagree on every
- * type and constant, so whatever includes it is compiled once for each family. A backend built
- * against one version serves the later ones of its family, whose ABI is the same.
+ * This header is mpi.h, made usable without linking to an MPI. MPICH, Open MPI and the standard ABI
+ * disagree on every type and constant, so whatever includes it is compiled once for each family. A
+ * backend built against one version serves the later ones of its family, whose ABI is the same.
+ *
+ * The standard ABI leaves a status's fields and a library's habits open. Its backend takes those of
+ * MPICH, and core/bind.c refuses any other library.
  */
 #ifndef LIBSHIM_MPI_ABI_H
 #define LIBSHIM_MPI_ABI_H
@@ -64,9 +67,19 @@ static inline bool shim_request_is_shared(MPI_Request handle)
 
 #else
 
+#ifdef MPI_ABI_VERSION
+#define SHIM_BACKEND shim_backend_abi
+#define HANDLE(type, word) ((type)shim_pointer(word))
+#define WORD(handle) ((Word)(handle))
+#define COUNT_LOW MPI_internal[0]
+#define COUNT_HIGH_AND_CANCELLED MPI_internal[1]
+#else
 #define SHIM_BACKEND shim_backend_mpich
 #define HANDLE(type, word) ((type)(word))
 #define WORD(handle) ((Word)(unsigned)(handle))
+#define COUNT_LOW count_lo
+#define COUNT_HIGH_AND_CANCELLED count_hi_and_cancelled
+#endif
 
 enum { HANDLE_SPACING = 1 };
 
@@ -74,20 +87,20 @@ enum { HANDLE_SPACING = 1 };
  * NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 static inline int64_t shim_status_bytes(const MPI_Status *status)
 {
-    return (int64_t)((unsigned)status->count_hi_and_cancelled >> 1) << 32 |
-           (unsigned)status->count_lo;
+    return (int64_t)((unsigned)status->COUNT_HIGH_AND_CANCELLED >> 1) << 32 |
+           (unsigned)status->COUNT_LOW;
 }
 
 static inline bool shim_status_cancelled(const MPI_Status *status)
 {
-    return status->count_hi_and_cancelled & 1;
+    return status->COUNT_HIGH_AND_CANCELLED & 1;
 }
 /* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 
 static inline void shim_status_set(MPI_Status *status, int64_t bytes, bool cancelled)
 {
-    status->count_lo = (int)bytes;
-    status->count_hi_and_cancelled = (int)((uint64_t)bytes >> 32 << 1 | cancelled);
+    status->COUNT_LOW = (int)bytes;
+    status->COUNT_HIGH_AND_CANCELLED = (int)((uint64_t)bytes >> 32 << 1 | cancelled);
 }
 
 /* Whether MPI gives this handle to operations that complete at once. It needs no freeing. */
@@ -107,7 +120,7 @@ static inline size_t shim_handle_hash(Word handle)
     return (size_t)(ordinal + (ordinal / RUN * 0x9e3779b97f4a7c15U >> 32));
 }
 
-/* A rank or tag as records spell it. */
+/* A rank as records spell it. */
 static inline int32_t shim_peer(int rank)
 {
     if (rank == MPI_ANY_SOURCE)
@@ -117,7 +130,13 @@ static inline int32_t shim_peer(int rank)
     return rank == MPI_ROOT ? PEER_ROOT : rank;
 }
 
-_Static_assert(MPI_ANY_TAG == WILDCARD, "tags need no translation");
+/* The same for a tag. Swapping the two values keeps an invalid tag invalid. */
+static inline int32_t shim_tag(int tag)
+{
+    if (tag == MPI_ANY_TAG)
+        return WILDCARD;
+    return tag == WILDCARD ? MPI_ANY_TAG : tag;
+}
 
 static inline int shim_error_class(int code)
 {

@@ -134,6 +134,8 @@ static bool is_fatal(MPI_Errhandler handler)
 {
 #ifdef OPEN_MPI
     MPI_Errhandler aborts = shim_bind_symbol("ompi_mpi_errors_abort");
+#elif defined(MPI_ABI_VERSION)
+    MPI_Errhandler aborts = MPI_ERRORS_ABORT;
 #else
     MPI_Errhandler aborts = 0x54000003;
 #endif

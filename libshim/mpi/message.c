@@ -38,6 +38,8 @@ static bool is_predefined(MPI_Datatype type)
     int combiner = MPI_UNDEFINED;
     REAL(MPI_Type_get_envelope)(type, &ignored, &ignored, &ignored, &combiner);
     return combiner == MPI_COMBINER_NAMED;
+#elif defined(MPI_ABI_VERSION)
+    return WORD(type) < 4096; /* the standard keeps these values for predefined handles */
 #else
     /* MPI_Type_get_envelope refuses datatypes that were made with large counts. */
     return WORD(type) >> 30 == 1;

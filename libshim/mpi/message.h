@@ -30,12 +30,13 @@ static inline Event shim_message_event(const Call *call, EventKind kind, const C
                                        const Message *message)
 {
     int32_t peer = shim_peer(message->peer);
+    int32_t tag = shim_tag(message->tag);
     return (Event){.kind = (uint8_t)kind,
-                   .flags = kind == EVENT_SEND ? 0 : format_wildcard_flags(peer, message->tag),
+                   .flags = kind == EVENT_SEND ? 0 : format_wildcard_flags(peer, tag),
                    .call = call->id,
                    .comm = comm->number,
                    .peer = peer,
-                   .tag = message->tag};
+                   .tag = tag};
 }
 
 /* What the operation that `event` begins waits for. */

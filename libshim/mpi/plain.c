@@ -42,7 +42,7 @@ Event shim_plain_event(Call *call)
             break;
         case 'g':
         case 'G':
-            event.tag = (int)word;
+            event.tag = shim_tag((int)word);
             break;
         default:
             break;

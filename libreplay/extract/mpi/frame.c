@@ -86,7 +86,7 @@ static void read_arguments(CallFrame *frame, const char *roles)
             fields[FIELD_SEND_TAG] = (int)word;
             break;
         case 'G':
-            fields[FIELD_RECEIVE_TAG] = (int)word;
+            fields[FIELD_RECEIVE_TAG] = shim_tag((int)word);
             break;
         case 'k':
             fields[FIELD_REQUESTS] = (int)word;

@@ -188,7 +188,7 @@ static void spell_question(Note *question, const Call *call, size_t length)
 
 static bool is_array(Word argument)
 {
-#ifdef OPEN_MPI
+#if defined(OPEN_MPI) || defined(MPI_ABI_VERSION)
     return argument > (Word)MPI_WEIGHTS_EMPTY && argument > (Word)MPI_UNWEIGHTED;
 #else
     return argument && argument != *(const Word *)shim_bind_symbol("MPI_UNWEIGHTED") &&
