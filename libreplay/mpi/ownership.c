@@ -55,9 +55,9 @@ static COLD uint64_t hash_packed(const OwnedBuffer *owned)
     return hash;
 }
 
-HOT uint64_t hash_of(const OwnedBuffer *owned, bool is_plain)
+HOT uint64_t hash_of(const OwnedBuffer *owned)
 {
-    return LIKELY(is_plain) ? hash_bytes(owned->message.buffer, (size_t)owned->bytes)
+    return LIKELY(owned->is_direct) ? hash_bytes(owned->message.buffer, (size_t)owned->bytes)
                             : hash_packed(owned);
 }
 
@@ -89,7 +89,9 @@ void replay_ownership_begin(OwnedBuffer *owned, const Call *call, const Message 
     owned->call_number = shim.status->calls;
     owned->caller = programs_caller(call);
     owned->python = shim_python_caller(owned->caller);
-    owned->hash = hash_of(owned, is_plain);
+    owned->is_direct = shim_message_is_direct(message, bytes);
+    owned->is_on_device = !owned->is_direct && shim_message_is_on_device(message, bytes);
+    owned->hash = hash_of(owned);
     if (UNLIKELY(!is_plain))
         shim_message_hold_type(&owned->message);
 }
@@ -143,11 +145,11 @@ static COLD void report(const OwnedBuffer *owned, const Call *call, bool is_unma
 void replay_ownership_end(OwnedBuffer *owned, const Call *call)
 {
     bool is_plain = shim_type_plain_size(owned->message.type);
-    if (call && !shim_message_is_still_readable(&owned->message, owned->bytes)) {
+    if (call && !shim_message_is_still_readable(&owned->message, owned->bytes, owned->is_on_device)) {
         report(owned, call, true);
     } else if (call) {
         /* A program may send bytes that it has never set, such as a structure's padding. */
-        uint64_t difference = hash_of(owned, is_plain) ^ owned->hash;
+        uint64_t difference = hash_of(owned) ^ owned->hash;
         shim_valgrind(VALGRIND_MAKE_DEFINED, (Word)&difference, sizeof difference);
         if (difference)
             report(owned, call, false);

@@ -20,6 +20,7 @@ typedef struct {
     const PythonPlace *python; /* or NULL */
     const void *caller;
     CallId call;
+    bool is_direct, is_on_device;
 } OwnedBuffer;
 
 /* The call has started a send of this message, which is `bytes` long. */

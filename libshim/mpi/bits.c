@@ -92,17 +92,16 @@ uint32_t shim_bits_checksum(uint32_t sum, Data *data)
 static Message packable(const Message *part)
 {
     Message copy = *part;
-    if (shim_comm_numbered(COMM_ID_SELF))
-        copy.comm = MPI_COMM_SELF;
+    copy.comm = shim_comm_any();
     return copy;
 }
 
 uint8_t *shim_bits_open(const Message *part)
 {
-    if (LIKELY(shim_type_plain_size(part->type)))
-        return part->buffer;
     int64_t size = shim_message_bytes(part);
-    if (size > MESSAGE_MAX_COPY)
+    if (LIKELY(shim_message_is_direct(part, size)))
+        return part->buffer;
+    if (size > MESSAGE_MAX_COPY && !shim_type_plain_size(part->type))
         return NULL;
     Raised raised = shim_thread.raised;
     uint8_t *bytes = base_alloc((size_t)size, 1);

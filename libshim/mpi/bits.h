@@ -11,7 +11,8 @@ bool shim_bits_can_vary(MPI_Op operation, MPI_Datatype type);
 /* Continues the checksum `sum`. It leaves out gaps, and the padding of a long double. */
 uint32_t shim_bits_checksum(uint32_t sum, Data *data);
 
-/* The part's bytes without gaps: its own buffer, or a copy. NULL if it is too large to copy. */
+/* The part's bytes without gaps: its own buffer, or a copy in the host's memory. NULL if it has
+ * gaps and is too large to copy. */
 uint8_t *shim_bits_open(const Message *part);
 
 /* If the bytes were `changed`, the part gets them. */

@@ -56,12 +56,12 @@ static void add_data(Output *output, Call *call)
     Message data = {shim_pointer(at[0]), shim_call_count(call, at[1]), HANDLE(MPI_Datatype, at[2]),
                     .comm = shim_comm_any()};
     int64_t bytes = shim_message_bytes(&data);
-    if (bytes == 0 || shim_type_plain_size(data.type)) {
+    if (bytes == 0 || shim_message_is_direct(&data, bytes)) {
         shim_output_add(output, OUTPUT_APPEND, data.buffer, (size_t)bytes);
         return;
     }
-    void *packed =
-        bytes <= MESSAGE_MAX_COPY && data.comm != MPI_COMM_NULL ? malloc((size_t)bytes) : NULL;
+    bool fits = bytes <= MESSAGE_MAX_COPY || shim_type_plain_size(data.type);
+    void *packed = fits && data.comm != MPI_COMM_NULL ? malloc((size_t)bytes) : NULL;
     Raised raised = shim_thread.raised;
     if (packed && shim_message_pack(&data, packed, bytes) == MPI_SUCCESS)
         shim_output_add(output, OUTPUT_APPEND, packed, (size_t)bytes);

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 Word *shim_message_pair(Call *call, Message *out, Message *in)
 {
@@ -56,7 +57,7 @@ void shim_type_learn(MPI_Datatype type, PlainType *entry)
     *entry = (PlainType){type, extent == size ? (int32_t)size : 0};
 }
 
-static int convert(const Message *message, void *data, int bytes, bool packs)
+static int convert_once(const Message *message, void *data, int bytes, bool packs)
 {
     Message m = *message;
     int count = (int)m.count;
@@ -71,11 +72,29 @@ static int convert(const Message *message, void *data, int bytes, bool packs)
     }
     int result = packs ? REAL(MPI_Pack)(m.buffer, count, m.type, data, bytes, &position, m.comm)
                        : REAL(MPI_Unpack)(data, bytes, &position, m.buffer, count, m.type, m.comm);
-    if (bytes > INT_MAX)
-        base_fatal("cannot copy a message of %lld bytes with a derived datatype; the limit is %d",
-                   (long long)bytes, INT_MAX);
     if (message->buffer == MPI_BOTTOM)
         REAL(MPI_Type_free)(&m.type);
+    return result;
+}
+
+/* MPI_Pack counts bytes in an int, so long data goes in batches of whole items. */
+static int convert(const Message *message, uint8_t *data, int64_t bytes, bool packs)
+{
+    if (LIKELY(bytes <= INT_MAX))
+        return convert_once(message, data, (int)bytes, packs);
+    int64_t item = shim_type_size(message->type);
+    if (item > INT_MAX)
+        base_fatal("cannot copy a datatype of %lld bytes; the limit is %d", (long long)item,
+                   INT_MAX);
+    MPI_Count extent;
+    REAL(MPI_Type_get_extent_x)(message->type, &(MPI_Count){0}, &extent);
+    Message batch = *message;
+    int result = MPI_SUCCESS;
+    for (int64_t at = 0; at < message->count && result == MPI_SUCCESS; at += batch.count) {
+        batch.buffer = shim_pointer((Word)message->buffer + (Word)(at * extent));
+        batch.count = MIN(message->count - at, INT_MAX / item);
+        result = convert_once(&batch, data + at * item, (int)(batch.count * item), packs);
+    }
     return result;
 }
 
@@ -103,13 +122,13 @@ int shim_message_pack(const Message *message, void *data, int64_t bytes)
 {
     if (bytes == 0)
         return MPI_SUCCESS;
-    if (!shim_type_plain_size(message->type))
-        return convert(message, data, (int)bytes, true);
+    if (!shim_message_is_direct(message, bytes))
+        return convert(message, data, bytes, true);
     memcpy(data, message->buffer, (size_t)bytes);
     return MPI_SUCCESS;
 }
 
 int shim_message_unpack(const Message *message, void *data, int64_t bytes)
 {
-    return convert(message, data, (int)bytes, false);
+    return convert(message, data, bytes, false);
 }

@@ -4,6 +4,7 @@
 
 #include "libbase/map.h"
 #include "libshim/mpi/comm.h"
+#include "libshim/mpi/device.h"
 
 typedef struct {
     void *buffer;
@@ -68,6 +69,12 @@ static inline int64_t shim_type_size(MPI_Datatype type)
 static inline int64_t shim_message_bytes(const Message *message)
 {
     return message->count > 0 ? message->count * shim_type_size(message->type) : 0;
+}
+
+/* Whether mpirr may itself read and write the `bytes` at the buffer. If not, it must pack them. */
+static inline bool shim_message_is_direct(const Message *message, int64_t bytes)
+{
+    return shim_type_plain_size(message->type) && shim_device_is_absent(message->buffer, bytes);
 }
 
 /* Gives the message a datatype that lasts, even if the program frees its own, until it is dropped.

@@ -43,8 +43,11 @@ void shim_payload_read(Payload *payload, Data *data, uint32_t sum)
         payload->size += size;
         is_bytes = is_bytes && shim_type_plain_size(part->type) == 1 &&
                    (size <= MESSAGE_ALWAYS_EAGER || shim_message_is_readable(part, size));
-        if (is_bytes)
-            state = add_loosely(state, part->buffer, (size_t)size);
+        if (is_bytes) {
+            uint8_t *bytes = shim_bits_open(part);
+            state = add_loosely(state, bytes, (size_t)size);
+            shim_bits_close(part, bytes, false);
+        }
     }
     payload->loose_sum = is_bytes ? (uint32_t)base_hash(state, 0) | 1 : 0;
     if (shim_payload_is_kept(payload))

@@ -108,6 +108,11 @@ typedef struct {
         int numbers;
     } bits;
 
+    /* device.c: an address at the top of the main stack, and one at the program's start. */
+    struct {
+        Word stack, program;
+    } home;
+
     /* collective.c */
     struct {
         /* If a side sets this, it answers questions about a communicator in MPI's place. */

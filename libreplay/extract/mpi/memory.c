@@ -119,7 +119,6 @@ static int64_t next_batch(Walk *walk, Message *batch)
     if (!shim_type_plain_size(batch->type)) {
         REAL(MPI_Type_get_extent_x)(batch->type, &lower, &extent);
         size = MIN(size, MAX(BATCH / item, 1) * item);
-        batch->comm = shim_comm_any();
     }
     batch->buffer = shim_pointer((Word)batch->buffer + (Word)(walk->offset / item * extent));
     batch->count = (size + item - 1) / item;

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "libreplay/extract/mpi/query.h"
+#include "libshim/mpi/bits.h"
 
 /* Memory is compared by the page, and a page that differs is compared by the grain. */
 enum { PAGE = 4096, GRAIN = 16 };
@@ -64,7 +65,7 @@ static size_t take_change(const Region *region, size_t *start)
 
 /* The whole copy is put back: another rank may have undone a store of the program's, which leaves
  * no difference. */
-static void exchange_region(const Region *region)
+static void exchange_bytes(const Region *region)
 {
     for (size_t at = 0, size;; at += size) {
         size_t start = at;
@@ -80,6 +81,15 @@ static void exchange_region(const Region *region)
     }
     if (extract.serving)
         memcpy(region->memory, region->copy, region->size);
+}
+
+static void exchange_region(const Region *region)
+{
+    Message whole = {region->memory, (int64_t)region->size, .type = MPI_BYTE};
+    Region on_host = *region;
+    on_host.memory = shim_bits_open(&whole);
+    exchange_bytes(&on_host);
+    shim_bits_close(&whole, on_host.memory, extract.serving);
 }
 
 static Word window_at(const Word *pointer)
