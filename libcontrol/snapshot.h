@@ -24,7 +24,7 @@ enum {
     CAVEAT_UNREPRODUCED = 1 << 0, /* it made a call that is not reproduced */
     CAVEAT_UNRESOLVED = 1 << 1,   /* a receive's match was missing from the record */
     CAVEAT_CLOCKS = 1 << 2,       /* it read clocks more or less often */
-    CAVEAT_REDUCTION = 1 << 3,    /* a floating-point reduction gave other bits */
+    CAVEAT_REDUCTION = 1 << 3,    /* a floating-point reduction had other terms or bits */
     CAVEAT_THREADS = 1 << 4,      /* under MPI_THREAD_SERIALIZED, another thread made a call */
     CAVEAT_FILES = 1 << 5,        /* its private tree has had a problem */
     CAVEAT_CYCLES = 1 << 6,       /* the record lacks some reads of the cycle counter */

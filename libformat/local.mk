@@ -28,6 +28,7 @@ libformat_libformat_a_SOURCES = \
     libformat/reader.c libformat/reader.h \
     libformat/reading.c libformat/reading.h \
     libformat/record.c libformat/record.h \
+    libformat/reductions.h \
     libformat/source.h libformat/sources.def \
     libformat/serial.h \
     libformat/signal.h \

@@ -6,6 +6,8 @@
 
 #include <stdint.h>
 
+#include "libformat/reductions.h"
+
 enum {
     STATUS_NEEDS = 8,
     STATUS_FRAMES = 64,
@@ -95,7 +97,10 @@ typedef struct {
     /* Of the latest call; under MPI_THREAD_MULTIPLE, of the thread that initialised MPI. Other
      * threads have theirs in the thread table (thread_table.h). */
     Activity activity;
-    Activity format_1_activities[15];
+    union {
+        Activity format_1_activities[15];
+        ReductionStatus reductions; /* from format 2 on */
+    };
     Ending ending;
     uint64_t empty_polls; /* polls that succeeded and changed nothing; only the recorder counts */
 } RankStatus;

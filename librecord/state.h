@@ -39,6 +39,8 @@ typedef struct {
     RecordRequest **watched;
     size_t watch_count, watch_capacity, next_watched;
 
+    int64_t reduction_room; /* mpi/result.c: what is left of the budget; -1 once it is spent */
+
     /* mpi/settings.c */
     PerformanceVariables *variables; /* NULL if there are none to read */
     uint64_t sample_due;             /* the number of the call at which they are next read */

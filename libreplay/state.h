@@ -15,6 +15,7 @@
 #ifndef LIBREPLAY_STATE_H
 #define LIBREPLAY_STATE_H
 
+#include "libbase/map.h"
 #include "libcontrol/board.h"
 #include "libformat/cursor.h"
 #include "libformat/lookahead.h"
@@ -65,6 +66,8 @@ typedef struct {
     bool is_debugged;    /* stop.c */
 
     bool has_remarked_on_turn; /* mpi/expect.c */
+
+    Map scouts; /* mpi/reduction.c: by thread */
 
     /* mpi/send.c */
     struct {

@@ -67,7 +67,7 @@ int record_finalize(Call *call)
         shim_progress_close();
     }
     record_settings_close();
-    shim_result_flush(call);
+    shim_reduction_flush(call);
     record_log_check();
     return record_plain(call);
 }

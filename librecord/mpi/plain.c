@@ -4,6 +4,7 @@
 #include "librecord/mpi/matches.h"
 #include "libshim/mpi/buffered.h"
 #include "libshim/mpi/comm_calls.h"
+#include "libshim/mpi/layout.h"
 
 int record_refusal(const Call *call, int result)
 {
@@ -43,6 +44,8 @@ int record_comm_create(Call *call)
     if (format_call_info(call->id)->shape == SHAPE_COMM_CONNECT)
         record_log_warning(call->id);
     int result = record_plain(call);
+    if (result == MPI_SUCCESS)
+        shim_layout_keep(call);
     if (result == MPI_SUCCESS && shim_comm_was_made(call))
         shim_comm_adopt(call, COMM_ID_NONE, log_member_event);
     return result;

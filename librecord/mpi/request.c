@@ -12,7 +12,7 @@ int record_persistent(Call *call)
     recorder.has_persistent = true;
     record_inner_choose(shim_request_track_persistent(call, sizeof(RecordRequest)));
     if (format_call_info(call->id)->shape == SHAPE_PERSISTENT)
-        shim_result_end(call);
+        shim_result_end(call, shim_result_begin(call));
     return result;
 }
 

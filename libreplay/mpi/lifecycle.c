@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "libbase/variables.h"
 #include "libreplay/job.h"
 #include "libreplay/early.h"
 #include "libreplay/os/clock.h"
@@ -78,7 +79,7 @@ int replay_finalize(Call *call)
         recorded->ending.raised_after < shim.status->calls)
         replay_diverge(&event, "The recorded rank had raised %s", recorded->ending.text);
     replayer.slot->finalizing = call->id;
-    shim_result_flush(call);
+    shim_reduction_flush(call);
     replay_expect_check(&event);
     if (shim_mpi.world.users == 1)
         replay_send_await_backlog();
@@ -123,6 +124,9 @@ static void on_process_exit(void)
     replay_signals_close();
     replay_clock_close();
     if (!replayer.supervised && recorded->code == 0 && replayer.slot->caveats & CAVEAT_SEND_BUFFER)
+        _exit(EXIT_MPIRR);
+    if (!replayer.supervised && recorded->code == 0 && replayer.slot->caveats & CAVEAT_REDUCTION &&
+        base_variable_flag(VARIABLE_VERIFY, true))
         _exit(EXIT_MPIRR);
     if (!replayer.supervised && recorded->code == 0 && control_tree_has_problems(&shim_files.tree))
         _exit(EXIT_MPIRR);

@@ -58,7 +58,7 @@ static COLD uint64_t hash_packed(const OwnedBuffer *owned)
 HOT uint64_t hash_of(const OwnedBuffer *owned)
 {
     return LIKELY(owned->is_direct) ? hash_bytes(owned->message.buffer, (size_t)owned->bytes)
-                            : hash_packed(owned);
+                                    : hash_packed(owned);
 }
 
 /* A call from Fortran comes by way of the MPI library's bindings. */
@@ -145,7 +145,8 @@ static COLD void report(const OwnedBuffer *owned, const Call *call, bool is_unma
 void replay_ownership_end(OwnedBuffer *owned, const Call *call)
 {
     bool is_plain = shim_type_plain_size(owned->message.type);
-    if (call && !shim_message_is_still_readable(&owned->message, owned->bytes, owned->is_on_device)) {
+    if (call &&
+        !shim_message_is_still_readable(&owned->message, owned->bytes, owned->is_on_device)) {
         report(owned, call, true);
     } else if (call) {
         /* A program may send bytes that it has never set, such as a structure's padding. */

@@ -4,6 +4,7 @@
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/comm_calls.h"
+#include "libshim/mpi/layout.h"
 
 int replay_plain_run(Call *call, const Event *event)
 {
@@ -35,6 +36,10 @@ static void expect_member_event(Call *call, Event event)
 int replay_comm_create(Call *call)
 {
     int result = replay_plain(call);
+    replay_idle_enter_library();
+    if (result == MPI_SUCCESS)
+        shim_layout_follow(call);
+    replay_idle_leave_library();
     if (result == MPI_SUCCESS && shim_comm_was_made(call)) {
         Event made = {.kind = EVENT_COMM, .call = call->id};
         const Event *head = replay_next(call, &made);

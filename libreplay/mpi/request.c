@@ -11,7 +11,7 @@ int replay_persistent(Call *call)
         return result;
     shim_request_track_persistent(call, sizeof(ReplayRequest));
     if (format_call_info(call->id)->shape == SHAPE_PERSISTENT)
-        shim_result_end(call);
+        shim_result_end(call, shim_result_begin(call));
     return result;
 }
 

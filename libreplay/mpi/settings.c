@@ -69,5 +69,7 @@ void replay_settings_compare(const Meta *recorded)
         shim_settings_leave();
     if (format_meta_get(recorded, "cvar", NULL))
         compare_variables(recorded);
-    compare_layout(recorded);
+    /* A job that spanned hosts has kept its results. */
+    if (format_meta_number(recorded, "reduction_size", 0) <= REDUCTION_SMALL)
+        compare_layout(recorded);
 }

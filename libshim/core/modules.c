@@ -76,7 +76,8 @@ ModuleKind shim_module_kind_of(const struct dl_phdr_info *info)
         return MODULE_BINDING;
     if (shim_module_name_is_any(name, allocators))
         return MODULE_ALLOCATOR;
-    return shim_module_name_is_any(name, mpi) || is_vendors_mpi(info, name) ? MODULE_MPI : MODULE_PROGRAM;
+    return shim_module_name_is_any(name, mpi) || is_vendors_mpi(info, name) ? MODULE_MPI
+                                                                            : MODULE_PROGRAM;
 }
 
 static ModuleLocks locks_of(const struct dl_phdr_info *info)

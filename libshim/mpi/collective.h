@@ -8,7 +8,7 @@
 #include "libshim/mpi/message.h"
 
 /* Stretches of memory, none of them empty. A zeroed Data has none. */
-typedef struct {
+typedef struct Data {
     size_t count;
     Message first;
     Message *rest;

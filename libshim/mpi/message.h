@@ -6,7 +6,7 @@
 #include "libshim/mpi/comm.h"
 #include "libshim/mpi/device.h"
 
-typedef struct {
+typedef struct Message {
     void *buffer;
     int64_t count;
     MPI_Datatype type;

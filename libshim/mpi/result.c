@@ -1,20 +1,15 @@
 #include "libshim/mpi/result.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
-#include "libformat/model.h"
 #include "libshim/mpi/payload.h"
 #include "libshim/mpi/plain.h"
-
-/* Another algorithm nearly always shows in the first reductions, so those are checked one by one.
- * Later checks cover 1 more for each GROWTH reductions so far. */
-enum { GROWTH = 32, LONGEST_SPAN = 256 };
 
 struct Result {
     Data input, output;
     CallId operation;
-    bool can_vary, persistent;
+    Reduction reduction;
+    bool persistent;
     bool peeked;        /* the latest call to find its request complete left that as it was */
     bool is_new;        /* that was the first such call */
     uint32_t input_sum; /* at the latest start */
@@ -28,80 +23,41 @@ static Event event_of(const Call *call, ResultKind kind)
     return (Event){.kind = EVENT_RESULT, .flags = FLAG_VALUE, .call = call->id, .index = kind};
 }
 
-static void check(Call *call, ResultKind kind, Data *data, CallId operation, bool can_vary)
+static void check(Call *call, ResultKind kind, Data *data, CallId operation)
 {
     if (!data->count)
         return;
     uint32_t sum = shim_bits_checksum(0, data);
-    Span span = {can_vary, 1, operation, shim.status->calls, .type = data->first.type};
     Payload payload;
-    if (shim_mpi.results.side.verify && !can_vary) {
-        shim_payload_read(&payload, data, sum);
-        span.payload = &payload;
-    }
-    shim_mpi.results.side.checksum(call, event_of(call, kind), sum, &span);
-}
-
-static void keep(Call *call, const Message *part)
-{
-    uint8_t *bytes = shim_bits_open(part);
-    if (!bytes)
-        return;
-    Event event = event_of(call, RESULT_BYTES);
-    event.flags = FLAG_BLOB;
-    for (int64_t at = 0, size = shim_message_bytes(part); at < size; at += event.bytes) {
-        event.bytes = MIN(size - at, MODEL_MAX_BLOB);
-        shim_mpi.results.side.piece(call, event, bytes + at);
-    }
-    shim_bits_close(part, bytes, true);
-}
-
-/* Only one thread adds to the running checksum: nothing orders the returns from collectives. */
-static bool may_fold(void)
-{
-    return !shim.threaded || shim_thread.name == 0;
-}
-
-static void fold(Call *call, Result *result)
-{
-    if (shim_mpi.results.span.count++ == 0)
-        shim_mpi.results.span =
-            (Span){true, 1, result->operation, shim.status->calls, .payload = NULL};
-    shim_mpi.results.sum = shim_bits_checksum(shim_mpi.results.sum, &result->output);
-    uint64_t longest = 1 + shim_mpi.results.total++ / GROWTH;
-    if (shim_mpi.results.span.count >= MIN(longest, LONGEST_SPAN))
-        shim_result_flush(call);
-}
-
-void shim_result_flush(Call *call)
-{
-    if (shim_mpi.results.span.count == 0 || !may_fold())
-        return;
-    shim_mpi.results.side.checksum(call, event_of(call, RESULT_RUNNING), shim_mpi.results.sum,
-                                   &shim_mpi.results.span);
-    shim_mpi.results.span.count = 0;
-    shim_mpi.results.sum = 0;
+    shim_payload_read(&payload, data, sum);
+    shim_mpi.results.side.checksum(
+        call, event_of(call, kind), sum,
+        &(Span){1, operation, shim.status->calls, &payload, data->first.type});
 }
 
 static void deliver(Call *call, Result *result)
 {
-    if (result->can_vary && shim_mpi.results.side.keeps)
-        keep(call, &result->output.first);
-    else if (shim_mpi.results.side.verify || !may_fold())
-        check(call, RESULT_OUTPUT, &result->output, result->operation, result->can_vary);
+    if (result->reduction.operation)
+        shim_reduction_deliver(call, &result->reduction, &result->output);
     else
-        fold(call, result);
+        check(call, RESULT_OUTPUT, &result->output, result->operation);
 }
 
-void shim_result_begin(Call *call)
+/* --verify checks the terms of a reduction like any other input. */
+Reduction shim_result_begin(Call *call)
 {
-    if (LIKELY(!shim_mpi.results.side.verify) ||
+    Reduction reduction = {.operation = shim_reduction_can_vary(call) ? call->id : 0};
+    if ((!reduction.operation && LIKELY(!shim_mpi.results.side.verify)) ||
         format_call_info(call->id)->shape != SHAPE_COLLECTIVE)
-        return;
+        return reduction;
     Data input;
     shim_collective_input(call, &input);
-    check(call, RESULT_INPUT, &input, call->id, false);
+    if (shim_mpi.results.side.verify)
+        check(call, RESULT_INPUT, &input, call->id);
+    else
+        reduction.terms = shim_reduction_sum_terms(call->id, &input);
     shim_data_free(&input);
+    return reduction;
 }
 
 static void each_type(Result *result, void (*action)(Message *))
@@ -141,9 +97,9 @@ static bool is_alone(Call *call)
 static void track(Call *call, Result *result)
 {
     result->persistent = format_call_info(call->id)->shape == SHAPE_PERSISTENT;
-    if (result->persistent && shim_mpi.results.side.verify)
+    if (result->persistent)
         shim_collective_input(call, &result->input);
-    if (!result->input.count && !result->output.count)
+    if (!result->input.count && !result->output.count && !result->reduction.terms)
         return;
     MPI_Request handle = shim_plain_request(call);
     shim_result_freed(handle);
@@ -153,20 +109,16 @@ static void track(Call *call, Result *result)
     base_map_put(&shim_mpi.results.by_request, WORD(handle), 0)->pointer = kept;
 }
 
-void shim_result_end(Call *call)
+void shim_result_end(Call *call, Reduction reduction)
 {
-    /* A reduction's datatype comes just before its operation. */
-    const Word *operation = shim_call_arg(call, 'o');
-    bool can_vary = operation && shim_bits_can_vary(HANDLE(MPI_Op, operation[0]),
-                                                    HANDLE(MPI_Datatype, operation[-1]));
     bool has_request = shim_binding->traits[call->id] & TRAIT_REQUEST;
-    if ((!can_vary && !shim_mpi.results.side.verify) || (has_request && is_alone(call)))
+    if ((!reduction.operation && !shim_mpi.results.side.verify) || (has_request && is_alone(call)))
         return;
-    Result result = {.operation = call->id, .can_vary = can_vary};
+    Result result = {.operation = call->id, .reduction = reduction};
     shim_collective_output(call, &result.output);
     if (has_request) {
         track(call, &result);
-    } else if (result.output.count) {
+    } else {
         deliver(call, &result);
         shim_data_free(&result.output);
     }
@@ -176,17 +128,19 @@ void shim_result_end(Call *call)
 void shim_result_prepare(MPI_Request handle)
 {
     Result *result = base_map_get(&shim_mpi.results.by_request, WORD(handle), 0);
-    if (result)
+    if (result && shim_mpi.results.side.verify)
         result->input_sum = shim_bits_checksum(0, &result->input);
+    else if (result)
+        result->reduction.terms = shim_reduction_sum_terms(result->operation, &result->input);
 }
 
 void shim_result_started(Call *call, MPI_Request handle)
 {
     const Result *result = base_map_get(&shim_mpi.results.by_request, WORD(handle), 0);
-    if (result && result->input.count)
+    if (result && result->input.count && shim_mpi.results.side.verify)
         shim_mpi.results.side.checksum(
             call, event_of(call, RESULT_INPUT), result->input_sum,
-            &(Span){false, 1, result->operation, shim.status->calls, .payload = NULL});
+            &(Span){1, result->operation, shim.status->calls, .payload = NULL});
 }
 
 void shim_result_make_due(MPI_Request handle, bool peeks)
@@ -206,7 +160,7 @@ void shim_result_deliver_due(Call *call)
 {
     for (Result *result; (result = shim_results_due);) {
         shim_results_due = result->next_due;
-        if (result->is_new && result->output.count)
+        if (result->is_new)
             deliver(call, result);
         if (!result->peeked && !result->persistent)
             destroy(result);
@@ -224,5 +178,5 @@ void shim_result_fetched(Call *call)
                            .count = count ? shim_call_count(call, *count) : 1,
                            .type = HANDLE(MPI_Datatype, count ? count[1] : buffer[1])}};
     if (shim_message_bytes(&data.first) > 0)
-        check(call, RESULT_OUTPUT, &data, call->id, false);
+        check(call, RESULT_OUTPUT, &data, call->id);
 }

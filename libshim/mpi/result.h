@@ -1,5 +1,6 @@
 /* Decides which data of collectives goes into a record, and when. Both sides come to the same
- * EVENT_RESULTs at the same places; one logs them, and the other checks or forces them.
+ * EVENT_RESULTs at the same places; one logs them, and the other checks or forces them. Results
+ * that MPI's algorithm can change are for reduction.h; other data counts only under --verify.
  *
  * A result counts from the moment when the program may look at it: the collective's return, or the
  * first wait or test that finds its request complete. Its event carries the name of that call.
@@ -7,7 +8,7 @@
 #ifndef LIBSHIM_MPI_RESULT_H
 #define LIBSHIM_MPI_RESULT_H
 
-#include "libshim/mpi/bits.h"
+#include "libshim/mpi/reduction.h"
 
 typedef struct Result Result;
 
@@ -16,8 +17,8 @@ SHARED _Thread_local Result *shim_results_due;
 
 /* Around a call of SHAPE_COLLECTIVE or SHAPE_PERSISTENT, after its EVENT_CALL; the second only if
  * it has succeeded. */
-void shim_result_begin(Call *call);
-void shim_result_end(Call *call);
+Reduction shim_result_begin(Call *call);
+void shim_result_end(Call *call, Reduction reduction);
 
 /* For a persistent request: the first before MPI starts it, the second after its event. */
 void shim_result_prepare(MPI_Request handle);
@@ -44,8 +45,5 @@ void shim_result_freed(MPI_Request handle);
 
 /* For a call of SHAPE_ATOMIC whose operation is complete. */
 void shim_result_fetched(Call *call);
-
-/* Has the results checked that are only in the running checksum so far. */
-void shim_result_flush(Call *call);
 
 #endif

@@ -34,9 +34,10 @@ typedef struct {
     MPI_Comm handle;
     uint32_t number; /* COMM_ID_NONE for one that was not seen being made */
     uint64_t references;
-    bool has_outsiders;     /* some members are outside the job */
-    bool has_handler;       /* the program has given it an error handler */
-    MPI_Errhandler handler; /* that one: see errors.h */
+    bool has_outsiders;       /* some members are outside the job */
+    bool has_handler;         /* the program has given it an error handler */
+    MPI_Errhandler handler;   /* that one: see errors.h */
+    int size, rank, is_inter; /* reduction.c asks for these; `size` is 0 until then */
 } Comm;
 
 /* A predefined datatype without gaps never changes, so its size can be kept. */
@@ -59,19 +60,38 @@ typedef struct {
 
 /* What a checksum covers. */
 typedef struct {
-    bool can_vary;                 /* results that depend on MPI's algorithm */
-    uint64_t count;                /* how many */
+    uint64_t count;                /* how many results */
     CallId operation;              /* the call that began the first */
     uint64_t first_call;           /* the number of the call that gave the first */
     const struct Payload *payload; /* under --verify, if the data is at hand; or NULL */
     MPI_Datatype type;             /* of that */
 } Span;
 
+/* Which results of reductions a record has; see reduction.h. */
+typedef enum { KEEPING_NONE, KEEPING_BUDGETED, KEEPING_ALL } Keeping;
+
+/* A rank's part in one of them. */
+typedef struct {
+    bool keeps; /* if the budget allows */
+    enum { SHARING_NONE, SHARING_GIVES, SHARING_TAKES } sharing;
+} Role;
+
+struct Message;
+struct Data;
+
 typedef struct {
     bool verify; /* all data gets a checksum */
-    bool keeps;  /* results that can vary are kept whole */
     void (*checksum)(Call *call, Event event, uint32_t sum, const Span *span);
-    void (*piece)(Call *call, Event event, uint8_t *bytes);
+
+    /* For reductions whose bits can vary. */
+    Keeping keeping;
+    int64_t most_kept; /* bytes of one result, under KEEPING_BUDGETED */
+    bool shares;
+    /* Logs or forces the result. False if it is not in this rank's record. */
+    bool (*exchange)(Call *call, const struct Message *result, Role role);
+    /* The open span has just got one more. */
+    void (*note)(Call *call, struct Data *unkept);
+    void (*sums)(Call *call, Event event, uint32_t results, uint32_t terms, const Span *span);
 } ResultSide;
 
 typedef struct {
@@ -120,13 +140,13 @@ typedef struct {
         Layout *layouts[CALL_COUNT];
     } collectives;
 
-    /* result.c */
+    /* result.c and reduction.c */
     struct {
         ResultSide side; /* a side sets this before its first call */
         Map by_request;
-        Span span; /* these three are the running checksum */
-        uint32_t sum;
-        uint64_t total;
+        Span span;           /* the open one */
+        uint32_t sum, terms; /* its checksums */
+        uint64_t total;      /* the reductions in all spans */
     } results;
 
     /* errors.c */

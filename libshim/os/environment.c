@@ -24,15 +24,53 @@ static TableSlot *slot_of(const char *name, size_t length)
     return base_table_put(&environment.names, base_key(0, name, length), NULL);
 }
 
+/* Programs choose a GPU or a scratch folder by these. */
+static bool tells_layout(const char *name)
+{
+    static const char *const patterns[] = {"MPI_LOCAL*",
+                                           "OMPI_COMM_WORLD_*",
+                                           "PALS_LOCAL*",
+                                           "PALS_NODEID",
+                                           "PALS_RANKID",
+                                           "PMI_RANK",
+                                           "PMI_SIZE",
+                                           "PMIX_RANK",
+                                           "SLURM_LOCALID",
+                                           "SLURM_PROCID",
+                                           "SLURM_STEP_NODELIST",
+                                           "SLURM_STEP_NUM_*",
+                                           "SLURM_STEP_TASKS_PER_NODE",
+                                           NULL};
+    return base_matches_any(name, patterns);
+}
+
 static bool belongs_to_launch(const char *name)
 {
-    static const char *const patterns[] = {
-        "MPIRR_*",     "LD_*",         "*SAN_OPTIONS", "GCOV_*",        "LLVM_PROFILE_FILE",
-        "PMI_*",       "PMIX_*",       "OMPI_*",       "OPAL_*",        "PRTE_*",
-        "HYDRA_*",     "HYDI_*",       "PALS_*",       "MPI_LOCAL*",    "MPIR_CVAR_*",
-        "SLURM_STEP*", "SLURM_SRUN_*", "SLURM_PROCID", "SLURM_LOCALID", "DISPLAY",
-        "XAUTHORITY",  "DBUS_*",       "SSH_*",        "*UNBUFFERED*",  NULL};
-    return base_matches_any(name, patterns) || format_environment_is_search_path(name);
+    static const char *const patterns[] = {"MPIRR_*",
+                                           "LD_*",
+                                           "*SAN_OPTIONS",
+                                           "GCOV_*",
+                                           "LLVM_PROFILE_FILE",
+                                           "PMI_*",
+                                           "PMIX_*",
+                                           "OMPI_*",
+                                           "OPAL_*",
+                                           "PRTE_*",
+                                           "HYDRA_*",
+                                           "HYDI_*",
+                                           "PALS_*",
+                                           "MPIR_CVAR_*",
+                                           "SLURM_STEP*",
+                                           "SLURM_SRUN_*",
+                                           "I_MPI_*",
+                                           "DISPLAY",
+                                           "XAUTHORITY",
+                                           "DBUS_*",
+                                           "SSH_*",
+                                           "*UNBUFFERED*",
+                                           NULL};
+    return (base_matches_any(name, patterns) && !tells_layout(name)) ||
+           format_environment_is_search_path(name);
 }
 
 static void classify(void *context)

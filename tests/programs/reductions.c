@@ -1,8 +1,7 @@
 /* Reductions of every form, whose results have other bits under the other timing.
  *
  * The arguments are how many reductions with constant bits come first, and the one form that is to
- * vary; without that, all do. It is their input that varies, which mpirr cannot tell from another
- * algorithm.
+ * vary; without that, all do. It is their terms that vary; layout.c has MPI vary.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -5,14 +5,23 @@ import re
 from .replay import assert_faithful, assert_same, lines
 
 
-def checked(case):
-    """Both ranks get other bits, and there is one remark."""
+def terms(case):
+    """Small results are kept, and do not hide that a rank gave other terms."""
     recorded = case.record()
     assert_faithful(recorded, case.replay(command=case.command("0", "none")))
+    for form in "MPI_Reduce_scatter", "Allreduce_init":
+        replayed = case.replay(command=case.command("0", form), status=125)
+        replayed.expect(rf"rank \d gave other terms than in the record to \w*{form} at call")
+        assert_same(recorded, replayed)
+
+
+def checked(case):
+    recorded = case.record("--reduction-budget", "0")
     for form in "MPI_Allreduce", "MPI_Reduce", "MPI_Iallreduce", "Allreduce_init":
-        replayed = case.replay(command=case.command("0", form))
-        replayed.expect(rf"rank \d: \w*{form} at call \d+ gave other bits")
-        assert replayed.stderr.count("--reductions") == 1, replayed.stderr
+        case.replay(command=case.command("0", form), status=125).expect(
+            rf"Other bits than in the record came from \w*{form} at call \d+")
+    accepted = case.replay("--no-verify").expect("gave other bits")
+    assert len(lines(accepted)) == len(lines(recorded))
 
 
 def late(case):
@@ -21,9 +30,9 @@ def late(case):
     case.record(dir="short", command=case.command(1000, *case.arguments[1:]))
     long, short = ((case.dir / name / "rank-1.mpirr").stat().st_size
                    for name in ("record", "short"))
-    assert long - short < 2560
-    remark = case.replay().expect("one of the").stderr
-    first, last = map(int, re.search(r"at call (\d+) to call (\d+) gave other", remark).groups())
+    assert long - short < 4608
+    remark = case.replay(status=125).expect("one of the").stderr
+    first, last = map(int, re.search(r"at call (\d+) to call (\d+)", remark).groups())
     assert 100000 - 256 < first < last
 
 

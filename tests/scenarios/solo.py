@@ -67,10 +67,10 @@ def any_ending(case):
 
 
 def doubted(case):
-    """Under the other timing, the extracting replay's reductions give other bits."""
-    case.record()
+    """Under the other timing, the extracting replay's reductions get other terms."""
+    case.record(command=case.command("0", "MPI_Iscan"))
     extract(case, "--rank", "0").expect("results may differ")
-    run_alone(case, "--quiet").expect("extracted from may have differed from the job")
+    run_alone(case, "--quiet", status=125).expect("extracted from may have differed from the job")
 
 
 def gifts(case):

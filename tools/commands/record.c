@@ -1,17 +1,20 @@
 /* mpirr record */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "libbase/variables.h"
 #include "tools/outcome/files.h"
 #include "tools/outcome/jobs.h"
 #include "tools/util/cli.h"
+#include "tools/util/folder.h"
 #include "tools/supervise/record_job.h"
 #include "tools/outcome/summary.h"
 #include "tools/util/text.h"
 
 static RecordingSpec spec;
 static bool quiet;
+static const char *kept = "all";
 static long long seed = -1;
 
 /* The job's file and the ranks both go by the variable. */
@@ -27,6 +30,7 @@ static void keep_variable(const char *name)
 
 static const Option options[] = {
     {"output", 'o', "DIR", "the record's folder (default: the next mpirr-N)", .text = &spec.dir},
+    {"keep", 0, "WHICH", "all or failed", .text = &kept},
     {"hang-timeout", 0, "S", "end the job once no rank has progressed for S seconds",
      .seconds = &spec.hang_timeout},
     {"verify", .help = "also keep a checksum of every message, for replay to check",
@@ -41,8 +45,10 @@ static const Option options[] = {
      .text = &spec.file_budget},
     {"keep-env", 0, "NAME", "also keep this variable, for scripts; may be repeated",
      .each = keep_variable},
-    {"reductions", .help = "also keep the results of floating-point reductions",
+    {"reductions", .help = "keep every result of a floating-point reduction, on each rank",
      .flag = &spec.reductions},
+    {"reduction-budget", 0, "SIZE", "otherwise keep at most this much of them (default: 256M)",
+     .text = &spec.reduction_budget},
     {"tail-dir", 0, "DIR", "keep the ranks' mapped tails in DIR, such as /dev/shm",
      .text = &spec.tail_dir},
     {"chaos", .help = "delay calls and threads, and vary matches, at random", .flag = &spec.chaos},
@@ -89,11 +95,56 @@ static void tell_summary(const Record *record)
     tool_summary_free(&summary);
 }
 
+static void check_size(const char *option, const char *text)
+{
+    if (text && !base_parse_size(text, &(long long){0}))
+        tool_cli_refuse("--%s takes a size, such as 2G, not '%s'", option, text);
+}
+
+/* A script can exit with 0 though one of its jobs has failed. */
+static bool has_failed(const RecordingResult *result)
+{
+    Record record;
+    char *problem;
+    bool failed = result->status != 0;
+    if (format_record_try_open(&record, result->dir, &problem) && !failed) {
+        RunSummary summary;
+        tool_summary_skim(&summary, &record);
+        failed = summary.outcome != OUTCOME_FINISHED && summary.outcome != OUTCOME_UNKNOWN;
+        tool_summary_free(&summary);
+    }
+    free(problem);
+    format_record_close(&record);
+    return failed;
+}
+
+static RecordingResult record_attempt(void)
+{
+    char *attempt = tool_folder_make_numbered(spec.dir);
+    if (!attempt)
+        return (RecordingResult){.status = EXIT_MPIRR};
+    spec.dir = attempt;
+    RecordingResult result = tool_recording_run(&spec);
+    if (result.dir && !has_failed(&result)) {
+        tool_folder_remove(result.dir);
+        free(result.dir);
+        result.dir = NULL;
+    }
+    if (!result.dir)
+        rmdir(attempt);
+    spec.dir = NULL;
+    free(attempt);
+    return result;
+}
+
 static int run(const Arguments *arguments)
 {
     spec.job.command = arguments->trailing;
-    if (spec.file_budget && !base_parse_size(spec.file_budget, &(long long){0}))
-        tool_cli_refuse("--file-budget takes a size, such as 2G, not '%s'", spec.file_budget);
+    check_size("file-budget", spec.file_budget);
+    check_size("reduction-budget", spec.reduction_budget);
+    bool keeps_all = strcmp(kept, "all") == 0;
+    if (!keeps_all && strcmp(kept, "failed") != 0)
+        tool_cli_refuse("--keep takes 'all' or 'failed', not '%s'", kept);
     if (spec.serial && spec.no_threads)
         tool_cli_refuse("--serial needs the order of threads, which --no-threads leaves out");
     if (spec.chaos && seed < 0) {
@@ -103,7 +154,7 @@ static int run(const Arguments *arguments)
     }
     spec.chaos = seed >= 0;
     spec.seed = (uint64_t)seed;
-    RecordingResult result = tool_recording_run(&spec);
+    RecordingResult result = keeps_all ? tool_recording_run(&spec) : record_attempt();
     Record record;
     if (result.dir) {
         char *problem;
@@ -120,5 +171,7 @@ TOOL_COMMAND(.name = "record", .summary = "run a job and record it",
              .usage = "[OPTIONS] -- COMMAND...",
              .description =
                  "Runs COMMAND, such as 'mpiexec -n 4 ./app', and records what each rank\n"
-                 "receives. Exits with the job's status, 124 for a hang, or 125 for an error.\n",
+                 "receives. Exits with the job's status, 124 for a hang, or 125 for an error.\n"
+                 "With '--keep failed', each attempt gets the next mpirr-N inside DIR, and one\n"
+                 "that passes is removed.\n",
              .options = options, .trailing = TRAILING_COMMAND, .run = run)

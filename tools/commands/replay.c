@@ -1,6 +1,7 @@
 /* mpirr replay */
 #include <stdlib.h>
 
+#include "libbase/variables.h"
 #include "tools/util/cli.h"
 #include "tools/solo/solo.h"
 #include "tools/supervise/replay_job.h"
@@ -12,7 +13,8 @@ static long long rank = -1;
 static const Option options[] = {
     TOOL_REPLAY_OPTIONS(spec),
     TOOL_TREE_OPTIONS(spec.files),
-    {"no-verify", .help = "accept other output, and an extract's other data", .flag = &no_verify},
+    {"no-verify", .help = "accept other output and reductions, and an extract's other data",
+     .flag = &no_verify},
     {"rank", 'r', "R", "for a folder of extracts: the rank to run", .number = &rank},
     {"quiet", 'q', .help = "say nothing about a replay that finishes with no doubts",
      .flag = &quiet},
@@ -25,7 +27,9 @@ static int conclude(Verdict verdict)
         verdict.other_file_differs)
         tool_verdict_print(&verdict);
     free(verdict.report);
-    if (verdict.status || !verdict.output_differs || verdict.is_rebuilt || no_verify)
+    bool differs =
+        (verdict.output_differs && !verdict.is_rebuilt) || verdict.caveats & CAVEAT_REDUCTION;
+    if (verdict.status || !differs || no_verify)
         return verdict.status;
     base_remark("the result is not the recorded one; --no-verify accepts that");
     return EXIT_MPIRR;
@@ -56,7 +60,10 @@ static int run(const Arguments *arguments)
         tool_cli_refuse("--rank is for extracts, which 'mpirr extract' makes from a record");
     spec.record = &record;
     spec.job.command = arguments->trailing;
+    char *variables[] = {no_verify ? base_variable_setting(VARIABLE_VERIFY, "0") : NULL, NULL};
+    spec.job.variables = variables;
     int status = conclude(tool_replay_complete(tool_replay_job_start(&spec)));
+    free(variables[0]);
     format_record_close(&record);
     return status;
 }

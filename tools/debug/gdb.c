@@ -12,6 +12,7 @@
 
 #include "tools/debug/position.h"
 #include "tools/launch/installation.h"
+#include "tools/util/debuginfod.h"
 #include "tools/util/json.h"
 #include "tools/util/text.h"
 #include "tools/util/unpack.h"
@@ -196,6 +197,7 @@ static _Noreturn void become_gdb(const char *gdb, char *script, int line, char *
     signal(SIGINT, SIG_DFL);
     signal(SIGQUIT, SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    tool_debuginfod_hide();
     execvp(gdb, words.items);
     base_fatal("cannot run %s: %s", gdb, strerror(errno));
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <wordexp.h>
 
+#include "tools/util/debuginfod.h"
 #include "tools/util/cli.h"
 #include "tools/launch/environment.h"
 #include "tools/launch/installation.h"
@@ -86,6 +87,7 @@ void debug_solo_exec(SoloSpec spec, const char *line, uint64_t record_from, cons
         tool_words_add(&words, base_format("python begin(%s)",
                                            describe(&launch, spec.file, preload, record_from)));
         tool_words_extend(&words, arguments);
+        tool_debuginfod_hide();
         execvp(gdb, words.items);
         base_remark("cannot run %s: %s", gdb, strerror(errno));
     }

@@ -49,7 +49,8 @@ struct Recording {
 
 static bool make_folder(Recording *recording, const char *wanted)
 {
-    char *name = recording->name = wanted ? base_format("%s", wanted) : tool_folder_make_numbered();
+    char *name = recording->name =
+        wanted ? base_format("%s", wanted) : tool_folder_make_numbered(NULL);
     if (!name)
         return false;
     for (size_t end = strlen(name); end > 1 && name[end - 1] == '/'; end--)
@@ -157,6 +158,9 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
         tool_words_add(&variables, base_variable_setting(VARIABLE_FILE_BUDGET, spec->file_budget));
     if (spec->reductions)
         tool_words_add(&variables, base_variable_setting(VARIABLE_REDUCTIONS, "1"));
+    if (spec->reduction_budget)
+        tool_words_add(&variables,
+                       base_variable_setting(VARIABLE_REDUCTION_BUDGET, spec->reduction_budget));
     const char *chaos = base_variable_names[VARIABLE_CHAOS];
     if (spec->chaos)
         tool_words_add(&variables, base_format("%s=%" PRIu64 "%s", chaos, spec->seed,

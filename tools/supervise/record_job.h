@@ -13,7 +13,7 @@ typedef struct {
     double hang_timeout; /* 0 for none */
     double hang_grace;   /* how much longer to wait, unless the ranks are in a deadlock */
     bool verify, no_clocks, no_files, no_threads, serial, reductions;
-    const char *file_budget; /* a size, or NULL */
+    const char *file_budget, *reduction_budget; /* sizes, or NULL */
     bool chaos, unbuffered;
     uint64_t seed; /* of the chaos */
     /* Nobody is watching: ending a hung job draws no remark, and a command that outlives its

@@ -36,7 +36,7 @@ static void print_caveats(FILE *out, uint32_t caveats, const char *before)
     static const char *const reasons[] = {"it made calls that are not reproduced",
                                           "the record lacks the match of some receives",
                                           "it read clocks more or less often",
-                                          "a floating-point reduction gave other bits",
+                                          "a floating-point reduction had other bits",
                                           "other threads made some calls",
                                           "some files were not as recorded",
                                           "some reads of the cycle counter were not recorded",

@@ -13,10 +13,10 @@
 
 enum { OPEN_FOLDERS = 8 };
 
-char *tool_folder_make_numbered(void)
+char *tool_folder_make_numbered(const char *parent)
 {
     unsigned long highest = 0;
-    DIR *here = opendir(".");
+    DIR *here = opendir(parent ? parent : ".");
     for (const struct dirent *entry; here && (entry = readdir(here));) {
         if (strncmp(entry->d_name, "mpirr-", strlen("mpirr-")) != 0)
             continue;
@@ -28,8 +28,9 @@ char *tool_folder_make_numbered(void)
     if (here)
         closedir(here);
     for (;;) {
-        char *name = base_format("mpirr-%lu", ++highest);
-        if (mkdir(name, 0700) == 0)
+        const char *slash = parent && *parent && parent[strlen(parent) - 1] != '/' ? "/" : "";
+        char *name = base_format("%s%smpirr-%lu", parent ? parent : "", slash, ++highest);
+        if (base_make_private_folder(name))
             return name;
         if (errno != EEXIST) {
             base_remark("cannot create %s: %s; name another folder with -o", name, strerror(errno));

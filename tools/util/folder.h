@@ -4,9 +4,9 @@
 
 #include <stdbool.h>
 
-/* Makes mpirr-N here, with a number above all in use, so that the highest is always the latest.
- * The caller frees the name. NULL, after a remark, on an error. */
-char *tool_folder_make_numbered(void);
+/* Makes mpirr-N in `parent`, or here if that is NULL, with a number above all in use, so that the
+ * highest is always the latest. The caller frees the name. NULL, after a remark, on an error. */
+char *tool_folder_make_numbered(const char *parent);
 
 /* False too for what cannot be read as a folder. */
 bool tool_folder_is_empty(const char *path);

@@ -1,5 +1,6 @@
 tools_libtools_a_SOURCES += \
     tools/util/cli.c tools/util/cli.h \
+    tools/util/debuginfod.c tools/util/debuginfod.h \
     tools/util/draft.c tools/util/draft.h \
     tools/util/folder.c tools/util/folder.h \
     tools/util/json.c tools/util/json.h \

@@ -12,6 +12,7 @@
 #include "libbase/support.h"
 #include "libformat/calls.h"
 #include "libformat/python.h"
+#include "tools/util/debuginfod.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
 #include "tools/util/unpack.h"
@@ -45,7 +46,7 @@ static void load(Binary *binary, const char *path)
     if (!debug_folders && tool_pack_software())
         debug_folders = base_format(":.debug:/usr/lib/debug:%s/debug", tool_pack_software());
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
-                                             .find_debuginfo = dwfl_standard_find_debuginfo,
+                                             .find_debuginfo = tool_debuginfod_find,
                                              .section_address = dwfl_offline_section_address,
                                              .debuginfo_path = &debug_folders};
     struct stat about;
@@ -156,10 +157,16 @@ static size_t read_dwarf(Dwarf_Die *unit, Dwarf_Addr address, Place *places)
     if (line && dwarf_lineno(line, &places->line) == 0)
         places->file = dwarf_linesrc(line, NULL, NULL);
 
+    /* Under -gsplit-dwarf the unit has only the lines, and the functions are in a .dwo file. */
+    uint8_t type;
+    Dwarf_Die split;
+    bool is_split = dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+                    type == DW_UT_skeleton && split.cu;
+
     /* The first lookup follows an inlined function to its definition; the second, to its caller. */
     Dwarf_Die *innermost = NULL;
     Dwarf_Die *scopes = NULL;
-    int count = dwarf_getscopes(unit, address, &innermost) > 0
+    int count = dwarf_getscopes(is_split ? &split : unit, address, &innermost) > 0
                     ? dwarf_getscopes_die(innermost, &scopes)
                     : 0;
     size_t last = 0;
