@@ -8,6 +8,7 @@ libbase_libbase_a_SOURCES = \
     libbase/process.c libbase/process.h \
     libbase/scratch.c libbase/scratch.h \
     libbase/support.c libbase/support.h \
+    libbase/system.h \
     libbase/table.c libbase/table.h \
     libbase/variables.c libbase/variables.def libbase/variables.h \
     libbase/varint.h

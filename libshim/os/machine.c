@@ -129,6 +129,7 @@ Word shim_on_getloadavg(Hook *hook)
     return (Word)count;
 }
 
+#if __GLIBC_PREREQ(2, 29)
 Word shim_on_getcpu(Hook *hook)
 {
     int result = (int)shim_hook_forward(hook);
@@ -138,6 +139,7 @@ Word shim_on_getcpu(Hook *hook)
                                  sizeof(unsigned));
     return (Word)result;
 }
+#endif
 
 Word shim_on_get_affinity(Hook *hook)
 {

@@ -6,15 +6,12 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "libbase/system.h"
 #include "libbase/path.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/stack.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/syscalls.h"
-
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434
-#endif
 
 /* No process has this id. */
 enum { NOBODY = INT_MAX };

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "libbase/system.h"
 #include "libshim/core/ending.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/thread_status.h"

@@ -14,15 +14,13 @@
 
 #include <signal.h>
 
+#include "libbase/system.h"
 #include "libbase/kernel.h"
 #include "libshim/patch/patch.h"
 
 /* Newer than the oldest headers that mpirr is built with, and the same on all processors. */
 #ifndef SYS_io_uring_setup
 #define SYS_io_uring_setup 425
-#endif
-#ifndef SYS_close_range
-#define SYS_close_range 436
 #endif
 #ifndef SYS_openat2
 #define SYS_openat2 437

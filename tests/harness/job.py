@@ -9,8 +9,8 @@ import subprocess
 from . import processes
 
 # Settings of the user's, or of pytest's, that would change what a test does.
-FOREIGN = re.compile(r"MPIRR_|STEER_|OMPI_MCA_|PRTE_MCA_|MPIR_CVAR_|UCX_|LD_PRELOAD$|MAKE|MFLAGS$"
-                     r"|PYTEST_")
+FOREIGN = re.compile(r"MPIRR_|STEER_|OMPI_MCA_|PRTE_MCA_|MPIR_CVAR_|UCX_|I_MPI_|LD_PRELOAD$|MAKE"
+                     r"|MFLAGS$|PYTEST_")
 
 
 class Job:

@@ -32,8 +32,10 @@ OPENMPI_5 = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
+INTEL = {"I_MPI_FABRICS": "shm", "I_MPI_HYDRA_IFACE": "lo", "I_MPI_HYDRA_BOOTSTRAP": "fork",
+         "I_MPI_PIN": "0"}
 
-# Open MPI 5 cannot be told to listen on loopback alone, so it gets a network with nothing else.
+# Open MPI 5 and vendors' MPIs cannot be held to loopback, so they get a network with nothing else.
 PRIVATE_NETWORK = ["unshare", "--map-root-user", "--net", "sh", "-c",
                    'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"', "sh"]
 
@@ -52,8 +54,8 @@ class Mpi:
             [mpicc, "-E", "-dM", "-x", "c", "-"], input="#include <mpi.h>\n", text=True,
             stdout=subprocess.PIPE, check=True, env=dict(os.environ, MPICH_CC="cc", OMPI_CC="cc"))
         number = dict(re.findall(r'#define (\w+) "?(\d+)', macros.stdout))
-        family = "mpich" if "MPICH_VERSION" in number else "openmpi"
-        release = number["MPICH_VERSION" if family == "mpich" else "OMPI_MAJOR_VERSION"]
+        family = "openmpi" if "OMPI_MAJOR_VERSION" in number else "mpich"
+        release = number.get("OMPI_MAJOR_VERSION") or number.get("MPICH_VERSION", 5)
         standard = float(f"{number['MPI_VERSION']}.{number['MPI_SUBVERSION']}")
         if family == "openmpi" and int(release) >= 5:
             standard = max(standard, 4.0)  # it says 3.1, but lacks only the large counts
@@ -68,14 +70,24 @@ class Mpi:
         return self.mpicc.parent.parent
 
     @property
+    def is_intel(self):
+        return (self.prefix / "bin/impi_info").exists()
+
+    @property
+    def is_isolated(self):
+        is_mvapich = any(self.prefix.glob("conda-meta/mvapich-*"))
+        return self.is_intel or is_mvapich or (self.family == "openmpi" and self.release >= 5)
+
+    @property
     def environment(self):
+        if self.is_intel:
+            return LOCAL_ONLY | INTEL
         if self.family == "mpich":
             return LOCAL_ONLY
         return LOCAL_ONLY | (OPENMPI_5 if self.release >= 5 else OPENMPI_4)
 
     def launcher(self, ranks):
-        isolated = self.family == "openmpi" and self.release >= 5
-        return [*(PRIVATE_NETWORK if isolated else []), self.tool("mpiexec"), "-n", ranks]
+        return [*(PRIVATE_NETWORK if self.is_isolated else []), self.tool("mpiexec"), "-n", ranks]
 
 
 def find(build):

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "libbase/system.h"
 #include "libbase/support.h"
 #include "tools/launch/leftovers.h"
 #include "tools/util/process.h"

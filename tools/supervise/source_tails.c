@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libbase/system.h"
 #include "libbase/support.h"
 #include "tools/util/process.h"
 #include "libformat/jobs.h"

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "libbase/system.h"
 #include "libbase/support.h"
 
 enum { LONGEST_WORD = 40, MOST_RANGES = 12, KIBI = 1024 };
