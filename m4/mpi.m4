@@ -33,11 +33,13 @@ AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=MPICC], [the compiler wrapper of $3
 AC_MSG_CHECKING([for $3])
 AS_CASE([$with_$1],
     [no], [set --],
-    [yes | ""], [set -- ${MPICC:+"$MPICC"} $5],
+    [yes | ""], [AS_IF([test -n "$mpirr_only"], [set -- "$mpirr_only"], [set -- ${MPICC:+"$MPICC"} $5])],
     [set -- "$with_$1"])
 for wrapper; do
     flags=`mpirr_wrapper_flags "$wrapper"`
-    if test -n "$flags" && mpirr_header_defines "$flags" $4; then
+    # A wrapper that was named may be the compiler itself, which then finds mpi.h unaided.
+    if test -n "$flags" || test "$wrapper" = "$with_$1" || test "$wrapper" = "$mpirr_only" &&
+        command -v "$wrapper" >/dev/null && mpirr_header_defines "$flags" $4; then
         $2_MPICC=`command -v "$wrapper"` $2_CPPFLAGS=$flags
         break
     fi
@@ -51,11 +53,16 @@ AC_SUBST([$2_CPPFLAGS])
 
 AC_DEFUN([MPIRR_FIND_MPI], [
 AC_ARG_VAR([MPICC], [an MPI compiler wrapper to try before the usual ones])
+AC_ARG_WITH([mpi], [AS_HELP_STRING([--with-mpi=MPICC], [build only for this wrapper's MPI])])
+AS_CASE([$with_mpi], [yes], [mpirr_only=], [no], [AC_MSG_ERROR([mpirr cannot be built without MPI])],
+    [mpirr_only=$with_mpi])
 AC_SUBST([FAMILIES], [""])
 MPIRR_FIND_FAMILY([mpich], [MPICH], [MPICH], [MPICH_NUMVERSION], [mpicc.mpich mpicc cc])
 MPIRR_FIND_FAMILY([openmpi], [OPENMPI], [Open MPI], [OMPI_MAJOR_VERSION], [mpicc.openmpi mpicc])
 MPIRR_FIND_FAMILY([abi], [ABI], [the standard ABI], [MPI_ABI_VERSION],
     [${MPICH_MPICC:+"${MPICH_MPICC}_abi"} mpicc_abi])
-AS_IF([test -z "$FAMILIES"],
+AS_IF([test -z "$FAMILIES" && test -n "$mpirr_only"],
+    [AC_MSG_ERROR([--with-mpi=$with_mpi gives no compiler wrapper of an MPI that mpirr serves])],
+    [test -z "$FAMILIES"],
     [MPIRR_MISSING([MPI], [libmpich-dev or libopenmpi-dev], [mpich-devel or openmpi-devel])])
 ])

@@ -42,12 +42,6 @@ class Mpirr(AutotoolsPackage):
     depends_on("py-pytest-xdist", type="test")
 
     requires("platform=linux")
-    requires("^mpich", "^openmpi", policy="one_of", msg="mpirr supports MPICH and Open MPI")
 
     def configure_args(self) -> List[str]:
-        mpi = self.spec["mpi"]
-        return [
-            *(f"--with-{name}={mpi.mpicc if mpi.name == name else 'no'}"
-              for name in ("mpich", "openmpi")),
-            *self.with_or_without("otf2"),
-        ]
+        return [f"--with-mpi={self.spec['mpi'].mpicc}", *self.with_or_without("otf2")]
