@@ -44,10 +44,13 @@ def renamed(case):
 
 
 def configure(case, *options, **settings):
-    """Returns the variables of the Makefile."""
-    case.run([SOURCE / "configure", "--quiet", "--cache-file=cache", "--without-otf2",
-              "--disable-dependency-tracking", *options], **settings)
-    return dict(re.findall(r"^(\w+) = +(.*)$", (case.dir / "Makefile").read_text(), re.MULTILINE))
+    return case.run([SOURCE / "configure", "--quiet", "--cache-file=cache", "--no-create",
+                     *options], **settings)
+
+
+def configured(case, variable):
+    value = re.search(rf"^{variable}=(.*)$", (case.dir / "config.log").read_text(), re.MULTILINE)
+    return shlex.split(shlex.split(value[1])[0])
 
 
 def wrappers(case):
@@ -59,12 +62,12 @@ def wrappers(case):
     (headers / "mpi.h").write_text("#define MPICH_NUMVERSION 30400002\n")
     flags = ["-isystem", str(headers)]
     intel = script(case.dir / "intel/mpicc", f"""echo 'gcc -I"{headers}" -L"/x" -lmpi'""")
-    made = configure(case, f"--with-mpi={intel}")
-    assert made["FAMILIES"] == "mpich" and shlex.split(made["MPICH_CPPFLAGS"]) == flags
+    configure(case, f"--with-mpi={intel}")
+    assert configured(case, "FAMILIES") == ["mpich"] and configured(case, "MPICH_CPPFLAGS") == flags
     cray = script(case.dir / "cray/cc",
                   f"""[ "$1" = --cray-print-opts=cflags ] && echo '-I"{headers}"'""")
-    assert shlex.split(configure(case, f"--with-mpich={cray}")["MPICH_CPPFLAGS"]) == flags
-    made = configure(case, "--with-mpi=gcc", env={"CPATH": headers})
-    assert made["FAMILIES"] == "mpich"
-    case.run([SOURCE / "configure", "--quiet", "--cache-file=cache", "--with-mpi=true"],
-             status=1).expect("gives no compiler wrapper")
+    configure(case, f"--with-mpich={cray}", "--without-openmpi")
+    assert configured(case, "MPICH_CPPFLAGS") == flags
+    configure(case, "--with-mpi=gcc", env={"CPATH": headers})
+    assert configured(case, "FAMILIES") == ["mpich"]
+    configure(case, "--with-mpi=true", status=1).expect("gives no compiler wrapper")
