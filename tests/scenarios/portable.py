@@ -12,7 +12,7 @@ from .debug import batch
 from .replay import assert_same, lines
 from .solo import assert_said_alone, extract, run_alone
 
-# Under these, MPI combines terms in another order, and MPICH takes odd and even ranks for two hosts.
+# Under these, MPI combines terms in another order. MPICH takes odd and even ranks for two hosts.
 OTHER_ORDER = {"mpich": ["MPIR_CVAR_ODD_EVEN_CLIQUES=1"],
                "openmpi": ["OMPI_MCA_coll_tuned_use_dynamic_rules=1",
                            "OMPI_MCA_coll_tuned_allreduce_algorithm=basic_linear"]}
