@@ -6,7 +6,7 @@
 
 #include "libshim/core/dispatch.h"
 #include "libshim/os/answer.h"
-#include "libshim/serial/calls.h"
+#include "libshim/os/syscalls.h"
 
 static struct {
     atomic_bool is_on;
@@ -54,6 +54,14 @@ static void stop_in_child(void)
     baton.is_on = shim_thread.has_baton = false;
 }
 
+/* From now on, the system calls that stdio and `system` block in come to shim_serial_syscall. */
+static void watch_syscalls(void)
+{
+    static const int numbers[] = {SYS_read, SYS_readv, SYS_write, SYS_writev, SYS_wait4};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        shim_syscalls_watch(numbers[i]);
+}
+
 void shim_serial_decide(void)
 {
     if (!shim_answer_is_wanted() || atomic_exchange(&shim.is_serial_decided, true))
@@ -63,7 +71,7 @@ void shim_serial_decide(void)
         pthread_key_create(&baton.key, end_thread);
         pthread_setspecific(baton.key, shim_pointer(1));
         pthread_atfork(NULL, NULL, stop_in_child);
-        shim_serial_watch_syscalls();
+        watch_syscalls();
         shim.is_serial = baton.is_on = shim_thread.has_baton = true;
         shim_dispatch_enable(shim_dispatch_is_enabled());
         if (shim_sites_is_interpreted())

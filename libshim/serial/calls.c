@@ -1,5 +1,3 @@
-#include "libshim/serial/calls.h"
-
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -89,13 +87,6 @@ Word shim_serial_run_hook(Hook *hook, HookHandler *handler)
 Word shim_on_blocking(Hook *hook)
 {
     return shim_hook_forward(hook);
-}
-
-void shim_serial_watch_syscalls(void)
-{
-    static const int numbers[] = {SYS_read, SYS_readv, SYS_write, SYS_writev, SYS_wait4};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        shim_syscalls_watch(numbers[i]);
 }
 
 /* The standard input is a pipe in a job, and may be a file for a rank alone. Output only waits for
