@@ -103,7 +103,7 @@ libshim_libshim_a_SOURCES = \
     libshim/patch/probe.c libshim/patch/probe.h \
     libshim/serial/access.c libshim/serial/access.h \
     libshim/serial/baton.c libshim/serial/baton.h \
-    libshim/serial/calls.c libshim/serial/calls.h \
+    libshim/serial/calls.c \
     libshim/serial/modules.c \
     libshim/serial/sites.c libshim/serial/sites.h
 
