@@ -4,8 +4,9 @@
 
 #include "libbase/map.h"
 #include "libshim/mpi/comm.h"
+#include "libshim/mpi/device.h"
 
-typedef struct {
+typedef struct Message {
     void *buffer;
     int64_t count;
     MPI_Datatype type;
@@ -30,12 +31,13 @@ static inline Event shim_message_event(const Call *call, EventKind kind, const C
                                        const Message *message)
 {
     int32_t peer = shim_peer(message->peer);
+    int32_t tag = shim_tag(message->tag);
     return (Event){.kind = (uint8_t)kind,
-                   .flags = kind == EVENT_SEND ? 0 : format_wildcard_flags(peer, message->tag),
+                   .flags = kind == EVENT_SEND ? 0 : format_wildcard_flags(peer, tag),
                    .call = call->id,
                    .comm = comm->number,
                    .peer = peer,
-                   .tag = message->tag};
+                   .tag = tag};
 }
 
 /* What the operation that `event` begins waits for. */
@@ -67,6 +69,12 @@ static inline int64_t shim_type_size(MPI_Datatype type)
 static inline int64_t shim_message_bytes(const Message *message)
 {
     return message->count > 0 ? message->count * shim_type_size(message->type) : 0;
+}
+
+/* Whether mpirr may itself read and write the `bytes` at the buffer. If not, it must pack them. */
+static inline bool shim_message_is_direct(const Message *message, int64_t bytes)
+{
+    return shim_type_plain_size(message->type) && shim_device_is_absent(message->buffer, bytes);
 }
 
 /* Gives the message a datatype that lasts, even if the program frees its own, until it is dropped.
