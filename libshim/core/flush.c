@@ -1,6 +1,7 @@
 #include "libshim/core/flush.h"
 
 #include "libbase/map.h"
+#include "libshim/core/binding.h"
 
 /* An entry of shim.open_accesses under this target counts the window's others. */
 static const uint64_t ALL_TARGETS = UINT64_MAX;
@@ -58,7 +59,8 @@ bool shim_flush_is_idle(Call *call)
         return false;
     }
     bool is_open = base_map_get(&shim.open_accesses, window, target);
-    bool is_local = call->id == CALL_MPI_Win_flush_local || call->id == CALL_MPI_Win_flush_local_all;
+    bool is_local =
+        call->id == CALL_MPI_Win_flush_local || call->id == CALL_MPI_Win_flush_local_all;
     if (!is_local && rank)
         close_access(window, target);
     else if (!is_local)
