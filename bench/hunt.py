@@ -16,7 +16,8 @@ from typing import Any
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples/races"
 RANKS = {"rounds": 3, "sizes": 3, "probe": 3, "length": 3, "leak": 3, "cancel": 2,
-         "termination": 3, "pair": 4, "waitany": 3, "buffering": 2}
+         "termination": 3, "pair": 4, "waitany": 3, "buffering": 2,
+         "chunks": 2, "halo": 2, "inversion": 2, "migrants": 2, "tasks": 2}
 OPTIONS = {"buffering": ["--unbuffered"]}
 MAX_RUNS = 30
 PLAIN_TIMEOUT = 20  # seconds; a plain run that takes longer has hung
@@ -54,8 +55,8 @@ def describe_twin(result: Any) -> str:
 
 def row(arguments: argparse.Namespace, name: str, folder: str) -> list[str]:
     program = f"{folder}/{name}"
-    subprocess.run([arguments.mpicc, "-g", "-O1", "-o", program, EXAMPLES / f"{name}.c"],
-                   check=True)
+    subprocess.run([arguments.mpicc, "-g", "-O1", "-fopenmp", "-o", program,
+                    EXAMPLES / f"{name}.c"], check=True)
     command = [arguments.mpiexec, "-n", str(RANKS[name]), program]
     options = OPTIONS.get(name, [])
     cells = [f"`{name}.c`", str(sum(fails_plainly(command) for _ in range(arguments.plain)))]

@@ -38,6 +38,7 @@ typedef struct {
     uint32_t files;
     bool has_unseen; /* some bytes may have got to a file in a way that is not followed */
     bool is_rebuilt;
+    bool is_address;                         /* what differs looks like one */
     char difference[BOARD_MESSAGE_SIZE / 2]; /* the first one, as a remark; or empty */
 } BoardOutput;
 

@@ -4,8 +4,9 @@
 
 #include "libformat/reading.h"
 
-static bool rank_has_fact(const RankFile *file, uint64_t key)
+bool format_rank_has_fact(const RankFile *file, const char *fact)
 {
+    uint64_t key = format_answer_key(0, fact, "");
     bool is_there = false;
     Readings answers;
     format_readings_open_answers(&answers, file);
@@ -21,8 +22,8 @@ bool format_record_has_fact(const Record *record, const char *fact)
     bool is_there = false;
     for (int rank = 0; rank < record->size && !is_there; rank++) {
         RankFile file;
-        is_there = format_record_open_rank(record, rank, &file) &&
-                   rank_has_fact(&file, format_answer_key(0, fact, ""));
+        is_there =
+            format_record_open_rank(record, rank, &file) && format_rank_has_fact(&file, fact);
         format_rank_close(&file);
     }
     return is_there;

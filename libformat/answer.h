@@ -27,7 +27,8 @@ static inline uint64_t format_answer_key(uint64_t asker, const char *topic, cons
 #define ANSWER_GOT_SIGNALS "got signals"
 #define ANSWER_SAW_MACHINE "saw the machine"
 
-/* Whether some rank has one of those. */
+/* Whether this rank, or some rank, has one of those. */
+bool format_rank_has_fact(const RankFile *file, const char *fact);
 bool format_record_has_fact(const Record *record, const char *fact);
 
 enum { ANSWER_MAX_PIECE = MODEL_MAX_BLOB - sizeof(AnswerHead) };

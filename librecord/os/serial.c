@@ -380,7 +380,8 @@ bool shim_side_serial_start(void)
     if (!base_variable_flag(VARIABLE_SERIAL, false))
         return false;
     if (!base_variable_flag(VARIABLE_THREADS, true))
-        base_fatal("MPIRR_SERIAL=1 needs the order of threads, which MPIRR_THREADS=0 leaves out");
+        base_fatal("%s=1 needs the order of threads, which %s=0 leaves out",
+                   base_variable_names[VARIABLE_SERIAL], base_variable_names[VARIABLE_THREADS]);
     shim_answer_note(ANSWER_SERIAL);
     shim_patch_prepare();
     shim_sites_visit_new_modules(add_module);

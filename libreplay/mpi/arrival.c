@@ -1,12 +1,12 @@
 #include "libreplay/mpi/arrival.h"
 
 #include "libbase/now.h"
+#include "libreplay/mpi/nudge.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/plain.h"
 
-/* Nanoseconds for which the other ranks may stand still. They may be waiting for what follows a
- * nonblocking call, and never come to a call that fails. */
-static const uint64_t NONBLOCKING_PATIENCE = 50000000, PATIENCE = 2000000000;
+/* Nanoseconds for which the other ranks may stand still. They never come to a call that fails. */
+static const uint64_t PATIENCE = 2000000000;
 
 /* Under the rank's lock. */
 static struct {
@@ -15,14 +15,14 @@ static struct {
     size_t left_count, left_capacity;
 } arrivals;
 
-static _Thread_local uint64_t after_nonblocking;
-
 void replay_arrival_open(void)
 {
 #ifdef OPEN_MPI
     int all_are_threaded = shim_mpi.world.threaded;
     REAL(MPI_Allreduce)(MPI_IN_PLACE, &all_are_threaded, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
     arrivals.is_on = all_are_threaded;
+    if (arrivals.is_on)
+        replay_nudge_open();
 #endif
 }
 
@@ -41,13 +41,13 @@ static bool is_complete(MPI_Request *barrier)
     return REAL(MPI_Test)(barrier, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done;
 }
 
-static bool await(MPI_Request *barrier, uint64_t patience, const Need *need)
+static bool await(MPI_Request *barrier, const Need *need)
 {
     uint64_t progress = 0;
     uint64_t looked_at = base_now(CLOCK_MONOTONIC);
     for (uint64_t tries = 1; !is_complete(barrier); tries++) {
         replay_retry(tries, need);
-        if (base_now(CLOCK_MONOTONIC) - looked_at < patience / 2)
+        if (base_now(CLOCK_MONOTONIC) - looked_at < PATIENCE / 2)
             continue;
         looked_at = base_now(CLOCK_MONOTONIC);
         if (!replayer.supervised || replay_log_others_are_stuck(&progress))
@@ -58,22 +58,21 @@ static bool await(MPI_Request *barrier, uint64_t patience, const Need *need)
     return true;
 }
 
-/* Open MPI muddles several MPI_Comm_idup of one communicator if it makes progress between them. */
 void replay_arrival_await(Call *call, const Event *event)
 {
     if (LIKELY(!arrivals.is_on) || !makes_communicator(call))
         return;
+    if (shim_binding->traits[call->id] & TRAIT_REQUEST) {
+        replay_nudge_arm();
+        return;
+    }
     const Comm *parent = shim_comm(HANDLE(MPI_Comm, *shim_call_arg(call, 'c')));
     MPI_Request barrier;
     if (parent->number == COMM_ID_NONE || parent->has_outsiders ||
         REAL(MPI_Ibarrier)(parent->handle, &barrier) != MPI_SUCCESS)
         return;
-    bool is_nonblocking = shim_binding->traits[call->id] & TRAIT_REQUEST;
-    bool waits = shim.has_threads && replayer.head && shim_thread.anchor != after_nonblocking;
-    if (is_nonblocking)
-        after_nonblocking = shim_thread.anchor + 1;
     Need need = shim_plain_need(event);
-    if (waits && await(&barrier, is_nonblocking ? NONBLOCKING_PATIENCE : PATIENCE, &need))
+    if (shim.has_threads && replayer.head && await(&barrier, &need))
         return;
     arrivals.left = base_reserve(arrivals.left, &arrivals.left_capacity, arrivals.left_count + 1,
                                  sizeof(MPI_Request));

@@ -2,7 +2,7 @@
  *
  * It works on one new communicator at a time, and stays with that until all members have come. In
  * a replay, one of those may first have to wait for its turn, behind the very call that is being
- * held up. So a call enters MPI only once all members have come to it.
+ * held up. So a blocking call enters MPI only once all members have come to it.
  */
 #ifndef LIBREPLAY_MPI_ARRIVAL_H
 #define LIBREPLAY_MPI_ARRIVAL_H

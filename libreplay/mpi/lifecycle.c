@@ -11,6 +11,7 @@
 #include "libreplay/os/sync.h"
 #include "libreplay/mpi/arrival.h"
 #include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/nudge.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/stop.h"
 #include "libshim/os/risk.h"
@@ -88,6 +89,8 @@ int replay_finalize(Call *call)
         replay_send_await_backlog();
     if (replayer.head && shim_mpi.world.users == 1)
         shim_progress_close();
+    if (shim_mpi.world.users == 1)
+        replay_nudge_close();
     replay_expect(call, &event);
     replay_log_consume();
 

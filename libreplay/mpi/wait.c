@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "libreplay/mpi/nudge.h"
 #include "libreplay/stop.h"
 #include "libshim/mpi/progress.h"
 
@@ -14,6 +15,7 @@ void replay_progress(void)
         return;
     shim_progress();
     shim_buffered_tidy();
+    replay_nudge();
 }
 
 void replay_pause(uint64_t tries)

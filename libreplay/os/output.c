@@ -18,7 +18,7 @@
 /* Bytes of a line that are shown, and how many of them may come before the difference. */
 enum { SHOWN = 160, SHOWN_BEFORE = 100 };
 
-static const char ADVICE[] = "Look for uninitialised bytes, addresses, the order of threads, and "
+static const char ADVICE[] = "Look for uninitialised bytes, addresses, data races, and "
                              "input that is not recorded.";
 static const char ADDRESS_ADVICE[] =
     "That looks like an address, and addresses change from run to run.";
@@ -73,11 +73,12 @@ static void describe_line(void)
     show_line(recorded, check.text, check.size, from);
     show_line(replayed, shim_output.text, shim_output.text_size, from);
     check.is_whole = from + strlen(replayed) < shim_output.text_size;
+    check.result->is_address = is_in_address(check.same);
     snprintf(check.result->difference, sizeof check.result->difference,
              "rank %d's standard output differs at line %zu\n  recorded  %s%s\n  replayed  %s%s\n"
              "  %s",
              check.rank, line, cut, recorded, cut, replayed,
-             is_in_address(check.same) ? ADDRESS_ADVICE : ADVICE);
+             check.result->is_address ? ADDRESS_ADVICE : ADVICE);
 }
 
 void shim_side_output_grew(void)

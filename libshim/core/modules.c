@@ -61,12 +61,13 @@ ModuleKind shim_module_kind_of(const struct dl_phdr_info *info)
     static const char *const bindings[] = {"libmpichfort",     "libmpifort",   "libmpichcxx",
                                            "libmpicxx",        "libmpi_mpifh", "libmpi_usempi",
                                            "libmpi_usempif08", "libmpi_cxx",   NULL};
-    static const char *const mpi[] = {
-        "libmpi.",     "libmpich.", "mca_",       "libmca_",  "libopen-pal",
-        "libopen-rte", "libompi",   "libpmi",     "libpmix",  "libucp",
-        "libucs",      "libuct",    "libucm",     "libucc",   "libfabric",
-        "libpsm",      "libhwloc",  "libibverbs", "libhcoll", "libinfinipath",
-        "librdmacm",   "libmlx",    "libefa",     "libcxi",   NULL};
+    static const char *const mpi[] = {"libmpi.",     "libmpich.",   "mca_",      "libmca_",
+                                      "libopen-pal", "libopen-rte", "libompi",   "libpmi",
+                                      "libpmix",     "libucp",      "libucs",    "libuct",
+                                      "libucm",      "libucc",      "libfabric", "libpsm",
+                                      "libhwloc",    "libibverbs",  "libhcoll",  "libinfinipath",
+                                      "librdmacm",   "libmlx",      "libefa",    "libcxi",
+                                      "libnl-",      NULL};
     static const char *const allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc",
                                              "libtbbmalloc", NULL};
     if (shim_module_contains(info, (Word)shim_module_kind_of))

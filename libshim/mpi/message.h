@@ -74,7 +74,8 @@ static inline int64_t shim_message_bytes(const Message *message)
 /* Whether mpirr may itself read and write the `bytes` at the buffer. If not, it must pack them. */
 static inline bool shim_message_is_direct(const Message *message, int64_t bytes)
 {
-    return shim_type_plain_size(message->type) && shim_device_is_absent(message->buffer, bytes);
+    return shim_type_plain_size(message->type) &&
+           (shim_device_is_absent(message->buffer, bytes) || !message->buffer);
 }
 
 /* Gives the message a datatype that lasts, even if the program frees its own, until it is dropped.

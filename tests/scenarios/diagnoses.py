@@ -20,7 +20,7 @@ def varying(case):
     assert job.json["exhaustive"] and job.json["runs"] == 1
     for mode, cause in [("entropy", "entropy"), ("files", "files that it changes"),
                         ("pid", "process ids"), ("signal", "signals"),
-                        ("senders", "its threads' calls")]:
+                        ("senders", "the order of its threads")]:
         job = hunt(case, "--runs", 2, command=case.command(mode)).expect(f"also sees .*{cause}")
         assert not job.json["exhaustive"] and job.json["runs"] == 2
 

@@ -50,6 +50,17 @@ def finds(case, outcome="failed", blame="", culprits="1", options=""):
                 assert re.search("MPI_(Is)?[Ss]end", source_line(case, sent_at)), difference
 
 
+def threads(case, blame):
+    """The culprit is an order of two threads."""
+    case.env["OMP_WAIT_POLICY"] = "passive"
+    failure = hunt(case, "--runs", 30, status=1).json["failure"]
+    assert failure["outcome"] == "failed" and failure["confirmed"], failure
+    difference, = failure["culprit"]["differences"]
+    assert difference["held"]["thread"] != difference["overtaking"]["thread"], difference
+    for side in "held", "overtaking":
+        assert re.search(blame, source_line(case, difference[side]["place"])), difference
+
+
 def spares(case, matchings=None, options=""):
     """With `matchings`, that many must be all there are."""
     result = hunt(case, "--runs", 12 if matchings else 4, *options.split()).json

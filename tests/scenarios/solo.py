@@ -37,7 +37,7 @@ def alone(case, ranks, *options):
     (case.dir / "gifts.data").unlink(missing_ok=True)
     printed = ""
     for rank in ranks:
-        job = run_alone(case, solo=f"ranks/rank-{rank}.solo")
+        job = run_alone(case, solo=f"ranks/rank-{rank}.solo" if case.ranks > 1 else "ranks")
         assert_said_alone(recorded, job, rank)
         assert len(job.remarks) == 1 and f"rank {rank} of {case.ranks} alone" in job.remarks[0]
         printed += job.stdout
@@ -51,7 +51,8 @@ def sample(case):
     if case.entry.program == "sessions.c" and case.mpi.family == "openmpi":
         raise Skip("Open MPI makes no communicator from a group without its launcher")
     number = zlib.crc32(case.entry.name.encode())
-    rank = 0 if number % 2 == (case.mpi.family == "mpich") else 1 + number // 2 % (case.ranks - 1)
+    is_first = case.ranks == 1 or number % 2 == (case.mpi.family == "mpich")
+    rank = 0 if is_first else 1 + number // 2 % (case.ranks - 1)
     alone(case, range(case.ranks) if EVERY_RANK else [rank])
 
 

@@ -6,6 +6,7 @@
 #include "libformat/calls.h"
 #include "libformat/describe.h"
 #include "tools/solo/solo.h"
+#include "tools/supervise/advice.h"
 #include "tools/util/symbols.h"
 #include "tools/util/text.h"
 
@@ -101,11 +102,11 @@ static void print_verdict(FILE *out, const Replay *replay, const Verdict *verdic
         fprintf(out, "the replay has stalled at call %" PRIu64 ": it is the turn of thread ",
                 now.calls);
         tool_text_put(out, format_describe_thread(now.next_thread));
-        fputs(", which does not make its call\n"
-              "  The order in which threads take the program's own locks is not recorded.\n",
-              out);
+        fputs(", which does not make its call\n", out);
+        tool_advice_print_threads(out, spec->file);
     } else if (verdict->kind == VERDICT_DIVERGED) {
         print_divergence(out, replay, SOLO_SLOT_RANK, spec->file);
+        tool_advice_print_threads(out, spec->file);
     } else {
         RankDetails details;
         tool_board_source_details(&replay->source, SOLO_SLOT_RANK, &details);
@@ -123,6 +124,8 @@ static void explain(const Replay *replay, Verdict *verdict)
     FILE *out = tool_text_open(&text);
     if (sent_other_data) {
         print_divergence(out, replay, SOLO_SLOT_DATA, spec.file);
+        if (verdict->kind != VERDICT_DIVERGED)
+            tool_advice_print_threads(out, spec.file);
         fputs("mpirr: ", out);
         spec.no_verify = true;
     }
@@ -139,14 +142,16 @@ static void explain(const Replay *replay, Verdict *verdict)
 static Replay *start(SoloSpec *spec, const SoloLaunch *launch)
 {
     static const ReplayKind kind = {.judge = judge, .explain = explain};
-    return tool_replay_start(
-        &(ReplayPlan){
-            .kind = &kind, .context = spec, .record = spec->file->path, .files = spec->files},
-        &(JobSpec){.command = launch->command.items,
-                   .directory = launch->directory,
-                   .preload = "solo",
-                   .variables = launch->variables.items,
-                   .input = launch->input ? fileno(launch->input) : 0});
+    return tool_replay_start(&(ReplayPlan){.kind = &kind,
+                                           .context = spec,
+                                           .extract = spec->file,
+                                           .record = spec->file->path,
+                                           .files = spec->files},
+                             &(JobSpec){.command = launch->command.items,
+                                        .directory = launch->directory,
+                                        .preload = "solo",
+                                        .variables = launch->variables.items,
+                                        .input = launch->input ? fileno(launch->input) : 0});
 }
 
 Verdict tool_solo_run(const SoloSpec *spec)

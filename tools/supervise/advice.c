@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libformat/answer.h"
+#include "libformat/serial.h"
 #include "tools/outcome/files.h"
 #include "tools/util/symbols.h"
 #include "tools/util/text.h"
@@ -68,6 +70,34 @@ static bool print_omission(FILE *out, const Meta *meta, const char *key, const c
     return true;
 }
 
+bool tool_advice_print_threads(FILE *out, const RankFile *file)
+{
+    bool is_ordered = format_meta_number(&file->meta, "threads", 0);
+    bool has_threads = format_rank_has_fact(file, ANSWER_STARTED_THREADS) ||
+                       (!is_ordered && format_meta_number(&file->meta, "threaded", 0));
+    if (!has_threads || format_rank_has_fact(file, ANSWER_SERIAL))
+        return false;
+    fputs(is_ordered
+              ? "  A data race between threads is likely. `mpirr record --serial` makes a "
+                "record that\n  repeats it, and ThreadSanitizer (-fsanitize=thread) finds it.\n"
+              : "  This record lacks the order of threads. Record again, without --no-threads.\n",
+          out);
+    return true;
+}
+
+/* The threads of one rank may change what another receives. */
+bool tool_advice_print_threads_in(FILE *out, const Record *record)
+{
+    bool has_printed = false;
+    for (int rank = 0; rank < record->size && !has_printed; rank++) {
+        RankFile file;
+        has_printed =
+            format_record_open_rank(record, rank, &file) && tool_advice_print_threads(out, &file);
+        format_rank_close(&file);
+    }
+    return has_printed;
+}
+
 static bool awaits_a_thread(const Evidence *evidence)
 {
     for (int rank = 0; rank < evidence->summary->record->size; rank++)
@@ -88,9 +118,11 @@ static bool crashed_on_one_side(const Evidence *evidence, int rank)
 
 static void print_guess(FILE *out, const Evidence *evidence, const Verdict *verdict)
 {
-    const Meta *meta = &evidence->summary->record->meta;
+    const Record *record = evidence->summary->record;
     if (verdict->kind == VERDICT_STALLED) {
-        if (!awaits_a_thread(evidence))
+        if (awaits_a_thread(evidence) || verdict->caveats & CAVEAT_ORDER)
+            tool_advice_print_threads_in(out, record);
+        else
             fputs("  No rank has left the record. Look for one that waits for something outside "
                   "MPI.\n",
                   out);
@@ -103,15 +135,15 @@ static void print_guess(FILE *out, const Evidence *evidence, const Verdict *verd
         return;
     }
     fputs("  The program and its libraries are unchanged.\n", out);
+    bool has_threads = tool_advice_print_threads_in(out, record);
     if (crashed_on_one_side(evidence, verdict->rank))
         fputs("  A crash that comes and goes suggests a memory error: try a sanitizer or "
               "Valgrind.\n",
               out);
     else
-        fprintf(out,
-                "  Look for what no record holds: %suninitialised memory, addresses, sockets.\n",
-                format_meta_number(meta, "threaded", 0) ? "races between threads, " : "");
-    if (!format_meta_number(meta, "verify", 0))
+        fprintf(out, "  %s for what no record holds: uninitialised memory, addresses, sockets.\n",
+                has_threads ? "Otherwise look" : "Look");
+    if (!format_meta_number(&record->meta, "verify", 0))
         fputs("  A record made with --verify shows the first message that differs.\n", out);
 }
 
@@ -130,6 +162,6 @@ void tool_advice_print(FILE *out, const Evidence *evidence, const Verdict *verdi
     }
     has_cause = print_omission(out, meta, "clocks", "clocks or entropy");
     has_cause |= print_omission(out, meta, "files", "files");
-    if (!has_cause && !(verdict->caveats & ~(uint32_t)CAVEAT_PADDING))
+    if (!has_cause && !(verdict->caveats & ~(uint32_t)(CAVEAT_PADDING | CAVEAT_ORDER)))
         print_guess(out, evidence, verdict);
 }

@@ -19,4 +19,11 @@ void tool_advice_print(FILE *out, const Evidence *evidence, const Verdict *verdi
  * build id. False if there is none. */
 bool tool_advice_print_software(FILE *out, const Record *record, const char *program);
 
+/* What to do about the threads of a rank that differs for no known cause. False if it has none, or
+ * they ran one at a time. */
+bool tool_advice_print_threads(FILE *out, const RankFile *file);
+
+/* The same for any rank of a record. */
+bool tool_advice_print_threads_in(FILE *out, const Record *record);
+
 #endif

@@ -57,7 +57,7 @@ static void print_others(FILE *out, const Comparison *all, const OtherFiles *oth
                 tool_plural(others->uncompared));
 }
 
-void tool_output_explain(const BoardSource *source, int ranks, const OtherFiles *others,
+bool tool_output_explain(const BoardSource *source, int ranks, const OtherFiles *others,
                          Verdict *verdict)
 {
     Comparison all = sum_up(source, ranks);
@@ -80,4 +80,5 @@ void tool_output_explain(const BoardSource *source, int ranks, const OtherFiles 
     verdict->output_differs = all.differing || others->childs_differs;
     verdict->other_file_differs = others->differing;
     verdict->is_rebuilt = all.is_rebuilt;
+    return all.differing && !all.first.is_address && !all.is_rebuilt;
 }

@@ -8,8 +8,8 @@
 #include "tools/supervise/verdict.h"
 
 /* For the first `ranks` slots. Ends the report of a faithful replay with what was compared, and
- * adds the first difference to any report. */
-void tool_output_explain(const BoardSource *source, int ranks, const OtherFiles *others,
+ * adds the first difference to any report. Returns whether there is one with no known cause. */
+bool tool_output_explain(const BoardSource *source, int ranks, const OtherFiles *others,
                          Verdict *verdict);
 
 #endif

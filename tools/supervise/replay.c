@@ -9,6 +9,7 @@
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
 #include "tools/util/symbols.h"
+#include "tools/supervise/advice.h"
 #include "tools/supervise/output.h"
 
 /* Seconds from SIGTERM to SIGKILL. */
@@ -96,6 +97,20 @@ static void remark_on_send(Replay *replay, int rank)
     free(send);
 }
 
+static void blame_threads(const ReplayPlan *plan, Verdict *verdict)
+{
+    Text text;
+    FILE *out = tool_text_open(&text);
+    fprintf(out, "%s\n", verdict->report);
+    if (plan->recorded)
+        tool_advice_print_threads_in(out, plan->recorded->record);
+    else
+        tool_advice_print_threads(out, plan->extract);
+    free(verdict->report);
+    verdict->report = tool_text_close(&text);
+    verdict->report[text.size - 1] = '\0';
+}
+
 static void explain_output(const Replay *replay, const Observation *job, Verdict *verdict)
 {
     const RunSummary *recorded = replay->plan.recorded;
@@ -104,8 +119,13 @@ static void explain_output(const Replay *replay, const Observation *job, Verdict
                               replay->plan.is_recorded_command};
     OtherFiles others =
         recorded ? tool_other_files_compare(recorded->record, &replayed) : (OtherFiles){0};
-    tool_output_explain(&replay->source, recorded ? job->size : 1, &others, verdict);
+    bool is_unexplained =
+        tool_output_explain(&replay->source, recorded ? job->size : 1, &others, verdict);
     free(others.list);
+    if (is_unexplained && tool_verdict_is_faithful(verdict) &&
+        (!recorded || replay->plan.is_recorded_command) &&
+        !(verdict->caveats & ~(uint32_t)CAVEAT_ORDER))
+        blame_threads(&replay->plan, verdict);
 }
 
 static void settle(Replay *replay, Verdict verdict)

@@ -31,6 +31,7 @@ typedef struct {
     const ReplayKind *kind;
     void *context;              /* the kind's own */
     const RunSummary *recorded; /* NULL for a rank alone */
+    const RankFile *extract;    /* NULL for a job */
     int spare_slots;            /* on the board, for the jobs that come before */
     const char *record;         /* its folder, or the extract */
     TreeChoice files;           /* unless the job has been given a tree */

@@ -166,8 +166,6 @@ static void print_stall(FILE *out, const Evidence *evidence)
         else
             fputs(", which is not running.\n", out);
     }
-    if (listed)
-        fputs("  The order in which threads take the program's own locks is not recorded.\n", out);
 }
 
 static void print_verified(FILE *out, const Evidence *evidence, const Verdict *verdict)

@@ -1,0 +1,58 @@
+"""A data race is named as the likely cause of a difference, and --serial repeats it."""
+
+import os
+import re
+import shutil
+
+from . import openmp, replay
+from .solo import extract, run_alone
+
+VERDICT = "A data race between threads is likely", "--serial", "ThreadSanitizer"
+
+
+def blamed(case):
+    case.record()
+    case.mpirr("extract", "record", "-o", "solo", "--rank", "0", timing=0)
+    case.replay(status=125).expect(*VERDICT)
+    run_alone(case, status=125).expect(*VERDICT)
+    case.record("--no-threads", dir="unordered")
+    job = case.replay(dir="unordered", status=125).expect("lacks the order of threads")
+    assert VERDICT[0] not in job.stderr
+
+
+def repeated(case):
+    """Two records that differ: one replay could agree by chance, but not both."""
+    case.env |= openmp.SETTINGS
+    outputs = {}
+    for attempt in range(20):
+        outputs[case.record("--serial", dir=f"record-{attempt}").stdout] = f"record-{attempt}"
+        if len(outputs) == 2:
+            break
+    assert len(outputs) == 2, "every run printed the same"
+    for output, record in outputs.items():
+        job = case.replay(dir=record)
+        assert job.stdout == output and len(job.remarks) == 1, job.remarks
+    return outputs
+
+
+def loses_updates(case):
+    assert any(re.match("lost [1-9]", output) for output in repeated(case))
+
+
+def forced(case):
+    recorded = case.record("--serial")
+    assert case.plain().stdout != recorded.stdout == case.replay().stdout
+    extract(case, "--rank", "0")
+    shutil.rmtree(case.dir / "record")
+    assert run_alone(case).stdout == recorded.stdout
+
+
+def generated(case, options=""):
+    first, count = case.arguments
+    count = os.environ.get("MPIRR_TEST_SEEDS", count)
+    case.env |= openmp.SETTINGS
+    command = case.command(first, count)
+    recorded = case.record(*options.split(), command=command)
+    pairs = zip(replay.lines(recorded), replay.lines(case.plain(command)), strict=True)
+    assert sum(one != other for one, other in pairs) > int(count)
+    replay.assert_faithful(recorded, case.replay())
