@@ -9,6 +9,7 @@
 #include "librecord/os/copies.h"
 #include "librecord/os/journal.h"
 #include "librecord/os/writers.h"
+#include "libshim/core/modules.h"
 #include "libshim/core/process.h"
 #include "libshim/core/stack.h"
 #include "libshim/files/files.h"
@@ -294,7 +295,7 @@ static int note_module(struct dl_phdr_info *module, size_t size, void *with_syst
     (void)size;
     const char *name = *module->dlpi_name ? module->dlpi_name : "/proc/self/exe";
     Place place;
-    if (!strchr(name, '/') ||
+    if (!strchr(name, '/') || shim_module_kind_of(module) == MODULE_MPIRR ||
         (!with_systems && *module->dlpi_name && shim_owner_of(name) == OWNER_SOFTWARE))
         return 0;
     shim_place_find(&place, AT_FDCWD, name, true);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "libbase/map.h"
+#include "libshim/core/thread_status.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/sync.h"
 #include "libshim/serial/baton.h"
@@ -108,13 +109,18 @@ static bool site_is_missing(void)
 void shim_side_serial_take(void)
 {
     _Atomic uint32_t *bell = bell_of(shim_thread.name);
+    bool is_waiting = false;
     for (int watches = 0; shim_serial_is_on();) {
         uint32_t rung = *bell;
         uint64_t moves = serial.moves;
         if (serial.holder == shim_thread.name) {
             serial.is_in_call = false;
-            return;
+            break;
         }
+        if (!is_waiting)
+            shim_wait_begin(WAIT_TURN, NULL, false);
+        is_waiting = true;
+        shim_wait_name_holder(serial.holder);
         bool is_long = KERNEL(futex, bell, FUTEX_WAIT_PRIVATE, rung,
                               &(struct timespec){.tv_nsec = WATCH_NANOSECONDS}) == -ETIMEDOUT;
         watches = is_long && moves == serial.moves ? watches + 1 : 0;
@@ -123,6 +129,8 @@ void shim_side_serial_take(void)
         else if (watches >= STILL_WATCHES && site_is_missing())
             let_all_run(LACKS_SITE);
     }
+    if (is_waiting)
+        shim_wait_end();
 }
 
 void shim_side_serial_leave(bool is_long)

@@ -57,7 +57,9 @@ void shim_payload_read(Payload *payload, Data *data, uint32_t sum)
 const Payload *shim_payload_of_send(const Message *message)
 {
     static _Thread_local Payload payload;
-    Data data = {.count = message->peer != MPI_PROC_NULL && shim_message_bytes(message) > 0,
+    bool has_buffer = message->buffer || !shim_type_plain_size(message->type);
+    Data data = {.count = message->peer != MPI_PROC_NULL && shim_message_bytes(message) > 0 &&
+                          has_buffer,
                  .first = *message};
     shim_payload_read(&payload, &data, shim_message_checksum(message));
     return &payload;

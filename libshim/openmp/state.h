@@ -26,7 +26,8 @@ typedef struct {
     const Runtime *runtime;
     bool is_served;
     unsigned size;
-    void *copy; /* the data of a copyprivate clause */
+    void *copy;                /* the data of a copyprivate clause */
+    _Atomic uint64_t barriers; /* that the latest maker of a task had passed */
 } Team;
 
 /* An open taskgroup. Only a team that is served keeps these. */
@@ -41,6 +42,7 @@ typedef struct Scope {
     Team *team; /* NULL in a team of one thread, where timing decides nothing */
     TaskGroup *group;
     bool has_children;
+    uint64_t barriers; /* that an implicit task has come to */
     Loop loop;
 } Scope;
 

@@ -59,6 +59,8 @@ void shim_openmp_submit_task(Task *task, void *function, const Word *args, const
 {
     adopt(task);
     task->caller = caller;
+    if (!shim_openmp_is_llvm(task->team->runtime) && shim_openmp_scope->barriers)
+        task->team->barriers = shim_openmp_scope->barriers;
     shim_openmp_scope->has_children = true;
     SyncStep step = {SYNC_TASK, SYNC_ATOMIC, &tasks, .caller = caller};
     bool is_served = shim_openmp_begin(task->team, &step);
@@ -75,12 +77,32 @@ void shim_openmp_include_task(Task *task)
     task->carry(task);
 }
 
+/* GCC's runtime may give a thread that is slow to leave a barrier the tasks made beyond it. A
+ * replay must arrive before it runs those, so a step with this value says where they begin. */
+enum { BARRIER_IS_OVER = 1 };
+
+/* `wait->value` is the number of the barrier, until the step has been taken. */
+static void note_if_over(SyncStep *wait, const Team *team)
+{
+    if (!wait || wait->kind != SYNC_TEAM_BARRIER || !wait->value || team->barriers < wait->value)
+        return;
+    wait->value = 0;
+    shim_openmp_value(team, SYNC_TEAM_BARRIER, BARRIER_IS_OVER, wait->caller);
+}
+
+/* Compilers give a task's function the line of its directive, and the call that makes it any. */
+static const void *start_of(const Task *task)
+{
+    return (const char *)task->function + 1;
+}
+
 /* An included task's children are waited for at the end of its parent's taskgroup. */
 void shim_openmp_run_task(Task *task)
 {
     SyncStep *wait = shim_openmp_unblock();
     if (task->number && !task->team->is_served) {
-        SyncStep step = {SYNC_TASK_START, SYNC_ATOMIC, &tasks, .caller = task->caller,
+        note_if_over(wait, task->team);
+        SyncStep step = {SYNC_TASK_START, SYNC_ATOMIC, &tasks, .caller = start_of(task),
                          task->number};
         shim_openmp_begin(task->team, &step);
         shim_openmp_end(&step);
@@ -107,7 +129,7 @@ void shim_openmp_run_tasks(const Team *team)
         Task *task = base_map_remove(&tasks.kept, step.value, 0);
         if (!task)
             shim_sync_diverge(NULL, "is to run an OpenMP task that has not been made");
-        step.caller = task->caller;
+        step.caller = start_of(task);
         shim_openmp_end(&step);
         task->carry(task);
     }
@@ -139,10 +161,17 @@ void shim_openmp_pass_barrier(const void *caller)
 Word shim_openmp_barrier(const Team *team, void *function, const Word *args, const void *caller)
 {
     shim_openmp_run_tasks(team);
-    SyncStep wait = {SYNC_TEAM_BARRIER, .caller = caller, .other = SYNC_NOBODY};
+    Scope *scope = shim_openmp_scope;
+    SyncStep wait = {SYNC_TEAM_BARRIER, .caller = caller, .value = ++scope->barriers,
+                     .other = SYNC_NOBODY};
     shim_openmp_block(&wait);
     Word result = shim_openmp_invoke(function, args);
     shim_openmp_unblock();
+    uint64_t value;
+    if (team->is_served && shim_sync_peek(SYNC_TEAM_BARRIER, &value) && value == BARRIER_IS_OVER) {
+        shim_openmp_value(team, SYNC_TEAM_BARRIER, 0, caller);
+        shim_openmp_run_tasks(team);
+    }
     shim_openmp_pass_barrier(caller);
     return result;
 }

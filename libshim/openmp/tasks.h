@@ -23,6 +23,7 @@
 typedef struct Task {
     void (*body)(struct Task *task);  /* runs the program's code */
     void (*carry)(struct Task *task); /* calls shim_openmp_run_task in an undeferred task */
+    void *function;                   /* the program's */
     Team *team;
     TaskGroup *group;
     const void *caller;
@@ -33,8 +34,8 @@ typedef struct Task {
 /* `size` is that of a struct that begins with a Task. `*data` gets `data_size` bytes after it. */
 void *shim_openmp_new_task(size_t size, size_t data_size, size_t alignment, void **data);
 
-/* Gives a task, whose first two members and `is_final` are set, to the current team. Unless that is
- * served, it calls `function` to hand the runtime a carrier. */
+/* Gives a task, whose first three members and `is_final` are set, to the current team. Unless that
+ * is served, it calls `function` to hand the runtime a carrier. */
 void shim_openmp_submit_task(Task *task, void *function, const Word *args, const void *caller);
 
 /* The same for a task that is undeferred and has no dependences. */

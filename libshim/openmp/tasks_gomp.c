@@ -22,7 +22,6 @@ enum {
 
 typedef struct {
     Task task;
-    void *function;
     Word *data;
 } GompTask;
 
@@ -35,8 +34,7 @@ typedef struct {
 
 static void run_body(Task *task)
 {
-    shim_openmp_run_program(((GompTask *)task)->function, (Word[6]){(Word)((GompTask *)task)->data},
-                            6);
+    shim_openmp_run_program(task->function, (Word[6]){(Word)((GompTask *)task)->data}, 6);
 }
 
 static void run_carrier(Carrier *carrier)
@@ -70,7 +68,7 @@ static GompTask *new_task(const Word *args, unsigned flags)
     GompTask *task =
         shim_openmp_new_task(sizeof *task, args[SIZE], MAX(args[ALIGNMENT], sizeof(Word)), &data);
     *task = (GompTask){
-        {run_body, carry, .is_final = flags & FLAG_FINAL}, shim_pointer(args[FUNCTION]), data};
+        {run_body, carry, shim_pointer(args[FUNCTION]), .is_final = flags & FLAG_FINAL}, data};
     if (args[COPY])
         ((void (*)(void *, Word))shim_pointer(args[COPY]))(data, args[DATA]);
     else if (args[SIZE])

@@ -35,7 +35,6 @@ typedef struct {
     const Runtime *runtime;
     Word place;
     Head *head, *carrier; /* the second is the runtime's, or NULL */
-    void *routine;
     size_t size, shared_size;
     unsigned flags;
     bool is_detached, is_undeferred, is_running;
@@ -67,7 +66,7 @@ static void run_parts(KmpTask *task, int thread)
     task->is_running = true;
     do {
         task->has_more = false;
-        shim_openmp_run_program(task->routine, (Word[6]){(Word)thread, (Word)task->head}, 6);
+        shim_openmp_run_program(task->task.function, (Word[6]){(Word)thread, (Word)task->head}, 6);
     } while (task->has_more);
 }
 
@@ -133,10 +132,9 @@ Word shim_openmp_on_kmp_new_task(OpenmpCall *call)
     if (!team || flags & (FLAG_PROXY | FLAG_HELPER))
         return shim_openmp_forward(call);
     bool is_final = flags & FLAG_FINAL || ASK(team->runtime, omp_in_final);
-    KmpTask pattern = {{run_body, carry, .is_final = is_final},
+    KmpTask pattern = {{run_body, carry, shim_pointer(call->args[ROUTINE]), .is_final = is_final},
                        team->runtime,
                        call->args[PLACE],
-                       .routine = shim_pointer(call->args[ROUTINE]),
                        .size = call->args[SIZE],
                        .shared_size = call->args[SHARED_SIZE],
                        .flags = flags};

@@ -55,4 +55,12 @@ def generated(case, options=""):
     recorded = case.record(*options.split(), command=command)
     pairs = zip(replay.lines(recorded), replay.lines(case.plain(command)), strict=True)
     assert sum(one != other for one, other in pairs) > int(count)
-    replay.assert_faithful(recorded, case.replay())
+    # A sleep may end a serial turn, so there the program must sleep as it did.
+    replay.assert_faithful(recorded, case.replay(timing=0 if options == "--serial" else 1))
+
+
+def stalls(case):
+    """The other timing has other sleeps."""
+    case.env |= openmp.SETTINGS
+    case.record("--serial")
+    case.replay(status=125).expect("has stalled|have left their recorded order")

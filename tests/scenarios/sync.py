@@ -50,7 +50,7 @@ def described(case):
         assert step["kind"] == "mutex" and 1 <= step["position"] <= 40, step
         assert "value" in step or step["after_thread"] not in ("main", step["thread"]), step
     assert not case.dump(event="step")
-    case.mpirr("info", "record").expect("160 steps", "locks and schedules")
+    case.mpirr("info", "record").expect("160 steps", "locks and schedules", stream="stdout")
 
 
 def private(case):

@@ -106,6 +106,14 @@ static OrderWords words_of(unsigned kind)
         return (OrderWords){"once", "came to the one-time initialisation"};
     case SYNC_GIL:
         return (OrderWords){"interpreter", "took Python's interpreter lock"};
+    case SYNC_CRITICAL:
+        return (OrderWords){"critical", "entered the critical section"};
+    case SYNC_CHUNK:
+        return (OrderWords){"chunk", "drew a chunk"};
+    case SYNC_SINGLE:
+        return (OrderWords){"single", "came to the single region"};
+    case SYNC_TASK_START:
+        return (OrderWords){"task", "started the task"};
     default:
         return (OrderWords){"lock", "took the lock"};
     }
