@@ -31,6 +31,8 @@ PKG_CHECK_MODULES([JANSSON], [jansson], [],
     [MPIRR_MISSING([Jansson], [libjansson-dev], [jansson-devel])])
 PKG_CHECK_MODULES([ARCHIVE], [libarchive], [],
     [MPIRR_MISSING([libarchive], [libarchive-dev], [libarchive-devel])])
+PKG_CHECK_MODULES([CRYPTO], [libcrypto], [],
+    [MPIRR_MISSING([libcrypto], [libssl-dev], [openssl-devel])])
 AC_CHECK_LIB([stdc++], [__cxa_demangle], [AC_SUBST([DEMANGLE_LIBS], [-lstdc++])],
     [MPIRR_MISSING([libstdc++], [g++], [gcc-c++])])
 

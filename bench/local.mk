@@ -11,6 +11,12 @@ bench_traces_LDADD = $(TOOLS_LIBS)
 bench_traces_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
 bench_traces_SOURCES = bench/traces.c $(SYNTHETIC)
 
+check_PROGRAMS += bench/hosts
+bench_hosts_CPPFLAGS = $(TOOLS_CPPFLAGS)
+bench_hosts_LDADD = $(TOOLS_LIBS)
+bench_hosts_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+bench_hosts_SOURCES = bench/hosts.c
+
 .PHONY: bench
 bench: all
 	python3 $(srcdir)/bench/run.py --build . $(BENCH_FLAGS)

@@ -13,8 +13,9 @@ enum { FIELD_PARENT = 1, FIELD_THREADS = 17, FIELD_START = 19 };
 
 ProcessFacts base_process_read(pid_t pid)
 {
-    char text[1024];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    char text[1024] = "/proc/self/stat";
+    if (pid != PROCESS_SELF)
+        snprintf(text, sizeof text, "/proc/%d/stat", pid);
     long fd = KERNEL(openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
     long size = KERNEL(read, fd, text, sizeof text - 1);
     KERNEL(close, fd);

@@ -11,6 +11,9 @@ typedef struct {
     char name[16];
 } ProcessFacts;
 
+/* In a container, /proc may go by other pids than getpid does. */
+enum { PROCESS_SELF = -1 };
+
 /* All zeros if it has ended. */
 ProcessFacts base_process_read(pid_t pid);
 

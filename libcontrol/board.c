@@ -21,22 +21,24 @@ struct Board {
     size_t bytes; /* 0 for a part of another board */
 };
 
-static bool map_slots(Board *board, int fd)
+static bool map_slots(Board *board, int fd, bool is_sparse)
 {
-    errno = posix_fallocate(fd, 0, (off_t)board->bytes);
+    if (is_sparse && ftruncate(fd, (off_t)board->bytes) != 0)
+        return false;
+    errno = is_sparse ? 0 : posix_fallocate(fd, 0, (off_t)board->bytes);
     if (errno)
         return false;
     board->slots = mmap(NULL, board->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     return board->slots != MAP_FAILED;
 }
 
-Board *control_board_create(const char *folder, int slots)
+static Board *create(const char *folder, int slots, bool is_sparse)
 {
     Board *board = base_alloc(1, sizeof *board);
     board->path = base_format("%s/mpirr-board-XXXXXX", folder);
     board->bytes = (size_t)slots * sizeof(BoardSlot);
     int fd = mkostemp(board->path, O_CLOEXEC);
-    bool mapped = fd >= 0 && map_slots(board, fd);
+    bool mapped = fd >= 0 && map_slots(board, fd, is_sparse);
     int error = errno;
     if (fd >= 0)
         close(fd);
@@ -48,6 +50,16 @@ Board *control_board_create(const char *folder, int slots)
     free(board);
     errno = error;
     return NULL;
+}
+
+Board *control_board_create(const char *folder, int slots)
+{
+    return create(folder, slots, false);
+}
+
+Board *control_board_create_sparse(const char *folder, int slots)
+{
+    return create(folder, slots, true);
 }
 
 Board *control_board_part(const Board *board, int first_slot)
@@ -91,6 +103,28 @@ ThreadTable control_board_threads(const Board *board, int rank, bool with_backtr
     return threads;
 }
 
+int control_board_size(const Board *board)
+{
+    return (int)(board->bytes / sizeof(BoardSlot));
+}
+
+BoardSlot *control_board_slot(const Board *board, int slot)
+{
+    return &board->slots[slot];
+}
+
+bool control_board_is_finishing(const BoardSlot *slot)
+{
+    return slot->finalizing == CALL_MPI_Finalize || (slot->finalizing && slot->exhausted) ||
+           slot->state > BOARD_RUNNING || slot->status.finalized;
+}
+
+bool control_board_is_waiting(const BoardSlot *slot)
+{
+    return slot->state > BOARD_RUNNING || slot->threads_in_mpi ||
+           slot->status.activity.state == ACTIVITY_INSIDE;
+}
+
 RankSnapshot control_board_snapshot(const Board *board, int rank)
 {
     /* A rank writes its state after all that goes with it, so that is read first. */
@@ -128,7 +162,10 @@ BoardProcess control_board_process(const Board *board, int rank)
                             .is_released = slot->release};
     /* A rank gives its stop address after its pid. */
     atomic_thread_fence(memory_order_acquire);
-    process.pid = slot->pid;
+    Identity identity = slot->identity;
+    process.pid = base_identity_find(&identity);
+    process.own_pid = (pid_t)identity.pid;
+    process.relay = slot->relay;
     COPY_TEXT(process.host, slot->host);
     return process;
 }

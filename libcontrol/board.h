@@ -6,14 +6,18 @@
  * BOARD_PARKED on, it stays where it is, keeping MPI's progress going, until it is killed or
  * `release` is set. So one rank's end never makes the launcher kill another too early.
  *
- * Only ranks touch a BoardSlot. The command uses the functions at the end of this file.
+ * Ranks on another host have a board of their own, which an agent mirrors (tools/hosts/mirror.h).
+ * Apart from that, only ranks touch a BoardSlot. The command uses the functions at the end of this
+ * file.
  */
 #ifndef LIBCONTROL_BOARD_H
 #define LIBCONTROL_BOARD_H
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <sys/types.h>
 
+#include "libbase/identity.h"
 #include "libcontrol/snapshot.h"
 
 /* From the board's path and the number of a slot. */
@@ -61,11 +65,21 @@ typedef struct {
     char text[BOARD_REMARK_SIZE]; /* finishes "thread main.1 ..." */
 } Departure;
 
+/* For a rank on another host than the supervisor's. */
+typedef struct {
+    uint32_t is_relayed;                       /* the supervisor's */
+    uint32_t all_are_finishing, all_are_stuck; /* the supervisor's: of the ranks of its job */
+    uint32_t is_traced;                        /* the agent's */
+    ProcessSnapshot process;                   /* the agent's */
+} BoardRelay;
+
 typedef struct {
     _Atomic uint32_t state;
     _Atomic uint32_t release; /* the supervisor's */
     uint32_t is_abandoned;    /* the supervisor's: another rank dies before MPI_Finalize */
-    int32_t pid;
+    int32_t first_of;         /* in rank 0's slot: the size of its job */
+    Identity identity;
+    BoardRelay relay;
     _Atomic uint32_t caveats;
     _Atomic uint32_t remarked; /* in rank 0's slot: the caveats that one rank has voiced for all */
     char host[BOARD_HOST_SIZE];
@@ -116,14 +130,27 @@ typedef struct {
     RankStatus status; /* of the replay; a waiting thread's first need is the one it is stuck on */
 } BoardSlot;
 
+/* The supervisor writes nothing beyond this. */
+#define BOARD_HEAD_SIZE (offsetof(BoardSlot, message) / 8 * 8 + 8)
+
+/* Whether the rank has reached MPI_Finalize or its end, and whether it is inside MPI or held. */
+bool control_board_is_finishing(const BoardSlot *slot);
+bool control_board_is_waiting(const BoardSlot *slot);
+
 typedef struct Board Board;
 
 /* Makes the file in `folder`. NULL on an error, with errno set. */
 Board *control_board_create(const char *folder, int slots);
+/* The same for a host that uses few of the slots. */
+Board *control_board_create_sparse(const char *folder, int slots);
 /* The slots from `first_slot` on, as a board whose removal leaves the file. */
 Board *control_board_part(const Board *board, int first_slot);
 void control_board_remove(Board *board);
 const char *control_board_path(const Board *board);
+
+/* For mirroring a whole board. */
+int control_board_size(const Board *board);
+BoardSlot *control_board_slot(const Board *board, int slot);
 
 /* Cheap enough to take of every rank, many times a second. Its `process` is left unknown. */
 RankSnapshot control_board_snapshot(const Board *board, int rank);
@@ -153,7 +180,9 @@ void control_board_remark_on_departure(const Departure *departure, int rank, con
 
 /* What has a meaning only on the rank's own host. */
 typedef struct {
-    pid_t pid;
+    pid_t pid;     /* as this process sees it: 0 if it has ended or is on another host */
+    pid_t own_pid; /* as the rank does */
+    BoardRelay relay;
     char host[BOARD_HOST_SIZE + 1];
     uint64_t stop_address; /* 0 until the rank waits for a debugger */
     StopReason stop_reason;

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libcontrol/libcontrol.a
 libcontrol_libcontrol_a_CFLAGS = $(PRELOAD_CFLAGS)
 libcontrol_libcontrol_a_SOURCES = \
+    libcontrol/agent.h \
     libcontrol/board.c libcontrol/board.h \
     libcontrol/snapshot.c libcontrol/snapshot.h \
     libcontrol/holds.h \

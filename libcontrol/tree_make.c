@@ -232,7 +232,8 @@ char *control_tree_make_scratch(unsigned number)
 
 bool control_tree_make(Tree *tree, const TreeSpec *spec)
 {
-    char *parent = find_parent();
+    char *parent = spec->parent ? realpath(spec->parent, NULL) : NULL;
+    parent = parent ? parent : find_parent();
     char *prefix = name_prefix();
     uint64_t start = base_process_read(spec->owner).start;
     char *root = base_format("%s/%s%d-%llu-%u", parent, prefix, spec->owner,

@@ -18,6 +18,7 @@ typedef struct {
     const char *outputs; /* a folder to keep the written layer in, or NULL */
     const char *record;  /* a record's folder or an extract, to restore files from; or NULL */
     bool is_quiet;       /* says nothing of inputs that have changed since they were kept */
+    const char *parent;  /* the folder to make it in, or NULL for the temporary one */
 } TreeSpec;
 
 /* If another process is making this very tree, waits for it and shares it. False, after a remark.

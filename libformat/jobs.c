@@ -50,7 +50,7 @@ static int find_latest(const char *dir)
 
 typedef struct {
     long long size; /* 0 if the rank has no file */
-    pid_t pid;      /* 0 on another host */
+    pid_t pid;      /* 0 on another host, or in another namespace */
 } RankStart;
 
 static RankStart read_start(const char *dir, int number, int rank)
@@ -60,8 +60,8 @@ static RankStart read_start(const char *dir, int number, int rank)
     Meta meta = {0};
     format_meta_read_first(path, &meta);
     RankStart start = {.size = format_meta_number(&meta, "size", 0)};
-    if (base_host_is_local(format_meta_get(&meta, "host", NULL)))
-        start.pid = (pid_t)format_meta_number(&meta, "pid", 0);
+    Identity identity = format_meta_identity(&meta);
+    start.pid = base_identity_is_near(&identity) ? (pid_t)identity.pid : 0;
     format_meta_free(&meta);
     free(path);
     free(folder);

@@ -1,5 +1,6 @@
 #include "libformat/meta.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -28,6 +29,15 @@ void format_meta_add_number(Meta *meta, const char *key, long long value)
     char *text = base_format("%lld", value);
     format_meta_add(meta, key, text);
     free(text);
+}
+
+void format_meta_add_all(Meta *meta, const Meta *more)
+{
+    if (!more->size)
+        return;
+    meta->text = base_resize(meta->text, meta->size + more->size, 1);
+    memcpy(meta->text + meta->size, more->text, more->size);
+    meta->size += more->size;
 }
 
 const char *format_meta_next(const Meta *meta, const char *key, const char *previous)
@@ -60,6 +70,33 @@ void format_meta_add_host(Meta *meta)
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     format_meta_add(meta, "host", host);
+    const char *job = getenv("SLURM_JOB_ID");
+    const char *step = getenv("SLURM_STEP_ID");
+    if (job && step) {
+        char *name = base_format("%s.%s", job, step);
+        format_meta_add(meta, "slurm_step", name);
+        free(name);
+    }
+}
+
+void format_meta_add_identity(Meta *meta)
+{
+    Identity own = base_identity_own();
+    char *text =
+        base_format("%" PRIx64 " %" PRIx64 " %" PRIx64, own.machine, own.pid_namespace, own.start);
+    format_meta_add_number(meta, "pid", own.pid);
+    format_meta_add(meta, "process", text);
+    free(text);
+}
+
+Identity format_meta_identity(const Meta *meta)
+{
+    Identity identity = {.pid = format_meta_number(meta, "pid", 0)};
+    char *rest;
+    identity.machine = strtoull(format_meta_get(meta, "process", ""), &rest, 16);
+    identity.pid_namespace = strtoull(rest, &rest, 16);
+    identity.start = strtoull(rest, NULL, 16);
+    return identity;
 }
 
 static void add_absent_variables(Meta *meta)

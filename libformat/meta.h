@@ -3,6 +3,7 @@
 #ifndef LIBFORMAT_META_H
 #define LIBFORMAT_META_H
 
+#include "libbase/identity.h"
 #include "libformat/block.h"
 
 typedef struct {
@@ -18,8 +19,16 @@ const char *format_meta_next(const Meta *meta, const char *key, const char *prev
 const char *format_meta_get(const Meta *meta, const char *key, const char *fallback);
 long long format_meta_number(const Meta *meta, const char *key, long long fallback);
 
-/* Adds the key "host", with this host's name. */
+void format_meta_add_all(Meta *meta, const Meta *more);
+
+/* Adds the key "host", with this host's name, and "slurm_step" if this process is in one. */
 void format_meta_add_host(Meta *meta);
+
+/* Adds the keys "pid" and "process", which name this process. */
+void format_meta_add_identity(Meta *meta);
+
+/* What those say. Its `machine` is 0 in a record of format 1. */
+Identity format_meta_identity(const Meta *meta);
 
 /* Adds a key "env" with the value NAME=VALUE for each variable that can change how MPI behaves.
  * Leaves out addresses, keys and whatever else a launcher makes up for one run. */

@@ -264,9 +264,17 @@ static bool read_file(RankFile *file)
 
 bool format_rank_open(RankFile *file, const char *dir, int rank)
 {
+    return format_rank_open_with_copy(file, dir, rank, NULL);
+}
+
+bool format_rank_open_with_copy(RankFile *file, const char *dir, int rank, const char *copies)
+{
+    char *copy = copies ? base_format(TAIL_FILE_FORMAT, copies, rank) : NULL;
+    const char *tails = copy && access(copy, F_OK) == 0 ? copies : dir;
+    free(copy);
     *file = (RankFile){.rank = rank,
                        .path = base_format(RANK_FILE_FORMAT, dir, rank),
-                       .tail_path = base_format(TAIL_FILE_FORMAT, dir, rank)};
+                       .tail_path = base_format(TAIL_FILE_FORMAT, tails, rank)};
     file->damage = format_damage_of(read_file(file));
     if (!file->problem)
         file->problem = describe(file, errno);

@@ -33,6 +33,9 @@ typedef struct {
  * be closed. */
 bool format_rank_open(RankFile *file, const char *dir, int rank);
 
+/* The same, but a copy of its tail in the folder `copies`, which may be NULL, comes first. */
+bool format_rank_open_with_copy(RankFile *file, const char *dir, int rank, const char *copies);
+
 /* The same for an extract (extract.h), but false on any damage. */
 bool format_extract_open(RankFile *file, const char *path);
 

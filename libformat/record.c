@@ -374,7 +374,10 @@ void format_record_close(Record *record)
 
 bool format_record_open_rank(const Record *record, int rank, RankFile *file)
 {
-    if (!format_rank_open(file, record->ranks_dir, rank))
+    char *copies = record->has_copied_tails ? base_format(LIVE_FOLDER_FORMAT, record->name) : NULL;
+    bool opened = format_rank_open_with_copy(file, record->ranks_dir, rank, copies);
+    free(copies);
+    if (!opened)
         return false;
     bool overlaps = format_meta_number(&file->meta, "overlaps", 0);
     if (!overlaps && same_run(&file->meta, &record->meta))
@@ -390,9 +393,8 @@ bool format_record_open_rank(const Record *record, int rank, RankFile *file)
 
 bool format_record_rank_is_alive(const RankFile *file)
 {
-    return file->tail && base_host_is_local(format_meta_get(&file->meta, "host", NULL)) &&
-           base_process_maps((pid_t)format_meta_number(&file->meta, "pid", 0),
-                             strrchr(file->tail_path, '/'));
+    Identity identity = format_meta_identity(&file->meta);
+    return file->tail && base_identity_find(&identity);
 }
 
 bool format_record_check_input(const Record *record, char **problem)

@@ -30,6 +30,8 @@
 #define NESTED_FILE_FORMAT "%s/nested"
 /* Holds the files of ranks that failed before MPI_Init, until the job has ended. */
 #define EARLY_FOLDER_FORMAT "%s/early"
+/* Holds what hosts tell each other while a job runs on several. */
+#define LIVE_FOLDER_FORMAT "%s/live"
 #define STDIN_FILE_FORMAT "%s/stdin"
 
 typedef struct {
@@ -46,6 +48,7 @@ typedef struct {
     Meta job;  /* empty for a record made with the bare preload; docs/format.md has the keys */
     Meta meta; /* that of the lowest readable rank of the run */
     bool running;
+    bool has_copied_tails; /* in its folder `live`, and they are to be read first */
     int stray; /* the lowest rank that has a file though the run has no such rank, or 0 */
     Damage job_damage;
     char *job_problem; /* a sentence, or NULL */

@@ -10,6 +10,7 @@
 #include "librecord/os/clock.h"
 #include "librecord/os/files.h"
 #include "librecord/os/sync.h"
+#include "libshim/core/agent.h"
 #include "libshim/core/process.h"
 #include "libshim/core/thread_status.h"
 #include "libshim/os/cycles.h"
@@ -112,6 +113,7 @@ void record_log_open(int rank, Meta *meta)
         base_make_private_folder(tails);
     base_make_private_folder(shim_process_record_dir());
     open_writer(dir, tail_dir, rank, meta);
+    shim_agent_enrol(job, rank);
     free(tail_dir);
     free(dir);
     shim.status = &recorder.writer.tail->status;

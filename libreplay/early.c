@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "libreplay/log.h"
+#include "libshim/core/agent.h"
 #include "libshim/core/process.h"
 #include "libshim/os/signals.h"
 
@@ -14,7 +15,7 @@ static BoardSlot *slot;
 
 static void arrive(BoardState state)
 {
-    slot->pid = getpid();
+    slot->identity = base_identity_own();
     slot->status.ending = shim.status->ending;
     slot->exhausted = true;
     slot->state = state;
@@ -45,8 +46,10 @@ static __attribute__((constructor)) void watch(void)
     Meta meta = {0};
     char *path = base_format(RANK_FILE_FORMAT, shim_process_record_dir(), rank);
     format_meta_read_first(path, &meta);
-    if (format_meta_number(&meta, "before_init", 0))
+    if (format_meta_number(&meta, "before_init", 0)) {
+        shim_agent_claim(rank);
         slot = shim_process_map_slot(rank);
+    }
     if (slot)
         shim_signals_watch_early(report);
     format_meta_free(&meta);

@@ -7,11 +7,13 @@
 
 #include "libformat/jobs.h"
 #include "libreplay/state.h"
+#include "libshim/core/agent.h"
 #include "libshim/core/process.h"
 #include "libshim/core/state.h"
 
 static bool is_unused(long slot)
 {
+    shim_agent_peek((int)slot);
     const char *board = base_variable(VARIABLE_BOARD);
     int fd = board ? open(board, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)

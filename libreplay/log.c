@@ -9,6 +9,7 @@
 #include "libreplay/job.h"
 #include "libreplay/os/clock.h"
 #include "libreplay/os/sync.h"
+#include "libshim/core/agent.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/process.h"
 #include "libshim/core/warning.h"
@@ -20,16 +21,18 @@ BoardSlot *replay_log_slot(int rank)
 {
     if (replayer.slot)
         return replayer.slot;
+    shim_agent_claim(shim.first_slot + rank);
     BoardSlot *slot = shim_process_map_slot(rank);
     if (slot && slot->state != BOARD_ABSENT) {
         snprintf(slot->message, sizeof slot->message,
                  "  recorded  no further MPI job\n  replayed  the command started another\n");
         slot->state = BOARD_DIVERGED;
+        shim_agent_flush();
         base_fatal("rank %d has been started in more MPI jobs than the record holds", rank);
     }
     replayer.supervised = slot;
     replayer.slot = slot = slot ? slot : base_alloc(1, sizeof *slot);
-    slot->pid = getpid();
+    slot->identity = base_identity_own();
     if (replayer.supervised)
         shim_process_open_thread_table(rank, slot);
     gethostname(slot->host, sizeof slot->host - 1);
@@ -95,6 +98,7 @@ void replay_log_open(int rank, int size)
     replay_sync_open(replayer.slot, replayer.supervised);
     replay_output_open(file, &replayer.slot->output, replayer.supervised);
     check_cycles();
+    replayer.slot->first_of = rank == 0 ? size : 0;
     replayer.slot->state = BOARD_RUNNING;
 }
 
@@ -152,12 +156,6 @@ const Activity *replay_log_last_activity(void)
     return own ? &own->activity : &unknown;
 }
 
-static bool is_finishing(const BoardSlot *slot)
-{
-    return slot->finalizing == CALL_MPI_Finalize || (slot->finalizing && slot->exhausted) ||
-           slot->state > BOARD_RUNNING || slot->status.finalized;
-}
-
 static void unmap_slot(BoardSlot *slot)
 {
     size_t skip = (uintptr_t)slot % (size_t)getpagesize();
@@ -166,6 +164,8 @@ static void unmap_slot(BoardSlot *slot)
 
 bool replay_log_others_are_stuck(uint64_t *progress)
 {
+    if (replayer.slot->relay.is_relayed)
+        return replayer.slot->relay.all_are_stuck;
     uint64_t before = *progress;
     bool all_wait = replayer.supervised;
     *progress = 1;
@@ -173,8 +173,7 @@ bool replay_log_others_are_stuck(uint64_t *progress)
         BoardSlot *slot = rank == replayer.file.rank ? NULL : shim_process_map_slot(rank);
         if (!slot)
             continue;
-        all_wait = slot->state > BOARD_RUNNING || slot->threads_in_mpi ||
-                   slot->status.activity.state == ACTIVITY_INSIDE;
+        all_wait = control_board_is_waiting(slot);
         *progress += slot->events + slot->status.calls;
         unmap_slot(slot);
     }
@@ -183,6 +182,8 @@ bool replay_log_others_are_stuck(uint64_t *progress)
 
 bool replay_log_all_are_finishing(void)
 {
+    if (replayer.slot->relay.is_relayed)
+        return replayer.slot->relay.all_are_finishing;
     for (; replayer.finishing.rank < replayer.file.size; replayer.finishing.rank++) {
         int rank = replayer.finishing.rank;
         if (!replayer.finishing.slot)
@@ -190,7 +191,7 @@ bool replay_log_all_are_finishing(void)
         BoardSlot *slot = replayer.finishing.slot;
         if (!slot)
             continue;
-        if (rank != replayer.file.rank && !is_finishing(slot))
+        if (rank != replayer.file.rank && !control_board_is_finishing(slot))
             return false;
         unmap_slot(slot);
         replayer.finishing.slot = NULL;

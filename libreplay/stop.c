@@ -44,7 +44,7 @@ void replay_stop_at_gate(int rank)
         slot->stop_address = (uintptr_t)stop_for_gdb;
     else
         base_remark("rank %d waits for a debugger: ssh -t %s gdb -p %d", rank, slot->host,
-                    slot->pid);
+                    (pid_t)slot->identity.pid);
     while (!base_is_traced(getpid()))
         usleep(GATE_MICROSECONDS);
 }

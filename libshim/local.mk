@@ -18,6 +18,7 @@ PRELOAD_STRIP = -s
 noinst_LIBRARIES += libshim/libshim.a
 libshim_libshim_a_CFLAGS = $(PRELOAD_CFLAGS) $(UNWIND_CFLAGS)
 libshim_libshim_a_SOURCES = \
+    libshim/core/agent.c libshim/core/agent.h \
     libshim/core/backend.h \
     libshim/core/backtrace.c libshim/core/backtrace.h \
     libshim/core/bind.c libshim/core/bind.h \
@@ -38,6 +39,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/python.c libshim/core/python.h \
     libshim/core/redirect.c libshim/core/redirect.h \
     libshim/core/serial.h \
+    libshim/core/srun.c \
     libshim/core/stack.c libshim/core/stack.h \
     libshim/core/state.c libshim/core/state.h \
     libshim/core/thread.c libshim/core/thread.h \

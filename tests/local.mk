@@ -1,5 +1,5 @@
 EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 eslint.config.js LICENSE scripts \
-    tests/run tests/conftest.py tests/test_lists.py tests/pytest.ini tests/expected-skips \
+    tests/bed tests/run tests/conftest.py tests/test_lists.py tests/pytest.ini tests/expected-skips \
     tests/harness tests/programs tests/released tests/scenarios \
     $(wildcard $(srcdir)/tests/*.list)
 
@@ -19,6 +19,13 @@ tests_unit_judgement_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_judgement_LDADD = $(TOOLS_LIBS) $(CHECK_LIBS)
 tests_unit_judgement_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
 tests_unit_judgement_SOURCES = tests/unit/judgement.c
+
+check_PROGRAMS += tests/unit/links
+tests_unit_links_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tests_unit_links_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+tests_unit_links_LDADD = $(TOOLS_LIBS) $(CHECK_LIBS)
+tests_unit_links_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+tests_unit_links_SOURCES = tests/unit/links.c
 endif
 
 if HAVE_SANITIZERS

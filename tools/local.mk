@@ -1,7 +1,7 @@
-TOOLS_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) $(ARCHIVE_CFLAGS) \
+TOOLS_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) $(ARCHIVE_CFLAGS) $(CRYPTO_CFLAGS) \
     -DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"' -DSRCDIR='"$(srcdir)"'
 TOOLS_LIBS = tools/libtools.a $(COMMON_ARCHIVES) $(DW_LIBS) $(JANSSON_LIBS) $(DEMANGLE_LIBS) \
-    $(ARCHIVE_LIBS) $(ZLIB_LIBS) -lpthread
+    $(ARCHIVE_LIBS) $(CRYPTO_LIBS) $(ZLIB_LIBS) -lpthread
 
 # Everything but the subcommands, so that tests can link to it.
 noinst_LIBRARIES += tools/libtools.a
@@ -14,9 +14,11 @@ tools_mpirr_LDADD = $(TOOLS_LIBS)
 tools_mpirr_DEPENDENCIES = tools/libtools.a $(COMMON_ARCHIVES)
 
 include tools/util/local.mk
+include tools/hosts/local.mk
 include tools/launch/local.mk
 include tools/outcome/local.mk
 include tools/supervise/local.mk
+include tools/agent/local.mk
 include tools/analysis/local.mk
 include tools/trace/local.mk
 include tools/export/local.mk

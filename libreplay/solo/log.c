@@ -105,11 +105,12 @@ void solo_log_open(void)
     BoardSlot *slot = shim_process_map_slot(0);
     solo.supervised = slot;
     solo.slot = slot ? slot : base_alloc(1, sizeof *slot);
-    if (solo.slot->state != BOARD_ABSENT && kill(solo.slot->pid, 0) == 0)
+    if (solo.slot->state != BOARD_ABSENT && kill((pid_t)solo.slot->identity.pid, 0) == 0)
         base_fatal("the command has started MPI in a second process; run the program of %s without "
                    "a launcher",
                    file->path);
-    *solo.slot = (BoardSlot){.state = BOARD_RUNNING, .pid = getpid(), .idle_is_exact = true};
+    *solo.slot =
+        (BoardSlot){.state = BOARD_RUNNING, .identity = base_identity_own(), .idle_is_exact = true};
     shim.status = &solo.slot->status;
     if (slot)
         shim_process_open_thread_table(0, slot);

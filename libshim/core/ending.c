@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "libshim/core/agent.h"
 #include "libshim/core/backtrace.h"
 #include "libshim/core/dispatch.h"
 #include "libbase/kernel.h"
@@ -87,6 +88,7 @@ void shim_ending_tell(bool certain)
         shim.backend->ending(certain);
     else if (certain && shim.status->ending.code != 0)
         shim.early_report();
+    shim_agent_flush();
 }
 
 void shim_ending_note(EndingKind kind, int code, const char *text)
@@ -133,6 +135,7 @@ static void on_process_exit(int code, void *unused)
     shim_output_finish();
     shim_ending_note(ENDING_EXIT, code & 0xff, NULL);
     shim_side_output_exit(code & 0xff);
+    shim_agent_flush();
 }
 
 /* Registered before the program's own, this runs after them: they may still call MPI. */

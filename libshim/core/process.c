@@ -117,7 +117,7 @@ void shim_process_describe(Meta *meta)
     shim_process_describe_arguments(meta);
     format_meta_add(meta, "cwd", shim.start_dir);
     format_meta_add_host(meta);
-    format_meta_add_number(meta, "pid", getpid());
+    format_meta_add_identity(meta);
     format_meta_add_number(meta, "time", (long long)base_now(CLOCK_REALTIME));
     format_meta_add_environment(meta);
 }

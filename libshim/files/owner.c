@@ -49,7 +49,7 @@ static bool is_below_any(const char *path, const char *const *folders)
 static bool is_part_of_record(const char *path, const char *dir)
 {
     static const char *const names[] = {"rank-*.mpirr", "rank-*.tail*", "rank-*.end", "files",
-                                        "warnings",     "job",          NULL};
+                                        "warnings",     "job",          "live",       NULL};
     const char *rest = dir ? base_path_below(path, dir) : NULL;
     return has_name(path, dir, names) ||
            (rest && *rest && format_jobs_number_of(rest + 1) > 1 && !strstr(rest, "/../"));

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "libshim/core/agent.h"
 #include "libshim/core/process.h"
 #include "libshim/core/redirect.h"
 #include "libshim/core/serial.h"
@@ -86,11 +87,16 @@ void shim_files_start_keeping(void)
 
 static void start(void)
 {
+    shim_agent_start();
     find_own_paths();
     dl_iterate_phdr(find_loader, NULL);
     const char *root = base_variable(VARIABLE_TREE);
     shim_files.is_supervised = root && control_tree_open(&shim_files.tree, root) &&
                                (base_variable(VARIABLE_BOARD) || base_variable(VARIABLE_RUN));
+    if (root && !shim_files.is_supervised && shim_agent_is_needed())
+        base_fatal("this host cannot see the job's private files in %s\n  Set TMPDIR to a folder "
+                   "that all hosts share.",
+                   root);
     if (shim_files_are_private())
         control_tree_translate(&shim_files.tree, shim_process_start_dir(), true);
     shim_side_files_start();

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "libbase/identity.h"
 #include "libbase/system.h"
 #include "libbase/path.h"
 #include "libshim/core/modules.h"
@@ -46,8 +47,9 @@ static uint64_t key_of(pid_t id)
 
 static void locate_link(char path[PATH_MAX], const char *kind, pid_t id)
 {
-    char name[32];
-    snprintf(name, sizeof name, "%s-%d", kind, id);
+    char name[48];
+    snprintf(name, sizeof name, "%s-%llx-%d", kind, (unsigned long long)base_identity_machine(),
+             id);
     *path = '\0';
     if (shim.tree_root)
         base_path_join(path, shim.tree_root, "/", name);

@@ -31,6 +31,7 @@ class Mpirr(AutotoolsPackage):
     depends_on("libarchive")
     depends_on("libunwind", type=("build", "link", "run"))
     depends_on("mpi")
+    depends_on("openssl")
     depends_on("xxhash@0.8:", type="build")
     depends_on("zlib-api")
     depends_on("zydis@4", when="target=x86_64:", type=("build", "link", "run"))

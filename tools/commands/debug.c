@@ -58,13 +58,13 @@ static int wait_for_others(void)
 {
     for (size_t i = 0; i < session.rank_count; i++) {
         BoardProcess process = debug_session_process(&session, session.ranks[i]);
+        pid_t pid = process.pid ? process.pid : process.own_pid;
         base_remark("rank %d is process %d on %s, and waits for a debugger\n"
                     "  here:              gdb -p %d\n"
                     "  from another host: ssh -t %s gdb -p %d\n"
                     "  from an IDE:       attach to process %d, or to 'gdbserver --attach "
                     "localhost:2345 %d'",
-                    session.ranks[i], process.pid, process.host, process.pid, process.host,
-                    process.pid, process.pid, process.pid);
+                    session.ranks[i], pid, process.host, pid, process.host, pid, pid, pid);
     }
     base_remark("Ctrl-C ends the replay");
     while (!tool_job_interruption() && tool_replay_poll(session.replay) != VERDICT_FINISHED)

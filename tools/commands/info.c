@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "libformat/calls.h"
+#include "tools/hosts/live.h"
 #include "tools/outcome/files.h"
 #include "tools/outcome/jobs.h"
 #include "tools/util/cli.h"
@@ -365,6 +366,7 @@ static int run(const Arguments *arguments)
     Record record;
     if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
+    hosts_live_refresh(&record);
     RunSummary summary;
     tool_summary_read(&summary, &record);
     Inventory files;

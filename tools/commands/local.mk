@@ -1,4 +1,5 @@
 tools_mpirr_SOURCES = \
+    tools/commands/agent.c \
     tools/commands/check.c \
     tools/commands/debug.c \
     tools/commands/diff.c \

@@ -7,8 +7,8 @@
 #include "tools/outcome/files.h"
 #include "tools/outcome/jobs.h"
 #include "tools/util/cli.h"
+#include "tools/supervise/record_task.h"
 #include "tools/util/folder.h"
-#include "tools/supervise/record_job.h"
 #include "tools/outcome/summary.h"
 #include "tools/util/text.h"
 
@@ -147,6 +147,7 @@ static int run(const Arguments *arguments)
         tool_cli_refuse("--keep takes 'all' or 'failed', not '%s'", kept);
     if (spec.serial && spec.no_threads)
         tool_cli_refuse("--serial needs the order of threads, which --no-threads leaves out");
+    tool_task_join(&spec);
     if (spec.chaos && seed < 0) {
         seed = tool_recording_fresh_seed();
         if (!quiet)

@@ -11,6 +11,7 @@
 #include "libformat/answer.h"
 #include "tools/analysis/order.h"
 #include "tools/hunt/folder.h"
+#include "tools/launch/launcher.h"
 #include "tools/supervise/record_job.h"
 #include "tools/supervise/replay_job.h"
 #include "tools/util/terminal.h"
@@ -183,7 +184,8 @@ static void run(HuntSetup *setup, Trial *trial, Steering steering)
         return;
     if (steering.hold_count && !hunt_holds_write(steering.holds, steering.hold_count, trial->dir))
         return;
-    if (!(trial->tree = tool_tree_make(NULL, NULL, NULL, true)))
+    bool spans_hosts = tool_launcher_names_hosts(setup->command) || tool_launcher_is_given_hosts();
+    if (!(trial->tree = tool_tree_make(NULL, NULL, NULL, spans_hosts ? setup->dir : NULL, true)))
         return;
     double start = tool_seconds();
     RecordingResult result;
@@ -299,7 +301,7 @@ bool hunt_trial_confirm(const HuntSetup *setup, Trial *trial, bool is_quiet)
 {
     if (trial->is_confirmed)
         return true;
-    Tree *tree = tool_tree_make(trial->record_dir, NULL, NULL, true);
+    Tree *tree = tool_tree_make(trial->record_dir, NULL, NULL, NULL, true);
     if (!tree)
         return false;
     char *discrepancy = find_discrepancy(setup, trial, tree);

@@ -8,6 +8,11 @@
 const Launcher tool_launcher_hydra = {
     .abi = "mpich",
     .names = (const char *const[]){"mpiexec", "mpirun", NULL},
+    .host_words = (const char *const[]){"-hosts", "--hosts", "-host", "-f", "-hostfile",
+                                        "-machinefile", NULL},
+    .host_variables = (const char *const[]){"HYDRA_HOST_FILE", "PBS_NODEFILE", "PE_HOSTFILE",
+                                            "LSB_MCPU_HOSTS", NULL},
+    .interface_variable = "HYDRA_IFACE",
     .local_options = (char *const[]){"-hosts", "localhost", NULL},
     .segments =
         (const char *const[]){"mpich_shar_tmp*", "mpich_shm_*", "mpich_vci_*", "ucx_shm_*", NULL},

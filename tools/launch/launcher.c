@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "libbase/support.h"
+#include "libbase/variables.h"
 
 static const Launcher *const launchers[] = {&tool_launcher_hydra, &tool_launcher_openmpi,
-                                            &tool_launcher_srun};
+                                            &tool_launcher_srun, &tool_launcher_apptainer};
 
 const Launcher *tool_launcher_for_abi(const char *abi)
 {
@@ -39,6 +40,46 @@ bool tool_launcher_may_hang_after_crash(const char *program)
         if (launchers[i]->may_hang_after_crash && may_be(launchers[i], program))
             return true;
     return false;
+}
+
+bool tool_launcher_must_end_itself(const char *program)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (launchers[i]->must_end_itself && may_be(launchers[i], program))
+            return true;
+    return false;
+}
+
+/* A word may be a command for a shell. */
+bool tool_launcher_names_hosts(char *const *command)
+{
+    bool names = false;
+    for (; *command && !names; command++) {
+        char *text = base_format("%s", *command);
+        for (char *rest = text, *word; (word = strtok_r(rest, " \t\n=;&|(", &rest));)
+            for (size_t i = 0; i < COUNT_OF(launchers); i++)
+                for (const char *const *it = launchers[i]->host_words; it && *it; it++)
+                    names |= strcmp(basename(word), *it) == 0;
+        free(text);
+    }
+    return names;
+}
+
+bool tool_launcher_is_given_hosts(void)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        for (const char *const *name = launchers[i]->host_variables; name && *name; name++)
+            if (getenv(*name))
+                return true;
+    return false;
+}
+
+const char *tool_launcher_interface(void)
+{
+    const char *name = base_variable(VARIABLE_INTERFACE);
+    for (size_t i = 0; i < COUNT_OF(launchers) && !name; i++)
+        name = launchers[i]->interface_variable ? getenv(launchers[i]->interface_variable) : NULL;
+    return name;
 }
 
 bool tool_launcher_shares_input(const char *word)

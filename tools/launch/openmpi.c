@@ -43,6 +43,11 @@ const Launcher tool_launcher_openmpi = {
     .names = (const char *const[]){"mpiexec", "mpirun", NULL},
     .export_variables = export_variables,
     .shares_input = shares_input,
+    .host_words =
+        (const char *const[]){"-H", "--host", "--hostfile", "--machinefile", "--rankfile", NULL},
+    .host_variables = (const char *const[]){"OMPI_MCA_orte_default_hostfile",
+                                            "PRTE_MCA_prte_default_hostfile", NULL},
+    .interface_variable = "OMPI_MCA_oob_tcp_if_include",
     .local_options = (char *const[]){"--oversubscribe", NULL},
     .local_program_options = (char *const[]){"--host", "localhost", NULL},
     .segments = (const char *const[]){"vader_segment.*", "sm_segment.*", "osc_rdma.*", "osc_sm.*",

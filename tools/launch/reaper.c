@@ -10,8 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "libbase/process.h"
 #include "libbase/system.h"
 #include "libbase/support.h"
+#include "tools/launch/launcher.h"
 #include "tools/launch/leftovers.h"
 #include "tools/util/process.h"
 #include "tools/util/terminal.h"
@@ -19,6 +21,9 @@
 
 /* Seconds after the command's end at which what it left behind gets SIGTERM, and SIGKILL. */
 static const double TERMINATE_AFTER = 0.5, KILL_AFTER = 3;
+
+/* Seconds that a launcher has to end its ranks, if killing it would leave them running. */
+static const double LONGEST_CANCEL = 10;
 
 enum { TICK_MS = 20 };
 
@@ -99,7 +104,7 @@ static bool start_command(const JobSpec *spec, pid_t *started)
 typedef struct {
     pid_t command; /* 0 once it has ended */
     int status;
-    double end_time;
+    double end_time, kill_time;
     bool terminated, killing;
     Words leftovers;
 } Reaper;
@@ -119,16 +124,27 @@ static bool reap(Reaper *reaper)
     return pid == 0;
 }
 
+static void kill_child(pid_t pid, void *context)
+{
+    const Reaper *reaper = context;
+    bool is_spared = tool_seconds() < reaper->kill_time + LONGEST_CANCEL &&
+                     tool_launcher_must_end_itself(base_process_read(pid).name);
+    kill(pid, is_spared ? SIGTERM : SIGKILL);
+    if (is_spared)
+        kill(pid, SIGCONT);
+}
+
 static void signal_leftovers(Reaper *reaper)
 {
     double overdue = reaper->command ? 0 : tool_seconds() - reaper->end_time;
     if (reaper->killing || overdue > KILL_AFTER) {
         tool_leftovers_note(&reaper->leftovers);
-        tool_process_signal_children(SIGKILL);
+        reaper->kill_time = reaper->kill_time ? reaper->kill_time : tool_seconds();
+        tool_process_visit_children(getpid(), kill_child, reaper);
     } else if (overdue > TERMINATE_AFTER && !reaper->terminated) {
         reaper->terminated = true;
         tool_leftovers_note(&reaper->leftovers);
-        tool_process_signal_children(SIGTERM);
+        tool_process_signal_children_of(getpid(), SIGTERM);
     }
 }
 

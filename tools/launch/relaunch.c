@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tools/launch/launcher.h"
+#include "tools/util/process.h"
 
 /* A relative path means something only in the job's folder, and is given the benefit of the doubt.
  */
@@ -12,22 +13,29 @@ static bool is_here(const char *program)
 {
     if (strchr(program, '/'))
         return *program != '/' || access(program, X_OK) == 0;
-    bool is_found = false;
-    char *list = base_format("%s", getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
-    for (char *rest = list, *folder; !is_found && (folder = strtok_r(rest, ":", &rest));) {
-        char *path = base_format("%s/%s", folder, program);
-        is_found = access(path, X_OK) == 0;
-        free(path);
-    }
-    free(list);
-    return is_found;
+    return tool_process_is_on_path(program);
 }
 
 bool tool_relaunch_lacks_launcher(const Record *record)
 {
     const char *recorded = format_meta_get(&record->job, "arg", "");
-    return (tool_launcher_is_mpiexec(recorded) || strcmp(basename(recorded), "srun") == 0) &&
-           !is_here(recorded);
+    return tool_launcher_is_mpiexec(recorded) && !is_here(recorded);
+}
+
+/* A script may hide srun, but not the step that it made. */
+bool tool_relaunch_leaves_host(const Record *record)
+{
+    const char *step = format_meta_get(&record->meta, "slurm_step", NULL);
+    if (tool_srun_is_in(&record->job) ||
+        (step && strcmp(step, format_meta_get(&record->job, "slurm_step", "")) != 0))
+        return true;
+    Words command = {0};
+    for (const char *word = NULL; (word = format_meta_next(&record->job, "arg", word));)
+        tool_words_add(&command, base_format("%s", word));
+    bool leaves = command.count && tool_launcher_names_hosts(command.items) &&
+                  !base_host_is_local(format_meta_get(&record->job, "host", NULL));
+    tool_words_free(&command);
+    return leaves;
 }
 
 /* The recorded one, if it is MPI's own and is here. Otherwise, where both families are installed as
@@ -94,10 +102,6 @@ void tool_relaunch_here(const Record *record, Words *command)
 
 void tool_relaunch_substitute(const Record *record, Words *command)
 {
-    if (!tool_launcher_is_mpiexec(format_meta_get(&record->job, "arg", ""))) {
-        tool_relaunch_here(record, command);
-        return;
-    }
     tool_relaunch_recorded(record, command);
     free(command->items[0]);
     command->items[0] = find_launcher(record);

@@ -9,6 +9,8 @@
 #include "libformat/calls.h"
 #include "libformat/reading.h"
 #include "libformat/sync.h"
+#include "tools/hosts/live.h"
+#include "tools/launch/launcher.h"
 #include "tools/util/symbols.h"
 #include "tools/util/terminal.h"
 #include "tools/outcome/collectives.h"
@@ -192,6 +194,17 @@ static bool died_before(const RankSummary *killed, const RankSummary *failed)
            (strcmp(killed->host, failed->host) == 0 || failed->ending == ENDING_MPI_ERROR);
 }
 
+/* Slurm sends SIGTERM to a whole step at once, and srun ends the rest of a job with SIGKILL. */
+static bool was_cancelled(const RunSummary *summary)
+{
+    int terminated = 0;
+    for (int rank = 0; rank < summary->record->size; rank++)
+        terminated +=
+            summary->ranks[rank].ending == ENDING_KILLED && summary->ranks[rank].code == SIGTERM;
+    return terminated > 1 && format_meta_get(&summary->record->meta, "slurm_step", NULL) &&
+           tool_srun_is_in(&summary->record->job);
+}
+
 static int find_first(RunSummary *summary)
 {
     const Meta *job = &summary->record->job;
@@ -215,7 +228,7 @@ static int find_first(RunSummary *summary)
     }
     if (failed && !(killed && died_before(killed, failed)))
         return (int)(failed - summary->ranks);
-    bool by_itself = job_ended(summary, "exit") || !job->size;
+    bool by_itself = (job_ended(summary, "exit") || !job->size) && !was_cancelled(summary);
     return killed && by_itself ? (int)(killed - summary->ranks) : -1;
 }
 
@@ -269,10 +282,13 @@ static int infer_status(const RunSummary *summary)
 static bool cycle_lasts(const RunSummary *summary)
 {
     usleep(SECOND_LOOK_US);
-    const char *dir =
-        format_meta_get(&summary->record->meta, "tail_dir", summary->record->ranks_dir);
-    RankStatus now;
+    const Record *record = summary->record;
+    char *dir =
+        record->has_copied_tails && hosts_live_copy_tails(record->name)
+            ? base_format(LIVE_FOLDER_FORMAT, record->name)
+            : base_format("%s", format_meta_get(&record->meta, "tail_dir", record->ranks_dir));
     bool lasts = true;
+    RankStatus now;
     for (size_t i = 0; i < summary->cycle_length && lasts; i++) {
         const RankSummary *then = &summary->ranks[summary->cycle[i]];
         lasts = format_rank_peek(dir, summary->cycle[i], &now) &&
@@ -288,6 +304,7 @@ static bool cycle_lasts(const RunSummary *summary)
         lasts = thread && (!then->wait || (thread->wait && thread->waits == then->waits));
         format_threads_free(&threads);
     }
+    free(dir);
     return lasts;
 }
 

@@ -6,7 +6,11 @@ tools_libtools_a_SOURCES += \
     tools/supervise/monitor.c tools/supervise/monitor.h \
     tools/supervise/other_files.c tools/supervise/other_files.h \
     tools/supervise/output.c tools/supervise/output.h \
+    tools/supervise/record_hosts.c tools/supervise/record_hosts.h \
     tools/supervise/record_job.c tools/supervise/record_job.h \
+    tools/supervise/record_task.c tools/supervise/record_task.h \
+    tools/supervise/record_watch.c tools/supervise/record_watch.h \
+    tools/supervise/replay_hosts.c tools/supervise/replay_hosts.h \
     tools/supervise/replay.c tools/supervise/replay.h \
     tools/supervise/replay_job.c tools/supervise/replay_job.h \
     tools/supervise/seal.c tools/supervise/seal.h \

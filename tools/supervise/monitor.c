@@ -56,10 +56,13 @@ void tool_monitor_free(Monitor *monitor)
 static bool learn_size(Monitor *monitor, RankSource *source)
 {
     int size = source->count_ranks(source);
-    if (size > 0 && !monitor->size) {
+    if (size > monitor->size) {
+        size_t capacity = monitor->capacity;
+        monitor->ranks =
+            base_reserve(monitor->ranks, &capacity, (size_t)size, sizeof(RankSnapshot));
+        monitor->past =
+            base_reserve(monitor->past, &monitor->capacity, (size_t)size, sizeof(RankPast));
         monitor->size = size;
-        monitor->ranks = base_alloc((size_t)size, sizeof *monitor->ranks);
-        monitor->past = base_alloc((size_t)size, sizeof *monitor->past);
     }
     return size > 0;
 }
@@ -97,11 +100,12 @@ static Waiting judge_rank(Monitor *monitor, RankSource *source, int rank, double
     const RankPast *past = &monitor->past[rank];
     source->inspect(source, rank, latest);
     return monitor->rules.is_waiting(
-        latest, (RankTrend){.is_awaited = monitor->in_ordered_calls > 0,
-                            .still_polls = now - past->poll_time < monitor->rules.poll_gap,
-                            .was_idle = latest->idle != past->idle_at_round,
-                            .threads_moved = latest->blocked_digest != past->digest_at_round,
-                            .is_blocked = monitor->blocked && monitor->blocked[rank]});
+        latest,
+        (RankTrend){.is_awaited = monitor->in_ordered_calls > 0 || monitor->is_awaited_elsewhere,
+                    .still_polls = now - past->poll_time < monitor->rules.poll_gap,
+                    .was_idle = latest->idle != past->idle_at_round,
+                    .threads_moved = latest->blocked_digest != past->digest_at_round,
+                    .is_blocked = monitor->blocked && monitor->blocked[rank]});
 }
 
 /* Stops at the first rank that is at work, since inspecting one is costly. */

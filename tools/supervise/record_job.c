@@ -16,19 +16,12 @@
 #include "libformat/jobs.h"
 #include "tools/launch/diagnose.h"
 #include "tools/launch/input.h"
-#include "tools/launch/launcher.h"
-#include "tools/outcome/summary.h"
-#include "tools/outcome/waits.h"
 #include "tools/supervise/early.h"
 #include "tools/supervise/other_files.h"
+#include "tools/supervise/record_watch.h"
 #include "tools/supervise/seal.h"
-#include "tools/supervise/source_tails.h"
-#include "tools/supervise/supervisor.h"
 #include "tools/util/folder.h"
 #include "tools/util/terminal.h"
-
-/* Seconds: from SIGTERM to SIGKILL, and for a launcher to exit once all its ranks have died. */
-static const double GRACE = 5, LONGEST_CLEANUP = 20;
 
 struct Recording {
     char *name, *dir, *tail_dir, *run;
@@ -36,15 +29,8 @@ struct Recording {
     Words command;
     const Tree *tree;   /* or NULL */
     BlockFile job_file; /* locked while the job runs */
-    Meta ending;        /* its last block, so far */
     Input input;
-    TailSource tails;
-    Supervisor supervisor;
-    double hang_timeout, hang_grace;
-    bool is_in_grace, was_slow;
-    bool hung, unattended, has_remarked_on_stop;
-    double all_died_time; /* when the last rank of a failed job was seen to have ended, or 0 */
-    double idle;          /* how long the job had been idle when it was stopped or a rank died */
+    Watch watch;
 };
 
 static bool make_folder(Recording *recording, const char *wanted)
@@ -102,6 +88,8 @@ static bool write_start(Recording *recording, const RecordingSpec *spec)
     format_meta_add(&meta, "run", recording->run);
     format_meta_add(&meta, "version", PACKAGE_VERSION);
     format_meta_add_number(&meta, "time", (long long)tool_nanoseconds());
+    if (spec->is_task)
+        format_meta_add(&meta, "arg", "srun");
     for (char *const *word = spec->job.command; *word; word++)
         format_meta_add(&meta, "arg", *word);
     char *directory = realpath(spec->job.directory ? spec->job.directory : ".", NULL);
@@ -171,15 +159,8 @@ static bool start_job(Recording *recording, const RecordingSpec *spec)
     recording->tree = spec->job.tree;
     JobSpec job = spec->job;
     job.preload = job.preload ? job.preload : "record";
-    job.variables = variables.items;
     job.input = recording->input.for_job;
-    tool_tails_open(&recording->tails, recording->dir, recording->tail_dir, 1);
-    bool started = tool_supervisor_start(&recording->supervisor, &job, &recording->tails.base,
-                                         tool_monitor_recording_rules(spec->hang_timeout));
-    if (started)
-        tool_tails_wake_on(&recording->tails, recording->supervisor.job.socket);
-    else
-        tool_tails_close(&recording->tails);
+    bool started = tool_watch_start(&recording->watch, recording->dir, job, &variables);
     tool_words_free(&variables);
     return started;
 }
@@ -208,8 +189,6 @@ static void free_recording(Recording *recording)
         rmdir(folder);
         free(folder);
     }
-    format_meta_free(&recording->ending);
-    tool_supervisor_free(&recording->supervisor);
     tool_words_free(&recording->command);
     free(recording->name);
     free(recording->dir);
@@ -226,9 +205,11 @@ Recording *tool_recording_start(const RecordingSpec *spec)
     Recording *recording = base_alloc(1, sizeof *recording);
     *recording = (Recording){.run = base_format("%016" PRIx64, id),
                              .job_file = {.fd = -1, .file_id = (uint32_t)id},
-                             .hang_timeout = spec->hang_timeout,
-                             .hang_grace = spec->hang_grace,
-                             .unattended = spec->unattended};
+                             .watch = {.hang_timeout = spec->hang_timeout,
+                                       .hang_grace = spec->hang_grace,
+                                       .unattended = spec->unattended,
+                                       .is_task = spec->is_task,
+                                       .job_file = &recording->job_file}};
     tool_words_extend(&recording->command, spec->job.command);
     tool_job_catch_signals();
     const char *tail_dir = spec->tail_dir ? spec->tail_dir : base_variable(VARIABLE_TAIL_DIR);
@@ -243,135 +224,24 @@ Recording *tool_recording_start(const RecordingSpec *spec)
     return NULL;
 }
 
-/* A command that is no launcher may have work left to do after its ranks have died. */
-static void end_lingering_command(Recording *recording)
-{
-    if (!recording->unattended && !tool_launcher_may_hang_after_crash(recording->command.items[0]))
-        return;
-    double limit = recording->unattended ? recording->hang_timeout : LONGEST_CLEANUP;
-    if (!recording->all_died_time && tool_tails_all_died(&recording->tails))
-        recording->all_died_time = tool_seconds();
-    if (recording->all_died_time && tool_seconds() > recording->all_died_time + limit)
-        tool_job_stop(&recording->supervisor.job, GRACE);
-}
-
-static void end_hung_job(Recording *recording)
-{
-    Supervisor *supervisor = &recording->supervisor;
-    tool_supervisor_note_stop(supervisor);
-    recording->hung = true;
-    if (!recording->unattended)
-        base_remark("no rank has made progress for %g s; ending the job", recording->hang_timeout);
-    tool_tails_terminate_ranks(&recording->tails, supervisor->job.reaper);
-    tool_job_stop(&supervisor->job, GRACE);
-}
-
-/* Only a script's latest job is watched. Of the one before, it remains to say who died first. */
-static void follow_jobs(Recording *recording)
-{
-    TailSource *tails = &recording->tails;
-    Supervisor *supervisor = &recording->supervisor;
-    while (tool_tails_has_next_job(tails)) {
-        int job = tails->job;
-        if (tails->first_dead >= 0) {
-            format_jobs_add_key(&recording->ending, job, "first_dead", tails->first_dead);
-            format_jobs_add_key(&recording->ending, job, "first_dead_time",
-                                (long long)tails->first_dead_time);
-            format_jobs_add_key(&recording->ending, job, "idle_ms",
-                                (long long)(recording->idle * 1000));
-        }
-        tool_tails_close(tails);
-        tool_tails_open(tails, recording->dir, recording->tail_dir, job + 1);
-        if (!supervisor->job.ended)
-            tool_tails_wake_on(tails, supervisor->job.socket);
-        IdleRules rules = supervisor->monitor.rules;
-        tool_monitor_free(&supervisor->monitor);
-        tool_monitor_init(&supervisor->monitor, rules, tool_seconds());
-        supervisor->has_noted_files = false;
-        recording->all_died_time = recording->idle = 0;
-    }
-}
-
-static void remark_on_stop(Recording *recording, const Observation *job)
-{
-    if (recording->has_remarked_on_stop || recording->hang_timeout <= 0 ||
-        job->since_progress < recording->hang_timeout)
-        return;
-    for (int rank = 0; rank < job->size && !recording->has_remarked_on_stop; rank++) {
-        recording->has_remarked_on_stop = job->ranks[rank].process.state == PROCESS_STOPPED;
-        if (recording->has_remarked_on_stop)
-            base_remark("rank %d is stopped by a signal, so the job does not count as hung", rank);
-    }
-}
-
-static bool is_deadlocked(const Recording *recording)
-{
-    Record record;
-    char *problem;
-    RunSummary summary = {0};
-    if (format_damage_of(format_record_try_open(&record, recording->name, &problem)) == DAMAGE_NONE)
-        tool_summary_skim(&summary, &record);
-    bool is_certain = summary.ranks && tool_waits_are_deadlocked(&summary);
-    tool_summary_free(&summary);
-    format_record_close(&record);
-    free(problem);
-    return is_certain;
-}
-
-/* On a crowded machine, or in a long collective, a job can stand still without being stuck. Another
- * run could not tell which it was, for it may see other clocks and entropy. So this one gets time.
- */
-static bool has_hung(Recording *recording, const Observation *job)
-{
-    bool was_in_grace = recording->is_in_grace;
-    recording->is_in_grace = tool_judge_hang(job, recording->hang_timeout);
-    recording->was_slow |= was_in_grace && !recording->is_in_grace;
-    return recording->is_in_grace &&
-           (tool_judge_hang(job, recording->hang_timeout + recording->hang_grace) ||
-            (!was_in_grace && is_deadlocked(recording)));
-}
-
 bool tool_recording_poll(Recording *recording)
 {
-    Supervisor *supervisor = &recording->supervisor;
-    bool had_remote_tail = recording->tails.has_remote_tail;
-    tool_supervisor_poll(supervisor);
-    follow_jobs(recording);
-    if (recording->tails.has_remote_tail && !had_remote_tail && recording->hang_timeout > 0)
-        base_remark("--hang-timeout has no effect, because some ranks' tails are on other hosts");
-    Observation job = tool_supervisor_observation(supervisor);
-    bool hangs = !supervisor->stop_time && has_hung(recording, &job);
-    if (hangs || (!supervisor->stop_time && recording->tails.first_dead < 0))
-        recording->idle = job.idle;
-    if (hangs)
-        end_hung_job(recording);
-    remark_on_stop(recording, &job);
-    end_lingering_command(recording);
-    return supervisor->job.ended;
+    return tool_watch_poll(&recording->watch);
 }
 
-static void write_end(Recording *recording, int status)
+/* A task knows only its own status, and the ranks' files tell the job's. */
+static void write_end(Recording *recording, const Record *record, const Sealing *sealing,
+                      int status)
 {
-    const Job *job = &recording->supervisor.job;
-    Meta meta = recording->ending;
-    recording->ending = (Meta){0};
-    format_meta_add(&meta, "ending",
-                    recording->hung                   ? "hang"
-                    : recording->supervisor.stop_time ? "interrupted"
-                    : job->signal                     ? "signal"
-                                                      : "exit");
-    format_meta_add_number(&meta, "status", status);
-    format_meta_add_number(&meta, "end_time", (long long)tool_nanoseconds());
-    format_meta_add_number(&meta, "idle_ms", (long long)(recording->idle * 1000));
-    if (!recording->hung && (job->interrupted || job->signal))
-        format_meta_add_number(&meta, "signal", job->interrupted ? job->interrupted : job->signal);
-    if (recording->supervisor.stop_time)
-        format_meta_add_number(&meta, "stop_time", (long long)recording->supervisor.stop_time);
-    if (recording->tails.first_dead >= 0) {
-        format_meta_add_number(&meta, "first_dead", recording->tails.first_dead);
-        format_meta_add_number(&meta, "first_dead_time",
-                               (long long)recording->tails.first_dead_time);
+    Meta meta = {0};
+    tool_watch_describe_ending(&recording->watch, &meta);
+    if (record->job_count > 1) {
+        format_meta_add_number(&meta, "jobs", record->job_count);
+        format_meta_add_number(&meta, "failed_job", sealing->failed_job);
     }
+    if (!recording->watch.is_task || recording->watch.hung)
+        format_meta_add_number(&meta, "status", status);
+    format_meta_add_number(&meta, "end_time", (long long)tool_nanoseconds());
     Inventory files;
     char *folder = base_format(FILES_FOLDER_FORMAT, recording->dir);
     format_inventory_read(&files, folder);
@@ -398,14 +268,11 @@ static void complete(Recording *recording, const Record *record, RecordingResult
     if (result->status == 0 && result->interrupted && sealing.unfinished)
         result->status = SHELL_SIGNAL_BASE + result->interrupted;
     result->job_count = record->job_count;
-    if (record->job_count > 1) {
-        format_meta_add_number(&recording->ending, "jobs", record->job_count);
-        format_meta_add_number(&recording->ending, "failed_job", sealing.failed_job);
-    }
     /* What a command leaves when it is cut short depends on the moment. */
-    if (!recording->hung && !recording->supervisor.stop_time && !recording->supervisor.job.signal)
+    if (!recording->watch.hung && !recording->watch.supervisor.stop_time &&
+        !recording->watch.supervisor.job.signal)
         tool_other_files_keep(recording->dir, recording->tree);
-    write_end(recording, result->status);
+    write_end(recording, record, &sealing, result->status);
     if (format_record_has_nested_job(recording->dir))
         base_remark("warning: a rank started another MPI job, which is not recorded, so a replay "
                     "may differ");
@@ -429,7 +296,7 @@ static void follow_folder(Recording *recording)
         free(recording->dir);
         recording->name = base_format("%s", now);
         recording->dir = base_format("%s", now);
-        recording->tails.record = recording->dir;
+        recording->watch.tails.record = recording->dir;
     }
     free(now);
 }
@@ -467,18 +334,14 @@ static Damage open_result(const Recording *recording, Record *record, char **pro
 
 RecordingResult tool_recording_finish(Recording *recording)
 {
-    if (!recording->supervisor.job.ended || recording->supervisor.job.interrupted)
-        tool_supervisor_note_stop(&recording->supervisor);
-    tool_job_stop(&recording->supervisor.job, GRACE);
-    tool_tails_wait(&recording->tails, 0);
-    follow_jobs(recording);
+    tool_watch_stop(&recording->watch);
     follow_folder(recording);
     tool_input_close(&recording->input);
-    RecordingResult result = {.status =
-                                  recording->hung ? EXIT_HANG : recording->supervisor.job.status,
-                              .hung = recording->hung,
-                              .was_slow = recording->was_slow,
-                              .interrupted = recording->supervisor.job.interrupted};
+    RecordingResult result = {
+        .status = recording->watch.hung ? EXIT_HANG : recording->watch.supervisor.job.status,
+        .hung = recording->watch.hung,
+        .was_slow = recording->watch.was_slow,
+        .interrupted = recording->watch.supervisor.job.interrupted};
     Record record;
     char *problem;
     Damage damage = open_result(recording, &record, &problem);
@@ -490,7 +353,7 @@ RecordingResult tool_recording_finish(Recording *recording)
         result.status = EXIT_MPIRR;
     } else if (damage == DAMAGE_NONE) {
         complete(recording, &record, &result);
-    } else if (recording->supervisor.stop_time) {
+    } else if (recording->watch.supervisor.stop_time) {
         base_remark("nothing was recorded: the job was ended before any rank had initialised MPI");
         result.status = result.interrupted ? SHELL_SIGNAL_BASE + result.interrupted : EXIT_MPIRR;
     } else {
@@ -501,11 +364,11 @@ RecordingResult tool_recording_finish(Recording *recording)
         result.status = EXIT_MPIRR;
         free(why);
     }
+    tool_watch_close(&recording->watch);
     if (damage == DAMAGE_MISSING && !is_lost)
         discard(recording);
     free(problem);
     format_record_close(&record);
-    tool_tails_close(&recording->tails);
     free_recording(recording);
     return result;
 }

@@ -19,6 +19,7 @@ typedef struct {
     /* Nobody is watching: ending a hung job draws no remark, and a command that outlives its
      * failed ranks by the hang timeout is ended too. */
     bool unattended;
+    bool is_task; /* the command is one rank of the job; see record_task.h */
     /* The command and how to run it. The preload is filled in, `variables` are added to the
      * recording's own, and `input` (standard input if 0) is kept unless it is a terminal. */
     JobSpec job;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "libbase/support.h"
+#include "libbase/variables.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
 #include "tools/util/symbols.h"
@@ -29,10 +30,15 @@ static bool start_job(Replay *replay, JobSpec job)
     tool_words_extend(&variables, job.variables);
     tool_words_add(&variables, tool_board_source_variable(&replay->source));
     tool_tree_add_variables(&(TreeChoice){.in_place = replay->plan.files.in_place}, &variables);
+    if (replay->plan.takes_agents)
+        replay->source.hosts = tool_replay_hosts_open(replay->source.board, &variables);
+    else
+        tool_words_add(&variables, base_variable_setting(VARIABLE_SUPERVISOR, NULL));
     job.variables = variables.items;
     job.tree = replay->tree;
     bool started = tool_supervisor_start(&replay->supervisor, &job, &replay->source.base,
                                          tool_monitor_replay_rules());
+    replay->supervisor.hosts = replay->source.hosts;
     tool_words_free(&variables);
     return started;
 }
@@ -49,8 +55,8 @@ Replay *tool_replay_start(const ReplayPlan *plan, const JobSpec *job)
     Replay *replay = base_alloc(1, sizeof *replay);
     *replay = (Replay){.plan = *plan, .verdict = {.rank = -1}};
     if (!job->tree && !plan->files.in_place)
-        replay->own_tree =
-            tool_tree_make(plan->record, job->directory, plan->files.outputs, job->silent);
+        replay->own_tree = tool_tree_make(plan->record, job->directory, plan->files.outputs,
+                                          plan->spans_hosts ? plan->record : NULL, job->silent);
     replay->tree = job->tree ? job->tree : replay->own_tree;
     /* In either folder, the board is removed even if mpirr is killed. */
     if (!replay->tree && plan->files.in_place)
@@ -110,6 +116,7 @@ static void explain_output(const Replay *replay, const Observation *job, Verdict
 
 static void settle(Replay *replay, Verdict verdict)
 {
+    tool_replay_hosts_flush(replay->source.hosts);
     Observation job = tool_supervisor_observation(&replay->supervisor);
     tool_judge_count(&job, &verdict);
     if (verdict.caveats & CAVEAT_SEND_BUFFER) {

@@ -35,6 +35,8 @@ typedef struct {
     const char *record;         /* its folder, or the extract */
     TreeChoice files;           /* unless the job has been given a tree */
     bool is_recorded_command;
+    bool takes_agents; /* the command may start ranks on other hosts */
+    bool spans_hosts;  /* it is likely to, so its tree goes in the record's folder */
     bool hold;         /* the job is left running after the verdict, until the finish */
     bool kill_at_once; /* to stop the job, SIGTERM is not tried first */
 } ReplayPlan;

@@ -130,7 +130,8 @@ static void choose_command(JobReplay *whole, const ReplaySpec *spec)
     const Record *record = spec->record;
     if (spec->job.command) {
         tool_words_extend(&whole->command, spec->job.command);
-    } else if (record->job.size && !tool_summary_was_remote(&whole->summary)) {
+    } else if (record->job.size && !tool_summary_was_remote(&whole->summary) &&
+               !tool_relaunch_leaves_host(record)) {
         bool is_lacking = tool_pack_software() && tool_relaunch_lacks_launcher(record);
         (is_lacking ? tool_relaunch_substitute : tool_relaunch_recorded)(record, &whole->command);
         whole->is_recorded_command = true;
@@ -144,8 +145,10 @@ static void choose_command(JobReplay *whole, const ReplaySpec *spec)
             base_remark("replaying only job %d of %d", record->job_number, record->job_count);
         if (!spec->job.silent)
             base_remark("%s; using %s",
-                        record->job.size ? "the recorded command started ranks on other hosts"
-                                         : "the record has no launcher command",
+                        !record->job.size ? "the record has no launcher command"
+                        : tool_summary_was_remote(&whole->summary)
+                            ? "the recorded command started ranks on other hosts"
+                            : "the recorded command would submit a job or reach another host",
                         text);
         free(text);
     }
@@ -304,6 +307,10 @@ static ReplayPlan make_plan(JobReplay *whole, const ReplaySpec *spec)
 {
     static const ReplayKind kind = {judge, explain, wind_down, free_job_replay};
     const char *abi = format_meta_get(&spec->record->meta, "abi", "");
+    bool is_given = spec->job.command;
+    bool spans_hosts = (is_given || whole->is_recorded_command) &&
+                       (tool_launcher_names_hosts(whole->command.items) ||
+                        tool_launcher_is_given_hosts() || tool_summary_was_remote(&whole->summary));
     return (ReplayPlan){.kind = &kind,
                         .context = whole,
                         .recorded = &whole->summary,
@@ -311,6 +318,8 @@ static ReplayPlan make_plan(JobReplay *whole, const ReplaySpec *spec)
                         .record = spec->record->dir,
                         .files = spec->files,
                         .is_recorded_command = whole->is_recorded_command,
+                        .takes_agents = is_given || spans_hosts,
+                        .spans_hosts = spans_hosts,
                         .hold = spec->hold,
                         .kill_at_once =
                             spec->record->job_number < spec->record->job_count ||
@@ -325,6 +334,9 @@ static Replay *start(JobReplay *whole, const ReplaySpec *spec)
     Words variables = {0};
     if (!spec->no_env)
         add_recorded_variables(spec, &variables);
+    /* In an allocation, a launcher would go through Slurm even to reach this host. */
+    if (!spec->job.command && !whole->is_recorded_command)
+        tool_srun_list_job_variables(&variables);
     const Record *kept = spec->record;
     tool_variables_restore(&variables, kept->job.size ? &kept->job : &kept->meta, spec->no_env);
     tool_words_add(&variables, base_variable_setting(VARIABLE_DIR, spec->record->dir));

@@ -16,7 +16,9 @@ static void seal_rank(const Record *record, int rank, Sealing *sealing)
     if (!sealing->failed_job && (!file.status.finalized || format_status_failed(&file.status)))
         sealing->failed_job = record->job_number;
     sealing->incomplete += file.damage != DAMAGE_NONE || file.status.stopped_errno;
-    if (opened && !format_record_rank_is_alive(&file) && !format_rank_seal(&file) &&
+    /* Another host's tail may be stale here, with nothing to show it. */
+    bool is_local = format_meta_identity(&file.meta).machine == base_identity_machine();
+    if (opened && is_local && !format_record_rank_is_alive(&file) && !format_rank_seal(&file) &&
         !file.status.stopped_errno)
         base_remark("cannot seal %s: %s; keep %s with it", file.path, strerror(errno),
                     file.tail_path);

@@ -11,7 +11,7 @@
 typedef struct RankSource RankSource;
 
 struct RankSource {
-    /* The number of ranks: 0 until it is known, and then always the same. */
+    /* The number of ranks: 0 until it is known. It may grow, unless there is `find_blocked`. */
     int (*count_ranks)(RankSource *source);
     RankSnapshot (*snapshot)(RankSource *source, int rank);
     /* Fills in the snapshot's `process`, which costs far more than the rest. */

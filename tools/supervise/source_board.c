@@ -7,7 +7,6 @@
 #include "libbase/support.h"
 #include "libbase/variables.h"
 #include "tools/supervise/waiting.h"
-#include "tools/util/process.h"
 
 static int count_ranks(RankSource *base)
 {
@@ -19,14 +18,23 @@ static RankSnapshot snapshot(RankSource *base, int rank)
     return tool_board_source_snapshot((BoardSource *)base, rank);
 }
 
+void tool_board_source_inspect(const Board *board, int rank, pid_t pid, RankSnapshot *now)
+{
+    ThreadTable threads = control_board_threads(board, rank, false);
+    tool_source_inspect(pid, &threads, now);
+    format_threads_free(&threads);
+}
+
 static void inspect(RankSource *base, int rank, RankSnapshot *now)
 {
+    const Board *board = ((BoardSource *)base)->board;
     if (now->state != BOARD_RUNNING)
         return;
-    const Board *board = ((BoardSource *)base)->board;
-    ThreadTable threads = control_board_threads(board, rank, false);
-    tool_source_inspect(control_board_process(board, rank).pid, &threads, now);
-    format_threads_free(&threads);
+    BoardProcess process = control_board_process(board, rank);
+    if (process.relay.is_relayed)
+        now->process = process.relay.process;
+    else
+        tool_board_source_inspect(board, rank, process.pid, now);
 }
 
 static void find_blocked(RankSource *base, bool *blocked)
@@ -65,6 +73,9 @@ void tool_board_source_open_part(BoardSource *source, const RunSummary *recorded
 {
     init(source, recorded);
     source->board = control_board_part(whole->board, first_slot);
+    source->hosts = whole->hosts;
+    source->first_slot = first_slot;
+    source->is_part = true;
     abandon_finalized(source->board, recorded);
 }
 
@@ -83,6 +94,8 @@ bool tool_board_source_open(BoardSource *source, const RunSummary *recorded, int
 
 void tool_board_source_close(BoardSource *source)
 {
+    if (!source->is_part)
+        tool_replay_hosts_close(source->hosts);
     control_board_remove(source->board);
 }
 
@@ -103,7 +116,32 @@ void tool_board_source_details(const BoardSource *source, int slot, RankDetails 
 
 bool tool_board_source_is_alive(const BoardSource *source, int rank)
 {
-    return tool_process_is_alive(control_board_process(source->board, rank).pid);
+    BoardProcess process = control_board_process(source->board, rank);
+    return process.relay.is_relayed ? process.relay.process.state != PROCESS_GONE : process.pid > 0;
+}
+
+bool tool_board_source_is_traced(const BoardSource *source, int rank)
+{
+    BoardProcess process = control_board_process(source->board, rank);
+    return process.relay.is_relayed ? process.relay.is_traced : base_is_traced(process.pid);
+}
+
+ProcessState tool_board_source_state(const BoardSource *source, int rank)
+{
+    BoardProcess process = control_board_process(source->board, rank);
+    RankSnapshot now = {.process = process.relay.process};
+    if (!process.relay.is_relayed)
+        tool_board_source_inspect(source->board, rank, process.pid, &now);
+    return now.process.state;
+}
+
+void tool_board_source_signal(const BoardSource *source, int rank, int number)
+{
+    BoardProcess process = control_board_process(source->board, rank);
+    if (process.relay.is_relayed)
+        tool_replay_hosts_signal(source->hosts, source->first_slot + rank, number);
+    else if (process.pid > 0)
+        kill(process.pid, number);
 }
 
 void tool_board_source_release(BoardSource *source, int rank)
@@ -130,14 +168,10 @@ void tool_board_source_release_finalized(BoardSource *source, const RunSummary *
     }
 }
 
-/* A pid may have gone to another process, which does not have the board. */
 void tool_board_source_kill(const BoardSource *source)
 {
-    for (int rank = 0; rank < source->size; rank++) {
-        pid_t pid = control_board_process(source->board, rank).pid;
-        if (pid > 0 && base_process_maps(pid, basename(control_board_path(source->board))))
-            kill(pid, SIGKILL);
-    }
+    for (int rank = 0; rank < source->size; rank++)
+        tool_board_source_signal(source, rank, SIGKILL);
 }
 
 typedef struct {

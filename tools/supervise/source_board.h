@@ -4,6 +4,7 @@
 
 #include "libcontrol/board.h"
 #include "tools/outcome/summary.h"
+#include "tools/supervise/replay_hosts.h"
 #include "tools/supervise/source.h"
 
 typedef struct {
@@ -11,6 +12,9 @@ typedef struct {
     Board *board;
     const Record *record; /* NULL for a rank alone */
     int size;
+    ReplayHosts *hosts; /* NULL if the ranks keep to this host; closed with the whole source */
+    int first_slot;
+    bool is_part;
 } BoardSource;
 
 /* The slots of a rank alone. In the second it reports the first place where it sent other data than
@@ -32,7 +36,15 @@ char *tool_board_source_variable(const BoardSource *source);
 
 RankSnapshot tool_board_source_snapshot(const BoardSource *source, int slot);
 void tool_board_source_details(const BoardSource *source, int slot, RankDetails *details);
+
+/* Of a rank's process, on whatever host. */
 bool tool_board_source_is_alive(const BoardSource *source, int rank);
+bool tool_board_source_is_traced(const BoardSource *source, int rank);
+ProcessState tool_board_source_state(const BoardSource *source, int rank);
+void tool_board_source_signal(const BoardSource *source, int rank, int number);
+
+/* Fills in the snapshot's `process`, for a rank that is process `pid` of this host. */
+void tool_board_source_inspect(const Board *board, int rank, pid_t pid, RankSnapshot *now);
 
 /* Lets a rank that is held go on to its end. */
 void tool_board_source_release(BoardSource *source, int rank);

@@ -10,26 +10,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libbase/process.h"
 #include "libbase/system.h"
 #include "libbase/support.h"
-#include "tools/util/process.h"
 #include "libformat/jobs.h"
 #include "libformat/record.h"
+#include "tools/hosts/live.h"
+#include "tools/util/process.h"
 #include "tools/util/terminal.h"
 
-/* In epoll's events, any other number than these is a rank that has died. */
-enum { INOTIFY = -1, WAKE = -2 };
+/* In epoll's events, any other number than these is the index of a rank that has died. */
+enum { INOTIFY = -1, WAKE = -2, INPUT = -3 };
 
 enum { BATCH = 64, SPARE_FILES = 64, INOTIFY_BYTES = 4096 };
 
 /* Seconds: of one wait, and for ranks to end after SIGTERM. */
 static const double TICK = 0.1, TERMINATION = 2;
-
-struct TailRank {
-    bool known, ended;
-    pid_t pid; /* 0 on another host */
-    int pidfd;
-};
 
 static void listen_to(const TailSource *tails, int fd, int id)
 {
@@ -42,17 +38,28 @@ void tool_tails_wake_on(const TailSource *tails, int fd)
     listen_to(tails, fd, WAKE);
 }
 
-static void note_death(TailSource *tails, int number)
+void tool_tails_serve(TailSource *tails, int fd, void (*on_input)(void *), void *context)
 {
-    TailRank *rank = &tails->ranks[number];
+    tails->on_input = on_input;
+    tails->context = context;
+    listen_to(tails, fd, INPUT);
+}
+
+static void note_death(TailSource *tails, TailRank *rank)
+{
+    if (rank->ended)
+        return;
     rank->ended = true;
-    if (rank->pidfd >= 0)
+    tails->ended++;
+    if (rank->pidfd >= 0) {
+        epoll_ctl(tails->epoll, EPOLL_CTL_DEL, rank->pidfd, NULL);
         close(rank->pidfd);
+    }
     rank->pidfd = -1;
     RankStatus status;
-    if (tails->first_dead < 0 && format_rank_peek(tails->tail_dir, number, &status) &&
+    if (tails->first_dead < 0 && format_rank_peek(rank->tail_dir, rank->number, &status) &&
         !status.finalized) {
-        tails->first_dead = number;
+        tails->first_dead = rank->number;
         tails->first_dead_time = tool_nanoseconds();
     }
 }
@@ -63,46 +70,64 @@ static bool has_spare_files(int fd)
     return getrlimit(RLIMIT_NOFILE, &limit) != 0 || (rlim_t)fd + SPARE_FILES < limit.rlim_cur;
 }
 
-static void open_pidfd(TailSource *tails, int number)
+static bool is_alive(const TailRank *rank)
 {
-    TailRank *rank = &tails->ranks[number];
-    rank->pidfd = (int)syscall(SYS_pidfd_open, rank->pid, 0);
+    return rank->pid && !rank->ended && base_process_read(rank->pid).start == rank->start;
+}
+
+/* A rank with other pids than the supervisor's may be alive and out of its sight. An agent or a
+ * sweeper sees all of its ranks. */
+static void watch(TailSource *tails, int number, const Meta *meta, const Identity *identity)
+{
+    tails->ranks = base_reserve(tails->ranks, &tails->capacity, (size_t)tails->count + 1,
+                                sizeof *tails->ranks);
+    TailRank *rank = &tails->ranks[tails->count++];
+    *rank =
+        (TailRank){.number = number,
+                   .pid = base_identity_find(identity),
+                   .start = identity->start,
+                   .tail_dir = base_format("%s", format_meta_get(meta, "tail_dir", tails->dir))};
+    rank->pidfd = rank->pid ? (int)syscall(SYS_pidfd_open, rank->pid, 0) : -1;
     if (rank->pidfd >= 0 && !has_spare_files(rank->pidfd)) {
         close(rank->pidfd);
         rank->pidfd = -1;
-    } else if (rank->pidfd >= 0) {
-        listen_to(tails, rank->pidfd, number);
-    } else if (errno == ESRCH) {
-        note_death(tails, number);
     }
+    if (rank->pidfd >= 0)
+        listen_to(tails, rank->pidfd, tails->count - 1);
+    else if (!rank->pid && (!tails->searches || base_identity_is_near(identity)))
+        note_death(tails, rank);
 }
 
-/* False if the rank has no file yet. */
-static bool discover(TailSource *tails, int number)
+bool tool_tails_add(TailSource *tails, int number)
 {
-    if (number < tails->size && tails->ranks[number].known)
+    if (number < 0 || (number < tails->size && tails->is_known[number]))
         return true;
     Meta meta = {0};
     char *path = base_format(RANK_FILE_FORMAT, tails->dir, number);
     long long size =
         format_record_read_first_meta(path, &meta) ? format_meta_number(&meta, "size", 0) : 0;
-    if (!tails->ranks && size > number && size <= RANK_LIMIT) {
+    if (!tails->size && size > number && size <= RANK_LIMIT) {
         tails->size = (int)size;
-        tails->launcher = tool_launcher_for_abi(format_meta_get(&meta, "abi", ""));
-        tails->ranks = base_alloc((size_t)size, sizeof *tails->ranks);
+        tails->is_known = base_alloc((size_t)size, sizeof *tails->is_known);
     }
     bool found = size > 0 && number < tails->size;
     if (found) {
         tails->known++;
-        tails->ranks[number] = (TailRank){.known = true, .pidfd = -1};
-        if (base_host_is_local(format_meta_get(&meta, "host", NULL))) {
-            tails->ranks[number].pid = (pid_t)format_meta_number(&meta, "pid", 0);
-            open_pidfd(tails, number);
-        }
+        tails->is_known[number] = true;
+        Identity identity = format_meta_identity(&meta);
+        if (identity.machine == base_identity_machine())
+            watch(tails, number, &meta, &identity);
     }
     format_meta_free(&meta);
     free(path);
     return found;
+}
+
+static bool lacks_ranks(const TailSource *tails)
+{
+    int size = tails->size;
+    return tails->searches &&
+           (!size || (tails->known < size && tails->count + tails->elsewhere < size));
 }
 
 static void read_inotify(TailSource *tails)
@@ -111,89 +136,97 @@ static void read_inotify(TailSource *tails)
     ssize_t size = read(tails->inotify, data, sizeof data);
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const struct inotify_event *)(data + at);
-        int rank = event->len ? format_record_rank_of(event->name) : -1;
-        if (rank >= 0)
-            discover(tails, rank);
+        if (event->len)
+            tool_tails_add(tails, format_record_rank_of(event->name));
         at += (ssize_t)(sizeof *event + event->len);
     }
     /* From now on only the next job's folder is news. */
-    if (tails->size > 0 && tails->known == tails->size)
+    if (!lacks_ranks(tails))
         inotify_add_watch(tails->inotify, tails->dir, IN_CREATE);
 }
 
-void tool_tails_wait(TailSource *tails, double seconds)
+/* Before Linux 5.3 there are no pidfds. */
+static void look_for_deaths(TailSource *tails)
+{
+    for (TailRank *rank = tails->ranks; rank < tails->ranks + tails->count; rank++)
+        if (rank->pid && rank->pidfd < 0 && !is_alive(rank))
+            note_death(tails, rank);
+}
+
+bool tool_tails_wait(TailSource *tails, double seconds)
 {
     struct epoll_event events[BATCH];
     int count = epoll_wait(tails->epoll, events, BATCH, (int)(seconds * 1000));
     for (int i = 0; i < count; i++) {
         if (events[i].data.fd == INOTIFY)
             read_inotify(tails);
+        else if (events[i].data.fd == INPUT)
+            tails->on_input(tails->context);
         else if (events[i].data.fd != WAKE)
-            note_death(tails, events[i].data.fd);
+            note_death(tails, &tails->ranks[events[i].data.fd]);
     }
+    look_for_deaths(tails);
+    return count != 1 || events->data.fd != INPUT;
 }
 
 static void wait_for_news(RankSource *base)
 {
-    tool_tails_wait((TailSource *)base, TICK);
+    double now = tool_seconds();
+    for (double end = now + TICK; now < end && !tool_tails_wait((TailSource *)base, end - now);)
+        now = tool_seconds();
 }
 
 static int count_ranks(RankSource *base)
 {
     TailSource *tails = (TailSource *)base;
-    while ((!tails->size || tails->scanned < tails->size) && discover(tails, tails->scanned))
+    while (lacks_ranks(tails) && tool_tails_add(tails, tails->scanned))
         tails->scanned++;
-    return tails->size;
+    return tails->count;
 }
 
 /* Either the rank has closed its record, and the tail has gone with that, or it is out of sight. */
-static void explain_missing_tail(TailSource *tails, int number)
+static void explain_missing_tail(TailSource *tails, TailRank *rank)
 {
     RankFile file;
-    format_rank_open(&file, tails->dir, number);
-    tails->ranks[number].ended = file.damage == DAMAGE_NONE && !file.tail;
-    tails->has_remote_tail |= file.damage == DAMAGE_CUT && !tails->ranks[number].pid;
+    format_rank_open(&file, tails->dir, rank->number);
+    if (file.damage == DAMAGE_NONE && !file.tail)
+        note_death(tails, rank);
     format_rank_close(&file);
 }
 
-static RankSnapshot snapshot(RankSource *base, int number)
+static RankSnapshot snapshot(RankSource *base, int index)
 {
-    static const RankSnapshot unseen = {.state = BOARD_RUNNING, .recording_stopped = true};
     TailSource *tails = (TailSource *)base;
-    if (tails->has_remote_tail)
-        return unseen;
-    if (!discover(tails, number))
-        return (RankSnapshot){.state = BOARD_ABSENT};
-    const TailRank *rank = &tails->ranks[number];
+    TailRank *rank = &tails->ranks[index];
     if (rank->ended)
         return (RankSnapshot){.state = BOARD_RUNNING, .has_ended = true};
     RankStatus status;
-    if (!format_rank_peek(tails->tail_dir, number, &status)) {
-        explain_missing_tail(tails, number);
-        return unseen;
+    if (!format_rank_peek(rank->tail_dir, rank->number, &status)) {
+        explain_missing_tail(tails, rank);
+        return (RankSnapshot){.state = BOARD_RUNNING, .recording_stopped = true};
     }
-    ThreadTable threads = format_rank_peek_threads(tails->tail_dir, number, &status);
+    ThreadTable threads = format_rank_peek_threads(rank->tail_dir, rank->number, &status);
     RankSnapshot now = control_snapshot_of(&status, &threads);
     format_threads_free(&threads);
     now.has_ended = !rank->pid && now.ending != ENDING_NONE;
     return now;
 }
 
-static void inspect(RankSource *base, int number, RankSnapshot *now)
+static void inspect(RankSource *base, int index, RankSnapshot *now)
 {
-    const TailSource *tails = (TailSource *)base;
-    pid_t pid = tails->ranks[number].pid;
-    if (!pid || now->has_ended)
+    const TailRank *rank = &((TailSource *)base)->ranks[index];
+    if (!rank->pid || now->has_ended)
         return;
     RankStatus status;
     ThreadTable threads = {0};
-    if (control_snapshot_is_threaded(now) && format_rank_peek(tails->tail_dir, number, &status))
-        threads = format_rank_peek_threads(tails->tail_dir, number, &status);
-    tool_source_inspect(pid, &threads, now);
+    if (control_snapshot_is_threaded(now) &&
+        format_rank_peek(rank->tail_dir, rank->number, &status))
+        threads = format_rank_peek_threads(rank->tail_dir, rank->number, &status);
+    tool_source_inspect(rank->pid, &threads, now);
     format_threads_free(&threads);
 }
 
-void tool_tails_open(TailSource *tails, const char *dir, const char *tail_dir, int job)
+void tool_tails_open(TailSource *tails, const char *dir, int job, bool searches)
 {
     *tails = (TailSource){.base = {.count_ranks = count_ranks,
                                    .snapshot = snapshot,
@@ -204,9 +237,9 @@ void tool_tails_open(TailSource *tails, const char *dir, const char *tail_dir, i
                           .job = job,
                           .record = dir,
                           .dir = format_jobs_folder(dir, job),
-                          .tail_dir = format_jobs_folder(tail_dir ? tail_dir : dir, job),
+                          .searches = searches,
                           .epoll = epoll_create1(EPOLL_CLOEXEC),
-                          .inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK)};
+                          .inotify = searches ? inotify_init1(IN_CLOEXEC | IN_NONBLOCK) : -1};
     if (tails->epoll < 0)
         base_fatal("cannot watch the job: %s", strerror(errno));
     /* inotify only finds a rank sooner than sampling does, so it may fail. */
@@ -224,51 +257,56 @@ bool tool_tails_has_next_job(const TailSource *tails)
     return exists;
 }
 
-static bool has_pidfd(const TailRank *rank)
+void tool_tails_freeze(TailSource *tails, pid_t reaper)
 {
-    return rank->known && rank->pidfd >= 0;
-}
-
-void tool_tails_terminate_ranks(TailSource *tails, pid_t reaper)
-{
-    if (!tails->launcher)
-        return;
-    pid_t *parents = base_alloc((size_t)tails->size, sizeof *parents);
-    for (int i = 0; i < tails->size; i++) {
-        pid_t parent = has_pidfd(&tails->ranks[i]) ? tool_process_parent(tails->ranks[i].pid) : 0;
+    for (TailRank *rank = tails->ranks; rank < tails->ranks + tails->count; rank++) {
+        pid_t parent = is_alive(rank) ? tool_process_parent(rank->pid) : 0;
         if (parent > 1 && parent != reaper && kill(parent, SIGSTOP) == 0)
-            parents[i] = parent;
+            rank->frozen = parent;
     }
-    for (int i = 0; i < tails->size; i++)
-        if (has_pidfd(&tails->ranks[i]))
-            syscall(SYS_pidfd_send_signal, tails->ranks[i].pidfd, SIGTERM, NULL, 0);
-    double end = tool_seconds() + TERMINATION;
-    for (int i = 0; i < tails->size; i++)
-        while (has_pidfd(&tails->ranks[i]) && tool_seconds() < end)
-            tool_tails_wait(tails, TICK);
-    for (int i = 0; i < tails->size; i++)
-        if (parents[i])
-            kill(parents[i], SIGCONT);
-    free(parents);
 }
 
-bool tool_tails_all_died(const TailSource *tails)
+void tool_tails_terminate(TailSource *tails)
 {
-    for (int i = 0; i < tails->size && tails->first_dead >= 0; i++)
-        if (!tails->ranks[i].ended)
-            return false;
-    return tails->first_dead >= 0;
+    for (int i = 0; i < tails->count; i++)
+        if (is_alive(&tails->ranks[i]))
+            kill(tails->ranks[i].pid, SIGTERM);
+    double end = tool_seconds() + TERMINATION;
+    for (int i = 0; i < tails->count; i++)
+        while (tails->ranks[i].pid && !tails->ranks[i].ended && tool_seconds() < end)
+            tool_tails_wait(tails, TICK);
+}
+
+void tool_tails_thaw(TailSource *tails)
+{
+    for (TailRank *rank = tails->ranks; rank < tails->ranks + tails->count; rank++) {
+        if (rank->frozen)
+            kill(rank->frozen, SIGCONT);
+        rank->frozen = 0;
+    }
+}
+
+void tool_tails_copy(TailSource *tails)
+{
+    tails->has_copies = true;
+    for (const TailRank *rank = tails->ranks; rank < tails->ranks + tails->count; rank++)
+        hosts_live_copy_tail(tails->record, rank->tail_dir, rank->number);
 }
 
 void tool_tails_close(TailSource *tails)
 {
-    for (int i = 0; i < tails->size; i++)
-        if (has_pidfd(&tails->ranks[i]))
-            close(tails->ranks[i].pidfd);
+    tool_tails_thaw(tails);
+    for (TailRank *rank = tails->ranks; rank < tails->ranks + tails->count; rank++) {
+        if (rank->pidfd >= 0)
+            close(rank->pidfd);
+        if (tails->has_copies)
+            hosts_live_copy_tail(tails->record, NULL, rank->number);
+        free(rank->tail_dir);
+    }
     if (tails->inotify >= 0)
         close(tails->inotify);
     close(tails->epoll);
     free(tails->ranks);
+    free(tails->is_known);
     free(tails->dir);
-    free(tails->tail_dir);
 }

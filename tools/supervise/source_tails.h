@@ -1,32 +1,52 @@
-/* The ranks of a job that is being recorded, as their tails show them. A tail is the mapped file in
- * which a rank keeps its status, so the ranks do no work for this. The source also notes which rank
- * dies first, since the launcher soon kills the rest. */
+/* This host's ranks of a job that is being recorded, as their tails show them. A tail is the mapped
+ * file in which a rank keeps its status, so the ranks do no work for this. The source also notes
+ * which rank dies first, since the launcher soon kills the rest.
+ *
+ * The supervisor has one, which finds its ranks in the record's folder, and so has each agent,
+ * which is told them. To the monitor, the ranks are numbered in the order in which they were found.
+ */
 #ifndef TOOLS_SUPERVISE_SOURCE_TAILS_H
 #define TOOLS_SUPERVISE_SOURCE_TAILS_H
 
-#include "tools/launch/launcher.h"
 #include "tools/supervise/source.h"
 
-typedef struct TailRank TailRank;
+typedef struct {
+    int number;
+    bool ended;
+    pid_t pid; /* 0 if it cannot be seen from here */
+    int pidfd;
+    uint64_t start; /* as in an Identity */
+    pid_t frozen;   /* its parent, while that is stopped */
+    char *tail_dir;
+} TailRank;
 
 typedef struct {
     RankSource base;
-    int first_dead; /* the first rank on this host to end without MPI_Finalize, or -1 */
+    int first_dead; /* the first rank to end without MPI_Finalize, or -1 */
     uint64_t first_dead_time;
-    bool has_remote_tail; /* some rank's tail is out of sight, so no time counts as idle */
+    TailRank *ranks;
+    int count, ended;
+    int size;      /* of the whole job, or 0 until a rank is known */
+    int elsewhere; /* how many ranks others watch; its owner sets this */
 
     int job; /* the number of the job (libformat/jobs.h) that all this is about */
     const char *record;
-    char *dir, *tail_dir; /* that job's */
+    char *dir; /* that job's */
+    bool searches, has_copies;
     int epoll, inotify;
-    TailRank *ranks;
-    int size, known, scanned;
-    const Launcher *launcher; /* NULL until a rank is known */
+    void (*on_input)(void *context);
+    void *context;
+    size_t capacity;
+    bool *is_known; /* by number, on any host */
+    int known, scanned;
 } TailSource;
 
-/* The folders' names must outlive the source. `tail_dir` may be NULL. */
-void tool_tails_open(TailSource *tails, const char *dir, const char *tail_dir, int job);
+/* The folder's name must outlive the source. Unless it `searches`, it needs tool_tails_add. */
+void tool_tails_open(TailSource *tails, const char *dir, int job, bool searches);
 void tool_tails_close(TailSource *tails);
+
+/* False if the rank has no file yet. */
+bool tool_tails_add(TailSource *tails, int number);
 
 /* Whether the command has gone on to another job, which needs a source of its own. */
 bool tool_tails_has_next_job(const TailSource *tails);
@@ -34,15 +54,21 @@ bool tool_tails_has_next_job(const TailSource *tails);
 /* Makes a wait return early once `fd` can be read. */
 void tool_tails_wake_on(const TailSource *tails, int fd);
 
-/* Takes note of ranks that have started or died, waiting at most `seconds` for one. */
-void tool_tails_wait(TailSource *tails, double seconds);
+/* Makes a wait call `on_input` when `fd` can be read, in its order among the deaths. */
+void tool_tails_serve(TailSource *tails, int fd, void (*on_input)(void *), void *context);
 
-/* Sends SIGTERM to the ranks on this host, so that each notes where it is, and gives them a moment
- * to end; unless the launcher does that by itself. Their parents are stopped meanwhile, except
- * `reaper`, or they would kill the rest as soon as one had died. */
-void tool_tails_terminate_ranks(TailSource *tails, pid_t reaper);
+/* Takes note of ranks that have started or died, waiting at most `seconds` for one. False if it has
+ * only called `on_input`. */
+bool tool_tails_wait(TailSource *tails, double seconds);
 
-/* Whether a rank has died without MPI_Finalize, and every other is known to have ended. */
-bool tool_tails_all_died(const TailSource *tails);
+/* A job that hangs is ended with SIGTERM, so that each rank notes where it is. The ranks' parents,
+ * except `reaper`, are frozen on all hosts first, or they would kill the rest as soon as one rank
+ * had died. tool_tails_terminate gives the ranks a moment to end. */
+void tool_tails_freeze(TailSource *tails, pid_t reaper);
+void tool_tails_terminate(TailSource *tails);
+void tool_tails_thaw(TailSource *tails);
+
+/* Copies the tails to the record's folder `live`, where other hosts can read them. */
+void tool_tails_copy(TailSource *tails);
 
 #endif

@@ -25,10 +25,14 @@ void tool_supervisor_wait(Supervisor *supervisor)
     RankSource *source = supervisor->source;
     if (source->wait && !supervisor->job.ended)
         source->wait(source);
+    bool had_ended = supervisor->job.ended;
+    if (supervisor->hosts && !had_ended)
+        tool_replay_hosts_wait(supervisor->hosts, supervisor->job.socket);
     /* Before polling the job, which passes the signal on. */
     if (tool_job_interruption())
         tool_supervisor_note_stop(supervisor);
-    tool_job_poll(&supervisor->job, source->wait ? 0 : TICK);
+    if (tool_job_poll(&supervisor->job, source->wait || supervisor->hosts ? 0 : TICK) && !had_ended)
+        tool_replay_hosts_flush(supervisor->hosts);
 }
 
 /* A rank that has started has mapped the segments that it shares with the others. */

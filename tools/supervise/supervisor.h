@@ -20,10 +20,12 @@
 #include "tools/launch/job.h"
 #include "tools/supervise/judge.h"
 #include "tools/supervise/monitor.h"
+#include "tools/supervise/replay_hosts.h"
 
 typedef struct {
     Job job;
     RankSource *source;
+    ReplayHosts *hosts; /* if its owner sets this, waiting serves them */
     Monitor monitor;
     bool has_noted_files;
     uint64_t stop_time; /* when mpirr set about ending the job, in ns since the epoch; or 0 */

@@ -29,12 +29,19 @@ void tool_tree_add_variables(const TreeChoice *choice, Words *variables)
     free(here);
 }
 
-Tree *tool_tree_make(const char *record, const char *directory, const char *outputs, bool is_quiet)
+Tree *tool_tree_make(const char *record, const char *directory, const char *outputs,
+                     const char *shared, bool is_quiet)
 {
     static unsigned made;
     Tree *tree = base_alloc(1, sizeof *tree);
     char *path = record ? realpath(record, NULL) : NULL;
-    TreeSpec spec = {getpid(), made++, directory ? directory : ".", outputs, path, is_quiet};
+    TreeSpec spec = {getpid(),
+                     made++,
+                     directory ? directory : ".",
+                     outputs,
+                     path,
+                     is_quiet,
+                     shared && access(shared, W_OK) == 0 ? shared : NULL};
     bool is_made = control_tree_make(tree, &spec);
     free(path);
     control_tree_print_problems(tree);

@@ -26,8 +26,10 @@ void tool_tree_settle(TreeChoice *choice);
 void tool_tree_add_variables(const TreeChoice *choice, Words *variables);
 
 /* For a job that starts in `directory`, or here if that is NULL. `record` and `outputs` may be
- * NULL. It is NULL after a remark. */
-Tree *tool_tree_make(const char *record, const char *directory, const char *outputs, bool is_quiet);
+ * NULL. `shared` is a folder that other hosts can see, or NULL if the job keeps to this one. It is
+ * NULL after a remark. */
+Tree *tool_tree_make(const char *record, const char *directory, const char *outputs,
+                     const char *shared, bool is_quiet);
 
 /* NULL is harmless. */
 void tool_tree_remove(Tree *tree);

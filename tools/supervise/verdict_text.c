@@ -108,22 +108,6 @@ static void print_rank_positions(FILE *out, const Evidence *evidence)
     tool_summary_free(&now);
 }
 
-/* Only ranks on this host can reach the board. */
-static void print_host_advice(FILE *out, const RunSummary *summary)
-{
-    for (int rank = 0; rank < summary->record->size; rank++) {
-        if (!base_host_is_local(summary->ranks[rank].host)) {
-            char *name = tool_text_quote(summary->record->name);
-            fprintf(out,
-                    "  This was recorded on other hosts, and a replay must keep to this one:\n"
-                    "    mpirr replay %s -- mpiexec -n %d PROGRAM...\n",
-                    name, summary->record->size);
-            free(name);
-            return;
-        }
-    }
-}
-
 static void print_early_end(FILE *out, const Evidence *evidence)
 {
     const RunSummary *summary = evidence->summary;
@@ -140,9 +124,7 @@ static void print_early_end(FILE *out, const Evidence *evidence)
     if (absent)
         fprintf(out, ", and only %d of the %d ranks had started", size - absent, size);
     fputs(finalized < size && !absent ? ", with the ranks here:\n" : "\n", out);
-    if (absent)
-        print_host_advice(out, summary);
-    else if (finalized < size)
+    if (finalized < size && !absent)
         print_rank_positions(out, evidence);
 }
 
@@ -235,8 +217,6 @@ char *tool_verdict_explain(const Evidence *evidence, const Verdict *verdict)
         char *why = tool_diagnose_silence(evidence->command, evidence->job.status);
         fprintf(out, "nothing was replayed\n%s\n", why);
         free(why);
-        if (evidence->is_recorded_command)
-            print_host_advice(out, evidence->summary);
     } else {
         if (verdict->kind == VERDICT_STALLED)
             print_stall(out, evidence);

@@ -101,13 +101,36 @@ void tool_process_visit_threads(pid_t pid, void (*visit)(pid_t thread, void *con
         visit(thread, context);
 }
 
-void tool_process_signal_children(int signal)
+void tool_process_visit_children(pid_t parent, void (*visit)(pid_t pid, void *context),
+                                 void *context)
 {
     DIR *all = opendir("/proc");
-    pid_t parent;
     for (pid_t pid; (pid = next_id(all));)
-        if (read_stat(pid, &parent) && parent == getpid())
-            kill(pid, signal);
+        if (tool_process_parent(pid) == parent)
+            visit(pid, context);
+}
+
+static void send_signal(pid_t pid, void *number)
+{
+    kill(pid, *(int *)number);
+}
+
+void tool_process_signal_children_of(pid_t parent, int signal)
+{
+    tool_process_visit_children(parent, send_signal, &signal);
+}
+
+bool tool_process_is_on_path(const char *name)
+{
+    bool is_found = false;
+    char *list = base_format("%s", getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
+    for (char *rest = list, *folder; !is_found && (folder = strtok_r(rest, ":", &rest));) {
+        char *path = base_format("%s/%s", folder, name);
+        is_found = access(path, X_OK) == 0;
+        free(path);
+    }
+    free(list);
+    return is_found;
 }
 
 void tool_process_visit_descendants(void (*visit)(pid_t pid, void *context), void *context)

@@ -28,7 +28,14 @@ ThreadState tool_process_thread_state(pid_t thread);
 void tool_process_visit_threads(pid_t pid, void (*visit)(pid_t thread, void *context),
                                 void *context);
 
-void tool_process_signal_children(int signal);
+void tool_process_signal_children_of(pid_t parent, int signal);
+
+/* Calls `visit` for each child of a process. */
+void tool_process_visit_children(pid_t parent, void (*visit)(pid_t pid, void *context),
+                                 void *context);
+
+/* Whether a shell would find a program of this name. */
+bool tool_process_is_on_path(const char *name);
 
 /* Calls `visit` for each descendant of this process. */
 void tool_process_visit_descendants(void (*visit)(pid_t pid, void *context), void *context);
