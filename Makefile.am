@@ -20,6 +20,7 @@ include libcontrol/local.mk
 include libshim/local.mk
 include librecord/local.mk
 include libreplay/local.mk
+include libreplay/search/local.mk
 include tools/local.mk
 include libmpirr/local.mk
 include docs/local.mk

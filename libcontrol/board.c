@@ -182,6 +182,12 @@ void control_board_details(const Board *board, int rank, RankDetails *details)
     details->output.difference[sizeof slot->output.difference - 1] = '\0';
 }
 
+void control_board_finding(const Board *board, int rank, uint64_t words[BOARD_FINDING_WORDS])
+{
+    for (size_t i = 0; i < BOARD_FINDING_WORDS; i++)
+        words[i] = __atomic_load_n(&board->slots[rank].finding[i], __ATOMIC_ACQUIRE);
+}
+
 void control_board_abandon(Board *board, int rank)
 {
     board->slots[rank].is_abandoned = true;

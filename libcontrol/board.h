@@ -28,6 +28,7 @@ typedef enum {
     STOP_OPENED /* an extract */
 } StopReason;
 
+enum { BOARD_FINDING_WORDS = 256 };
 enum { BOARD_HOST_SIZE = 72, BOARD_MESSAGE_SIZE = 2048, BOARD_REMARK_SIZE = 256 };
 
 /* How much of a rank's output has been compared with the record. */
@@ -95,8 +96,8 @@ typedef struct {
      * is done with `stop_events` events. 0 is never. */
     uint64_t stop_call, stop_events;
 
-    /* A rank that waits for a debugger gives the address of a function. It calls that at each stop
-     * once the supervisor has set `has_breakpoint`, and otherwise raises SIGTRAP. */
+    /* A rank that a debugger may attach to gives the address of a function. It calls that at each
+     * stop once the supervisor has set `has_breakpoint`, and otherwise raises SIGTRAP. */
     uint64_t stop_address;
     uint32_t has_breakpoint, stop_reason;
 
@@ -112,6 +113,8 @@ typedef struct {
     ChangedSend changed_send;        /* the first; set before CAVEAT_SEND_BUFFER */
     Departure departure;             /* the first; set before CAVEAT_ORDER */
     _Atomic uint32_t threads_behind; /* 1 while some thread has recorded steps left */
+
+    uint64_t finding[BOARD_FINDING_WORDS]; /* for a debugger: see search.h */
 
     RankStatus status; /* of the replay; a waiting thread's first need is the one it is stuck on */
 } BoardSlot;
@@ -151,11 +154,14 @@ char *control_board_describe_send(const ChangedSend *changed, int rank, const ch
 /* `place` may be NULL. */
 void control_board_remark_on_departure(const Departure *departure, int rank, const char *place);
 
+/* Copies a word at a time, from the first. */
+void control_board_finding(const Board *board, int rank, uint64_t words[BOARD_FINDING_WORDS]);
+
 /* What has a meaning only on the rank's own host. */
 typedef struct {
     pid_t pid;
     char host[BOARD_HOST_SIZE + 1];
-    uint64_t stop_address; /* 0 until the rank waits for a debugger */
+    uint64_t stop_address; /* 0 until a debugger may attach */
     StopReason stop_reason;
     bool has_breakpoint, is_released;
 } BoardProcess;

@@ -5,6 +5,7 @@ libcontrol_libcontrol_a_SOURCES = \
     libcontrol/snapshot.c libcontrol/snapshot.h \
     libcontrol/holds.h \
     libcontrol/plan.h \
+    libcontrol/search.c libcontrol/search.h \
     libcontrol/tree.c libcontrol/tree.h \
     libcontrol/tree_make.c libcontrol/tree_make.h \
     libcontrol/tree_restore.c libcontrol/tree_restore.h

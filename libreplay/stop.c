@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "libbase/variables.h"
-#include "libreplay/guess.h"
 #include "libreplay/job.h"
 #include "libreplay/log.h"
 
@@ -30,29 +29,32 @@ static bool is_listed(const char *list, int rank)
     return false;
 }
 
+void replay_stop_admit_debugger(void)
+{
+    /* Under Yama, only a process's ancestors may trace it unless it says otherwise. */
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    if (replayer.supervised)
+        replayer.slot->stop_address = (uintptr_t)stop_for_gdb;
+}
+
+void replay_stop_await_debugger(void)
+{
+    replayer.is_debugged = true;
+    while (!base_is_traced(getpid()))
+        usleep(GATE_MICROSECONDS);
+}
+
 void replay_stop_at_gate(int rank)
 {
     if (replayer.is_debugged || !replay_job_is_chosen() ||
         !is_listed(base_variable(VARIABLE_DEBUG), rank))
         return;
-    replayer.is_debugged = true;
-
-    /* Under Yama, only a process's ancestors may trace it unless it says otherwise. */
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    BoardSlot *slot = replay_log_slot(rank);
-    if (replayer.supervised)
-        slot->stop_address = (uintptr_t)stop_for_gdb;
-    else
+    const BoardSlot *slot = replay_log_slot(rank);
+    replay_stop_admit_debugger();
+    if (!replayer.supervised)
         base_remark("rank %d waits for a debugger: ssh -t %s gdb -p %d", rank, slot->host,
                     slot->pid);
-    while (!base_is_traced(getpid()))
-        usleep(GATE_MICROSECONDS);
-}
-
-static __attribute__((constructor)) void stop_early(void)
-{
-    if (base_variable(VARIABLE_DEBUG))
-        replay_stop_at_gate(replay_guess_rank());
+    replay_stop_await_debugger();
 }
 
 void replay_stop_here(StopReason reason)

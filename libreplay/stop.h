@@ -8,6 +8,11 @@
 
 #include "libcontrol/board.h"
 
+/* Lets a debugger attach at any time. The rank must have its slot. */
+void replay_stop_admit_debugger(void);
+
+void replay_stop_await_debugger(void);
+
 /* Waits for a debugger if this rank is to, and has not yet. */
 void replay_stop_at_gate(int rank);
 

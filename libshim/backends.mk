@@ -2,7 +2,8 @@
 # every source in the folders below. Automake cannot repeat a rule, so GNU make reads this directly.
 
 record_BACKEND = libshim/mpi librecord/mpi librecord/steer
-replay_BACKEND = libshim/mpi libreplay/mpi libreplay/observe/mpi libreplay/extract/mpi
+replay_BACKEND = libshim/mpi libreplay/mpi libreplay/observe/mpi libreplay/extract/mpi \
+    libreplay/search/mpi
 solo_BACKEND = libshim/mpi libreplay/solo/mpi libreplay/extract/mpi
 
 mpich_INCLUDES = $(MPICH_CPPFLAGS)

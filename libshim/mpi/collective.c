@@ -182,6 +182,7 @@ static Message block_at(const Call *call, const Arguments *at, int index, MPI_Co
                      : shim_call_count(call, a[at->count]),
         .type = at->has_types ? ((const MPI_Datatype *)shim_pointer(a[at->type]))[index]
                               : HANDLE(MPI_Datatype, a[at->type]),
+        .peer = index,
         .comm = comm};
 }
 

@@ -7,7 +7,8 @@
 
 #include "libshim/mpi/message.h"
 
-/* Stretches of memory, none of them empty. A zeroed Data has none. */
+/* Stretches of memory, none of them empty. A zeroed Data has none. Each one's `peer` is the number
+ * of its block. */
 typedef struct Data {
     size_t count;
     Message first;

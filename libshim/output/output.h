@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 #include "libformat/output.h"
-#include "libshim/core/call.h"
+#include "libshim/os/syscalls.h"
 
 /* A destination. It lasts for good. */
 typedef struct Output Output;
@@ -18,6 +18,9 @@ typedef struct Output Output;
 typedef struct {
     bool is_on; /* every write is seen, and the process is no rank's child */
     Output *standard;
+    /* If a side sets this, it sees each write to the standard output before it is made, and each
+     * to a descriptor that the side has given the destination NULL. */
+    void (*onlooker)(const Syscall *call, bool is_other);
     size_t text_size;
     char text[OUTPUT_TEXT_LIMIT]; /* the start of the standard output */
 } ShimOutput;

@@ -75,6 +75,9 @@ bool shim_sys_write(Syscall *call)
     }
     Output *output = output_of(call);
     bool is_standard = output == shim_output.standard;
+    if (shim_output.onlooker && (is_standard || !output) &&
+        shim_descriptor_has((int)call->args[0], MARK_OUTPUT) && !shim_descriptors_are_borrowed())
+        shim_output.onlooker(call, !output);
     if (!output || (is_standard && shim_descriptors_are_borrowed()))
         return false;
     if (call->number == SYS_pwritev2 && (int)call->args[5])

@@ -38,7 +38,11 @@ def exports(case):
     """A preload's names take the place of the program's, and its libraries join the program's."""
     libc = exported(case, case.run(["cc", "-print-file-name=libc.so.6"]).stdout.strip())
     mpi = {name for name, _, _ in CALLS} | {"MPI_Wtime"}
-    preloads = list(case.build.glob("lib*/lib*.so"))
+    taps = case.build / "libreplay/libtaps.so"
+    assert_needs_little(case, taps)
+    assert {name for name in exported(case, taps) - libc
+            if name.removeprefix("P") not in mpi} == {"mpirr_taps"}
+    preloads = list(set(case.build.glob("lib*/lib*.so")) - {taps})
     assert case.librecord in preloads and case.libreplay in preloads
     for path in preloads:
         assert_needs_little(case, path)

@@ -5,19 +5,25 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "tools/debug/position.h"
+#include "tools/debug/search.h"
 #include "tools/launch/installation.h"
 #include "tools/util/debuginfod.h"
 #include "tools/util/json.h"
+#include "tools/util/terminal.h"
 #include "tools/util/text.h"
 #include "tools/util/unpack.h"
 
-enum { REQUEST_SIZE = 4096, IDLE_MILLISECONDS = 50 };
+enum { REQUEST_SIZE = 8192, IDLE_MILLISECONDS = 50 };
+
+/* Seconds. */
+static const double SETTLING = 0.3, LONGEST_SETTLING = 2;
 
 typedef struct {
     Session *session;
@@ -46,19 +52,107 @@ static void leave_terminal_to_gdb(void)
     signal(SIGQUIT, SIG_IGN);
 }
 
+/* What gdb needs to attach. */
+static json_t *describe_rank(Session *session, int rank)
+{
+    BoardProcess process = debug_session_process(session, rank);
+    return json_pack("{si si sI sb}", "rank", rank, "pid", process.pid, "address",
+                     (json_int_t)process.stop_address, "has_finished",
+                     debug_session_snapshot(session, rank).state == BOARD_FINISHED);
+}
+
 static void answer_attach(Request *request)
 {
     Session *session = request->session;
     json_t *ranks = json_array();
     for (size_t i = 0; i < session->rank_count; i++) {
-        BoardProcess process = debug_session_process(session, session->ranks[i]);
         debug_session_note_breakpoint(session, session->ranks[i]);
-        json_array_append_new(ranks,
-                              json_pack("{si si sI}", "rank", session->ranks[i], "pid", process.pid,
-                                        "address", (json_int_t)process.stop_address));
+        json_array_append_new(ranks, describe_rank(session, session->ranks[i]));
     }
     json_object_set_new(request->reply, "ranks", ranks);
+    json_object_set_new(request->reply, "size", json_integer(session->spec.record->size));
     tool_text_put(request->out, tool_summary_headline(session->replay->plan.recorded));
+}
+
+static void answer_process(Request *request)
+{
+    json_object_set_new(request->reply, "process", describe_rank(request->session, request->rank));
+}
+
+static void answer_add(Request *request)
+{
+    debug_session_add_rank(request->session, request->rank,
+                           json_is_true(json_object_get(request->fields, "alone")));
+    debug_session_note_breakpoint(request->session, request->rank);
+}
+
+/* The ranks that are not debugged run until they need one that is. */
+static void answer_survey(Request *request)
+{
+    Session *session = request->session;
+    double end = tool_seconds() + LONGEST_SETTLING;
+    for (double still = tool_seconds(); tool_seconds() < MIN(still + SETTLING, end);) {
+        uint64_t calls = tool_replay_calls(session->replay);
+        tool_replay_poll(session->replay);
+        still = calls == tool_replay_calls(session->replay) ? still : tool_seconds();
+    }
+    json_t *ranks = json_array();
+    for (int rank = 0; rank < session->spec.record->size; rank++)
+        json_array_append_new(ranks, describe_rank(session, rank));
+    json_object_set_new(request->reply, "ranks", ranks);
+}
+
+static void answer_culprit(Request *request)
+{
+    Session *session = request->session;
+    bool is_stuck =
+        session->has_interrupted || json_is_true(json_object_get(request->fields, "is_parked"));
+    session->has_interrupted = false;
+    json_object_set_new(request->reply, "is_stuck", json_boolean(is_stuck));
+    json_object_set_new(request->reply, "culprit",
+                        json_integer(is_stuck ? debug_session_culprit(session) : -1));
+}
+
+static void answer_sender(Request *request)
+{
+    Moment send;
+    int sender = debug_position_find_sender(request->out, request->session->spec.record,
+                                            request->rank, &request->now, &send);
+    if (sender < 0) {
+        refuse(request, base_format("Rank %d has received no message yet.", request->rank));
+        return;
+    }
+    json_object_set_new(request->reply, "sender", json_integer(sender));
+    json_object_set_new(request->reply, "moment",
+                        tool_json_take(control_search_encode(&send, sizeof send)));
+}
+
+static void answer_position(Request *request)
+{
+    debug_search_describe_position(request->session, request->rank, request->reply);
+}
+
+static void answer_cell(Request *request)
+{
+    debug_search_describe_cell(request->fields, request->reply);
+}
+
+static void answer_check(Request *request)
+{
+    char *problem = debug_search_check_pattern(request->fields);
+    if (problem)
+        refuse(request, problem);
+}
+
+static void answer_findings(Request *request)
+{
+    debug_search_describe_findings(request->session, request->reply);
+}
+
+static void answer_resumed(Request *request)
+{
+    debug_relay_pump(&request->session->relay);
+    request->session->relay.is_shown = true;
 }
 
 static void answer_where(Request *request)
@@ -109,6 +203,11 @@ static void answer_stopped(Request *request)
     StopReason reason = debug_session_process(request->session, request->rank).stop_reason;
     const RunSummary *summary = request->session->replay->plan.recorded;
     unsigned long long call = request->now.calls;
+    json_object_set_new(request->reply, "is_parked", json_boolean(reason == STOP_PARKED));
+
+    /* A rank that has crashed made no stop of its own. */
+    if (request->now.state == BOARD_FAILED)
+        reason = STOP_FAILED;
     if (reason == STOP_REQUESTED) {
         answer_where(request);
     } else if (reason == STOP_DIVERGED) {
@@ -131,19 +230,36 @@ static void answer_stopped(Request *request)
 static const struct {
     const char *name;
     void (*answer)(Request *);
-} answers[] = {{"attach", answer_attach},     {"where", answer_where},
-               {"receives", answer_receives}, {"call", answer_call},
-               {"receive", answer_receive},   {"stopped", answer_stopped}};
+} answers[] = {
+    {"add", answer_add},           {"attach", answer_attach},     {"call", answer_call},
+    {"cell", answer_cell},         {"check", answer_check},       {"culprit", answer_culprit},
+    {"findings", answer_findings}, {"position", answer_position}, {"process", answer_process},
+    {"receive", answer_receive},   {"receives", answer_receives}, {"resumed", answer_resumed},
+    {"sender", answer_sender},     {"stopped", answer_stopped},   {"survey", answer_survey},
+    {"where", answer_where},
+};
+
+/* A Ctrl-C that comes while the job starts is gdb's too, and must not end the session. */
+static void start_over(Session *session, const json_t *question)
+{
+    debug_session_end(session);
+    debug_search_read_question(question, &session->question);
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    if (question)
+        sigaddset(&interrupt, SIGINT);
+    sigprocmask(SIG_BLOCK, &interrupt, NULL);
+    debug_session_start(session);
+    leave_terminal_to_gdb();
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
 
 static void answer(Request *request)
 {
     Session *session = request->session;
     const char *name = json_string_value(json_object_get(request->fields, "ask"));
-    if (name && strcmp(name, "restart") == 0) {
-        debug_session_end(session);
-        debug_session_start(session);
-        leave_terminal_to_gdb();
-    }
+    if (name && strcmp(name, "restart") == 0)
+        start_over(session, json_object_get(request->fields, "search"));
     long long rank = number(request, "rank");
     if (!name || !session->replay || rank < 0 || rank >= session->spec.record->size) {
         refuse(request, base_format("There is no replay; 'mpirr restart' starts one."));
@@ -160,7 +276,12 @@ static void answer(Request *request)
 static bool serve(Session *session, int line)
 {
     char buffer[REQUEST_SIZE];
-    ssize_t size = recv(line, buffer, sizeof buffer, 0);
+    ssize_t size = recv(line, buffer, sizeof buffer, MSG_PEEK);
+
+    /* After a Ctrl-C, the next request may have come before this one was read. */
+    const char *end = size > 0 ? memchr(buffer, '\n', (size_t)size) : NULL;
+    if (size > 0)
+        size = recv(line, buffer, (size_t)(end ? end + 1 - buffer : size), 0);
     if (size <= 0)
         return size < 0 && errno == EINTR;
     Text text;
@@ -218,14 +339,16 @@ int debug_gdb_run(Session *session, const char *gdb, char *const *arguments)
     free(script);
 
     int status;
-    struct pollfd line = {ends[0], POLLIN, 0};
+    struct pollfd waits[1 + RELAY_STREAMS] = {{ends[0], POLLIN, 0}};
     while (waitpid(pid, &status, WNOHANG) == 0) {
         if (tool_job_interruption())
             kill(pid, SIGTERM);
         if (session->replay)
             debug_session_tend(session);
-        if (poll(&line, 1, IDLE_MILLISECONDS) > 0 && !serve(session, line.fd))
-            line.fd = -1;
+        debug_relay_list(&session->relay, waits + 1);
+        if (poll(waits, COUNT_OF(waits), IDLE_MILLISECONDS) > 0 && waits->revents &&
+            !serve(session, waits->fd))
+            waits->fd = -1;
     }
     close(ends[0]);
     return WIFSIGNALED(status) ? SHELL_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);

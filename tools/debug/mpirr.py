@@ -13,9 +13,11 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, os.path.dirname(__file__))
 from mpirr_commands import (Debuggee, command, configure, numbers, quietly,  # noqa: E402
                             select_program_frame, set_up)
+from mpirr_origin import Job, Tracer  # noqa: E402
+from mpirr_ranks import Survey, Task, connect, survey  # noqa: E402
 
 
-class Replay(Debuggee):
+class Replay(Debuggee, Job):
     """The debugged ranks, each an inferior of its own."""
 
     source = "record"
@@ -29,15 +31,21 @@ class Replay(Debuggee):
         self.replies = self.socket.makefile(encoding="utf-8")
         self.unanswered = 0
         self.ranks: Dict[int, int] = {}
+        self.size = 0
+        self.last_rank = -1  # that was selected when gdb last let go
+        self.is_attaching = False
+        self.is_muted = False  # see relay.h
+        self.tracer = Tracer(self)
         self.stops: List[gdb.Breakpoint] = []
         gdb.events.stop.connect(self.on_stop)
+        gdb.events.cont.connect(self.on_resume)
         exiting = gdb.events.gdb_exiting  # type: ignore[attr-defined]
         exiting.connect(lambda event: self.freeze())
 
     def ask(self, question: str, **fields: Any) -> Dict[str, Any]:
         """Ctrl-C may cut the wait for a reply short, so earlier ones may still be coming."""
-        rank = self.ranks.get(gdb.selected_inferior().num, 0)
-        self.socket.sendall(json.dumps({"ask": question, "rank": rank, **fields}).encode())
+        request = json.dumps({"ask": question, "rank": self.rank(), **fields})
+        self.socket.sendall(f"{request}\n".encode())
         self.unanswered += 1
         while self.unanswered:
             reply: Dict[str, Any] = json.loads(self.replies.readline())
@@ -52,21 +60,51 @@ class Replay(Debuggee):
     def where(self) -> None:
         self.show("where")
 
+    def hold(self, process: Dict[str, Any]) -> None:
+        """Attaches an inferior that is free, and selects it."""
+        if all(each.pid or each.num in self.ranks for each in gdb.inferiors()):
+            quietly("add-inferior")
+        number = min(each.num for each in gdb.inferiors()
+                     if not each.pid and each.num not in self.ranks)
+        quietly(f"inferior {number}")
+        self.is_attaching = True
+        try:
+            connect(process)
+        finally:
+            self.is_attaching = False
+        gdb.selected_thread().name = f"rank {process['rank']}"
+        self.ranks[number] = process["rank"]
+        stop = gdb.Breakpoint(f"*{process['address']:#x}", internal=True)
+        stop.silent = True
+        self.stops.append(stop)
+
     def attach(self) -> str:
         reply = self.ask("attach")
-        selected = gdb.selected_inferior().num
-        for number, rank in enumerate(reply["ranks"], 1):
-            if number > len(gdb.inferiors()):
-                quietly("add-inferior")
-            quietly(f"inferior {number}")
-            quietly(f"attach {rank['pid']}")
-            gdb.selected_thread().name = f"rank {rank['rank']}"
-            self.ranks[number] = rank["rank"]
-            stop = gdb.Breakpoint(f"*{rank['address']:#x}", internal=True)
-            stop.silent = True
-            self.stops.append(stop)
-        quietly(f"inferior {selected}")
+        self.size = reply["size"]
+        for process in reply["ranks"]:
+            self.hold(process)
+        self.select(self.last_rank if self.last_rank in self.ranks.values()
+                    else reply["ranks"][0]["rank"])
         return str(reply["text"])
+
+    def rank(self) -> int:
+        return self.ranks.get(gdb.selected_inferior().num, max(self.last_rank, 0))
+
+    def select(self, rank: int) -> None:
+        number, = (number for number, held in self.ranks.items() if held == rank)
+        quietly(f"inferior {number}")
+
+    def add(self, rank: int, alone: bool = False) -> None:
+        """Takes hold of a rank wherever it is now, and selects it."""
+        if rank in self.ranks.values():
+            self.select(rank)
+            return
+        process = self.ask("process", rank=rank)["process"]
+        if not process["address"]:
+            raise gdb.GdbError(f"Rank {rank} has not started yet.")
+        self.hold(process)
+        self.ask("add", rank=rank, alone=alone)
+        self.is_muted |= alone
 
     def freeze(self) -> List[gdb.Inferior]:
         """Keeps the ranks from running on between gdb letting go of them and the job's end."""
@@ -75,16 +113,34 @@ class Replay(Debuggee):
             os.kill(inferior.pid, signal.SIGSTOP)
         return live
 
-    def restart(self) -> None:
+    def let_go(self) -> None:
         """The job cannot end while gdb holds one of its ranks."""
+        self.last_rank = self.rank()
+        self.is_muted = False
+        self.tracer.forget()
         while self.stops:
             self.stops.pop().delete()
-        selected = gdb.selected_inferior().num
         for inferior in self.freeze():
             quietly(f"detach inferiors {inferior.num}")
-        quietly(f"inferior {selected}")
+        self.ranks.clear()
+
+    def restart(self) -> None:
+        self.let_go()
         self.ask("restart")
         self.attach()
+
+    def survey(self, task: Task) -> Survey:
+        held = {rank: number for number, rank in self.ranks.items()}
+        return survey(task, self.ask("survey")["ranks"], held)
+
+    def origin(self, expression: str) -> None:
+        self.tracer.origin(expression)
+
+    def sender(self) -> None:
+        self.tracer.sender()
+
+    def output(self, pattern: str) -> None:
+        self.tracer.output(pattern)
 
     def run_to(self, question: str, **fields: Any) -> None:
         if self.ask(question, **fields)["passed"] or not gdb.selected_inferior().pid:
@@ -96,10 +152,38 @@ class Replay(Debuggee):
     def run_to_call(self, call: int) -> None:
         self.run_to("call", call=call)
 
+    def on_resume(self, event: object) -> None:
+        if self.is_muted and not self.is_attaching:
+            self.is_muted = False
+            self.ask("resumed")
+
     def on_stop(self, event: object) -> None:
+        if self.is_attaching:
+            return
         if any(stop in self.stops for stop in getattr(event, "breakpoints", ())):
-            self.show("stopped")
+            reply = self.ask("stopped")
+            gdb.write(reply["text"])
             select_program_frame()
+            self.go_to_culprit(self.ask("culprit", is_parked=reply["is_parked"])["culprit"])
+        elif getattr(event, "stop_signal", None) == "SIGINT":
+            reply = self.ask("culprit")
+            if reply["is_stuck"]:
+                select_program_frame()
+            self.go_to_culprit(reply["culprit"])
+
+    def go_to_culprit(self, rank: int) -> None:
+        if rank < 0:
+            return
+        before = self.rank()
+        gdb.write(f"Going to rank {rank}; 'mpirr rank {before}' comes back.\n")
+        try:
+            self.add(rank)
+        except (gdb.error, gdb.GdbError) as error:
+            self.select(before)
+            gdb.write(f"Cannot attach to it: {error}\n")
+            return
+        self.show("stopped")
+        select_program_frame()
 
 
 def define_job_commands(replay: Replay) -> None:
@@ -116,6 +200,21 @@ def define_job_commands(replay: Replay) -> None:
         name = numbers(" ".join(words[:3]), "mpirr receive RANK MESSAGE_ID [TAG [COMM]]", 2, 3)
         replay.run_to("receive", **dict(zip(("source", "message_id", "tag"), name)),
                       comm=words[3][:200] if words[3:] else None)
+
+    @command("mpirr rank")
+    def rank(argument: str) -> None:
+        """Debug another rank too, from wherever it is now: mpirr rank RANK."""
+        number, = numbers(argument, "mpirr rank RANK", 1, 1)
+        if number >= replay.size:
+            raise gdb.GdbError(f"The job has ranks 0 to {replay.size - 1}.")
+        replay.add(number)
+        replay.where()
+        select_program_frame()
+
+    @command("mpirr contribution")
+    def contribution(argument: str) -> None:
+        """After 'mpirr origin' has met a reduction, follow one part: mpirr contribution RANK."""
+        replay.tracer.contribution(numbers(argument, "mpirr contribution RANK", 1, 1)[0])
 
     @command("mpirr restart")
     def restart(argument: str) -> None:

@@ -1,13 +1,16 @@
 """The gdb commands that a rank of a job (mpirr.py) and a rank alone (solo.py) have in common."""
 
-import re
 from abc import ABC, abstractmethod
 from typing import Callable, List, Optional
 
 import gdb
 
-# Where the frames between the program and a stop come from.
-NOT_THE_PROGRAM = re.compile(r"lib(replay|solo|mpi|mpich|c\.so)[^/]*$")
+import mpirr_ranks
+from mpirr_frames import is_the_programs, quietly, select_program_frame
+from mpirr_ranks import Survey
+
+__all__ = ["Debuggee", "command", "configure", "is_the_programs", "numbers", "quietly",
+           "select_program_frame", "set_up"]
 
 
 class Debuggee(ABC):
@@ -30,22 +33,23 @@ class Debuggee(ABC):
     def restart(self) -> None:
         """Leaves the rank stopped at its start, with the breakpoints kept."""
 
+    def survey(self, task: mpirr_ranks.Task) -> Survey:
+        """What each rank makes of the task."""
+        gdb.write("An extract holds one rank; 'mpirr debug' of the record shows all.\n")
+        return {None: mpirr_ranks.examine(task)}
 
-def quietly(command: str) -> None:
-    gdb.execute(f"with suppress-cli-notifications on -- {command}", to_string=True)
+    def origin(self, expression: str) -> None:
+        raise gdb.GdbError(f"An extract holds one rank. 'watch -l {expression}' and then "
+                           "'reverse-continue' find its last write; to follow a value across "
+                           "ranks, debug the record.")
 
+    def sender(self) -> None:
+        raise gdb.GdbError("An extract holds what its rank received, and not the senders; debug "
+                           "the record.")
 
-def is_the_programs(frame: gdb.Frame) -> bool:
-    return not NOT_THE_PROGRAM.search(gdb.solib_name(int(frame.pc())) or "")
-
-
-def select_program_frame() -> None:
-    frame: Optional[gdb.Frame] = gdb.newest_frame()
-    while frame and not is_the_programs(frame):
-        frame = frame.older()
-    if frame:
-        frame.select()
-    gdb.execute("frame")
+    def output(self, pattern: str) -> None:
+        raise gdb.GdbError("In an extract, use 'break write' or the like; 'mpirr output' needs "
+                           "the record.")
 
 
 def numbers(argument: str, usage: str, least: int, most: int) -> List[int]:
@@ -55,8 +59,14 @@ def numbers(argument: str, usage: str, least: int, most: int) -> List[int]:
     return [min(int(word), 2 ** 63 - 1) for word in words]
 
 
-def command(name: str, text: Optional[str] = None,
-            prefix: bool = False) -> Callable[[Callable[[str], None]], None]:
+def required(argument: str, usage: str) -> str:
+    if not argument.strip():
+        raise gdb.GdbError(f"Usage: {usage}")
+    return argument.strip()
+
+
+def command(name: str, text: Optional[str] = None, prefix: bool = False,
+            completer: int = gdb.COMPLETE_NONE) -> Callable[[Callable[[str], None]], None]:
     """Makes a gdb command of a function. The help is `text`, or else its docstring."""
     def define(function: Callable[[str], None]) -> None:
         class Command(gdb.Command):
@@ -64,8 +74,11 @@ def command(name: str, text: Optional[str] = None,
 
             def invoke(self, argument: str, from_tty: bool) -> None:
                 self.dont_repeat()
-                function(argument)
-        Command(name, gdb.COMMAND_RUNNING, prefix=prefix)
+                try:
+                    function(argument)
+                except gdb.error as error:
+                    raise gdb.GdbError(str(error)) from None
+        Command(name, gdb.COMMAND_RUNNING, -1 if prefix else completer, prefix)
     return define
 
 
@@ -88,6 +101,34 @@ def set_up(debuggee: Debuggee) -> None:
     @command("mpirr call", f"{debuggee.call_help}: mpirr call NUMBER.")
     def call(argument: str) -> None:
         debuggee.run_to_call(numbers(argument, "mpirr call NUMBER", 1, 1)[0])
+
+    @command("mpirr stacks")
+    def stacks(argument: str) -> None:
+        """Show the stacks of all ranks, merged."""
+        numbers(argument, "mpirr stacks", 0, 0)
+        mpirr_ranks.print_stacks(debuggee.survey({}))
+
+    @command("mpirr print", completer=gdb.COMPLETE_EXPRESSION)
+    def print_all(argument: str) -> None:
+        """Show a value on all ranks: mpirr print EXPRESSION."""
+        task = mpirr_ranks.value_task(required(argument, "mpirr print EXPRESSION"))
+        mpirr_ranks.print_values(debuggee.survey(task))
+
+    @command("mpirr origin", completer=gdb.COMPLETE_EXPRESSION)
+    def origin(argument: str) -> None:
+        """Go to the store that a value came from, on whichever rank: mpirr origin EXPRESSION."""
+        debuggee.origin(required(argument, "mpirr origin EXPRESSION"))
+
+    @command("mpirr sender")
+    def sender(argument: str) -> None:
+        """Go to the send of the message that was received last."""
+        numbers(argument, "mpirr sender", 0, 0)
+        debuggee.sender()
+
+    @command("mpirr output")
+    def output(argument: str) -> None:
+        """Go to where a line was printed: mpirr output PATTERN."""
+        debuggee.output(required(argument, "mpirr output PATTERN"))
 
     if debuggee.run_help:
         @command("run", debuggee.run_help)

@@ -95,6 +95,31 @@ void debug_position_print_receives(FILE *out, const Record *record, int rank,
     walk_close(walk);
 }
 
+int debug_position_find_sender(FILE *out, const Record *record, int rank, const RankSnapshot *now,
+                               Moment *send)
+{
+    int sender = -1;
+    uint16_t call = CALL_NONE;
+    Walk *walk = walk_open(record, rank);
+    for (const Step *step = &walk->step; walk_next(walk) && step->position < now->events;) {
+        if (!is_receive(step))
+            continue;
+        sender = format_comm_peer(step->comm, step->event.peer);
+        call = step->event.call;
+        *send = (Moment){.kind = MOMENT_SEND,
+                         .comm = control_search_comm(step->comm),
+                         .peer = rank,
+                         .tag = step->event.tag,
+                         .ordinal = (uint64_t)step->message_id};
+    }
+    walk_close(walk);
+    if (sender >= 0)
+        fprintf(out,
+                "Rank %d last received message %" PRIu64 " from rank %d, tag %" PRId64 ", in %s.\n",
+                rank, send->ordinal, sender, send->tag, format_call_name(call));
+    return sender;
+}
+
 uint64_t debug_position_find(const Record *record, int rank, const MessageName *name,
                              uint64_t events)
 {

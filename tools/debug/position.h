@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "libcontrol/search.h"
 #include "libcontrol/snapshot.h"
 #include "libformat/record.h"
 
@@ -13,6 +14,10 @@ void debug_position_print(FILE *out, const Record *record, int rank, const RankS
 /* The last `count` messages that the rank has received, oldest first. */
 void debug_position_print_receives(FILE *out, const Record *record, int rank,
                                    const RankSnapshot *now, size_t count);
+
+/* The send of the last message that the rank has received, and its sender; or -1. */
+int debug_position_find_sender(FILE *out, const Record *record, int rank, const RankSnapshot *now,
+                               Moment *send);
 
 /* A message_id counts within a channel, so a negative `tag` or a NULL `comm` may leave a choice. */
 typedef struct {

@@ -12,6 +12,8 @@
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
 
+enum { LONGEST_LIST = 512 };
+
 /* Seconds. */
 static const double LONG_START = 15, POINTLESS_RUN = 1, VERDICT_WAIT = 2;
 
@@ -28,6 +30,11 @@ BoardProcess debug_session_process(const Session *session, int rank)
 void debug_session_details(const Session *session, int rank, RankDetails *details)
 {
     control_board_details(session->replay->source.board, rank, details);
+}
+
+void debug_session_finding(const Session *session, int rank, Finding *finding)
+{
+    control_search_read(session->replay->source.board, rank, finding);
 }
 
 void debug_session_set_stop(Session *session, int rank, BoardStop stop)
@@ -53,19 +60,65 @@ static void choose_rank(Session *session)
     tool_summary_free(&summary);
 }
 
-static Replay *start_replay(const Session *session)
+static size_t count_debugged(const Session *session)
+{
+    return session->question.action == SEARCH_NOTHING ? session->rank_count : 0;
+}
+
+static bool is_debugged(const Session *session, int rank)
+{
+    for (size_t i = 0; i < session->rank_count; i++)
+        if (session->ranks[i] == rank)
+            return true;
+    return false;
+}
+
+void debug_session_add_rank(Session *session, int rank, bool alone)
+{
+    if (alone) {
+        session->rank_count = 0;
+        session->question.action = SEARCH_NOTHING;
+    }
+    if (is_debugged(session, rank))
+        return;
+    session->ranks = base_resize(session->ranks, session->rank_count + 1, sizeof rank);
+    session->ranks[session->rank_count++] = rank;
+}
+
+/* The two variables together have one length in every replay, so that the stack does not move. */
+static char *question_variable(const Session *session, size_t list_size)
+{
+    char *code = control_search_encode(&session->question, sizeof session->question);
+    size_t size = strlen(code);
+    size_t padding = LONGEST_LIST - list_size % LONGEST_LIST;
+    code = base_resize(code, size + padding + 1, 1);
+    memset(code + size, '-', padding);
+    code[size + padding] = '\0';
+    char *setting = base_variable_setting(VARIABLE_SEARCH, code);
+    free(code);
+    return setting;
+}
+
+static Replay *start_replay(Session *session)
 {
     Text list;
     FILE *out = tool_text_open(&list);
-    for (size_t i = 0; i < session->rank_count; i++)
+    for (size_t i = 0; i < count_debugged(session); i++)
         fprintf(out, "%s%d", i ? "," : "", session->ranks[i]);
-    char *variables[] = {base_variable_setting(VARIABLE_DEBUG, tool_text_close(&list)), NULL};
+    char *variables[] = {base_variable_setting(VARIABLE_DEBUG, tool_text_close(&list)), NULL, NULL};
+    variables[1] = question_variable(session, list.size);
     free(list.data);
 
     ReplaySpec spec = session->spec;
     spec.hold = true;
     spec.job.own_session = true;
     spec.job.variables = variables;
+    spec.job.has_taps = true;
+    spec.job.silent = session->question.action != SEARCH_NOTHING;
+    if (session->question.action == SEARCH_LAND)
+        debug_relay_open(&session->relay, &spec.job);
+    else if (spec.job.silent)
+        spec.files.outputs = NULL;
 
     /* The terminal's input is the debugger's. */
     if (strcmp(format_meta_get(&spec.record->job, "stdin", "terminal"), "terminal") == 0)
@@ -77,12 +130,13 @@ static Replay *start_replay(const Session *session)
     if (spec.job.input > 0)
         close(spec.job.input);
     free(variables[0]);
+    free(variables[1]);
     return replay;
 }
 
 static bool all_wait(Session *session)
 {
-    for (size_t i = 0; i < session->rank_count; i++)
+    for (size_t i = 0; i < count_debugged(session); i++)
         if (!debug_session_process(session, session->ranks[i]).stop_address)
             return false;
     return true;
@@ -92,7 +146,7 @@ bool debug_session_start(Session *session)
 {
     if (session->rank_count == 0)
         choose_rank(session);
-    session->told = false;
+    session->told = session->has_interrupted = false;
     session->replay = start_replay(session);
     double began = tool_seconds();
     for (bool warned = false; session->replay && !all_wait(session);) {
@@ -119,6 +173,28 @@ void debug_session_tell(Session *session)
     session->told = true;
 }
 
+static int find_culprit(const Session *session)
+{
+    const Verdict *verdict = &session->replay->verdict;
+    bool is_bad = verdict->kind == VERDICT_DIVERGED || verdict->kind == VERDICT_FAILED;
+    int rank = is_bad ? verdict->rank : session->replay->plan.recorded->first_failed;
+    return rank >= 0 && !is_debugged(session, rank) &&
+                   debug_session_snapshot(session, rank).state >=
+                       (is_bad ? BOARD_PARKED : BOARD_FAILED)
+               ? rank
+               : -1;
+}
+
+int debug_session_culprit(Session *session)
+{
+    int expected = session->replay->plan.recorded->first_failed;
+    double end = tool_seconds() + VERDICT_WAIT;
+    while (expected >= 0 && !is_debugged(session, expected) && find_culprit(session) < 0 &&
+           tool_seconds() < end)
+        tool_replay_poll(session->replay);
+    return find_culprit(session);
+}
+
 /* Whether the debugger has let the rank run, though nothing more can come of it. */
 static bool runs_in_vain(const RankSnapshot *now, const BoardProcess *process, VerdictKind verdict)
 {
@@ -128,17 +204,19 @@ static bool runs_in_vain(const RankSnapshot *now, const BoardProcess *process, V
     if (now->state > BOARD_FINISHED)
         return !process->is_released;
     return verdict == VERDICT_DIVERGED || verdict == VERDICT_STALLED ||
-           ((verdict == VERDICT_HUNG || verdict == VERDICT_CUT) && now->exhausted);
+           ((verdict == VERDICT_HUNG || verdict == VERDICT_CUT || verdict == VERDICT_FAILED) &&
+            now->exhausted);
 }
 
 void debug_session_tend(Session *session)
 {
     VerdictKind verdict = tool_replay_poll(session->replay);
-    if (verdict == VERDICT_DIVERGED || verdict == VERDICT_STALLED)
+    debug_relay_pump(&session->relay);
+    if (count_debugged(session) && (verdict == VERDICT_DIVERGED || verdict == VERDICT_STALLED))
         debug_session_tell(session);
     pid_t stuck = 0;
     size_t stuck_count = 0;
-    for (size_t i = 0; i < session->rank_count; i++) {
+    for (size_t i = 0; i < count_debugged(session); i++) {
         int rank = session->ranks[i];
         RankSnapshot now = debug_session_snapshot(session, rank);
         BoardProcess process = debug_session_process(session, rank);
@@ -158,7 +236,9 @@ void debug_session_tend(Session *session)
     if (!stuck || stuck_count < session->rank_count) {
         session->stuck_since = tool_seconds();
     } else if (tool_seconds() > session->stuck_since + POINTLESS_RUN) {
-        base_remark("the replay can go no further; 'mpirr restart' starts over");
+        if (find_culprit(session) < 0)
+            base_remark("the replay can go no further; 'mpirr restart' starts over");
+        session->has_interrupted = true;
         kill(stuck, SIGINT);
         session->stuck_since = tool_seconds();
     }
@@ -169,4 +249,5 @@ void debug_session_end(Session *session)
     if (session->replay)
         free(tool_replay_finish(session->replay).report);
     session->replay = NULL;
+    debug_relay_close(&session->relay);
 }

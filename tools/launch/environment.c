@@ -12,12 +12,14 @@
 
 /* Ours comes first, and replaces any other of mpirr's. The loader splits this list at spaces but
  * not its search path, so a folder with a space in it goes there. */
-static void set_preload(const char *path, Words *passed)
+static void set_preload(const char *path, bool has_taps, Words *passed)
 {
     const char *name = basename(path);
     Text list;
     FILE *out = tool_text_open(&list);
     fputs(strchr(path, ' ') ? name : path, out);
+    if (has_taps)
+        fprintf(out, ":%.*slibtaps.so", strchr(path, ' ') ? 0 : (int)(name - path), path);
     char *others = base_format("%s", getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : "");
     for (char *rest = others, *entry; (entry = strtok_r(rest, ": ", &rest));)
         if (strcmp(basename(entry), "librecord.so") != 0 &&
@@ -73,7 +75,7 @@ void tool_environment_apply(const JobSpec *spec, const char *preload)
     if (preload && tool_pack_software())
         add_packed_libraries(&passed);
     if (preload)
-        set_preload(preload, &passed);
+        set_preload(preload, spec->has_taps, &passed);
     tool_launcher_export_variables(spec->command, &passed);
     tool_words_free(&passed);
 }

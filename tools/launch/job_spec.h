@@ -13,6 +13,7 @@ typedef struct {
     const Tree *tree;       /* the private tree that it runs in, given a preload */
     int input, output, errors; /* descriptors for the job's standard streams */
     bool silent;               /* what `output` and `errors` do not take is thrown away */
+    bool has_taps;             /* libtaps.so is preloaded too: see libreplay/search/taps.h */
     bool own_session;          /* the terminal's signals do not reach it */
 } JobSpec;
 

@@ -269,9 +269,10 @@ static const Module *module_of(const Backtrace *trace, const Frame *frame)
 /* An abort, an uncaught exception or a bad memcpy ends inside a language's own library. */
 static bool is_runtime(const Module *module)
 {
-    static const char *const prefixes[] = {
-        "libc.so",     "libc-",    "libpthread", "libm.so", "libstdc++", "libc++",  "libgcc_s",
-        "libgfortran", "ld-linux", "linux-vdso", "libgomp", "libomp.",   "libomp-", "libiomp"};
+    static const char *const prefixes[] = {"libc.so",   "libc-",      "libpthread", "libm.so",
+                                           "libstdc++", "libc++",     "libgcc_s",   "libgfortran",
+                                           "ld-linux",  "linux-vdso", "libgomp",    "libomp.",
+                                           "libomp-",   "libiomp",    "libtaps"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(basename(module->path), prefixes[i], strlen(prefixes[i])) == 0)
             return true;

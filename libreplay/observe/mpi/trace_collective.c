@@ -52,9 +52,8 @@ static void take(Part *part, int peer, int block)
     part->received = bytes + (shim_call_arg(part->call, 'o') ? 0 : part->received);
 }
 
-static int *in_neighbours(const Part *part, int *count)
+int *replay_trace_neighbours(MPI_Comm comm, int rank, bool outgoing, int *count)
 {
-    MPI_Comm comm = part->handle;
     int topology = MPI_UNDEFINED;
     int *ranks = NULL;
     *count = 0;
@@ -66,9 +65,9 @@ static int *in_neighbours(const Part *part, int *count)
         for (int i = 0; i < *count; i += 2)
             REAL(MPI_Cart_shift)(comm, i / 2, 1, &ranks[i], &ranks[i + 1]);
     } else if (topology == MPI_GRAPH) {
-        REAL(MPI_Graph_neighbors_count)(comm, part->rank, count);
+        REAL(MPI_Graph_neighbors_count)(comm, rank, count);
         ranks = base_alloc((size_t)*count, sizeof *ranks);
-        REAL(MPI_Graph_neighbors)(comm, part->rank, *count, ranks);
+        REAL(MPI_Graph_neighbors)(comm, rank, *count, ranks);
     } else if (topology == MPI_DIST_GRAPH) {
         int outs;
         int weighted;
@@ -78,6 +77,10 @@ static int *in_neighbours(const Part *part, int *count)
         int *weights = ranks + both;
         REAL(MPI_Dist_graph_neighbors)
         (comm, *count, ranks, weights, outs, ranks + *count, weights + *count);
+        if (outgoing) {
+            memmove(ranks, ranks + *count, (size_t)outs * sizeof *ranks);
+            *count = outs;
+        }
     }
     return ranks;
 }
@@ -97,7 +100,7 @@ static void find_sources(Part *part, int32_t root)
         for (int i = 0; i < peers; i++)
             mark(part, format_comm_peer(comm, i));
     } else if (format_flow_is_among_neighbors(flow)) {
-        int *neighbours = in_neighbours(part, &peers);
+        int *neighbours = replay_trace_neighbours(part->handle, part->rank, false, &peers);
         for (int i = 0; i < peers; i++)
             take(part, neighbours[i], i);
         free(neighbours);
