@@ -26,6 +26,7 @@ PKG_CHECK_MODULES([UNWIND], [libunwind], [],
     [MPIRR_MISSING([libunwind], [libunwind-dev], [libunwind-devel])])
 AS_CASE([`$CC -dumpmachine`], [x86_64-*], [AC_CHECK_MEMBER([ZydisDecodedInstruction.operand_count_visible],
     [], [MPIRR_MISSING([Zydis 4], [libzydis-dev], [zydis-devel])], [@%:@include <Zydis/Zydis.h>])])
+AM_CONDITIONAL([X86_64], [$CC -dumpmachine | grep -q ^x86_64-])
 PKG_CHECK_MODULES([DW], [libdw libelf], [], [MPIRR_MISSING([libdw], [libdw-dev], [elfutils-devel])])
 PKG_CHECK_MODULES([JANSSON], [jansson], [],
     [MPIRR_MISSING([Jansson], [libjansson-dev], [jansson-devel])])

@@ -20,13 +20,7 @@
 #define BOARD_THREADS_FORMAT "%s-%d.threads"
 
 /* Why a rank has stopped for its debugger. */
-typedef enum {
-    STOP_REQUESTED,
-    STOP_PARKED,
-    STOP_FAILED,
-    STOP_DIVERGED,
-    STOP_OPENED /* an extract */
-} StopReason;
+typedef enum { STOP_REQUESTED, STOP_PARKED, STOP_FAILED, STOP_DIVERGED } StopReason;
 
 enum { BOARD_HOST_SIZE = 72, BOARD_MESSAGE_SIZE = 2048, BOARD_REMARK_SIZE = 256 };
 

@@ -23,6 +23,7 @@ include tools/export/local.mk
 include tools/report/local.mk
 include tools/hunt/local.mk
 include tools/solo/local.mk
+include tools/reverse/local.mk
 include tools/debug/local.mk
 include tools/pack/local.mk
 include tools/commands/local.mk

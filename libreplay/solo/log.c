@@ -18,17 +18,28 @@
 #include "libshim/core/process.h"
 #include "libreplay/os/output.h"
 
-/* Inflating a block takes minutes under a debugger's process record, so at a requested stop this
- * much of each section is inflated beforehand. */
-enum { READ_AHEAD = 16 << 20 };
-
 enum { YIELDS = 1000, NAP_MICROSECONDS = 200 };
 
-/* For tools/debug/solo.py, which finds these two by name. */
+/* For tools/debug/solo.py, which finds these three by name. */
 EXPORTED struct {
-    uint64_t stop_call, reason, call;
+    uint64_t reason, call;
     const char *name;
 } mpirr_solo_position;
+
+/* Empty functions, of which call N runs number N % CALL_STOPS. A breakpoint there stops at that
+ * call with few false hits, and without a change to the rank, whose past must run the same again.
+ */
+enum { CALL_STOPS = 1024, CALL_STOP_BYTES = 8 };
+extern const char mpirr_solo_calls[];
+__asm__(".pushsection .text\n.globl mpirr_solo_calls\n.type mpirr_solo_calls, %function\n"
+        ".balign 8\nmpirr_solo_calls:\n.cfi_startproc\n.rept 1024\n"
+#if defined(__x86_64__)
+        "endbr64\n"
+#else
+        "hint 34\n"
+#endif
+        "ret\n.balign 8\n.endr\n.cfi_endproc\n"
+        ".size mpirr_solo_calls, . - mpirr_solo_calls\n.popsection\n");
 
 EXPORTED void mpirr_solo_stop(void);
 __attribute__((noinline)) void mpirr_solo_stop(void)
@@ -125,7 +136,6 @@ void solo_log_open(void)
     long long buffering = format_meta_number(&file->meta, "buffering", _IOFBF);
     if (buffering == _IONBF || buffering == _IOLBF)
         setvbuf(stdout, NULL, (int)buffering, 0);
-    solo_log_stop(STOP_OPENED);
 }
 
 /* A debugger's shell or valgrind's launcher is not the program. A rebuilt one may have any name. */
@@ -156,15 +166,11 @@ void replay_sync_fail(const char *text)
 
 void solo_log_reach_call(const Call *call)
 {
-    uint64_t *stop = &mpirr_solo_position.stop_call;
+    uint64_t number = mpirr_solo_position.call;
     mpirr_solo_position.call = shim.status->calls;
     mpirr_solo_position.name = format_call_name(call->id);
-    if (!*stop || shim.status->calls < *stop)
-        return;
-    *stop = 0;
-    for (int section = 0; section <= SECTION_DATA; section++)
-        format_section_fill(&extract.readers[section], READ_AHEAD);
-    solo_log_stop(STOP_REQUESTED);
+    while (number++ < mpirr_solo_position.call)
+        ((void (*)(void))(mpirr_solo_calls + number % CALL_STOPS * CALL_STOP_BYTES))();
 }
 
 void solo_log_await_turn(uint64_t thread, uint64_t tries)

@@ -19,7 +19,7 @@ static inline bool solo_log_is_over(void)
     return extract.totals.notes >= solo.totals.notes;
 }
 
-/* Before each call: stops there if a debugger has asked for that. */
+/* Before each call: gives a debugger a place to stop. */
 void solo_log_reach_call(const Call *call);
 
 /* Where a debugger catches every stop that concerns the extract. */

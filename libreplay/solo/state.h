@@ -7,8 +7,7 @@
  *
  * Shared with the outside: `slot` is a shared mapping of the board, into which shim.status points;
  * a forked child must leave it alone. `file` and `early_file` hold descriptors of the extract,
- * which is only read. A debugger reads and writes mpirr_solo_position, which log.c exports for
- * that.
+ * which is only read. A debugger reads mpirr_solo_position, which log.c exports for that.
  */
 #ifndef LIBREPLAY_SOLO_STATE_H
 #define LIBREPLAY_SOLO_STATE_H

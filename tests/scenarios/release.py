@@ -19,7 +19,7 @@ LIBC = r"lib(c|dl|pthread|rt)\.so|ld-linux"
 OTHERS = {"__gmon_start__", "ucp_worker_progress", "_ZNSt13random_device9_M_getvalEv",
           "__cxa_guard_acquire", "__cxa_guard_release", "__cxa_guard_abort"}
 # A preload is stripped, so what gdb must find in it has to be exported.
-FOR_GDB = {"libsolo.so": {"mpirr_solo_position", "mpirr_solo_stop"}}
+FOR_GDB = {"libsolo.so": {"mpirr_solo_calls", "mpirr_solo_position", "mpirr_solo_stop"}}
 # Older versions of glibc lack these.
 RECENT = re.compile(r"arc4random|\w+_clock\w+")
 

@@ -3,19 +3,21 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "libbase/variables.h"
 #include "tools/util/cli.h"
 #include "tools/debug/gdb.h"
 #include "tools/debug/pdb.h"
 #include "tools/debug/solo.h"
 #include "tools/util/ranks.h"
 
-enum { MOST_RANKS = 64, CALLS_IN_REVERSE = 10 };
+enum { MOST_RANKS = 64 };
 
 static Session session;
 static RankList chosen;
 static const char *gdb = "gdb";
 static const char *replacement;
-static bool wait_only, reverse, no_verify;
+static const char *budget;
+static bool wait_only, reverse, no_reverse, no_verify;
 static bool pdb;
 static long long from_call = -1;
 
@@ -31,9 +33,13 @@ static const Option options[] = {
     {"wait", .help = "start no gdb: print how to attach, as from an IDE", .flag = &wait_only},
     {"command", 'c', "COMMAND", "a shell command to run instead of the recorded one",
      .text = &replacement},
-    {"reverse", .help = "for an extract: record its last calls, to step backwards",
+    {"reverse", .help = "for a record: extract the rank, so that it can run backwards",
      .flag = &reverse},
-    {"from", 0, "CALL", "the same, from this call on", .number = &from_call},
+    {"from", 0, "CALL", "the same, and run to this call first", .number = &from_call},
+    {"checkpoint-memory", 0, "SIZE", "for going backwards (default: a quarter of the memory)",
+     .text = &budget},
+    {"no-reverse", .help = "for an extract: let gdb run it natively, forward only",
+     .flag = &no_reverse},
     {"no-verify", .help = "for an extract: do not check the data that the rank sends",
      .flag = &no_verify},
     TOOL_REPLAY_OPTIONS(session.spec),
@@ -72,20 +78,59 @@ static int wait_for_others(void)
     return 0;
 }
 
-static int run_alone(const Arguments *arguments)
+/* Refuses what does not suit a rank alone. Returns the rank that was named, or -1. */
+static int settle_alone(SoloDebugging *how)
 {
     if (wait_only || session.spec.partial)
-        tool_cli_refuse("%s is for records", wait_only ? "--wait" : "--partial");
+        tool_cli_refuse("%s is for the ranks of a job, not for one alone",
+                        wait_only ? "--wait" : "--partial");
     if (chosen.count > 1 || (chosen.count && chosen.ranges->first != chosen.ranges->last))
         tool_cli_refuse("an extract runs one rank");
+    if (no_reverse && (reverse || budget))
+        tool_cli_refuse("--no-reverse does not go with --reverse or --checkpoint-memory");
+#if !defined(__x86_64__)
+    if (reverse)
+        tool_cli_refuse("going backwards needs an x86-64 processor");
+#endif
+    long long bytes = 0;
+    if (budget && (!base_parse_size(budget, &bytes) || !bytes))
+        tool_cli_refuse("--checkpoint-memory takes a size, such as 2G, not '%s'", budget);
+    how->budget = (uint64_t)bytes;
+    return chosen.count ? (int)chosen.ranges->first : -1;
+}
+
+/* The caller frees the path. NULL after a remark. */
+static char *extract_rank(const char *name, int rank)
+{
+    Record record;
+    if (!format_record_open(&record, name))
+        return NULL;
+    session.spec.record = &record;
+    char *path =
+        tool_ranks_check(&chosen, &record) ? debug_solo_extract(&session.spec, rank) : NULL;
+    session.spec.record = NULL;
+    format_record_close(&record);
+    return path;
+}
+
+static int run_alone(const Arguments *arguments)
+{
+    SoloDebugging how = {.gdb = gdb,
+                         .arguments = arguments->trailing,
+                         .line = replacement,
+                         .from = (uint64_t)MAX(from_call, 0),
+                         .is_native = no_reverse};
+    int rank = settle_alone(&how);
+    const char *name = arguments->operands[0];
+    char *path = tool_solo_is_named(name) ? base_format("%s", name) : extract_rank(name, rank);
     RankFile file;
-    if (!tool_solo_open(&file, arguments->operands[0], chosen.count ? chosen.ranges->first : -1))
+    bool is_open = path && tool_solo_open(&file, path, rank);
+    free(path);
+    if (!is_open)
         return EXIT_MPIRR;
     long long calls = (long long)file.status.calls;
-    if (reverse && from_call < 0)
-        from_call = MAX(calls - CALLS_IN_REVERSE + 1, 2);
     if (from_call >= 0 && (from_call < 2 || from_call > calls))
-        tool_cli_refuse("recording can begin at calls 2 to %lld, after MPI has started", calls);
+        tool_cli_refuse("--from takes a call from 2 to %lld, after MPI has started", calls);
     SoloSpec spec = {&file,
                      NULL,
                      session.spec.job.directory,
@@ -95,7 +140,7 @@ static int run_alone(const Arguments *arguments)
     if (pdb)
         debug_pdb_exec(spec);
     else
-        debug_solo_exec(spec, replacement, (uint64_t)MAX(from_call, 0), gdb, arguments->trailing);
+        debug_solo_exec(spec, &how);
     format_rank_close(&file);
     return EXIT_MPIRR;
 }
@@ -107,11 +152,11 @@ static int run(const Arguments *arguments)
         tool_cli_refuse("--pdb needs an extract; 'mpirr extract' makes one");
     if (pdb && (reverse || from_call >= 0 || replacement || arguments->trailing))
         tool_cli_refuse("--pdb takes no --reverse, --from, --command or arguments for gdb");
-    if (tool_solo_is_named(arguments->operands[0]))
+    if (tool_solo_is_named(arguments->operands[0]) || reverse || from_call >= 0)
         return run_alone(arguments);
-    if (reverse || from_call >= 0 || no_verify)
-        tool_cli_refuse(
-            "--reverse, --from and --no-verify need an extract; 'mpirr extract' makes one");
+    if (no_verify || no_reverse || budget)
+        tool_cli_refuse("--no-verify, --no-reverse and --checkpoint-memory are for a rank alone; "
+                        "give an extract, or --reverse");
     if (wait_only && arguments->trailing)
         tool_cli_refuse("--wait starts no gdb, so it takes no arguments for one");
     Record record;
@@ -133,6 +178,6 @@ TOOL_COMMAND(.name = "debug", .summary = "replay with gdb attached to the rank t
              .description =
                  "Replays the record, with gdb attached to the rank that failed first and stopped\n"
                  "before the program's own code. In gdb, 'help mpirr' lists commands for moving\n"
-                 "about in the record. Quitting gdb ends the job. Given the extract SOLO, gdb\n"
-                 "runs that rank alone, and can step backwards.\n",
+                 "about in the record. Quitting gdb ends the job. Given the extract SOLO, or\n"
+                 "with --reverse, gdb runs one rank alone, and can go backwards.\n",
              .options = options, .max_operands = 1, .trailing = TRAILING_OPTIONAL, .run = run)

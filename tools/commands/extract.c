@@ -73,7 +73,7 @@ static int run(const Arguments *arguments)
     spec.job.silent = !verbose;
     bool *chosen = base_alloc((size_t)record.size, sizeof *chosen);
     char *name = choose(&record, chosen) ? name_output(&record, chosen) : NULL;
-    bool made = name && tool_extract(&spec, chosen, name);
+    bool made = name && tool_extract(&spec, chosen, name, false);
     free(name);
     free(chosen);
     format_record_close(&record);

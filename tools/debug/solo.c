@@ -9,16 +9,14 @@
 #include "tools/util/cli.h"
 #include "tools/launch/environment.h"
 #include "tools/launch/installation.h"
+#include "tools/reverse/server.h"
+#include "tools/solo/extraction.h"
 #include "tools/util/text.h"
 
-/* gdb's process record knows neither the instructions of libc's widest string functions, nor the
- * one with which the loader saves registers when it binds a function late. It takes a step for each
- * byte of a repeated move. */
-static char *const FOR_RECORDING[] = {
-    "GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX,-AVX2,-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-AVX512CD,"
-    "-AVX_Fast_Unaligned_Load,-BMI1,-BMI2,-FMA,-MOVBE,-XSAVE,-XSAVEC:"
-    "glibc.cpu.x86_rep_movsb_threshold=0x7fffffff:glibc.cpu.x86_rep_stosb_threshold=0x7fffffff",
-    "LD_BIND_NOW=1", NULL};
+enum { SCRATCH_NUMBER = 1001 };
+
+/* Threads take turns under the server, so one that spins only keeps the others waiting. */
+static char *const NO_SPINNING[] = {"GOMP_SPINCOUNT=0", "KMP_BLOCKTIME=0", NULL};
 
 static json_t *words_json(char *const *words)
 {
@@ -50,46 +48,90 @@ static json_t *changed_variables(const SoloLaunch *launch, const char *preload)
 }
 
 static char *describe(const SoloLaunch *launch, const RankFile *file, const char *preload,
-                      uint64_t record_from)
+                      uint64_t from, const char *input, const char *server)
 {
-    char *input =
-        launch->input ? base_format("/proc/%d/fd/%d", getpid(), fileno(launch->input)) : NULL;
     json_t *setup =
-        json_pack("{si si sI sI so so so so so}", "rank", file->rank, "size", file->size, "calls",
-                  (json_int_t)file->status.calls, "record_from", (json_int_t)record_from, "summary",
+        json_pack("{si si sI sI so so so so so so}", "rank", file->rank, "size", file->size,
+                  "calls", (json_int_t)file->status.calls, "from", (json_int_t)from, "summary",
                   tool_json_text(format_meta_get(&file->meta, "summary", "")), "command",
                   words_json(launch->command.items), "directory", tool_json_text(launch->directory),
-                  "input", tool_json_take(input), "variables", changed_variables(launch, preload));
+                  "input", tool_json_text(input), "server", tool_json_text(server), "variables",
+                  changed_variables(launch, preload));
 
     /* Quoted twice, it is a string for Python too. */
     json_t *text = tool_json_take(json_dumps(setup, JSON_COMPACT | JSON_ENSURE_ASCII));
     return json_dumps(text, JSON_ENCODE_ANY);
 }
 
-void debug_solo_exec(SoloSpec spec, const char *line, uint64_t record_from, const char *gdb,
-                     char *const *arguments)
+static void become_gdb(SoloLaunch *launch, const SoloSpec *spec, const SoloDebugging *how,
+                       char *script, const char *preload)
+{
+    /* Each `run` in gdb must begin with the recorded files, so the program makes the tree. */
+    tool_tree_add_variables(&spec->files, &launch->variables);
+    char *input =
+        launch->input ? base_format("/proc/%d/fd/%d", getpid(), fileno(launch->input)) : NULL;
+    char *server = NULL;
+#if defined(__x86_64__)
+    if (!how->is_native && !(server = reverse_server_start(input, how->budget))) {
+        free(input);
+        return;
+    }
+#endif
+    if (server)
+        tool_words_extend(&launch->variables, NO_SPINNING);
+    Words words = {0};
+    tool_words_extend(&words, (char *[]){(char *)how->gdb, "-q", "-x", script, "-ex", NULL});
+    tool_words_add(&words, base_format("python begin(%s)", describe(launch, spec->file, preload,
+                                                                    how->from, input, server)));
+    tool_words_extend(&words, how->arguments);
+    execvp(how->gdb, words.items);
+    base_remark("cannot run %s: %s", how->gdb, strerror(errno));
+    free(server);
+    free(input);
+}
+
+void debug_solo_exec(SoloSpec spec, const SoloDebugging *how)
 {
     wordexp_t typed = {0};
-    if (line && (wordexp(line, &typed, WRDE_NOCMD) != 0 || typed.we_wordc == 0))
-        tool_cli_refuse("for an extract, --command takes only a program and its arguments");
+    if (how->line && (wordexp(how->line, &typed, WRDE_NOCMD) != 0 || typed.we_wordc == 0))
+        tool_cli_refuse("for a rank alone, --command takes only a program and its arguments");
     spec.command = typed.we_wordv;
     char *script = tool_installation_find("solo.py", "tools/debug/solo.py");
     char *preload = tool_installation_find_preload("solo");
     SoloLaunch launch = {0};
-    if (script && preload && tool_solo_prepare(&launch, &spec)) {
-        /* Each `run` in gdb must begin with the recorded files, so the program makes the tree. */
-        tool_tree_add_variables(&spec.files, &launch.variables);
-        if (record_from)
-            tool_words_extend(&launch.variables, FOR_RECORDING);
-        Words words = {0};
-        tool_words_extend(&words, (char *[]){(char *)gdb, "-q", "-x", script, "-ex", NULL});
-        tool_words_add(&words, base_format("python begin(%s)",
-                                           describe(&launch, spec.file, preload, record_from)));
-        tool_words_extend(&words, arguments);
-        execvp(gdb, words.items);
-        base_remark("cannot run %s: %s", gdb, strerror(errno));
-    }
+    if (script && preload && tool_solo_prepare(&launch, &spec))
+        become_gdb(&launch, &spec, how, script, preload);
     tool_solo_free(&launch);
     free(script);
     free(preload);
+}
+
+char *debug_solo_extract(const ReplaySpec *spec, int rank)
+{
+    const Record *record = spec->record;
+    if (rank < 0) {
+        RunSummary summary;
+        tool_summary_skim(&summary, record);
+        rank = summary.first_failed >= 0 ? summary.first_failed
+               : summary.cycle_length    ? summary.cycle[0]
+                                         : 0;
+        tool_summary_free(&summary);
+    }
+    char *folder = control_tree_make_scratch(SCRATCH_NUMBER);
+    if (!folder)
+        return NULL;
+    base_remark("replaying %s once, to take rank %d out of it", record->name, rank);
+    char *path = base_format("%s/rank-%d.solo", folder, rank);
+    bool *chosen = base_alloc((size_t)record->size, sizeof *chosen);
+    chosen[rank] = true;
+    ReplaySpec quiet = {.record = record,
+                        .no_env = spec->no_env,
+                        .job = {.directory = spec->job.directory, .silent = true}};
+    if (!tool_extract(&quiet, chosen, path, true)) {
+        free(path);
+        path = NULL;
+    }
+    free(chosen);
+    free(folder);
+    return path;
 }

@@ -225,7 +225,7 @@ static void announce(const Extraction *extraction, const int *ranks, size_t coun
     free(list);
 }
 
-bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output)
+bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output, bool is_temporary)
 {
     Extraction extraction = {.record = spec->record, .chosen = chosen, .output = output};
     if (!tool_draft_check_free(output))
@@ -244,7 +244,7 @@ bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output
                 capture(&extraction, *spec) && write_each(&extraction, false) &&
                 put_in_place(&extraction, count == 1 ? ranks[0] : -1);
     tool_draft_close(&extraction.draft);
-    if (made)
+    if (made && !is_temporary)
         announce(&extraction, ranks, count);
     free(ranks);
     free(extraction.folder);

@@ -8,8 +8,9 @@
 
 #include "tools/supervise/replay_job.h"
 
-/* `chosen` has a flag for each rank. One rank makes `output` a file, and more a folder. False after
- * a remark. */
-bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output);
+/* `chosen` has a flag for each rank. One rank makes `output` a file, and more a folder. Unless it
+ * `is_temporary`, the user is told how to run it. False after a remark. */
+bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output,
+                  bool is_temporary);
 
 #endif
