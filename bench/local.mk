@@ -1,3 +1,4 @@
+EXTRA_DIST += bench/backward.c bench/backward.py
 EXTRA_DIST += bench/cycles.c bench/cycles.py
 EXTRA_DIST += bench/files.c bench/files.py
 EXTRA_DIST += bench/machine.c bench/machine.py
@@ -18,3 +19,4 @@ bench: all
 	python3 $(srcdir)/bench/machine.py --build .
 	python3 $(srcdir)/bench/writing.py --build .
 	python3 $(srcdir)/bench/cycles.py --build .
+	python3 $(srcdir)/bench/backward.py --build .

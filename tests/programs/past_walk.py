@@ -24,15 +24,15 @@ def state():
     read = gdb.selected_inferior().read_memory
     return {"thread": gdb.selected_thread().ptid[1],
             "cells": zlib.crc32(read(number("(long)cells"), number("sizeof cells"))),
-            "stack": zlib.crc32(read(number("(long)$rsp"), 256)),
+            "stack": zlib.crc32(read(int(frame.read_register("rsp")), 256)),
             **{name: number(name) for name in ("marks", "watched", "hot")},
             **{name: str(frame.read_register(name)) for name in REGISTERS}}
 
 
 def check(wanted, what):
     now = state()
-    assert now == wanted, (what, {key: (now[key], wanted[key]) for key in now
-                                  if now[key] != wanted[key]})
+    differences = {key: (now[key], wanted[key]) for key in now if now[key] != wanted[key]}
+    assert not differences, (what, now["rip"], differences)
 
 
 def step_back_and_forth(count):
@@ -40,7 +40,7 @@ def step_back_and_forth(count):
     for point in gdb.breakpoints():
         point.enabled = False
     trail = []
-    while len(trail) < count and "syscall" not in do("x/i $pc - 2"):
+    while len(trail) < count and "syscall" not in do(f"x/i {gdb.newest_frame().pc() - 2}"):
         trail.append(state())
         do("reverse-stepi")
         assert state() != trail[-1], "a step back went nowhere"

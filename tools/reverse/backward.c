@@ -22,7 +22,7 @@ static const uint64_t REPORT_NANOSECONDS = 2000000000;
 
 typedef enum { FOUND, NOTHING, INTERRUPTED, LOST } Outcome;
 
-/* Each function leaves `at` at `end`, unless it says that it has found something. */
+/* Each function leaves `at` at `end`, unless it has found something or skipped a lost part. */
 typedef struct {
     Timeline *timeline;
     Checkpoint *end;
@@ -51,8 +51,12 @@ static void go_to_start(Search *search)
 
 static Outcome leave(Search *search, const Halt *halt)
 {
+    if (halt->trap == TRAP_LOST) {
+        reverse_timeline_lose(search->timeline);
+        return LOST;
+    }
     reverse_timeline_go_to(search->timeline, search->end);
-    return halt->trap == TRAP_LOST ? LOST : reverse_tick_is_interrupted() ? INTERRUPTED : NOTHING;
+    return reverse_tick_is_interrupted() ? INTERRUPTED : NOTHING;
 }
 
 static bool is_cut_short(const Halt *halt)
@@ -126,12 +130,12 @@ static Outcome take_all_but_one(Search *search)
     return FOUND;
 }
 
-static bool pass_gap(Search *search)
+static Outcome pass_gap(Search *search)
 {
     Gap gap = search->end->previous->gap;
     go_to_start(search);
     search->end = search->timeline->at;
-    return gap != GAP_EDIT;
+    return gap == GAP_EDIT ? NOTHING : gap == GAP_LOST ? LOST : FOUND;
 }
 
 /* NOTHING at the beginning of history. */
@@ -142,7 +146,7 @@ static Outcome step_back(Search *search)
     for (int round = 0; outcome == NOTHING && search->end->previous; round++) {
         const Checkpoint *start = search->end->previous;
         if (start->gap) {
-            outcome = pass_gap(search) ? FOUND : NOTHING;
+            outcome = pass_gap(search);
         } else if (start->steps) {
             outcome = take_all_but_one(search);
         } else if (round == 0) {
@@ -153,8 +157,9 @@ static Outcome step_back(Search *search)
             outcome = count_steps(search, limit);
             limit += limit / 2;
             /* The guess was too low if that was not enough. */
-            search->end->previous->seconds =
-                MAX(search->end->previous->seconds, 2 * FINEST_SECONDS);
+            Checkpoint *rest = outcome == NOTHING ? search->end->previous : NULL;
+            if (rest)
+                rest->seconds = MAX(rest->seconds, 2 * FINEST_SECONDS);
         }
     }
     return outcome;
@@ -189,8 +194,8 @@ static Outcome go_to_hit(Search *search, Run plan, uint64_t hits)
     }
 }
 
-/* Whether the gap before `end` has a hit, which is then the place. */
-static bool search_gap(Search *search, const Run *plan)
+/* Moves `end` back over a gap, which may hold a hit. */
+static Outcome search_gap(Search *search, const Run *plan)
 {
     const Process *after = search->end->goal.process;
     const Process *before = search->end->previous->goal.process;
@@ -199,8 +204,9 @@ static bool search_gap(Search *search, const Run *plan)
     point = point ? point : reverse_points_breakpoint(plan->points, before);
     bool has_left = before->running == plan->leaving && after->running != plan->leaving;
     search->arrival = (Arrival){.kind = point ? ARRIVED_POINT : ARRIVED_STEP, .point = point};
-    return pass_gap(search) &&
-           (has_left || (point && (!plan->only || before->running == plan->only)));
+    bool is_hit = has_left || (point && (!plan->only || before->running == plan->only));
+    Outcome outcome = pass_gap(search);
+    return outcome == FOUND && !is_hit ? NOTHING : outcome;
 }
 
 /* Moves `end` back if the stretch has no hit. One that stops the copy too often is split instead.
@@ -240,7 +246,7 @@ static Outcome search_back(Search *search, Run plan)
     Outcome outcome = NOTHING;
     while (outcome == NOTHING && search->end->previous) {
         if (search->end->previous->gap)
-            outcome = search_gap(search, &plan) ? FOUND : NOTHING;
+            outcome = search_gap(search, &plan);
         else
             outcome = search_stretch(search, &plan);
     }

@@ -119,9 +119,9 @@ static void explain(RemoteSession *session)
                          "budget. 'run' starts it again.\n");
     if (kind == ARRIVED_LOST)
         reverse_wire_say(
-            "A part of the run did not come out the same when it was run again, so it was NOT "
-            "searched. This is the end of that part.\nThe rank may use rdrand, a device, or memory "
-            "that another process writes.\n");
+            "A part of the run did not come out the same when it was run again, so it was SKIPPED, "
+            "with any breakpoints and stores in it.\nThe rank may use rdrand, a device, or memory "
+            "that another process writes. You can go on from here.\n");
 }
 
 static void travel(RemoteSession *session, Journey journey, bool is_forward)
@@ -218,11 +218,13 @@ static void describe_history(const Timeline *timeline)
     double here = reverse_timeline_seconds_to(timeline, timeline->at) + timeline->seconds;
     double end = reverse_timeline_seconds_to(timeline, timeline->last);
     char *budget = tool_text_size(timeline->budget);
-    char *text = base_format("This is %.2f s into the %.2f s of history. Its %zu checkpoint%s may "
-                             "take %s.\n",
-                             here, here > end ? here : end, count, tool_plural(count), budget);
+    char *weight = tool_text_size(reverse_timeline_weigh(timeline));
+    char *text = base_format("This is %.2f s into %.2f s of history, with %zu checkpoint%s in %s of "
+                             "the %s allowed.\n",
+                             here, here > end ? here : end, count, tool_plural(count), weight, budget);
     reverse_wire_say(text);
     free(text);
+    free(weight);
     free(budget);
 }
 

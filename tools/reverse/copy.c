@@ -15,6 +15,7 @@
 #include "libbase/support.h"
 #include "tools/reverse/instruction.h"
 #include "tools/reverse/log.h"
+#include "tools/reverse/processor.h"
 #include "tools/reverse/syscalls.h"
 
 /* Places in the scratch page. */
@@ -60,6 +61,9 @@ static bool apply(Process *copy, const Effect *effect, const void *data)
         break;
     case EFFECT_ENTER:
         reverse_process_load_thread(copy, (pid_t)effect->number);
+        break;
+    case EFFECT_PROCESSOR:
+        reverse_processor_bind(copy->pid, (int)effect->number);
         break;
     case EFFECT_VECTORS:
         reverse_process_set_vectors(copy, data);

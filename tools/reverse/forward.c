@@ -46,6 +46,8 @@ static bool cross_gap(Trip *trip)
     const Process *view = reverse_timeline_view(timeline);
     if (gap == GAP_EDIT)
         return false;
+    if (gap == GAP_LOST)
+        return arrive(trip, ARRIVED_LOST, NULL);
     trip->journey.signal = 0;
     bool counts = !trip->journey.only || view->running == trip->journey.only;
     return check_place(trip, reverse_points_changed(points, view),
@@ -121,11 +123,13 @@ static bool run(Trip *trip)
     view = timeline->runner;
     if (halt.trap == TRAP_EXIT)
         return add_gap(trip, PASSED_EXIT, GAP_NONE);
+    if (halt.trap == TRAP_LOST) {
+        reverse_timeline_lose(timeline);
+        return cross_gap(trip);
+    }
     bool has_moved = !halt.is_empty && (halt.trap < TRAP_FAULT || view->registers.rip != pc);
-    if (halt.trap == TRAP_LOST || halt.has_arrived) {
+    if (halt.has_arrived) {
         reverse_timeline_go_to(timeline, timeline->at->next);
-        if (halt.trap == TRAP_LOST)
-            return arrive(trip, ARRIVED_LOST, NULL);
     } else if (halt.trap == TRAP_BARRIER) {
         reverse_timeline_cut(timeline)->is_barrier = true;
     } else if (halt.trap >= TRAP_FAULT) {
@@ -186,6 +190,10 @@ Arrival reverse_go_forward(Timeline *timeline, const Journey *journey)
     while (!advance(&trip))
         if (reverse_tick_is_interrupted())
             return (Arrival){.kind = ARRIVED_INTERRUPT};
+    if (timeline->live && !reverse_timeline_confirm(timeline)) {
+        reverse_timeline_lose(timeline);
+        cross_gap(&trip);
+    }
     return trip.arrival;
 }
 

@@ -1,6 +1,7 @@
 #include "tools/reverse/goal.h"
 
 #include <fcntl.h>
+#include <stdio.h> //DBG
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -21,6 +22,7 @@ static const uint64_t PAGE_EXISTS = UINT64_C(3) << 62;
 
 static void add_key(Goal *goal, Key key)
 {
+    if (getenv("RDEBUG")) fprintf(stderr, "key %d %lx %x ev %lu pc %llx\n", key.kind, key.place, key.value, goal->process->events, goal->process->registers.rip); //DBG
     for (size_t i = 0; i < reverse_goal_key_count(goal); i++)
         if (goal->keys[i].kind == key.kind && goal->keys[i].place == key.place)
             return;
@@ -164,7 +166,7 @@ static bool has_same_memory(Goal *goal, const Process *copy)
     while (count-- && !found) {
         const Mapping *it = &all[count];
         bool has_dead_part = it->is_stack && stack >= it->start && stack < it->end;
-        if (it->writable && !it->executable && it->end - it->start < LARGEST_MAPPING)
+        if (it->writable && it->end - it->start < LARGEST_MAPPING)
             found = compare_range(goal, copy, pagemaps, has_dead_part ? stack : it->start, it->end);
     }
     free(all);

@@ -10,6 +10,7 @@
 
 #include "tools/reverse/instruction.h"
 #include "tools/reverse/log.h"
+#include "tools/reverse/processor.h"
 #include "tools/reverse/start.h"
 #include "tools/reverse/syscalls.h"
 #include "tools/reverse/tick.h"
@@ -116,10 +117,11 @@ static void settle_restart(Process *live, uint64_t number)
     live->is_dirty = true;
 }
 
-/* Code has the server's traps in it, and is never what a call fills. */
+/* Code has the server's traps in it, and is never what a call fills. A stack may be executable. */
 static void log_output(uint64_t address, uint64_t size, void *live)
 {
-    if (address >= PAGE_BYTES && !reverse_process_is_code(live, address, 1))
+    const Mapping *code = reverse_process_find_code(live, address, 1);
+    if (address >= PAGE_BYTES && (!code || code->writable))
         reverse_log_add_memory(live, address, size);
 }
 
@@ -133,6 +135,8 @@ static void complete(Process *live, Thread *thread)
     reverse_syscall_outputs(live, call, result, log_output, live);
     if (reverse_syscall_kind(call) == SYSCALL_MAPS && !reverse_is_error(result))
         reverse_syscall_log_map(live, call, result);
+    if (reverse_syscall_kind(call) == SYSCALL_AFFINITY)
+        reverse_log_add(EFFECT_PROCESSOR, (uint64_t)reverse_processor_hold(live), NULL, 0);
     if (call->orig_rax == SYS_rt_sigaction && result == 0 && call->rsi) {
         bool restarts = reverse_process_word(live, call->rsi + sizeof(uint64_t)) & SA_RESTART;
         kernel.restarting = (kernel.restarting & ~BIT(call->rdi)) | (restarts ? BIT(call->rdi) : 0);
@@ -203,6 +207,7 @@ static void note_birth(Process *live, const Registers *call)
     Thread *child = reverse_process_add_thread(live, id);
     ptrace(PTRACE_GETREGS, id, NULL, &child->registers);
     reverse_process_get_vectors(live, &child->vectors);
+    child->affinity = reverse_process_thread(live, live->running)->affinity;
     child->cleared_at_exit = call->rdi & CLONE_CHILD_CLEARTID ? call->r10 : 0;
     reverse_log_add(EFFECT_BIRTH, (uint64_t)id, &child->registers, sizeof child->registers);
 }
@@ -248,11 +253,13 @@ static Trap make_call(Process *live)
         self->cleared_at_exit = call.rdi;
     if (live->thread_count > 1)
         reverse_process_get_vectors(live, &self->vectors);
+    if (kind == SYSCALL_AFFINITY)
+        reverse_processor_release(live);
     live->is_dirty = kind == SYSCALL_DENIED;
     reverse_process_resume(live, PTRACE_SYSCALL, 0);
     if (call.orig_rax == SYS_exit) {
         note_end(live);
-    } else if (kind == SYSCALL_MAPS || kind == SYSCALL_THREAD) {
+    } else if (kind == SYSCALL_MAPS || kind == SYSCALL_THREAD || kind == SYSCALL_AFFINITY) {
         int status;
         for (; (status = await(live, NULL)) >> 16; reverse_process_resume(live, PTRACE_SYSCALL, 0))
             note_birth(live, &call);
@@ -279,13 +286,12 @@ static Trap read_cycles(Process *live, const Instruction *instruction)
     return TRAP_EVENT;
 }
 
-/* What the terminal sends is meant for gdb. */
+/* SIGSTOP is the server's own, and others are not worth two checkpoints if they do nothing. */
 static bool is_dropped(const Process *live, const siginfo_t *signal)
 {
     uint64_t bit = BIT(signal->si_signo);
-    uint64_t harmless = BIT(SIGCHLD) | BIT(SIGURG) | BIT(SIGCONT) | BIT(SIGTSTP) | BIT(SIGTTOU);
-    return bit & (BIT(SIGSTOP) | BIT(SIGWINCH)) ||
-           (signal->si_code == SI_KERNEL && bit & (BIT(SIGINT) | BIT(SIGQUIT) | BIT(SIGTSTP))) ||
+    uint64_t harmless = BIT(SIGCHLD) | BIT(SIGURG) | BIT(SIGCONT) | BIT(SIGTSTP) | BIT(SIGWINCH);
+    return bit == BIT(SIGSTOP) ||
            bit & ((harmless & ~signal_set(live, "SigCgt")) | signal_set(live, "SigIgn"));
 }
 
@@ -330,6 +336,7 @@ Passed reverse_live_pass_barrier(Process *live)
 {
     uint64_t number = live->registers.rax;
     bool is_exec = false;
+    reverse_processor_release(live);
     int status = begin_call(live) ? W_STOPCODE(SIGTRAP) : SIGKILL;
     while (WIFSTOPPED(status) && WSTOPSIG(status) != SYSCALL_STOP) {
         is_exec |= status >> 16 == PTRACE_EVENT_EXEC;
@@ -355,6 +362,7 @@ Passed reverse_live_pass_barrier(Process *live)
         reverse_start_anew(live);
         return PASSED_EXEC;
     }
+    reverse_processor_hold(live);
     reverse_process_fetch(live);
     settle_restart(live, number);
     reverse_process_forget_code(live);

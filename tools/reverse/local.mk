@@ -3,6 +3,7 @@ if X86_64
 TOOLS_LIBS += -lZydis
 tools_libtools_a_SOURCES += \
     tools/reverse/backward.c \
+    tools/reverse/budget.c tools/reverse/budget.h \
     tools/reverse/condition.c tools/reverse/condition.h \
     tools/reverse/control.c \
     tools/reverse/copy.c tools/reverse/copy.h \
@@ -16,6 +17,7 @@ tools_libtools_a_SOURCES += \
     tools/reverse/points.c tools/reverse/points.h \
     tools/reverse/probe.c tools/reverse/probe.h \
     tools/reverse/process.c tools/reverse/process.h \
+    tools/reverse/processor.c tools/reverse/processor.h \
     tools/reverse/registers.c tools/reverse/registers.h \
     tools/reverse/run.c tools/reverse/run.h \
     tools/reverse/server.c tools/reverse/server.h \

@@ -16,6 +16,7 @@ typedef enum {
     EFFECT_BIRTH,     /* of thread `number`, with these Registers */
     EFFECT_LEAVE,     /* the running thread stays in its call, or has ended if `number` is 1 */
     EFFECT_ENTER,     /* thread `number` runs from here on */
+    EFFECT_PROCESSOR, /* the rank runs on processor `number` from here on */
     EFFECT_VECTORS,   /* the running thread's */
     EFFECT_REGISTERS, /* the same */
 } EffectKind;

@@ -345,7 +345,7 @@ Mapping *reverse_process_mappings(const Process *process, size_t *count)
     return all;
 }
 
-bool reverse_process_is_code(Process *process, uint64_t address, uint64_t size)
+const Mapping *reverse_process_find_code(Process *process, uint64_t address, uint64_t size)
 {
     if (!process->code) {
         size_t count;
@@ -356,8 +356,8 @@ bool reverse_process_is_code(Process *process, uint64_t address, uint64_t size)
     }
     for (size_t i = 0; i < process->code_count; i++)
         if (address < process->code[i].end && process->code[i].start < address + size)
-            return true;
-    return false;
+            return &process->code[i];
+    return NULL;
 }
 
 void reverse_process_forget_code(Process *process)

@@ -7,6 +7,7 @@
 #ifndef TOOLS_REVERSE_PROCESS_H
 #define TOOLS_REVERSE_PROCESS_H
 
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -35,6 +36,7 @@ typedef struct {
     bool has_status;
     int status;
     uint64_t cleared_at_exit;
+    cpu_set_t affinity; /* its own, which is not in force (processor.h) */
 } Thread;
 
 typedef struct {
@@ -141,8 +143,8 @@ uint64_t reverse_process_word(const Process *process, uint64_t address);
 /* The caller frees them. */
 Mapping *reverse_process_mappings(const Process *process, size_t *count);
 
-/* Whether any byte of the range is executable. */
-bool reverse_process_is_code(Process *process, uint64_t address, uint64_t size);
+/* An executable mapping that has a byte of the range, or NULL. */
+const Mapping *reverse_process_find_code(Process *process, uint64_t address, uint64_t size);
 void reverse_process_forget_code(Process *process);
 
 /* The sum of the lines of /proc/TASK/FILE whose names begin with `name`. */

@@ -1,7 +1,9 @@
 #include "tools/reverse/run.h"
 
+#include <stdio.h> //DBG
 #include <stdlib.h>
 #include <string.h>
+#include "libbase/now.h" //DBG
 
 #include "libbase/support.h"
 #include "tools/reverse/copy.h"
@@ -53,7 +55,7 @@ static void patch(Runner *runner, uint64_t address, const uint8_t *bytes, uint8_
 /* In the past, a library's address may hold something else. */
 static void plant(Runner *runner, uint64_t address)
 {
-    if (reverse_process_is_code(runner->process, address, 1))
+    if (reverse_process_find_code(runner->process, address, 1))
         patch(runner, address, &(uint8_t){INT3}, 1);
 }
 
@@ -307,6 +309,7 @@ Halt reverse_run(Process *process, const Run *run)
     reverse_points_changed(runner.points, process);
     while (!advance(&runner))
         ;
+    if (getenv("RDEBUG")) fprintf(stderr, "run trap %d live %d ev %lu/%lu pc %llx/%llx ax %lld steps %lu traps %lu hits %lu arr %d alarm %lu miss %lu pat %lu sec %f at %.4f\n", runner.halt.trap, process->is_live, process->events, run->goal ? run->goal->process->events : 0, process->registers.rip, run->goal ? run->goal->process->registers.rip : 0, process->registers.orig_rax, runner.halt.steps, runner.halt.traps, runner.halt.hits, runner.halt.has_arrived, run->alarm, runner.misses, runner.patience, process->pid ? reverse_process_seconds(process) - runner.began : 0, base_now(CLOCK_MONOTONIC) % 1000000000000 / 1e9); //DBG
     disarm(&runner);
     reverse_probe_free(runner.probe, process);
     free(runner.patches);

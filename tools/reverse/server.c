@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "libcontrol/tree_make.h"
+#include "tools/reverse/budget.h"
 #include "tools/reverse/session.h"
 #include "tools/reverse/wire.h"
 
@@ -45,19 +46,18 @@ static bool answer_greeting(char *packet)
     return true;
 }
 
-/* The signals of the terminal are for gdb, and when that ends the socket says so. A handler, unlike
- * ignoring them, does not pass to the rank. */
+/* The signals of the terminal are for gdb, so the server and the rank have a session of their own.
+ * When gdb ends, the socket says so. A handler, unlike ignoring, does not pass to the rank. */
 static _Noreturn void serve(int listener, pid_t gdb)
 {
+    setsid();
     prctl(PR_SET_NAME, "mpirr-reverse");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     int connection = getppid() == gdb ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
     if (connection < 0)
         _exit(EXIT_MPIRR);
     close(listener);
-    static const int signals[] = {SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGPIPE};
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        sigaction(signals[i], &(struct sigaction){.sa_handler = ignore}, NULL);
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = ignore}, NULL);
     prctl(PR_SET_PDEATHSIG, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     base_fatal_observer = end_rank;
@@ -89,7 +89,7 @@ char *reverse_server_start(const char *input, uint64_t budget)
     if (pid == 0) {
         close(place);
         session.launch.input = input;
-        session.timeline.budget = budget ? budget : reverse_timeline_default_budget();
+        session.timeline.budget = budget ? budget : reverse_budget_default();
         session.timeline.say = reverse_wire_say;
         serve(listener, gdb);
     }

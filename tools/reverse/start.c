@@ -16,6 +16,7 @@
 
 #include "libbase/support.h"
 #include "tools/reverse/log.h"
+#include "tools/reverse/processor.h"
 
 static const uint8_t SYSCALL[] = {0x0f, 0x05};
 
@@ -38,6 +39,7 @@ static _Noreturn void become_rank(const Launch *launch, const struct rlimit *des
     if (input < 0 || dup2(input, STDIN_FILENO) < 0)
         base_fatal("cannot open the rank's standard input: %s", strerror(errno));
     setrlimit(RLIMIT_NOFILE, descriptors);
+    reverse_processor_unbind_self();
     personality((unsigned long)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
     if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
         base_fatal("this system does not allow debugging: ptrace: %s", strerror(errno));
@@ -74,6 +76,7 @@ static void map_scratch(Process *live)
 static void prepare(Process *live)
 {
     reverse_log_reset();
+    reverse_processor_hold(live);
     hide_vdso(live);
     map_scratch(live);
     INJECT(live, prctl, PR_SET_TSC, PR_TSC_SIGSEGV);

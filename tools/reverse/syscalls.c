@@ -97,6 +97,8 @@ static const struct {
     [SYS_mremap] = {SYSCALL_MAPS, FILLS_NOTHING, 0, 0},
     [SYS_mprotect] = {SYSCALL_MAPS, FILLS_NOTHING, 0, 0},
     [SYS_madvise] = {SYSCALL_MAPS, FILLS_NOTHING, 0, 0},
+    [SYS_sched_getaffinity] = {SYSCALL_AFFINITY, FILLS_GUESSED, 0, 0},
+    [SYS_sched_setaffinity] = {SYSCALL_AFFINITY, FILLS_NOTHING, 0, 0},
     [SYS_clone] = {SYSCALL_THREAD, FILLS_FIXED, 2, sizeof(pid_t)},
     [SYS_exit] = {SYSCALL_THREAD, FILLS_NOTHING, 0, 0},
 
@@ -237,7 +239,7 @@ void reverse_syscall_log_map(Process *live, const Registers *call, uint64_t resu
     }
     map.changes_code = (sets_protection && call->rdx & PROT_EXEC) ||
                        (map.number != SYS_brk && live->code &&
-                        reverse_process_is_code(live, arguments[0], arguments[1]));
+                        reverse_process_find_code(live, arguments[0], arguments[1]));
     /* Copies keep their own list of code, which may be there when the live one's is not. */
     map.changes_code |= map.number != SYS_brk && !live->code;
     if (map.changes_code)

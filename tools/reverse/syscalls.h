@@ -14,6 +14,7 @@ typedef enum {
     SYSCALL_WAITS,    /* another thread runs at once */
     SYSCALL_MAPS,     /* it changes the address space, so copies make it too */
     SYSCALL_THREAD,   /* it starts or ends a thread */
+    SYSCALL_AFFINITY, /* it sees or changes where a thread may run */
     SYSCALL_DENIED,   /* the kernel would act behind the server's back, so it seems to lack it */
     SYSCALL_BARRIER,  /* its effects are unknown; there is a checkpoint on each side instead */
 } SyscallKind;

@@ -2,9 +2,7 @@
 
 #include <elf.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "libbase/support.h"
 #include "tools/reverse/start.h"
@@ -44,6 +42,7 @@ void reverse_timeline_remove(Timeline *timeline, Checkpoint *checkpoint)
         previous->seconds += checkpoint->seconds;
         previous->steps =
             previous->steps && checkpoint->steps ? previous->steps + checkpoint->steps : 0;
+        previous->repeats &= checkpoint->repeats;
         next->goal.is_proven = false;
     }
     reverse_process_free(checkpoint->goal.process);
@@ -52,7 +51,7 @@ void reverse_timeline_remove(Timeline *timeline, Checkpoint *checkpoint)
 
 static bool is_in_use(const Timeline *timeline, const Checkpoint *it)
 {
-    return it == timeline->at || it == timeline->at->next || it == timeline->at->previous;
+    return it == timeline->at || it == timeline->at->next;
 }
 
 /* The one whose loss matters least: short runs go first, and the more so the further away. */
@@ -83,22 +82,42 @@ static Checkpoint *choose_victim(const Timeline *timeline, bool is_needed)
     return victim;
 }
 
-static Checkpoint *choose_oldest(Timeline *timeline)
+/* Its share of the memory that no file holds. Before Linux 5.3 that is not told apart. */
+static uint64_t share_of(const Process *process)
 {
-    timeline->is_truncated |= !is_in_use(timeline, timeline->first);
-    return is_in_use(timeline, timeline->first) ? NULL : timeline->first;
+    uint64_t bytes = bytes_of(process, "smaps_rollup", "Pss_Anon:");
+    return bytes ? bytes : bytes_of(process, "smaps_rollup", "Pss:");
 }
 
-/* What the checkpoints take beyond the live process. Measuring is slow, so a bound comes first. */
+uint64_t reverse_timeline_weigh(const Timeline *timeline)
+{
+    uint64_t total = share_of(timeline->live);
+    uint64_t exempt = bytes_of(timeline->live, "status", "RssAnon:");
+    for (const Checkpoint *it = timeline->first; it; it = it->next) {
+        total += share_of(it->goal.process);
+        if (is_in_use(timeline, it))
+            exempt += bytes_of(it->goal.process, "smaps_rollup", "Private_Dirty:");
+    }
+    return total - MIN(total, exempt);
+}
+
+/* Whether those that thinning has left behind the place are too much by themselves. */
+static bool is_history_too_heavy(const Timeline *timeline)
+{
+    uint64_t total = 0;
+    for (const Checkpoint *it = timeline->first->next; it && it->previous != timeline->at; it = it->next)
+        total += it == timeline->at ? 0 : share_of(it->goal.process);
+    return total > timeline->budget;
+}
+
+/* Measuring is slow, so a bound comes first. */
 static uint64_t weigh(Timeline *timeline, uint64_t each, size_t count)
 {
-    if (each * count <= timeline->budget || timeline->unweighed < LEAST_INTERVAL / 2)
+    timeline->heaviest = MAX(timeline->heaviest, each);
+    if (timeline->heaviest * count <= timeline->budget || timeline->unweighed < LEAST_INTERVAL / 2)
         return 0;
     timeline->unweighed = 0;
-    uint64_t total = bytes_of(timeline->live, "smaps_rollup", "Pss:");
-    for (const Checkpoint *it = timeline->first; it; it = it->next)
-        total += bytes_of(it->goal.process, "smaps_rollup", "Pss:");
-    return total - MIN(total, each);
+    return reverse_timeline_weigh(timeline);
 }
 
 static void thin(Timeline *timeline)
@@ -115,12 +134,15 @@ static void thin(Timeline *timeline)
     for (uint64_t weight = weigh(timeline, each, count);
          weight > timeline->budget || count > MIN(USUAL_COUNT + pinned, MOST_COUNT); count--) {
         victim = choose_victim(timeline, true);
-        if (!victim && (weight > timeline->budget || count > MOST_COUNT))
-            victim = choose_oldest(timeline);
+        if (!victim && timeline->first != timeline->at &&
+            (count > MOST_COUNT || (weight > timeline->budget && is_history_too_heavy(timeline)))) {
+            victim = timeline->first;
+            timeline->is_truncated = true;
+        }
         if (!victim)
             break;
         if (weight)
-            weight -= MIN(weight, bytes_of(victim->goal.process, "smaps_rollup", "Private_"));
+            weight -= MIN(weight, bytes_of(victim->goal.process, "smaps_rollup", "Private_Dirty:"));
         reverse_timeline_remove(timeline, victim);
     }
 }
@@ -186,6 +208,10 @@ Halt reverse_timeline_run(Timeline *timeline, Run run)
     double seconds = run.steps ? (double)halt.steps / 1e9 : halt.seconds;
     timeline->seconds += seconds;
     timeline->unweighed += seconds;
+    if (halt.has_arrived && !timeline->at->next->is_doubted) {
+        timeline->at->repeats = true;
+        timeline->at->is_doubted = false;
+    }
     return halt;
 }
 
@@ -194,6 +220,8 @@ static Checkpoint *add(Timeline *timeline, Process *process)
     Checkpoint *previous = timeline->at;
     Checkpoint *it = timeline->at = insert(timeline, previous, process);
     if (it->next) {
+        it->repeats = previous->repeats;
+        it->is_doubted = !previous->repeats;
         it->seconds = MAX(previous->seconds - timeline->seconds, previous->seconds / 8);
         it->steps = previous->steps && timeline->steps ? previous->steps - timeline->steps : 0;
     }
@@ -230,42 +258,42 @@ void reverse_timeline_add_gap(Timeline *timeline, Gap gap)
     thin(timeline);
 }
 
+bool reverse_timeline_confirm(Timeline *timeline)
+{
+    Checkpoint *at = timeline->at;
+    if (!at->next || at->repeats || !(timeline->has_moved || at->is_doubted))
+        return true;
+    Checkpoint *place = reverse_timeline_freeze(timeline);
+    Halt halt;
+    do {
+        halt = reverse_timeline_run(timeline, (Run){0});
+        if (halt.trap == TRAP_LOST)
+            return false;
+        reverse_timeline_go_to(timeline, halt.has_arrived ? timeline->at->next : place);
+    } while (halt.has_arrived && timeline->at->is_doubted);
+    for (Checkpoint *it = place; halt.has_arrived && it != timeline->at; it = it->next) {
+        it->repeats = true;
+        it->is_doubted = false;
+    }
+    reverse_timeline_go_to(timeline, place);
+    return true;
+}
+
+void reverse_timeline_lose(Timeline *timeline)
+{
+    Checkpoint *start = timeline->at;
+    while (start->is_doubted && start->previous)
+        start = start->previous;
+    reverse_timeline_go_to(timeline, start);
+    while (start->next->is_doubted)
+        reverse_timeline_remove(timeline, start->next);
+    start->gap = GAP_LOST;
+}
+
 double reverse_timeline_seconds_to(const Timeline *timeline, const Checkpoint *checkpoint)
 {
     double seconds = 0;
     for (const Checkpoint *it = timeline->first; it != checkpoint; it = it->next)
         seconds += it->seconds;
     return seconds;
-}
-
-/* A batch job's limit is on its control group, or on one above that. */
-static uint64_t group_limit(uint64_t limit)
-{
-    FILE *groups = fopen("/proc/self/cgroup", "re");
-    char *line = NULL;
-    for (size_t size = 0; groups && getline(&line, &size, groups) > 0;) {
-        bool is_old = strstr(line, ":memory:");
-        char *group = is_old || strncmp(line, "0::", 3) == 0 ? strchr(line, '/') : NULL;
-        for (char *end = group ? strchrnul(group, '\n') : NULL; end; end = strrchr(group, '/')) {
-            *end = '\0';
-            char *path = base_format("/sys/fs/cgroup%s%s/memory.%s", is_old ? "/memory" : "", group,
-                                     is_old ? "limit_in_bytes" : "max");
-            FILE *file = fopen(path, "re");
-            char text[32];
-            uint64_t bytes = file && fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0;
-            limit = bytes ? MIN(limit, bytes) : limit;
-            if (file)
-                fclose(file);
-            free(path);
-        }
-    }
-    free(line);
-    if (groups)
-        fclose(groups);
-    return limit;
-}
-
-uint64_t reverse_timeline_default_budget(void)
-{
-    return group_limit((uint64_t)sysconf(_SC_PHYS_PAGES) * PAGE_BYTES) / 4;
 }

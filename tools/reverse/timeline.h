@@ -6,6 +6,9 @@
  * forward, with the next one as its goal. Across a *gap* nothing can be run: there the live process
  * did something that the log does not hold, so the place jumps to the other side.
  *
+ * Nothing that a copy shows is believed until a copy has run on from there into a state that was
+ * forked from the live process. If it misses that, the run in between becomes a gap.
+ *
  * The place is `at`, plus however far `runner` has got. At the *frontier*, the runner is the live
  * process. Everywhere else the live process is in the state of the last checkpoint.
  */
@@ -19,6 +22,7 @@ typedef enum {
     GAP_STEP,   /* a barrier, or a change of threads: it counts as an instruction */
     GAP_SIGNAL, /* the delivery of one, which does too */
     GAP_EDIT,   /* the user has changed the rank; it counts as nothing */
+    GAP_LOST,   /* a part of the run that did not repeat itself */
 } Gap;
 
 typedef struct Checkpoint {
@@ -29,7 +33,9 @@ typedef struct Checkpoint {
     Gap gap;
     double seconds; /* roughly */
     uint64_t steps; /* exactly, or 0 if that is unknown */
+    bool repeats;   /* a copy has run it, and has come to a state that is believed */
 
+    bool is_doubted;   /* it was forked from a copy, in a run that is not yet known to repeat */
     siginfo_t signal;  /* one that came here, if si_signo is not 0 */
     bool is_barrier;   /* the next instruction is one (live.h) */
     bool is_call_site; /* gdb has sent the rank elsewhere from here, perhaps to call a function */
@@ -50,6 +56,7 @@ typedef struct {
     bool is_truncated; /* its beginning has been given up */
     double interval;   /* between the checkpoints of a run */
     double unweighed;  /* seconds run since their memory was last measured */
+    uint64_t heaviest; /* the most that the live process has had */
 
     bool is_edited;     /* the live process has been changed since `at` */
     Process *diversion; /* a copy that holds changes which cannot be kept */
@@ -81,13 +88,21 @@ Checkpoint *reverse_timeline_freeze(Timeline *timeline);
 /* Adds the live process's new state, beyond a gap. The place stays before that. */
 void reverse_timeline_add_gap(Timeline *timeline, Gap gap);
 
+/* Runs on from the place until it can be believed, and comes back. Ctrl-C cuts that short. False if
+ * the run did not repeat itself. */
+bool reverse_timeline_confirm(Timeline *timeline);
+
+/* After that, or after TRAP_LOST: makes a gap of the run after `at`, with all that is in doubt
+ * around it. The place is then before that gap. */
+void reverse_timeline_lose(Timeline *timeline);
+
 /* Leaves the runs on both sides joined. It must not be `at`. */
 void reverse_timeline_remove(Timeline *timeline, Checkpoint *checkpoint);
 
+/* The memory that the checkpoints take beyond the live process, `at` and the one after it. */
+uint64_t reverse_timeline_weigh(const Timeline *timeline);
+
 /* The processor time from the beginning of history. */
 double reverse_timeline_seconds_to(const Timeline *timeline, const Checkpoint *checkpoint);
-
-/* A quarter of the memory that this process may use. */
-uint64_t reverse_timeline_default_budget(void);
 
 #endif

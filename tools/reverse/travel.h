@@ -21,7 +21,7 @@ typedef enum {
     ARRIVED_END, /* the rank's next instruction ends it */
     ARRIVED_EXEC,
     ARRIVED_EXIT, /* the timeline has ended */
-    ARRIVED_LOST, /* a copy did not repeat the run; the place is the checkpoint after that part */
+    ARRIVED_LOST, /* it has skipped a part of the run that does not repeat itself */
 } ArrivalKind;
 
 typedef struct {
