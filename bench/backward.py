@@ -49,7 +49,7 @@ def measure(folder: str, tool: Path, seconds: float, megabytes: int) -> None:
                    ("reverse-finish", r"solve\(grids"))
     calls = [(f"mpirr call {call}", f"at call {call} ")
              for call in (steps * tenth // 10 + 2 for tenth in (9, 1, 7, 3, 5))]
-    lines = [("reverse-next", r"(?m)^\d+\s")] * 10
+    lines = [("reverse-next", r"(?m)^(0x\w+\s+)?\d+\s")] * 10
     moves = debug(folder, tool, *to_the_end, *calls, ("tbreak sweep", ""), ("continue", "sweep"),
                   ("finish", "solve"), *lines)
     print(f"| {megabytes} MiB | {forward:.1f} | {sum(watch[:2]) / forward:.2f} | "

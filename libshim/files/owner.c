@@ -96,7 +96,9 @@ static bool is_mpis(const char *path)
                                         "spmix_appdir_*",
                                         "__KMP_REGISTERED_LIB_*",
                                         NULL};
-    return has_name(path, "/dev/shm", names) || has_name(path, "/tmp", names) ||
+    /* Slurm keeps PMIx's files in its spool folder, which a site may put anywhere. */
+    bool is_pmixs = strstr(path, "/pmix_dstor_ds") || strstr(path, "/pmix-gds-shmem");
+    return is_pmixs || has_name(path, "/dev/shm", names) || has_name(path, "/tmp", names) ||
            has_name(path, shim_files.temporary_dir, names) ||
            has_name(path, "/var/spool", (const char *const[]){"slurm*", NULL});
 }

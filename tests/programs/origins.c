@@ -86,7 +86,7 @@ static void messages(void)
         MPI_Mrecv(a, 100, MPI_PACKED, &message, MPI_STATUS_IGNORE);
         int position = 3;
         MPI_Unpack(a, 100, &position, on_stack, 1, every(5, 2), WORLD);
-        memmove(b, on_stack + 3, (size_t)position * 2);
+        memcpy(b, on_stack + 3, (size_t)position * 2);
         result = (long *)realloc(b, 1 << 20) + 2;
     }
 }

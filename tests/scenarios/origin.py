@@ -81,7 +81,7 @@ def fortran(case):
     assert hops(session.stdout) == ["0 received MPI_Recv", "1 sent MPI_Send", "1 received MPI_Recv",
                                     "2 sent MPI_Send", "2 stored"], session.stdout
     store = place("make_particles", "cell(i) = ", "examples/drift/drift.F90")
-    session.expect("stored it .* in " + store.replace("examples/drift/", ""),
+    session.expect("stored it .* in drift::" + store.replace("examples/drift/", ""),
                    r"\$1 = 0\n\$2 = 1500\n", r"\nranks? [0-2, -]+ +drift \(drift\.F90",
                    stream="stdout")
     assert "_start" not in session.stdout
@@ -90,7 +90,7 @@ def fortran(case):
 def messages(case):
     session = at_done(case, "mpirr origin *result", "mpirr where")
     assert hops(session.stdout) == [
-        "0 copied realloc", "0 copied memmove", "0 copied MPI_Unpack", "0 received MPI_Mrecv",
+        "0 copied realloc", "0 copied memcpy", "0 copied MPI_Unpack", "0 received MPI_Mrecv",
         "1 sent MPI_Isend", "1 copied MPI_Pack", "1 received MPI_Start", "2 sent MPI_Send",
         "2 stored"], session.stdout
     session.expect("stored it .*" + marked("messages", "the store of messages"),
@@ -166,7 +166,7 @@ def interrupted(case):
 
 def other_fails(case):
     case.record(status=None)
-    debug(case, "continue", "mpirr rank 0", "mpirr rank 3", options=["--rank", "0"]).expect(
+    debug(case, "continue", "mpirr rank 3", "mpirr rank 0", options=["--rank", "0"]).expect(
         THEN.join(["Going to rank 1", "Rank 1 crashed with SIGSEGV", SEGFAULT, "Rank 0 of 3"]),
         stream="stdout").expect("The job has ranks 0 to 2")
 

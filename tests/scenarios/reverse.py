@@ -17,7 +17,7 @@ def prepare(case):
 def walk(case, options=""):
     prepare(case)
     case.env |= {"WALK_SEED": os.environ.get("MPIRR_TEST_SEED", "1"), "WALK_MOVES": "10"}
-    session = case.mpirr("debug", "solo", *options.split(),
+    session = case.mpirr("debug", "solo", *options.split(), "--",
                          *batch(f"source {TESTS}/programs/past_walk.py"))
     session.expect(r"walked over [1-9]\d* stops", stream="stdout")
     assert session.stdout.count("round 0 is done") == 1, "going back repeats no output"

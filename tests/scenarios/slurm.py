@@ -56,7 +56,7 @@ def one_node(case):
     program = case.compile()
     with Cluster(case, slurm=True) as cluster:
         cluster.env["UCX_TLS"] = "self,sm"
-        needed = ["env", *(f"{name}={value}" for name, value in (case.env | cluster.env).items()
+        needed = ["/usr/bin/env", *(f"{name}={value}" for name, value in (case.env | cluster.env).items()
                            if name.startswith(("OMPI_", "UCX_", "HWLOC_")))]
         (case.dir / "hidden").write_text(shell("srun", "--export", "NONE", *needed, program))
         cluster.submit("\n".join([
@@ -64,13 +64,14 @@ def one_node(case):
             shell(case.tool, "record", "-o", "outer", "--", "srun", *needed, program),
             shell("srun", *needed, case.tool, "record", "-o", "inner", program),
             shell(case.tool, "record", "-o", "script", "--", "sh", "hidden"),
-            shell("!", "srun", *needed, case.tool, "record", "-o", "inner", program)]),
+            "! " + shell("srun", *needed, case.tool, "record", "-o", "inner", program)]),
             "--nodes=1", "--export=SLURM_CONF,SLURM_MPI_TYPE,TMPDIR,PATH", "--output=log")
         cluster.await_empty_queue()
         assert "inner already exists" in (case.dir / "log").read_text()
         for dir in "outer", "inner", "script":
             assert assert_whole(case, dir, "finished")["hosts"] == {"node1": [0, 1, 2]}
-            cluster.mpirr("replay", dir).expect("would submit a job", "3 ranks.* verified")
+            cluster.mpirr("replay", dir, **REPLAY_TIMING).expect("would submit a job",
+                                                                 "3 ranks.* verified")
 
 
 def cancelled(case):

@@ -56,7 +56,9 @@ static void leave_terminal_to_gdb(void)
 static json_t *describe_rank(Session *session, int rank)
 {
     BoardProcess process = debug_session_process(session, rank);
-    return json_pack("{si si sI sb}", "rank", rank, "pid", process.pid, "address",
+    bool is_remote = process.relay.is_relayed;
+    return json_pack("{si si sb sI sb}", "rank", rank, "pid",
+                     is_remote ? process.own_pid : process.pid, "is_remote", is_remote, "address",
                      (json_int_t)process.stop_address, "has_finished",
                      debug_session_snapshot(session, rank).state == BOARD_FINISHED);
 }
@@ -77,6 +79,21 @@ static void answer_attach(Request *request)
 static void answer_process(Request *request)
 {
     json_object_set_new(request->reply, "process", describe_rank(request->session, request->rank));
+}
+
+static void answer_tunnel(Request *request)
+{
+    const BoardSource *source = &request->session->replay->source;
+    char *path = tool_replay_hosts_debug(source->hosts, source->first_slot + request->rank);
+    if (path)
+        json_object_set_new(request->reply, "socket", tool_json_take(path));
+    else
+        refuse(request, base_format("Rank %d cannot be reached.", request->rank));
+}
+
+static void answer_freeze(Request *request)
+{
+    tool_board_source_signal(&request->session->replay->source, request->rank, SIGSTOP);
 }
 
 static void answer_add(Request *request)
@@ -236,7 +253,7 @@ static const struct {
     {"findings", answer_findings}, {"position", answer_position}, {"process", answer_process},
     {"receive", answer_receive},   {"receives", answer_receives}, {"resumed", answer_resumed},
     {"sender", answer_sender},     {"stopped", answer_stopped},   {"survey", answer_survey},
-    {"where", answer_where},
+    {"where", answer_where},       {"tunnel", answer_tunnel},     {"freeze", answer_freeze},
 };
 
 /* A Ctrl-C that comes while the job starts is gdb's too, and must not end the session. */
@@ -266,10 +283,12 @@ static void answer(Request *request)
         return;
     }
     request->rank = (int)rank;
+    tool_replay_hosts_flush(session->replay->source.hosts);
     request->now = debug_session_snapshot(session, request->rank);
     for (size_t i = 0; i < COUNT_OF(answers); i++)
         if (strcmp(name, answers[i].name) == 0)
             answers[i].answer(request);
+    tool_replay_hosts_flush(session->replay->source.hosts);
 }
 
 /* False once gdb has closed its end. */

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import sys
 from typing import Any, Dict, List
@@ -14,7 +13,7 @@ sys.path.insert(0, os.path.dirname(__file__))
 from mpirr_commands import (Debuggee, command, configure, numbers, quietly,  # noqa: E402
                             select_program_frame, set_up)
 from mpirr_origin import Job, Tracer  # noqa: E402
-from mpirr_ranks import Survey, Task, connect, survey  # noqa: E402
+from mpirr_ranks import Survey, Task, connect, detach, survey  # noqa: E402
 
 
 class Replay(Debuggee, Job):
@@ -60,16 +59,21 @@ class Replay(Debuggee, Job):
     def where(self) -> None:
         self.show("where")
 
+    def reach(self, process: Dict[str, Any]) -> Dict[str, Any]:
+        if process["is_remote"]:
+            process["socket"] = self.ask("tunnel", rank=process["rank"])["socket"]
+        return process
+
     def hold(self, process: Dict[str, Any]) -> None:
         """Attaches an inferior that is free, and selects it."""
         if all(each.pid or each.num in self.ranks for each in gdb.inferiors()):
-            quietly("add-inferior")
+            quietly("add-inferior -no-connection")
         number = min(each.num for each in gdb.inferiors()
                      if not each.pid and each.num not in self.ranks)
         quietly(f"inferior {number}")
         self.is_attaching = True
         try:
-            connect(process)
+            connect(self.reach(process))
         finally:
             self.is_attaching = False
         gdb.selected_thread().name = f"rank {process['rank']}"
@@ -106,12 +110,11 @@ class Replay(Debuggee, Job):
         self.ask("add", rank=rank, alone=alone)
         self.is_muted |= alone
 
-    def freeze(self) -> List[gdb.Inferior]:
+    def freeze(self) -> None:
         """Keeps the ranks from running on between gdb letting go of them and the job's end."""
-        live = [each for each in gdb.inferiors() if each.pid and each.num in self.ranks]
-        for inferior in live:
-            os.kill(inferior.pid, signal.SIGSTOP)
-        return live
+        for inferior in gdb.inferiors():
+            if inferior.pid and inferior.num in self.ranks:
+                self.ask("freeze", rank=self.ranks[inferior.num])
 
     def let_go(self) -> None:
         """The job cannot end while gdb holds one of its ranks."""
@@ -120,8 +123,10 @@ class Replay(Debuggee, Job):
         self.tracer.forget()
         while self.stops:
             self.stops.pop().delete()
-        for inferior in self.freeze():
-            quietly(f"detach inferiors {inferior.num}")
+        self.freeze()
+        for number in self.ranks:
+            quietly(f"inferior {number}")
+            detach()
         self.ranks.clear()
 
     def restart(self) -> None:
@@ -131,7 +136,11 @@ class Replay(Debuggee, Job):
 
     def survey(self, task: Task) -> Survey:
         held = {rank: number for number, rank in self.ranks.items()}
-        return survey(task, self.ask("survey")["ranks"], held)
+        processes = self.ask("survey")["ranks"]
+        for process in processes:
+            if process["address"] and process["rank"] not in held:
+                self.reach(process)
+        return survey(task, processes, held)
 
     def origin(self, expression: str) -> None:
         self.tracer.origin(expression)

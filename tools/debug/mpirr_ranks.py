@@ -31,8 +31,20 @@ SHARED_SETTINGS = ("debug-file-directory", "solib-search-path", "output-radix", 
 
 
 def connect(process: Dict[str, Any]) -> None:
-    """Attaches the selected inferior to a rank, as describe_rank in gdb.c gives it."""
+    """Attaches the selected inferior to a rank, as describe_rank in gdb.c gives it. One on another
+    host has been given the socket of a gdbserver."""
+    if process["is_remote"]:
+        gdb.execute("maintenance set target-non-stop on")
+        quietly(f"target extended-remote {process['socket']}")
     quietly(f"attach {process['pid']}")
+
+
+def detach() -> None:
+    connection = gdb.selected_inferior().connection  # type: ignore[attr-defined]
+    if gdb.selected_inferior().pid:
+        quietly("detach")
+    if connection and connection.is_valid() and connection.type == "extended-remote":
+        quietly("disconnect")
 
 
 @contextmanager
@@ -156,7 +168,7 @@ def visit(path: str) -> None:
         try:
             results.append(examine(orders["task"]))
         finally:
-            quietly("detach")
+            detach()
     with open(path, "w") as file:
         json.dump(results, file)
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "libbase/variables.h"
-#include "tools/util/process.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
 
@@ -155,7 +154,7 @@ bool debug_session_start(Session *session)
             debug_session_end(session);
         } else if (!warned && tool_seconds() > began + LONG_START) {
             warned = true;
-            base_remark("still waiting for the rank to start on this host; Ctrl-C gives up");
+            base_remark("still waiting for the rank to start; Ctrl-C gives up");
         }
     }
     session->stuck_since = tool_seconds();
@@ -196,10 +195,11 @@ int debug_session_culprit(Session *session)
 }
 
 /* Whether the debugger has let the rank run, though nothing more can come of it. */
-static bool runs_in_vain(const RankSnapshot *now, const BoardProcess *process, VerdictKind verdict)
+static bool runs_in_vain(const RankSnapshot *now, const BoardProcess *process, ProcessState state,
+                         VerdictKind verdict)
 {
-    char state = tool_process_state(process->pid);
-    if (!state || !strchr("RSD", state) || !process->has_breakpoint)
+    bool runs = state == PROCESS_RUNNING || state == PROCESS_SLEEPING || state == PROCESS_IN_IO;
+    if (!runs || !process->has_breakpoint)
         return false;
     if (now->state > BOARD_FINISHED)
         return !process->is_released;
@@ -214,7 +214,8 @@ void debug_session_tend(Session *session)
     debug_relay_pump(&session->relay);
     if (count_debugged(session) && (verdict == VERDICT_DIVERGED || verdict == VERDICT_STALLED))
         debug_session_tell(session);
-    pid_t stuck = 0;
+    BoardSource *source = &session->replay->source;
+    int stuck = -1;
     size_t stuck_count = 0;
     for (size_t i = 0; i < count_debugged(session); i++) {
         int rank = session->ranks[i];
@@ -222,24 +223,25 @@ void debug_session_tend(Session *session)
         BoardProcess process = debug_session_process(session, rank);
 
         /* Its death would make the launcher kill the other debugged ranks. */
-        if (now.state == BOARD_FAILED && session->rank_count == 1 && base_is_traced(process.pid)) {
-            control_board_release(session->replay->source.board, rank);
+        if (now.state == BOARD_FAILED && session->rank_count == 1 &&
+            tool_board_source_is_traced(source, rank)) {
+            tool_board_source_release(source, rank);
             process.is_released = true;
         }
-        if (runs_in_vain(&now, &process, verdict)) {
-            stuck = process.pid;
+        if (runs_in_vain(&now, &process, tool_board_source_state(source, rank), verdict)) {
+            stuck = rank;
             stuck_count++;
         } else if (now.state == BOARD_FINISHED) {
             stuck_count++;
         }
     }
-    if (!stuck || stuck_count < session->rank_count) {
+    if (stuck < 0 || stuck_count < session->rank_count) {
         session->stuck_since = tool_seconds();
     } else if (tool_seconds() > session->stuck_since + POINTLESS_RUN) {
         if (find_culprit(session) < 0)
             base_remark("the replay can go no further; 'mpirr restart' starts over");
         session->has_interrupted = true;
-        kill(stuck, SIGINT);
+        tool_board_source_signal(source, stuck, SIGINT);
         session->stuck_since = tool_seconds();
     }
 }

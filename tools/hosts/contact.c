@@ -128,7 +128,8 @@ static long number_in(const char *name)
 Hello hosts_contact_hello(Role role)
 {
     return (Hello){role, (int32_t)number_in("SLURM_STEP_NUM_TASKS"),
-                   (int32_t)number_in("SLURM_PROCID"), (uint32_t)number_in("SLURM_JOB_ID")};
+                   (int32_t)number_in("SLURM_PROCID"), (uint32_t)number_in("SLURM_JOB_ID"),
+                   (int32_t)number_in("SLURM_JOB_NUM_NODES")};
 }
 
 static int connect_to(const struct addrinfo *place)

@@ -1,6 +1,8 @@
 #include "tools/hosts/live.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,6 +66,12 @@ void hosts_live_withdraw(const char *dir)
     char *path = base_format(CONTACT_FILE_FORMAT, dir);
     unlink(path);
     *strrchr(path, '/') = '\0';
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (fnmatch("rank-*.tail*", entry->d_name, 0) == 0)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    if (folder)
+        closedir(folder);
     rmdir(path);
     free(path);
 }

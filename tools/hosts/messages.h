@@ -50,6 +50,7 @@ typedef struct {
     int32_t slurm_tasks; /* these three are of the peer's Slurm step, or else 0 */
     int32_t slurm_task;
     uint32_t slurm_job;
+    int32_t slurm_nodes; /* of that job */
 } Hello;
 
 typedef struct {

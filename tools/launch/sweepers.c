@@ -13,7 +13,7 @@
 #include "tools/launch/launcher.h"
 #include "tools/util/process.h"
 
-static _Noreturn void become_srun(uint32_t slurm_job, char *const *variables)
+static _Noreturn void become_srun(uint32_t slurm_job, int nodes, char *const *variables)
 {
     Words names = {0};
     tool_srun_list_job_variables(&names);
@@ -27,21 +27,21 @@ static _Noreturn void become_srun(uint32_t slurm_job, char *const *variables)
     base_process_close_all();
     for (int fd = 0; fd >= 0 && fd < STDERR_FILENO;)
         fd = open("/dev/null", O_RDWR);
-    execlp("srun", "srun", base_format("--jobid=%u", slurm_job), "--job-name=mpirr", "--overlap",
-           "--ntasks-per-node=1", "--cpus-per-task=1", "--cpu-bind=none", "--mem=0", "--gres=none",
-           "--mpi=none", "--export=ALL", "--chdir=/", "--input=none", "--output=none",
-           "--error=none", self, "agent", "--sweep", NULL);
+    execlp("srun", "srun", base_format("--jobid=%u", slurm_job), base_format("--nodes=%d", nodes),
+           "--job-name=mpirr", "--overlap", "--ntasks-per-node=1", "--cpus-per-task=1",
+           "--cpu-bind=none", "--mem=0", "--gres=none", "--mpi=none", "--export=ALL", "--chdir=/",
+           "--input=none", "--output=none", "--error=none", self, "agent", "--sweep", NULL);
     _exit(EXIT_MPIRR);
 }
 
-void tool_sweepers_start(Sweepers *sweepers, uint32_t slurm_job, char *const *variables)
+void tool_sweepers_start(Sweepers *sweepers, uint32_t slurm_job, int nodes, char *const *variables)
 {
-    if (!slurm_job || slurm_job == sweepers->slurm_job)
+    if (!slurm_job || nodes < 1 || slurm_job == sweepers->slurm_job)
         return;
     tool_sweepers_close(sweepers);
     pid_t pid = fork();
     if (pid == 0)
-        become_srun(slurm_job, variables);
+        become_srun(slurm_job, nodes, variables);
     *sweepers = (Sweepers){.slurm_job = slurm_job, .srun = pid > 0 ? pid : 0};
 }
 

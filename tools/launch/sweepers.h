@@ -23,7 +23,7 @@ typedef struct {
 } Sweepers;
 
 /* Does nothing if that job has them already. `variables` are as in a JobSpec. */
-void tool_sweepers_start(Sweepers *sweepers, uint32_t slurm_job, char *const *variables);
+void tool_sweepers_start(Sweepers *sweepers, uint32_t slurm_job, int nodes, char *const *variables);
 
 /* One of `count` has called. */
 void tool_sweepers_note_arrival(Sweepers *sweepers, uint32_t slurm_job, int count);

@@ -1,7 +1,6 @@
 #include "tools/reverse/goal.h"
 
 #include <fcntl.h>
-#include <stdio.h> //DBG
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -22,7 +21,6 @@ static const uint64_t PAGE_EXISTS = UINT64_C(3) << 62;
 
 static void add_key(Goal *goal, Key key)
 {
-    if (getenv("RDEBUG")) fprintf(stderr, "key %d %lx %x ev %lu pc %llx\n", key.kind, key.place, key.value, goal->process->events, goal->process->registers.rip); //DBG
     for (size_t i = 0; i < reverse_goal_key_count(goal); i++)
         if (goal->keys[i].kind == key.kind && goal->keys[i].place == key.place)
             return;

@@ -369,20 +369,21 @@ Passed reverse_live_pass_barrier(Process *live)
     return PASSED;
 }
 
-/* Forking has used up the stop at which the signal came, so it is sent again. */
+/* Forking has used up the stop at which the signal came, so another takes its place. One of
+ * the same number could merge with a later one that is pending. */
 Passed reverse_live_deliver(Process *live, const siginfo_t *signal)
 {
     pid_t task = live->running;
     int number = signal->si_signo;
     uint64_t mask = 0;
     ptrace(PTRACE_GETSIGMASK, task, sizeof mask, &mask);
-    ptrace(PTRACE_SETSIGMASK, task, sizeof mask, &(uint64_t){~BIT(number)});
-    syscall(SYS_tgkill, live->pid, task, number);
+    ptrace(PTRACE_SETSIGMASK, task, sizeof mask, &(uint64_t){UINT64_MAX});
+    syscall(SYS_tgkill, live->pid, task, SIGSTOP);
     int status;
     do {
         reverse_process_resume(live, PTRACE_SYSCALL, 0);
         status = await(live, NULL);
-    } while (WIFSTOPPED(status) && WSTOPSIG(status) != number);
+    } while (WIFSTOPPED(status) && WSTOPSIG(status) != SIGSTOP);
     ptrace(PTRACE_SETSIGMASK, task, sizeof mask, &(uint64_t){mask & ~BIT(number)});
     if (WIFSTOPPED(status) && !is_dropped(live, signal)) {
         ptrace(PTRACE_SETSIGINFO, task, NULL, signal);

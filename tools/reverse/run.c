@@ -1,9 +1,7 @@
 #include "tools/reverse/run.h"
 
-#include <stdio.h> //DBG
 #include <stdlib.h>
 #include <string.h>
-#include "libbase/now.h" //DBG
 
 #include "libbase/support.h"
 #include "tools/reverse/copy.h"
@@ -12,7 +10,7 @@
 #include "tools/reverse/tick.h"
 
 enum { TRAP_FLAG = 0x100, RESUME_FLAG = 0x10000, PAUSE = 0x90f3 };
-enum { FIRST_PATIENCE = 3, MOST_SETTLING_STEPS = 12 };
+enum { FIRST_PATIENCE = 3, MOST_SETTLING_STEPS = 48 };
 
 typedef struct {
     uint64_t address;
@@ -226,7 +224,7 @@ static bool has_settled(Runner *runner)
     disarm(runner);
     Instruction it = reverse_instruction_at(runner->process, runner->process->registers.rip);
     return runner->settling++ >= MOST_SETTLING_STEPS ||
-           (runner->settling > 1 && it.kind <= INSTRUCTION_BRANCH && it.length >= JUMP_BYTES);
+           (runner->settling > 1 && it.kind <= INSTRUCTION_INDIRECT_CALL && it.length >= JUMP_BYTES);
 }
 
 static void check_goal(Runner *runner, bool was_free)
@@ -309,7 +307,6 @@ Halt reverse_run(Process *process, const Run *run)
     reverse_points_changed(runner.points, process);
     while (!advance(&runner))
         ;
-    if (getenv("RDEBUG")) fprintf(stderr, "run trap %d live %d ev %lu/%lu pc %llx/%llx ax %lld steps %lu traps %lu hits %lu arr %d alarm %lu miss %lu pat %lu sec %f at %.4f\n", runner.halt.trap, process->is_live, process->events, run->goal ? run->goal->process->events : 0, process->registers.rip, run->goal ? run->goal->process->registers.rip : 0, process->registers.orig_rax, runner.halt.steps, runner.halt.traps, runner.halt.hits, runner.halt.has_arrived, run->alarm, runner.misses, runner.patience, process->pid ? reverse_process_seconds(process) - runner.began : 0, base_now(CLOCK_MONOTONIC) % 1000000000000 / 1e9); //DBG
     disarm(&runner);
     reverse_probe_free(runner.probe, process);
     free(runner.patches);

@@ -23,14 +23,28 @@ static bool print_rebuilt(FILE *out, const Meta *meta)
     return true;
 }
 
+/* These differ between any two hosts. The libraries that the first leads to are compared
+ * themselves, and the others are for launchers and MPI. */
+static bool describes_host(const char *path)
+{
+    static const char *const names[] = {"ld.so.cache", "hosts",         "host.conf", "resolv.conf",
+                                        "gai.conf",    "nsswitch.conf", "passwd",    "group",
+                                        "services",    "protocols",     "ssh",       "slurm",
+                                        "libibverbs.d"};
+    const char *rest = base_path_below(path, "/etc");
+    for (size_t i = 0; rest && *rest && i < COUNT_OF(names); i++)
+        if (base_path_below(rest + 1, names[i]))
+            return true;
+    return false;
+}
+
 /* What has become of a program or library that a replay takes from this machine, or NULL. */
 static const char *find_change(const PathHistory *history)
 {
     const JournalEntry *then = format_path_find(history, FILE_SOFTWARE, NULL);
     if (!then || format_path_has(history, FILE_KEPT) || format_path_was_changed(history))
         return NULL;
-    /* The libraries that it leads to are compared themselves. */
-    if (strcmp(history->path, "/etc/ld.so.cache") == 0)
+    if (describes_host(history->path))
         return NULL;
     struct stat now;
     if (stat(history->path, &now) != 0)

@@ -64,7 +64,8 @@ static void greet(RecordHosts *hosts, Peer *peer)
     hosts->has_viewer |= hello->role == ROLE_VIEWER;
     if (hello->role == ROLE_AGENT) {
         peer->data = base_alloc(1, sizeof(HostNews));
-        tool_sweepers_start(&hosts->sweepers, hello->slurm_job, hosts->variables.items);
+        tool_sweepers_start(&hosts->sweepers, hello->slurm_job, hello->slurm_nodes,
+                            hosts->variables.items);
         if (hosts->is_ordered)
             hosts_link_send(&peer->link, MESSAGE_ORDERED, &(int32_t){1}, sizeof(int32_t));
     } else if (hello->role == ROLE_SWEEPER) {
@@ -129,9 +130,10 @@ void tool_record_hosts_close(RecordHosts *hosts)
 
 void tool_record_hosts_sweep_own_job(RecordHosts *hosts)
 {
-    if (!hosts->sweepers.slurm_job)
-        tool_sweepers_start(&hosts->sweepers, hosts_contact_hello(ROLE_NONE).slurm_job,
-                            hosts->variables.items);
+    if (hosts->sweepers.slurm_job)
+        return;
+    Hello own = hosts_contact_hello(ROLE_NONE);
+    tool_sweepers_start(&hosts->sweepers, own.slurm_job, own.slurm_nodes, hosts->variables.items);
 }
 
 void tool_record_hosts_await_sweepers(RecordHosts *hosts)
