@@ -111,7 +111,8 @@ static bool ask_starting_agent(AgentRequestKind kind, void *reply, size_t size)
     return false;
 }
 
-/* Of a variable that is set. Not through setenv: bash has its own, which cannot be used so early. */
+/* Of a variable that is set. Not through setenv: bash has its own, which cannot be used so early.
+ */
 static char **find_setting(Variable variable)
 {
     const char *name = base_variable_names[variable];

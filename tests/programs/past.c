@@ -220,14 +220,17 @@ static void waiting(void)
         calls();
 }
 
-#define WORK(name) {#name, name}
+#define WORK(name)                                                                                 \
+    {                                                                                              \
+#name, name                                                                                \
+    }
 static const struct {
     const char *name;
     void (*work)(void);
-} kinds[] = {WORK(vectors),  WORK(memory),   WORK(calls),        WORK(stores),
-             WORK(strings),  WORK(kernel),   WORK(processors),   WORK(mappings),
-             WORK(signals),  WORK(children), WORK(threads),      WORK(spinning),
-             WORK(openmp),   WORK(large),    WORK(unrepeatable), WORK(waiting)};
+} kinds[] = {WORK(vectors), WORK(memory),   WORK(calls),        WORK(stores),
+             WORK(strings), WORK(kernel),   WORK(processors),   WORK(mappings),
+             WORK(signals), WORK(children), WORK(threads),      WORK(spinning),
+             WORK(openmp),  WORK(large),    WORK(unrepeatable), WORK(waiting)};
 
 int main(int argc, char **argv)
 {

@@ -70,8 +70,8 @@ def one_node(case):
         assert "inner already exists" in (case.dir / "log").read_text()
         for dir in "outer", "inner", "script":
             assert assert_whole(case, dir, "finished")["hosts"] == {"node1": [0, 1, 2]}
-            cluster.mpirr("replay", dir, **REPLAY_TIMING).expect("would submit a job",
-                                                                 "3 ranks.* verified")
+            cluster.mpirr("replay", dir, env={"MPIRR_REAL_ENV": "TMPDIR"}).expect(
+                "would submit a job", "3 ranks.* verified")
 
 
 def cancelled(case):

@@ -38,10 +38,9 @@ class Debuggee(ABC):
         gdb.write("An extract holds one rank; 'mpirr debug' of the record shows all.\n")
         return {None: mpirr_ranks.examine(task)}
 
+    @abstractmethod
     def origin(self, expression: str) -> None:
-        raise gdb.GdbError(f"An extract holds one rank. 'watch -l {expression}' and then "
-                           "'reverse-continue' find its last write; to follow a value across "
-                           "ranks, debug the record.")
+        """Goes to where the value came from."""
 
     def sender(self) -> None:
         raise gdb.GdbError("An extract holds what its rank received, and not the senders; debug "

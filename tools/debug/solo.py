@@ -150,6 +150,29 @@ class Solo(Debuggee):
                         f"{self.position_address + 8:x} {call:x}")
         gdb.execute("with exec-direction forward -- continue")
 
+    def origin(self, expression: str) -> None:
+        """The trail ends at the last write, since the senders are not in an extract."""
+        if not self.setup["server"]:
+            raise gdb.GdbError("This session cannot go backwards; debug the record.")
+        others = [point for point in gdb.breakpoints() if point.enabled]
+        quietly(f"watch -l {expression}")
+        watchpoint = gdb.breakpoints()[-1]
+        try:
+            for point in others:
+                point.enabled = False
+            gdb.execute("reverse-continue")
+            if not watchpoint.hit_count:
+                gdb.write("The rank has not changed it since here.\n")
+            elif is_the_programs(gdb.newest_frame()):
+                gdb.write("The rank stores it here.\n")
+            else:
+                gdb.write("That call brings it. To follow a message to its sender, use "
+                          "'mpirr origin' on the record.\n")
+        finally:
+            watchpoint.delete()
+            for point in others:
+                point.enabled = True
+
 
 def before_going_back() -> None:
     """gdb would try to pass a crash's signal, and does not tell the server which thread steps."""

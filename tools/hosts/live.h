@@ -11,7 +11,8 @@ bool hosts_live_publish(const char *dir, char *const *variables);
 /* Leaves `contact` empty if there is no such file yet. */
 void hosts_live_read(const char *dir, Meta *contact);
 
-/* Once the supervisor is gone. Removes the copies of tails too, and the folder if nothing else is in it. */
+/* Once the supervisor is gone. Removes the copies of tails too, and the folder if nothing else is
+ * in it. */
 void hosts_live_withdraw(const char *dir);
 
 /* Copies a rank's tail and thread table from `tail_dir` to `live`. Removes the copy if that is NULL

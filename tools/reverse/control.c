@@ -219,9 +219,10 @@ static void describe_history(const Timeline *timeline)
     double end = reverse_timeline_seconds_to(timeline, timeline->last);
     char *budget = tool_text_size(timeline->budget);
     char *weight = tool_text_size(reverse_timeline_weigh(timeline));
-    char *text = base_format("This is %.2f s into %.2f s of history, with %zu checkpoint%s in %s of "
-                             "the %s allowed.\n",
-                             here, here > end ? here : end, count, tool_plural(count), weight, budget);
+    char *text =
+        base_format("This is %.2f s into %.2f s of history, with %zu checkpoint%s in %s of "
+                    "the %s allowed.\n",
+                    here, here > end ? here : end, count, tool_plural(count), weight, budget);
     reverse_wire_say(text);
     free(text);
     free(weight);

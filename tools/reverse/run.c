@@ -224,7 +224,8 @@ static bool has_settled(Runner *runner)
     disarm(runner);
     Instruction it = reverse_instruction_at(runner->process, runner->process->registers.rip);
     return runner->settling++ >= MOST_SETTLING_STEPS ||
-           (runner->settling > 1 && it.kind <= INSTRUCTION_INDIRECT_CALL && it.length >= JUMP_BYTES);
+           (runner->settling > 1 && it.kind <= INSTRUCTION_INDIRECT_CALL &&
+            it.length >= JUMP_BYTES);
 }
 
 static void check_goal(Runner *runner, bool was_free)

@@ -105,7 +105,8 @@ uint64_t reverse_timeline_weigh(const Timeline *timeline)
 static bool is_history_too_heavy(const Timeline *timeline)
 {
     uint64_t total = 0;
-    for (const Checkpoint *it = timeline->first->next; it && it->previous != timeline->at; it = it->next)
+    for (const Checkpoint *it = timeline->first->next; it && it->previous != timeline->at;
+         it = it->next)
         total += it == timeline->at ? 0 : share_of(it->goal.process);
     return total > timeline->budget;
 }
