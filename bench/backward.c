@@ -3,7 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#if __has_attribute(noipa)
 #define APART __attribute__((noipa))
+#else
+#define APART __attribute__((noinline))
+#endif
 
 enum { WIDTH = 1024 };
 

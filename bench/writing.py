@@ -30,7 +30,7 @@ def main() -> None:
         for size in SIZES:
             command = [program, str(size)]
             runs = [(seconds(command), seconds(record + command)) for _ in range(options.runs)]
-            plain, recorded = map(min, zip(*runs))
+            plain, recorded = min(run[0] for run in runs), min(run[1] for run in runs)
             print(f"| {size >> 10} KiB | {plain:.3f} s | {recorded:.3f} s "
                   f"| {recorded / plain - 1:.0%} |", flush=True)
 

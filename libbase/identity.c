@@ -24,7 +24,8 @@ uint64_t base_identity_machine(void)
     long fd = KERNEL(openat, AT_FDCWD, "/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     KERNEL(read, fd, boot, sizeof boot - 1);
     KERNEL(close, fd);
-    return machine = base_key_of_text(base_key_of_text(0, boot), names.nodename);
+    machine = base_key_of_text(base_key_of_text(0, boot), names.nodename);
+    return machine;
 }
 
 static uint64_t namespace_of(pid_t pid)

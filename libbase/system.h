@@ -19,6 +19,10 @@
 #define SYS_close_range 436
 #endif
 
+#ifndef TRAP_HWBKPT
+#define TRAP_HWBKPT 4
+#endif
+
 #if !__GLIBC_PREREQ(2, 30)
 static inline pid_t gettid(void)
 {

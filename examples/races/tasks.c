@@ -8,6 +8,7 @@
 enum { CELLS = 8 };
 
 static double field[CELLS], packed[CELLS];
+double *source;
 
 static void apply_boundary(void)
 {
@@ -18,7 +19,7 @@ static void apply_boundary(void)
 int main(int argc, char **argv)
 {
     start(argc, argv, 2);
-    double *source = fixed ? field : packed;
+    source = fixed ? field : packed;
 #pragma omp parallel num_threads(2)
 #pragma omp single
     {

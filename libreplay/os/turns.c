@@ -173,7 +173,8 @@ static __attribute__((no_sanitize("thread"))) void look(void *is_stuck)
 
 bool replay_turns_are_stuck(void)
 {
-    int64_t time = own.waited_at = now();
+    int64_t time = now();
+    own.waited_at = time;
     bool is_stuck = false;
     if (time - turns.looked_at < LOOK_INTERVAL || pthread_mutex_trylock(&turns.lock) != 0)
         return false;

@@ -29,6 +29,7 @@ extern EXPORTED __attribute__((weak)) Taps mpirr_taps;
 static inline Word search_tap_forward(const Tap *tap)
 {
     const Word *a = tap->args;
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): libc has every tapped function */
     return ((Word(*)(Word, Word, Word, Word, Word, Word, Word))tap->real)(a[0], a[1], a[2], a[3],
                                                                           a[4], a[5], a[6]);
 }

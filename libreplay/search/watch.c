@@ -12,6 +12,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "libbase/system.h"
 #include "libbase/kernel.h"
 
 enum { SLOTS = 4, STATUS_REGISTER = 6, CONTROL_REGISTER = 7, WATCHER_STACK = 256 << 10 };
@@ -74,7 +75,7 @@ static bool note_traced(long id, bool is_traced)
 /* Each thread gets the registers, or is let go, at the stop that this brings about. */
 static void interrupt_all(void)
 {
-    _Alignas(struct dirent64) char entries[4096];
+    _Alignas(struct dirent64) char entries[4096] = {0};
     long folder = KERNEL(openat, AT_FDCWD, watcher.tasks, O_RDONLY | O_DIRECTORY);
     for (long size; (size = KERNEL(getdents64, folder, entries, sizeof entries)) > 0;) {
         const struct dirent64 *entry;

@@ -77,7 +77,8 @@ static __attribute__((constructor)) void keep_variables(int count, char **words)
     }
     static const char *const names[] = {"SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        char *list = getenv(names[i]) ? lengthen("", getenv(names[i])) : NULL;
+        const char *value = getenv(names[i]);
+        char *list = value ? lengthen("", value) : NULL;
         if (list)
             setenv(names[i], list, true);
         free(list);

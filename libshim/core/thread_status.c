@@ -131,7 +131,8 @@ ThreadStatus *shim_thread_status_take(void)
     int saved = errno;
     ThreadStatus *entry = &table.unseen;
     if (shim_thread_is_named() && !table.is_closed && lock()) {
-        entry = shim_thread.status = take_entry();
+        entry = take_entry();
+        shim_thread.status = entry;
         table.locker = 0;
     }
     errno = saved;

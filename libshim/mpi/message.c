@@ -92,7 +92,7 @@ static int convert(const Message *message, uint8_t *data, int64_t bytes, bool pa
     int result = MPI_SUCCESS;
     for (int64_t at = 0; at < message->count && result == MPI_SUCCESS; at += batch.count) {
         batch.buffer = shim_pointer((Word)message->buffer + (Word)(at * extent));
-        batch.count = MIN(message->count - at, INT_MAX / item);
+        batch.count = MIN(message->count - at, INT_MAX / MAX(item, 1));
         result = convert_once(&batch, data + at * item, (int)(batch.count * item), packs);
     }
     return result;

@@ -140,6 +140,7 @@ static Word count_iterations(const OpenmpCall *call)
     Word high = is_up ? end : start;
     if (is_signed ? (long)low >= (long)high : low >= high)
         return 0;
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero) */
     return (high - low - 1) / (is_up ? step : -step) + 1;
 }
 

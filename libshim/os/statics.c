@@ -42,8 +42,11 @@ static __attribute__((constructor(101))) void find_library(void)
                                  HOOK___cxa_guard_abort};
     int saved = errno;
     bool is_found = true;
-    for (size_t i = 0; i < COUNT_OF(ids) && is_found; i++)
-        is_found = (shim_hooks_real[ids[i]] = dlsym(RTLD_NEXT, shim_hook_name(ids[i])));
+    for (size_t i = 0; i < COUNT_OF(ids) && is_found; i++) {
+        void *real = dlsym(RTLD_NEXT, shim_hook_name(ids[i]));
+        shim_hooks_real[ids[i]] = real;
+        is_found = real;
+    }
     if (!is_found)
         dlerror();
     library = is_found ? LIBRARY_FOUND : LIBRARY_NONE;
@@ -86,8 +89,10 @@ static bool await_winner(const SyncStep *step)
     for (long nap = FIRST_NAP, naps = 0; recorded != step->value; naps++) {
         if (*guard & READY.word || !shim_sync_is_replayed())
             return false;
-        if (recorded && !*guard && (have_moved || naps >= PATIENT_NAPS))
-            return have_moved = true;
+        if (recorded && !*guard && (have_moved || naps >= PATIENT_NAPS)) {
+            have_moved = true;
+            return true;
+        }
         KERNEL(nanosleep, &(struct timespec){.tv_nsec = nap}, NULL);
         shim_sync_idle(step);
         nap = nap < LONGEST_NAP ? 2 * nap : nap;

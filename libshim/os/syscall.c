@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include "libbase/kernel.h"
 #include "libshim/os/clock.h"
 #include "libshim/os/hooks.h"
 #include "libshim/os/machine.h"
@@ -10,6 +11,9 @@
 
 Word shim_on_syscall(Hook *hook)
 {
+    /* On a processor other than x86-64, KERNEL comes this way. */
+    if (hook->args[6] == KERNEL_PASS)
+        return shim_hook_forward(hook);
     long number = (long)hook->args[0];
     Word *args = hook->args + 1;
     Word id;

@@ -72,7 +72,8 @@ void shim_serial_decide(void)
         pthread_setspecific(baton.key, shim_pointer(1));
         pthread_atfork(NULL, NULL, stop_in_child);
         watch_syscalls();
-        shim.is_serial = baton.is_on = shim_thread.has_baton = true;
+        shim.is_serial = shim_thread.has_baton = true;
+        baton.is_on = true;
         shim_dispatch_enable(shim_dispatch_is_enabled());
         if (shim_sites_is_interpreted())
             shim_serial_let_go(true);

@@ -13,6 +13,7 @@ static uint64_t trails[3];
 static int total;
 
 struct alignas(32) Counted {
+    /* NOLINTNEXTLINE(misc-non-private-member-variables-in-classes) */
     std::shared_ptr<int> value;
     explicit Counted(int number) : value(std::make_shared<int>(number))
     {

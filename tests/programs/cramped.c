@@ -97,6 +97,7 @@ static void use_small_stacks(void)
 static void leave(int number)
 {
     (void)number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler) */
     exit(7);
 }
 

@@ -64,6 +64,7 @@ typedef struct {
                      : "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc", "memory")
 /* clang-format on */
 
+/* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes) */
 static __attribute__((noipa)) uint64_t read_among(const Registers *in, Registers *out, int width)
 {
     uint64_t count;

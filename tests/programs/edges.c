@@ -85,7 +85,7 @@ static void suffer_from_kill(void)
 static int launchers_rank(void)
 {
     const char *text = getenv("PMI_RANK") ? getenv("PMI_RANK") : getenv("OMPI_COMM_WORLD_RANK");
-    return (int)strtol(text, NULL, 10);
+    return text ? (int)strtol(text, NULL, 10) : -1;
 }
 
 int main(int argc, char **argv)

@@ -193,13 +193,12 @@ static void take_item(int item)
 static void run_loop(void)
 {
     int way = draw(&plan, 3);
-    int chunk = 1 + draw(&plan, 3);
-    if (way == 0) {
-#pragma omp for schedule(dynamic, chunk) nowait
+    if (way == 0) { /* NOLINT(bugprone-branch-clone): it does not read the directives */
+#pragma omp for schedule(dynamic, 1 + threads % 3) nowait
         for (int i = 0; i < ITEMS; i++)
             take_item(i);
     } else if (way == 1) {
-#pragma omp for schedule(guided, chunk)
+#pragma omp for schedule(guided, 1 + threads % 2)
         for (int i = ITEMS; i > 0; i -= 2)
             take_item(i);
     } else {

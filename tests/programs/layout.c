@@ -57,7 +57,7 @@ static void *listen_for(void *rounds)
 
 static void reduce_beside_thread(int rounds)
 {
-    pthread_t thread;
+    pthread_t thread = 0;
     if (rank == 0)
         pthread_create(&thread, NULL, listen_for, &rounds);
     for (int round = 0; round < rounds; round++) {

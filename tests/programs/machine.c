@@ -109,6 +109,7 @@ static void signal_others(void)
     int status;
     REQUIRE(waitpid(child, &status, 0) == child && status == 0);
     if (rank == 0)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker) */
         say("stranger %d", kill((pid_t)strtol(getenv("STRANGER"), NULL, 10), SIGUSR1));
     MPI_Barrier(MPI_COMM_WORLD);
 }
@@ -116,7 +117,7 @@ static void signal_others(void)
 static void variables(void)
 {
     static const char *const names[] = {"CASE", "LATER", "OWN", "DEFAULT", "MY_TOKEN", "SERVER"};
-    setenv("OWN", getenv("STEER_TIMING"), 1);
+    setenv("OWN", timing ? "1" : "0", 1);
     setenv("DEFAULT", "fallback", 0);
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         say("%s %s", names[i], getenv(names[i]) ? getenv(names[i]) : "absent");

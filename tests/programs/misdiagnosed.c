@@ -206,6 +206,7 @@ static void payloads(void)
     struct {
         double cut;
         int32_t dim, padding;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker) */
     } own = {0.5, 2 + !strcmp(change, "member"), strcmp(change, "padding") ? 0x7ffd : 0x55e1},
       all[2];
     double numbers[100] = {1, strcmp(change, "number") ? 2.5 : 2.75};

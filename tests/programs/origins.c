@@ -35,7 +35,8 @@ static void shift_heap(void)
     static uintptr_t seed;
     if (!seed)
         __asm__ volatile("mov $39, %%eax; syscall" : "=a"(seed) : : "rcx", "r11");
-    void *volatile block = valloc(4096 * (1 + seed % 23));
+    static void *volatile block;
+    block = valloc(4096 * (1 + seed % 23));
     (void)block;
 }
 
@@ -87,7 +88,8 @@ static void messages(void)
         int position = 3;
         MPI_Unpack(a, 100, &position, on_stack, 1, every(5, 2), WORLD);
         memcpy(b, on_stack + 3, (size_t)position * 2);
-        result = (long *)realloc(b, 1 << 20) + 2;
+        result = realloc(b, 1 << 20);
+        result += 2;
     }
 }
 
@@ -134,7 +136,7 @@ static void reductions(void)
 
     volatile double own = rank + 0.5;
     if (rank == 1)
-        own = own / 0 * 0; /* the store of reductions */
+        own = own / (rank - 1) * 0; /* the store of reductions */
     MPI_Allreduce((double *)&own, &total, 1, MPI_DOUBLE, MPI_SUM, WORLD); /* the sum */
 }
 
@@ -160,6 +162,7 @@ static void stores(void)
     if (read(open("/proc/self/exe", O_RDONLY), text, 4) != 4) /* the read */
         abort();
     for (int i = 0; i < 4; i++) {
+        /* NOLINTNEXTLINE(bugprone-branch-clone) */
         if (i == 1)
             same = 1; /* the store of round 1 */
         else

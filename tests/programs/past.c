@@ -14,7 +14,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#if __has_attribute(noipa)
 #define APART __attribute__((noipa))
+#else
+#define APART __attribute__((noinline))
+#endif
 
 enum { ROUNDS = 3, CELLS = 4096, BLOCK = 8 << 20, THREADS = 3 };
 
@@ -68,14 +72,15 @@ static void strings(void)
         size_t count = BLOCK;
         __asm__ volatile("rep stosb" : "+D"(to), "+c"(count) : "a"(i) : "memory");
     }
-    cells[1] += block[BLOCK / 2];
+    char middle = block[BLOCK / 2]; /* NOLINT(clang-analyzer-core.uninitialized.Assign) */
+    cells[1] += middle;
     free(block);
 }
 
 /* What the extract does not hold, and so differs in each run. */
 static void kernel(void)
 {
-    long entropy[2];
+    long entropy[2] = {0};
     for (int i = 0; i < 100; i++) {
         long result;
         __asm__ volatile("syscall"

@@ -130,7 +130,8 @@ kept = {{name: value for name, value in os.environ.items()
 kept |= {{name.removeprefix("APPTAINERENV_"): value for name, value in os.environ.items()
          if name.startswith("APPTAINERENV_")}}
 if "--pid" in options:
-    command = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", '"$@"; exit', "sh", *command]
+    command = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", '"$@"; exit', "sh",
+               *command]
 os.execvpe(command[0], command, kept)
 """
 

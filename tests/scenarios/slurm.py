@@ -56,8 +56,9 @@ def one_node(case):
     program = case.compile()
     with Cluster(case, slurm=True) as cluster:
         cluster.env["UCX_TLS"] = "self,sm"
-        needed = ["/usr/bin/env", *(f"{name}={value}" for name, value in (case.env | cluster.env).items()
-                           if name.startswith(("OMPI_", "UCX_", "HWLOC_")))]
+        needed = ["/usr/bin/env",
+                  *(f"{name}={value}" for name, value in (case.env | cluster.env).items()
+                    if name.startswith(("OMPI_", "UCX_", "HWLOC_")))]
         (case.dir / "hidden").write_text(shell("srun", "--export", "NONE", *needed, program))
         cluster.submit("\n".join([
             "set -e",

@@ -101,7 +101,7 @@ void debug_search_describe_position(const Session *session, int rank, json_t *re
                          now.state >= BOARD_FAILED, "names", (json_int_t)finding.names,
                          "names_size", (json_int_t)sizeof(MemoryNames), "allocation_size",
                          (json_int_t)sizeof(Allocation), "stack_size",
-                         (json_int_t)(SEARCH_STACK_WORDS * sizeof(uint64_t))));
+                         (json_int_t)sizeof(uint64_t[SEARCH_STACK_WORDS])));
 }
 
 void debug_search_describe_cell(const json_t *fields, json_t *reply)

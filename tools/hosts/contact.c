@@ -17,6 +17,7 @@
 #include "libbase/support.h"
 #include "tools/util/terminal.h"
 #include "tools/util/text.h"
+#include "tools/util/process.h"
 
 enum { FIELD_KEY = 2, FIELD_PORT, FIELD_HOSTS, KEY_DIGITS = 16, CONNECT_SECONDS = 4 };
 
@@ -120,16 +121,12 @@ static Words split(const char *contact)
     return fields;
 }
 
-static long number_in(const char *name)
-{
-    return getenv(name) ? strtol(getenv(name), NULL, 10) : 0;
-}
-
 Hello hosts_contact_hello(Role role)
 {
-    return (Hello){role, (int32_t)number_in("SLURM_STEP_NUM_TASKS"),
-                   (int32_t)number_in("SLURM_PROCID"), (uint32_t)number_in("SLURM_JOB_ID"),
-                   (int32_t)number_in("SLURM_JOB_NUM_NODES")};
+    return (Hello){role, (int32_t)tool_process_variable("SLURM_STEP_NUM_TASKS", 0),
+                   (int32_t)tool_process_variable("SLURM_PROCID", 0),
+                   (uint32_t)tool_process_variable("SLURM_JOB_ID", 0),
+                   (int32_t)tool_process_variable("SLURM_JOB_NUM_NODES", 0)};
 }
 
 static int connect_to(const struct addrinfo *place)

@@ -42,6 +42,7 @@ void hosts_mirror_compare(Patch *patch, const BoardSlot *slot, int number, void 
     const Word *before = known;
     for (size_t count = size / sizeof *now, first = 0; first < count; first++) {
         size_t end = first;
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult) */
         while (end < count && now[end] != before[end])
             end++;
         Run run = {number, (uint32_t)(first * sizeof *now),

@@ -27,6 +27,8 @@ static void export_variables(char *const *command, const Words *names)
         chosen++;
     for (size_t i = 0; chosen < COUNT_OF(runners) && i < names->count; i++) {
         const char *value = getenv(names->items[i]);
+        if (!value)
+            continue;
         char *name = base_format("%s%s", runners[chosen].prefix, names->items[i]);
         if (strcmp(names->items[i], "LD_PRELOAD") == 0) {
             const char *own = getenv(name);

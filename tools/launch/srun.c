@@ -6,6 +6,7 @@
 
 #include "libbase/support.h"
 #include "tools/launch/launcher.h"
+#include "tools/util/process.h"
 
 static bool is_srun(const char *word)
 {
@@ -48,18 +49,13 @@ void tool_srun_list_job_variables(Words *names)
     }
 }
 
-static long number_in(const char *name)
-{
-    return getenv(name) ? strtol(getenv(name), NULL, 10) : -1;
-}
-
 /* Under `srun --pty bash`, or in the shell of salloc, the variables are those of a task too. */
 int tool_srun_own_task(char *const *command)
 {
     for (char *const *word = command; *word; word++)
         if (submits(*word) || tool_launcher_is_mpiexec(*word))
             return -1;
-    bool is_task = number_in("SLURM_STEP_NUM_TASKS") > 1 && getenv("SLURM_JOB_ID") &&
-                   getenv("SLURM_STEP_ID") && !getenv("SLURM_PTY_PORT");
-    return is_task ? (int)number_in("SLURM_PROCID") : -1;
+    bool is_task = tool_process_variable("SLURM_STEP_NUM_TASKS", -1) > 1 &&
+                   getenv("SLURM_JOB_ID") && getenv("SLURM_STEP_ID") && !getenv("SLURM_PTY_PORT");
+    return is_task ? (int)tool_process_variable("SLURM_PROCID", -1) : -1;
 }

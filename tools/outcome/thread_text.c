@@ -13,7 +13,7 @@ enum { MOST_NAMED = 3 };
 static const struct {
     const char *name, *text, *held;
 } WAITS[WAIT_KINDS] = {
-    [WAIT_IDLE] = {"idle", "between parallel regions"},
+    [WAIT_IDLE] = {"idle", "between parallel regions", NULL},
     [WAIT_JOIN] = {"join", "waiting for a thread to end", "waiting for %s to end"},
     [WAIT_MUTEX] = {"mutex", "waiting for a mutex", "waiting for a mutex that %s holds"},
     [WAIT_RWLOCK] = {"rwlock", "waiting for a read-write lock",
@@ -26,12 +26,12 @@ static const struct {
                        "waiting for an OpenMP lock that %s holds"},
     [WAIT_ONCE] = {"once", "waiting for a one-time initialisation",
                    "waiting for %s to finish a one-time initialisation"},
-    [WAIT_CONDITION] = {"condition", "waiting on a condition variable"},
-    [WAIT_SEMAPHORE] = {"semaphore", "waiting on a semaphore"},
-    [WAIT_BARRIER] = {"barrier", "waiting at a barrier"},
-    [WAIT_OMP_BARRIER] = {"omp_barrier", "waiting at an OpenMP barrier"},
-    [WAIT_ORDERED] = {"ordered", "waiting to enter an ordered region"},
-    [WAIT_TASKS] = {"tasks", "waiting for tasks"},
+    [WAIT_CONDITION] = {"condition", "waiting on a condition variable", NULL},
+    [WAIT_SEMAPHORE] = {"semaphore", "waiting on a semaphore", NULL},
+    [WAIT_BARRIER] = {"barrier", "waiting at a barrier", NULL},
+    [WAIT_OMP_BARRIER] = {"omp_barrier", "waiting at an OpenMP barrier", NULL},
+    [WAIT_ORDERED] = {"ordered", "waiting to enter an ordered region", NULL},
+    [WAIT_TASKS] = {"tasks", "waiting for tasks", NULL},
     [WAIT_GIL] = {"gil", "waiting for Python's interpreter lock",
                   "waiting for Python's interpreter lock, which %s holds"},
     [WAIT_TURN] = {"turn", "waiting for its turn", "waiting for %s to go first, as recorded"},

@@ -42,7 +42,7 @@ static Checkpoint *find_call_site(const Timeline *timeline)
     Checkpoint *site = timeline->last;
     while (site && !(site->is_call_site && is_same_place(&site->goal.process->registers, now)))
         site = site->previous;
-    return is_same_place(&timeline->last->goal.process->registers, now) ? NULL : site;
+    return !site || is_same_place(&timeline->last->goal.process->registers, now) ? NULL : site;
 }
 
 static void keep_edit(Timeline *timeline)

@@ -130,15 +130,16 @@ static char *take_path(const RemoteSession *session, char **packet)
     char *own = base_format("/proc/%d/", session->pid);
     char *task = base_format("task/%d/", session->pid);
     char *rest = path;
-    char *meant = NULL;
     if (session->timeline.live && reverse_wire_take(&rest, own)) {
         reverse_wire_take(&rest, task);
-        meant = base_format("/proc/%d/%s", reverse_timeline_view(&session->timeline)->pid, rest);
+        char *meant =
+            base_format("/proc/%d/%s", reverse_timeline_view(&session->timeline)->pid, rest);
         free(path);
+        path = meant;
     }
     free(own);
     free(task);
-    return meant ? meant : path;
+    return path;
 }
 
 /* Files are only read. */

@@ -28,8 +28,8 @@ static struct {
 
 static uint64_t fingerprint(const Registers *registers)
 {
-    const uint64_t words[] = {registers->rip, registers->rsp, registers->orig_rax, registers->rdi};
-    return base_hash_bytes(words, sizeof words);
+    return base_hash(base_hash(registers->rip, registers->rsp),
+                     base_hash(registers->orig_rax, registers->rdi));
 }
 
 void reverse_log_reset(void)

@@ -82,7 +82,7 @@ static void emit_call(Code *code, Instruction call, Moved *moved)
     if (is_direct) {
         emit_jump(code, call.target);
     } else {
-        call.bytes[call.modrm_at] ^= (2 ^ 4) << 3; /* call becomes jmp */
+        call.bytes[call.modrm_at] ^= (0x2 ^ 0x4) << 3; /* call becomes jmp */
         emit_instruction(code, &call);
     }
     emit(code, &(uint64_t){moved->from + call.length}, sizeof(uint64_t));

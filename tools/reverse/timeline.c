@@ -162,8 +162,10 @@ void reverse_timeline_go_to(Timeline *timeline, Checkpoint *checkpoint)
 void reverse_timeline_forget(Timeline *timeline)
 {
     reverse_timeline_go_to(timeline, NULL);
-    while (timeline->first)
-        reverse_timeline_remove(timeline, timeline->first);
+    for (Checkpoint *it = timeline->first, *next; it; it = next) {
+        next = it->next;
+        reverse_timeline_remove(timeline, it);
+    }
     reverse_process_free(timeline->diversion);
     *timeline =
         (Timeline){.live = timeline->live, .budget = timeline->budget, .say = timeline->say};
@@ -209,7 +211,7 @@ Halt reverse_timeline_run(Timeline *timeline, Run run)
     double seconds = run.steps ? (double)halt.steps / 1e9 : halt.seconds;
     timeline->seconds += seconds;
     timeline->unweighed += seconds;
-    if (halt.has_arrived && !timeline->at->next->is_doubted) {
+    if (halt.has_arrived && timeline->at->next && !timeline->at->next->is_doubted) {
         timeline->at->repeats = true;
         timeline->at->is_doubted = false;
     }
@@ -286,8 +288,10 @@ void reverse_timeline_lose(Timeline *timeline)
     while (start->is_doubted && start->previous)
         start = start->previous;
     reverse_timeline_go_to(timeline, start);
-    while (start->next->is_doubted)
-        reverse_timeline_remove(timeline, start->next);
+    for (Checkpoint *it = start->next, *next; it && it->is_doubted; it = next) {
+        next = it->next;
+        reverse_timeline_remove(timeline, it);
+    }
     start->gap = GAP_LOST;
 }
 

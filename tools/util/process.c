@@ -145,3 +145,9 @@ void tool_process_visit_descendants(void (*visit)(pid_t pid, void *context), voi
             visit(pid, context);
     }
 }
+
+long tool_process_variable(const char *name, long if_unset)
+{
+    const char *value = getenv(name);
+    return value ? strtol(value, NULL, 10) : if_unset;
+}

@@ -40,4 +40,7 @@ bool tool_process_is_on_path(const char *name);
 /* Calls `visit` for each descendant of this process. */
 void tool_process_visit_descendants(void (*visit)(pid_t pid, void *context), void *context);
 
+/* The number in one of this process's variables. */
+long tool_process_variable(const char *name, long if_unset);
+
 #endif
