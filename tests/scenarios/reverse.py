@@ -4,6 +4,7 @@ import os
 import re
 
 from harness import TESTS
+from harness.terminal import Terminal
 
 from .debug import batch
 from .origin import Gdb
@@ -76,3 +77,20 @@ def unrepeatable(case):
     prepare(case)
     case.mpirr("debug", "solo", "--", *batch("tbreak MPI_Finalize", "continue", "watch early",
                                              "reverse-continue")).expect("SKIPPED")
+
+
+def machine_interface(case):
+    """As an IDE runs the script of docs/backwards.md."""
+    case.record()
+    argv = [case.tool, "debug", "record", "--reverse", "--", "--interpreter=mi2", "-nx"]
+    with Terminal(case, argv) as gdb:
+        for line, answer in [("-list-target-features", '"reverse"'),
+                             ("-break-insert MPI_Finalize", r"\^done"),
+                             ("-exec-continue", 'func="MPI_Finalize"'),
+                             ("-break-watch early", r"\^done"),
+                             ("-exec-continue --reverse", 'value={old="42",new="0"}'),
+                             ('-interpreter-exec console "mpirr where"', "Rank 0 of 1")]:
+            gdb.type(line + "\n")
+            gdb.expect(answer)
+        gdb.type("-gdb-exit\n")
+        gdb.job.wait()
