@@ -1,5 +1,6 @@
 EXTRA_DIST += bench/backward.c bench/backward.py
 EXTRA_DIST += bench/cycles.c bench/cycles.py
+EXTRA_DIST += bench/hotpath.c bench/hotpath.py
 EXTRA_DIST += bench/files.c bench/files.py
 EXTRA_DIST += bench/machine.c bench/machine.py
 EXTRA_DIST += bench/hybrid_load.c bench/hunt.py bench/loads.py bench/run.py bench/scale.c bench/true_clock.h
@@ -19,8 +20,10 @@ bench_hosts_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
 bench_hosts_SOURCES = bench/hosts.c
 
 .PHONY: bench
-bench: all
+bench: all bench/hosts
 	python3 $(srcdir)/bench/run.py --build . $(BENCH_FLAGS)
+	python3 $(srcdir)/bench/hotpath.py --build .
+	bench/hosts
 	python3 $(srcdir)/bench/files.py --build .
 	python3 $(srcdir)/bench/machine.py --build .
 	python3 $(srcdir)/bench/writing.py --build .

@@ -25,7 +25,7 @@ void record_log_catch_up(void);
 
 HOT void record_log(Event event)
 {
-    if (UNLIKELY(recorder.unlogged_polls || shim.threaded))
+    if (UNLIKELY(recorder.unlogged_polls || (shim.threaded && shim_thread.name != recorder.thread)))
         record_log_catch_up();
     format_stream_append(RECORD_CALLS, event);
 }

@@ -31,7 +31,8 @@ static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
     replay_stop_if_due(&slot->stop_call, shim.status->calls);
     replay_observers_begin(call);
     slot->threads_in_mpi += shim.threaded;
-    replay_await_first_turn(call);
+    if (!replay_log_is_my_turn())
+        replay_await_first_turn(call);
     slot->exhausted = shim.threaded ? !replayer.head : shim.status->calls >= replayer.last_call;
     int result = replay_is_refusal(call) ? refuse(call) : handler(call);
     slot->exhausted |= shim.threaded && !replayer.head;

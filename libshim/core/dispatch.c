@@ -26,11 +26,15 @@ void shim_dispatch_enable(bool enable)
     shim.enabled = enable;
     for (unsigned id = 1; id < CALL_COUNT; id++) {
         Shape shape = format_call_info(id)->shape;
-        bool short_cut = enable && !shim.deferred && !shim.threaded && !shim.is_serial &&
+        bool short_cut = enable && !shim.deferred && !shim.is_serial &&
                          !shim_threads_are_serialized() && is_counted(shape) &&
                          shim_binding->real[id] && !shim_flush_watches(id);
-        shim.shortcuts[id][false] = short_cut ? handler_of(shape) : NULL;
-        shim.shortcuts[id][true] = shim_binding->tools[id] ? NULL : shim.shortcuts[id][false];
+        for (int is_public = 0; is_public < 2; is_public++) {
+            Handler handler =
+                short_cut && !(is_public && shim_binding->tools[id]) ? handler_of(shape) : NULL;
+            shim.shortcuts[id][is_public] = shim.threaded ? NULL : handler;
+            shim.locked_shortcuts[id][is_public] = shim.threaded ? handler : NULL;
+        }
     }
 }
 
@@ -140,10 +144,27 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     return end(call, outer, counted, result);
 }
 
-static __attribute__((noinline)) int dispatch_processor_name(Call *call)
+static __attribute__((noinline)) int dispatch_locked(Call *call, Handler handler)
 {
+    shim_thread.call = call;
+    shim_thread_lock();
+    if (UNLIKELY(shim.deferred))
+        shim.deferred();
+    shim_thread_status_enter_call();
+    begin(call, shim_activity(), true);
+    int result = handler(call);
+    shim_unlock();
+    shim_thread_status_move();
+    return end(call, NULL, true, result);
+}
+
+static __attribute__((noinline)) int dispatch_otherwise(Call *call)
+{
+    Handler handler = shim.locked_shortcuts[call->id][call->by_public_name];
+    if (handler && !shim_thread.call && !shim_thread.has_signals && !shim_thread.locked)
+        return dispatch_locked(call, handler);
     int result = dispatch_slowly(call);
-    if (result == 0)
+    if (call->id == CALL_MPI_Get_processor_name && result == 0)
         shim_machine_exchange_processor_name(call);
     return result;
 }
@@ -152,8 +173,7 @@ int shim_dispatch(Call *call)
 {
     Handler handler = shim.shortcuts[call->id][call->by_public_name];
     if (UNLIKELY(!handler || shim_thread.call || shim_thread.has_signals))
-        return call->id == CALL_MPI_Get_processor_name ? dispatch_processor_name(call)
-                                                       : dispatch_slowly(call);
+        return dispatch_otherwise(call);
     shim_thread.call = call;
     begin(call, &shim.status->activity, false);
     return end(call, NULL, true, handler(call));

@@ -6,8 +6,8 @@
  * Who: any part may read it. A side sets `status`, `backend` and `queries_wanted` while the rank
  * starts; every other member is written by the module that is named beside it.
  *
- * Lock: that of thread.h. Dispatch reads `enabled` and `shortcuts` before it has the lock; they
- * change as MPI starts, and under MPI_THREAD_MULTIPLE every shortcut stays NULL.
+ * Lock: that of thread.h. Dispatch reads `enabled` and the shortcuts before it has the lock, so
+ * a shortcut that it has found may have been taken away since.
  *
  * Shared with the outside: `status` points into a shared mapping, the record's tail or the board.
  * A forked copy must point it elsewhere before it makes a call (Backend.forked).
@@ -41,6 +41,7 @@ typedef struct {
     void (*deferred)(void);
     /* By call and by_public_name: the handler, if the call needs neither the lock nor a check. */
     Handler shortcuts[CALL_COUNT][2];
+    Handler locked_shortcuts[CALL_COUNT][2]; /* the same if it needs only the lock */
     RankStatus unrecorded; /* the status of a process that is not a rank, or not yet */
 
     /* flush.c */

@@ -8,8 +8,10 @@
                               Word g) __asm__(#name);                                              \
     Word hook_##name(Word a, Word b, Word c, Word d, Word e, Word f, Word g)                       \
     {                                                                                              \
-        if (*(roles) == 'l' && shim_locks_are_bypassed(HOOK_##name, a))                            \
-            return ((Word(*)(Word, Word, Word, Word))shim_hook_real(HOOK_##name))(a, b, c, d);     \
+        Word (*real)(Word, Word, Word, Word) =                                                     \
+            *(roles) == 'l' ? shim_hooks_real[HOOK_##name] : NULL;                                 \
+        if (real && shim_locks_are_bypassed(HOOK_##name, a))                                       \
+            return real(a, b, c, d);                                                               \
         Hook hook = {HOOK_##name, __builtin_return_address(0), {a, b, c, d, e, f, g}};             \
         if (UNLIKELY(shim_thread.has_baton))                                                       \
             return shim_serial_run_hook(&hook, shim_on_##handler);                                 \
