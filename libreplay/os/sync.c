@@ -346,7 +346,8 @@ SyncThread *shim_side_sync_thread_begin(void)
 {
     if (!order.is_loaded)
         shim_side_answers_start();
-    order.has_missed_start |= !order.is_loaded;
+    if (!order.is_loaded)
+        order.has_missed_start = true;
     if (!order.progress || order.has_missed_start)
         return NULL;
     begin_series(SERIES_MAIN);

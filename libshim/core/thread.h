@@ -6,6 +6,7 @@
 #ifndef LIBSHIM_CORE_THREAD_H
 #define LIBSHIM_CORE_THREAD_H
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "libformat/thread_table.h"
@@ -56,6 +57,10 @@ typedef struct {
 } ShimThread;
 
 SHARED _Thread_local ShimThread shim_thread;
+
+/* The program's own destructors may take locks, so mpirr's put themselves off until this round. In
+ * the last, a sanitizer takes down what its interceptors need. */
+enum { THREAD_LAST_ROUND = PTHREAD_DESTRUCTOR_ITERATIONS - 1 };
 
 /* For a new thread, before anything else. */
 void shim_thread_begin(uint64_t name, bool is_mpis);

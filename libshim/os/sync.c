@@ -1,7 +1,6 @@
 #include "libshim/os/sync.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdatomic.h>
 
 #include "libshim/core/modules.h"
@@ -117,10 +116,9 @@ void shim_sync_observe(SyncObserver *observer)
         continue;
 }
 
-/* The program's own destructors may take locks, so this puts itself off until the last round. */
 static void end_thread(void *round)
 {
-    if ((Word)round < PTHREAD_DESTRUCTOR_ITERATIONS) {
+    if ((Word)round < THREAD_LAST_ROUND) {
         pthread_setspecific(steps.key, shim_pointer((Word)round + 1));
     } else if (shim_thread.sync) {
         int saved = enter();

@@ -1,7 +1,6 @@
 #include "libshim/serial/baton.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdatomic.h>
 
 #include "libshim/core/dispatch.h"
@@ -40,10 +39,9 @@ void shim_serial_take(void)
     errno = saved;
 }
 
-/* The program's own destructors run with the baton, so this one waits for the last round. */
 static void end_thread(void *round)
 {
-    if ((Word)round < PTHREAD_DESTRUCTOR_ITERATIONS)
+    if ((Word)round < THREAD_LAST_ROUND)
         pthread_setspecific(baton.key, (char *)round + 1);
     else if (shim_thread.has_baton)
         shim_serial_let_go(true);

@@ -5,7 +5,7 @@ import shutil
 import signal
 
 from .clocks import python_command
-from .replay import assert_faithful, assert_races_differ, assert_same, lines
+from .replay import assert_faithful, assert_races_differ, assert_same, forced, lines
 from .solo import extract, run_alone
 
 
@@ -149,3 +149,9 @@ def asleep(case):
     replayed = case.replay()
     assert_faithful(recorded, replayed)
     assert "all others are asleep" in replayed.stderr
+
+
+def sanitized(case):
+    """ThreadSanitizer forgets a thread as it ends. What it says of MPI's own locks is left out."""
+    case.env["TSAN_OPTIONS"] = "report_bugs=0"
+    forced(case)
