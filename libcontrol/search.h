@@ -5,7 +5,8 @@
  * Finding comes back on the board. Both are plain data.
  *
  * Two replays make the same calls, but MPI allocates as messages happen to arrive, so the heap
- * differs between them. Nothing here is therefore named by its address or its time:
+ * differs between them. So only what the loader has placed is named by its address, and nothing
+ * by its time:
  *
  *     a Cell     byte 40 of the third block of 800 bytes that this line allocated after call 17
  *     a Moment   the send of message 5 to rank 2 with tag 7; the ninth store here after call 17

@@ -94,8 +94,10 @@ static void choose_last_write(void)
 static void consider(void)
 {
     Finding *finding = search.finding;
-    if (!search_is_on() || !has_wanted_value() ||
-        (finding->candidates && search.chosen_write == search.writes))
+    if (!search_is_on() || !has_wanted_value())
+        return;
+    finding->is_pending = search.pending;
+    if (finding->candidates && search.chosen_write == search.writes)
         return;
     finding->candidates++;
     choose_last_write();

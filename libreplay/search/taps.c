@@ -1,8 +1,26 @@
 #include "libreplay/search/taps.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/personality.h>
+
+#include "libbase/kernel.h"
 
 Taps mpirr_taps;
+
+/* The command has turned address randomisation off for its own children. A process that a daemon
+ * has started, as under srun or ssh, starts over without it. This runs before libreplay.so does. */
+static __attribute__((constructor)) void keep_addresses(int count, char **words, char **variables)
+{
+    (void)count;
+    char program[PATH_MAX] = {0};
+    long persona = KERNEL(personality, UINT32_MAX);
+    if (persona >= 0 && !(persona & ADDR_NO_RANDOMIZE) &&
+        KERNEL(readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1) > 0 &&
+        KERNEL(personality, persona | ADDR_NO_RANDOMIZE) >= 0)
+        KERNEL(execve, program, words, variables);
+}
 
 /* A program may have loaded MPI where only libreplay.so knows to look. */
 static void *find(const char *name)

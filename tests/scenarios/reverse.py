@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 
 from harness import TESTS
 from harness.terminal import Terminal
@@ -82,7 +83,8 @@ def unrepeatable(case):
 def machine_interface(case):
     """As an IDE runs the script of docs/backwards.md."""
     case.record()
-    argv = [case.tool, "debug", "record", "--reverse", "--", "--interpreter=mi2", "-nx"]
+    argv = [case.tool, "debug", "record", "--reverse", "--command",
+            shlex.join(map(str, case.command())), "--", "--interpreter=mi2", "-nx"]
     with Terminal(case, argv) as gdb:
         for line, answer in [("-list-target-features", '"reverse"'),
                              ("-break-insert MPI_Finalize", r"\^done"),

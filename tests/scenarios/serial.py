@@ -5,6 +5,8 @@ import re
 import shutil
 
 from . import openmp, replay
+from .endings import place
+from .hunt import hunt
 from .solo import extract, run_alone
 
 VERDICT = "A data race between threads is likely", "--serial", "ThreadSanitizer"
@@ -64,3 +66,18 @@ def stalls(case):
     case.env |= openmp.SETTINGS
     case.record("--serial")
     case.replay(status=125).expect("has stalled|have left their recorded order")
+
+
+def hunted(case):
+    """The first run fails the check, and so would a replay with other output."""
+    failure = hunt(case, "--check", "false", "--narrow", 0, status=1).json["failure"]
+    assert failure["serial"] and failure["confirmed"], failure
+    case.replay()
+
+
+def inlined(case):
+    """GCC describes a parallel region inside the function that it was in."""
+    case.record("--hang-timeout", "1", status=124)
+    case.mpirr("info", "record").expect(
+        *(rf"{thread}: waiting for a mutex .*" + place("", "/* the second lock */", "crossed.cpp")
+          for thread in ("main", r"main\.1")), stream="stdout")

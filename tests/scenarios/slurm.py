@@ -126,7 +126,8 @@ def batch_script(case):
         raise Skip("LAMMPS is not installed")
     shutil.copy(SOURCE / "tests/programs/in.melt", case.dir)
     crashing = shell(case.compile(), "segfault")
-    in_gdb = batch("continue", "bt", "mpirr restart", "continue", "print rank")
+    in_gdb = batch("continue", "bt", "output &rank", "mpirr restart", "continue", "print rank",
+                   "output &rank")
     srun = shell("srun", *SRUN[3:])
     with Cluster(case, slurm=True) as cluster:
         tails = shell("--tail-dir", cluster.local / "tails")
@@ -153,3 +154,5 @@ def batch_script(case):
         on_login = cluster.mpirr("debug", "crash", "--", *in_gdb, **REPLAY_TIMING)
         for said in on_login.stdout, (case.dir / "gdb").read_text():
             assert re.search(rf"#0 .*{SEGFAULT}(?s:.*)SIGSEGV(?s:.*)\$1 = 1", said), said
+            before, after = re.findall(r"0x\w+ <rank>", said)
+            assert before == after and "from remote target" not in said, said

@@ -115,13 +115,13 @@ static char *extract_rank(const char *name, int rank)
 
 static int run_alone(const Arguments *arguments)
 {
+    const char *name = arguments->operands[0];
     SoloDebugging how = {.gdb = gdb,
                          .arguments = arguments->trailing,
-                         .line = replacement,
+                         .line = tool_solo_is_named(name) ? replacement : NULL,
                          .from = (uint64_t)MAX(from_call, 0),
                          .is_native = no_reverse};
     int rank = settle_alone(&how);
-    const char *name = arguments->operands[0];
     char *path = tool_solo_is_named(name) ? base_format("%s", name) : extract_rank(name, rank);
     RankFile file;
     bool is_open = path && tool_solo_open(&file, path, rank);
@@ -152,6 +152,9 @@ static int run(const Arguments *arguments)
         tool_cli_refuse("--pdb needs an extract; 'mpirr extract' makes one");
     if (pdb && (reverse || from_call >= 0 || replacement || arguments->trailing))
         tool_cli_refuse("--pdb takes no --reverse, --from, --command or arguments for gdb");
+    static char *shell[] = {"sh", "-c", NULL, NULL};
+    shell[2] = (char *)replacement;
+    session.spec.job.command = replacement ? shell : NULL;
     if (tool_solo_is_named(arguments->operands[0]) || reverse || from_call >= 0)
         return run_alone(arguments);
     if (no_verify || no_reverse || budget)
@@ -162,9 +165,7 @@ static int run(const Arguments *arguments)
     Record record;
     if (!format_record_open(&record, arguments->operands[0]))
         return EXIT_MPIRR;
-    char *shell[] = {"sh", "-c", (char *)replacement, NULL};
     session.spec.record = &record;
-    session.spec.job.command = replacement ? shell : NULL;
     int status = EXIT_MPIRR;
     if (list_ranks(&record) && debug_session_start(&session))
         status = wait_only ? wait_for_others() : debug_gdb_run(&session, gdb, arguments->trailing);

@@ -4,6 +4,7 @@ The ranks that the user's gdb does not hold are visited by other gdbs, which att
 So the user's inferiors and breakpoints stay as they are, and an IDE notices nothing.
 """
 
+import filecmp
 import json
 import os
 import re
@@ -30,12 +31,27 @@ SHARED_SETTINGS = ("debug-file-directory", "solib-search-path", "output-radix", 
                    "print repeats")
 
 
+def has_same_files(pid: int) -> bool:
+    """Whether this host has the other's libraries, which gdb would otherwise fetch one by one."""
+    with tempfile.TemporaryDirectory(prefix="mpirr-") as folder:
+        try:
+            quietly(f'remote get /etc/ld.so.cache "{folder}/cache"')
+            quietly(f'remote get /proc/{pid}/maps "{folder}/maps"')
+            with open(f"{folder}/maps", errors="replace") as maps:
+                code = re.findall(r"^\S+ ..x. \S+ \S+ \S+ +(/.*)", maps.read(), re.MULTILINE)
+            return filecmp.cmp(f"{folder}/cache", "/etc/ld.so.cache", shallow=False) and \
+                all(map(os.path.exists, code))
+        except (gdb.error, OSError):
+            return False
+
+
 def connect(process: Dict[str, Any]) -> None:
     """Attaches the selected inferior to a rank, as describe_rank in gdb.c gives it. One on another
     host has been given the socket of a gdbserver."""
     if process["is_remote"]:
         gdb.execute("maintenance set target-non-stop on")
         quietly(f"target extended-remote {process['socket']}")
+        gdb.execute(f"set sysroot {'/' if has_same_files(process['pid']) else 'target:'}")
     quietly(f"attach {process['pid']}")
 
 

@@ -126,9 +126,10 @@ char *debug_solo_extract(const ReplaySpec *spec, int rank)
     char *path = base_format("%s/rank-%d.solo", folder, rank);
     bool *chosen = base_alloc((size_t)record->size, sizeof *chosen);
     chosen[rank] = true;
-    ReplaySpec quiet = {.record = record,
-                        .no_env = spec->no_env,
-                        .job = {.directory = spec->job.directory, .silent = true}};
+    ReplaySpec quiet = {
+        .record = record,
+        .no_env = spec->no_env,
+        .job = {.command = spec->job.command, .directory = spec->job.directory, .silent = true}};
     if (!tool_extract(&quiet, chosen, path, true)) {
         free(path);
         path = NULL;

@@ -26,7 +26,8 @@ static void print_ending(FILE *out, EndingKind kind, int code, bool finalized)
 {
     switch (kind) {
     case ENDING_NONE:
-        fputs("vanished (SIGKILL, perhaps for lack of memory)", out);
+        fputs("vanished (by SIGKILL, as for lack of memory, or a crash in its own signal handler)",
+              out);
         break;
     case ENDING_EXIT:
         fprintf(out, "exited with status %d%s", code, finalized ? "" : " without MPI_Finalize");

@@ -150,6 +150,21 @@ static Dwarf_Die *find_unit(Dwfl_Module *module, uint64_t address, Dwarf_Addr *b
     return unit;
 }
 
+/* GCC describes an OpenMP region inside the function that it was in, whose addresses it is not
+ * among. So libdw does not find it. */
+static bool find_nested(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *innermost)
+{
+    Dwarf_Die child;
+    for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
+        bool holds = dwarf_haspc(&child, address) > 0;
+        if (holds)
+            *innermost = child;
+        if (find_nested(&child, address, innermost) || holds)
+            return true;
+    }
+    return false;
+}
+
 /* Fills in places[0] and those that it was inlined into; returns the index of the last. */
 static size_t read_dwarf(Dwarf_Die *unit, Dwarf_Addr address, Place *places)
 {
@@ -166,15 +181,21 @@ static size_t read_dwarf(Dwarf_Die *unit, Dwarf_Addr address, Place *places)
     /* The first lookup follows an inlined function to its definition; the second, to its caller. */
     Dwarf_Die *innermost = NULL;
     Dwarf_Die *scopes = NULL;
-    int count = dwarf_getscopes(is_split ? &split : unit, address, &innermost) > 0
-                    ? dwarf_getscopes_die(innermost, &scopes)
-                    : 0;
+    Dwarf_Die *root = is_split ? &split : unit;
+    Dwarf_Die nested;
+    int count = 0;
+    if (dwarf_getscopes(root, address, &innermost) > 0 && dwarf_tag(innermost) != dwarf_tag(root))
+        count = dwarf_getscopes_die(innermost, &scopes);
+    else if (find_nested(root, address, &nested))
+        count = dwarf_getscopes_die(&nested, &scopes);
     size_t last = 0;
     for (int i = 0; i < count; i++) {
         int tag = dwarf_tag(&scopes[i]);
         if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
             continue;
         places[last].function = function_name(&scopes[i]);
+        if (places[last].function && strstr(places[last].function, "._omp_fn."))
+            continue;
         if (tag == DW_TAG_subprogram || last + 1 == SYMBOLS_MAX_INLINED)
             break;
         places[last++].inlined = true;
