@@ -37,13 +37,14 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=HERE.parent / "build")
     parser.add_argument("modes", nargs="*", default=MODES)
     options = parser.parse_args()
+    build = options.build.resolve()
     print("\n| Mode | Plain | Recording adds | A replay adds |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["mpicc.mpich", "-O2", "-w", "-o", "hotpath", HERE / "hotpath.c"],
                        cwd=folder, check=True)
         for mode in options.modes:
             plain = slope(folder, mode)
-            added = [slope(folder, mode, f"{options.build.resolve()}/lib{side}/lib{side}.so") - plain
+            added = [slope(folder, mode, f"{build}/lib{side}/lib{side}.so") - plain
                      for side in ("record", "replay")]
             print(f"| `{mode}` | {plain:.0f} | {added[0]:.0f} | {added[1]:.0f} |", flush=True)
 

@@ -26,6 +26,13 @@ tests_unit_links_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_links_LDADD = $(TOOLS_LIBS) $(CHECK_LIBS)
 tests_unit_links_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
 tests_unit_links_SOURCES = tests/unit/links.c
+
+check_PROGRAMS += tests/unit/job
+tests_unit_job_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tests_unit_job_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+tests_unit_job_LDADD = $(TOOLS_LIBS) $(CHECK_LIBS)
+tests_unit_job_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+tests_unit_job_SOURCES = tests/unit/job.c
 endif
 
 if HAVE_SANITIZERS

@@ -41,7 +41,7 @@ static _Thread_local Live own;
 
 static int64_t now(void)
 {
-    struct timespec time;
+    struct timespec time = {0};
     KERNEL(clock_gettime, CLOCK_MONOTONIC, &time);
     return time.tv_sec * BILLION + time.tv_nsec;
 }

@@ -11,9 +11,11 @@
 
 Word shim_on_syscall(Hook *hook)
 {
-    /* On a processor other than x86-64, KERNEL comes this way. */
+#if !defined(__x86_64__)
+    /* KERNEL comes this way. */
     if (hook->args[6] == KERNEL_PASS)
         return shim_hook_forward(hook);
+#endif
     long number = (long)hook->args[0];
     Word *args = hook->args + 1;
     Word id;

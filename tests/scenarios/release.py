@@ -43,7 +43,7 @@ def exports(case):
     taps = case.build / "libreplay/libtaps.so"
     assert_needs_little(case, taps)
     assert {name for name in exported(case, taps) - libc
-            if name.removeprefix("P") not in mpi} == {"mpirr_taps"}
+            if name.removeprefix("P") not in {"MPI_Pack", "MPI_Unpack"}} == {"mpirr_taps"}
     preloads = list(set(case.build.glob("lib*/lib*.so")) - {taps})
     assert case.librecord in preloads and case.libreplay in preloads
     for path in preloads:

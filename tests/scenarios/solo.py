@@ -111,7 +111,8 @@ def standard_input(case):
     shutil.rmtree(case.dir / "record")
     (case.dir / "solo").rename(case.dir / "it's moved")
     assert_said_alone(recorded, run_alone(case, solo="it's moved"), 0)
-    session = debug(case, "mpirr call 3", "continue", "run", solo="it's moved")
+    session = debug(case, "mpirr call 3", "continue", "continue", "run", "continue",
+                    solo="it's moved")
     session.expect(r"Rank 0 of 3 is at call 3", r"(?s)(exited normally.*){2}", stream="stdout")
     assert session.said == {0: recorded.said[0]}
 

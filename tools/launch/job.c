@@ -69,9 +69,14 @@ int tool_job_interruption(void)
     return interruption;
 }
 
+/* A reaper that has left a request unread gives ECONNRESET once, ahead of what it has sent. */
 static bool receive_number(const Job *job, int *number)
 {
-    return TEMP_FAILURE_RETRY(recv(job->socket, number, sizeof *number, 0)) == sizeof *number;
+    ssize_t size;
+    do
+        size = recv(job->socket, number, sizeof *number, 0);
+    while (size < 0 && (errno == EINTR || errno == ECONNRESET));
+    return size == sizeof *number;
 }
 
 static void send_signal(const Job *job, int number)

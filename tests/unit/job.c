@@ -1,0 +1,46 @@
+/* A job's command and its reaper, with no MPI. */
+#include <check.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "libbase/process.h"
+#include "tools/launch/job.h"
+
+/* The reaper is stopped until the command has ended, so it leaves without reading all. */
+START_TEST(the_status_outlasts_unread_requests)
+{
+    int input[2];
+    ck_assert_int_eq(pipe2(input, O_CLOEXEC), 0);
+    Job job;
+    ck_assert(
+        tool_job_start(&job, &(JobSpec){.command = (char *[]){"sh", "-c", "read x; exit 7", NULL},
+                                        .input = input[0]}));
+    kill(job.reaper, SIGSTOP);
+    waitpid(job.reaper, NULL, WUNTRACED);
+    ck_assert_int_eq(write(input[1], "\n", 1), 1);
+    while (base_process_read(job.pid).state != 'Z')
+        usleep(1000);
+    tool_job_note_files(&job);
+    tool_job_note_files(&job);
+    kill(job.reaper, SIGCONT);
+    waitid(P_PID, (id_t)job.reaper, &(siginfo_t){0}, WEXITED | WNOWAIT);
+    ck_assert(tool_job_poll(&job, 0));
+    ck_assert_int_eq(job.status, 7);
+}
+END_TEST
+
+int main(void)
+{
+    TCase *tests = tcase_create("job");
+    tcase_set_timeout(tests, 120);
+    tcase_add_test(tests, the_status_outlasts_unread_requests);
+    Suite *suite = suite_create("launch");
+    suite_add_tcase(suite, tests);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_NORMAL);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed != 0;
+}
