@@ -10,7 +10,8 @@
 
 static const Question *const question = &search.question;
 
-SHARED const char own_start[] __asm__("__ehdr_start"), own_end[] __asm__("__etext");
+/* The preload's code lies between these. The linker would export `etext`. */
+SHARED const char own_start[] __asm__("__ehdr_start"), own_end[] __asm__("_DYNAMIC");
 
 /* Also the watcher's, which must not touch a thread's variables. */
 static bool is_from_mpirr(const Tap *tap)

@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "libbase/process.h"
 #include "tools/launch/job.h"
+#include "tools/util/process.h"
 
 /* The reaper is stopped until the command has ended, so it leaves without reading all. */
 START_TEST(the_status_outlasts_unread_requests)
@@ -20,7 +20,7 @@ START_TEST(the_status_outlasts_unread_requests)
     kill(job.reaper, SIGSTOP);
     waitpid(job.reaper, NULL, WUNTRACED);
     ck_assert_int_eq(write(input[1], "\n", 1), 1);
-    while (base_process_read(job.pid).state != 'Z')
+    while (tool_process_state(job.pid) != 'Z')
         usleep(1000);
     tool_job_note_files(&job);
     tool_job_note_files(&job);
