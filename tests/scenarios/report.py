@@ -1,5 +1,6 @@
 """mpirr report, in a real browser."""
 
+from harness import processes
 from harness.browser import Browser, webdriver
 from scenarios.export import LAST_MESSAGE, MESSAGES, ODD_FILE, record_timeline, source_line
 
@@ -35,7 +36,8 @@ def selected(page):
 
 
 def calls_in_view(page):
-    return page.evaluate("diagram.scene.calls.filter(call => diagram.isInView(call)).length")
+    return set(page.evaluate("diagram.scene.calls.filter(call => diagram.isInView(call)).map("
+                             "call => `${call.row.rank} ${call.number}`)"))
 
 
 def check_words(page):
@@ -96,17 +98,18 @@ def check_phone(page):
 
 
 def check_printing(page):
-    """From dark mode."""
+    """From dark mode. The page hears of a change of media some frames later."""
     def background():
         return page.evaluate("diagram.painter.pen.colour('card')").strip()
 
     page.command("Emulation.setEmulatedMedia",
                  features=[{"name": "prefers-color-scheme", "value": "dark"}])
-    assert background() != "#ffffff"
+    processes.wait_until(lambda: background() != "#ffffff", "the dark colours")
     page.run("addEventListener('beforeprint', () => "
              "window.printed = diagram.painter.pen.colour('card').trim())")
     page.command("Page.printToPDF")
-    assert page.evaluate("window.printed") == "#ffffff" != background()
+    assert page.evaluate("window.printed") == "#ffffff"
+    processes.wait_until(lambda: background() != "#ffffff", "the dark colours again")
     page.command("Emulation.setEmulatedMedia", features=[])
 
 
@@ -122,9 +125,10 @@ def check_deadlock(page, size):
 
 
 def check_axes_keep_place(page):
-    view, count = page.evaluate("diagram.view"), calls_in_view(page)
+    """How many calls the same place has in time depends on the pauses of the traced run."""
+    view, calls = page.evaluate("diagram.view"), calls_in_view(page)
     page.click("#axis-time")
-    assert calls_in_view(page) < 2 * count
+    assert calls_in_view(page) & calls
     page.click("#axis-order")
     assert page.evaluate("diagram.view") == view
 
