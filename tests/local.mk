@@ -8,7 +8,7 @@ check_PROGRAMS += tests/unit/format
 tests_unit_format_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_format_LDADD = $(COMMON_ARCHIVES) $(ZLIB_LIBS) $(CHECK_LIBS)
 tests_unit_format_SOURCES = \
-    tests/unit/main.c tests/unit/unit.h \
+    tests/unit/main.c tests/unit/run.h tests/unit/unit.h \
     tests/unit/sample.c tests/unit/sample.h \
     tests/unit/crash.c tests/unit/damage.c tests/unit/history.c tests/unit/parts.c \
     tests/unit/reading.c tests/unit/stream.c
@@ -18,21 +18,21 @@ tests_unit_judgement_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tests_unit_judgement_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_judgement_LDADD = $(TOOLS_LIBS) $(CHECK_LIBS)
 tests_unit_judgement_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
-tests_unit_judgement_SOURCES = tests/unit/judgement.c
+tests_unit_judgement_SOURCES = tests/unit/judgement.c tests/unit/run.h
 
 check_PROGRAMS += tests/unit/links
 tests_unit_links_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tests_unit_links_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_links_LDADD = $(TOOLS_LIBS) $(CHECK_LIBS)
 tests_unit_links_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
-tests_unit_links_SOURCES = tests/unit/links.c
+tests_unit_links_SOURCES = tests/unit/links.c tests/unit/run.h
 
 check_PROGRAMS += tests/unit/job
 tests_unit_job_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tests_unit_job_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_job_LDADD = $(TOOLS_LIBS) $(CHECK_LIBS)
 tests_unit_job_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
-tests_unit_job_SOURCES = tests/unit/job.c
+tests_unit_job_SOURCES = tests/unit/job.c tests/unit/run.h
 endif
 
 if HAVE_SANITIZERS

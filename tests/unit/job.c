@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/unit/run.h"
 #include "tools/launch/job.h"
 #include "tools/util/process.h"
 
@@ -38,9 +39,5 @@ int main(void)
     tcase_add_test(tests, the_status_outlasts_unread_requests);
     Suite *suite = suite_create("launch");
     suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_NORMAL);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return unit_run(suite);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "libbase/support.h"
+#include "tests/unit/run.h"
 #include "tools/supervise/judge.h"
 #include "tools/supervise/monitor.h"
 
@@ -528,9 +529,5 @@ int main(void)
     add_replay_tests(add_case(suite, "replay", start_replay));
     add_recording_tests(add_case(suite, "recording", start_recording));
     add_solo_tests(add_case(suite, "alone", start_alone));
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    return unit_run(suite);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "libbase/support.h"
+#include "tests/unit/run.h"
 #include "tools/hosts/contact.h"
 #include "tools/hosts/hub.h"
 #include "tools/hosts/mirror.h"
@@ -151,9 +152,5 @@ int main(void)
     tcase_add_test(tests, changes_that_cross_are_both_kept);
     Suite *suite = suite_create("hosts");
     suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_NORMAL);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return unit_run(suite);
 }
