@@ -6,6 +6,7 @@ A test runs in a process that adopts orphans, so its descendants are exactly the
 import contextlib
 import ctypes
 import os
+import re
 import signal
 import time
 from dataclasses import dataclass
@@ -48,6 +49,15 @@ def descendants(root=None):
 
 def alive():
     return [process for process in descendants() if not process.dead]
+
+
+def watched_by(pid):
+    """The processes for which it holds a pidfd."""
+    found = set()
+    for about in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(OSError):
+            found |= set(map(int, re.findall(r"^Pid:\s*(\d+)", about.read_text(), re.MULTILINE)))
+    return found
 
 
 def reap_orphans(keep):

@@ -98,6 +98,22 @@ def interrupted(case, by):
     assert_same(job, replayed)
 
 
+def late_witness(case):
+    """mpirr wakes to a death only after the launcher has ended the other ranks for it."""
+    job = case.start_record(env={"OMPI_MCA_odls_base_sigkill_timeout": 1})
+    job.wait_until(lambda: "about to fail" in job.said.get(1, []), "rank 1 to fall asleep")
+    ranks = [job.rank_pid(rank) for rank in range(3)]
+    job.wait_until(lambda: set(ranks) <= processes.watched_by(job.pid), "mpirr to find the ranks")
+    os.kill(job.pid, signal.SIGSTOP)
+    os.kill(ranks[1], signal.SIGKILL)
+    processes.wait_until(lambda: all(process.pid not in ranks for process in processes.alive()),
+                         "the ranks to end")
+    os.kill(job.pid, signal.SIGCONT)
+    job.wait(None)
+    info = case.info()
+    assert (info["outcome"], info["first_failed"]) == ("killed", 1), info["summary"]
+
+
 def suicide(case):
     """Under timing 1 the others are far behind when rank 0 is done."""
     recorded = case.record(status=None)

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/inotify.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -45,13 +46,24 @@ void tool_tails_serve(TailSource *tails, int fd, void (*on_input)(void *), void 
     listen_to(tails, fd, INPUT);
 }
 
+/* The launcher may have signalled other ranks for a death before the supervisor has woken to it. */
+static void date_before_kills(TailSource *tails)
+{
+    RankStatus status;
+    for (const TailRank *rank = tails->ranks; rank < tails->ranks + tails->count; rank++)
+        if (format_rank_peek(rank->tail_dir, rank->number, &status) &&
+            status.ending.kind == ENDING_KILLED && !status.raised)
+            tails->first_dead_time = MIN(tails->first_dead_time, status.ending.time - 1);
+}
+
 static void note_death(TailSource *tails, TailRank *rank)
 {
     if (rank->ended)
         return;
     rank->ended = true;
     tails->ended++;
-    if (rank->pidfd >= 0) {
+    bool is_in_order = rank->pidfd >= 0; /* epoll gives deaths as they came */
+    if (is_in_order) {
         epoll_ctl(tails->epoll, EPOLL_CTL_DEL, rank->pidfd, NULL);
         close(rank->pidfd);
     }
@@ -61,6 +73,8 @@ static void note_death(TailSource *tails, TailRank *rank)
         !status.finalized) {
         tails->first_dead = rank->number;
         tails->first_dead_time = tool_nanoseconds();
+        if (is_in_order && status.ending.kind == ENDING_NONE)
+            date_before_kills(tails);
     }
 }
 
