@@ -89,8 +89,8 @@ HOT bool format_event_equal(const Event *stored, const Event *fresh)
 {
     typedef uint64_t __attribute__((may_alias)) EventWord;
     const EventWord *words = (const EventWord *)stored;
-    return words[0] == (fresh->kind | fresh->flags << 8 | (uint64_t)fresh->call << 16 |
-                        (uint64_t)fresh->comm << 32) &&
+    return words[0] == ((uint64_t)fresh->kind + ((uint64_t)fresh->flags << 8) +
+                        ((uint64_t)fresh->call << 16) + ((uint64_t)fresh->comm << 32)) &&
            words[1] == ((uint32_t)fresh->peer | (uint64_t)fresh->tag << 32) &&
            words[2] == ((uint32_t)fresh->index | (uint64_t)fresh->seq << 32) &&
            stored->bytes == fresh->bytes;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "libformat/cursor.h"
@@ -14,10 +15,12 @@ typedef uint64_t Packed;
 
 enum { KIND_SHIFT = 62, PEER_SHIFT = 32, PEER_MASK = (1 << 30) - 1 };
 
+enum { STRETCH = 64 }; /* in postings */
+
 typedef struct {
     Cursor *cursor;
     Pending pending;
-    bool ended;
+    bool skips_named, ended;
 } Scan;
 
 struct Lookahead {
@@ -47,6 +50,8 @@ static bool is_final(Packed match)
 HOT bool scan_next(Scan *scan, uint64_t *ordinal, Packed *match)
 {
     for (const Event *event; !scan->ended && (event = format_cursor_next(scan->cursor));) {
+        if (scan->skips_named && !(event->flags & (FLAG_ANY_SOURCE | FLAG_ANY_TAG)))
+            continue;
         if (event->kind == EVENT_POST) {
             if (scan->pending.count >= PENDING_LIMIT)
                 break;
@@ -76,10 +81,10 @@ static void scan_close(Scan *scan)
     format_pending_clear(&scan->pending);
 }
 
-static FILE *gather_late(const RankFile *file)
+static FILE *gather_late(const RankFile *file, bool skips_named)
 {
     FILE *late = tmpfile();
-    Scan scan = {.cursor = format_cursor_open(file, STREAM_CALLS)};
+    Scan scan = {.cursor = format_cursor_open(file, STREAM_CALLS), .skips_named = skips_named};
     uint64_t ordinal;
     Packed match;
     bool written = late;
@@ -101,28 +106,42 @@ Lookahead *format_lookahead_open(const RankFile *file)
     return lookahead;
 }
 
+Lookahead *format_lookahead_open_for_wildcards(const RankFile *file)
+{
+    Lookahead *lookahead = format_lookahead_open(file);
+    lookahead->ahead.skips_named = true;
+    return lookahead;
+}
+
+/* It reads on for a stretch, so that most questions find their answer in the window. */
+static __attribute__((noinline)) Packed find(Lookahead *lookahead, uint64_t wanted)
+{
+    const Packed *slot = &lookahead->window[wanted % LOOKAHEAD_WINDOW];
+    Scan *ahead = &lookahead->ahead;
+    uint64_t ordinal;
+    Packed match;
+    for (uint64_t end = wanted;
+         !is_final(*slot) && !ahead->ended && end < wanted + LOOKAHEAD_WINDOW;) {
+        end = MIN(ahead->pending.postings + STRETCH, wanted + LOOKAHEAD_WINDOW);
+        while (ahead->pending.postings < end && scan_next(ahead, &ordinal, &match))
+            if (match && ordinal >= wanted)
+                lookahead->window[ordinal % LOOKAHEAD_WINDOW] = match;
+    }
+    if (is_final(*slot) || ahead->ended)
+        return *slot;
+    if (!lookahead->late)
+        lookahead->late = gather_late(lookahead->file, ahead->skips_named);
+    bool is_read =
+        base_read_at(fileno(lookahead->late), &match, sizeof match, (off_t)(wanted * sizeof match));
+    return is_read && match ? match : *slot;
+}
+
 Match format_lookahead_next(Lookahead *lookahead)
 {
     uint64_t wanted = lookahead->asked++;
     Packed *slot = &lookahead->window[wanted % LOOKAHEAD_WINDOW];
-    Scan *ahead = &lookahead->ahead;
-    uint64_t ordinal;
-    Packed match;
-    while (!is_final(*slot) && ahead->pending.postings < wanted + LOOKAHEAD_WINDOW &&
-           scan_next(ahead, &ordinal, &match))
-        if (ordinal >= wanted)
-            lookahead->window[ordinal % LOOKAHEAD_WINDOW] = match;
-
-    Packed found = *slot;
+    Packed found = LIKELY(is_final(*slot)) ? *slot : find(lookahead, wanted);
     *slot = 0;
-    if (!is_final(found) && !ahead->ended) {
-        if (!lookahead->late)
-            lookahead->late = gather_late(lookahead->file);
-        if (base_read_at(fileno(lookahead->late), &match, sizeof match,
-                         (off_t)(wanted * sizeof match)) &&
-            match)
-            found = match;
-    }
     return (Match){(MatchKind)(found >> KIND_SHIFT), (int32_t)(found >> PEER_SHIFT & PEER_MASK),
                    (int32_t)found};
 }

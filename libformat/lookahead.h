@@ -35,7 +35,11 @@ typedef struct Lookahead Lookahead;
 
 Lookahead *format_lookahead_open(const RankFile *file);
 
-/* Call once for each EVENT_POST, in order. */
+/* The same for the wildcards alone. Any other receive matches what it names, unless it is
+ * cancelled. */
+Lookahead *format_lookahead_open_for_wildcards(const RankFile *file);
+
+/* Call once for each EVENT_POST that it is for, in order. */
 Match format_lookahead_next(Lookahead *lookahead);
 void format_lookahead_close(Lookahead *lookahead);
 

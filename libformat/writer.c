@@ -21,8 +21,7 @@
 #include "libbase/scratch.h"
 #include "libbase/table.h"
 
-/* Predicts symbol 0, which no event equals. */
-static Run no_run;
+static uint32_t no_count;
 
 static void stream_reset(Stream *stream, uint32_t sequence)
 {
@@ -33,8 +32,8 @@ static void stream_reset(Stream *stream, uint32_t sequence)
     model->value_bytes = 0;
     atomic_signal_fence(memory_order_release);
     model->sequence = sequence;
-    stream->context = 0;
-    stream->open[0] = &no_run;
+    stream->context = stream->contexts;
+    *stream->context = (Context){.count = &no_count};
     memset(stream->lookup, 0, sizeof stream->lookup);
 }
 
@@ -213,7 +212,7 @@ static uint16_t symbol_of(Stream *stream, const Event *event)
         if (*slot == 0) {
             *slot = (uint16_t)model->symbol_count;
             model->symbols[*slot] = *event;
-            stream->open[*slot] = &no_run;
+            stream->contexts[*slot] = (Context){.count = &no_count};
             atomic_signal_fence(memory_order_release);
             model->symbol_count++;
         }
@@ -227,12 +226,14 @@ void format_stream_append_surprise(Stream *stream, const Event *event)
     if (format_stream_is_full(stream))
         format_stream_seal(stream);
     Model *model = stream->model;
+    Context *context = stream->context;
+    uint16_t symbol = symbol_of(stream, event);
     Run *run = &model->runs[model->run_count];
-    *run = (Run){(uint16_t)stream->context, symbol_of(stream, event), 1};
+    *run = (Run){(uint16_t)(context - stream->contexts), symbol, 1};
     atomic_signal_fence(memory_order_release);
     model->run_count++;
-    stream->open[stream->context] = run;
-    stream->context = run->symbol;
+    stream->context = &stream->contexts[symbol];
+    *context = (Context){*event, &run->count, stream->context};
     stream->surprises++;
 }
 

@@ -23,12 +23,20 @@ enum { WRITER_SCRATCH_SIZE = 3 * BLOCK_MAX_SIZE };
 
 typedef struct Writer Writer;
 
+/* What is expected after a symbol. */
+typedef struct Context Context;
+struct Context {
+    Event event;     /* that followed it last time; or all zeros, which no event equals */
+    uint32_t *count; /* of that event's run */
+    Context *next;   /* that event's */
+};
+
 typedef struct {
     Model *model;
     Writer *writer;
-    uint32_t context;
+    Context *context;                   /* of the latest event */
     uint64_t surprises;                 /* events that were not predicted */
-    Run *open[MODEL_SYMBOLS];           /* each context's latest run */
+    Context contexts[MODEL_SYMBOLS];    /* by symbol */
     uint16_t lookup[4 * MODEL_SYMBOLS]; /* a hash table of the symbols */
 } Stream;
 
@@ -79,12 +87,13 @@ void format_stream_seal(Stream *stream);
 /* Appends an event that has neither a value nor a blob. */
 HOT void format_stream_append(Stream *stream, Event event)
 {
-    Run *run = stream->open[stream->context];
-    if (LIKELY(format_event_equal(&stream->model->symbols[run->symbol], &event) &&
-               run->count != UINT32_MAX)) {
+    const Context *context = stream->context;
+    uint32_t count;
+    if (LIKELY(format_event_equal(&context->event, &event) &&
+               !__builtin_add_overflow(*context->count, 1, &count))) {
         atomic_signal_fence(memory_order_release);
-        run->count++;
-        stream->context = run->symbol;
+        *context->count = count;
+        stream->context = context->next;
     } else {
         Event copy = format_event_spill(&event);
         format_stream_append_surprise(stream, &copy);
@@ -94,7 +103,7 @@ HOT void format_stream_append(Stream *stream, Event event)
 HOT bool format_stream_is_full(const Stream *stream)
 {
     return stream->model->run_count == MODEL_RUNS || stream->model->symbol_count == MODEL_SYMBOLS ||
-           stream->open[stream->context]->count == UINT32_MAX;
+           *stream->context->count == UINT32_MAX;
 }
 
 /* Whether an event with a value can be appended without sealing a block. */

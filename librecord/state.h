@@ -29,7 +29,8 @@ typedef struct {
     bool verify;  /* sends are logged with a checksum */
     bool folding; /* sends go only into the digest */
 
-    bool cancels_sends;  /* mpi/request.c: the program has cancelled something besides a receive */
+    bool cancels;        /* mpi/request.c: the program has called MPI_Cancel */
+    bool cancels_sends;  /* mpi/request.c: and for something besides a receive */
     bool has_persistent; /* mpi/request.c: the program has made a persistent request */
     bool uses_inner;     /* mpi/inner.c: some request has had an inner one */
     Scratch *scratch;    /* mpi/completion.c: a spare one, or NULL */

@@ -58,7 +58,7 @@ static void rest(uint64_t tries)
 
 void replay_idle(uint64_t tries)
 {
-    if (tries <= replayer.idle.spins && !shim.threaded)
+    if (tries <= replayer.idle.spins && !(shim.threaded && shim.has_threads))
         return;
     replayer.slot->idle_is_exact = true;
     shim_unlock();

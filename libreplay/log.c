@@ -93,7 +93,9 @@ void replay_log_open(int rank, int size)
     replayer.last_call = file->status.calls ? file->status.calls : UINT64_MAX;
     replayer.last_fold = file->status.calls ? file->status.folded : UINT64_MAX;
     replayer.cursor = format_cursor_open(file, STREAM_CALLS);
-    replayer.lookahead = format_lookahead_open(file);
+    replayer.may_cancel = file->good.version == 1 || format_meta_number(&file->meta, "cancels", 0);
+    replayer.lookahead = replayer.may_cancel ? format_lookahead_open(file)
+                                             : format_lookahead_open_for_wildcards(file);
     replay_clock_open(file);
     replay_sync_open(replayer.slot, replayer.supervised);
     replay_output_open(file, &replayer.slot->output, replayer.supervised);

@@ -33,7 +33,8 @@ typedef struct {
     bool supervised, verify, folding;
     bool rebuilt;                  /* the program is not the one that was recorded */
     uint64_t last_call, last_fold; /* as recorded; UINT64_MAX if the record has lost its end */
-    Lookahead *lookahead;
+    Lookahead *lookahead;          /* for wildcards, and if `may_cancel` for all receives */
+    bool may_cancel;
     const char *job_folder; /* job.c: these two are zero for a record of one job */
     bool is_earlier_job;
     RankFile file;
@@ -73,6 +74,8 @@ typedef struct {
     struct {
         int64_t patience; /* in microseconds */
         size_t backlog_limit;
+        const void *callers[64]; /* mpi/ownership.h */
+        bool is_under_memcheck;  /* which objects to comparing the hashes of unset bytes */
     } sends;
 
     Handler handlers[CALL_COUNT]; /* mpi/call.c: by call, once it has been made */

@@ -40,6 +40,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/python.c libshim/core/python.h \
     libshim/core/redirect.c libshim/core/redirect.h \
     libshim/core/serial.h \
+    libshim/core/shortcut.h \
     libshim/core/srun.c \
     libshim/core/stack.c libshim/core/stack.h \
     libshim/core/state.c libshim/core/state.h \

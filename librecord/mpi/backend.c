@@ -44,6 +44,7 @@ const Backend SHIM_BACKEND = {
             [SHAPE_FILE] = record_file,
             [SHAPE_UNREPRODUCED] = record_unreproduced,
         },
+    .shortcuts = SHORTCUT_TABLE,
     .raise = shim_errors_raise,
     .ending = record_ending,
     .ending_delay = record_ending_delay,

@@ -10,8 +10,8 @@
 #include "libshim/mpi/progress.h"
 
 typedef struct {
-    RecordRequest *request; /* NULL if it is not tracked */
-    const MPI_Status *status;
+    RecordRequest *request;   /* NULL if it is not tracked */
+    const MPI_Status *status; /* NULL if it cannot have been cancelled or have matched */
     MPI_Request handle;
     int index;
 } Completed;
@@ -143,7 +143,7 @@ HOT void log_one(const Completion *c, const Completed *done, bool failed, Event 
         record_log_outcome(event, !c->blocks);
         return;
     }
-    if (UNLIKELY(recorder.cancels_sends) && shim_status_cancelled(done->status) &&
+    if (UNLIKELY(recorder.cancels_sends) && done->status && shim_status_cancelled(done->status) &&
         shim_request_need(done->handle).kind == NEED_SEND)
         record_log_warning(CALL_MPI_Cancel);
     record_log_outcome(place, !c->blocks);
@@ -153,12 +153,14 @@ HOT void log_completed(Call *call, const Completion *c, const Scratch *scratch, 
 {
     if (UNLIKELY(result != MPI_SUCCESS))
         log_failure(call, c, scratch, result);
-    for (int i = 0, previous = -1; i < scratch->count; i++) {
-        const Completed *done = &scratch->completed[i];
+    const Completed *last = &scratch->completed[scratch->count - 1];
+    uint16_t id = call->id;
+    int previous = -1;
+    for (const Completed *done = scratch->completed; done <= last; done++) {
         log_one(c, done, result != MPI_SUCCESS,
                 (Event){.kind = EVENT_COMPLETE,
-                        .flags = i + 1 < scratch->count ? FLAG_MORE : 0,
-                        .call = call->id,
+                        .flags = done < last ? FLAG_MORE : 0,
+                        .call = id,
                         .index = done->index - previous - 1});
         previous = done->index;
         shim_result_notice(done->handle, c->peeks);
@@ -175,21 +177,10 @@ HOT void log_completed(Call *call, const Completion *c, const Scratch *scratch, 
         record_log_peek(call);
 }
 
-static int complete(Call *call, Completion *completion)
+/* Logs what the real call did, which has found its statuses in `statuses`. */
+HOT void log_call(Call *call, const Completion *completion, const MPI_Status *statuses,
+                  Scratch *scratch, int result)
 {
-    Scratch *scratch = take_scratch(completion->count);
-    memcpy(scratch->handles, completion->requests, (size_t)completion->count * sizeof(MPI_Request));
-    if (!shim_statuses(*completion->statuses))
-        *completion->statuses = (Word)scratch->statuses;
-    MPI_Status *statuses = shim_pointer(*completion->statuses);
-    if (completion->form == FORM_ANY && completion->number)
-        *completion->number = MPI_UNDEFINED;
-
-    if (UNLIKELY(recorder.uses_inner))
-        record_inner_insert(call, completion, scratch->handles);
-    int result = completion->blocks ? record_wait(completion, statuses) : shim_forward_short(call);
-    if (UNLIKELY(recorder.uses_inner))
-        record_inner_withdraw(completion, scratch->handles);
     if (!list_completed(completion, statuses, shim_error_class(result), scratch)) {
         record_log_miss(call, &(Event){.call = call->id, .tag = completion->count});
         record_wait_missed(completion);
@@ -203,12 +194,45 @@ static int complete(Call *call, Completion *completion)
     } else {
         record_refusal(call, result);
     }
+}
+
+static __attribute__((noinline)) void log_any_call(Call *call, const Completion *completion,
+                                                   const MPI_Status *statuses, Scratch *scratch,
+                                                   int result)
+{
+    log_call(call, completion, statuses, scratch, result);
+}
+
+HOT void keep_handles(const Completion *completion, Scratch *scratch)
+{
+    memcpy(scratch->handles, completion->requests, (size_t)completion->count * sizeof(MPI_Request));
+}
+
+HOT int complete(Call *call, const Completion *completion)
+{
+    Scratch *scratch = take_scratch(completion->count);
+    keep_handles(completion, scratch);
+    if (!shim_statuses(*completion->statuses))
+        *completion->statuses = (Word)scratch->statuses;
+    MPI_Status *statuses = shim_pointer(*completion->statuses);
+    if (completion->form == FORM_ANY && completion->number)
+        *completion->number = MPI_UNDEFINED;
+
+    if (UNLIKELY(recorder.uses_inner))
+        record_inner_insert(call, completion, scratch->handles);
+    int result = completion->blocks ? record_wait(completion, statuses) : shim_forward_short(call);
+    if (UNLIKELY(recorder.uses_inner))
+        record_inner_withdraw(completion, scratch->handles);
+    if (LIKELY(result == MPI_SUCCESS))
+        log_call(call, completion, statuses, scratch, MPI_SUCCESS);
+    else
+        log_any_call(call, completion, statuses, scratch, result);
     return_scratch(scratch);
     record_matches_poll();
     return result;
 }
 
-int record_complete(Call *call)
+HOT int handle_completion(Call *call)
 {
     Completion completion;
     shim_completion_read(call, &completion);
@@ -217,8 +241,88 @@ int record_complete(Call *call)
     return complete(call, &completion);
 }
 
+int record_complete(Call *call)
+{
+    return handle_completion(call);
+}
+
 int record_await(Call *call, MPI_Request *handle, Word status)
 {
     Completion one = {.blocks = true, .count = 1, .requests = handle, .statuses = &status};
     return complete(call, &one);
 }
+
+/* Waits for each request in turn, and lists it with its status. False unless they are all ordinary
+ * sends and receives that succeed. */
+HOT bool await_each(const Completion *c, Scratch *scratch)
+{
+    Completed *done = scratch->completed;
+    const MPI_Request *handles = c->requests;
+    MPI_Status *status = scratch->statuses;
+    for (int i = 0, count = c->count; i < count; i++, status++) {
+        MPI_Request handle = handles[i];
+        if (shim_request_is_shared(handle)) {
+            *done++ = (Completed){NULL, NULL, handle, i};
+        } else if (handle != MPI_REQUEST_NULL) {
+            RecordRequest *request = shim_request(handle);
+            if (request ? request->base.persistent : shim_request_need(handle).kind != NEED_SEND)
+                return false;
+            *done++ = (Completed){request, status, handle, i};
+            if (!record_wait_for(c, i, handle, status))
+                return false;
+        }
+    }
+    scratch->count = (int)(done - scratch->completed);
+    return scratch->count > 0;
+}
+
+/* Only a wildcard's match is ever asked for. */
+HOT void mark_observed(const Scratch *scratch)
+{
+    for (int i = 0; i < scratch->count && record_matches_wildcards() > 0; i++)
+        if (scratch->completed[i].request)
+            scratch->completed[i].request->observed = true;
+}
+
+/* Statuses make MPICH's MPI_Waitall much slower, and its inquiries have given them already. Open
+ * MPI's and MPICH 5's may have overlooked an error. */
+HOT bool needs_statuses(void)
+{
+#ifdef OPEN_MPI
+    return true;
+#else
+    return shim.mpi_loses_errors;
+#endif
+}
+
+HOT int handle_waitall(Call *call)
+{
+    Completion c;
+    shim_completion_read(call, &c);
+    if (UNLIKELY(shim_completion_is_malformed(&c)))
+        return record_complete(call);
+    Scratch *scratch = take_scratch(c.count);
+    if (UNLIKELY(!await_each(&c, scratch))) {
+        return_scratch(scratch);
+        return record_complete(call);
+    }
+    keep_handles(&c, scratch);
+    MPI_Status *statuses =
+        shim_statuses(*c.statuses) ? shim_pointer(*c.statuses) : scratch->statuses;
+    int result = REAL(MPI_Waitall)(c.count, c.requests,
+                                   needs_statuses() ? statuses : shim_pointer(*c.statuses));
+    if (LIKELY(result == MPI_SUCCESS)) {
+        mark_observed(scratch);
+        log_completed(call, &(const Completion){.form = FORM_ALL, .blocks = true}, scratch,
+                      MPI_SUCCESS);
+    } else {
+        log_any_call(call, &c, statuses, scratch, result);
+    }
+    return_scratch(scratch);
+    record_matches_poll();
+    return result;
+}
+
+SHORTCUT(MPI_Test, handle_completion(call))
+SHORTCUT(MPI_Wait, handle_completion(call))
+SHORTCUT(MPI_Waitall, handle_waitall(call))

@@ -12,6 +12,7 @@
 
 #include "libformat/pending.h"
 #include "librecord/log.h"
+#include "libshim/core/shortcut.h"
 #include "libshim/mpi/payload.h"
 #include "libshim/mpi/errors.h"
 #include "libshim/mpi/request.h"

@@ -25,17 +25,24 @@ HOT void record_matches_poll(void)
         record_matches_check_watched();
 }
 
+/* How many wildcard receives have no known match. */
+HOT uint64_t record_matches_wildcards(void)
+{
+    const uint64_t *open = recorder.pending.open;
+    return open[FLAG_ANY_SOURCE] + open[FLAG_ANY_TAG] + open[FLAG_ANY_SOURCE | FLAG_ANY_TAG];
+}
+
 /* Call before logging `match`. `posted` is the receive, or NULL if it was never pending. */
 HOT void record_matches_before(const Event *match, const Posted *posted)
 {
-    const uint64_t *open = recorder.pending.open;
-    uint64_t wildcards =
-        open[FLAG_ANY_SOURCE] + open[FLAG_ANY_TAG] + open[FLAG_ANY_SOURCE | FLAG_ANY_TAG];
+    uint64_t wildcards = record_matches_wildcards();
+    if (wildcards == 0)
+        return;
     uint8_t own = match->flags & (FLAG_ANY_SOURCE | FLAG_ANY_TAG);
 
     /* The oldest of its pattern has no earlier wildcard of its own sort. */
     if (posted && own && !posted->settled && !posted->previous)
-        wildcards -= open[own];
+        wildcards -= recorder.pending.open[own];
     if (wildcards && match->peer >= 0 && !(match->flags & FLAG_CANCELLED))
         record_matches_learn_earlier(match->comm, match->peer, match->tag,
                                      posted ? posted->ordinal : UINT64_MAX);

@@ -36,11 +36,19 @@ HOT int posted(Call *call, const Message *message, int result, const MPI_Request
     return result;
 }
 
+HOT int handle_irecv(Call *call)
+{
+    int result = shim_forward_short(call);
+    Message message = shim_message(call);
+    return posted(call, &message, result, shim_pointer(call->args[6]));
+}
+
 int record_irecv(Call *call)
 {
-    Message message = shim_message(call);
-    return posted(call, &message, shim_forward_short(call), shim_pointer(call->args[6]));
+    return handle_irecv(call);
 }
+
+SHORTCUT(MPI_Irecv, handle_irecv(call))
 
 /* The order of threads' receives is that of their postings, which a blocking call would hide. */
 static int receive_in_two_steps(Call *call, const Message *message, Word status)
@@ -73,7 +81,7 @@ HOT bool took_message(int result)
     return LIKELY(result == MPI_SUCCESS) || shim_error_class(result) == MPI_ERR_TRUNCATE;
 }
 
-int record_recv(Call *call)
+HOT int handle_recv(Call *call)
 {
     Message message = shim_message(call);
     if (shim_status_is_missing(call->args[6]))
@@ -91,6 +99,13 @@ int record_recv(Call *call)
     received(call, event, shim_pointer(call->args[6]), result);
     return result;
 }
+
+int record_recv(Call *call)
+{
+    return handle_recv(call);
+}
+
+SHORTCUT(MPI_Recv, handle_recv(call))
 
 /* Asks MPI about the arguments by making a request that is never started. */
 static bool is_valid(CallId mode, const Message *message)

@@ -71,8 +71,20 @@ static RecordRequest *request_of(const Call *call)
     return handle ? shim_request(*handle) : NULL;
 }
 
+/* A replay must look ahead from a receive that names its source only if it may be cancelled. */
+static void note_cancels(void)
+{
+    Meta meta = {0};
+    format_meta_add_number(&meta, "cancels", 1);
+    format_writer_add_meta(&recorder.writer, &meta);
+    format_meta_free(&meta);
+    recorder.cancels = true;
+}
+
 int record_cancel(Call *call)
 {
+    if (!recorder.cancels)
+        note_cancels();
     RecordRequest *request = request_of(call);
     int result = record_has_inner(request) && request->base.active
                      ? REAL(MPI_Cancel)(&request->inner)

@@ -3,7 +3,7 @@
 #include "librecord/mpi/inner.h"
 #include "libshim/mpi/progress.h"
 
-enum { POLLS_PER_LISTING = 64, QUICK_TRIES = 64 };
+enum { POLLS_PER_LISTING = 64, TRIES_PER_LISTING = 16 };
 
 /* Asking about a generalized request would run the program's callback. */
 static bool is_known_complete(MPI_Request handle, const Need *need, bool *failed)
@@ -111,7 +111,7 @@ static bool tests_differ(void)
 /* Waits until some request is complete, and leaves it so. False if one cannot be asked about. */
 static bool await_any(const Completion *completion)
 {
-    for (bool failed = false, has_active = true; has_active; shim_thread_yield()) {
+    for (bool failed = false, has_active = true; has_active; shim_thread_give_way()) {
         has_active = false;
         for (int i = 0; i < completion->count; i++) {
             MPI_Request handle = completion->requests[i];
@@ -136,25 +136,18 @@ static int poll_until_done(const Completion *completion, MPI_Status *statuses)
         return block(completion, statuses);
     int result;
     while (!test(completion, statuses, &result))
-        shim_thread_yield();
+        shim_thread_give_way();
     return result;
 }
 
-/* Most waits are too short to be worth listing needs for. */
-static bool completes_soon(const Completion *completion)
+bool record_wait_goes_on(const Completion *completion, int first, uint64_t tries)
 {
     bool failed = false;
-    for (int i = 0, tries = QUICK_TRIES; i < completion->count && !failed; i++) {
-        MPI_Request handle = completion->requests[i];
-        if (handle == MPI_REQUEST_NULL || shim_request_is_shared(handle))
-            continue;
-        const RecordRequest *request = shim_request(handle);
-        if (!request || request->base.persistent)
-            return false;
-        while (!is_known_complete(handle, &request->base.need, &failed))
-            if (--tries == 0 || failed)
-                return false;
-    }
+    if (tries % TRIES_PER_LISTING == 0)
+        list_needs(completion, first, &failed);
+    shim_thread_give_way();
+    if (UNLIKELY(shim_mpi.progress.count))
+        shim_progress();
     return !failed;
 }
 
@@ -162,14 +155,11 @@ static bool completes_soon(const Completion *completion)
  * MPI. It does without MPI_Testall, which in MPICH 4.0 fails on partitioned requests. */
 static int wait_all(const Completion *completion, MPI_Status *statuses)
 {
-    if (completes_soon(completion))
-        return block(completion, statuses);
     const Activity *activity = shim_activity();
     bool failed = false;
     int first = list_needs(completion, 0, &failed);
     while (!failed && !needs_are_unknown(activity)) {
-        if (UNLIKELY(shim.threaded))
-            shim_thread_yield();
+        shim_thread_give_way();
         if (UNLIKELY(shim_mpi.progress.count))
             shim_progress();
         first = list_needs(completion, first, &failed);

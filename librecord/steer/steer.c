@@ -72,5 +72,6 @@ void record_steer_start(Meta *meta)
     steer_hooks_install();
     steering.backend = *shim.backend;
     steering.backend.around = around;
+    steering.backend.shortcuts = NULL;
     shim.backend = &steering.backend;
 }

@@ -1,5 +1,5 @@
 /* Which handler replays each shape of call. */
-#include "libreplay/mpi/handlers.h"
+#include "libreplay/mpi/call.h"
 #include "libreplay/serialized.h"
 #include "libshim/mpi/window.h"
 #include "libshim/mpi/world.h"
@@ -48,6 +48,7 @@ const Backend SHIM_BACKEND = {
             [SHAPE_UNREPRODUCED] = replay_plain,
         },
     .around = replay_call,
+    .shortcuts = SHORTCUT_TABLE,
     .raise = shim_errors_raise,
     .ending = replay_ending,
     .exception = replay_exception,

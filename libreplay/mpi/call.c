@@ -1,5 +1,5 @@
-/* What happens around every counted call of a replay. */
-#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/call.h"
+
 #include "libreplay/mpi/wait.h"
 #include "libreplay/os/signals.h"
 #include "libreplay/stop.h"
@@ -25,6 +25,15 @@ static int refuse(Call *call)
     return replay_refusal(call, result);
 }
 
+void replay_call_end_record(const Call *call)
+{
+    replayer.slot->exhausted |= shim.threaded;
+    if (replay_is_stuck(call)) {
+        replay_signals_end_call();
+        replay_stop(BOARD_PARKED);
+    }
+}
+
 static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
 {
     BoardSlot *slot = replayer.slot;
@@ -35,11 +44,8 @@ static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
         replay_await_first_turn(call);
     slot->exhausted = shim.threaded ? !replayer.head : shim.status->calls >= replayer.last_call;
     int result = replay_is_refusal(call) ? refuse(call) : handler(call);
-    slot->exhausted |= shim.threaded && !replayer.head;
-    if (replay_is_stuck(call)) {
-        replay_signals_end_call();
-        replay_stop(BOARD_PARKED);
-    }
+    if (!replayer.head)
+        replay_call_end_record(call);
     slot->threads_in_mpi -= shim.threaded;
     replay_observers_end(call, result);
     replay_stop_if_due(&slot->stop_events, slot->events);
@@ -52,9 +58,6 @@ int replay_call(Call *call)
     if (UNLIKELY(!handler))
         handler = replayer.handlers[call->id] =
             SHIM_BACKEND.handlers[format_call_info(call->id)->shape];
-    const BoardSlot *slot = replayer.slot;
-    if (UNLIKELY(slot->status.calls >= replayer.last_call || slot->stop_call | slot->stop_events ||
-                 shim.threaded || replayer.observers || replay_is_refusal(call)))
-        return call_carefully(call, handler);
-    return handler(call);
+    return replay_call_begin() ? replay_call_end(call, handler(call))
+                               : call_carefully(call, handler);
 }

@@ -2,9 +2,16 @@
  * record, one by one, and leaves the others alone. */
 #include "libshim/mpi/completion.h"
 
-#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/call.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/progress.h"
+
+/* MPICH's MPI_Test runs the progress loop even for a receive that has arrived. */
+#ifdef OPEN_MPI
+enum { TESTS_ARE_SLOW = false };
+#else
+enum { TESTS_ARE_SLOW = true };
+#endif
 
 static void make_empty(MPI_Status *status)
 {
@@ -76,8 +83,10 @@ HOT int finish_receive(const Call *call, bool peeks, ReplayRequest *request, MPI
                    .tag = posted->tag,
                    .bytes = -1};
     replay_expect_envelope(head, &event);
-    if (UNLIKELY((request->forcing == FORCING_PARKED) != !!(head->flags & FLAG_CANCELLED)))
-        replay_diverge(&event, "This is another receive than the one in the record.");
+    if (UNLIKELY((request->forcing == FORCING_PARKED) != !!(head->flags & FLAG_CANCELLED))) {
+        Event replayed = format_event_spill(&event);
+        replay_diverge(&replayed, "This is another receive than the one in the record.");
+    }
 
     if (UNLIKELY(request->forcing == FORCING_PARKED)) {
         make_empty(status);
@@ -87,9 +96,13 @@ HOT int finish_receive(const Call *call, bool peeks, ReplayRequest *request, MPI
         replay_log_consume();
         return MPI_SUCCESS;
     }
-    Need need = {NEED_RECEIVE, posted->call, head->comm, head->peer, head->tag};
-    int result = peeks ? replay_wait(&request->inner, true, status, &need)
-                       : replay_wait_for_receive(&request->inner, status, &need);
+    int result;
+    if (UNLIKELY(!replay_test(&request->inner, peeks || TESTS_ARE_SLOW, status, &result))) {
+        Need need = {NEED_RECEIVE, posted->call, head->comm, head->peer, head->tag};
+        result = replay_wait(&request->inner, peeks || TESTS_ARE_SLOW, status, &need);
+    }
+    if (TESTS_ARE_SLOW && !peeks)
+        result = REAL(MPI_Wait)(&request->inner, status);
     if (UNLIKELY(result != MPI_SUCCESS || head->bytes < 0))
         result = truncate_as_recorded(request, status, result);
     replay_expect_match(status, result);
@@ -120,12 +133,9 @@ HOT int finish_other(MPI_Request *handle, bool peeks, ReplayRequest *request, MP
     return result;
 }
 
-/* Completes the request that the head is about, and uses the head up. */
-HOT int finish(const Call *call, const Completion *c, int index, MPI_Status *status)
+static __attribute__((noinline)) int finish_any(const Call *call, bool peeks, MPI_Request *handle,
+                                                int index, MPI_Status *status)
 {
-    if (UNLIKELY(index < 0 || index >= c->count))
-        diverge_at(call, index, "is not in the array");
-    MPI_Request *handle = &c->requests[index];
     ReplayRequest *request = shim_request_is_shared(*handle) ? NULL : shim_request(*handle);
     if (UNLIKELY(!shim_request_is_active(*handle, (Request *)request)))
         diverge_at(call, index, "is not active");
@@ -134,16 +144,43 @@ HOT int finish(const Call *call, const Completion *c, int index, MPI_Status *sta
     if (UNLIKELY(!receives && replayer.head->kind != EVENT_COMPLETE))
         diverge_at(call, index, "is not a receive");
 
-    shim_result_notice(*handle, c->peeks);
-    int result = receives ? finish_receive(call, c->peeks, request, status)
-                          : finish_other(handle, c->peeks, request, status);
+    shim_result_notice(*handle, peeks);
+    int result = receives ? finish_receive(call, peeks, request, status)
+                          : finish_other(handle, peeks, request, status);
     if (request && request->owned.bytes)
         replay_ownership_end(&request->owned, call);
-    if (request && !c->peeks) {
+    if (request && !peeks) {
         if (!request->base.persistent)
             *handle = MPI_REQUEST_NULL;
         shim_request_retire(&request->base);
     }
+    return result;
+}
+
+/* Completes the request that the head is about, and uses the head up. Most are ordinary receives,
+ * or sends that are over. */
+HOT int finish(const Call *call, const Completion *c, int index, MPI_Status *status)
+{
+    if (UNLIKELY(index < 0 || index >= c->count))
+        diverge_at(call, index, "is not in the array");
+    MPI_Request *handle = &c->requests[index];
+    ReplayRequest *request = shim_request(*handle);
+    if (UNLIKELY(!request || request->base.persistent || c->peeks))
+        return finish_any(call, c->peeks, handle, index, status);
+    int result = MPI_SUCCESS;
+    if (request->forcing == FORCING_RECEIVE) {
+        result = finish_receive(call, false, request, status);
+    } else if (LIKELY(request->forcing == FORCING_SENT && replayer.head->kind == EVENT_COMPLETE)) {
+        replay_send_return_stand_in(*handle);
+        make_sent(status);
+        replay_log_consume();
+    } else {
+        return finish_any(call, false, handle, index, status);
+    }
+    if (request->owned.bytes)
+        replay_ownership_end(&request->owned, call);
+    *handle = MPI_REQUEST_NULL;
+    shim_request_forget(&request->base);
     return result;
 }
 
@@ -180,11 +217,14 @@ HOT int finish_group(Call *call, const Completion *c, const Event *failure)
     int index = -1;
     int done = 0;
     for (bool more = true; more; done++) {
-        const Event *head = done ? replay_next(call, &(Event){.call = call->id}) : replayer.head;
+        const Event *head = replayer.head;
+        if (UNLIKELY(!head || head->call != call->id || replayer.polls_left ||
+                     !replay_log_is_my_turn()))
+            head = replay_next(call, &(Event){.call = call->id});
         int previous = index;
         index = (int)((unsigned)index + 1 + (unsigned)head->index);
         more = head->flags & FLAG_MORE;
-        if (c->form == FORM_ALL)
+        if (c->form == FORM_ALL && UNLIKELY(head->index))
             pass_over(call, c, previous + 1, index, failed);
         MPI_Status own;
         MPI_Status *status = statuses ? &statuses[c->form == FORM_ALL ? index : done] : &own;
@@ -206,7 +246,7 @@ HOT int finish_group(Call *call, const Completion *c, const Event *failure)
     return result;
 }
 
-static int finish_nothing(Call *call, const Completion *c)
+HOT int finish_nothing(Call *call, const Completion *c)
 {
     for (int i = 0; i < c->count; i++)
         if (is_active(c->requests[i]))
@@ -215,7 +255,7 @@ static int finish_nothing(Call *call, const Completion *c)
     return shim_forward_short(call);
 }
 
-static int complete(Call *call, const Completion *c)
+HOT int complete(Call *call, const Completion *c)
 {
     Event failure = replay_take_failure(call, &(Event){.call = call->id});
     if (UNLIKELY(replayer.head->kind == EVENT_NOTHING))
@@ -232,7 +272,7 @@ static int complete(Call *call, const Completion *c)
     return result;
 }
 
-int replay_complete(Call *call)
+HOT int handle_completion(Call *call)
 {
     Completion c;
     shim_completion_read(call, &c);
@@ -244,6 +284,15 @@ int replay_complete(Call *call)
         *c.number = c.form == FORM_ANY ? MPI_UNDEFINED : 0;
     return MPI_SUCCESS;
 }
+
+int replay_complete(Call *call)
+{
+    return handle_completion(call);
+}
+
+REPLAY_SHORTCUT(MPI_Test, handle_completion(call))
+REPLAY_SHORTCUT(MPI_Wait, handle_completion(call))
+REPLAY_SHORTCUT(MPI_Waitall, handle_completion(call))
 
 int replay_await(Call *call, MPI_Request *handle, Word status)
 {

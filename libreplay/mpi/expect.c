@@ -11,9 +11,6 @@
 #include "libshim/core/thread_status.h"
 #include "libshim/mpi/world.h"
 
-/* A failed poll makes progress too, which other ranks may be waiting for. */
-enum { POLLS_PER_PROGRESS = 64 };
-
 /* Most of them are naps, which make this half a minute. */
 enum { TRIES_BEFORE_REMARK = 200000 };
 
@@ -174,11 +171,8 @@ bool replay_miss(Call *call, const Event *arguments)
         replay_await_turn();
     if (!replayer.polls_left || !replay_log_is_my_turn())
         return false;
-    call->missed = true;
-    shim_digest_add(arguments);
-    if (++shim.status->polls % POLLS_PER_PROGRESS == 0)
-        replay_progress();
-    if (--replayer.polls_left == 0 && replayer.head && replayer.head->kind == EVENT_POLLS)
+    replay_count_miss(call, arguments);
+    if (replayer.polls_left == 0 && replayer.head && replayer.head->kind == EVENT_POLLS)
         replay_log_consume();
     return true;
 }

@@ -2,7 +2,7 @@
 #ifndef LIBREPLAY_MPI_EXPECT_H
 #define LIBREPLAY_MPI_EXPECT_H
 
-#include "libreplay/mpi/handlers.h"
+#include "libreplay/mpi/wait.h"
 
 /* Reports that the program does `replayed` where the record has its head, and stops the rank.
  * `detail` is a sentence in the manner of printf, or NULL. */
@@ -41,6 +41,20 @@ HOT void replay_expect(Call *call, const Event *event)
         replay_diverge(event, NULL);
 }
 
+/* Whether it is, on a thread whose turn it is. A shortcut leaves any other case to the handler,
+ * which can tell what differs. */
+HOT bool replay_is_next(const Event *event)
+{
+    return replayer.head && !replayer.polls_left && format_event_equal(replayer.head, event);
+}
+
+/* For the start of an operation that succeeded in the record. */
+HOT void replay_expect_success(const Event *event, int result)
+{
+    if (UNLIKELY(result != MPI_SUCCESS))
+        replay_diverge(event, "It fails now, with error class %d.", shim_error_class(result));
+}
+
 /* Checks that the head has the kind and the envelope of a receive or probe. */
 HOT void replay_expect_envelope(const Event *head, const Event *posted)
 {
@@ -72,6 +86,17 @@ void replay_expect_check(const Event *replayed);
 
 /* Whether this poll is one that failed. If so, it is done with. */
 bool replay_miss(Call *call, const Event *arguments);
+
+/* The same for a poll that is known to have failed, and not as the last before an event. */
+HOT void replay_count_miss(Call *call, const Event *arguments)
+{
+    enum { POLLS_PER_PROGRESS = 64 }; /* other ranks may be waiting for the progress that it made */
+    call->missed = true;
+    shim_digest_add(arguments);
+    replayer.polls_left--;
+    if (UNLIKELY(++shim.status->polls % POLLS_PER_PROGRESS == 0))
+        replay_progress();
+}
 
 /* Whether the head says that this call failed, having done nothing. */
 HOT bool replay_is_refusal(const Call *call)

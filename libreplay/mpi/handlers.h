@@ -38,8 +38,6 @@ typedef struct {
     OwnedBuffer owned;
 } ReplayRequest;
 
-int replay_call(Call *call);
-
 int replay_init(Call *call);
 int replay_finalize(Call *call);
 void replay_exception(void);
@@ -88,7 +86,10 @@ int replay_dispatch_send(Call *call, Event *event, const Message *message, unsig
 void replay_send_await(BufferedSend *buffered, bool peeks, const Need *need);
 
 /* Takes back the handle of a request that is FORCING_SENT. */
-void replay_send_return_stand_in(MPI_Request handle);
+HOT void replay_send_return_stand_in(MPI_Request handle)
+{
+    shim_mpi.stand_ins.handles[shim_mpi.stand_ins.count++] = handle;
+}
 
 /* Before the last Finalize: waits for the abandoned sends, as long as some rank may receive one. */
 void replay_send_await_backlog(void);

@@ -12,34 +12,21 @@
 
 enum { LANES = 4, NEAR_FRAMES = 16 };
 
-/* Each step is one-to-one, so a change of a single word always shows. */
-HOT uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-    return hash ^ hash >> 32;
-}
-
 HOT uint64_t hash_bytes(const uint8_t *data, size_t size)
 {
     uint64_t hash = 0;
     uint64_t words[LANES];
-    if (size >= sizeof words) {
+    if (size > MESSAGE_ALWAYS_EAGER) {
         uint64_t lanes[LANES] = {0};
         for (; size >= sizeof words; data += sizeof words, size -= sizeof words) {
             memcpy(words, data, sizeof words);
             for (int i = 0; i < LANES; i++)
-                lanes[i] = mix(lanes[i], words[i]);
+                lanes[i] = replay_ownership_mix(lanes[i], words[i]);
         }
         for (int i = 0; i < LANES; i++)
-            hash = mix(hash, lanes[i]);
+            hash = replay_ownership_mix(hash, lanes[i]);
     }
-    for (; size >= sizeof *words; data += sizeof *words, size -= sizeof *words) {
-        memcpy(words, data, sizeof *words);
-        hash = mix(hash, *words);
-    }
-    while (size--)
-        hash = mix(hash, *data++);
-    return hash;
+    return replay_ownership_hash(hash, data, size);
 }
 
 static COLD uint64_t hash_packed(const OwnedBuffer *owned)
@@ -64,9 +51,9 @@ HOT uint64_t hash_of(const OwnedBuffer *owned)
 /* A call from Fortran comes by way of the MPI library's bindings. */
 static const void *programs_caller(const Call *call)
 {
-    static const void *known;
-    if (LIKELY(call->caller == known) || shim_module_kind(call->caller) == MODULE_PROGRAM)
-        return known = call->caller;
+    const void **known = replay_ownership_known_caller(call);
+    if (*known == call->caller || shim_module_kind(call->caller) == MODULE_PROGRAM)
+        return *known = call->caller;
     void *addresses[NEAR_FRAMES];
     int count = shim_backtrace_addresses(addresses, NEAR_FRAMES);
     for (int i = 0; i < count; i++)
@@ -83,12 +70,8 @@ void replay_ownership_begin(OwnedBuffer *owned, const Call *call, const Message 
     if (bytes == 0 || message->peer == MPI_PROC_NULL || (!is_plain && bytes > MESSAGE_MAX_COPY) ||
         (bytes > MESSAGE_ALWAYS_EAGER && !shim_message_is_readable(message, bytes)))
         return;
-    owned->bytes = bytes;
-    owned->message = *message;
-    owned->call = call->id;
-    owned->call_number = shim.status->calls;
-    owned->caller = programs_caller(call);
-    owned->python = shim_python_caller(owned->caller);
+    replay_ownership_note(owned, call, message, bytes, programs_caller(call));
+    owned->is_short = false;
     owned->is_direct = shim_message_is_direct(message, bytes);
     owned->is_on_device = !owned->is_direct && shim_message_is_on_device(message, bytes);
     owned->hash = hash_of(owned);
@@ -142,7 +125,7 @@ static COLD void report(const OwnedBuffer *owned, const Call *call, bool is_unma
         remark_alone(changed);
 }
 
-void replay_ownership_end(OwnedBuffer *owned, const Call *call)
+void replay_ownership_end_slowly(OwnedBuffer *owned, const Call *call)
 {
     bool is_plain = shim_type_plain_size(owned->message.type);
     if (call &&

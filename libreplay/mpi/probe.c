@@ -1,5 +1,5 @@
 /* Probes. One that found a message waits for that message. */
-#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/call.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/completion.h"
 #include "libshim/mpi/probe.h"
@@ -31,3 +31,16 @@ int replay_probe(Call *call)
         *probe.flag = true;
     return result;
 }
+
+HOT int iprobe(Call *call)
+{
+    if (UNLIKELY(replayer.polls_left < 2))
+        return replay_probe(call);
+    Probe probe = shim_probe_read(call);
+    *probe.flag = false;
+    shim_need(shim_event_need(&probe.event, NEED_RECEIVE));
+    replay_count_miss(call, &probe.event);
+    return MPI_SUCCESS;
+}
+
+REPLAY_SHORTCUT(MPI_Iprobe, iprobe(call))

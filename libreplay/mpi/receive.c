@@ -3,15 +3,13 @@
  * Each receive is posted for the source and tag that it matched. Messages with one source and tag
  * do not overtake, so it gets the same message.
  */
-#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/call.h"
 #include "libreplay/mpi/wait.h"
 #include "libshim/mpi/completion.h"
 
 HOT void start(const Event *event, CallId mode, const Message *message, MPI_Request *handle)
 {
-    int result = shim_message_start(mode, message, handle);
-    if (UNLIKELY(result != MPI_SUCCESS))
-        replay_diverge(event, "It fails now, with error class %d.", shim_error_class(result));
+    replay_expect_success(event, shim_message_start(mode, message, handle));
 }
 
 /* The cause of a death within MPI may be a pending receive's buffer. It must not strike sooner. */
@@ -23,9 +21,8 @@ static bool died_inside(void)
 
 /* A wildcard whose match is unknown fits no message that the rank saw later, so it can steal none.
  * It is posted as it is: the program may read its buffer, or a sender may need it. */
-HOT Forcing force(const Event *event, const Message *message, MPI_Request *inner)
+static Forcing force(const Event *event, const Message *message, Match match, MPI_Request *inner)
 {
-    Match match = format_lookahead_next(replayer.lookahead);
     if (LIKELY(match.kind == MATCH_KNOWN)) {
         Message forced = replay_forced(message, match.peer, match.tag);
         start(event, CALL_MPI_Irecv, &forced, inner);
@@ -44,6 +41,20 @@ HOT Forcing force(const Event *event, const Message *message, MPI_Request *inner
     return FORCING_RECEIVE;
 }
 
+HOT Match look_ahead(const Event *event)
+{
+    return event->flags || replayer.may_cancel ? format_lookahead_next(replayer.lookahead)
+                                               : (Match){MATCH_KNOWN, event->peer, event->tag};
+}
+
+HOT void note_posted(ReplayRequest *request, Forcing forcing, MPI_Request inner)
+{
+    request->owned.bytes = 0;
+    request->forcing = forcing;
+    request->inner = inner;
+    replay_log_consume();
+}
+
 static int post_to_nobody(Call *call, Event event, const Message *message, MPI_Request *handle,
                           ReplayRequest *request)
 {
@@ -57,7 +68,7 @@ static int post_to_nobody(Call *call, Event event, const Message *message, MPI_R
     return shim_request_start(handle, &request->base);
 }
 
-HOT int post_as(Call *call, const Event *event, const Message *message, MPI_Request *handle,
+int replay_post(Call *call, const Event *event, const Message *message, MPI_Request *handle,
                 ReplayRequest *request)
 {
     if (replay_is_refusal(call))
@@ -66,30 +77,21 @@ HOT int post_as(Call *call, const Event *event, const Message *message, MPI_Requ
         return post_to_nobody(call, *event, message, handle, request);
     replay_expect(call, event);
     MPI_Request inner;
-    Forcing forcing = force(event, message, &inner);
+    Forcing forcing = force(event, message, look_ahead(event), &inner);
     if (!request) {
         *handle = inner;
         request = shim_request_track(inner, shim_comm(message->comm),
                                      shim_event_need(event, NEED_RECEIVE), sizeof *request);
     }
     request->base.active = true;
-    request->owned.bytes = 0;
-    request->forcing = forcing;
-    request->inner = inner;
-    replay_log_consume();
+    note_posted(request, forcing, inner);
     return MPI_SUCCESS;
 }
 
-int replay_post(Call *call, const Event *event, const Message *message, MPI_Request *handle,
-                ReplayRequest *request)
-{
-    return post_as(call, event, message, handle, request);
-}
-
-HOT int post(Call *call, const Message *message, MPI_Request *handle)
+static int post(Call *call, const Message *message, MPI_Request *handle)
 {
     Event event = shim_message_event(call, EVENT_POST, shim_comm(message->comm), message);
-    return post_as(call, &event, message, handle, NULL);
+    return replay_post(call, &event, message, handle, NULL);
 }
 
 int replay_irecv(Call *call)
@@ -97,6 +99,39 @@ int replay_irecv(Call *call)
     Message message = shim_message(call);
     return post(call, &message, shim_pointer(call->args[6]));
 }
+
+static __attribute__((noinline)) Forcing force_irecv(const Call *call, Match match)
+{
+    Message message = shim_message(call);
+    return force(replayer.head, &message, match, shim_pointer(call->args[6]));
+}
+
+/* The usual case of replay_irecv. */
+HOT int irecv(Call *call)
+{
+    Message message = shim_message(call);
+    Comm *comm = shim_comm(message.comm);
+    Event event = shim_message_event(call, EVENT_POST, comm, &message);
+    if (UNLIKELY(!replay_is_next(&event)))
+        return replay_irecv(call);
+    const Event *head = replayer.head;
+    Match match = look_ahead(head);
+    const Word *a = call->args;
+    MPI_Request *handle = shim_pointer(a[6]);
+    Forcing forcing = FORCING_RECEIVE;
+    if (LIKELY(match.kind == MATCH_KNOWN))
+        replay_expect_success(head, REAL(MPI_Irecv)(shim_pointer(a[0]), (int)a[1],
+                                                    HANDLE(MPI_Datatype, a[2]), match.peer,
+                                                    match.tag, HANDLE(MPI_Comm, a[5]), handle));
+    else
+        forcing = force_irecv(call, match);
+    note_posted(shim_request_track(*handle, comm, shim_event_need(head, NEED_RECEIVE),
+                                   sizeof(ReplayRequest)),
+                forcing, *handle);
+    return MPI_SUCCESS;
+}
+
+REPLAY_SHORTCUT(MPI_Irecv, irecv(call))
 
 void replay_unpark(void)
 {
@@ -144,6 +179,8 @@ int replay_recv(Call *call)
     Message message = shim_message(call);
     return receive(call, &message, call->args[6]);
 }
+
+REPLAY_SHORTCUT(MPI_Recv, replay_recv(call))
 
 int replay_sendrecv(Call *call)
 {

@@ -7,9 +7,10 @@
 #include <sys/param.h>
 
 #include "libbase/now.h"
-#include "libreplay/mpi/expect.h"
+#include "libreplay/mpi/call.h"
 #include "libreplay/mpi/payload.h"
 #include "libreplay/mpi/wait.h"
+#include "libshim/core/valgrind.h"
 #include "libshim/mpi/progress.h"
 
 /* Patience is in microseconds. Without any, a send that needs its sender's help would wait until
@@ -29,6 +30,8 @@ void replay_sends_open(void)
 {
     replayer.sends.patience = MAX_PATIENCE;
     replayer.sends.backlog_limit = FIRST_BACKLOG_LIMIT;
+    replayer.sends.is_under_memcheck =
+        shim_valgrind(VALGRIND_MAKE_DEFINED, (Word)&replayer.sends, sizeof replayer.sends);
 }
 
 static int64_t microseconds(void)
@@ -69,22 +72,16 @@ static void limit_backlog(const Need *need)
 
 /* MPI gives one handle to all sends that complete at once, and then the program's waits could not
  * be told apart. So each gets a handle of its own, which MPI never sees again. */
-static MPI_Request take_stand_in(void)
+HOT MPI_Request take_stand_in(void)
 {
     if (LIKELY(shim_mpi.stand_ins.count))
         return shim_mpi.stand_ins.handles[--shim_mpi.stand_ins.count];
+    shim_mpi.stand_ins.handles =
+        base_reserve(shim_mpi.stand_ins.handles, &shim_mpi.stand_ins.capacity,
+                     ++shim_mpi.stand_ins.made, sizeof(MPI_Request));
     MPI_Request handle = shim_progress_make_dummy();
     REAL(MPI_Grequest_complete)(handle);
     return handle;
-}
-
-void replay_send_return_stand_in(MPI_Request handle)
-{
-    if (UNLIKELY(shim_mpi.stand_ins.count == shim_mpi.stand_ins.capacity))
-        shim_mpi.stand_ins.handles =
-            base_reserve(shim_mpi.stand_ins.handles, &shim_mpi.stand_ins.capacity,
-                         shim_mpi.stand_ins.count + 1, sizeof(MPI_Request));
-    shim_mpi.stand_ins.handles[shim_mpi.stand_ins.count++] = handle;
 }
 
 /* A message that nobody receives may have been eager in the record, and never completes now. */
@@ -173,8 +170,8 @@ HOT void fold(const Event *event)
         replay_expect_check(event);
 }
 
-HOT int dispatch(Call *call, Event *event, const Message *message, unsigned options,
-                 BufferedSend **buffered)
+int replay_dispatch_send(Call *call, Event *event, const Message *message, unsigned options,
+                         BufferedSend **buffered)
 {
     if (replay_is_refusal(call)) {
         int class = replay_refusal(call, replayer.head->index);
@@ -190,20 +187,12 @@ HOT int dispatch(Call *call, Event *event, const Message *message, unsigned opti
     if (UNLIKELY(event->bytes > NEVER_EAGER) && replayer.file.status.finalized &&
         !(options & SEND_COPIED))
         options |= SEND_BORROWED;
-    int result = shim_buffered_send(message, options, buffered);
-    if (UNLIKELY(result != MPI_SUCCESS))
-        replay_diverge(event, "It fails now, with error class %d.", shim_error_class(result));
+    replay_expect_success(event, shim_buffered_send(message, options, buffered));
     if (folds)
         fold(event);
     else
         replay_log_consume();
-    return result;
-}
-
-int replay_dispatch_send(Call *call, Event *event, const Message *message, unsigned options,
-                         BufferedSend **buffered)
-{
-    return dispatch(call, event, message, options, buffered);
+    return MPI_SUCCESS;
 }
 
 int replay_send(Call *call)
@@ -215,7 +204,8 @@ int replay_send(Call *call)
     Need need = shim_event_need(&event, NEED_SEND);
     uint8_t traits = shim_binding->traits[call->id];
     BufferedSend *buffered;
-    int result = dispatch(call, &event, &message, replay_send_options(call->id), &buffered);
+    int result =
+        replay_dispatch_send(call, &event, &message, replay_send_options(call->id), &buffered);
     if (UNLIKELY(result != MPI_SUCCESS))
         return result;
     if (!(traits & TRAIT_REQUEST)) {
@@ -238,3 +228,54 @@ int replay_send(Call *call)
     replay_ownership_begin(&request->owned, call, &message, event.bytes);
     return MPI_SUCCESS;
 }
+
+static COLD void fail_short(Call *call, int result)
+{
+    Message message = shim_message(call);
+    Event event = shim_message_event(call, EVENT_SEND, shim_comm(message.comm), &message);
+    event.bytes = shim_message_bytes(&message);
+    replay_expect_success(&event, result);
+}
+
+/* The usual case of replay_send: a short message that is in the record, and brings no check. */
+HOT int send_short(Call *call, bool blocks)
+{
+    Message message = shim_message(call);
+    Comm *comm = shim_comm(message.comm);
+    Event event = shim_message_event(call, EVENT_SEND, comm, &message);
+    event.bytes = message.count * shim_type_plain_size(message.type);
+    bool folds = replayer.folding && !shim.threaded;
+    uint64_t folded = shim.status->folded + 1;
+    if (UNLIKELY(!shim_message_is_short(&message, event.bytes) ||
+                 !(folds ? replayer.head && folded <= replayer.last_fold &&
+                               folded % DIGEST_CHECK_INTERVAL != 0
+                         : replay_is_next(&event))))
+        return replay_send(call);
+    if (folds) {
+        shim_digest_add(&event);
+        shim.status->folded = folded;
+    }
+    BufferedSend *buffered;
+    int result = shim_buffered_send_short(&message, event.bytes, &buffered);
+    if (UNLIKELY(result != MPI_SUCCESS))
+        fail_short(call, result);
+    if (!folds)
+        replay_log_consume();
+    if (blocks) {
+        Need need = shim_event_need(&event, NEED_SEND);
+        if (buffered)
+            replay_send_await(buffered, false, &need);
+        return MPI_SUCCESS;
+    }
+    MPI_Request handle = *(MPI_Request *)shim_pointer(call->args[6]) =
+        buffered ? buffered->request : take_stand_in();
+    ReplayRequest *request =
+        shim_request_track(handle, comm, shim_event_need(&event, NEED_SEND), sizeof *request);
+    request->forcing = buffered ? FORCING_SEND : FORCING_SENT;
+    request->buffered = buffered;
+    replay_ownership_begin_short(&request->owned, call, event.bytes);
+    return MPI_SUCCESS;
+}
+
+REPLAY_SHORTCUT(MPI_Send, send_short(call, true))
+REPLAY_SHORTCUT(MPI_Isend, send_short(call, false))

@@ -42,18 +42,6 @@ HOT int replay_wait(MPI_Request *handle, bool peeks, MPI_Status *status, const N
     return result;
 }
 
-/* For a receive that has often arrived already. MPICH's MPI_Test runs the progress loop even then.
- */
-HOT int replay_wait_for_receive(MPI_Request *handle, MPI_Status *status, const Need *need)
-{
-#ifdef OPEN_MPI
-    return replay_wait(handle, false, status, need);
-#else
-    replay_wait(handle, true, status, need);
-    return REAL(MPI_Wait)(handle, status);
-#endif
-}
-
 /* Runs the real call, which may block. */
 int replay_forward(const Call *call);
 

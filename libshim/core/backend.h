@@ -9,6 +9,9 @@ typedef struct {
     Handler handlers[SHAPE_COUNT];
     Handler around; /* if there is one, it gets each counted call and runs the handler itself */
 
+    /* For the busiest calls, dispatch and handler in one function: see shortcut.h. */
+    const Handler *shortcuts; /* by call; or NULL */
+
     /* Runs the program's error handler for the error in shim_thread.raised. */
     void (*raise)(void);
 

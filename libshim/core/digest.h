@@ -9,7 +9,7 @@
 /* An EVENT_CHECK follows each time that this many more sends have been folded. */
 enum { DIGEST_CHECK_INTERVAL = 256 };
 
-static inline void shim_digest_add(const Event *event)
+HOT void shim_digest_add(const Event *event)
 {
     uint64_t envelope = base_pair(event->peer, event->tag) + ((uint64_t)event->bytes << 20);
     uint64_t place = base_pair((int32_t)shim.status->digest, event->call) + (event->comm << 16);

@@ -5,6 +5,7 @@
 #include "libshim/core/flush.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/serial.h"
+#include "libshim/core/shortcut.h"
 #include "libshim/core/thread_status.h"
 
 /* The others leave no event, so a replay need not make the same ones. */
@@ -21,6 +22,20 @@ static Handler handler_of(Shape shape)
                                                      : shim.backend->handlers[shape];
 }
 
+static int shortcut_for_any(Call *call)
+{
+    if (!shim_shortcut_begin(call, call->id))
+        return shim_dispatch(call);
+    return shim_shortcut_end(call, shim.handlers[call->id](call));
+}
+
+static Handler shortcut_of(unsigned id)
+{
+    const Handler *own = shim.backend->shortcuts;
+    shim.handlers[id] = handler_of(format_call_info(id)->shape);
+    return own && own[id] ? own[id] : shortcut_for_any;
+}
+
 void shim_dispatch_enable(bool enable)
 {
     shim.enabled = enable;
@@ -29,12 +44,8 @@ void shim_dispatch_enable(bool enable)
         bool short_cut = enable && !shim.deferred && !shim.is_serial &&
                          !shim_threads_are_serialized() && is_counted(shape) &&
                          shim_binding->real[id] && !shim_flush_watches(id);
-        for (int is_public = 0; is_public < 2; is_public++) {
-            Handler handler =
-                short_cut && !(is_public && shim_binding->tools[id]) ? handler_of(shape) : NULL;
-            shim.shortcuts[id][is_public] = shim.threaded ? NULL : handler;
-            shim.locked_shortcuts[id][is_public] = shim.threaded ? handler : NULL;
-        }
+        shim.shortcuts[id][false] = short_cut ? shortcut_of(id) : NULL;
+        shim.shortcuts[id][true] = shim_binding->tools[id] ? NULL : shim.shortcuts[id][false];
     }
 }
 
@@ -54,16 +65,8 @@ bool shim_dispatch_is_enabled(void)
     return shim.enabled;
 }
 
-static inline void begin(const Call *call, Activity *activity, bool threaded)
-{
-    activity->call = call->id;
-    activity->state = ACTIVITY_INSIDE;
-    uint64_t number = ++shim.status->calls;
-    shim_thread.anchor = threaded ? shim_thread.anchor + 1 : number;
-}
-
 /* The error handler runs last, as the program's own code: it may call MPI, or never return. */
-static inline int end(const Call *call, Call *outer, bool counted, int result)
+HOT int end(const Call *call, Call *outer, bool counted, int result)
 {
     shim_thread.call = outer;
     if (UNLIKELY(shim_thread.raised.pending)) {
@@ -72,15 +75,10 @@ static inline int end(const Call *call, Call *outer, bool counted, int result)
     }
     if (!counted)
         return result;
-    Activity *activity = shim_activity();
-    if (outer) {
-        activity->call = outer->id;
-    } else if (call->missed) {
-        activity->state = ACTIVITY_POLLING;
-    } else {
-        activity->state = ACTIVITY_RETURNED;
-        activity->need_count = 0;
-    }
+    if (outer)
+        shim_activity()->call = outer->id;
+    else
+        shim_activity_end(shim_activity(), call);
     if (UNLIKELY(shim_thread.has_signals) && !outer)
         shim_delivery_after_call();
     return result;
@@ -97,7 +95,7 @@ static bool is_from_mpi(const Call *call, Shape shape)
     return kind == MODULE_MPI || kind == MODULE_MPIRR;
 }
 
-static __attribute__((noinline)) int dispatch_slowly(Call *call)
+static int dispatch_checked(Call *call)
 {
     shim_bind(call);
     if (call->by_public_name && shim_binding->tools[call->id])
@@ -127,7 +125,9 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
         shim.deferred();
     if (counted) {
         shim_thread_status_enter_call();
-        begin(call, shim_activity(), shim.threaded);
+        shim_activity_begin(shim_activity(), call->id);
+        uint64_t number = ++shim.status->calls;
+        shim_thread.anchor = shim.threaded ? shim_thread.anchor + 1 : number;
         if (shim_thread.has_signals)
             shim_delivery_in_call();
         if (shim.enabled && shim_threads_are_serialized() && shim.backend->serialized_call)
@@ -144,37 +144,32 @@ static __attribute__((noinline)) int dispatch_slowly(Call *call)
     return end(call, outer, counted, result);
 }
 
-static __attribute__((noinline)) int dispatch_locked(Call *call, Handler handler)
+int shim_dispatch(Call *call)
 {
-    shim_thread.call = call;
-    shim_thread_lock();
-    if (UNLIKELY(shim.deferred))
-        shim.deferred();
-    shim_thread_status_enter_call();
-    begin(call, shim_activity(), true);
-    int result = handler(call);
-    shim_unlock();
-    shim_thread_status_move();
-    return end(call, NULL, true, result);
-}
-
-static __attribute__((noinline)) int dispatch_otherwise(Call *call)
-{
-    Handler handler = shim.locked_shortcuts[call->id][call->by_public_name];
-    if (handler && !shim_thread.call && !shim_thread.has_signals && !shim_thread.locked)
-        return dispatch_locked(call, handler);
-    int result = dispatch_slowly(call);
+    int result = dispatch_checked(call);
     if (call->id == CALL_MPI_Get_processor_name && result == 0)
         shim_machine_exchange_processor_name(call);
     return result;
 }
 
-int shim_dispatch(Call *call)
+bool shim_shortcut_begin_locked(Call *call)
 {
-    Handler handler = shim.shortcuts[call->id][call->by_public_name];
-    if (UNLIKELY(!handler || shim_thread.call || shim_thread.has_signals))
-        return dispatch_otherwise(call);
+    if (shim_thread.locked)
+        return false;
     shim_thread.call = call;
-    begin(call, &shim.status->activity, false);
-    return end(call, NULL, true, handler(call));
+    shim_thread_lock();
+    if (UNLIKELY(shim.deferred))
+        shim.deferred();
+    shim_thread_status_enter_call();
+    shim_activity_begin(shim_activity(), call->id);
+    shim.status->calls++;
+    shim_thread.anchor++;
+    return true;
+}
+
+int shim_shortcut_end_slowly(const Call *call, int result)
+{
+    shim_unlock();
+    shim_thread_status_move();
+    return end(call, NULL, true, result);
 }

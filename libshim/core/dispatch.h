@@ -7,6 +7,8 @@
  *     shim_dispatch      here       finds the handler for the call's shape, in the side's Backend
  *     record_recv        a side     does its work around the real call, which bind.c has found
  *
+ * Most calls need none of shim_dispatch's checks, and take a shortcut past them (shortcut.h).
+ *
  * Only the program's own calls reach a handler. Those that MPI makes to itself, and all calls of a
  * process that is not being recorded or replayed, go straight to the MPI library. Under
  * MPI_THREAD_MULTIPLE a handler runs with the lock of thread.h held.
@@ -42,6 +44,22 @@ void shim_dispatch_defer(void (*task)(void));
 static inline Activity *shim_activity(void)
 {
     return UNLIKELY(shim_thread.activity) ? shim_thread.activity : &shim.status->activity;
+}
+
+HOT void shim_activity_begin(Activity *activity, unsigned id)
+{
+    activity->call = (uint16_t)id;
+    activity->state = ACTIVITY_INSIDE;
+}
+
+HOT void shim_activity_end(Activity *activity, const Call *call)
+{
+    if (call->missed) {
+        activity->state = ACTIVITY_POLLING;
+    } else {
+        activity->state = ACTIVITY_RETURNED;
+        activity->need_count = 0;
+    }
 }
 
 /* Says what this thread is about to wait for. */

@@ -48,7 +48,8 @@
         call.missed = false;                                                                       \
         call.caller = __builtin_return_address(0);                                                 \
         STORE_##arity;                                                                             \
-        return shim_dispatch(&call);                                                               \
+        Handler shortcut = shim.shortcuts[number][is_public];                                      \
+        return LIKELY(shortcut) ? shortcut(&call) : shim_dispatch(&call);                          \
     }
 
 #define ENTRY_POINTS(name, arity)                                                                  \

@@ -1,3 +1,3 @@
 #include "libshim/core/state.h"
 
-Shim shim = {.status = &shim.unrecorded, .lock = PTHREAD_MUTEX_INITIALIZER};
+Shim shim = {.status = &shim.unrecorded};

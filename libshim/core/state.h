@@ -39,10 +39,9 @@ typedef struct {
     /* dispatch.c */
     bool enabled;
     void (*deferred)(void);
-    /* By call and by_public_name: the handler, if the call needs neither the lock nor a check. */
-    Handler shortcuts[CALL_COUNT][2];
-    Handler locked_shortcuts[CALL_COUNT][2]; /* the same if it needs only the lock */
-    RankStatus unrecorded; /* the status of a process that is not a rank, or not yet */
+    Handler shortcuts[CALL_COUNT][2]; /* by call and by_public_name; NULL if it must be checked */
+    Handler handlers[CALL_COUNT];     /* of the calls that have a shortcut */
+    RankStatus unrecorded;            /* the status of a process that is not a rank, or not yet */
 
     /* flush.c */
     Map open_accesses; /* by window and target */
@@ -52,7 +51,7 @@ typedef struct {
     _Atomic bool is_serial_decided;
 
     /* thread.c */
-    pthread_mutex_t lock;
+    _Atomic uint32_t lock; /* a LockState */
 
     /* os/sync.c */
     _Atomic bool has_steps;       /* the program's threads take steps */

@@ -1,21 +1,23 @@
 #include "libshim/core/thread.h"
 
+#include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libbase/kernel.h"
+
 _Thread_local ShimThread shim_thread;
 
-void shim_thread_lock(void)
+void shim_thread_await_lock(void)
 {
-    pthread_mutex_lock(&shim.lock);
-    shim_thread.locked = true;
+    while (atomic_exchange(&shim.lock, LOCK_WANTED) != LOCK_FREE)
+        KERNEL(futex, &shim.lock, FUTEX_WAIT_PRIVATE, LOCK_WANTED, NULL);
 }
 
-void shim_thread_unlock(void)
+void shim_thread_wake_waiter(void)
 {
-    shim_thread.locked = false;
-    pthread_mutex_unlock(&shim.lock);
+    KERNEL(futex, &shim.lock, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void shim_thread_yield(void)

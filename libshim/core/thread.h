@@ -7,6 +7,7 @@
 #define LIBSHIM_CORE_THREAD_H
 
 #include <limits.h>
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "libformat/thread_table.h"
@@ -75,8 +76,26 @@ static inline bool shim_thread_is_named(void)
     return shim_thread.is_named;
 }
 
-void shim_thread_lock(void);
-void shim_thread_unlock(void);
+/* The lock is a futex, since libc's mutexes would lead through the hooks for the program's. */
+typedef enum { LOCK_FREE, LOCK_HELD, LOCK_WANTED } LockState;
+
+void shim_thread_await_lock(void);
+void shim_thread_wake_waiter(void);
+
+HOT void shim_thread_lock(void)
+{
+    uint32_t expected = LOCK_FREE;
+    if (UNLIKELY(!atomic_compare_exchange_strong(&shim.lock, &expected, LOCK_HELD)))
+        shim_thread_await_lock();
+    shim_thread.locked = true;
+}
+
+HOT void shim_thread_unlock(void)
+{
+    shim_thread.locked = false;
+    if (UNLIKELY(atomic_exchange(&shim.lock, LOCK_FREE) == LOCK_WANTED))
+        shim_thread_wake_waiter();
+}
 
 /* Each does nothing if the thread's hold on the lock is as wanted already. */
 static inline void shim_lock(void)
@@ -93,5 +112,12 @@ static inline void shim_unlock(void)
 
 /* Lets other threads and processes run. */
 void shim_thread_yield(void);
+
+/* Between the polls that stand for a blocking call: the same, if any other thread could use it. */
+HOT void shim_thread_give_way(void)
+{
+    if (UNLIKELY(shim.threaded) && (shim.has_threads || shim.lock == LOCK_WANTED))
+        shim_thread_yield();
+}
 
 #endif

@@ -190,16 +190,6 @@ static __attribute__((constructor)) void watch_forks(void)
     pthread_atfork(NULL, NULL, start_afresh);
 }
 
-void shim_thread_status_enter_call(void)
-{
-    Activity *ranks = &shim.status->activity;
-    if (!shim.threaded)
-        ranks->thread = shim_thread.name;
-    else if (!shim_thread.activity && ranks->thread != shim_thread.name)
-        shim_thread.activity = &shim_thread_status()->activity;
-    shim_thread_status_move();
-}
-
 void shim_thread_status_find_holders_with(HolderFinder finder)
 {
     table.find_holder = finder;

@@ -26,14 +26,22 @@ static inline ThreadStatus *shim_thread_status(void)
     return LIKELY(shim_thread.status) ? shim_thread.status : shim_thread_status_take();
 }
 
-/* At the start of a counted call: chooses what shim_activity gives. */
-void shim_thread_status_enter_call(void);
-
 /* This thread is no longer where it was located. */
 static inline void shim_thread_status_move(void)
 {
     if (shim_thread.status)
         shim_thread.status->is_located = false;
+}
+
+/* At the start of a counted call: chooses what shim_activity gives. */
+static inline void shim_thread_status_enter_call(void)
+{
+    Activity *ranks = &shim.status->activity;
+    if (!shim.threaded)
+        ranks->thread = shim_thread.name;
+    else if (!shim_thread.activity && ranks->thread != shim_thread.name)
+        shim_thread.activity = &shim_thread_status()->activity;
+    shim_thread_status_move();
 }
 
 /* Around what may block outside MPI. */

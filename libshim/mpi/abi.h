@@ -123,6 +123,8 @@ static inline size_t shim_handle_hash(Word handle)
 /* A rank as records spell it. */
 static inline int32_t shim_peer(int rank)
 {
+    if (LIKELY(rank >= 0))
+        return rank;
     if (rank == MPI_ANY_SOURCE)
         return WILDCARD;
     if (rank == MPI_PROC_NULL)
@@ -133,6 +135,8 @@ static inline int32_t shim_peer(int rank)
 /* The same for a tag. Swapping the two values keeps an invalid tag invalid. */
 static inline int32_t shim_tag(int tag)
 {
+    if (MPI_ANY_TAG == WILDCARD || LIKELY(tag >= 0))
+        return tag;
     if (tag == MPI_ANY_TAG)
         return WILDCARD;
     return tag == WILDCARD ? MPI_ANY_TAG : tag;

@@ -5,7 +5,12 @@
 
 #include "libshim/mpi/readable.h"
 
-enum { SMALL = 256, SMALL_SPARES = 1024, MAX_LARGE_SPARE = 32 << 20, MPI_OVERHEAD = 1024 };
+enum {
+    SMALL = MESSAGE_ALWAYS_EAGER,
+    SMALL_SPARES = 1024,
+    MAX_LARGE_SPARE = 32 << 20,
+    MPI_OVERHEAD = 1024
+};
 
 /* A message is seldom eager beyond the first of these. */
 enum { LARGE = 256 << 10, MOST_COPIED = 128 << 20 };
@@ -81,6 +86,14 @@ int shim_buffered_send(const Message *message, unsigned options, BufferedSend **
     else
         shim_buffered_recycle(made);
     return result;
+}
+
+BufferedSend *shim_buffered_take_short(MPI_Comm comm)
+{
+    BufferedSend *made = take_buffer(SMALL);
+    made->comm = comm;
+    made->synchronous = made->borrowed = false;
+    return made;
 }
 
 static void push(BufferedSend *buffered)

@@ -19,7 +19,7 @@ typedef struct {
     MPI_Request by_value; /* what `requests` points to for MPI_Request_get_status */
 } Completion;
 
-static inline void shim_completion_read(Call *call, Completion *out)
+HOT void shim_completion_read(Call *call, Completion *out)
 {
     Word *a = call->args;
     unsigned id = call->id;

@@ -53,7 +53,7 @@ int64_t shim_type_ask_size(MPI_Datatype type);
 static inline int64_t shim_type_plain_size(MPI_Datatype type)
 {
     PlainType *entry =
-        &shim_mpi.plain_types[shim_handle_hash(WORD(type)) % COUNT_OF(shim_mpi.plain_types)];
+        &shim_mpi.plain_types[WORD(type) / HANDLE_SPACING % COUNT_OF(shim_mpi.plain_types)];
     if (UNLIKELY(entry->type != type))
         shim_type_learn(type, entry);
     return entry->size;

@@ -13,7 +13,7 @@ typedef struct {
     bool polls;
 } Probe;
 
-static inline Probe shim_probe_read(Call *call)
+HOT Probe shim_probe_read(Call *call)
 {
     bool polls = call->id == CALL_MPI_Iprobe || call->id == CALL_MPI_Improbe;
     bool takes = call->id == CALL_MPI_Mprobe || call->id == CALL_MPI_Improbe;

@@ -29,20 +29,28 @@ static bool can_read(Word first, Word last)
     return shim_device_try_pages(first, last) != PAGES_UNREADABLE;
 }
 
-bool shim_message_is_readable(const Message *message, int64_t bytes)
+static bool host_can_read(const Message *message, int64_t bytes)
 {
     Word first;
     Word last;
     find_ends(message, bytes, &first, &last);
-    if (shim_type_plain_size(message->type) ? can_read(first, last)
-                                            : can_read(first, first) && can_read(last, last))
-        return true;
-    return shim_device_holds(first) && shim_device_holds(last);
+    return shim_type_plain_size(message->type) ? can_read(first, last)
+                                               : can_read(first, first) && can_read(last, last);
 }
 
 static bool is_at_home(const Message *message, int64_t bytes)
 {
     return shim_type_plain_size(message->type) && shim_device_is_home(message->buffer, bytes);
+}
+
+bool shim_message_is_readable(const Message *message, int64_t bytes)
+{
+    if (host_can_read(message, bytes))
+        return true;
+    Word first;
+    Word last;
+    find_ends(message, bytes, &first, &last);
+    return shim_device_holds(first) && shim_device_holds(last);
 }
 
 bool shim_message_is_on_device(const Message *message, int64_t bytes)
@@ -57,9 +65,8 @@ bool shim_message_is_on_device(const Message *message, int64_t bytes)
 
 bool shim_message_is_still_readable(const Message *message, int64_t bytes, bool was_on_device)
 {
-    return is_at_home(message, bytes) ||
-           (shim_message_is_readable(message, bytes) &&
-            (was_on_device || !shim_message_is_on_device(message, bytes)));
+    return is_at_home(message, bytes) || (was_on_device ? shim_message_is_readable(message, bytes)
+                                                        : host_can_read(message, bytes));
 }
 
 uint32_t shim_message_checksum(const Message *message)

@@ -12,6 +12,14 @@
 /* No MPI waits for the receiver before it reads a message this short. */
 enum { MESSAGE_ALWAYS_EAGER = 256 };
 
+/* Whether it is such a message, for a real rank, and its bytes can simply be copied. `bytes` is its
+ * count times shim_type_plain_size. */
+HOT bool shim_message_is_short(const Message *message, int64_t bytes)
+{
+    return (uint64_t)bytes - 1 < MESSAGE_ALWAYS_EAGER && message->peer >= 0 &&
+           shim_device_is_home(message->buffer, bytes);
+}
+
 /* `bytes` is the message's size, and is not 0. Of a datatype with gaps, only the ends are tried. */
 bool shim_message_is_readable(const Message *message, int64_t bytes);
 

@@ -56,7 +56,7 @@ int shim_request_start(MPI_Request *handle, Request *request)
         return result;
     request->active = true;
     if (*handle != request->handle) {
-        *shim_request_link(request->handle) = request->next;
+        shim_request_remove(request);
         request->handle = *handle;
         shim_request_insert(request);
     }

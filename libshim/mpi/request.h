@@ -16,33 +16,38 @@ struct Request {
     bool persistent, active;
     Need need; /* its kind tells receives, sends and the rest apart */
     Comm *comm;
-    Request *next;   /* in its bucket, or among the spares */
+    Request **bucket;
+    Request *next;   /* in that, or among the spares */
     Message message; /* of a persistent send or receive; it holds on to the datatype */
 };
 
-/* The link that leads to the request with this handle, or the NULL one at its bucket's end. */
-HOT Request **shim_request_link(MPI_Request handle)
+HOT Request **shim_request_bucket(MPI_Request handle)
 {
-    Request **link =
-        &shim_mpi.requests.buckets[shim_handle_hash(WORD(handle)) & shim_mpi.requests.mask];
-    while (*link && UNLIKELY((*link)->handle != handle))
-        link = &(*link)->next;
-    return link;
+    return &shim_mpi.requests.buckets[shim_handle_hash(WORD(handle)) & shim_mpi.requests.mask];
 }
 
 /* NULL if it is not tracked. */
 HOT void *shim_request(MPI_Request handle)
 {
-    return *shim_request_link(handle);
+    Request *request = *shim_request_bucket(handle);
+    while (request && UNLIKELY(request->handle != handle))
+        request = request->next;
+    return request;
 }
 
 HOT void shim_request_insert(Request *request)
 {
-    Request **bucket =
-        &shim_mpi.requests
-             .buckets[shim_handle_hash(WORD(request->handle)) & shim_mpi.requests.mask];
+    Request **bucket = request->bucket = shim_request_bucket(request->handle);
     request->next = *bucket;
     *bucket = request;
+}
+
+HOT void shim_request_remove(const Request *request)
+{
+    Request **link = request->bucket;
+    while (UNLIKELY(*link != request))
+        link = &(*link)->next;
+    *link = request->next;
 }
 
 /* Adds a spare of this size, and buckets to match. */
@@ -79,7 +84,7 @@ void shim_request_drop_persistent(Request *request);
 
 HOT void shim_request_forget(Request *request)
 {
-    *shim_request_link(request->handle) = request->next;
+    shim_request_remove(request);
     if (UNLIKELY(request->persistent))
         shim_request_drop_persistent(request);
     shim_comm_release(request->comm);

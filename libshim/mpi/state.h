@@ -96,7 +96,7 @@ typedef struct {
 
 typedef struct {
     /* message.c. Every message looks here, which takes an instruction less at offset 0. */
-    PlainType plain_types[64];
+    PlainType plain_types[256];
 
     World world; /* world.c */
 
@@ -169,8 +169,8 @@ typedef struct {
 
     /* For a side to keep handles that stand for nothing. */
     struct {
-        MPI_Request *handles;
-        size_t count, capacity;
+        MPI_Request *handles; /* the spare ones, with room for all that were made */
+        size_t count, made, capacity;
     } stand_ins;
 
     /* progress.c */
