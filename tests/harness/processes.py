@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PR_SET_CHILD_SUBREAPER = 36
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
 # Generous enough for a machine with several times more work than cores.
 TIMEOUT = float(os.environ.get("MPIRR_TEST_TIMEOUT", 180))
@@ -58,6 +59,19 @@ def watched_by(pid):
         with contextlib.suppress(OSError):
             found |= set(map(int, re.findall(r"^Pid:\s*(\d+)", about.read_text(), re.MULTILINE)))
     return found
+
+
+@contextlib.contextmanager
+def paused(child):
+    """After a SIGSTOP, the kernel would hang it up as soon as its process group was orphaned."""
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(PTRACE_SEIZE, child, None, None) == 0
+    assert ptrace(PTRACE_INTERRUPT, child, None, None) == 0
+    os.waitpid(child, 0)
+    try:
+        yield
+    finally:
+        ptrace(PTRACE_DETACH, child, None, None)
 
 
 def reap_orphans(keep):

@@ -104,11 +104,10 @@ def late_witness(case):
     job.wait_until(lambda: "about to fail" in job.said.get(1, []), "rank 1 to fall asleep")
     ranks = [job.rank_pid(rank) for rank in range(3)]
     job.wait_until(lambda: set(ranks) <= processes.watched_by(job.pid), "mpirr to find the ranks")
-    os.kill(job.pid, signal.SIGSTOP)
-    os.kill(ranks[1], signal.SIGKILL)
-    processes.wait_until(lambda: all(process.pid not in ranks for process in processes.alive()),
-                         "the ranks to end")
-    os.kill(job.pid, signal.SIGCONT)
+    with processes.paused(job.pid):
+        os.kill(ranks[1], signal.SIGKILL)
+        processes.wait_until(lambda: not {each.pid for each in processes.alive()} & set(ranks),
+                             "the ranks to end")
     job.wait(None)
     info = case.info()
     assert (info["outcome"], info["first_failed"]) == ("killed", 1), info["summary"]
