@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Optional
 
 SOURCE = Path(__file__).resolve().parent.parent
-MUMPS = Path("/usr/lib/mumps/dsimpletest")
+MUMPS = "/usr/lib/mumps/dsimpletest"
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 
 
@@ -18,7 +18,7 @@ HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 class Load:
     name: str
     ranks: int
-    program: str  # a C file of the project, "mumps" or "hpcc"
+    program: str  # a C file of the project, or one of Debian's programs
     arguments: tuple[str, ...] = ()
     runs: Optional[int] = None  # at most this many, for a long one
     threads: int = 1  # of OpenMP, in each rank
@@ -41,10 +41,15 @@ def scale(mode: str, count: int, runs: Optional[int] = None) -> Load:
 SPEED = [fixed("pingpong", 2, 3000000), fixed("stream", 2, 6000000),
          fixed("particles", 2, 400000), fixed("halo", 2, 200000), fixed("farm", 4, 200000),
          fixed("particles", 16, 20000), fixed("particles", 64, 2000, runs=1),
-         Load("mumps-4", 4, "mumps"), Load("hpcc-4", 4, "hpcc"),
          hybrid("stencil", 1, 2, 100000), hybrid("chunks", 1, 2, 600000),
          hybrid("locks", 1, 2, 20000000), hybrid("multiple", 2, 1, 4000000),
          hybrid("accumulate", 2, 1, 10000)]
+MDRUN = ("mdrun", "-deffnm", "md", "-nsteps", "2000")
+APPLICATIONS = [Load("gromacs-2", 2, "gmx_mpi", MDRUN),
+                Load("gromacs-threads", 1, "gmx_mpi", MDRUN, threads=2),
+                Load("lammps-2", 2, "lmp", ("-in", "in.melt")),
+                Load("nwchem-2", 2, "nwchem.mpich", ("h2o.nw",)),
+                Load("mumps-4", 4, MUMPS), Load("hpcc-4", 4, "hpcc")]
 SCALE = [Load("start-up", 1, "bench/scale.c", ("polls", "0")),
          scale("pending", 10, runs=3), scale("pending", 100000, runs=3),
          scale("receives", 10 ** 7, runs=1), scale("receives", 10 ** 8, runs=1),
@@ -67,22 +72,31 @@ def stencil_matrix(side: int) -> str:
     return "\n".join([str(len(number)), str(len(entries)), *entries, *right, ""])
 
 
+def make_water(folder: Path) -> None:
+    for words in ("solvate -cs spc216.gro -box 2.6 2.6 2.6 -o conf.gro -p topol.top",
+                  "grompp -f md.mdp -c conf.gro -p topol.top -o md.tpr -maxwarn 2"):
+        subprocess.run(["gmx", *words.split()], cwd=folder, check=True, capture_output=True)
+
+
 def prepare(load: Load, mpi: str, folder: Path) -> Optional[list[str]]:
     """Returns the command to run in `folder`, with the file "input" there as standard input; or
-    None if the program is not installed. `env` goes after its first three words. Debian's MUMPS
-    and HPCC are built on Open MPI."""
-    (folder / "input").write_text(stencil_matrix(32) if load.program == "mumps" else "")
+    None if the program is not installed. `env` goes after its first three words. Debian's
+    applications are built on Open MPI, unless their names say otherwise."""
+    shutil.copytree(SOURCE / "bench/inputs", folder, dirs_exist_ok=True)
+    (folder / "input").write_text(stencil_matrix(32) if load.program == MUMPS else "")
     if load.program.endswith(".c"):
-        program = folder / "load"
+        program: Optional[str] = str(folder / "load")
         subprocess.run([f"mpicc.{mpi}", "-O2", "-w", "-include", SOURCE / "bench/true_clock.h",
                         *(["-fopenmp"] if load.name.startswith("hybrid") else []),
-                        "-o", program, SOURCE / load.program], check=True)
-    elif load.program == "mumps" and MUMPS.exists():
-        program, mpi = MUMPS, "openmpi"
-    elif load.program == "hpcc" and (hpcc := shutil.which("hpcc")) and HPCC_INPUT.exists():
-        program, mpi = Path(hpcc), "openmpi"
-        (folder / "hpccinf.txt").write_text(re.sub(r"\d+(?= +Ns)", "1000", HPCC_INPUT.read_text()))
+                        "-o", folder / "load", SOURCE / load.program], check=True)
     else:
+        program = shutil.which(load.program)
+        mpi = "mpich" if load.program.endswith(".mpich") else "openmpi"
+    if not program:
         return None
+    if load.program == "hpcc":
+        (folder / "hpccinf.txt").write_text(re.sub(r"\d+(?= +Ns)", "1000", HPCC_INPUT.read_text()))
+    if load.program == "gmx_mpi":
+        make_water(folder)
     return [f"mpiexec.{mpi}", "-n", str(load.ranks), f"OMP_NUM_THREADS={load.threads}",
-            str(program), *load.arguments]
+            "ARMCI_USE_WIN_ALLOCATE=0", program, *load.arguments]

@@ -5,6 +5,7 @@ EXTRA_DIST += bench/files.c bench/files.py
 EXTRA_DIST += bench/machine.c bench/machine.py
 EXTRA_DIST += bench/hybrid_load.c bench/hunt.py bench/loads.py bench/run.py bench/scale.c bench/true_clock.h
 
+EXTRA_DIST += bench/inputs
 EXTRA_DIST += bench/writing.c bench/writing.py
 
 check_PROGRAMS += bench/traces

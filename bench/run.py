@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Prints the tables of docs/performance.md: plain, recorded and replayed runs, interleaved.
 
-Each figure is the median over the rounds of that round's ratio or difference.
+Each figure is the median over the rounds of that round's ratio or difference. A ratio has the least
+and the greatest beside it.
 """
 
 import argparse
@@ -20,13 +21,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Optional
 
-from loads import SCALE, SOURCE, SPEED, Load, prepare
+from loads import APPLICATIONS, SCALE, SOURCE, SPEED, Load, prepare
 
 FIXED_BYTES = 4096  # per rank, left out of the sizes
 LOCAL_ONLY = {"UCX_TLS": "self,sm", "HYDRA_IFACE": "lo", "HWLOC_COMPONENTS": "-gl",
               "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader",
               "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_rmaps_base_oversubscribe": "1",
               "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+              "OMPI_MCA_hwloc_base_binding_policy": "none",
               "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -45,6 +47,7 @@ class Round:
     record: Optional[Run]
     replay: Optional[Run]
     size: int
+    rank_bytes: int
     receives: int
 
 
@@ -79,6 +82,14 @@ def count_receives(build: Path, record: Path) -> int:
     return int(json.loads(info.stdout or "{}").get("receives", 0))
 
 
+def remove_outputs(folder: Path, inputs: set[Path]) -> None:
+    for path in set(folder.iterdir()) - inputs:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
 def measure(load: Load, tools: list[Tool], options: argparse.Namespace) -> dict[str, list[Round]]:
     rounds: dict[str, list[Round]] = {}
     with tempfile.TemporaryDirectory() as name:
@@ -88,11 +99,13 @@ def measure(load: Load, tools: list[Tool], options: argparse.Namespace) -> dict[
         if not command:
             print(f"{load.name} is not installed", file=sys.stderr)
             return rounds
+        inputs = set(folder.iterdir())
         for _ in range(min(options.runs, load.runs or options.runs)):
             plain = launch(command, [], folder, options.timeout)
             if not plain:
                 sys.exit(f"{load.name} fails without any preload")
             for tool in tools:
+                remove_outputs(folder, inputs)
                 record.mkdir()
                 recorded = launch(command, tool.record, folder, options.timeout)
                 replayed = recorded and launch(command, tool.replay, folder, options.timeout)
@@ -100,10 +113,11 @@ def measure(load: Load, tools: list[Tool], options: argparse.Namespace) -> dict[
                     print(f"{tool.name} replayed {load.name} wrongly", file=sys.stderr)
                     replayed = None
                 size = sum(path.stat().st_size for path in record.rglob("*") if path.is_file())
+                rank_bytes = sum(path.stat().st_size for path in record.glob("rank-*"))
                 receives = recorded and (recorded.receives or count_receives(options.build, record))
                 rounds.setdefault(tool.name, []).append(
-                    Round(plain, recorded, replayed, size, receives or 0))
-                shutil.rmtree(record)
+                    Round(plain, recorded, replayed, size, rank_bytes, receives or 0))
+            remove_outputs(folder, inputs)
     return rounds
 
 
@@ -118,12 +132,27 @@ def both(rounds: list[Round], figure: Callable[[Run, Run], float], form: str) ->
     return [median(rounds, side, figure, form) for side in ("record", "replay")]
 
 
+def ratios(rounds: list[Round], side: str) -> str:
+    if not all(getattr(each, side) for each in rounds):
+        return "failed"
+    found = [getattr(each, side).seconds / each.plain.seconds for each in rounds]
+    return f"{statistics.median(found):.2f} ({min(found):.2f} to {max(found):.2f})"
+
+
+def time_cells(rounds: list[Round]) -> list[str]:
+    return [median(rounds, "plain", lambda run, _: run.seconds, ".2f"),
+            ratios(rounds, "record"), ratios(rounds, "replay")]
+
+
+def application_cells(load: Load, rounds: list[Round]) -> list[str]:
+    rates = [each.rank_bytes / 1000 / each.record.wall for each in rounds if each.record]
+    return [*time_cells(rounds), f"{statistics.median(rates):.0f}" if rates else ""]
+
+
 def speed_cells(load: Load, rounds: list[Round]) -> list[str]:
     sizes = [max(each.size - FIXED_BYTES * load.ranks, 0) / each.receives
              for each in rounds if each.receives]
-    return [median(rounds, "plain", lambda run, _: run.seconds, ".2f"),
-            *both(rounds, lambda run, plain: run.seconds / plain.seconds, ".2f"),
-            f"{statistics.median(sizes):.3f}" if sizes else ""]
+    return [*time_cells(rounds), f"{statistics.median(sizes):.3f}" if sizes else ""]
 
 
 def scale_cells(load: Load, rounds: list[Round]) -> list[str]:
@@ -135,6 +164,8 @@ def scale_cells(load: Load, rounds: list[Round]) -> list[str]:
 
 TABLES = [(SPEED, speed_cells, ["Plain (s)", "Record / plain", "Replay / plain",
                                 "Bytes per receive"]),
+          (APPLICATIONS, application_cells, ["Plain (s)", "Record / plain", "Replay / plain",
+                                             "KB of rank files a second"]),
           (SCALE, scale_cells, ["Plain (s)", "Record (s)", "Replay (s)", "Record (MiB)",
                                 "Replay (MiB)", "Bytes"])]
 
