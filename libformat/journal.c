@@ -45,8 +45,7 @@ size_t format_journal_pack(JournalEntry *entry, uint8_t *out)
     return entry->head.size;
 }
 
-/* Whoever restores a path relies on it leading nowhere else than it says. */
-static bool is_canonical(const char *path)
+bool format_path_is_canonical(const char *path)
 {
     if (*path != '/')
         return false;
@@ -73,5 +72,5 @@ bool format_journal_unpack(const uint8_t *data, size_t size, JournalEntry *entry
     entry->path = (const char *)data + sizeof *head;
     entry->extra = entry->path + strlen(entry->path) + 1;
     entry->extra_size = (size_t)((const char *)data + head->size - entry->extra);
-    return entry->extra - entry->path <= PATH_MAX && is_canonical(entry->path);
+    return entry->extra - entry->path <= PATH_MAX && format_path_is_canonical(entry->path);
 }

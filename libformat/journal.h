@@ -96,6 +96,10 @@ uint32_t format_journal_fingerprint(long fd, int64_t size);
 /* Fills in the entry's size and checksum. `out` has room for JOURNAL_MAX_ENTRY bytes. */
 size_t format_journal_pack(JournalEntry *entry, uint8_t *out);
 
+/* Absolute, with no empty name, "." or "..". Whoever restores a path relies on it leading nowhere
+ * else than it says. */
+bool format_path_is_canonical(const char *path);
+
 /* False unless the bytes begin with a whole, sound entry, which then points into them. */
 bool format_journal_unpack(const uint8_t *data, size_t size, JournalEntry *entry);
 

@@ -25,8 +25,7 @@ static Moves find_moves(const Inventory *inventory)
     for (size_t i = 0; i < inventory->entry_count; i++) {
         const JournalEntry *entry = &inventory->entries[i];
         if (entry->head.use != FILE_MOVED || !entry->extra_size ||
-            entry->extra[entry->extra_size - 1] || *entry->extra != '/' ||
-            strstr(entry->extra, "/../"))
+            !format_path_is_canonical(entry->extra) || !entry->extra[1] || !entry->path[1])
             continue;
         moves.items = base_reserve(moves.items, &capacity, moves.count + 1, sizeof *entry);
         moves.items[moves.count++] = *entry;

@@ -1,9 +1,10 @@
-/* liblog's small modules. */
+/* libformat's small modules. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "libformat/calls.h"
 #include "libformat/describe.h"
+#include "libformat/origins.h"
 #include "tests/unit/unit.h"
 
 START_TEST(a_map_agrees_with_an_array)
@@ -93,6 +94,23 @@ START_TEST(calls_and_threads_have_names)
 }
 END_TEST
 
+START_TEST(a_move_leads_only_to_a_plain_path)
+{
+    static const char *const cases[][2] = {
+        {"/old", "/old/file"}, {"/..", "/new/file"}, {"/a/..", "/new/file"}, {"/", "/new/file"}};
+    const char *from = cases[_i][0];
+    JournalEntry entries[] = {{{.use = FILE_MOVED, .time = 1}, "/new", from, strlen(from) + 1},
+                              {{.use = FILE_SEEN, .time = 2}, "/new/file", NULL, 0}};
+    PathHistory history = {"/new/file", &entries[1], 1, 1 << FILE_SEEN};
+    Origins origins;
+    format_origins_trace(
+        &origins,
+        &(Inventory){.paths = &history, .path_count = 1, .entries = entries, .entry_count = 2});
+    ck_assert_str_eq(origins.items[0].path, cases[_i][1]);
+    format_origins_free(&origins);
+}
+END_TEST
+
 void parts_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_map_agrees_with_an_array, 0, 4);
@@ -101,4 +119,5 @@ void parts_tests(TCase *tests)
     tcase_add_test(tests, meta_keeps_mpi_settings_and_no_secrets);
     tcase_add_test(tests, a_garbled_status_becomes_safe);
     tcase_add_test(tests, calls_and_threads_have_names);
+    tcase_add_loop_test(tests, a_move_leads_only_to_a_plain_path, 0, 4);
 }
