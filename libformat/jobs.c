@@ -27,12 +27,19 @@ int format_jobs_number_of(const char *path)
 
 int format_jobs_count(const char *dir)
 {
-    int count = 1;
     DIR *folder = opendir(dir);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        count = MAX(count, format_jobs_number_of(entry->d_name));
-    if (folder)
-        closedir(folder);
+    if (!folder)
+        return 1;
+    int highest = 1 + JOBS_MOST_ABSENT;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        highest += format_jobs_number_of(entry->d_name) > 1;
+    rewinddir(folder);
+    int count = 1;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int number = format_jobs_number_of(entry->d_name);
+        count = number <= highest ? MAX(count, number) : count;
+    }
+    closedir(folder);
     return count;
 }
 

@@ -15,6 +15,10 @@
 
 enum { JOB_LIMIT = 1 << 20 };
 
+/* Readers spend time and memory on each job that is missing, so they believe in no more than this.
+ */
+enum { JOBS_MOST_ABSENT = 1000 };
+
 /* The folder of a job's ranks, in the record `dir` or in its folder of tails. The caller frees it.
  */
 char *format_jobs_folder(const char *dir, int number);
@@ -22,7 +26,8 @@ char *format_jobs_folder(const char *dir, int number);
 /* N if the path begins with the name "job-N", and otherwise 0. */
 int format_jobs_number_of(const char *path);
 
-/* The highest number among the jobs that have a folder in `dir`; at least 1. */
+/* The highest number among the jobs that have a folder in `dir`; at least 1. A folder whose number
+ * is far beyond the others' is no job. */
 int format_jobs_count(const char *dir);
 
 /* The job that a starting rank belongs to: the latest, unless that has this rank already or has

@@ -197,7 +197,7 @@ static void choose_job(Record *record)
     long long noted = format_meta_number(&record->job, "jobs", 1);
     long long failed = format_meta_number(&record->job, "failed_job", 0);
     int found = format_jobs_count(record->name);
-    record->job_count = noted < JOB_LIMIT ? (int)MAX(noted, found) : found;
+    record->job_count = (int)MIN(MAX(noted, found), found + JOBS_MOST_ABSENT);
     if (!record->job_number)
         record->job_number =
             failed > 0 && failed <= record->job_count ? (int)failed : record->job_count;
@@ -245,6 +245,12 @@ static bool read_folder(Record *record, char **problem)
         return fail_to_list(record, problem);
     }
     Damage damage = format_damage_of(choose_run(record, files, count, problem));
+    if (record->size - count > MOST_ABSENT_RANKS) {
+        damage = DAMAGE_MISSING;
+        *problem = base_format("%s has the files of only %d of its %d ranks", record->ranks_dir,
+                               count, record->size);
+        record->size = 0;
+    }
     if (count > 0 || record->job.size)
         record->dir = realpath(record->name, NULL);
     if (count == 0) {

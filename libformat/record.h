@@ -34,6 +34,9 @@
 #define LIVE_FOLDER_FORMAT "%s/live"
 #define STDIN_FILE_FORMAT "%s/stdin"
 
+/* Readers spend time and memory on each rank that is missing, so a record may lack no more. */
+enum { MOST_ABSENT_RANKS = 1 << 20 };
+
 typedef struct {
     char *name; /* the folder as the user would write it */
     char *dir;  /* the same, absolute */

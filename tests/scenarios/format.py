@@ -141,3 +141,14 @@ def many_ranks(case, size):
     info = case.run([*limited, "info", "record", "--json"]).json
     assert info["cycle"] == list(range(size)) == info["hosts"]["n\ufffd"]
     assert len(case.run([*limited, "info", "record"]).stdout.splitlines()) < 40
+
+
+def absent_ranks(case):
+    """A few bytes that claim millions of ranks cost neither the time nor the memory for them."""
+    (case.dir / "record").mkdir()
+    (case.dir / "record/rank-0.mpirr").write_bytes(
+        make_block(META, 0, b"rank\0%d\0size\0%d\0" % (0, 1 << 24)) +
+        make_block(STATUS, 1, bytes(STATUS_SIZE)))
+    message = "has the files of only 1 of its 16777216 ranks"
+    case.mpirr("info", "record", status=125).expect(message)
+    case.mpirr("check", "record", status=1).expect(message, stream="stdout")

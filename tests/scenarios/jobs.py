@@ -116,7 +116,8 @@ def other_script(case):
 def damaged(case):
     case.record(command=script(case, *[case.command()] * 3))
     case.mpirr("gather", "record", "-o", "copy").expect("gathered 9 of 9")
-    case.mpirr("check", "copy")
+    (case.dir / "copy/job-987654").mkdir()
+    assert case.mpirr("check", "copy", "--json").json["jobs"] == 3
     shutil.copy(case.dir / "record/rank-1.mpirr", case.dir / "copy/job-2")
     case.mpirr("check", "copy", status=1).expect("job-2/rank-1.mpirr is mixed up", stream="stdout")
     assert not said(case.replay(dir="copy", status=125))
