@@ -36,11 +36,24 @@ tests_unit_job_SOURCES = tests/unit/job.c tests/unit/run.h
 endif
 
 if HAVE_SANITIZERS
+# What reads stored data is compiled again with the sanitizers, and the rest comes from the archives.
 check_PROGRAMS += tests/fuzz/reader
+tests_fuzz_reader_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tests_fuzz_reader_CFLAGS = $(AM_CFLAGS) $(SANITIZER_CFLAGS)
-tests_fuzz_reader_LDADD = $(ZLIB_LIBS)
-tests_fuzz_reader_SOURCES = tests/fuzz/reader.c tests/unit/sample.c $(libformat_libformat_a_SOURCES) \
-    $(libbase_libbase_a_SOURCES)
+tests_fuzz_reader_LDADD = $(TOOLS_LIBS)
+tests_fuzz_reader_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+tests_fuzz_reader_SOURCES = \
+    tests/fuzz/main.c tests/fuzz/fuzz.h tests/fuzz/files.c tests/fuzz/pack.c tests/fuzz/rank.c \
+    tests/fuzz/record.c tests/fuzz/trace.c tests/unit/sample.c \
+    $(libformat_libformat_a_SOURCES) $(libbase_libbase_a_SOURCES) \
+    libcontrol/tree.c libcontrol/tree_restore.c \
+    tools/analysis/audit.c tools/analysis/load.c tools/analysis/order.c tools/analysis/pairing.c \
+    tools/analysis/places.c tools/analysis/races.c tools/analysis/rivals.c tools/analysis/sweep.c \
+    tools/analysis/tables.c \
+    tools/outcome/collectives.c tools/outcome/cycle.c tools/outcome/files.c tools/outcome/fit.c \
+    tools/outcome/summary.c tools/outcome/summary_json.c tools/outcome/summary_text.c \
+    tools/outcome/thread_text.c tools/outcome/waits.c \
+    tools/pack/binary.c tools/pack/contents.c tools/pack/software.c tools/util/unpack.c
 endif
 
 SYNTHETIC = tests/analysis/synthetic.c tests/analysis/synthetic.h

@@ -197,7 +197,10 @@ static bool add_name(const Unpacker *unpacker, const JournalEntry *entry, size_t
         *folders += mkdir(name, 0700) == 0;
         *slash = '/';
     }
-    bool is_added = link(copy, name) == 0 || errno == EEXIST || refuse_unwritten(unpacker);
+    bool is_added = link(copy, name) == 0 || errno == EEXIST ||
+                    (errno == ENOENT || errno == ENOTDIR
+                         ? refuse(unpacker, base_format("its list of names is damaged"))
+                         : refuse_unwritten(unpacker));
     free(name);
     free(copy);
     return is_added;
@@ -228,7 +231,7 @@ static bool add_names(Unpacker *unpacker)
     return is_sound;
 }
 
-static bool unpack(const char *path, const char *folder)
+bool tool_pack_unpack(const char *path, const char *folder)
 {
     Unpacker *unpacker = base_alloc(1, sizeof *unpacker);
     unpacker->path = path;
@@ -275,7 +278,7 @@ char *tool_pack_open(const char *path)
     if (!folder)
         return NULL;
     tool_words_add(&scratches, folder);
-    if (!unpack(path, folder))
+    if (!tool_pack_unpack(path, folder))
         return NULL;
     tool_words_add(&softwares, base_format("%s/software", folder));
     mkdir(softwares.items[softwares.count - 1], 0700);

@@ -28,6 +28,9 @@ enum { PACK_MAX_ENTRIES = 1000000 };
 
 bool tool_pack_is_named(const char *path);
 
+/* Into an empty folder. False after a remark. */
+bool tool_pack_unpack(const char *path, const char *folder);
+
 /* The folder of the record inside, valid until the close. NULL after a remark. */
 char *tool_pack_open(const char *path);
 void tool_pack_close_all(void);
