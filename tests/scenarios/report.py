@@ -40,6 +40,12 @@ def calls_in_view(page):
                              "call => `${call.row.rank} ${call.number}`)"))
 
 
+def await_redraw(page, condition):
+    """The page hears of a new size some frames later."""
+    processes.wait_until(lambda: page.evaluate(
+        f"{condition} && diagram.painter.width === byId('timeline').clientWidth"), "a redraw")
+
+
 def check_words(page):
     assert "crashed with SIGSEGV" in page.text("h1")
     assert ODD_FILE in page.text("#ending h3 + table")
@@ -86,15 +92,18 @@ def check_last_message(page):
 
 def check_phone(page):
     page.be_phone(380)
+    await_redraw(page, "diagram.painter.width < 380")
     page.click("#go-failure")
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
-    assert page.evaluate("[...document.querySelectorAll('.at span')].every("
+    assert page.evaluate("[...document.querySelectorAll('.at span, .range')].every("
                          "node => node.getClientRects().length === 1)")
+    assert page.evaluate("byId('races').scrollWidth <= byId('races').clientWidth")
     assert page.evaluate("""diagram.scene.calls.filter(call => call.endsBadly).every(
         call => diagram.painter.x(call.right) + MARK_ROOM <= diagram.painter.width)""")
     page.tap(point_at_call(page, "diagram.scene.lastMessage.from", -4))
-    assert "sent to rank 0, tag 5" in page.text("#selection")
+    processes.wait_until(lambda: "sent to rank 0, tag 5" in page.text("#selection"), "the tap")
     page.command("Emulation.clearDeviceMetricsOverride")
+    await_redraw(page, "diagram.painter.width > 380")
 
 
 def check_printing(page):
@@ -121,16 +130,36 @@ def check_deadlock(page, size):
     assert selected(page)[0] == 2 and page.evaluate("document.activeElement.id") == "timeline"
     page.click("#axis-time")
     assert page.evaluate("""diagram.scene.cycle.every(call => call.right === diagram.scene.last &&
-        (call.right - call.left) * diagram.painter.scale > 10)""")
+        diagram.painter.barOf(call)[1] > 10)""")
 
 
 def check_axes_keep_place(page):
-    """How many calls the same place has in time depends on the pauses of the traced run."""
     view, calls = page.evaluate("diagram.view"), calls_in_view(page)
     page.click("#axis-time")
     assert calls_in_view(page) & calls
     page.click("#axis-order")
     assert page.evaluate("diagram.view") == view
+
+
+def check_axes_beside_pause(page):
+    """The clock is made up: a tick for each step, and a long pause just before the last calls. The
+    ranks' calls can end at one tick, on either side of the view."""
+    before, after = page.run("""
+        const {scene} = diagram;
+        const pause = scene.focusCall.lastStep - 20;
+        const time = step => 1000 * step + (step > pause ? 1e9 : 0);
+        for (const call of scene.calls)
+            [call.start, call.end] = [time(call.firstStep), time(call.lastStep)];
+        const count = () => scene.calls.filter(
+            ({right}) => right >= diagram.view.left && right <= diagram.view.right).length;
+        diagram.showEnd();
+        diagram.zoom(4);
+        const before = count();
+        byId("axis-time").click();
+        const after = count();
+        byId("axis-order").click();
+        return [before, after]""")
+    assert 10 < before <= after <= before + 2 * 3
 
 
 def check_diagram(page):
@@ -159,7 +188,7 @@ def check_diagram(page):
                     lambda: page.control_wheel(middle, -100)):
         _, width = view()
         zoom_in()
-        assert view()[1] < width
+        processes.wait_until(lambda: view()[1] < width, "the zoom")
     left, _ = view()
     page.drag(page.point("#timeline"), 100)
     assert view()[0] < left
@@ -215,6 +244,7 @@ def browser(case):
         assert "The page holds" in page.text("#coverage") and not pixels_of(page, "failure")
         assert not pixels_of(page, "race")
         check_axes_keep_place(page)
+        check_axes_beside_pause(page)
         check_race_shown(page)
         check_traffic(page, "15,001 messages, 14.7 KiB")
         page.assert_clean()
@@ -245,6 +275,8 @@ def ring(case):
         # The rows that are left out are still named as the other ends of messages.
         page.open(case.dir / "wide.html")
         assert "of 300 ranks" in page.text("#coverage")
+        assert page.evaluate("diagram.scene.messages.some(m => m.from && m.to && "
+                             "diagram.isInView(m.to))")
         page.run("diagram.showCalls(diagram.scene.lastCallOf(0))")
         assert "sent to rank 299, tag 2, 8 B; received by MPI_Recv at" in page.text("#selection")
         page.run("diagram.showCalls(diagram.scene.rows.at(-1).calls[0])")

@@ -2,6 +2,7 @@
 "use strict";
 
 const HOME_STEPS = 80;
+const MARGIN = 0.04; // of a view's width, on each side
 
 function leastBy(items, measure) {
   let [best, least] = [undefined, Infinity];
@@ -146,7 +147,7 @@ class Diagram {
 
   #fit(points) {
     const [left, right] = [Math.min(...points), Math.max(...points)];
-    this.#setView(left - (right - left) * 0.04, right + (right - left) * 0.04);
+    this.#setView(left - (right - left) * MARGIN, right + (right - left) * MARGIN);
   }
 
   // The new view has as many calls as the old, around the same one.
@@ -159,9 +160,22 @@ class Diagram {
     this.scene.layOut(byTime);
     if (earlier) this.#setView(earlier.left, earlier.right);
     else if (!view) this.frameFailure();
-    else this.#fit([anchor.unfinished ? anchor.right : anchor.left,
-                    ...this.scene.nearestEnds(anchor.right, Math.max(count, 2))]);
+    else this.#fitNearest(anchor, Math.max(count, 2));
     this.#otherView = view;
+  }
+
+  // Beside a pause, even a narrow margin could hold thousands of calls, so it stops at the next.
+  #fitNearest(anchor, count) {
+    const ends = this.scene.nearestEnds(anchor.right, count);
+    const [first, last] = [Math.min(...ends), Math.max(...ends)];
+    const margin = (last - first) * MARGIN;
+    let left = Math.min(first, anchor.unfinished ? first : anchor.left) - margin;
+    let right = last + margin;
+    for (const { right: end } of this.scene.calls) {
+      if (end < first) left = Math.max(left, end + 0.5);
+      if (end > last) right = Math.min(right, end - 0.5);
+    }
+    this.#setView(left, right);
   }
 
   #limitWidth(width) {

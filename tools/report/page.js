@@ -12,6 +12,12 @@ function makePlace(place) {
               place.function && make("span.faint", " in ", make("code", place.function)));
 }
 
+// The numbers of a text such as "ranks 0, 2-4", which may break only between ranges.
+function makeRanges(text) {
+  return make("span", ...text.replace(/^ranks? /, "").split(/( )/).map(
+    (part) => (part === " " ? part : make("span.range", part))));
+}
+
 function makeRemainder(total, shown, noun) {
   return total > shown ? make("p.note", `And ${counted(total - shown, `more ${noun}`)}.`) : "";
 }
@@ -79,7 +85,7 @@ function makeRankButtons(who) {
 function makeWhereabouts(text) {
   const rows = text.split("\n").filter(Boolean).map((line) => {
     const [, who, what] = line.match(/^ {2}(\S.*?) {2,}(.*)/s) ?? [line, "", line];
-    return [make("span.who", who), make("div", what, who === "cycle"
+    return [make("span.who", who), make("div", what, " ", who === "cycle"
       ? make("div.buttons", makeButton("Show", () => diagram.showFailure())) : makeRankButtons(who))];
   });
   return makeTable(null, rows);
@@ -125,13 +131,13 @@ function makeGroup(group) {
   const example = diagram.scene.races.get(group.example);
   const button = example && makeButton("Show", () => diagram.showRace(example));
   const rows = group.sends.map((send) =>
-    [makePlace(send), send.matched, send.rivalled, send.ranks ?? ""]);
+    [makePlace(send), send.matched, send.rivalled, makeRanges(send.ranks ?? "")]);
   return make(group.beforeFailure ? "li.suspect" : "li", button, makePlace(group),
     make("p", `${counted(group.count, "call")} on ${group.ranks} ${outcomes[group.kind]}. `,
          group.beforeFailure &&
            make("strong", `${formatCount(group.beforeFailure)} in the failure's causal past.`)),
     makeSource(group.source),
-    rows.length && makeTable(["Send", "Matched", "Could have", "From"], rows),
+    rows.length && makeTable(["Send", "Matched", "Could have", "From ranks"], rows),
     makeRemainder(group.sendCount, rows.length, "line"));
 }
 

@@ -5,6 +5,7 @@ const GUTTER = 68;
 const MARK_ROOM = 28; // to the right of the view, for the marks of failure
 const CYCLE_ROOM = 44; // and for the arrows of a deadlock
 const AXIS_HEIGHT = 24;
+const UNFINISHED_WIDTH = 12;
 
 class Painter {
   constructor(canvas, scene, view) {
@@ -74,6 +75,12 @@ class Painter {
     return [from, Math.max(to - from, 1)];
   }
 
+  // A call that never returned is wide enough to be seen, however late it began.
+  barOf(call) {
+    const least = call.unfinished ? UNFINISHED_WIDTH / this.scale : 0;
+    return this.#span(Math.min(call.left, call.right - least), call.right);
+  }
+
   #paintLine(line) {
     const { pen } = this;
     const { row } = line;
@@ -88,7 +95,7 @@ class Painter {
 
   #paintAxis() {
     const { pen, scene, view } = this;
-    const rough = 150 / this.scale;
+    const rough = clamp(this.width / 6, 70, 150) / this.scale;
     const unit = 10 ** Math.max(0, Math.floor(Math.log10(rough)));
     const step = unit * ([1, 2, 5].find((factor) => factor * unit >= rough) ?? 10);
     for (let time = Math.ceil(Math.max(view.left, scene.first) / step) * step;
@@ -122,10 +129,11 @@ class Painter {
 
   #paintCall(call) {
     const { pen } = this;
-    const [x, width] = this.#span(call.left, call.right);
+    const [x, width] = this.barOf(call);
     const y = this.y(call);
+    const gap = width > 4 ? 1 : 0; // or calls in a row would look like one
     pen.fillStyle = pen.colour(call.site.class);
-    pen.fillRect(x, y - this.barHeight / 2, width, this.barHeight);
+    pen.fillRect(x + gap, y - this.barHeight / 2, width - gap, this.barHeight);
     if (width < 24 || this.barHeight < 12) return;
     const name = call.site.call.replace("MPI_", "");
     const start = Math.max(x, GUTTER) + 3;
@@ -240,7 +248,7 @@ class Painter {
   }
 
   #outline(call) {
-    const [x, width] = this.#span(call.left, call.right);
+    const [x, width] = this.barOf(call);
     this.pen.strokeRect(x, this.y(call) - this.barHeight / 2, width, this.barHeight);
   }
 

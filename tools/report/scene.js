@@ -180,10 +180,14 @@ class Scene {
       (call) => call.lastStep >= lastStep - before && call.lastStep <= lastStep + after);
   }
 
-  // The call at which the run failed or is deadlocked, or else the last.
+  // The call at which the run failed or is deadlocked, or else the last. If ranks are left out, the
+  // last calls may be about those alone, so it is the last that has an arrow.
   get focusCall() {
     const row = this.rowOfRank.get(facts.ending.rank);
+    const isPartial = facts.ending.outcome === "finished" && this.rows.length < facts.run.size;
+    const drawn = isPartial ? this.calls.filter((call) => call.received.length) : [];
     return row?.calls.findLast((call) => call.start <= this.focus) ?? this.cycle[0] ??
-      this.calls.reduce((last, call) => (call.lastStep > last.lastStep ? call : last));
+      (drawn.length ? drawn : this.calls).reduce(
+        (last, call) => (call.lastStep > last.lastStep ? call : last));
   }
 }

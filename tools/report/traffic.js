@@ -105,7 +105,8 @@ class Traffic {
     pen.fillStyle = pen.colour("faint");
     for (let index = 0; index < side; index += step) {
       const at = MATRIX_MARGIN + (index + 0.5) * this.cell;
-      pen.fillText(index * block, at, MATRIX_MARGIN - 12);
+      const last = size - pen.measureText(index * block).width / 2;
+      pen.fillText(index * block, Math.min(at, last), MATRIX_MARGIN - 12);
       pen.fillText(index * block, MATRIX_MARGIN - 17, at);
     }
     pen.fillText("to rank", middle, MATRIX_MARGIN - 32);
