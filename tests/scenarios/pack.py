@@ -7,7 +7,9 @@ import re
 import shutil
 import signal
 import stat
+import struct
 import tarfile
+import zlib
 from pathlib import Path
 
 from harness import TESTS, compiler, processes
@@ -176,6 +178,11 @@ def archive(*members, head=None):
     return gzip.compress(out.getvalue())
 
 
+def name_entry(texts):
+    rest = struct.pack("<H34x", 40 + len(texts)) + texts
+    return struct.pack("<I", zlib.crc32(rest)) + rest
+
+
 def bad_archives(case):
     use_own_tmp(case)
     outside = fill(case.dir / "outside", {"file": "mine"})
@@ -198,6 +205,7 @@ def bad_archives(case):
         (archive(head="format 2\n"), "newer mpirr"),
         (archive(head="hello"), "did not make it"),
         (archive(member("names", b"x" * 100)), "names is damaged"),
+        (archive(member("names", name_entry(b"/lib/a\0absent\0"))), "names is damaged"),
         (sound[:-20], "cut short"),
         (sound[:-8] + bytes(4) + sound[-4:], "corrupt"),
         (gzip.compress(b"text"), "is no pack"),
