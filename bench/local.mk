@@ -1,5 +1,6 @@
 EXTRA_DIST += bench/backward.c bench/backward.py
 EXTRA_DIST += bench/cycles.c bench/cycles.py
+EXTRA_DIST += bench/extract.c bench/extract.py
 EXTRA_DIST += bench/hotpath.c bench/hotpath.py
 EXTRA_DIST += bench/files.c bench/files.py
 EXTRA_DIST += bench/machine.c bench/machine.py
@@ -28,4 +29,5 @@ bench: all bench/hosts
 	python3 $(srcdir)/bench/machine.py --build .
 	python3 $(srcdir)/bench/writing.py --build .
 	python3 $(srcdir)/bench/cycles.py --build .
+	python3 $(srcdir)/bench/extract.py --build .
 	python3 $(srcdir)/bench/backward.py --build .
