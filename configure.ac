@@ -22,6 +22,19 @@ AS_IF([test -z "$PKG_CONFIG"],
 AC_CHECK_DECL([XXH3_64bits], [], [MPIRR_MISSING([xxHash 0.8], [libxxhash-dev], [xxhash-devel])],
     [@%:@include <xxhash.h>])
 PKG_CHECK_MODULES([ZLIB], [zlib], [], [MPIRR_MISSING([zlib], [zlib1g-dev], [zlib-devel])])
+
+# A shared LZ4 in a preload would take the place of a program's own, in a replay and not before.
+AC_ARG_VAR([LZ4_LIBS], [linker flags for LZ4's static library])
+: "${LZ4_LIBS=-l:liblz4.a}"
+AC_MSG_CHECKING([for a static LZ4 that can go into a shared library])
+saved_CFLAGS=$CFLAGS saved_LIBS=$LIBS
+CFLAGS="$CFLAGS -fPIC" LIBS="-shared -Wl,--exclude-libs,liblz4.a $LZ4_LIBS $LIBS"
+AC_LINK_IFELSE([AC_LANG_PROGRAM([@%:@include <lz4.h>], [return LZ4_compressBound(1);])],
+    [AC_MSG_RESULT([yes])],
+    [AC_MSG_RESULT([no])
+     MPIRR_MISSING([LZ4, as a static library], [liblz4-dev], [lz4-static])])
+CFLAGS=$saved_CFLAGS LIBS=$saved_LIBS
+
 PKG_CHECK_MODULES([UNWIND], [libunwind], [],
     [MPIRR_MISSING([libunwind], [libunwind-dev], [libunwind-devel])])
 AS_CASE([`$CC -dumpmachine`], [x86_64-*], [AC_CHECK_MEMBER([ZydisDecodedInstruction.operand_count_visible],

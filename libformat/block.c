@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -83,28 +85,51 @@ static size_t deflate_columns(const Column *columns, size_t count, Bytef *out, s
     return size;
 }
 
+/* CRC-32 would take longer than all else that is done to a block that is not deflated. */
+static uint32_t stored_sum(const BlockHeader *header, const void *stored)
+{
+    return (uint32_t)(header->packing == PACKING_ZLIB ? crc32(0, stored, header->stored_size)
+                                                      : XXH3_64bits(stored, header->stored_size));
+}
+
+/* The header has its type, packing and sizes. */
+static bool append(BlockFile *file, BlockHeader *header, const void *stored)
+{
+    memcpy(header->magic, MAGIC, sizeof MAGIC);
+    header->version = (uint16_t)(file->version ? file->version : FORMAT_VERSION);
+    header->file_id = file->file_id;
+    header->position = file->position;
+    header->stored_sum = stored_sum(header, stored);
+    header->header_crc = header_crc(header);
+
+    size_t apart = stored == header + 1 ? 0 : header->stored_size;
+    errno = E2BIG;
+    bool written = header->stored_size && lseek(file->fd, file->offset, SEEK_SET) >= 0 &&
+                   base_write_all(file->fd, header, sizeof *header + header->stored_size - apart) &&
+                   base_write_all(file->fd, stored, apart);
+    if (written) {
+        file->position++;
+        file->offset += (off_t)(sizeof *header + header->stored_size);
+    }
+    return written;
+}
+
 bool format_block_append_deflated(BlockFile *file, BlockType type, BlockHeader *header, size_t size,
                                   size_t stored_size)
 {
-    const Bytef *stored = (const Bytef *)(header + 1);
-    *header = (BlockHeader){.version = (uint16_t)(file->version ? file->version : FORMAT_VERSION),
-                            .type = (uint16_t)type,
-                            .file_id = file->file_id,
-                            .position = file->position,
-                            .size = (uint32_t)size,
-                            .stored_size = (uint32_t)stored_size,
-                            .stored_crc = (uint32_t)crc32(0, stored, (uInt)stored_size)};
-    memcpy(header->magic, MAGIC, sizeof MAGIC);
-    header->header_crc = header_crc(header);
+    *header = (BlockHeader){
+        .type = (uint8_t)type, .size = (uint32_t)size, .stored_size = (uint32_t)stored_size};
+    return append(file, header, header + 1);
+}
 
-    errno = E2BIG;
-    bool written = stored_size && lseek(file->fd, file->offset, SEEK_SET) >= 0 &&
-                   base_write_all(file->fd, header, sizeof *header + stored_size);
-    if (written) {
-        file->position++;
-        file->offset += (off_t)(sizeof *header + stored_size);
-    }
-    return written;
+bool format_block_append_packed(BlockFile *file, BlockType type, Packing packing, size_t size,
+                                const void *stored, size_t stored_size)
+{
+    BlockHeader header = {.type = (uint8_t)type,
+                          .packing = (uint8_t)packing,
+                          .size = (uint32_t)size,
+                          .stored_size = (uint32_t)stored_size};
+    return append(file, &header, stored);
 }
 
 static size_t room_for(size_t size)
@@ -126,25 +151,6 @@ bool format_block_append(BlockFile *file, BlockType type, const Column *columns,
     return written;
 }
 
-/* Deflating costs many times more than receiving, so it has to pay: a sample must halve. */
-bool format_block_append_bulk(BlockFile *file, BlockType type, const Column *column)
-{
-    BlockHeader *header = base_resize(NULL, 1, sizeof *header + room_for(column->size));
-    Bytef *stored = (Bytef *)(header + 1);
-    const Bytef *data = column->data;
-    uLong sample = MIN(column->size, SAMPLE / 2);
-    uLongf size = sample / 2;
-    bool pays =
-        compress2(stored, &size, data + (column->size - sample) / 2, sample, Z_BEST_SPEED) == Z_OK;
-    size = room_for(column->size);
-    if (compress2(stored, &size, data, column->size, pays ? Z_BEST_SPEED : Z_NO_COMPRESSION) !=
-        Z_OK)
-        size = 0;
-    bool written = format_block_append_deflated(file, type, header, column->size, size);
-    free(header);
-    return written;
-}
-
 bool format_block_copy(const BlockFile *from, const BlockHeader *header, BlockFile *to)
 {
     BlockHeader *copy = base_resize(NULL, 1, sizeof *copy + header->stored_size);
@@ -154,6 +160,15 @@ bool format_block_copy(const BlockFile *from, const BlockHeader *header, BlockFi
                                                         header->stored_size);
     free(copy);
     return written;
+}
+
+static bool is_within_bounds(const BlockHeader *header)
+{
+    if (header->size > BLOCK_MAX_SIZE || header->stored_size > BLOCK_MAX_SIZE)
+        return false;
+    return header->packing == PACKING_ZLIB ||
+           (header->packing < PACKING_COUNT && header->type >= BLOCK_FIRST_SECTION &&
+            (header->packing != PACKING_NONE || header->size == header->stored_size));
 }
 
 bool format_block_next(BlockFile *file, BlockHeader *header)
@@ -170,7 +185,7 @@ bool format_block_next(BlockFile *file, BlockHeader *header)
         return format_damage_to_errno(DAMAGE_CORRUPT);
     if (header->version > FORMAT_VERSION)
         return format_damage_to_errno(DAMAGE_NEWER);
-    if (header->size > BLOCK_MAX_SIZE || header->stored_size > BLOCK_MAX_SIZE)
+    if (!is_within_bounds(header))
         return format_damage_to_errno(DAMAGE_CORRUPT);
     if (file->position == 0) {
         file->file_id = header->file_id;
@@ -197,13 +212,19 @@ static bool inflate_block(const BlockHeader *header, const Bytef *stored, void *
     return whole;
 }
 
+bool format_block_read_stored(const BlockFile *file, const BlockHeader *header, void *stored)
+{
+    return base_read_at(file->fd, stored, header->stored_size,
+                        file->offset - header->stored_size) &&
+           (stored_sum(header, stored) == header->stored_sum ||
+            format_damage_to_errno(DAMAGE_CORRUPT));
+}
+
 bool format_block_read(const BlockFile *file, const BlockHeader *header, void *data)
 {
     Bytef *stored = base_scratch_take(header->stored_size);
-    bool read =
-        base_read_at(file->fd, stored, header->stored_size, file->offset - header->stored_size);
-    if (read && (crc32(0, stored, header->stored_size) != header->stored_crc ||
-                 (data && !inflate_block(header, stored, data))))
+    bool read = format_block_read_stored(file, header, stored);
+    if (read && data && !inflate_block(header, stored, data))
         read = format_damage_to_errno(DAMAGE_CORRUPT);
     base_scratch_return(stored);
     return read;

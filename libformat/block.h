@@ -1,4 +1,4 @@
-/* The container that every file of a record uses: a series of checksummed zlib blocks. */
+/* The container that every file of a record uses: a series of checksummed blocks. */
 #ifndef LIBFORMAT_BLOCK_H
 #define LIBFORMAT_BLOCK_H
 
@@ -28,16 +28,20 @@ typedef enum {
     BLOCK_LAST_SECTION = 54,
 } BlockType;
 
+/* How a block's bytes are stored. Only the sections of an extract have any but zlib: see bulk.h. */
+typedef enum { PACKING_ZLIB, PACKING_NONE, PACKING_LZ4, PACKING_PLANES, PACKING_COUNT } Packing;
+
 /* The same in every format version, so that a newer record is not mistaken for a damaged one. */
 typedef struct {
     char magic[4];
     uint16_t version;
-    uint16_t type;
+    uint8_t type;
+    uint8_t packing;
     uint32_t file_id;  /* the same in all of a file's blocks, and in its tail */
     uint32_t position; /* the number of blocks before it in the file */
     uint32_t size;
     uint32_t stored_size;
-    uint32_t stored_crc;
+    uint32_t stored_sum;
     uint32_t header_crc; /* of the fields above */
 } BlockHeader;
 
@@ -63,8 +67,9 @@ bool format_block_append(BlockFile *file, BlockType type, const Column *columns,
 bool format_block_append_deflated(BlockFile *file, BlockType type, BlockHeader *header, size_t size,
                                   size_t stored_size);
 
-/* Like format_block_append but quicker, for bytes that may not compress at all. */
-bool format_block_append_bulk(BlockFile *file, BlockType type, const Column *column);
+/* The same for `size` bytes that are packed already, in another way. */
+bool format_block_append_packed(BlockFile *file, BlockType type, Packing packing, size_t size,
+                                const void *stored, size_t stored_size);
 
 /* The same for the block that format_block_next just passed in `from`, as it is. */
 bool format_block_copy(const BlockFile *from, const BlockHeader *header, BlockFile *to);
@@ -74,5 +79,8 @@ bool format_block_next(BlockFile *file, BlockHeader *header);
 
 /* Checks the block that format_block_next just passed, and inflates it unless `data` is NULL. */
 bool format_block_read(const BlockFile *file, const BlockHeader *header, void *data);
+
+/* Checks that block, and gives its bytes as they are stored. */
+bool format_block_read_stored(const BlockFile *file, const BlockHeader *header, void *stored);
 
 #endif

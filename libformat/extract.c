@@ -10,8 +10,9 @@
 
 #include "libbase/support.h"
 
-/* Past this size of the file, received data is compressed for speed. */
-enum { THOROUGH_BYTES = 1 << 20 };
+/* The first few blocks, and the last of each section, are deflated: so a small extract is as small
+ * as it can be. */
+enum { THOROUGH_BLOCKS = 3 };
 
 static int open_and_free(char *path, bool create)
 {
@@ -32,19 +33,28 @@ Spool *format_spool_open(const char *dir, int rank, bool create)
     if (spool == MAP_FAILED)
         return NULL;
     spool->file.fd = open_and_free(base_format(EXTRACT_FILE_FORMAT, dir, rank), create);
+    spool->packer = NULL;
     if (spool->file.fd >= 0)
         return spool;
     munmap(spool, sizeof *spool);
     return NULL;
 }
 
-bool format_spool_seal(Spool *spool, Section section)
+static bool append_section(Spool *spool, Section section)
 {
     Column column = {.data = spool->data[section], .size = spool->sizes[section]};
     BlockType type = BLOCK_FIRST_SECTION + section;
-    bool is_bulk = section == SECTION_DATA && spool->file.offset > THOROUGH_BYTES;
-    if (column.size && !(is_bulk ? format_block_append_bulk(&spool->file, type, &column)
-                                 : format_block_append(&spool->file, type, &column, 1)))
+    bool is_bulk = section == SECTION_DATA || section == SECTION_INPUT || section == SECTION_FILES;
+    if (!is_bulk || spool->file.position < THOROUGH_BLOCKS || column.size < SECTION_BLOCK)
+        return format_block_append(&spool->file, type, &column, 1);
+    if (!spool->packer)
+        spool->packer = format_bulk_packer(SECTION_BLOCK);
+    return format_bulk_append(spool->packer, &spool->file, type, column.data, column.size);
+}
+
+bool format_spool_seal(Spool *spool, Section section)
+{
+    if (spool->sizes[section] && !append_section(spool, section))
         return false;
     spool->sizes[section] = 0;
     return true;
@@ -67,6 +77,7 @@ bool format_spool_put(Spool *spool, Section section, const void *data, size_t si
 bool format_spool_close(Spool *spool)
 {
     int fd = spool->file.fd;
+    free(spool->packer);
     munmap(spool, sizeof *spool);
     return close(fd) == 0;
 }
@@ -88,7 +99,7 @@ static bool add_block(SectionReader *reader, const BlockHeader *header)
     if (reader->left.at != reader->buffer)
         memmove(reader->buffer, reader->left.at, kept);
     reader->buffer = base_reserve(reader->buffer, &reader->capacity, kept + header->size, 1);
-    bool read = format_block_read(&reader->at, header, reader->buffer + kept);
+    bool read = format_bulk_read(&reader->at, header, reader->buffer + kept);
     reader->left =
         (Bytes){reader->buffer, reader->buffer + kept + (read ? header->size : 0), false};
     return read;

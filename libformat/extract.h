@@ -7,6 +7,7 @@
 #ifndef LIBFORMAT_EXTRACT_H
 #define LIBFORMAT_EXTRACT_H
 
+#include "libformat/bulk.h"
 #include "libformat/reader.h"
 #include "libbase/varint.h"
 
@@ -39,7 +40,8 @@ typedef struct {
 } SectionTotals;
 
 typedef struct {
-    BlockFile file; /* whoever maps the spool sets `fd` */
+    BlockFile file;     /* whoever maps the spool sets `fd` */
+    BulkPacker *packer; /* and this */
     SectionTotals totals;
     bool started;      /* the rank has found the spool */
     int32_t buffering; /* of the rank's standard output, as setvbuf takes it */
@@ -66,7 +68,7 @@ typedef struct {
 void format_section_open(SectionReader *reader, const RankFile *file, Section section);
 void format_section_close(SectionReader *reader);
 
-/* Inflates blocks until `left` has at least `size` bytes. False if the section ends first. */
+/* Unpacks blocks until `left` has at least `size` bytes. False if the section ends first. */
 bool format_section_fill(SectionReader *reader, size_t size);
 
 /* False if the section ends first. */

@@ -3,6 +3,7 @@ libformat_libformat_a_CFLAGS = $(PRELOAD_CFLAGS)
 libformat_libformat_a_SOURCES = \
     libformat/answer.c libformat/answer.h \
     libformat/block.c libformat/block.h \
+    libformat/bulk.c libformat/bulk.h \
     libformat/calls.c libformat/calls.def libformat/calls.h \
     libformat/codec.c libformat/codec.h \
     libformat/cursor.c libformat/cursor.h \

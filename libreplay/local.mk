@@ -1,6 +1,8 @@
 # What the replay of a job shares with that of one rank alone.
 noinst_LIBRARIES += libreplay/libcommon.a
-REPLAY_COMMON = -Wl,--whole-archive,libreplay/libcommon.a,--no-whole-archive
+REPLAY_COMMON = -Wl,--whole-archive,libreplay/libcommon.a,--no-whole-archive \
+    -Wl,--exclude-libs,liblz4.a
+REPLAY_LIBS = $(SHIM_LINK_LIBS) $(LZ4_LIBS)
 libreplay_libcommon_a_CFLAGS = $(PRELOAD_CFLAGS)
 libreplay_libcommon_a_SOURCES = libshim/core/queries.c \
     libreplay/extract/state.c libreplay/extract/state.h \
@@ -20,7 +22,7 @@ libreplay_libcommon_a_SOURCES = libshim/core/queries.c \
 preload_PROGRAMS += libreplay/libreplay.so
 libreplay_libreplay_so_CFLAGS = $(PRELOAD_CFLAGS)
 libreplay_libreplay_so_LDFLAGS = $(SHIM_LINK_FLAGS) $(REPLAY_COMMON) $(PRELOAD_STRIP)
-libreplay_libreplay_so_LDADD = $(call backends,replay) $(SHIM_LINK_LIBS)
+libreplay_libreplay_so_LDADD = $(call backends,replay) $(REPLAY_LIBS)
 libreplay_libreplay_so_DEPENDENCIES = $(call backends,replay) libreplay/libcommon.a $(SHIM_ARCHIVES)
 libreplay_libreplay_so_SOURCES = \
     libreplay/divergence.c libreplay/divergence.h \
@@ -40,7 +42,7 @@ libreplay_libreplay_so_SOURCES = \
 preload_PROGRAMS += libreplay/libsolo.so
 libreplay_libsolo_so_CFLAGS = $(PRELOAD_CFLAGS)
 libreplay_libsolo_so_LDFLAGS = $(SHIM_LINK_FLAGS) $(REPLAY_COMMON) $(PRELOAD_STRIP)
-libreplay_libsolo_so_LDADD = $(call backends,solo) $(SHIM_LINK_LIBS)
+libreplay_libsolo_so_LDADD = $(call backends,solo) $(REPLAY_LIBS)
 libreplay_libsolo_so_DEPENDENCIES = $(call backends,solo) libreplay/libcommon.a $(SHIM_ARCHIVES)
 libreplay_libsolo_so_SOURCES = \
     libreplay/solo/log.c libreplay/solo/log.h \

@@ -6,12 +6,12 @@ EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 eslint.config.js LICENSE scr
 if HAVE_CHECK
 check_PROGRAMS += tests/unit/format
 tests_unit_format_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
-tests_unit_format_LDADD = $(COMMON_ARCHIVES) $(ZLIB_LIBS) $(CHECK_LIBS)
+tests_unit_format_LDADD = $(COMMON_ARCHIVES) $(LZ4_LIBS) $(ZLIB_LIBS) $(CHECK_LIBS)
 tests_unit_format_SOURCES = \
     tests/unit/main.c tests/unit/run.h tests/unit/unit.h \
     tests/unit/sample.c tests/unit/sample.h \
-    tests/unit/crash.c tests/unit/damage.c tests/unit/history.c tests/unit/parts.c \
-    tests/unit/reading.c tests/unit/stream.c
+    tests/unit/bulk.c tests/unit/crash.c tests/unit/damage.c tests/unit/history.c \
+    tests/unit/parts.c tests/unit/reading.c tests/unit/stream.c
 
 check_PROGRAMS += tests/unit/judgement
 tests_unit_judgement_CPPFLAGS = $(TOOLS_CPPFLAGS)
@@ -38,7 +38,7 @@ endif
 if HAVE_SANITIZERS
 check_PROGRAMS += tests/fuzz/reader
 tests_fuzz_reader_CFLAGS = $(AM_CFLAGS) $(SANITIZER_CFLAGS)
-tests_fuzz_reader_LDADD = $(ZLIB_LIBS)
+tests_fuzz_reader_LDADD = $(LZ4_LIBS) $(ZLIB_LIBS)
 tests_fuzz_reader_SOURCES = tests/fuzz/reader.c tests/unit/sample.c $(libformat_libformat_a_SOURCES) \
     $(libbase_libbase_a_SOURCES)
 endif

@@ -1,7 +1,7 @@
 TOOLS_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) $(ARCHIVE_CFLAGS) $(CRYPTO_CFLAGS) \
     -DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"' -DSRCDIR='"$(srcdir)"'
 TOOLS_LIBS = tools/libtools.a $(COMMON_ARCHIVES) $(DW_LIBS) $(JANSSON_LIBS) $(DEMANGLE_LIBS) \
-    $(ARCHIVE_LIBS) $(CRYPTO_LIBS) $(ZLIB_LIBS) -lpthread
+    $(ARCHIVE_LIBS) $(CRYPTO_LIBS) $(LZ4_LIBS) $(ZLIB_LIBS) -lpthread
 
 # Everything but the subcommands, so that tests can link to it.
 noinst_LIBRARIES += tools/libtools.a

@@ -30,6 +30,7 @@ class Mpirr(AutotoolsPackage):
     depends_on("jansson")
     depends_on("libarchive")
     depends_on("libunwind", type=("build", "link", "run"))
+    depends_on("lz4+pic libs=static")
     depends_on("mpi")
     depends_on("openssl")
     depends_on("xxhash@0.8:", type="build")

@@ -1,7 +1,8 @@
 /* Everything that MPI can give a rank, on 3 ranks. Each result depends on other ranks, and is said.
  *
  * With an argument, rank 0 instead gets a bad index from rank 1 and crashes on it ("index"), or
- * every rank passes on GIFTS_VALUE ("pass") or receives so many mebibytes of noise (a number).
+ * every rank passes on GIFTS_VALUE ("pass"), or receives arrays that can be compressed ("arrays")
+ * or so many mebibytes of noise (a number).
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -228,6 +229,22 @@ static void noise(int mebibytes)
     say("last word: %lx", words[0]);
 }
 
+/* Sparse arrays and counting ones take turns, and begin anywhere in a block of the extract. */
+static void arrays(void)
+{
+    enum { COUNT = 150001, ROUNDS = 8 };
+    static unsigned numbers[COUNT];
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        for (unsigned i = 0; i < COUNT && rank == 1; i++)
+            numbers[i] = round % 2 ? round + i : i % 61 ? 0 : i * 0x9e3779b9U;
+        MPI_Bcast(numbers, COUNT, MPI_UNSIGNED, 1, WORLD);
+        unsigned sum = 0;
+        for (unsigned i = 0; i < COUNT; i++)
+            sum = 31 * sum + numbers[i];
+        say("sum: %x", sum);
+    }
+}
+
 int main(int argc, char **argv)
 {
     struct timespec early;
@@ -247,6 +264,8 @@ int main(int argc, char **argv)
         const char *text = getenv("GIFTS_VALUE");
         out[0] = text ? text[0] : 0;
         MPI_Allreduce(out, in, text ? (int)strlen(text) : 1, MPI_INT, MPI_SUM, WORLD); /* passed */
+    } else if (strcmp(argv[1], "arrays") == 0) {
+        arrays();
     } else {
         noise((int)strtol(argv[1], NULL, 10));
     }

@@ -191,6 +191,12 @@ def large(case):
     (case.dir / "solo").unlink()
 
 
+def packed(case):
+    alone(case, [0])
+    solo = case.dir / "ranks/rank-0.solo"
+    assert solo.stat().st_size < case.info(solo)["received_bytes"] / 8
+
+
 def reverse(case):
     """From the crash back to the receive that brought the bad value, and the same after `run`."""
     case.record(status=None)

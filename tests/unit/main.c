@@ -10,8 +10,8 @@ static const struct {
     const char *name;
     void (*add)(TCase *);
 } suites[] = {
-    {"crash", crash_tests}, {"damage", damage_tests},   {"history", history_tests},
-    {"parts", parts_tests}, {"reading", reading_tests}, {"stream", stream_tests},
+    {"bulk", bulk_tests},       {"crash", crash_tests},   {"damage", damage_tests},
+    {"history", history_tests}, {"parts", parts_tests},   {"reading", reading_tests},   {"stream", stream_tests},
 };
 
 static void enter_empty_folder(void)

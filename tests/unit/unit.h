@@ -16,6 +16,7 @@ void unit_write_samples(Stream *stream, uint64_t seed, uint64_t count);
 /* Insists that the stream holds samples of this seed and nothing else, and counts them. */
 uint64_t unit_read_samples(const RankFile *file, BlockType stream, uint64_t seed);
 
+void bulk_tests(TCase *tests);
 void crash_tests(TCase *tests);
 void damage_tests(TCase *tests);
 void history_tests(TCase *tests);
