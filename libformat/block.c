@@ -40,7 +40,7 @@ static int best_strategy(z_stream *zlib, const Column *column)
 {
     if (column->size < SHORT_COLUMN)
         return Z_DEFAULT_STRATEGY;
-    if (column->is_noise)
+    if (column->kind != COLUMN_ANY)
         return Z_RLE;
     uLong huffman = sample_size(zlib, column, Z_HUFFMAN_ONLY);
     return huffman < sample_size(zlib, column, Z_FILTERED) ? Z_HUFFMAN_ONLY : Z_FILTERED;
@@ -74,7 +74,8 @@ static size_t deflate_columns(const Column *columns, size_t count, Bytef *out, s
     zlib.avail_out = (uInt)room;
     for (size_t i = 0; i < count; i++) {
         zlib.avail_in = 0;
-        deflateParams(&zlib, LEVEL, strategies[i]);
+        bool is_stored = columns[i].kind == COLUMN_RANDOM && columns[i].size >= SHORT_COLUMN;
+        deflateParams(&zlib, is_stored ? Z_NO_COMPRESSION : LEVEL, strategies[i]);
         zlib.next_in = columns[i].data;
         zlib.avail_in = (uInt)columns[i].size;
         deflate(&zlib, columns[i].size < SHORT_COLUMN ? Z_NO_FLUSH : Z_BLOCK);

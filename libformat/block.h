@@ -45,11 +45,17 @@ typedef struct {
     uint32_t header_crc; /* of the fields above */
 } BlockHeader;
 
+typedef enum {
+    COLUMN_ANY,
+    COLUMN_SKEWED, /* some bytes are common, but it is not worth searching for repeats */
+    COLUMN_RANDOM, /* no byte is more common than another */
+} ColumnKind;
+
 /* A stretch of like bytes, which gets its own Huffman code. */
 typedef struct {
     const void *data;
     size_t size;
-    bool is_noise; /* it is not worth searching for repeats */
+    ColumnKind kind;
 } Column;
 
 typedef struct {

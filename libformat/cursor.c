@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "libbase/support.h"
-#include "libformat/codec.h"
+#include "libformat/sealed.h"
 #include "libbase/scratch.h"
 
 Cursor *format_cursor_open(const RankFile *file, BlockType stream)
@@ -51,7 +51,7 @@ static bool decode_block(Cursor *cursor, const BlockHeader *header)
         cursor->decoded = base_resize(NULL, 1, sizeof(Model));
     uint8_t *data = base_scratch_take(header->size);
     bool decoded = format_block_read(&cursor->at, header, data) &&
-                   format_codec_decode(data, header->size, cursor->decoded);
+                   format_sealed_decode(data, header->size, cursor->decoded);
     base_scratch_return(data);
     if (!decoded)
         return end_walk(cursor, true);

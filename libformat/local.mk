@@ -22,6 +22,7 @@ libformat_libformat_a_SOURCES = \
     libformat/history.c libformat/history.h \
     libformat/extract.c libformat/extract.h \
     libformat/input.c libformat/input.h \
+    libformat/intervals.c libformat/intervals.h \
     libformat/meta.c libformat/meta.h \
     libformat/model.h \
     libformat/output.h \
@@ -30,6 +31,8 @@ libformat_libformat_a_SOURCES = \
     libformat/reading.c libformat/reading.h \
     libformat/record.c libformat/record.h \
     libformat/reductions.h \
+    libformat/refine.c libformat/refine.h \
+    libformat/sealed.c libformat/sealed.h \
     libformat/source.h libformat/sources.def \
     libformat/serial.h \
     libformat/signal.h \
@@ -37,4 +40,5 @@ libformat_libformat_a_SOURCES = \
     libformat/lane.h libformat/sync.c libformat/sync.def libformat/sync.h \
     libformat/tail.h \
     libformat/thread_table.c libformat/thread_table.h \
+    libformat/unroll.c libformat/unroll.h \
     libformat/writer.c libformat/writer.h

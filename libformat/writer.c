@@ -14,9 +14,8 @@
 #include <zlib.h>
 
 #include "libbase/support.h"
-#include "libformat/codec.h"
+#include "libformat/sealed.h"
 #include "libbase/kernel.h"
-#include "libformat/source.h"
 #include "libbase/map.h"
 #include "libbase/scratch.h"
 #include "libbase/table.h"
@@ -81,23 +80,13 @@ static bool has_room(const BlockFile *file, const Column *columns, size_t count)
     return within_size_limit(most);
 }
 
-/* Deflating them in the usual way would take longer than recording them. */
-static bool has_cycles(BlockType stream, const Model *model)
-{
-    for (uint32_t i = 1; stream == (BlockType)STREAM_CLOCKS && i < model->symbol_count; i++)
-        if (model->symbols[i].call == SOURCE_CYCLES)
-            return true;
-    return false;
-}
-
 bool format_model_append(BlockFile *file, BlockType stream, const Model *model)
 {
-    Column columns[CODEC_COLUMNS];
-    uint8_t *scratch = base_scratch_take(BLOCK_MAX_SIZE);
-    format_codec_encode(model, scratch, columns);
-    columns[CODEC_COLUMNS - 1].is_noise = has_cycles(stream, model);
-    bool written = has_room(file, columns, CODEC_COLUMNS) &&
-                   format_block_append(file, stream, columns, CODEC_COLUMNS);
+    Column columns[SEALED_COLUMNS];
+    SealedScratch *scratch = base_scratch_take(sizeof *scratch);
+    size_t count = format_sealed_encode(stream, model, scratch, columns);
+    bool written =
+        has_room(file, columns, count) && format_block_append(file, stream, columns, count);
     base_scratch_return(scratch);
     return written;
 }

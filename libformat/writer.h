@@ -19,7 +19,7 @@
 #include "libbase/varint.h"
 
 /* Enough for any block of events. Only the pages that are used cost anything. */
-enum { WRITER_SCRATCH_SIZE = 3 * BLOCK_MAX_SIZE };
+enum { WRITER_SCRATCH_SIZE = 4 * BLOCK_MAX_SIZE };
 
 typedef struct Writer Writer;
 

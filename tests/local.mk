@@ -11,7 +11,7 @@ tests_unit_format_SOURCES = \
     tests/unit/main.c tests/unit/run.h tests/unit/unit.h \
     tests/unit/sample.c tests/unit/sample.h \
     tests/unit/bulk.c tests/unit/crash.c tests/unit/damage.c tests/unit/history.c \
-    tests/unit/parts.c tests/unit/reading.c tests/unit/stream.c
+    tests/unit/parts.c tests/unit/reading.c tests/unit/sealed.c tests/unit/stream.c
 
 check_PROGRAMS += tests/unit/judgement
 tests_unit_judgement_CPPFLAGS = $(TOOLS_CPPFLAGS)

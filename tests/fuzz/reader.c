@@ -15,9 +15,10 @@
 #include <unistd.h>
 
 #include "libformat/calls.h"
-#include "libformat/codec.h"
 #include "libformat/describe.h"
 #include "libformat/inventory.h"
+#include "libformat/sealed.h"
+#include "libformat/source.h"
 #include "libformat/sync.h"
 #include "tests/unit/sample.h"
 
@@ -127,6 +128,18 @@ static void write_threads(Writer *writer)
         garble(&writer->tail->lane_count, sizeof writer->tail->lane_count);
 }
 
+static void garble_cycles(Writer *writer)
+{
+    static SealedScratch scratch;
+    Stream *stream = &writer->streams[STREAM_CLOCKS];
+    Event event = {.kind = EVENT_CLOCK, .flags = FLAG_VALUE, .call = SOURCE_CYCLES};
+    for (uint64_t count = 1 + below(50); count > 0; count--)
+        format_stream_append_with(stream, event, below(0) >> below(64), NULL);
+    Column columns[SEALED_COLUMNS];
+    size_t count = format_sealed_encode(STREAM_CLOCKS, stream->model, &scratch, columns);
+    append_garbled_block(writer, STREAM_CLOCKS, columns, (int)count);
+}
+
 static void garble_record(Writer *writer)
 {
     static uint8_t scratch[BLOCK_MAX_SIZE];
@@ -134,7 +147,7 @@ static void garble_record(Writer *writer)
     Tail *tail = writer->tail;
     Model *model = &tail->streams[STREAM_CALLS];
     Column columns[CODEC_COLUMNS];
-    switch (below(12)) {
+    switch (below(14)) {
     case 0:
         garble(model, offsetof(Model, symbols));
         break;
@@ -158,6 +171,10 @@ static void garble_record(Writer *writer)
     case 7:
         format_writer_close(writer);
         garble_file(writer);
+        break;
+    case 8:
+    case 9:
+        garble_cycles(writer);
         break;
     default:
         format_codec_encode(model, scratch, columns);

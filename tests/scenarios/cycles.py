@@ -6,6 +6,7 @@ import shutil
 from harness import Skip
 
 from .debug import batch
+from .format import read_cycles
 from .replay import assert_faithful, assert_races_differ, assert_same, lines
 
 
@@ -34,6 +35,13 @@ def shapes(case):
     assert case.info()["unpatched"] == {}
     assert_races_differ(recorded, case.plain(command))
     assert_faithful(recorded, case.replay())
+
+
+def second_reader(case):
+    record(case)
+    events = case.dump("--event", "clock")
+    counts = [event["cycles"] for event in events if event["call"] == "rdtsc"]
+    assert counts and list(read_cycles(case.dir / "record/rank-0.mpirr")) == counts
 
 
 def crash(case):

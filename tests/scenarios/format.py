@@ -7,10 +7,11 @@ from collections import Counter, defaultdict, deque
 from itertools import accumulate
 
 HEADER = struct.Struct("<4sHHIIIII")
-CALLS, META, STATUS = 0, 16, 17
+CALLS, CLOCKS, META, STATUS = 0, 1, 16, 17
 STATUS_SIZE = 12120
 POST, RECEIVE, PEEK, FATE, DROP = 3, 4, 5, 9, 11
-ANY_SOURCE, ANY_TAG, CANCELLED, DIRECT = 1, 2, 4, 8
+ANY_SOURCE, ANY_TAG, CANCELLED, DIRECT, BLOB = 1, 2, 4, 8, 128
+CYCLES = 13
 FIELDS = ["comm", "peer", "tag", "index", "seq", "bytes"]
 
 
@@ -66,14 +67,20 @@ def read_runs(source, contexts):
         yield followers
 
 
+def read_model(source):
+    """The symbols, and the number of each event's."""
+    symbols = read_symbols(source)
+    followers = list(read_runs(source, len(symbols)))
+    order = [0]
+    while followers[order[-1]]:
+        order.append(followers[order[-1]].popleft())
+    return symbols, order[1:]
+
+
 def read_events(path):
     for source in (io.BytesIO(data) for kind, data in read_blocks(path) if kind == CALLS):
-        symbols = read_symbols(source)
-        followers = list(read_runs(source, len(symbols)))
-        context = 0
-        while followers[context]:
-            context = followers[context].popleft()
-            yield dict(symbols[context])
+        symbols, order = read_model(source)
+        yield from (dict(symbols[number]) for number in order)
 
 
 def read_receives(path):
@@ -118,6 +125,33 @@ def second_reader(case):
                   for item in case.dump("--rank", rank, event="receive")]
         assert dumped
         assert read_receives(case.dir / f"record/rank-{rank}.mpirr") == dumped
+
+
+def read_split_values(source, symbols, order):
+    shifts = source.read(len(symbols))
+    events = [symbols[number] for number in order]
+    source.read(sum(event["bytes"] for event in events if event["flags"] & BLOB))
+    classes = source.read(len(order))
+    bits = int.from_bytes(source.read(), "little")
+    guesses, history = Counter(), 0
+    for number, byte in zip(order, classes):
+        place = (history ^ 721 * number) % 32768
+        guesses[place] = size = (guesses[place] + byte) % 256
+        history = (history << 5 ^ size >> 2) % 32768
+        low = max((size >> 2) - 1, 0)
+        yield ((size - 4 * low << low) + bits % (1 << low)) << shifts[number]
+        bits >>= low
+
+
+def read_cycles(path):
+    count = 0
+    for source in (io.BytesIO(data) for kind, data in read_blocks(path) if kind == CLOCKS):
+        assert source.read(1) == b"\0"
+        symbols, order = read_model(source)
+        for number, value in zip(order, read_split_values(source, symbols, order)):
+            if symbols[number]["call"] == CYCLES:
+                count += value >> 1 ^ -(value & 1)
+                yield count
 
 
 def make_block(kind, position, data):

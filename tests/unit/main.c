@@ -11,7 +11,8 @@ static const struct {
     void (*add)(TCase *);
 } suites[] = {
     {"bulk", bulk_tests},       {"crash", crash_tests},   {"damage", damage_tests},
-    {"history", history_tests}, {"parts", parts_tests},   {"reading", reading_tests},   {"stream", stream_tests},
+    {"history", history_tests}, {"parts", parts_tests},   {"reading", reading_tests},
+    {"sealed", sealed_tests},   {"stream", stream_tests},
 };
 
 static void enter_empty_folder(void)

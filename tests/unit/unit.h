@@ -22,6 +22,7 @@ void damage_tests(TCase *tests);
 void history_tests(TCase *tests);
 void parts_tests(TCase *tests);
 void reading_tests(TCase *tests);
+void sealed_tests(TCase *tests);
 void stream_tests(TCase *tests);
 
 #endif
