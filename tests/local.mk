@@ -6,12 +6,12 @@ EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 eslint.config.js LICENSE scr
 if HAVE_CHECK
 check_PROGRAMS += tests/unit/format
 tests_unit_format_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
-tests_unit_format_LDADD = $(COMMON_ARCHIVES) $(ZLIB_LIBS) $(CHECK_LIBS)
+tests_unit_format_LDADD = $(COMMON_ARCHIVES) $(LZ4_LIBS) $(ZLIB_LIBS) $(CHECK_LIBS)
 tests_unit_format_SOURCES = \
     tests/unit/main.c tests/unit/run.h tests/unit/unit.h \
     tests/unit/sample.c tests/unit/sample.h \
-    tests/unit/crash.c tests/unit/damage.c tests/unit/history.c tests/unit/parts.c \
-    tests/unit/reading.c tests/unit/stream.c
+    tests/unit/bulk.c tests/unit/crash.c tests/unit/damage.c tests/unit/history.c \
+    tests/unit/parts.c tests/unit/reading.c tests/unit/sealed.c tests/unit/stream.c
 
 check_PROGRAMS += tests/unit/judgement
 tests_unit_judgement_CPPFLAGS = $(TOOLS_CPPFLAGS)

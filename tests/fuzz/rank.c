@@ -7,9 +7,10 @@
 
 #include "libformat/answer.h"
 #include "libformat/calls.h"
-#include "libformat/codec.h"
 #include "libformat/describe.h"
 #include "libformat/reading.h"
+#include "libformat/sealed.h"
+#include "libformat/source.h"
 #include "libformat/sync.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/sample.h"
@@ -149,6 +150,18 @@ static void write_threads(Writer *writer)
         fuzz_garble(&writer->tail->lane_count, sizeof writer->tail->lane_count);
 }
 
+static void garble_cycles(Writer *writer)
+{
+    static SealedScratch scratch;
+    Stream *stream = &writer->streams[STREAM_CLOCKS];
+    Event event = {.kind = EVENT_CLOCK, .flags = FLAG_VALUE, .call = SOURCE_CYCLES};
+    for (uint64_t count = 1 + fuzz_below(50); count > 0; count--)
+        format_stream_append_with(stream, event, fuzz_below(0) >> fuzz_below(64), NULL);
+    Column columns[SEALED_COLUMNS];
+    size_t count = format_sealed_encode(STREAM_CLOCKS, stream->model, &scratch, columns);
+    append_garbled_block(writer, STREAM_CLOCKS, columns, (int)count);
+}
+
 static void garble_record(Writer *writer)
 {
     static uint8_t scratch[BLOCK_MAX_SIZE];
@@ -157,7 +170,7 @@ static void garble_record(Writer *writer)
     BlockType stream = fuzz_below(3) ? STREAM_CALLS : STREAM_ANSWERS;
     Model *model = &tail->streams[stream];
     Column columns[CODEC_COLUMNS];
-    switch (fuzz_below(12)) {
+    switch (fuzz_below(14)) {
     case 0:
         fuzz_garble(model, offsetof(Model, symbols));
         break;
@@ -181,6 +194,10 @@ static void garble_record(Writer *writer)
     case 7:
         format_writer_close(writer);
         garble_file(writer);
+        break;
+    case 8:
+    case 9:
+        garble_cycles(writer);
         break;
     default:
         format_codec_encode(model, scratch, columns);
