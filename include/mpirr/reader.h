@@ -21,7 +21,7 @@ extern "C" {
 /* Rises with each release that adds to this header. */
 #define MPIRR_API_VERSION 1
 
-/* Those of the library in use: its MPIRR_API_VERSION, and its release, such as "1.0.0". */
+/* Those of the library in use: its MPIRR_API_VERSION, and its release, such as "2.0.0". */
 int mpirr_api_version(void);
 const char *mpirr_version(void);
 

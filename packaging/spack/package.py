@@ -13,12 +13,12 @@ from spack.package import depends_on, license, requires, variant, version
 class Mpirr(AutotoolsPackage):
     """Records the order of an MPI job's messages, and replays the job in that order."""
 
-    url = f"file://{os.getcwd()}/mpirr-1.0.0.tar.gz"
+    url = f"file://{os.getcwd()}/mpirr-2.0.0.tar.gz"
     manual_download = True
 
     license("MIT")
 
-    version("1.0.0")
+    version("2.0.0")
 
     variant("otf2", default=False, description="Export timelines as OTF2")
     variant("gdb", default=False, description="Bring a gdb for mpirr debug")

@@ -1,6 +1,8 @@
 """The samples in tests/released/, one for each released format."""
 
+import ctypes.util
 import json
+import platform
 import shutil
 
 from harness import TESTS
@@ -35,3 +37,13 @@ def extract(case, sample):
     case.mpirr("check", "finished.solo")
     alone = case.replay(dir="finished.solo", command=[case.compile()])
     assert alone.stdout == printed(case, "finished")
+
+
+def pack(case, sample):
+    """The packed program is for Debian's MPICH on x86-64."""
+    unpack(case, sample)
+    shutil.rmtree(case.dir / "finished")
+    case.mpirr("check", "finished.tar.gz")
+    is_runnable = platform.machine() == "x86_64" and ctypes.util.find_library("mpich")
+    replayed = case.replay(dir="finished.tar.gz", command=None if is_runnable else case.command())
+    assert replayed.stdout == printed(case, "finished")
