@@ -52,6 +52,18 @@ tests_analysis_exhaustive_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
 tests_analysis_exhaustive_SOURCES = tests/analysis/exhaustive.c tests/analysis/machine.c \
     tests/analysis/machine.h tests/unit/sample.c $(SYNTHETIC)
 
+check_PROGRAMS += tests/analysis/oversized
+tests_analysis_oversized_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tests_analysis_oversized_LDADD = $(TOOLS_LIBS)
+tests_analysis_oversized_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+tests_analysis_oversized_SOURCES = tests/analysis/oversized.c $(SYNTHETIC)
+
+check_PROGRAMS += tests/analysis/packed
+tests_analysis_packed_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tests_analysis_packed_LDADD = $(TOOLS_LIBS)
+tests_analysis_packed_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+tests_analysis_packed_SOURCES = tests/analysis/packed.c
+
 .PHONY: test-programs
 test-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)

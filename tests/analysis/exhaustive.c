@@ -99,12 +99,13 @@ static void explore(Subject *subject, State *state, uint64_t matched)
 static int receive_number(const Trace *trace, uint32_t receive)
 {
     return analysis_receive_rank(trace, receive) * MAX_CALLS +
-           (int)trace->receives[receive].post_call;
+           (int)analysis_receive(trace, receive).post_call;
 }
 
 static int send_number(const Trace *trace, uint32_t message)
 {
-    return trace->messages[message].sender * MAX_CALLS + (int)trace->messages[message].send_call;
+    return analysis_message(trace, message).sender * MAX_CALLS +
+           (int)analysis_message(trace, message).send_call;
 }
 
 static void check_race(const Race *race, void *context)
@@ -128,21 +129,21 @@ static void check_messages(const Subject *subject)
 {
     const Trace *trace = subject->trace;
     for (uint32_t i = 0; i < trace->receive_count; i++) {
-        const TraceReceive *receive = &trace->receives[i];
+        TraceReceive receive = analysis_receive(trace, i);
         int number = receive_number(trace, i);
         int match = subject->recorded.matches[number];
-        if (receive->message == TRACE_NONE) {
+        if (receive.message == TRACE_NONE) {
             require(subject, match < 0, number, "the receive was not paired");
             continue;
         }
-        const TraceMessage *message = &trace->messages[receive->message];
-        require(subject, send_number(trace, receive->message) == match, number, "paired wrongly");
+        TraceMessage message = analysis_message(trace, receive.message);
+        require(subject, send_number(trace, receive.message) == match, number, "paired wrongly");
         require(subject,
-                receive->done_call == TRACE_NONE ||
-                    trace->ranks[message->sender].calls[message->send_call].start <
-                        trace->ranks[message->receiver].calls[receive->done_call].end,
+                receive.done_call == TRACE_NONE ||
+                    analysis_call(trace, message.sender, message.send_call).start <
+                        analysis_call(trace, message.receiver, receive.done_call).end,
                 number, "the arrow points backwards");
-        totals.quiet += receive->source == WILDCARD && !(subject->reported & bit(number));
+        totals.quiet += receive.source == WILDCARD && !(subject->reported & bit(number));
     }
 }
 

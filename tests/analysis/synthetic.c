@@ -26,6 +26,7 @@ struct Synthetic {
     int size;
     const char *dir;
     char *folder;
+    SyntheticClaims claims;
     int64_t time;
     Places places;
     SyntheticRank *ranks;
@@ -55,6 +56,7 @@ static void create_files(Synthetic *run, int rank)
     format_meta_add(&meta, "program", RUN);
     Writer *writer = base_alloc(1, sizeof *writer);
     require(format_writer_open(writer, run->dir, run->dir, rank, &meta), run->dir);
+    writer->tail->status.calls = run->claims.calls;
     writer->tail->status.finalized = 1;
     writer->tail->status.ending.kind = ENDING_EXIT;
     format_writer_close(writer);
@@ -67,8 +69,13 @@ static void create_files(Synthetic *run, int rank)
 
 Synthetic *synthetic_open(int size, const char *dir)
 {
+    return synthetic_open_claiming(size, dir, (SyntheticClaims){.events_per_call = 1});
+}
+
+Synthetic *synthetic_open_claiming(int size, const char *dir, SyntheticClaims claims)
+{
     Synthetic *run = base_alloc(1, sizeof *run);
-    *run = (Synthetic){.size = size, .dir = dir};
+    *run = (Synthetic){.size = size, .dir = dir, .claims = claims};
     run->ranks = base_alloc((size_t)size, sizeof *run->ranks);
     if (dir) {
         run->folder = base_format(TRACE_FOLDER_FORMAT, dir);
@@ -148,8 +155,8 @@ void synthetic_call(Synthetic *run, int rank, CallId call, int line)
     }
     run->time += STEP_TIME;
     add(run, rank,
-        (Entry){ENTRY_CALL,
-                .call = {(int64_t)site->number - 1, run->time - own->time, CALL_TIME, 1}});
+        (Entry){ENTRY_CALL, .call = {(int64_t)site->number - 1, run->time - own->time, CALL_TIME,
+                                     run->claims.events_per_call}});
     own->time = run->time + CALL_TIME;
 }
 

@@ -16,6 +16,14 @@ typedef struct Synthetic Synthetic;
 /* With a `dir`, which it creates, the trace goes into a record there that has no events. */
 Synthetic *synthetic_open(int size, const char *dir);
 
+/* The same, for a run that seems longer than it is. */
+typedef struct {
+    uint64_t calls; /* in each rank's status */
+    uint32_t events_per_call;
+} SyntheticClaims;
+
+Synthetic *synthetic_open_claiming(int size, const char *dir, SyntheticClaims claims);
+
 uint32_t synthetic_send(Synthetic *run, int rank, int comm, int receiver, int tag,
                         bool synchronous);
 

@@ -234,9 +234,24 @@ def synthetic(case):
 
 
 def long_trace(case):
-    """The trace takes some 220 MB, and the command may have 130 MB of memory of its own."""
-    case.run([case.build / "bench/traces", "farm", "11", "1500000", "long"])
-    (case.dir / "spill").mkdir()
-    found = case.run(["prlimit", f"--data={130 << 20}", case.tool, "races", "long", "--json"],
-                     env={"TMPDIR": case.dir / "spill"}, status=1).json
-    assert found["race_count"] == 750000 - 1 and not list((case.dir / "spill").iterdir())
+    """Each command gets 60 bytes a message, and a little more to start with."""
+    count = 500000
+    case.run([case.build / "bench/traces", "exchange", "11", str(count), "long"])
+    limited = ["prlimit", f"--data={60 * count + (4 << 20)}", case.tool]
+    found = case.run([*limited, "races", "long", "--json"], status=1).json
+    assert found["message_count"] >= count and found["race_count"] > count / 2
+    case.run([*limited, "messages", "long"])
+
+
+def too_long(case):
+    """A run past a limit is refused, and is neither replayed nor called damaged."""
+    for name, ranks, calls, events, excess in (
+            ("fits", 4, 2**30 - 1, 2**31 - 1, None),
+            ("rank", 1, 2**30, 1, "2^30 or more calls on one rank"),
+            ("run", 8, 2**29, 1, "2^32 or more calls;"),
+            ("events", 1, 2, 2**31, "or more events on one rank")):
+        case.run([case.build / "tests/analysis/oversized", str(ranks), str(calls), str(events), name])
+        job = case.mpirr("races", name, status=125 if excess else 0)
+        if excess:
+            assert f"{name} is too long to analyse" in job.stderr and excess in job.stderr
+            assert len(job.stderr.splitlines()) == 1

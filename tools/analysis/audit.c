@@ -21,13 +21,13 @@ static int compare_mismatches(const void *key, const void *item)
 
 static Item message_item(const Trace *trace, uint32_t message)
 {
-    Item item = {ITEM_UNRECEIVED, message, trace->messages[message].receive, NULL};
+    Item item = {ITEM_UNRECEIVED, message, analysis_message(trace, message).receive, NULL};
     if (item.receive == TRACE_NONE)
         return item;
     if (trace->mismatch_count)
         item.mismatch = bsearch(&item.receive, trace->mismatches, trace->mismatch_count,
                                 sizeof *trace->mismatches, compare_mismatches);
-    bool is_done = trace->receives[item.receive].done_call != TRACE_NONE;
+    bool is_done = analysis_receive(trace, item.receive).done_call != TRACE_NONE;
     item.kind = item.mismatch ? ITEM_MISMATCHED : is_done ? ITEM_DELIVERED : ITEM_UNFINISHED;
     return item;
 }
@@ -36,17 +36,18 @@ void analysis_audit_each(const Trace *trace, const bool *ranks, void (*visit)(co
                          void *context)
 {
     for (uint32_t i = 0; i < trace->message_count; i++) {
-        if (!ranks || ranks[trace->messages[i].sender] || ranks[trace->messages[i].receiver]) {
+        if (!ranks || ranks[analysis_message(trace, i).sender] ||
+            ranks[analysis_message(trace, i).receiver]) {
             Item item = message_item(trace, i);
             visit(&item, context);
         }
     }
     for (uint32_t i = 0; i < trace->receive_count; i++) {
-        uint32_t flags = trace->receives[i].flags;
+        uint32_t flags = analysis_receive(trace, i).flags;
         ItemKind kind = flags & RECEIVE_CANCELLED ? ITEM_CANCELLED
                         : flags & RECEIVE_ORPHAN  ? ITEM_ORPHANED
                                                   : ITEM_UNMATCHED;
-        if (trace->receives[i].message == TRACE_NONE &&
+        if (analysis_receive(trace, i).message == TRACE_NONE &&
             (!ranks || ranks[analysis_receive_rank(trace, i)]))
             visit(&(Item){kind, TRACE_NONE, i, NULL}, context);
     }
@@ -75,11 +76,11 @@ static void count_item(const Item *item, void *context)
     audit->counts[item->kind]++;
     if (item->message == TRACE_NONE)
         return;
-    const TraceMessage *message = &trace->messages[item->message];
-    bool unexpected = message->flags & MESSAGE_UNEXPECTED;
-    group->bytes += (uint64_t)MAX(message->bytes, 0);
+    TraceMessage message = analysis_message(trace, item->message);
+    bool unexpected = message.flags & MESSAGE_UNEXPECTED;
+    group->bytes += (uint64_t)MAX(message.bytes, 0);
     group->unexpected += unexpected;
-    group->short_count += !!(message->flags & MESSAGE_SHORT);
+    group->short_count += !!(message.flags & MESSAGE_SHORT);
     audit->messages++;
     audit->unexpected += unexpected;
 }

@@ -18,22 +18,22 @@ static bool same_comm(Trace *const traces[RUNS], uint32_t good, uint32_t bad)
     return strcmp(traces[GOOD]->comms[good].name, traces[BAD]->comms[bad].name) == 0;
 }
 
-static bool posted_alike(Trace *const traces[RUNS], const TraceReceive *a, const TraceReceive *b)
+static bool posted_alike(Trace *const traces[RUNS], TraceReceive a, TraceReceive b)
 {
-    return a->source == b->source && a->tag == b->tag && !((a->flags ^ b->flags) & RECEIVE_PROBE) &&
-           same_comm(traces, a->comm, b->comm);
+    return a.source == b.source && a.tag == b.tag && !((a.flags ^ b.flags) & RECEIVE_PROBE) &&
+           same_comm(traces, a.comm, b.comm);
 }
 
 /* A receive without an outcome, as at the end of a run that hung, contradicts nothing. */
-static bool outcomes_differ(Trace *const traces[RUNS], const TraceReceive *a, const TraceReceive *b)
+static bool outcomes_differ(Trace *const traces[RUNS], TraceReceive a, TraceReceive b)
 {
     if (!analysis_has_match(a) || !analysis_has_match(b))
         return false;
-    if (a->message == TRACE_NONE || b->message == TRACE_NONE)
-        return a->message != b->message;
-    const TraceMessage *good = &traces[GOOD]->messages[a->message];
-    const TraceMessage *bad = &traces[BAD]->messages[b->message];
-    return good->sender != bad->sender || good->tag != bad->tag;
+    if (a.message == TRACE_NONE || b.message == TRACE_NONE)
+        return a.message != b.message;
+    TraceMessage good = analysis_message(traces[GOOD], a.message);
+    TraceMessage bad = analysis_message(traces[BAD], b.message);
+    return good.sender != bad.sender || good.tag != bad.tag;
 }
 
 /* Marks the bad run's receives that differ, and counts them. */
@@ -43,8 +43,8 @@ static uint64_t mark_matches(Trace *const traces[RUNS], int rank, bool *differs)
     TraceSpan bad = traces[BAD]->ranks[rank].receives;
     uint64_t count = 0;
     for (uint32_t i = 0; i < MIN(length(good), length(bad)); i++) {
-        const TraceReceive *a = &traces[GOOD]->receives[good.first + i];
-        const TraceReceive *b = &traces[BAD]->receives[bad.first + i];
+        TraceReceive a = analysis_receive(traces[GOOD], good.first + i);
+        TraceReceive b = analysis_receive(traces[BAD], bad.first + i);
         if (!posted_alike(traces, a, b))
             break;
         differs[bad.first + i] = outcomes_differ(traces, a, b);
@@ -62,14 +62,15 @@ typedef struct {
 static Completed completed(const Trace *trace, int rank, uint32_t ordinal)
 {
     const TraceRank *own = &trace->ranks[rank];
-    const TraceDone *done = &trace->dones[own->dones.first + ordinal];
+    uint32_t index = own->dones.first + ordinal;
+    TraceDone done = analysis_done(trace, index);
     uint32_t firsts[] = {own->messages.first, own->receives.first, own->collectives.first};
-    uint32_t call = analysis_done_call(trace, *done);
+    uint32_t call = analysis_done_call(trace, done);
     const TraceSite *site = analysis_call_site(trace, rank, call);
     Shape shape = format_call_info(site->call)->shape;
-    return (Completed){done->kind, done->index - firsts[done->kind],
+    return (Completed){done.kind, done.index - firsts[done.kind],
                        ordinal && site->flags & SITE_CHOICE &&
-                           analysis_done_call(trace, done[-1]) == call,
+                           analysis_done_call(trace, analysis_done(trace, index - 1)) == call,
                        shape == SHAPE_COMPLETE || shape == SHAPE_PEEK};
 }
 
@@ -135,11 +136,11 @@ static SendChanges compare_sends(Trace *const traces[RUNS], int rank)
     uint32_t common = MIN(changes.counts[GOOD], changes.counts[BAD]);
     uint32_t first = common;
     for (uint32_t i = 0; i < common; i++) {
-        const TraceMessage *a = &traces[GOOD]->messages[spans[GOOD].first + i];
-        const TraceMessage *b = &traces[BAD]->messages[spans[BAD].first + i];
-        if (a->receiver != b->receiver)
+        TraceMessage a = analysis_message(traces[GOOD], spans[GOOD].first + i);
+        TraceMessage b = analysis_message(traces[BAD], spans[BAD].first + i);
+        if (a.receiver != b.receiver)
             first = changes.redirected++ ? first : i;
-        else if (a->tag != b->tag || a->bytes != b->bytes || !same_comm(traces, a->comm, b->comm))
+        else if (a.tag != b.tag || a.bytes != b.bytes || !same_comm(traces, a.comm, b.comm))
             first = changes.altered++ || changes.redirected ? first : i;
     }
     for (int run = 0; run < RUNS; run++)
@@ -151,7 +152,8 @@ static uint64_t change_time(const Trace *bad, const SendChanges *changes)
 {
     if (changes->first[BAD] == TRACE_NONE)
         return UINT64_MAX;
-    return bad->ranks[changes->rank].calls[bad->messages[changes->first[BAD]].send_call].start;
+    return analysis_call(bad, changes->rank, analysis_message(bad, changes->first[BAD]).send_call)
+        .start;
 }
 
 static int compare_changes(const void *left, const void *right, void *bad)

@@ -3,14 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/analysis/bulk.h"
 #include "tools/analysis/order.h"
 #include "tools/analysis/pairing.h"
 #include "tools/analysis/tables.h"
 #include "tools/util/terminal.h"
 
-/* Indices take 30 bits. Only processes outside the job make a communicator larger than the job. */
-enum { MAX_ITEMS = (1 << 30) - 1, MAX_OUTSIDERS = 1 << 16 };
+/* Only processes outside the job make a communicator larger than the job. */
+enum { MAX_OUTSIDERS = 1 << 16 };
 static const uint64_t MAX_TIME = UINT64_C(1) << 62;
 
 /* From a rank's own numbers to the trace's. */
@@ -19,18 +18,26 @@ typedef struct {
     size_t count;
 } Numbers;
 
+/* Members begin the collectives of one series in the same order. */
+typedef struct {
+    Numbers instances;
+    int rank;     /* the last that took part */
+    size_t begun; /* by that rank */
+} Series;
+
 struct Loader {
     Trace *trace;
     Places *places;
     unsigned flags;
     bool broken;
+    const char *excess;
     Tables tables;
-    Map instances;
-    Taken *taken; /* for each receive */
+    Map series; /* (communicator, series) to its Series */
+    Taken taken;
+    size_t call_count;
 
     int rank;
     Numbers sites, comms, sets;
-    Map ordinals; /* how many collectives of each series the rank has begun */
     uint64_t time, position;
     bool in_call; /* entries have come that no ENTRY_CALL has closed */
 
@@ -58,10 +65,10 @@ static void begin_rank(Loader *loader, int rank)
     loader->rank = rank;
     loader->sites.count = loader->comms.count = loader->sets.count = 0;
     loader->time = loader->position = 0;
-    base_map_clear(&loader->ordinals);
     ANALYSIS_APPEND(loader->sets.items, loader->sets.count, 0);
     if (rank < trace->size)
-        trace->ranks[rank] = (TraceRank){.messages.first = trace->message_count,
+        trace->ranks[rank] = (TraceRank){.first_call = loader->call_count,
+                                         .messages.first = trace->message_count,
                                          .receives.first = trace->receive_count,
                                          .collectives.first = trace->collective_count,
                                          .dones.first = trace->done_count};
@@ -147,62 +154,115 @@ static bool read_members(Loader *loader, const Entry *entry)
     return true;
 }
 
+static bool has_room(Loader *loader, bool is_full, const char *excess)
+{
+    if (is_full)
+        loader->excess = excess;
+    return !is_full;
+}
+
+static void append_flags(uint8_t **flags, uint32_t index, uint8_t value)
+{
+    ANALYSIS_APPEND(*flags, index, value);
+}
+
 static bool read_send(Loader *loader, uint32_t call, const Entry *entry)
 {
     Trace *trace = loader->trace;
-    TraceMessage message = {.bytes = entry->send.bytes,
-                            .sender = loader->rank,
-                            .receiver = (int32_t)entry->send.receiver,
-                            .tag = (int32_t)entry->send.tag,
-                            .send_call = call,
-                            .done_call = TRACE_NONE,
-                            .receive = TRACE_NONE,
-                            .flags = entry->send.synchronous ? MESSAGE_SYNCHRONOUS : 0};
-    return translate(&loader->comms, entry->send.comm, &message.comm) &&
-           within(entry->send.receiver, 0, trace->size) && message.tag >= 0 &&
-           BULK_APPEND(trace->messages, trace->message_count, message) < MAX_ITEMS;
+    int32_t tag = (int32_t)entry->send.tag;
+    uint32_t comm;
+    if (!translate(&loader->comms, entry->send.comm, &comm) ||
+        !within(entry->send.receiver, 0, trace->size) || tag < 0 ||
+        !has_room(loader, trace->message_count == TRACE_MAX_ITEMS, "2^30 or more messages"))
+        return false;
+    MessageColumns *columns = &trace->messages;
+    uint32_t index = trace->message_count++;
+    analysis_packed_set(&columns->bytes, index, entry->send.bytes);
+    analysis_packed_set(&columns->sender, index, loader->rank);
+    analysis_packed_set(&columns->receiver, index, entry->send.receiver);
+    analysis_packed_set(&columns->tag, index, tag);
+    analysis_packed_set(&columns->comm, index, comm);
+    analysis_packed_set(&columns->send_call, index, call);
+    analysis_packed_reach(&columns->done_call, index);
+    append_flags(&columns->flags, index, entry->send.synchronous ? MESSAGE_SYNCHRONOUS : 0);
+    return true;
 }
 
 static bool read_receive(Loader *loader, uint32_t call, const Entry *entry)
 {
     Trace *trace = loader->trace;
-    TraceReceive receive = {.source = (int32_t)entry->receive.source,
-                            .tag = (int32_t)entry->receive.tag,
-                            .post_call = call,
-                            .done_call = TRACE_NONE,
-                            .message = TRACE_NONE,
-                            .position =
-                                (uint32_t)(loader->position + (uint64_t)entry->receive.event),
-                            .flags = entry->receive.flags & (RECEIVE_PROBE | RECEIVE_CANCELLED)};
-    loader->taken = analysis_bulk_grow(loader->taken, trace->receive_count, sizeof *loader->taken);
-    loader->taken[trace->receive_count] = (Taken){
-        (int32_t)entry->receive.sender, (int32_t)entry->receive.sent_tag, entry->receive.room, -1};
-    return translate(&loader->comms, entry->receive.comm, &receive.comm) &&
-           within(entry->receive.source, WILDCARD, trace->size) &&
-           within(entry->receive.sender, WILDCARD, trace->size) &&
-           BULK_APPEND(trace->receives, trace->receive_count, receive) < MAX_ITEMS;
+    uint32_t comm;
+    if (!translate(&loader->comms, entry->receive.comm, &comm) ||
+        !within(entry->receive.source, WILDCARD, trace->size) ||
+        !within(entry->receive.sender, WILDCARD, trace->size) ||
+        !has_room(loader, trace->receive_count == TRACE_MAX_ITEMS, "2^30 or more receives"))
+        return false;
+    ReceiveColumns *columns = &trace->receives;
+    uint32_t index = trace->receive_count++;
+    analysis_packed_set(&columns->source, index, entry->receive.source);
+    analysis_packed_set(&columns->tag, index, entry->receive.tag);
+    analysis_packed_set(&columns->comm, index, comm);
+    analysis_packed_set(&columns->post_call, index, call);
+    analysis_packed_reach(&columns->done_call, index);
+    analysis_packed_set(&columns->position, index,
+                        (uint32_t)(loader->position + (uint64_t)entry->receive.event));
+    append_flags(&columns->flags, index,
+                 entry->receive.flags & (RECEIVE_PROBE | RECEIVE_CANCELLED));
+    analysis_packed_set(&loader->taken.sender, index, entry->receive.sender);
+    analysis_packed_set(&loader->taken.tag, index, entry->receive.sent_tag);
+    analysis_packed_set(&loader->taken.room, index, entry->receive.room);
+    analysis_packed_reach(&loader->taken.bytes, index);
+    return true;
 }
 
-/* Members begin the collectives of one series in the same order. */
+static uint32_t next_instance(Loader *loader, uint32_t comm, uint32_t number)
+{
+    MapEntry *entry = base_map_put(&loader->series, comm, number);
+    if (!entry->pointer)
+        entry->pointer = base_alloc(1, sizeof(Series));
+    Series *series = entry->pointer;
+    if (series->rank != loader->rank)
+        *series = (Series){series->instances, loader->rank, 0};
+    if (series->begun == series->instances.count)
+        ANALYSIS_APPEND(series->instances.items, series->instances.count,
+                        loader->trace->instance_count++);
+    return series->instances.items[series->begun++];
+}
+
+static void forget_series(Map *all)
+{
+    for (size_t i = 0; i < all->capacity; i++) {
+        Series *series = all->entries[i].pointer;
+        if (series)
+            free(series->instances.items);
+        free(series);
+    }
+    base_map_clear(all);
+}
+
 static bool read_collective(Loader *loader, uint32_t call, const Entry *entry)
 {
     Trace *trace = loader->trace;
-    TraceCollective part = {.sent = entry->collective.sent,
-                            .received = entry->collective.received,
-                            .root = (int32_t)entry->collective.root,
-                            .enter_call = call,
-                            .done_call = TRACE_NONE};
-    if (!translate(&loader->comms, entry->collective.comm, &part.comm) ||
-        !translate(&loader->sets, entry->collective.sources, &part.sources) ||
-        part.root >= trace->size)
+    int32_t root = (int32_t)entry->collective.root;
+    uint32_t comm;
+    uint32_t sources;
+    if (!translate(&loader->comms, entry->collective.comm, &comm) ||
+        !translate(&loader->sets, entry->collective.sources, &sources) || root >= trace->size ||
+        !has_room(loader, trace->collective_count == TRACE_MAX_ITEMS,
+                  "2^30 or more collective calls"))
         return false;
-    uint64_t series = base_pair((int32_t)part.comm, (int32_t)entry->collective.series);
-    uint64_t ordinal = base_map_put(&loader->ordinals, series, 0)->number++;
-    MapEntry *instance = base_map_put(&loader->instances, series, ordinal);
-    if (!instance->number)
-        instance->number = ++trace->instance_count;
-    part.instance = (uint32_t)instance->number - 1;
-    return BULK_APPEND(trace->collectives, trace->collective_count, part) < MAX_ITEMS;
+    CollectiveColumns *columns = &trace->collectives;
+    uint32_t index = trace->collective_count++;
+    analysis_packed_set(&columns->sent, index, entry->collective.sent);
+    analysis_packed_set(&columns->received, index, entry->collective.received);
+    analysis_packed_set(&columns->comm, index, comm);
+    analysis_packed_set(&columns->instance, index,
+                        next_instance(loader, comm, (uint32_t)entry->collective.series));
+    analysis_packed_set(&columns->root, index, root);
+    analysis_packed_set(&columns->enter_call, index, call);
+    analysis_packed_reach(&columns->done_call, index);
+    analysis_packed_set(&columns->sources, index, sources);
+    return true;
 }
 
 static bool count_back(uint32_t first, uint32_t end, int64_t back, uint32_t *index)
@@ -217,23 +277,23 @@ static bool read_done(Loader *loader, const TraceRank *own, const Entry *entry)
     int64_t kind = entry->done.kind;
     int64_t back = entry->done.back;
     uint32_t index;
-    uint32_t *done_call;
+    Packed *done_calls;
     if (kind == DONE_SEND && count_back(own->messages.first, trace->message_count, back, &index)) {
-        done_call = &trace->messages[index].done_call;
+        done_calls = &trace->messages.done_call;
     } else if (kind == DONE_RECEIVE &&
                count_back(own->receives.first, trace->receive_count, back, &index)) {
-        done_call = &trace->receives[index].done_call;
-        loader->taken[index].bytes = entry->done.bytes;
+        done_calls = &trace->receives.done_call;
+        analysis_packed_set(&loader->taken.bytes, index, entry->done.bytes);
     } else if (kind == DONE_COLLECTIVE &&
                count_back(own->collectives.first, trace->collective_count, back, &index)) {
-        done_call = &trace->collectives[index].done_call;
+        done_calls = &trace->collectives.done_call;
     } else {
         return false;
     }
-    if (*done_call != TRACE_NONE)
+    if (analysis_packed_get_index(done_calls, index) != TRACE_NONE)
         return false;
-    *done_call = own->call_count;
-    BULK_APPEND(trace->dones, trace->done_count, (TraceDone){(uint32_t)kind, index});
+    analysis_packed_set(done_calls, index, own->call_count);
+    analysis_packed_set(&trace->dones, trace->done_count++, index << TRACE_KIND_BITS | kind);
     return true;
 }
 
@@ -243,33 +303,43 @@ static bool read_cancel(Loader *loader, const TraceRank *own, const Entry *entry
     uint32_t index;
     if (!count_back(own->receives.first, trace->receive_count, entry->cancel.back, &index))
         return false;
-    if (trace->receives[index].done_call == TRACE_NONE && !base_map_get(&trace->cancels, index, 0))
+    if (analysis_receive(trace, index).done_call == TRACE_NONE &&
+        !base_map_get(&trace->cancels, index, 0))
         base_map_put(&trace->cancels, index, 0)->number = own->call_count + 1;
     return true;
 }
 
-static bool note_position(Loader *loader, TraceRank *own)
-{
-    if (loader->flags & TRACE_POSITIONS) {
-        own->positions =
-            analysis_bulk_grow(own->positions, own->call_count, sizeof *own->positions);
-        own->positions[own->call_count] = (uint32_t)loader->position;
-    }
-    return loader->position < TRACE_NONE;
-}
-
 static bool read_call(Loader *loader, TraceRank *own, const Entry *entry)
 {
-    uint32_t site;
-    if (!translate(&loader->sites, entry->call.site, &site) || !note_position(loader, own))
-        return false;
     uint64_t start = loader->time + (uint64_t)entry->call.gap;
     loader->time = start + (uint64_t)entry->call.duration;
+    uint32_t site;
+    if (!translate(&loader->sites, entry->call.site, &site) || start >= MAX_TIME ||
+        loader->time >= MAX_TIME ||
+        !has_room(loader, own->call_count == TRACE_MAX_ITEMS, "2^30 or more calls on one rank"))
+        return false;
+    CallColumns *columns = &loader->trace->calls;
+    size_t index = loader->call_count++;
+    analysis_packed_set(&columns->start, index, (int64_t)start);
+    analysis_packed_set(&columns->duration, index, entry->call.duration);
+    analysis_packed_set(&columns->site, index, site);
+    if (loader->flags & TRACE_POSITIONS)
+        analysis_packed_set(&columns->position, index, (int64_t)loader->position);
+    own->call_count++;
     loader->position += (uint32_t)entry->call.events;
     loader->in_call = false;
-    return BULK_APPEND(own->calls, own->call_count, (TraceCall){start, loader->time, site}) <
-               MAX_ITEMS &&
-           start < MAX_TIME && loader->time < MAX_TIME;
+    return has_room(loader, loader->position >= TRACE_NONE, "2^32 - 1 or more events on one rank");
+}
+
+/* An operation that never completes would leave its block open. */
+static void settle_completions(Loader *loader, const TraceRank *own)
+{
+    Trace *trace = loader->trace;
+    analysis_packed_settle(&trace->messages.done_call, own->messages.first, own->messages.end);
+    analysis_packed_settle(&trace->receives.done_call, own->receives.first, own->receives.end);
+    analysis_packed_settle(&loader->taken.bytes, own->receives.first, own->receives.end);
+    analysis_packed_settle(&trace->collectives.done_call, own->collectives.first,
+                           own->collectives.end);
 }
 
 static bool read_end(Loader *loader, TraceRank *own, const Entry *entry)
@@ -280,8 +350,10 @@ static bool read_end(Loader *loader, TraceRank *own, const Entry *entry)
     own->receives.end = trace->receive_count;
     own->collectives.end = trace->collective_count;
     own->dones.end = trace->done_count;
-    if (!note_position(loader, own) || loader->in_call)
+    own->event_count = (uint32_t)loader->position;
+    if (loader->in_call)
         return false;
+    settle_completions(loader, own);
     begin_rank(loader, loader->rank + 1);
     return true;
 }
@@ -350,20 +422,25 @@ bool analysis_load_folder(Loader *loader, const char *folder, const char *run)
     return !loader->broken;
 }
 
+const char *analysis_load_excess(const Loader *loader)
+{
+    return loader->excess;
+}
+
 Trace *analysis_load_end(Loader *loader)
 {
     Trace *trace = loader->trace;
     bool good = !loader->broken && loader->rank == trace->size;
     analysis_tables_close(&loader->tables);
-    base_map_clear(&loader->instances);
-    base_map_clear(&loader->ordinals);
+    forget_series(&loader->series);
     drop_group(loader);
     free(loader->sites.items);
     free(loader->comms.items);
     free(loader->sets.items);
+    Taken *taken = &loader->taken;
     if (good)
-        analysis_pairing_run(trace, loader->taken);
-    analysis_bulk_free(loader->taken);
+        analysis_pairing_run(trace, taken);
+    PACKED_FREE(&taken->sender, &taken->tag, &taken->room, &taken->bytes);
     free(loader);
     if (good && analysis_order_build(trace))
         return trace;

@@ -16,6 +16,10 @@ bool analysis_load_entry(Loader *loader, const Entry *entry);
 /* Takes every rank's file in a folder. False if one is missing, damaged or of another run. */
 bool analysis_load_folder(Loader *loader, const char *folder, const char *run);
 
+/* If an entry was refused only because a trace cannot hold so much, what there is too much of, as
+ * in "2^30 or more messages". Otherwise NULL. */
+const char *analysis_load_excess(const Loader *loader);
+
 /* The index in Trace.places of an address. */
 uint32_t analysis_load_place(Loader *loader, const char *module, const char *build_id,
                              uint64_t address);

@@ -1,10 +1,11 @@
 tools_libtools_a_SOURCES += \
-    tools/analysis/bulk.c tools/analysis/bulk.h \
     tools/analysis/contrast.c tools/analysis/contrast.h \
+    tools/analysis/effects.c tools/analysis/effects.h \
     tools/analysis/future.c tools/analysis/future.h \
     tools/analysis/audit.c tools/analysis/audit.h \
     tools/analysis/load.c tools/analysis/load.h \
     tools/analysis/order.c tools/analysis/order.h \
+    tools/analysis/packed.c tools/analysis/packed.h \
     tools/analysis/pairing.c tools/analysis/pairing.h \
     tools/analysis/difference.c tools/analysis/difference.h \
     tools/analysis/past.c tools/analysis/past.h \

@@ -1,6 +1,5 @@
 /* The order comes from running the trace again: a rank goes on until it needs a point that another
  * has not passed, and waits for it. */
-#include "tools/analysis/bulk.h"
 #include "tools/analysis/order.h"
 
 #include <stdlib.h>
@@ -17,9 +16,11 @@ typedef struct {
     uint32_t point; /* the next to pass */
     uint32_t done;  /* the next completion */
     uint32_t sent, taken;
-    uint64_t time;   /* of the last point */
-    uint64_t causes; /* the latest time among the next point's causes so far */
-    int32_t source;  /* how many of a collective's sources have been seen to enter */
+    uint32_t done_call, send_call; /* of the next completion and send, or TRACE_NONE */
+    uint64_t measured_end;         /* of the call that it is in */
+    uint64_t time;                 /* of the last point */
+    uint64_t causes;               /* the latest time among the next point's causes so far */
+    int32_t source;                /* how many of a collective's sources have been seen to enter */
     uint32_t *stack; /* matches that the completion awaits, each needed by the one below */
     size_t depth, capacity;
     Point awaited;
@@ -44,17 +45,28 @@ typedef struct {
     bool *matched;
     Entered *entered;
     uint64_t origin;
+    uint32_t points; /* passed since the last step */
     Queue queues[2]; /* the second is for those far ahead */
 } Ordering;
 
-static void add_step(Ordering *run, unsigned kind, uint32_t value)
+static void add_step(TraceOrder *order, unsigned kind, uint32_t value)
 {
-    TraceOrder *order = run->order;
-    if (kind == STEP_POINTS && order->step_count &&
-        order->steps[order->step_count - 1].kind == STEP_POINTS)
-        order->steps[order->step_count - 1].value++;
-    else
-        BULK_APPEND(order->steps, order->step_count, (OrderStep){kind, value});
+    analysis_packed_set(&order->steps, order->step_count++, value << TRACE_KIND_BITS | kind);
+}
+
+static void add_points(Ordering *run)
+{
+    if (run->points)
+        add_step(run->order, STEP_POINTS, run->points);
+    run->points = 0;
+}
+
+static void add_match(Ordering *run, uint32_t receive)
+{
+    add_points(run);
+    add_step(run->order, STEP_MATCH, 0);
+    analysis_packed_set(&run->order->matches, run->order->match_count++, receive);
+    run->matched[receive] = true;
 }
 
 static bool has_passed(Ordering *run, Runner *runner, Point point)
@@ -65,7 +77,7 @@ static bool has_passed(Ordering *run, Runner *runner, Point point)
 
 static uint64_t start_time(const Ordering *run, int rank, uint32_t call)
 {
-    return run->trace->ranks[rank].calls[call].start;
+    return analysis_call(run->trace, rank, call).start;
 }
 
 static void push_match(Runner *runner, uint32_t receive)
@@ -88,44 +100,47 @@ static bool make_match(Ordering *run, Runner *runner, int rank, uint32_t wanted)
             runner->depth--;
             continue;
         }
-        const TraceReceive *receive = &run->trace->receives[index];
+        TraceReceive receive = analysis_receive(run->trace, index);
         Point cause = analysis_match_cause(run->trace, rank, index);
-        if (!has_passed(run, runner, (Point){rank, analysis_start_point(receive->post_call)}) ||
+        if (!has_passed(run, runner, (Point){rank, analysis_start_point(receive.post_call)}) ||
             !has_passed(run, runner, cause))
             return false;
         size_t depth = runner->depth;
-        for (uint32_t i = order->first_need[index]; i < order->first_need[index + 1]; i++)
-            if (order->needs[i] != TRACE_NONE && !run->matched[order->needs[i]])
-                push_match(runner, order->needs[i]);
+        TraceSpan needs = analysis_order_needs(order, index);
+        for (uint32_t i = needs.first; i < needs.end; i++) {
+            uint32_t need = analysis_order_need(order, i);
+            if (need != TRACE_NONE && !run->matched[need])
+                push_match(runner, need);
+        }
         if (runner->depth == depth) {
-            run->matched[index] = true;
-            run->runners[cause.rank].taken += !receive->flags;
-            add_step(run, STEP_MATCH, index);
+            run->runners[cause.rank].taken += !receive.flags;
+            add_match(run, index);
         }
     }
     return true;
 }
 
-static bool await_sources(Ordering *run, Runner *runner, const TraceCollective *part)
+static bool await_sources(Ordering *run, Runner *runner, uint32_t index)
 {
-    const TraceSet *sources = &run->trace->sets[part->sources];
-    Entered *entered = &run->entered[part->instance];
+    TraceCollective part = analysis_collective(run->trace, index);
+    const TraceSet *sources = &run->trace->sets[part.sources];
+    Entered *entered = &run->entered[part.instance];
     if (!sources->count)
         return true;
-    if (entered->sources != part->sources) {
+    if (entered->sources != part.sources) {
         for (; runner->source < sources->count; runner->source++) {
             int rank = sources->ranks[runner->source];
-            const TraceCollective *other = analysis_order_part(run->trace, part->instance, rank);
-            if (other &&
-                !has_passed(run, runner, (Point){rank, analysis_start_point(other->enter_call)}))
+            uint32_t entry = analysis_order_entry(run->trace, part.instance, rank);
+            if (entry != TRACE_NONE &&
+                !has_passed(run, runner, (Point){rank, analysis_start_point(entry)}))
                 return false;
         }
-        *entered = (Entered){part->sources, 0};
+        *entered = (Entered){part.sources, 0};
         for (int32_t i = 0; i < sources->count; i++) {
             int rank = sources->ranks[i];
-            const TraceCollective *other = analysis_order_part(run->trace, part->instance, rank);
-            if (other)
-                entered->time = MAX(entered->time, start_time(run, rank, other->enter_call));
+            uint32_t entry = analysis_order_entry(run->trace, part.instance, rank);
+            if (entry != TRACE_NONE)
+                entered->time = MAX(entered->time, start_time(run, rank, entry));
         }
     }
     runner->causes = MAX(runner->causes, entered->time);
@@ -137,46 +152,83 @@ static bool await_done(Ordering *run, int rank, TraceDone done)
     const Trace *trace = run->trace;
     Runner *runner = &run->runners[rank];
     if (done.kind == DONE_COLLECTIVE)
-        return await_sources(run, runner, &trace->collectives[done.index]);
+        return await_sources(run, runner, done.index);
     uint32_t index = analysis_awaited_match(trace, done);
     if (index == TRACE_NONE)
         return true;
-    int receiver = done.kind == DONE_SEND ? trace->messages[done.index].receiver : rank;
+    int receiver = done.kind == DONE_SEND ? analysis_message(trace, done.index).receiver : rank;
     if (!make_match(run, runner, receiver, index))
         return false;
     Point cause = analysis_match_cause(trace, receiver, index);
     uint64_t time = done.kind == DONE_SEND
-                        ? start_time(run, receiver, trace->receives[index].post_call)
+                        ? start_time(run, receiver, analysis_receive(trace, index).post_call)
                         : start_time(run, cause.rank, cause.point / 2);
     runner->causes = MAX(runner->causes, time);
     return true;
 }
 
-static bool pass_point(Ordering *run, int rank)
+static void look_for_done(const Trace *trace, const TraceRank *own, Runner *runner)
 {
-    const Trace *trace = run->trace;
+    runner->source = 0;
+    runner->done_call = runner->done < own->dones.end
+                            ? analysis_done_call(trace, analysis_done(trace, runner->done))
+                            : TRACE_NONE;
+}
+
+static void look_for_send(const Trace *trace, const TraceRank *own, Runner *runner)
+{
+    uint32_t next = own->messages.first + runner->sent;
+    runner->send_call =
+        next < own->messages.end ? analysis_message(trace, next).send_call : TRACE_NONE;
+}
+
+/* The time of the rank's next point. */
+static uint64_t adjust_time(const Ordering *run, Runner *runner, uint64_t measured)
+{
+    uint64_t time = MAX(measured, run->origin) - run->origin;
+    runner->time = runner->point ? MAX(time, MAX(runner->time, runner->causes) + 1) : time;
+    return runner->time;
+}
+
+static void pass_start(Ordering *run, int rank, uint32_t call)
+{
+    Trace *trace = run->trace;
     const TraceRank *own = &trace->ranks[rank];
     Runner *runner = &run->runners[rank];
-    uint32_t index = runner->point / 2;
-    TraceCall *call = &own->calls[index];
-    bool is_end = runner->point == analysis_end_point(index);
-    for (; is_end && runner->done < own->dones.end &&
-           analysis_done_call(trace, trace->dones[runner->done]) == index;
-         runner->done++, runner->source = 0)
-        if (!await_done(run, rank, trace->dones[runner->done]))
-            return false;
-    while (own->messages.first + runner->sent < own->messages.end &&
-           trace->messages[own->messages.first + runner->sent].send_call == index)
+    for (; runner->send_call == call; look_for_send(trace, own, runner))
         runner->sent++;
+    TraceCall measured = analysis_call(trace, rank, call);
+    runner->measured_end = measured.end;
+    analysis_packed_set(&trace->calls.start, own->first_call + call,
+                        (int64_t)adjust_time(run, runner, measured.start));
+}
 
-    uint64_t measured = MAX(is_end ? call->end : call->start, run->origin) - run->origin;
-    runner->time = runner->point ? MAX(measured, MAX(runner->time, runner->causes) + 1) : measured;
-    if (is_end)
-        call->end = runner->time;
-    else
-        call->start = runner->time;
+static bool pass_end(Ordering *run, int rank, uint32_t call)
+{
+    Trace *trace = run->trace;
+    const TraceRank *own = &trace->ranks[rank];
+    Runner *runner = &run->runners[rank];
+    for (; runner->done_call == call; look_for_done(trace, own, runner)) {
+        if (!await_done(run, rank, analysis_done(trace, runner->done)))
+            return false;
+        runner->done++;
+    }
+    uint64_t start = runner->time;
+    analysis_packed_set(&trace->calls.duration, own->first_call + call,
+                        (int64_t)(adjust_time(run, runner, runner->measured_end) - start));
+    return true;
+}
+
+static bool pass_point(Ordering *run, int rank)
+{
+    Runner *runner = &run->runners[rank];
+    uint32_t call = runner->point / 2;
+    if (runner->point == analysis_start_point(call))
+        pass_start(run, rank, call);
+    else if (!pass_end(run, rank, call))
+        return false;
     runner->point++;
-    add_step(run, STEP_POINTS, 1);
+    run->points++;
     return true;
 }
 
@@ -227,8 +279,9 @@ static void take_turn(Ordering *run, int rank)
     bool going = true;
     for (int i = 0; i < TIME_SLICE && going && !is_finished(run, rank); i++)
         going = pass_point(run, rank);
+    add_points(run);
     if (run->order->step_count > steps)
-        add_step(run, STEP_RANK, (uint32_t)rank);
+        add_step(run->order, STEP_RANK, (uint32_t)rank);
     wake(run, rank, NOBODY);
     if (!going) {
         runner->next = run->runners[runner->awaited.rank].waiters;
@@ -243,15 +296,15 @@ static bool give_up_wait(Ordering *run, int rank)
 {
     Trace *trace = run->trace;
     Runner *runner = &run->runners[rank];
-    TraceDone done = trace->dones[runner->done];
+    TraceDone done = analysis_done(trace, runner->done);
     if (done.kind == DONE_COLLECTIVE) {
-        trace->collectives[done.index].sources = 0;
+        analysis_packed_set(&trace->collectives.sources, done.index, 0);
     } else if (done.kind == DONE_SEND) {
-        trace->messages[done.index].flags &= ~(uint32_t)MESSAGE_SYNCHRONOUS;
+        trace->messages.flags[done.index] &= (uint8_t)~MESSAGE_SYNCHRONOUS;
     } else if (runner->depth > 1) {
-        const uint32_t *first_need = &run->order->first_need[done.index];
-        for (uint32_t i = first_need[0]; i < first_need[1]; i++)
-            run->order->needs[i] = TRACE_NONE;
+        TraceSpan needs = analysis_order_needs(run->order, done.index);
+        for (uint32_t i = needs.first; i < needs.end; i++)
+            analysis_packed_set(&run->order->needs, i, -1);
     } else {
         return false;
     }
@@ -287,7 +340,7 @@ static bool run_all(Ordering *run)
     for (int rank = 0; rank < trace->size; rank++) {
         TraceSpan receives = trace->ranks[rank].receives;
         for (uint32_t i = receives.first; i < receives.end; i++)
-            if (!run->matched[i] && analysis_has_match(&trace->receives[i]))
+            if (!run->matched[i] && analysis_has_match(analysis_receive(trace, i)))
                 make_match(run, &run->runners[rank], rank, i);
     }
     return true;
@@ -299,14 +352,14 @@ static void list_parts(const Trace *trace, TraceOrder *order)
     order->first_part = first;
     order->parts = base_alloc(trace->collective_count, sizeof *order->parts);
     for (uint32_t i = 0; i < trace->collective_count; i++)
-        first[trace->collectives[i].instance]++;
+        first[analysis_collective(trace, i).instance]++;
     for (uint32_t i = 0; i < trace->instance_count; i++)
         first[i + 1] += first[i];
     for (uint32_t i = trace->collective_count; i-- > 0;)
-        order->parts[--first[trace->collectives[i].instance]] = i;
+        order->parts[--first[analysis_collective(trace, i).instance]] = i;
 }
 
-const TraceCollective *analysis_order_part(const Trace *trace, uint32_t instance, int rank)
+uint32_t analysis_order_entry(const Trace *trace, uint32_t instance, int rank)
 {
     const TraceOrder *order = trace->order;
     TraceSpan own = trace->ranks[rank].collectives;
@@ -318,20 +371,21 @@ const TraceCollective *analysis_order_part(const Trace *trace, uint32_t instance
         else if (order->parts[middle] >= own.end)
             high = middle;
         else
-            return &trace->collectives[order->parts[middle]];
+            return analysis_collective(trace, order->parts[middle]).enter_call;
     }
-    return NULL;
+    return TRACE_NONE;
 }
 
 static void mark_unexpected(Trace *trace)
 {
     for (uint32_t i = 0; i < trace->message_count; i++) {
-        TraceMessage *message = &trace->messages[i];
-        const TraceCall *calls = trace->ranks[message->receiver].calls;
-        if (message->receive == TRACE_NONE ||
-            trace->ranks[message->sender].calls[message->send_call].start <
-                calls[trace->receives[message->receive].post_call].start)
-            message->flags |= MESSAGE_UNEXPECTED;
+        TraceMessage message = analysis_message(trace, i);
+        if (message.receive == TRACE_NONE ||
+            analysis_call(trace, message.sender, message.send_call).start <
+                analysis_call(trace, message.receiver,
+                              analysis_receive(trace, message.receive).post_call)
+                    .start)
+            trace->messages.flags[i] |= MESSAGE_UNEXPECTED;
     }
 }
 
@@ -340,7 +394,7 @@ bool analysis_order_build(Trace *trace)
     Ordering run = {.trace = trace,
                     .order = trace->order = base_alloc(1, sizeof *trace->order),
                     .runners = base_alloc((size_t)trace->size, sizeof *run.runners),
-                    .matched = analysis_bulk_alloc(trace->receive_count, sizeof *run.matched),
+                    .matched = base_alloc(trace->receive_count, sizeof *run.matched),
                     .entered = base_alloc(trace->instance_count, sizeof *run.entered),
                     .origin = UINT64_MAX,
                     .queues = {{NOBODY, NOBODY}, {NOBODY, NOBODY}}};
@@ -349,18 +403,22 @@ bool analysis_order_build(Trace *trace)
     for (int rank = 0; rank < trace->size; rank++) {
         const TraceRank *own = &trace->ranks[rank];
         run.runners[rank] = (Runner){.done = own->dones.first, .waiters = NOBODY};
+        look_for_done(trace, own, &run.runners[rank]);
+        look_for_send(trace, own, &run.runners[rank]);
         if (own->call_count)
-            run.origin = MIN(run.origin, own->calls[0].start);
+            run.origin = MIN(run.origin, analysis_call(trace, rank, 0).start);
         enqueue(&run, rank);
     }
     bool ordered = run_all(&run);
+    analysis_packed_settle(&trace->calls.start, 0, SIZE_MAX);
+    analysis_packed_settle(&trace->calls.duration, 0, SIZE_MAX);
     mark_unexpected(trace);
     for (int rank = 0; rank < trace->size; rank++) {
         trace->duration = MAX(trace->duration, run.runners[rank].time);
         free(run.runners[rank].stack);
     }
     free(run.runners);
-    analysis_bulk_free(run.matched);
+    free(run.matched);
     free(run.entered);
     return ordered;
 }

@@ -13,9 +13,9 @@ static uint32_t *list_by_receiver(Trace *trace)
     for (int rank = 0; rank < trace->size; rank++)
         heads[rank] = TRACE_NONE;
     for (uint32_t i = 0; i < trace->message_count; i++) {
-        TraceMessage *message = &trace->messages[i];
-        message->receive = heads[message->receiver];
-        heads[message->receiver] = i;
+        uint32_t *head = &heads[analysis_message(trace, i).receiver];
+        trace->messages.receive[i] = *head;
+        *head = i;
     }
     return heads;
 }
@@ -35,66 +35,72 @@ static uint32_t head_of(const MapEntry *channel)
 static void list_by_channel(Trace *trace, uint32_t head, Map *channels)
 {
     while (head != TRACE_NONE) {
-        TraceMessage *message = &trace->messages[head];
-        uint32_t next = message->receive;
+        TraceMessage message = analysis_message(trace, head);
         MapEntry *channel =
-            base_map_put(channels, message->comm, base_pair(message->sender, message->tag));
-        message->receive = head_of(channel);
+            base_map_put(channels, message.comm, base_pair(message.sender, message.tag));
+        trace->messages.receive[head] = head_of(channel);
         channel->number = stored(head);
-        head = next;
+        head = message.receive;
     }
 }
 
-static void compare_sizes(Trace *trace, TraceMessage *message, const Taken *taken)
+static void compare_sizes(Trace *trace, uint32_t message, uint32_t receive, const Taken *taken)
 {
-    if (message->bytes < 0)
+    int64_t sent = analysis_message(trace, message).bytes;
+    int64_t room = analysis_packed_get(&taken->room, receive);
+    int64_t received = analysis_packed_get(&taken->bytes, receive);
+    if (sent < 0)
         return;
-    if ((taken->room >= 0 && taken->room < message->bytes) ||
-        (taken->bytes >= 0 && taken->bytes != message->bytes))
+    if ((room >= 0 && room < sent) || (received >= 0 && received != sent))
         ANALYSIS_APPEND(trace->mismatches, trace->mismatch_count,
-                        (TraceMismatch){message->receive, taken->bytes, taken->room});
-    else if (taken->room > message->bytes)
-        message->flags |= MESSAGE_SHORT;
+                        (TraceMismatch){receive, received, room});
+    else if (room > sent)
+        trace->messages.flags[message] |= MESSAGE_SHORT;
 }
 
 static void pair(Trace *trace, Map *channels, uint32_t index, const Taken *taken)
 {
-    TraceReceive *receive = &trace->receives[index];
-    if (taken->sender < 0 || receive->flags & RECEIVE_CANCELLED)
+    TraceReceive receive = analysis_receive(trace, index);
+    int32_t sender = (int32_t)analysis_packed_get(&taken->sender, index);
+    if (sender < 0 || receive.flags & RECEIVE_CANCELLED)
         return;
-    uint64_t key = base_pair(taken->sender, taken->tag);
-    MapEntry *channel = channels->count ? base_map_probe(channels, receive->comm, key) : NULL;
-    receive->message = channel ? head_of(channel) : TRACE_NONE;
-    if (receive->message == TRACE_NONE) {
-        receive->flags |= receive->done_call == TRACE_NONE ? 0 : RECEIVE_ORPHAN;
-    } else if (!(receive->flags & RECEIVE_PROBE)) {
-        TraceMessage *message = &trace->messages[receive->message];
-        channel->number = stored(message->receive);
-        message->receive = index;
-        compare_sizes(trace, message, taken);
+    uint64_t key = base_pair(sender, (int32_t)analysis_packed_get(&taken->tag, index));
+    MapEntry *channel = channels->count ? base_map_probe(channels, receive.comm, key) : NULL;
+    uint32_t message = channel ? head_of(channel) : TRACE_NONE;
+    if (message == TRACE_NONE) {
+        trace->receives.flags[index] |= receive.done_call == TRACE_NONE ? 0 : RECEIVE_ORPHAN;
+    } else if (!(receive.flags & RECEIVE_PROBE)) {
+        channel->number = stored(trace->messages.receive[message]);
+        trace->messages.receive[message] = index;
+        compare_sizes(trace, message, index, taken);
     }
+    trace->receives.message[index] = message;
 }
 
 static void unlink_leftovers(Trace *trace, const Map *channels)
 {
     for (size_t i = 0; i < channels->capacity; i++) {
         for (uint32_t at = head_of(&channels->entries[i]); at != TRACE_NONE;) {
-            TraceMessage *message = &trace->messages[at];
-            at = message->receive;
-            message->receive = TRACE_NONE;
+            uint32_t *link = &trace->messages.receive[at];
+            at = *link;
+            *link = TRACE_NONE;
         }
     }
 }
 
 void analysis_pairing_run(Trace *trace, const Taken *taken)
 {
+    trace->messages.receive = base_alloc(trace->message_count, sizeof(uint32_t));
+    trace->receives.message = base_alloc(trace->receive_count, sizeof(uint32_t));
+    for (uint32_t i = 0; i < trace->receive_count; i++)
+        trace->receives.message[i] = TRACE_NONE;
     uint32_t *heads = list_by_receiver(trace);
     for (int rank = 0; rank < trace->size; rank++) {
         Map channels = {0};
         list_by_channel(trace, heads[rank], &channels);
         TraceSpan receives = trace->ranks[rank].receives;
         for (uint32_t i = receives.first; i < receives.end; i++)
-            pair(trace, &channels, i, &taken[i]);
+            pair(trace, &channels, i, taken);
         unlink_leftovers(trace, &channels);
         base_map_clear(&channels);
     }

@@ -8,13 +8,13 @@
 
 #include "tools/analysis/trace.h"
 
-/* What a receive's own rank knows of its message. */
+/* For each receive, what its own rank knows of its message. */
 typedef struct {
-    int32_t sender, tag; /* WILDCARD if it has none */
-    int64_t room, bytes; /* -1 if unknown */
+    Packed sender, tag; /* WILDCARD if it has none */
+    Packed room, bytes; /* -1 if unknown */
 } Taken;
 
-/* Links messages and receives, and notes sizes that disagree. `taken` has one for each receive. */
+/* Links messages and receives, and notes sizes that disagree. */
 void analysis_pairing_run(Trace *trace, const Taken *taken);
 
 #endif

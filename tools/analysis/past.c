@@ -13,26 +13,27 @@ static void add_point(Past *past, Point point)
 static void add_match_causes(Past *past, const Trace *trace, int rank, uint32_t receive)
 {
     const TraceOrder *order = trace->order;
-    add_point(past, (Point){rank, analysis_start_point(trace->receives[receive].post_call)});
+    add_point(past,
+              (Point){rank, analysis_start_point(analysis_receive(trace, receive).post_call)});
     add_point(past, analysis_match_cause(trace, rank, receive));
-    for (uint32_t i = order->first_need[receive]; i < order->first_need[receive + 1]; i++)
-        if (order->needs[i] != TRACE_NONE)
-            past->matches[order->needs[i]] = true;
+    TraceSpan needs = analysis_order_needs(order, receive);
+    for (uint32_t i = needs.first; i < needs.end; i++)
+        if (analysis_order_need(order, i) != TRACE_NONE)
+            past->matches[analysis_order_need(order, i)] = true;
 }
 
 /* `added` has, for each collective, the set of sources that was added last. */
-static void add_sources(Past *past, const Trace *trace, const TraceCollective *part,
-                        uint32_t *added)
+static void add_sources(Past *past, const Trace *trace, TraceCollective part, uint32_t *added)
 {
-    const TraceSet *sources = &trace->sets[part->sources];
-    if (added[part->instance] == part->sources)
+    const TraceSet *sources = &trace->sets[part.sources];
+    if (added[part.instance] == part.sources)
         return;
-    added[part->instance] = part->sources;
+    added[part.instance] = part.sources;
     for (int32_t i = 0; i < sources->count; i++) {
         int rank = sources->ranks[i];
-        const TraceCollective *other = analysis_order_part(trace, part->instance, rank);
-        if (other)
-            add_point(past, (Point){rank, analysis_start_point(other->enter_call)});
+        uint32_t entry = analysis_order_entry(trace, part.instance, rank);
+        if (entry != TRACE_NONE)
+            add_point(past, (Point){rank, analysis_start_point(entry)});
     }
 }
 
@@ -49,12 +50,12 @@ static void add_causes(Past *past, const Trace *trace)
             !analysis_past_has(past, (Point){moment->rank, moment->point}))
             continue;
         for (uint32_t i = moment->dones.first; i < moment->dones.end; i++) {
-            TraceDone done = trace->dones[i];
+            TraceDone done = analysis_done(trace, i);
             uint32_t receive = analysis_awaited_match(trace, done);
             if (receive != TRACE_NONE)
                 past->matches[receive] = true;
             else if (done.kind == DONE_COLLECTIVE)
-                add_sources(past, trace, &trace->collectives[done.index], added);
+                add_sources(past, trace, analysis_collective(trace, done.index), added);
         }
     }
     analysis_walk_close(&walk);

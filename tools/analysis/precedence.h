@@ -14,24 +14,25 @@
 /* Sets first_need and needs. */
 void analysis_precedence_build(const Trace *trace, TraceOrder *order);
 
-static inline bool analysis_can_take(const TraceReceive *receive, const TraceMessage *message)
+static inline bool analysis_can_take(TraceReceive receive, TraceMessage message)
 {
-    return receive->comm == message->comm &&
-           (receive->source == WILDCARD || receive->source == message->sender) &&
-           (receive->tag == WILDCARD || receive->tag == message->tag);
+    return receive.comm == message.comm &&
+           (receive.source == WILDCARD || receive.source == message.sender) &&
+           (receive.tag == WILDCARD || receive.tag == message.tag);
 }
 
 /* The rule itself: whether `receive` taking `message` needs the match of `earlier`. */
-static inline bool analysis_match_needs(const Trace *trace, const TraceReceive *receive,
-                                        uint32_t message, const TraceReceive *earlier)
+static inline bool analysis_match_needs(const Trace *trace, TraceReceive receive, uint32_t message,
+                                        TraceReceive earlier)
 {
-    if (earlier->flags & RECEIVE_PROBE)
+    if (earlier.flags & RECEIVE_PROBE)
         return false;
-    if (analysis_can_take(earlier, &trace->messages[message]))
+    if (analysis_can_take(earlier, analysis_message(trace, message)))
         return true;
-    return earlier->message < message &&
-           trace->messages[earlier->message].sender == trace->messages[message].sender &&
-           analysis_can_take(receive, &trace->messages[earlier->message]);
+    return earlier.message < message &&
+           analysis_message(trace, earlier.message).sender ==
+               analysis_message(trace, message).sender &&
+           analysis_can_take(receive, analysis_message(trace, earlier.message));
 }
 
 #endif

@@ -34,7 +34,7 @@ static size_t find_group(Finder *finder, const Race *race)
     const Trace *trace = finder->trace;
     Races *races = finder->races;
     const TraceSite *site =
-        analysis_call_site(trace, race->rank, trace->receives[race->receive].post_call);
+        analysis_call_site(trace, race->rank, analysis_receive(trace, race->receive).post_call);
     MapEntry *entry = base_map_put(&finder->groups, site->place, base_pair(race->kind, site->call));
     if (!entry->number) {
         finder->tallies = analysis_grow(finder->tallies, races->group_count, sizeof(Tally));
@@ -71,7 +71,7 @@ static inline size_t find_send(const Trace *trace, RaceGroup *group, Tally *tall
 
 static uint64_t race_time(const Trace *trace, const Race *race)
 {
-    return trace->ranks[race->rank].calls[trace->receives[race->receive].post_call].start;
+    return analysis_call(trace, race->rank, analysis_receive(trace, race->receive).post_call).start;
 }
 
 /* Negative if `a` is the better place to start looking for the bug. */
@@ -85,27 +85,37 @@ static int compare_races(const Trace *trace, const Race *a, const Race *b)
     return earlier != a->before_failure ? -1 : 1;
 }
 
+/* Neighbouring rivals mostly come from one site. */
+static void count_rivals(Finder *finder, RaceGroup *group, Tally *tally, const Race *race,
+                         const Rival *rivals)
+{
+    uint32_t *messages = finder->rivals;
+    for (const Rival *rival = rivals, *end = rivals + race->rival_count; rival < end;) {
+        uint32_t site = rival->site;
+        size_t send = find_send(finder->trace, group, tally, site);
+        group->sends[send].rivalled += tally->counted[send] != race->receive;
+        tally->counted[send] = race->receive;
+        for (bool *senders = group->sends[send].senders; rival < end && rival->site == site;
+             rival++) {
+            senders[rival->sender] = true;
+            *messages++ = rival->message;
+        }
+    }
+}
+
 static void count_race(Race *race, const Rival *rivals, void *context)
 {
     Finder *finder = context;
     Trace *trace = finder->trace;
-    TraceReceive *receive = &trace->receives[race->receive];
+    TraceReceive receive = analysis_receive(trace, race->receive);
     size_t index = find_group(finder, race);
     RaceGroup *group = &finder->races->groups[index];
     Tally *tally = &finder->tallies[index];
-    for (uint32_t i = 0; i < race->rival_count; i++) {
-        size_t send = find_send(trace, group, tally, rivals[i].site);
-        finder->rivals[i] = rivals[i].message;
-        group->sends[send].senders[rivals[i].sender] = true;
-        if (tally->counted[send] != race->receive) {
-            tally->counted[send] = race->receive;
-            group->sends[send].rivalled++;
-        }
-    }
-    if (receive->message != TRACE_NONE) {
-        const TraceMessage *message = &trace->messages[receive->message];
+    count_rivals(finder, group, tally, race, rivals);
+    if (receive.message != TRACE_NONE) {
+        TraceMessage message = analysis_message(trace, receive.message);
         size_t send = find_send(trace, group, tally,
-                                trace->ranks[message->sender].calls[message->send_call].site);
+                                analysis_call(trace, message.sender, message.send_call).site);
         group->sends[send].matched++;
     }
 
@@ -116,7 +126,7 @@ static void count_race(Race *race, const Rival *rivals, void *context)
         group->example = *race;
         group->example.rivals = memcpy(kept, race->rivals, race->rival_count * sizeof *kept);
     }
-    receive->flags |= RECEIVE_RACES;
+    trace->receives.flags[race->receive] |= RECEIVE_RACES;
     group->ranks[race->rank] = true;
     group->count++;
     group->before_failure += race->before_failure;
@@ -173,7 +183,7 @@ void analysis_races_find(Trace *trace, RaceVisitor *visit, void *context, Races 
                      .visit = visit,
                      .context = context};
     for (uint32_t i = 0; i < trace->receive_count; i++)
-        races->wildcards += trace->receives[i].source == WILDCARD;
+        races->wildcards += analysis_receive(trace, i).source == WILDCARD;
     analysis_past_of_failure(&finder.failure, trace);
     analysis_sweep_run(trace, count_race, &finder);
     find_choices(trace, &finder.failure, races);

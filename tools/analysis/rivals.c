@@ -38,17 +38,17 @@ struct Rivals {
     Rival *found;
 };
 
-static bool can_race(const TraceReceive *receive)
+static bool can_race(TraceReceive receive)
 {
-    return receive->flags & RECEIVE_CANCELLED ||
-           (receive->source == WILDCARD && receive->message != TRACE_NONE);
+    return receive.flags & RECEIVE_CANCELLED ||
+           (receive.source == WILDCARD && receive.message != TRACE_NONE);
 }
 
-static bool can_obstruct(const Rivals *rivals, int rank, const TraceReceive *receive)
+static bool can_obstruct(const Rivals *rivals, int rank, TraceReceive receive)
 {
     const Pendings *pendings = &rivals->pendings[rank];
     return (pendings->asks_tag || pendings->asks_any_tag) &&
-           !(receive->flags & (RECEIVE_PROBE | RECEIVE_ORPHAN));
+           !(receive.flags & (RECEIVE_PROBE | RECEIVE_ORPHAN));
 }
 
 static Candidates *candidates_of(const Rivals *rivals, int rank, uint32_t comm, int32_t tag)
@@ -60,53 +60,53 @@ static void offer(const Trace *trace, Candidates *list, uint32_t index)
 {
     if (!list)
         return;
-    const TraceMessage *message = &trace->messages[index];
+    TraceMessage message = analysis_message(trace, index);
     uint32_t at = 0;
     for (uint32_t end = list->count; at < end;) {
         uint32_t middle = at + (end - at) / 2;
-        if (list->items[middle].sender < message->sender)
+        if (list->items[middle].sender < message.sender)
             at = middle + 1;
         else
             end = middle;
     }
-    if (at == list->count || list->items[at].sender != message->sender) {
+    if (at == list->count || list->items[at].sender != message.sender) {
         list->items = analysis_grow(list->items, list->count, sizeof *list->items);
         memmove(list->items + at + 1, list->items + at, (list->count++ - at) * sizeof *list->items);
     } else if (list->items[at].message < index) {
         return;
     }
-    list->items[at] = (Rival){message->sender, analysis_start_point(message->send_call), index,
-                              trace->ranks[message->sender].calls[message->send_call].site};
+    list->items[at] = (Rival){message.sender, analysis_start_point(message.send_call), index,
+                              analysis_call(trace, message.sender, message.send_call).site};
 }
 
 static void make_candidate(Rivals *rivals, uint32_t index)
 {
-    const TraceMessage *message = &rivals->trace->messages[index];
-    int rank = message->receiver;
+    TraceMessage message = analysis_message(rivals->trace, index);
+    int rank = message.receiver;
     if (rivals->pendings[rank].asks_tag)
-        offer(rivals->trace, candidates_of(rivals, rank, message->comm, message->tag), index);
+        offer(rivals->trace, candidates_of(rivals, rank, message.comm, message.tag), index);
     if (rivals->pendings[rank].asks_any_tag)
-        offer(rivals->trace, candidates_of(rivals, rank, message->comm, WILDCARD), index);
+        offer(rivals->trace, candidates_of(rivals, rank, message.comm, WILDCARD), index);
 }
 
 static void note_users(Rivals *rivals, int rank)
 {
     TraceSpan own = rivals->trace->ranks[rank].receives;
     for (uint32_t i = own.first; i < own.end; i++) {
-        const TraceReceive *receive = &rivals->trace->receives[i];
+        TraceReceive receive = analysis_receive(rivals->trace, i);
         if (!can_race(receive))
             continue;
-        rivals->pendings[rank].asks_any_tag |= receive->tag == WILDCARD;
-        rivals->pendings[rank].asks_tag |= receive->tag != WILDCARD;
+        rivals->pendings[rank].asks_any_tag |= receive.tag == WILDCARD;
+        rivals->pendings[rank].asks_tag |= receive.tag != WILDCARD;
         MapEntry *entry =
-            base_map_put(&rivals->candidates, receive->comm, base_pair(rank, receive->tag));
+            base_map_put(&rivals->candidates, receive.comm, base_pair(rank, receive.tag));
         if (!entry->pointer) {
             Candidates *list = entry->pointer = base_alloc(1, sizeof *list);
             list->first_user = i;
         }
     }
     for (uint32_t i = own.first; i < own.end; i++)
-        if (rivals->trace->receives[i].done_call == TRACE_NONE)
+        if (analysis_receive(rivals->trace, i).done_call == TRACE_NONE)
             analysis_rivals_pass_done(rivals, rank, i);
 }
 
@@ -123,7 +123,7 @@ Rivals *analysis_rivals_open(const Trace *trace)
         return NULL;
     }
     for (uint32_t i = 0; i < trace->message_count; i++)
-        if (trace->messages[i].receive == TRACE_NONE)
+        if (analysis_message(trace, i).receive == TRACE_NONE)
             make_candidate(rivals, i);
     return rivals;
 }
@@ -141,7 +141,7 @@ void analysis_rivals_close(Rivals *rivals)
 
 void analysis_rivals_pass_done(Rivals *rivals, int rank, uint32_t receive)
 {
-    const TraceReceive *posted = &rivals->trace->receives[receive];
+    TraceReceive posted = analysis_receive(rivals->trace, receive);
     Pendings *pendings = &rivals->pendings[rank];
     if (!can_obstruct(rivals, rank, posted))
         return;
@@ -150,7 +150,7 @@ void analysis_rivals_pass_done(Rivals *rivals, int rank, uint32_t receive)
     Point cause = analysis_has_match(posted) ? analysis_match_cause(rivals->trace, rank, receive)
                                              : (Point){rank, TRACE_NONE};
     pendings->items[pendings->count++] =
-        (PendingReceive){receive, posted->comm, posted->source, posted->tag, cause, false};
+        (PendingReceive){receive, posted.comm, posted.source, posted.tag, cause, false};
     pendings->live++;
 }
 
@@ -166,12 +166,12 @@ static void forget_from(Pendings *pendings, uint32_t receive)
 /* Whether one of the first `count` pending receives is late and must match before `receive` can
  * take the message. */
 static bool is_obstructed(const Trace *trace, const Pendings *pendings, size_t count,
-                          const TraceReceive *receive, uint32_t message)
+                          TraceReceive receive, uint32_t message)
 {
     for (size_t i = 0; i < count; i++)
         if (pendings->items[i].late &&
             analysis_match_needs(trace, receive, message,
-                                 &trace->receives[pendings->items[i].receive]))
+                                 analysis_receive(trace, pendings->items[i].receive)))
             return true;
     return false;
 }
@@ -184,23 +184,23 @@ static int compare_pending(const void *left, const void *right)
 
 /* Whether some pending receive is late, and some could want a rival of this receive. One that could
  * take whatever the receive can has matched before it, unless the receive was cancelled. */
-static bool may_be_obstructed(Pendings *pendings, uint32_t index, const TraceReceive *receive,
+static bool may_be_obstructed(Pendings *pendings, uint32_t index, TraceReceive receive,
                               const After *after)
 {
     bool late = false;
     bool in_the_way = false;
     for (size_t i = 0; i < pendings->count; i++) {
         PendingReceive *other = &pendings->items[i];
-        if (other->receive >= index || other->comm != receive->comm) {
+        if (other->receive >= index || other->comm != receive.comm) {
             other->late = false;
             continue;
         }
         other->late = analysis_is_after(after, other->cause);
         late |= other->late;
-        bool covers = other->source == WILDCARD && receive->message != TRACE_NONE &&
-                      (other->tag == WILDCARD || other->tag == receive->tag) && !other->late;
-        in_the_way |= !covers && (other->tag == receive->tag || other->tag == WILDCARD ||
-                                  receive->tag == WILDCARD);
+        bool covers = other->source == WILDCARD && receive.message != TRACE_NONE &&
+                      (other->tag == WILDCARD || other->tag == receive.tag) && !other->late;
+        in_the_way |= !covers && (other->tag == receive.tag || other->tag == WILDCARD ||
+                                  receive.tag == WILDCARD);
     }
     return late && in_the_way;
 }
@@ -210,7 +210,7 @@ static bool may_be_obstructed(Pendings *pendings, uint32_t index, const TraceRec
 static uint32_t drop_obstructed(Rivals *rivals, uint32_t index, const After *after, uint32_t count)
 {
     const Trace *trace = rivals->trace;
-    const TraceReceive *receive = &trace->receives[index];
+    TraceReceive receive = analysis_receive(trace, index);
     Pendings *pendings = &rivals->pendings[after->own.rank];
     if (!count || !pendings->live || pendings->live > MAX_PENDING ||
         !may_be_obstructed(pendings, index, receive, after))
@@ -219,9 +219,9 @@ static uint32_t drop_obstructed(Rivals *rivals, uint32_t index, const After *aft
     qsort(pendings->items, pendings->count, sizeof *pendings->items, compare_pending);
     for (size_t i = 0; i < pendings->count; i++) {
         PendingReceive *pending = &pendings->items[i];
-        const TraceReceive *earlier = &trace->receives[pending->receive];
-        if (!pending->late && earlier->message != TRACE_NONE)
-            pending->late = is_obstructed(trace, pendings, i, earlier, earlier->message);
+        TraceReceive earlier = analysis_receive(trace, pending->receive);
+        if (!pending->late && earlier.message != TRACE_NONE)
+            pending->late = is_obstructed(trace, pendings, i, earlier, earlier.message);
     }
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++)
@@ -230,24 +230,32 @@ static uint32_t drop_obstructed(Rivals *rivals, uint32_t index, const After *aft
     return kept;
 }
 
+/* Copies the candidates that fit the source and need not wait for the match, and counts them. */
+static uint32_t keep_possible(const Candidates *list, int32_t source, int32_t matched, After after,
+                              Rival *found)
+{
+    Rival *next = found;
+    const Rival *items = list->items;
+    for (size_t i = 0, count = list->count; i < count; i++) {
+        Rival candidate = items[i];
+        if (candidate.sender != matched && (source == WILDCARD || source == candidate.sender) &&
+            !analysis_is_after(&after, (Point){candidate.sender, candidate.point}))
+            *next++ = items[i];
+    }
+    return (uint32_t)(next - found);
+}
+
 static uint32_t find(Rivals *rivals, uint32_t index, const After *after)
 {
-    const TraceReceive *receive = &rivals->trace->receives[index];
+    TraceReceive receive = analysis_receive(rivals->trace, index);
     int rank = after->own.rank;
-    int32_t matched = receive->message == TRACE_NONE
+    int32_t matched = receive.message == TRACE_NONE
                           ? WILDCARD
-                          : rivals->trace->messages[receive->message].sender;
-    Candidates *list = candidates_of(rivals, rank, receive->comm, receive->tag);
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < list->count; i++) {
-        const Rival *candidate = &list->items[i];
-        rivals->found[count] = *candidate;
-        count += candidate->sender != matched &&
-                 (receive->source == WILDCARD || receive->source == candidate->sender) &&
-                 !analysis_is_after(after, (Point){candidate->sender, candidate->point});
-    }
+                          : analysis_message(rivals->trace, receive.message).sender;
+    Candidates *list = candidates_of(rivals, rank, receive.comm, receive.tag);
+    uint32_t count = keep_possible(list, receive.source, matched, *after, rivals->found);
     if (list->first_user == index) {
-        base_map_remove(&rivals->candidates, receive->comm, base_pair(rank, receive->tag));
+        base_map_remove(&rivals->candidates, receive.comm, base_pair(rank, receive.tag));
         free(list->items);
         free(list);
     }
@@ -257,13 +265,13 @@ static uint32_t find(Rivals *rivals, uint32_t index, const After *after)
 const Rival *analysis_rivals_pass_post(Rivals *rivals, uint32_t receive, const After *after,
                                        uint32_t *count)
 {
-    const TraceReceive *posted = &rivals->trace->receives[receive];
+    TraceReceive posted = analysis_receive(rivals->trace, receive);
     Pendings *pendings = &rivals->pendings[after->own.rank];
     pendings->live -= can_obstruct(rivals, after->own.rank, posted);
     if (pendings->count > 2 * pendings->live)
         forget_from(pendings, receive);
     *count = can_race(posted) ? find(rivals, receive, after) : 0;
-    if (posted->message != TRACE_NONE && !(posted->flags & RECEIVE_PROBE))
-        make_candidate(rivals, posted->message);
+    if (posted.message != TRACE_NONE && !(posted.flags & RECEIVE_PROBE))
+        make_candidate(rivals, posted.message);
     return rivals->found;
 }

@@ -60,23 +60,23 @@ static char *close_with_comm(Text *text, const Trace *trace, uint32_t comm)
 
 char *analysis_show_message(const Trace *trace, uint32_t message)
 {
-    const TraceMessage *sent = &trace->messages[message];
+    TraceMessage sent = analysis_message(trace, message);
     Text text;
     FILE *out = tool_text_open(&text);
-    fprintf(out, "from rank %d to rank %d, tag %d", sent->sender, sent->receiver, sent->tag);
-    if (sent->bytes >= 0)
-        fprintf(out, ", %" PRId64 " byte%s", sent->bytes, tool_plural((uint64_t)sent->bytes));
-    return close_with_comm(&text, trace, sent->comm);
+    fprintf(out, "from rank %d to rank %d, tag %d", sent.sender, sent.receiver, sent.tag);
+    if (sent.bytes >= 0)
+        fprintf(out, ", %" PRId64 " byte%s", sent.bytes, tool_plural((uint64_t)sent.bytes));
+    return close_with_comm(&text, trace, sent.comm);
 }
 
 char *analysis_show_posting(const Trace *trace, uint32_t receive)
 {
-    const TraceReceive *posted = &trace->receives[receive];
+    TraceReceive posted = analysis_receive(trace, receive);
     Text text;
     FILE *out = tool_text_open(&text);
-    fprintf(out, posted->source == WILDCARD ? "from any source" : "from rank %d", posted->source);
-    fprintf(out, posted->tag == WILDCARD ? ", any tag" : ", tag %d", posted->tag);
-    return close_with_comm(&text, trace, posted->comm);
+    fprintf(out, posted.source == WILDCARD ? "from any source" : "from rank %d", posted.source);
+    fprintf(out, posted.tag == WILDCARD ? ", any tag" : ", tag %d", posted.tag);
+    return close_with_comm(&text, trace, posted.comm);
 }
 
 static json_t *text_or_null(const char *text)
@@ -112,24 +112,24 @@ json_t *analysis_json_message(const Trace *trace, uint32_t message)
 {
     if (message == TRACE_NONE)
         return json_null();
-    const TraceMessage *sent = &trace->messages[message];
+    TraceMessage sent = analysis_message(trace, message);
     return with_call(trace, analysis_message_site(trace, message),
-                     json_pack("{si si si so so}", "sender", sent->sender, "receiver",
-                               sent->receiver, "tag", sent->tag, "comm",
-                               tool_json_text(trace->comms[sent->comm].name), "bytes",
-                               tool_json_known(sent->bytes)));
+                     json_pack("{si si si so so}", "sender", sent.sender, "receiver", sent.receiver,
+                               "tag", sent.tag, "comm",
+                               tool_json_text(trace->comms[sent.comm].name), "bytes",
+                               tool_json_known(sent.bytes)));
 }
 
 json_t *analysis_json_receive(const Trace *trace, uint32_t receive)
 {
     if (receive == TRACE_NONE)
         return json_null();
-    const TraceReceive *posted = &trace->receives[receive];
+    TraceReceive posted = analysis_receive(trace, receive);
     return with_call(trace, analysis_receive_site(trace, receive),
                      json_pack("{si sI so so so}", "rank", analysis_receive_rank(trace, receive),
-                               "event", (json_int_t)posted->position, "source",
-                               tool_json_known(posted->source), "tag", tool_json_known(posted->tag),
-                               "comm", tool_json_text(trace->comms[posted->comm].name)));
+                               "event", (json_int_t)posted.position, "source",
+                               tool_json_known(posted.source), "tag", tool_json_known(posted.tag),
+                               "comm", tool_json_text(trace->comms[posted.comm].name)));
 }
 
 json_t *analysis_json_run(const Trace *trace)

@@ -38,14 +38,14 @@ json_t *analysis_json_run(const Trace *trace);
 
 static inline const TraceSite *analysis_message_site(const Trace *trace, uint32_t message)
 {
-    const TraceMessage *sent = &trace->messages[message];
-    return analysis_call_site(trace, sent->sender, sent->send_call);
+    TraceMessage sent = analysis_message(trace, message);
+    return analysis_call_site(trace, sent.sender, sent.send_call);
 }
 
 static inline const TraceSite *analysis_receive_site(const Trace *trace, uint32_t receive)
 {
     return analysis_call_site(trace, analysis_receive_rank(trace, receive),
-                              trace->receives[receive].post_call);
+                              analysis_receive(trace, receive).post_call);
 }
 
 #endif

@@ -4,16 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tools/analysis/bulk.h"
-#include "tools/analysis/future.h"
+#include "tools/analysis/effects.h"
 #include "tools/analysis/walk.h"
-
-/* The future of a match or a send. Keeping the receiver's own point apart lets all the receives
- * that a rank completes between two sends share one future. */
-typedef struct {
-    Future future;
-    uint32_t receiver_point;
-} Effects;
 
 /* The future of those parts of a collective that have one set of sources. */
 typedef struct Exits {
@@ -31,21 +23,13 @@ typedef struct {
     const Trace *trace;
     Futures futures;
     Future *ranks; /* of the point where the walk is, leaving out the rank's own points */
-    Effects *matches, *sends;
+    EffectsTable matches, sends;
     Instance *instances;
     Map withdrawals; /* from a rank and point to 1 + the receive that is cancelled there */
     Rivals *rivals;
     SweepVisitor *visit;
     void *context;
 } Sweep;
-
-static Effects *new_effects(size_t count)
-{
-    Effects *effects = analysis_bulk_alloc(count, sizeof *effects);
-    for (size_t i = 0; i < count; i++)
-        effects[i] = (Effects){0, TRACE_NONE};
-    return effects;
-}
 
 static void join_effects(Sweep *sweep, Effects *effects, Effects other)
 {
@@ -59,16 +43,17 @@ static void join_point(Sweep *sweep, Future *future, const Moment *moment)
     analysis_future_add(&sweep->futures, future, (Point){moment->rank, moment->point});
 }
 
-static void pass_exit(Sweep *sweep, const Moment *moment, const TraceCollective *part)
+static void pass_exit(Sweep *sweep, const Moment *moment, uint32_t index)
 {
-    if (!part->sources)
+    TraceCollective part = analysis_collective(sweep->trace, index);
+    if (!part.sources)
         return;
-    Exits **link = &sweep->instances[part->instance].exits;
-    while (*link && (*link)->sources != part->sources)
+    Exits **link = &sweep->instances[part.instance].exits;
+    while (*link && (*link)->sources != part.sources)
         link = &(*link)->next;
     if (!*link) {
         *link = base_alloc(1, sizeof **link);
-        (*link)->sources = part->sources;
+        (*link)->sources = part.sources;
     }
     join_point(sweep, &(*link)->future, moment);
 }
@@ -99,17 +84,17 @@ static void pass_end(Sweep *sweep, const Moment *moment)
 {
     const Trace *trace = sweep->trace;
     for (uint32_t i = moment->dones.first; i < moment->dones.end; i++) {
-        TraceDone done = trace->dones[i];
+        TraceDone done = analysis_done(trace, i);
         if (done.kind == DONE_COLLECTIVE) {
-            pass_exit(sweep, moment, &trace->collectives[done.index]);
+            pass_exit(sweep, moment, done.index);
         } else if (done.kind == DONE_RECEIVE) {
-            join_effects(sweep, &sweep->matches[done.index],
+            join_effects(sweep, analysis_effects_at(&sweep->matches, done.index),
                          (Effects){sweep->ranks[moment->rank], moment->point});
             analysis_rivals_pass_done(sweep->rivals, moment->rank, done.index);
         } else {
             uint32_t receive = analysis_awaited_match(trace, done);
             if (receive != TRACE_NONE)
-                join_point(sweep, &sweep->matches[receive].future, moment);
+                join_point(sweep, &analysis_effects_at(&sweep->matches, receive)->future, moment);
         }
     }
 }
@@ -117,12 +102,16 @@ static void pass_end(Sweep *sweep, const Moment *moment)
 static void pass_match(Sweep *sweep, uint32_t receive)
 {
     const TraceOrder *order = sweep->trace->order;
-    for (uint32_t i = order->first_need[receive]; i < order->first_need[receive + 1]; i++)
-        if (order->needs[i] != TRACE_NONE)
-            join_effects(sweep, &sweep->matches[order->needs[i]], sweep->matches[receive]);
-    uint32_t message = sweep->trace->receives[receive].message;
+    Effects effects = *analysis_effects_at(&sweep->matches, receive);
+    TraceSpan needs = analysis_order_needs(order, receive);
+    for (uint32_t i = needs.first; i < needs.end; i++) {
+        uint32_t need = analysis_order_need(order, i);
+        if (need != TRACE_NONE)
+            join_effects(sweep, analysis_effects_at(&sweep->matches, need), effects);
+    }
+    uint32_t message = analysis_receive(sweep->trace, receive).message;
     if (message != TRACE_NONE)
-        join_effects(sweep, &sweep->sends[message], sweep->matches[receive]);
+        join_effects(sweep, analysis_effects_at(&sweep->sends, message), effects);
 }
 
 /* A message that is to beat a cancellation must not depend on the call that cancels. */
@@ -132,7 +121,7 @@ static void pass_withdrawal(Sweep *sweep, const Moment *moment)
         (uintptr_t)base_map_get(&sweep->withdrawals, (uint64_t)moment->rank, moment->point);
     if (!found)
         return;
-    Effects *effects = &sweep->matches[found - 1];
+    Effects *effects = analysis_effects_at(&sweep->matches, (uint32_t)found - 1);
     Future *own = &sweep->ranks[moment->rank];
     analysis_future_join(&sweep->futures, own, effects->future);
     join_effects(sweep, effects, (Effects){*own, moment->point});
@@ -140,23 +129,23 @@ static void pass_withdrawal(Sweep *sweep, const Moment *moment)
 
 static void pass_post(Sweep *sweep, int rank, uint32_t index)
 {
-    const TraceReceive *receive = &sweep->trace->receives[index];
-    Effects *effects = &sweep->matches[index];
-    const uint32_t *points = analysis_future_points(&sweep->futures, effects->future);
-    After after = {points, {rank, MIN(points[rank], effects->receiver_point)}};
-    Race race = {.kind = receive->flags & RECEIVE_CANCELLED ? RACE_CANCEL_WON : RACE_MATCH,
+    TraceReceive receive = analysis_receive(sweep->trace, index);
+    Effects effects = analysis_effects_take(&sweep->matches, index);
+    const uint32_t *points = analysis_future_points(&sweep->futures, effects.future);
+    After after = {points, {rank, MIN(points[rank], effects.receiver_point)}};
+    Race race = {.kind = receive.flags & RECEIVE_CANCELLED ? RACE_CANCEL_WON : RACE_MATCH,
                  .rank = rank,
                  .receive = index};
     const Rival *rivals =
         analysis_rivals_pass_post(sweep->rivals, index, &after, &race.rival_count);
     uint32_t cancel = analysis_cancel_call(sweep->trace, index);
-    if (receive->message != TRACE_NONE && cancel != TRACE_NONE &&
+    if (receive.message != TRACE_NONE && cancel != TRACE_NONE &&
         analysis_start_point(cancel) < after.own.point)
         race.kind = RACE_CANCEL_LOST;
     if (race.rival_count || race.kind == RACE_CANCEL_LOST)
         sweep->visit(&race, rivals, sweep->context);
-    analysis_future_join(&sweep->futures, &sweep->ranks[rank], effects->future);
-    analysis_future_drop(&sweep->futures, &effects->future);
+    analysis_future_join(&sweep->futures, &sweep->ranks[rank], effects.future);
+    analysis_future_drop(&sweep->futures, &effects.future);
 }
 
 static void pass_start(Sweep *sweep, const Moment *moment)
@@ -167,14 +156,14 @@ static void pass_start(Sweep *sweep, const Moment *moment)
     for (uint32_t i = moment->receives.end; i-- > moment->receives.first;)
         pass_post(sweep, moment->rank, i);
     for (uint32_t i = moment->messages.first; i < moment->messages.end; i++) {
-        Effects *effects = &sweep->sends[i];
-        analysis_future_join(&sweep->futures, own, effects->future);
-        analysis_future_drop(&sweep->futures, &effects->future);
+        Effects effects = analysis_effects_take(&sweep->sends, i);
+        analysis_future_join(&sweep->futures, own, effects.future);
+        analysis_future_drop(&sweep->futures, &effects.future);
         analysis_future_add(&sweep->futures, own,
-                            (Point){trace->messages[i].receiver, effects->receiver_point});
+                            (Point){analysis_message(trace, i).receiver, effects.receiver_point});
     }
     for (uint32_t i = moment->collectives.first; i < moment->collectives.end; i++)
-        pass_entry(sweep, moment->rank, trace->collectives[i].instance);
+        pass_entry(sweep, moment->rank, analysis_collective(trace, i).instance);
 }
 
 static void list_withdrawals(Sweep *sweep)
@@ -183,7 +172,7 @@ static void list_withdrawals(Sweep *sweep)
     for (size_t i = 0; i < trace->cancels.capacity; i++) {
         uint32_t receive = (uint32_t)trace->cancels.entries[i].a;
         if (!trace->cancels.entries[i].number ||
-            !(trace->receives[receive].flags & RECEIVE_CANCELLED))
+            !(analysis_receive(trace, receive).flags & RECEIVE_CANCELLED))
             continue;
         Point at = analysis_match_cause(trace, analysis_receive_rank(trace, receive), receive);
         base_map_put(&sweep->withdrawals, (uint64_t)at.rank, at.point)->number = receive + 1;
@@ -197,8 +186,8 @@ void analysis_sweep_run(const Trace *trace, SweepVisitor *visit, void *context)
         return;
     Sweep sweep = {.trace = trace,
                    .ranks = base_alloc((size_t)trace->size, sizeof *sweep.ranks),
-                   .matches = new_effects(trace->receive_count),
-                   .sends = new_effects(trace->message_count),
+                   .matches = analysis_effects_open(trace->receive_count),
+                   .sends = analysis_effects_open(trace->message_count),
                    .instances = base_alloc(trace->instance_count, sizeof *sweep.instances),
                    .rivals = rivals,
                    .visit = visit,
@@ -220,7 +209,7 @@ void analysis_sweep_run(const Trace *trace, SweepVisitor *visit, void *context)
     analysis_rivals_close(rivals);
     base_map_clear(&sweep.withdrawals);
     free(sweep.ranks);
-    analysis_bulk_free(sweep.matches);
-    analysis_bulk_free(sweep.sends);
+    analysis_effects_close(&sweep.matches);
+    analysis_effects_close(&sweep.sends);
     free(sweep.instances);
 }

@@ -2,15 +2,31 @@
 
 #include <stdlib.h>
 
-#include "tools/analysis/bulk.h"
+static void free_items(Trace *trace)
+{
+    CallColumns *calls = &trace->calls;
+    PACKED_FREE(&calls->start, &calls->duration, &calls->site, &calls->position);
+    MessageColumns *messages = &trace->messages;
+    PACKED_FREE(&messages->bytes, &messages->sender, &messages->receiver, &messages->tag,
+                &messages->comm, &messages->send_call, &messages->done_call);
+    free(messages->receive);
+    free(messages->flags);
+    ReceiveColumns *receives = &trace->receives;
+    PACKED_FREE(&receives->source, &receives->tag, &receives->comm, &receives->post_call,
+                &receives->done_call, &receives->position);
+    free(receives->message);
+    free(receives->flags);
+    CollectiveColumns *parts = &trace->collectives;
+    PACKED_FREE(&parts->sent, &parts->received, &parts->comm, &parts->instance, &parts->root,
+                &parts->enter_call, &parts->done_call, &parts->sources);
+    PACKED_FREE(&trace->dones);
+}
 
 static void free_order(TraceOrder *order)
 {
     if (!order)
         return;
-    analysis_bulk_free(order->steps);
-    analysis_bulk_free(order->first_need);
-    analysis_bulk_free(order->needs);
+    PACKED_FREE(&order->steps, &order->matches, &order->first_need, &order->needs);
     free(order->first_part);
     free(order->parts);
     free(order);
@@ -20,10 +36,7 @@ void analysis_trace_free(Trace *trace)
 {
     if (!trace)
         return;
-    for (int rank = 0; rank < trace->size; rank++) {
-        analysis_bulk_free(trace->ranks[rank].calls);
-        analysis_bulk_free(trace->ranks[rank].positions);
-    }
+    free_items(trace);
     for (uint32_t i = 0; i < trace->place_count; i++) {
         free(trace->places[i].file);
         free(trace->places[i].function);
@@ -37,9 +50,6 @@ void analysis_trace_free(Trace *trace)
         free(trace->sets[i].ranks);
     free_order(trace->order);
     base_map_clear(&trace->cancels);
-    void *bulk[] = {trace->messages, trace->receives, trace->collectives, trace->dones};
-    for (size_t i = 0; i < COUNT_OF(bulk); i++)
-        analysis_bulk_free(bulk[i]);
     void *owned[] = {trace->record,     trace->program, trace->failure.text, trace->ranks,
                      trace->places,     trace->sites,   trace->comms,        trace->sets,
                      trace->mismatches, trace};
@@ -67,14 +77,21 @@ static bool receives_pass(const void *ranks, uint32_t rank, uint64_t receive)
     return ((const TraceRank *)ranks)[rank].receives.end > receive;
 }
 
-static bool ends_from(const void *calls, uint32_t call, uint64_t time)
+typedef struct {
+    const Trace *trace;
+    int rank;
+} RankCalls;
+
+static bool ends_from(const void *items, uint32_t call, uint64_t time)
 {
-    return ((const TraceCall *)calls)[call].end >= time;
+    const RankCalls *calls = items;
+    return analysis_call(calls->trace, calls->rank, call).end >= time;
 }
 
-static bool starts_after(const void *calls, uint32_t call, uint64_t time)
+static bool starts_after(const void *items, uint32_t call, uint64_t time)
 {
-    return ((const TraceCall *)calls)[call].start > time;
+    const RankCalls *calls = items;
+    return analysis_call(calls->trace, calls->rank, call).start > time;
 }
 
 int analysis_receive_rank(const Trace *trace, uint32_t receive)
@@ -86,22 +103,23 @@ TraceSpan analysis_filter_calls(const Trace *trace, const TraceFilter *filter, i
 {
     if ((filter->ranks && !filter->ranks[rank]) || filter->from > filter->until)
         return (TraceSpan){0, 0};
-    const TraceRank *own = &trace->ranks[rank];
-    return (TraceSpan){first_where(own->call_count, ends_from, own->calls, filter->from),
-                       first_where(own->call_count, starts_after, own->calls, filter->until)};
+    uint32_t count = trace->ranks[rank].call_count;
+    RankCalls calls = {trace, rank};
+    return (TraceSpan){first_where(count, ends_from, &calls, filter->from),
+                       first_where(count, starts_after, &calls, filter->until)};
 }
 
 static bool has_call(const Trace *trace, const TraceFilter *filter, int rank, uint32_t index)
 {
     if (index == TRACE_NONE || (filter->ranks && !filter->ranks[rank]))
         return false;
-    const TraceCall *call = &trace->ranks[rank].calls[index];
-    return call->end >= filter->from && call->start <= filter->until;
+    TraceCall call = analysis_call(trace, rank, index);
+    return call.end >= filter->from && call.start <= filter->until;
 }
 
 bool analysis_filter_has_arrow(const Trace *trace, const TraceFilter *filter, uint32_t message)
 {
-    const TraceMessage *sent = &trace->messages[message];
-    return sent->receive != TRACE_NONE && has_call(trace, filter, sent->sender, sent->send_call) &&
-           has_call(trace, filter, sent->receiver, trace->receives[sent->receive].done_call);
+    TraceMessage sent = analysis_message(trace, message);
+    return sent.receive != TRACE_NONE && has_call(trace, filter, sent.sender, sent.send_call) &&
+           has_call(trace, filter, sent.receiver, analysis_receive(trace, sent.receive).done_call);
 }

@@ -12,7 +12,11 @@
  * their call, and a completion at the end of its call.
  *
  * Ranks are world ranks throughout. Calls are numbered per rank, and everything else across the
- * run, rank after rank. The big arrays are kept narrow, and come from bulk.h.
+ * run, rank after rank.
+ *
+ * Calls, messages, receives, collectives and completions are too many to keep as structs. Each of
+ * their fields is a column of its own, most of them packed (packed.h), and functions such as
+ * analysis_message put a struct together. They are inline, so only the fields in use are unpacked.
  */
 #ifndef TOOLS_ANALYSIS_TRACE_H
 #define TOOLS_ANALYSIS_TRACE_H
@@ -21,10 +25,14 @@
 #include "libformat/entries.h"
 #include "libformat/event.h"
 #include "libbase/map.h"
+#include "tools/analysis/packed.h"
 #include "tools/outcome/summary.h"
 
 /* In place of an index. */
 #define TRACE_NONE UINT32_MAX
+
+/* The most messages, receives and collective calls in a trace, and calls on one rank. */
+enum { TRACE_MAX_ITEMS = (1 << 30) - 1 };
 
 /* A line of the program. The texts are never NULL, and may hold any bytes. */
 typedef struct {
@@ -43,10 +51,16 @@ typedef struct {
 } TraceSite;
 
 /* A rank's calls never overlap: see SITE_RESUMED. */
-typedef struct __attribute__((packed, aligned(4))) {
+typedef struct {
     uint64_t start, end;
     uint32_t site;
 } TraceCall;
+
+/* These go across the run: see TraceRank.first_call. */
+typedef struct {
+    Packed start, duration, site;
+    Packed position; /* only with TRACE_POSITIONS */
+} CallColumns;
 
 typedef struct {
     char *name; /* as in history.h; the parts of a split share one */
@@ -72,6 +86,12 @@ typedef struct {
     uint32_t flags;
 } TraceMessage;
 
+typedef struct {
+    Packed bytes, sender, receiver, tag, comm, send_call, done_call;
+    uint32_t *receive;
+    uint8_t *flags;
+} MessageColumns;
+
 /* Besides RECEIVE_PROBE and RECEIVE_CANCELLED. */
 enum {
     RECEIVE_ORPHAN = 1 << 2, /* matched a message whose send is not in the trace */
@@ -88,6 +108,12 @@ typedef struct {
     uint32_t position;  /* in the record, of its EVENT_POST or else of its only event */
     uint32_t flags;
 } TraceReceive;
+
+typedef struct {
+    Packed source, tag, comm, post_call, done_call, position;
+    uint32_t *message;
+    uint8_t *flags;
+} ReceiveColumns;
 
 /* A receive that took another number of bytes than was sent, or had no room for them. */
 typedef struct {
@@ -106,6 +132,10 @@ typedef struct {
     uint32_t sources;   /* in Trace.sets: the ranks that must enter before this one can finish */
 } TraceCollective;
 
+typedef struct {
+    Packed sent, received, comm, instance, root, enter_call, done_call, sources;
+} CollectiveColumns;
+
 /* World ranks in rising order. Set 0 is empty. */
 typedef struct {
     int32_t count;
@@ -114,9 +144,12 @@ typedef struct {
 
 /* A completion. `index` is into the messages, the receives or the collectives. */
 typedef struct {
-    uint32_t kind : 2; /* a DoneKind */
-    uint32_t index : 30;
+    DoneKind kind;
+    uint32_t index;
 } TraceDone;
+
+/* A completion, like a step of the order, is one number with its kind in the low bits. */
+enum { TRACE_KIND_BITS = 2, TRACE_KIND_MASK = (1 << TRACE_KIND_BITS) - 1 };
 
 /* Indices from `first` up to, but not including, `end`. */
 typedef struct {
@@ -124,15 +157,12 @@ typedef struct {
 } TraceSpan;
 
 typedef struct {
-    TraceCall *calls;
+    size_t first_call; /* in Trace.calls */
     uint32_t call_count;
     bool unfinished; /* its last call never returned, and ends where the rank's trace does */
     TraceSpan messages, receives, collectives; /* each in the order they were begun */
     TraceSpan dones;                           /* in the order they were seen */
-
-    /* With TRACE_POSITIONS: how many of the record's events come before each call, and last how
-     * many were replayed in all. */
-    uint32_t *positions;
+    uint32_t event_count;                      /* of the record, as far as it was replayed */
 } TraceRank;
 
 /* How the recorded run ended. */
@@ -145,21 +175,14 @@ typedef struct {
 
 /* One order of the whole trace that agrees with happens-before: see order.h. */
 typedef struct {
-    enum {
-        STEP_POINTS, /* the rank passes `value` points */
-        STEP_MATCH,  /* receive `value` matches */
-        STEP_RANK,   /* the steps since the last of this kind were rank `value`'s */
-    } kind : 2;
-    uint32_t value : 30;
-} OrderStep;
-
-typedef struct {
-    OrderStep *steps;
-    size_t step_count;
+    Packed steps;   /* see analysis_order_step */
+    Packed matches; /* the receive of each STEP_MATCH */
+    size_t step_count, match_count;
 
     /* Receive R needs the matches of needs[first_need[R]] up to needs[first_need[R + 1]]. One that
      * had to be given up is TRACE_NONE. */
-    uint32_t *first_need, *needs;
+    Packed first_need, needs;
+    uint32_t need_count;
 
     /* Likewise the parts of each collective, by rising rank. */
     uint32_t *first_part, *parts;
@@ -177,11 +200,12 @@ typedef struct {
     TraceSite *sites;
     TraceComm *comms; /* the first is the world */
     TraceSet *sets;
-    TraceMessage *messages;
-    TraceReceive *receives;
+    CallColumns calls;
+    MessageColumns messages;
+    ReceiveColumns receives;
     TraceMismatch *mismatches;
-    TraceCollective *collectives;
-    TraceDone *dones;
+    CollectiveColumns collectives;
+    Packed dones;
     uint32_t place_count, site_count, comm_count, set_count, message_count, receive_count,
         mismatch_count, collective_count, instance_count, done_count;
 
@@ -190,19 +214,82 @@ typedef struct {
 } Trace;
 
 enum {
-    TRACE_POSITIONS = 1 << 0, /* fill in TraceRank.positions */
+    TRACE_POSITIONS = 1 << 0, /* for analysis_call_position */
     TRACE_QUIET = 1 << 1,     /* show no progress */
     TRACE_AFRESH = 1 << 2,    /* replay even if the record has a trace */
 };
 
 void analysis_trace_free(Trace *trace);
 
+HOT TraceCall analysis_call(const Trace *trace, int rank, uint32_t call)
+{
+    size_t index = trace->ranks[rank].first_call + call;
+    uint64_t start = (uint64_t)analysis_packed_get(&trace->calls.start, index);
+    return (TraceCall){start, start + (uint64_t)analysis_packed_get(&trace->calls.duration, index),
+                       analysis_packed_get_index(&trace->calls.site, index)};
+}
+
+/* How many of the record's events come before a call, which may be the one past the last. */
+static inline uint32_t analysis_call_position(const Trace *trace, int rank, uint32_t call)
+{
+    const TraceRank *own = &trace->ranks[rank];
+    return call == own->call_count
+               ? own->event_count
+               : analysis_packed_get_index(&trace->calls.position, own->first_call + call);
+}
+
+HOT TraceMessage analysis_message(const Trace *trace, uint32_t index)
+{
+    const MessageColumns *columns = &trace->messages;
+    return (TraceMessage){.bytes = analysis_packed_get(&columns->bytes, index),
+                          .sender = (int32_t)analysis_packed_get(&columns->sender, index),
+                          .receiver = (int32_t)analysis_packed_get(&columns->receiver, index),
+                          .tag = (int32_t)analysis_packed_get(&columns->tag, index),
+                          .comm = analysis_packed_get_index(&columns->comm, index),
+                          .send_call = analysis_packed_get_index(&columns->send_call, index),
+                          .done_call = analysis_packed_get_index(&columns->done_call, index),
+                          .receive = columns->receive[index],
+                          .flags = columns->flags[index]};
+}
+
+HOT TraceReceive analysis_receive(const Trace *trace, uint32_t index)
+{
+    const ReceiveColumns *columns = &trace->receives;
+    return (TraceReceive){.source = (int32_t)analysis_packed_get(&columns->source, index),
+                          .tag = (int32_t)analysis_packed_get(&columns->tag, index),
+                          .comm = analysis_packed_get_index(&columns->comm, index),
+                          .post_call = analysis_packed_get_index(&columns->post_call, index),
+                          .done_call = analysis_packed_get_index(&columns->done_call, index),
+                          .message = columns->message[index],
+                          .position = analysis_packed_get_index(&columns->position, index),
+                          .flags = columns->flags[index]};
+}
+
+HOT TraceCollective analysis_collective(const Trace *trace, uint32_t index)
+{
+    const CollectiveColumns *columns = &trace->collectives;
+    return (TraceCollective){.sent = analysis_packed_get(&columns->sent, index),
+                             .received = analysis_packed_get(&columns->received, index),
+                             .comm = analysis_packed_get_index(&columns->comm, index),
+                             .instance = analysis_packed_get_index(&columns->instance, index),
+                             .root = (int32_t)analysis_packed_get(&columns->root, index),
+                             .enter_call = analysis_packed_get_index(&columns->enter_call, index),
+                             .done_call = analysis_packed_get_index(&columns->done_call, index),
+                             .sources = analysis_packed_get_index(&columns->sources, index)};
+}
+
+HOT TraceDone analysis_done(const Trace *trace, uint32_t index)
+{
+    uint32_t number = analysis_packed_get_index(&trace->dones, index);
+    return (TraceDone){number & TRACE_KIND_MASK, number >> TRACE_KIND_BITS};
+}
+
 /* The rank that posted a receive. */
 int analysis_receive_rank(const Trace *trace, uint32_t receive);
 
 static inline const TraceSite *analysis_call_site(const Trace *trace, int rank, uint32_t call)
 {
-    return &trace->sites[trace->ranks[rank].calls[call].site];
+    return &trace->sites[analysis_call(trace, rank, call).site];
 }
 
 static inline const TracePlace *analysis_call_place(const Trace *trace, int rank, uint32_t call)
@@ -210,16 +297,17 @@ static inline const TracePlace *analysis_call_place(const Trace *trace, int rank
     return &trace->places[analysis_call_site(trace, rank, call)->place];
 }
 
-static inline uint32_t analysis_done_call(const Trace *trace, TraceDone done)
+HOT uint32_t analysis_done_call(const Trace *trace, TraceDone done)
 {
-    return done.kind == DONE_SEND      ? trace->messages[done.index].done_call
-           : done.kind == DONE_RECEIVE ? trace->receives[done.index].done_call
-                                       : trace->collectives[done.index].done_call;
+    const Packed *calls = done.kind == DONE_SEND      ? &trace->messages.done_call
+                          : done.kind == DONE_RECEIVE ? &trace->receives.done_call
+                                                      : &trace->collectives.done_call;
+    return analysis_packed_get_index(calls, done.index);
 }
 
-static inline bool analysis_has_match(const TraceReceive *receive)
+HOT bool analysis_has_match(TraceReceive receive)
 {
-    return receive->message != TRACE_NONE || receive->flags & RECEIVE_CANCELLED;
+    return receive.message != TRACE_NONE || receive.flags & RECEIVE_CANCELLED;
 }
 
 /* The call that tried to cancel a receive, or TRACE_NONE. */

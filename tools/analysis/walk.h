@@ -15,12 +15,19 @@ typedef struct {
     uint32_t receive;                          /* of a match */
 } Moment;
 
+/* Where the walk is on one rank. The calls are those of the items just before the moment's spans,
+ * or TRACE_NONE. */
+typedef struct {
+    Moment moment;
+    uint32_t send_call, post_call, enter_call, done_call;
+} WalkRank;
+
 typedef struct {
     const Trace *trace;
-    size_t step;
+    size_t step, matches_left;
     uint32_t left; /* points in the current step */
     int rank;
-    Moment *latest; /* for each rank */
+    WalkRank *ranks;
     Moment match;
 } Walk;
 

@@ -88,13 +88,13 @@ static void show_match(const Diff *diff)
     const char *place = diff->traces[BAD]->places[site->place].label;
     for (int run = 0; run < RUNS; run++) {
         const Trace *trace = diff->traces[run];
-        const TraceReceive *receive = &trace->receives[match->index[run]];
-        char *verb = base_format("event %" PRIu32 " matched", receive->position);
-        if (receive->message != TRACE_NONE)
-            show_message(trace, receive->message, verb);
+        TraceReceive receive = analysis_receive(trace, match->index[run]);
+        char *verb = base_format("event %" PRIu32 " matched", receive.position);
+        if (receive.message != TRACE_NONE)
+            show_message(trace, receive.message, verb);
         else
             analysis_show(place, SEVERITY_NOTE, "in %s, event %" PRIu32 " was cancelled",
-                          trace->record, receive->position);
+                          trace->record, receive.position);
         free(verb);
     }
     uint64_t others = diff->difference.match_count - 1;
@@ -107,14 +107,14 @@ static void show_match(const Diff *diff)
 static const TraceSite *operation_of(const Trace *trace, int rank, uint32_t index,
                                      uint32_t *message)
 {
-    TraceDone done = trace->dones[index];
+    TraceDone done = analysis_done(trace, index);
     *message = done.kind == DONE_SEND      ? done.index
-               : done.kind == DONE_RECEIVE ? trace->receives[done.index].message
+               : done.kind == DONE_RECEIVE ? analysis_receive(trace, done.index).message
                                            : TRACE_NONE;
     return done.kind == DONE_SEND ? analysis_message_site(trace, done.index)
            : done.kind == DONE_RECEIVE
                ? analysis_receive_site(trace, done.index)
-               : analysis_call_site(trace, rank, trace->collectives[done.index].enter_call);
+               : analysis_call_site(trace, rank, analysis_collective(trace, done.index).enter_call);
 }
 
 static const TraceSite *completer(const Diff *diff)
@@ -122,15 +122,15 @@ static const TraceSite *completer(const Diff *diff)
     const Difference *completion = &diff->difference.completion;
     const Trace *bad = diff->traces[BAD];
     return analysis_call_site(bad, completion->rank,
-                              analysis_done_call(bad, bad->dones[completion->index[BAD]]));
+                              analysis_done_call(bad, analysis_done(bad, completion->index[BAD])));
 }
 
 /* Two runs that complete the same request next can still differ in which call does. */
 static bool joins_previous(const Trace *trace, int rank, uint32_t index)
 {
     return index > trace->ranks[rank].dones.first &&
-           analysis_done_call(trace, trace->dones[index]) ==
-               analysis_done_call(trace, trace->dones[index - 1]);
+           analysis_done_call(trace, analysis_done(trace, index)) ==
+               analysis_done_call(trace, analysis_done(trace, index - 1));
 }
 
 static void show_completion(const Diff *diff)
@@ -237,7 +237,7 @@ static json_t *match_json(const Diff *diff)
         json_object_set_new(
             object, RUN_KEYS[run],
             json_pack("{so so}", "receive", analysis_json_receive(trace, receive), "matched",
-                      analysis_json_message(trace, trace->receives[receive].message)));
+                      analysis_json_message(trace, analysis_receive(trace, receive).message)));
     }
     return object;
 }

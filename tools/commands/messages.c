@@ -37,7 +37,7 @@ static const struct {
 
 static bool has_flag(const Trace *trace, const Item *item, unsigned flag)
 {
-    return item->message != TRACE_NONE && trace->messages[item->message].flags & flag;
+    return item->message != TRACE_NONE && analysis_message(trace, item->message).flags & flag;
 }
 
 static void write_details(FILE *out, const Trace *trace, const Item *item)

@@ -44,28 +44,28 @@ static void show_count(const Trace *trace, Severity severity, unsigned call, uin
 static void show_example(const Trace *trace, const RaceGroup *group)
 {
     const Race *race = &group->example;
-    const TraceReceive *receive = &trace->receives[race->receive];
+    TraceReceive receive = analysis_receive(trace, race->receive);
     Text text;
     FILE *out = tool_text_open(&text);
     fprintf(out, "%s event %" PRIu32 " of rank %d, ",
             group->count == 1      ? "at"
             : race->before_failure ? "nearest the failure, at"
                                    : "first at",
-            receive->position, race->rank);
-    if (receive->message != TRACE_NONE)
-        fprintf(out, "it matched rank %d (tag %d)", trace->messages[receive->message].sender,
-                trace->messages[receive->message].tag);
+            receive.position, race->rank);
+    if (receive.message != TRACE_NONE)
+        fprintf(out, "it matched rank %d (tag %d)", analysis_message(trace, receive.message).sender,
+                analysis_message(trace, receive.message).tag);
     else
         fputs("it was cancelled", out);
     bool *senders = base_alloc((size_t)trace->size, sizeof *senders);
     for (uint32_t i = 0; i < race->rival_count; i++)
-        senders[trace->messages[race->rivals[i]].sender] = true;
+        senders[analysis_message(trace, race->rivals[i]).sender] = true;
     if (race->rival_count) {
         fputs(" and could have matched ", out);
         tool_text_put(out, analysis_show_ranks(trace->size, senders));
     }
     if (race->rival_count == 1)
-        fprintf(out, " (tag %d)", trace->messages[race->rivals[0]].tag);
+        fprintf(out, " (tag %d)", analysis_message(trace, race->rivals[0]).tag);
     analysis_show(trace->places[group->place].label, SEVERITY_NOTE, "%s", tool_text_close(&text));
     free(text.data);
     free(senders);
@@ -152,8 +152,8 @@ static json_t *group_json(const Trace *trace, const RaceGroup *group)
         object,
         json_pack("{ss so s{so so so}}", "kind", KINDS[group->kind].name, "sends", sends, "example",
                   "receive", analysis_json_receive(trace, race->receive), "matched",
-                  analysis_json_message(trace, trace->receives[race->receive].message), "rivals",
-                  rivals));
+                  analysis_json_message(trace, analysis_receive(trace, race->receive).message),
+                  "rivals", rivals));
     return object;
 }
 

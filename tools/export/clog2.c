@@ -182,14 +182,14 @@ static void put_definitions(Clog *clog)
     }
 }
 
-static void put_arrow(Clog *clog, const TraceMessage *message, uint64_t end)
+static void put_arrow(Clog *clog, TraceMessage message, uint64_t end)
 {
-    int32_t bytes = (int32_t)MIN(message->bytes, INT32_MAX);
-    open_record(clog, RECORD_MESSAGE, message->sender,
+    int32_t bytes = (int32_t)MIN(message.bytes, INT32_MAX);
+    open_record(clog, RECORD_MESSAGE, message.sender,
                 export_send_time(clog->timeline->trace, message));
-    PUT_NUMBERS(clog, TYPE_SEND, 0, message->receiver, message->tag, bytes, 0);
-    open_record(clog, RECORD_MESSAGE, message->receiver, end);
-    PUT_NUMBERS(clog, TYPE_RECEIVE, 0, message->sender, message->tag, bytes, 0);
+    PUT_NUMBERS(clog, TYPE_SEND, 0, message.receiver, message.tag, bytes, 0);
+    open_record(clog, RECORD_MESSAGE, message.receiver, end);
+    PUT_NUMBERS(clog, TYPE_RECEIVE, 0, message.sender, message.tag, bytes, 0);
 }
 
 /* export_mark_text would not fit. */
@@ -197,14 +197,13 @@ static void put_mark(Clog *clog, const Visit *visit, const Mark *mark)
 {
     const Trace *trace = clog->timeline->trace;
     char text[CARGO_SIZE - 1] = "could have been cancelled";
-    const TraceMessage *message =
-        mark->message == TRACE_NONE ? NULL : &trace->messages[mark->message];
     if (mark->kind == MARK_FAILURE)
         snprintf(text, sizeof text, "%s", trace->failure.text);
-    else if (message && mark->kind == MARK_UNRECEIVED)
-        snprintf(text, sizeof text, "to rank %d", message->receiver);
-    else if (message)
-        snprintf(text, sizeof text, "rival: rank %d%s", message->sender,
+    else if (mark->kind == MARK_UNRECEIVED)
+        snprintf(text, sizeof text, "to rank %d", analysis_message(trace, mark->message).receiver);
+    else if (mark->rival_count)
+        snprintf(text, sizeof text, "rival: rank %d%s",
+                 analysis_message(trace, mark->message).sender,
                  mark->rival_count > 1 ? " and more" : "");
     put_cargo(clog, visit->rank, visit->end, TYPE_MARKS + mark->kind, text);
 }
@@ -220,10 +219,11 @@ static void put_call(Clog *clog, const Visit *visit)
     for (uint32_t i = visit->dones.first; i < visit->dones.end; i++) {
         uint32_t arrow = export_done_arrow(timeline, i);
         if (arrow != TRACE_NONE)
-            put_arrow(clog, &timeline->trace->messages[arrow], visit->end);
+            put_arrow(clog, analysis_message(timeline->trace, arrow), visit->end);
     }
-    for (uint32_t i = visit->marks.first; i < visit->marks.end; i++)
-        put_mark(clog, visit, &timeline->tracks[visit->rank].marks[i]);
+    const Marks *marks = export_visit_marks(timeline, visit);
+    for (size_t i = 0; i < marks->count; i++)
+        put_mark(clog, visit, &marks->items[i]);
 }
 
 /* Restores a heap whose top is the call that ends first. */

@@ -22,10 +22,10 @@ typedef struct {
     Visit visit;
 } Location;
 
-static bool shows_part(const Timeline *timeline, int rank, const TraceCollective *part)
+static bool shows_part(const Timeline *timeline, int rank, TraceCollective part)
 {
     TraceSpan calls = timeline->tracks[rank].calls;
-    return export_span_has(calls, part->enter_call) && export_span_has(calls, part->done_call);
+    return export_span_has(calls, part.enter_call) && export_span_has(calls, part.done_call);
 }
 
 static uint32_t *count_parts_shown(const Timeline *timeline)
@@ -35,40 +35,39 @@ static uint32_t *count_parts_shown(const Timeline *timeline)
     for (int rank = 0; rank < trace->size; rank++) {
         TraceSpan parts = trace->ranks[rank].collectives;
         for (uint32_t i = parts.first; i < parts.end; i++)
-            counts[trace->collectives[i].instance] +=
-                shows_part(timeline, rank, &trace->collectives[i]);
+            counts[analysis_collective(trace, i).instance] +=
+                shows_part(timeline, rank, analysis_collective(trace, i));
     }
     return counts;
 }
 
 /* An analyser replays each collective, so one that lacks a part must stay a plain region. */
-static bool whole_collective(const Location *at, const TraceCollective *part,
-                             OTF2_CollectiveOp *operation)
+static bool whole_collective(const Location *at, TraceCollective part, OTF2_CollectiveOp *operation)
 {
-    const TraceComm *comm = &at->trace->comms[part->comm];
+    const TraceComm *comm = &at->trace->comms[part.comm];
     OTF2_RegionRole role;
-    return comm->remote_size == 0 && at->parts_shown[part->instance] == (uint32_t)comm->size &&
+    return comm->remote_size == 0 && at->parts_shown[part.instance] == (uint32_t)comm->size &&
            export_otf2_collective(
-               analysis_call_site(at->trace, at->visit.rank, part->enter_call)->call, operation,
+               analysis_call_site(at->trace, at->visit.rank, part.enter_call)->call, operation,
                &role);
 }
 
-static bool completes_later(const Location *at, const TraceMessage *message)
+static bool completes_later(const Location *at, TraceMessage message)
 {
-    return message->done_call != message->send_call &&
-           export_span_has(at->timeline->tracks[message->sender].calls, message->done_call);
+    return message.done_call != message.send_call &&
+           export_span_has(at->timeline->tracks[message.sender].calls, message.done_call);
 }
 
-static uint64_t length_of(const TraceMessage *message)
+static uint64_t length_of(TraceMessage message)
 {
-    return (uint64_t)MAX(message->bytes, 0);
+    return (uint64_t)MAX(message.bytes, 0);
 }
 
 static void put_posts(const Location *at, TraceSpan posts)
 {
     for (uint32_t i = posts.first; i < posts.end; i++) {
-        const TraceReceive *receive = &at->trace->receives[i];
-        if (receive->done_call != receive->post_call &&
+        TraceReceive receive = analysis_receive(at->trace, i);
+        if (receive.done_call != receive.post_call &&
             export_receive_arrow(at->timeline, i) != TRACE_NONE)
             OTF2_EvtWriter_MpiIrecvRequest(at->events, NULL, at->visit.start,
                                            request_id(DONE_RECEIVE, i));
@@ -77,34 +76,34 @@ static void put_posts(const Location *at, TraceSpan posts)
 
 static void put_send(const Location *at, uint32_t index)
 {
-    const TraceMessage *message = &at->trace->messages[index];
+    TraceMessage message = analysis_message(at->trace, index);
     if (completes_later(at, message))
-        OTF2_EvtWriter_MpiIsend(at->events, NULL, at->visit.start, (uint32_t)message->receiver,
-                                message->comm, (uint32_t)message->tag, length_of(message),
+        OTF2_EvtWriter_MpiIsend(at->events, NULL, at->visit.start, (uint32_t)message.receiver,
+                                message.comm, (uint32_t)message.tag, length_of(message),
                                 request_id(DONE_SEND, index));
     else
-        OTF2_EvtWriter_MpiSend(at->events, NULL, at->visit.start, (uint32_t)message->receiver,
-                               message->comm, (uint32_t)message->tag, length_of(message));
+        OTF2_EvtWriter_MpiSend(at->events, NULL, at->visit.start, (uint32_t)message.receiver,
+                               message.comm, (uint32_t)message.tag, length_of(message));
 }
 
-static void put_receive(const Location *at, const TraceMessage *message)
+static void put_receive(const Location *at, TraceMessage message)
 {
-    if (at->trace->receives[message->receive].post_call != at->visit.index)
-        OTF2_EvtWriter_MpiIrecv(at->events, NULL, at->visit.end, (uint32_t)message->sender,
-                                message->comm, (uint32_t)message->tag, length_of(message),
-                                request_id(DONE_RECEIVE, message->receive));
+    if (analysis_receive(at->trace, message.receive).post_call != at->visit.index)
+        OTF2_EvtWriter_MpiIrecv(at->events, NULL, at->visit.end, (uint32_t)message.sender,
+                                message.comm, (uint32_t)message.tag, length_of(message),
+                                request_id(DONE_RECEIVE, message.receive));
     else
-        OTF2_EvtWriter_MpiRecv(at->events, NULL, at->visit.end, (uint32_t)message->sender,
-                               message->comm, (uint32_t)message->tag, length_of(message));
+        OTF2_EvtWriter_MpiRecv(at->events, NULL, at->visit.end, (uint32_t)message.sender,
+                               message.comm, (uint32_t)message.tag, length_of(message));
 }
 
 static void put_collective_begin(const Location *at, uint32_t index)
 {
-    const TraceCollective *part = &at->trace->collectives[index];
+    TraceCollective part = analysis_collective(at->trace, index);
     OTF2_CollectiveOp operation;
     if (!whole_collective(at, part, &operation))
         return;
-    if (part->done_call == part->enter_call)
+    if (part.done_call == part.enter_call)
         OTF2_EvtWriter_MpiCollectiveBegin(at->events, NULL, at->visit.start);
     else
         OTF2_EvtWriter_NonBlockingCollectiveRequest(at->events, NULL, at->visit.start,
@@ -113,30 +112,30 @@ static void put_collective_begin(const Location *at, uint32_t index)
 
 static void put_collective_end(const Location *at, uint32_t index)
 {
-    const TraceCollective *part = &at->trace->collectives[index];
+    TraceCollective part = analysis_collective(at->trace, index);
     OTF2_CollectiveOp operation;
     if (!whole_collective(at, part, &operation))
         return;
-    uint32_t root = part->root < 0 ? OTF2_COLLECTIVE_ROOT_NONE : (uint32_t)part->root;
-    if (part->done_call == part->enter_call)
-        OTF2_EvtWriter_MpiCollectiveEnd(at->events, NULL, at->visit.end, operation, part->comm,
-                                        root, (uint64_t)part->sent, (uint64_t)part->received);
+    uint32_t root = part.root < 0 ? OTF2_COLLECTIVE_ROOT_NONE : (uint32_t)part.root;
+    if (part.done_call == part.enter_call)
+        OTF2_EvtWriter_MpiCollectiveEnd(at->events, NULL, at->visit.end, operation, part.comm, root,
+                                        (uint64_t)part.sent, (uint64_t)part.received);
     else
         OTF2_EvtWriter_NonBlockingCollectiveComplete(
-            at->events, NULL, at->visit.end, operation, part->comm, root, (uint64_t)part->sent,
-            (uint64_t)part->received, request_id(DONE_COLLECTIVE, index));
+            at->events, NULL, at->visit.end, operation, part.comm, root, (uint64_t)part.sent,
+            (uint64_t)part.received, request_id(DONE_COLLECTIVE, index));
 }
 
 static void put_done(const Location *at, uint32_t index)
 {
-    TraceDone done = at->trace->dones[index];
+    TraceDone done = analysis_done(at->trace, index);
     uint32_t arrow = export_done_arrow(at->timeline, index);
     if (arrow != TRACE_NONE)
-        put_receive(at, &at->trace->messages[arrow]);
+        put_receive(at, analysis_message(at->trace, arrow));
     else if (done.kind == DONE_COLLECTIVE)
         put_collective_end(at, done.index);
     else if (done.kind == DONE_SEND && export_has_arrow(at->timeline, done.index) &&
-             completes_later(at, &at->trace->messages[done.index]))
+             completes_later(at, analysis_message(at->trace, done.index)))
         OTF2_EvtWriter_MpiIsendComplete(at->events, NULL, at->visit.end,
                                         request_id(DONE_SEND, done.index));
 }
@@ -191,6 +190,17 @@ static void put_events(const Otf2 *writer)
     free(parts_shown);
 }
 
+static void put_marks(const Timeline *timeline, const Visit *visit, OTF2_MarkerWriter *markers)
+{
+    const Marks *marks = export_visit_marks(timeline, visit);
+    for (size_t i = 0; i < marks->count; i++) {
+        char *text = export_mark_text(timeline->trace, &marks->items[i]);
+        OTF2_MarkerWriter_WriteMarker(markers, visit->end, 0, marks->items[i].kind,
+                                      OTF2_MARKER_SCOPE_LOCATION, (uint64_t)visit->rank, text);
+        free(text);
+    }
+}
+
 static void put_markers(const Otf2 *writer)
 {
     static const OTF2_MarkerSeverity severities[MARK_KINDS] = {
@@ -201,15 +211,9 @@ static void put_markers(const Otf2 *writer)
         OTF2_MarkerWriter_WriteDefMarker(markers, kind, PACKAGE_NAME, export_mark_name(kind),
                                          severities[kind]);
     for (int rank = 0; rank < trace->size; rank++) {
-        const Track *track = &writer->timeline->tracks[rank];
-        for (size_t i = 0; i < track->mark_count; i++) {
-            const Mark *mark = &track->marks[i];
-            char *text = export_mark_text(trace, mark);
-            OTF2_MarkerWriter_WriteMarker(markers, trace->ranks[rank].calls[mark->call].end, 0,
-                                          mark->kind, OTF2_MARKER_SCOPE_LOCATION, (uint64_t)rank,
-                                          text);
-            free(text);
-        }
+        Visit visit = export_visit_before(writer->timeline, rank);
+        while (export_visit_next(writer->timeline, &visit))
+            put_marks(writer->timeline, &visit, markers);
     }
     OTF2_Archive_CloseMarkerWriter(writer->archive, markers);
 }

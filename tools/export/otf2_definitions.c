@@ -87,8 +87,8 @@ static void define_clock(const Definitions *all)
     for (int rank = 0; rank < all->trace->size; rank++) {
         TraceSpan calls = all->writer->timeline->tracks[rank].calls;
         if (calls.first < calls.end) {
-            first = MIN(first, all->trace->ranks[rank].calls[calls.first].start);
-            last = MAX(last, all->trace->ranks[rank].calls[calls.end - 1].end);
+            first = MIN(first, analysis_call(all->trace, rank, calls.first).start);
+            last = MAX(last, analysis_call(all->trace, rank, calls.end - 1).end);
         }
     }
     OTF2_GlobalDefWriter_WriteClockProperties(all->out, NANOSECONDS_PER_SECOND, first,

@@ -90,15 +90,15 @@ static void put_arrow_ends(const Perfetto *writer, const Visit *visit, bool send
         uint32_t arrow = arrow_at(writer->timeline, sending, i);
         if (arrow == TRACE_NONE)
             continue;
-        const TraceMessage *message = &writer->timeline->trace->messages[arrow];
+        TraceMessage message = analysis_message(writer->timeline->trace, arrow);
         if (!any) {
             open_event(out, 'X', visit->rank, time);
             fprintf(out, "\"dur\":0,\"cat\":\"message\",\"name\":\"%s\",\"args\":{\"messages\":[",
                     sending ? "sent" : "received");
         }
         fprintf(out, "%s{\"%s\":%d,\"tag\":%d,\"bytes\":%" PRId64 "}", any ? "," : "",
-                sending ? "to" : "from", sending ? message->receiver : message->sender,
-                message->tag, message->bytes);
+                sending ? "to" : "from", sending ? message.receiver : message.sender, message.tag,
+                message.bytes);
         any = true;
     }
     if (any)
@@ -110,8 +110,8 @@ static void put_flow(const Perfetto *writer, const Visit *visit, uint32_t arrow)
 {
     static const char members[] = "\"cat\":\"message\",\"name\":\"message\",\"id\":";
     const Trace *trace = writer->timeline->trace;
-    const TraceMessage *message = &trace->messages[arrow];
-    open_event(writer->out, 's', message->sender, export_send_time(trace, message));
+    TraceMessage message = analysis_message(trace, arrow);
+    open_event(writer->out, 's', message.sender, export_send_time(trace, message));
     fprintf(writer->out, "%s%" PRIu32 "}", members, arrow + 1);
     open_event(writer->out, 'f', visit->rank, visit->end - 1);
     fprintf(writer->out, "%s%" PRIu32 ",\"bp\":\"e\"}", members, arrow + 1);
@@ -134,8 +134,9 @@ static void put_call(const Perfetto *writer, const Visit *visit)
     fprintf(writer->out, "%s}", writer->sites[visit->site]);
     put_arrow_ends(writer, visit, true);
     put_arrow_ends(writer, visit, false);
-    for (uint32_t i = visit->marks.first; i < visit->marks.end; i++)
-        put_mark(writer, visit, &writer->timeline->tracks[visit->rank].marks[i]);
+    const Marks *marks = export_visit_marks(writer->timeline, visit);
+    for (size_t i = 0; i < marks->count; i++)
+        put_mark(writer, visit, &marks->items[i]);
 }
 
 static void put_flows(const Perfetto *writer, const Visit *visit)

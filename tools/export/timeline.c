@@ -47,8 +47,8 @@ char *export_site_name(const TraceSite *site)
 
 uint32_t export_race_call(const Trace *trace, uint32_t receive)
 {
-    const TraceReceive *racer = &trace->receives[receive];
-    return racer->done_call == TRACE_NONE ? racer->post_call : racer->done_call;
+    TraceReceive racer = analysis_receive(trace, receive);
+    return racer.done_call == TRACE_NONE ? racer.post_call : racer.done_call;
 }
 
 bool export_rank_ends_badly(const Trace *trace, int rank)
@@ -62,67 +62,98 @@ bool export_rank_ends_badly(const Trace *trace, int rank)
     return calls->unfinished || format_call_info(last->call)->shape != SHAPE_FINALIZE;
 }
 
-static void add_mark(Track *track, Mark mark)
-{
-    if (!export_span_has(track->calls, mark.call))
-        return;
-    track->marks =
-        base_reserve(track->marks, &track->mark_capacity, track->mark_count + 1, sizeof mark);
-    track->marks[track->mark_count++] = mark;
-}
-
-static void mark_race(const Race *race, void *context)
+static void note_race(const Race *race, void *context)
 {
     Timeline *timeline = context;
-    add_mark(&timeline->tracks[race->rank],
-             (Mark){.call = export_race_call(timeline->trace, race->receive),
-                    .message = race->rival_count ? race->rivals[0] : TRACE_NONE,
-                    .rival_count = race->rival_count,
-                    .kind = MARK_RACE,
-                    .race_kind = (uint8_t)race->kind,
-                    .before_failure = race->before_failure});
-}
-
-static int compare_marks(const void *left, const void *right)
-{
-    const Mark *a = left;
-    const Mark *b = right;
-    if (a->call != b->call)
-        return a->call < b->call ? -1 : 1;
-    if (a->kind != b->kind)
-        return a->kind - b->kind;
-    return (a->message > b->message) - (a->message < b->message);
-}
-
-static void finish_track(const Trace *trace, int rank, Track *track)
-{
-    const TraceRank *own = &trace->ranks[rank];
-    for (uint32_t i = own->messages.first; i < own->messages.end; i++)
-        if (trace->messages[i].receive == TRACE_NONE)
-            add_mark(track, (Mark){trace->messages[i].send_call, i, .kind = MARK_UNRECEIVED});
-    if (export_rank_ends_badly(trace, rank))
-        add_mark(track, (Mark){own->call_count - 1, TRACE_NONE, .kind = MARK_FAILURE});
-    if (track->marks)
-        qsort(track->marks, track->mark_count, sizeof(Mark), compare_marks);
+    RaceColumns *races = &timeline->races;
+    if (!export_span_has(timeline->tracks[race->rank].calls,
+                         export_race_call(timeline->trace, race->receive)))
+        return;
+    uint32_t index = races->count++;
+    races->numbers[race->receive] = index + 1;
+    analysis_packed_set(&races->first_rival, index,
+                        race->rival_count ? (int64_t)race->rivals[0] : -1);
+    analysis_packed_set(&races->rival_count, index, race->rival_count);
+    analysis_packed_set(&races->kind, index, race->kind);
+    analysis_packed_set(&races->before_failure, index, race->before_failure);
 }
 
 void export_timeline_init(Timeline *timeline, Trace *trace, const TraceFilter *filter)
 {
-    *timeline = (Timeline){trace, filter, base_alloc((size_t)trace->size, sizeof(Track))};
+    *timeline = (Timeline){.trace = trace,
+                           .filter = filter,
+                           .tracks = base_alloc((size_t)trace->size, sizeof(Track)),
+                           .races.numbers = base_alloc(trace->receive_count, sizeof(uint32_t)),
+                           .marks = base_alloc(1, sizeof(Marks))};
     for (int rank = 0; rank < trace->size; rank++)
         timeline->tracks[rank].calls = analysis_filter_calls(trace, filter, rank);
     Races races;
-    analysis_races_find(trace, mark_race, timeline, &races);
+    analysis_races_find(trace, note_race, timeline, &races);
     analysis_races_free(&races);
-    for (int rank = 0; rank < trace->size; rank++)
-        finish_track(trace, rank, &timeline->tracks[rank]);
 }
 
 void export_timeline_free(Timeline *timeline)
 {
-    for (int rank = 0; rank < timeline->trace->size; rank++)
-        free(timeline->tracks[rank].marks);
+    RaceColumns *races = &timeline->races;
+    PACKED_FREE(&races->first_rival, &races->rival_count, &races->kind, &races->before_failure);
+    free(races->numbers);
+    free(timeline->marks->items);
+    free(timeline->marks);
     free(timeline->tracks);
+}
+
+static void add_mark(Marks *marks, Mark mark)
+{
+    marks->items = base_reserve(marks->items, &marks->capacity, marks->count + 1, sizeof mark);
+    marks->items[marks->count++] = mark;
+}
+
+static void add_race_mark(const Timeline *timeline, uint32_t receive)
+{
+    const RaceColumns *races = &timeline->races;
+    if (!races->numbers[receive])
+        return;
+    uint32_t index = races->numbers[receive] - 1;
+    add_mark(timeline->marks,
+             (Mark){.message = analysis_packed_get_index(&races->first_rival, index),
+                    .rival_count = (uint32_t)analysis_packed_get(&races->rival_count, index),
+                    .number = index,
+                    .kind = MARK_RACE,
+                    .race_kind = (uint8_t)analysis_packed_get(&races->kind, index),
+                    .before_failure = analysis_packed_get(&races->before_failure, index)});
+}
+
+static int compare_races(const void *left, const void *right)
+{
+    const Mark *a = left;
+    const Mark *b = right;
+    if (a->message != b->message)
+        return a->message < b->message ? -1 : 1;
+    return a->number < b->number ? -1 : 1;
+}
+
+const Marks *export_visit_marks(const Timeline *timeline, const Visit *visit)
+{
+    const Trace *trace = timeline->trace;
+    Marks *marks = timeline->marks;
+    marks->count = 0;
+    for (uint32_t i = visit->posts.first; i < visit->posts.end; i++)
+        if (analysis_receive(trace, i).done_call == TRACE_NONE)
+            add_race_mark(timeline, i);
+    for (uint32_t i = visit->dones.first; i < visit->dones.end; i++) {
+        TraceDone done = analysis_done(trace, i);
+        if (done.kind == DONE_RECEIVE)
+            add_race_mark(timeline, done.index);
+    }
+    if (marks->count > 1)
+        qsort(marks->items, marks->count, sizeof(Mark), compare_races);
+    for (uint32_t i = visit->sends.first; i < visit->sends.end; i++)
+        if (analysis_message(trace, i).receive == TRACE_NONE)
+            add_mark(marks, (Mark){.message = i, .kind = MARK_UNRECEIVED});
+    if (visit->index + 1 == trace->ranks[visit->rank].call_count &&
+        export_rank_ends_badly(trace, visit->rank))
+        add_mark(marks, (Mark){.message = TRACE_NONE, .kind = MARK_FAILURE});
+    return marks;
 }
 
 const char *export_mark_name(MarkKind kind)
@@ -140,9 +171,9 @@ static char *race_text(const Trace *trace, const Mark *mark)
     if (mark->race_kind == RACE_CANCEL_WON)
         fputs("was cancelled, but ", out);
     if (mark->rival_count) {
-        const TraceMessage *rival = &trace->messages[mark->message];
-        fprintf(out, "could have matched the message from rank %d at %s", rival->sender,
-                analysis_call_place(trace, rival->sender, rival->send_call)->label);
+        TraceMessage rival = analysis_message(trace, mark->message);
+        fprintf(out, "could have matched the message from rank %d at %s", rival.sender,
+                analysis_call_place(trace, rival.sender, rival.send_call)->label);
     }
     if (mark->rival_count > 1)
         fprintf(out, " or %u other%s", mark->rival_count - 1, tool_plural(mark->rival_count - 1));
@@ -157,9 +188,9 @@ char *export_mark_text(const Trace *trace, const Mark *mark)
         return race_text(trace, mark);
     if (mark->kind == MARK_FAILURE)
         return base_format("%s", trace->failure.text);
-    const TraceMessage *message = &trace->messages[mark->message];
-    return base_format("the message to rank %d with tag %d was never received", message->receiver,
-                       message->tag);
+    TraceMessage message = analysis_message(trace, mark->message);
+    return base_format("the message to rank %d with tag %d was never received", message.receiver,
+                       message.tag);
 }
 
 /* Moves each span on, to the items after it that belong to calls before `call`. */
@@ -167,15 +198,13 @@ static void advance(const Timeline *timeline, Visit *visit, uint32_t call)
 {
     const Trace *trace = timeline->trace;
     const TraceRank *own = &trace->ranks[visit->rank];
-    const Track *track = &timeline->tracks[visit->rank];
 #define ADVANCE(span, limit, call_of_item)                                                         \
     for (uint32_t i = (span).first = (span).end; i < (limit) && (call_of_item) < call;)            \
     (span).end = ++i
-    ADVANCE(visit->sends, own->messages.end, trace->messages[i].send_call);
-    ADVANCE(visit->posts, own->receives.end, trace->receives[i].post_call);
-    ADVANCE(visit->collectives, own->collectives.end, trace->collectives[i].enter_call);
-    ADVANCE(visit->dones, own->dones.end, analysis_done_call(trace, trace->dones[i]));
-    ADVANCE(visit->marks, track->mark_count, track->marks[i].call);
+    ADVANCE(visit->sends, own->messages.end, analysis_message(trace, i).send_call);
+    ADVANCE(visit->posts, own->receives.end, analysis_receive(trace, i).post_call);
+    ADVANCE(visit->collectives, own->collectives.end, analysis_collective(trace, i).enter_call);
+    ADVANCE(visit->dones, own->dones.end, analysis_done_call(trace, analysis_done(trace, i)));
 #undef ADVANCE
 }
 
@@ -197,23 +226,24 @@ bool export_visit_next(const Timeline *timeline, Visit *visit)
 {
     if (!export_span_has(timeline->tracks[visit->rank].calls, visit->index + 1))
         return false;
-    const TraceCall *call = &timeline->trace->ranks[visit->rank].calls[++visit->index];
-    visit->start = call->start;
-    visit->end = call->end;
-    visit->site = call->site;
+    TraceCall call = analysis_call(timeline->trace, visit->rank, ++visit->index);
+    visit->start = call.start;
+    visit->end = call.end;
+    visit->site = call.site;
     advance(timeline, visit, visit->index + 1);
     return true;
 }
 
 uint32_t export_receive_arrow(const Timeline *timeline, uint32_t receive)
 {
-    uint32_t message = timeline->trace->receives[receive].message;
-    bool takes = message != TRACE_NONE && timeline->trace->messages[message].receive == receive;
+    uint32_t message = analysis_receive(timeline->trace, receive).message;
+    bool takes =
+        message != TRACE_NONE && analysis_message(timeline->trace, message).receive == receive;
     return takes && export_has_arrow(timeline, message) ? message : TRACE_NONE;
 }
 
 uint32_t export_done_arrow(const Timeline *timeline, uint32_t done)
 {
-    TraceDone seen = timeline->trace->dones[done];
+    TraceDone seen = analysis_done(timeline->trace, done);
     return seen.kind == DONE_RECEIVE ? export_receive_arrow(timeline, seen.index) : TRACE_NONE;
 }

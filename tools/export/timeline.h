@@ -30,24 +30,36 @@ typedef enum { MARK_RACE, MARK_UNRECEIVED, MARK_FAILURE, MARK_KINDS } MarkKind;
 
 /* A mark lies at the end of its call. */
 typedef struct {
-    uint32_t call;
     uint32_t message;     /* the first rival, or the one never received, or TRACE_NONE */
     uint32_t rival_count; /* the rest is for races alone */
+    uint32_t number;      /* in the order they were found */
     uint8_t kind;
     uint8_t race_kind;
     bool before_failure;
 } Mark;
 
 typedef struct {
+    Mark *items;
+    size_t count, capacity;
+} Marks;
+
+/* What the marks say of the races on the tracks. Every receive may race, so these are packed. */
+typedef struct {
+    uint32_t *numbers; /* for each receive, 1 + its index in the rest, or 0 */
+    Packed first_rival, rival_count, kind, before_failure;
+    uint32_t count;
+} RaceColumns;
+
+typedef struct {
     TraceSpan calls;
-    Mark *marks; /* by call */
-    size_t mark_count, mark_capacity;
 } Track;
 
 typedef struct {
     const Trace *trace;
     const TraceFilter *filter;
     Track *tracks; /* one for each rank; a rank that is left out has no calls */
+    RaceColumns races;
+    Marks *marks; /* see export_visit_marks */
 } Timeline;
 
 void export_timeline_init(Timeline *timeline, Trace *trace, const TraceFilter *filter);
@@ -64,18 +76,21 @@ const char *export_mark_name(MarkKind kind);
 /* A sentence without its full stop. The caller frees it. */
 char *export_mark_text(const Trace *trace, const Mark *mark);
 
-/* One call. The spans index the trace's arrays, and `marks` the track's. */
+/* One call. The spans index the trace's arrays. */
 typedef struct {
     int rank;
     uint32_t index;
     uint64_t start, end;
     uint32_t site;
-    TraceSpan sends, posts, collectives, dones, marks;
+    TraceSpan sends, posts, collectives, dones;
 } Visit;
 
 /* Walks a track. The first visit is no call; its spans hold all that precedes the track. */
 Visit export_visit_before(const Timeline *timeline, int rank);
 bool export_visit_next(const Timeline *timeline, Visit *visit);
+
+/* The marks on a call. They last until this is called again. */
+const Marks *export_visit_marks(const Timeline *timeline, const Visit *visit);
 
 static inline bool export_has_arrow(const Timeline *timeline, uint32_t message)
 {
@@ -86,9 +101,9 @@ static inline bool export_has_arrow(const Timeline *timeline, uint32_t message)
 uint32_t export_receive_arrow(const Timeline *timeline, uint32_t receive);
 uint32_t export_done_arrow(const Timeline *timeline, uint32_t done);
 
-static inline uint64_t export_send_time(const Trace *trace, const TraceMessage *message)
+static inline uint64_t export_send_time(const Trace *trace, TraceMessage message)
 {
-    return trace->ranks[message->sender].calls[message->send_call].start;
+    return analysis_call(trace, message.sender, message.send_call).start;
 }
 
 static inline bool export_span_has(TraceSpan span, uint32_t index)

@@ -23,25 +23,29 @@ static bool match_stands(const Pass *pass, uint32_t index)
     const Trace *trace = pass->trace;
     const TraceOrder *order = trace->order;
     int rank = analysis_receive_rank(trace, index);
-    if (is_lost(pass, (Point){rank, analysis_start_point(trace->receives[index].post_call)}) ||
+    if (is_lost(pass,
+                (Point){rank, analysis_start_point(analysis_receive(trace, index).post_call)}) ||
         is_lost(pass, analysis_match_cause(trace, rank, index)))
         return false;
-    for (uint32_t i = order->first_need[index]; i < order->first_need[index + 1]; i++)
-        if (order->needs[i] != TRACE_NONE && !pass->stands[order->needs[i]])
+    TraceSpan needs = analysis_order_needs(order, index);
+    for (uint32_t i = needs.first; i < needs.end; i++) {
+        uint32_t need = analysis_order_need(order, i);
+        if (need != TRACE_NONE && !pass->stands[need])
             return false;
+    }
     return true;
 }
 
-static bool collective_stands(Pass *pass, const TraceCollective *part)
+static bool collective_stands(Pass *pass, TraceCollective part)
 {
-    MapEntry *entry = base_map_put(&pass->entries, part->instance, part->sources);
+    MapEntry *entry = base_map_put(&pass->entries, part.instance, part.sources);
     if (!entry->number) {
-        const TraceSet *sources = &pass->trace->sets[part->sources];
+        const TraceSet *sources = &pass->trace->sets[part.sources];
         entry->number = 1;
         for (int32_t i = 0; i < sources->count; i++) {
             int rank = sources->ranks[i];
-            const TraceCollective *other = analysis_order_part(pass->trace, part->instance, rank);
-            if (other && is_lost(pass, (Point){rank, analysis_start_point(other->enter_call)}))
+            uint32_t call = analysis_order_entry(pass->trace, part.instance, rank);
+            if (call != TRACE_NONE && is_lost(pass, (Point){rank, analysis_start_point(call)}))
                 entry->number = 2;
         }
     }
@@ -51,7 +55,7 @@ static bool collective_stands(Pass *pass, const TraceCollective *part)
 static bool done_stands(Pass *pass, TraceDone done)
 {
     if (done.kind == DONE_COLLECTIVE)
-        return collective_stands(pass, &pass->trace->collectives[done.index]);
+        return collective_stands(pass, analysis_collective(pass->trace, done.index));
     uint32_t match = analysis_awaited_match(pass->trace, done);
     return match == TRACE_NONE || pass->stands[match];
 }
@@ -62,10 +66,10 @@ static void pass_points(Pass *pass, int rank, uint32_t count)
     pass->points[rank] += count;
     for (uint32_t *next = &pass->dones[rank];
          pass->first_lost[rank] == TRACE_NONE && *next < trace->ranks[rank].dones.end; ++*next) {
-        uint32_t point = analysis_end_point(analysis_done_call(trace, trace->dones[*next]));
+        uint32_t point = analysis_end_point(analysis_done_call(trace, analysis_done(trace, *next)));
         if (point >= pass->points[rank])
             break;
-        if (!done_stands(pass, trace->dones[*next]))
+        if (!done_stands(pass, analysis_done(trace, *next)))
             pass->first_lost[rank] = point;
     }
 }
@@ -73,15 +77,17 @@ static void pass_points(Pass *pass, int rank, uint32_t count)
 static void run_pass(Pass *pass, uint32_t changed)
 {
     const TraceOrder *order = pass->trace->order;
+    size_t matches = 0;
     for (size_t begin = 0, end = 0; end < order->step_count; end++) {
-        if (order->steps[end].kind != STEP_RANK)
-            continue;
-        for (; begin <= end; begin++) {
-            OrderStep step = order->steps[begin];
-            if (step.kind == STEP_POINTS)
-                pass_points(pass, (int)order->steps[end].value, step.value);
-            else if (step.kind == STEP_MATCH)
-                pass->stands[step.value] = step.value != changed && match_stands(pass, step.value);
+        OrderStep turn = analysis_order_step(order, end);
+        for (; turn.kind == STEP_RANK && begin <= end; begin++) {
+            OrderStep step = analysis_order_step(order, begin);
+            if (step.kind == STEP_POINTS) {
+                pass_points(pass, (int)turn.value, step.value);
+            } else if (step.kind == STEP_MATCH) {
+                uint32_t receive = analysis_packed_get_index(&order->matches, matches++);
+                pass->stands[receive] = receive != changed && match_stands(pass, receive);
+            }
         }
     }
 }
@@ -104,10 +110,12 @@ static void cut(const Trace *trace, uint32_t changed, Alternative *alternative)
     for (size_t rank = 0; rank < size; rank++) {
         const TraceRank *own = &trace->ranks[rank];
         uint32_t lost = pass.first_lost[rank];
-        alternative->kept[rank] = own->positions[lost == TRACE_NONE ? own->call_count : lost / 2];
+        alternative->kept[rank] = analysis_call_position(
+            trace, (int)rank, lost == TRACE_NONE ? own->call_count : lost / 2);
         for (uint32_t i = own->receives.first; i < own->receives.end; i++)
-            if (!pass.stands[i] && trace->receives[i].position < alternative->kept[rank])
-                base_map_put(&alternative->open, rank, trace->receives[i].position)->number = true;
+            if (!pass.stands[i] && analysis_receive(trace, i).position < alternative->kept[rank])
+                base_map_put(&alternative->open, rank, analysis_receive(trace, i).position)
+                    ->number = true;
     }
     free(pass.first_lost);
     free(pass.stands);
@@ -117,11 +125,11 @@ static void cut(const Trace *trace, uint32_t changed, Alternative *alternative)
 }
 
 /* The sender's rank in its own group of the message's communicator. */
-static int32_t source_of(const Trace *trace, const TraceMessage *message)
+static int32_t source_of(const Trace *trace, TraceMessage message)
 {
-    const TraceComm *comm = &trace->comms[message->comm];
+    const TraceComm *comm = &trace->comms[message.comm];
     for (int32_t i = 0; i < comm->size + comm->remote_size; i++)
-        if (comm->members[i] == message->sender)
+        if (comm->members[i] == message.sender)
             return i < comm->size ? i : i - comm->size;
     return CHOICE_NO_SOURCE;
 }
@@ -130,13 +138,13 @@ bool hunt_alternative_make(const Schedule *schedule, const Trace *trace, uint32_
                            uint32_t rival, Alternative *alternative)
 {
     int rank = analysis_receive_rank(trace, receive);
-    *alternative =
-        (Alternative){.schedule = schedule,
-                      .rank = rank,
-                      .match = hunt_schedule_find_match(&schedule->ranks[rank],
-                                                        trace->receives[receive].position),
-                      .source = rival == TRACE_NONE ? CHOICE_CANCELLED
-                                                    : source_of(trace, &trace->messages[rival])};
+    *alternative = (Alternative){
+        .schedule = schedule,
+        .rank = rank,
+        .match = hunt_schedule_find_match(&schedule->ranks[rank],
+                                          analysis_receive(trace, receive).position),
+        .source = rival == TRACE_NONE ? CHOICE_CANCELLED
+                                      : source_of(trace, analysis_message(trace, rival))};
     if (alternative->match == SCHEDULE_NONE || alternative->source == CHOICE_NO_SOURCE)
         return false;
     cut(trace, receive, alternative);

@@ -22,16 +22,17 @@ typedef struct {
 static void add_trace(Account *account, const Trace *trace, int rank, uint32_t event)
 {
     const TraceRank *own = &trace->ranks[rank];
-    for (uint32_t call = 0; call < own->call_count && own->positions[call] <= event; call++)
+    for (uint32_t call = 0;
+         call < own->call_count && analysis_call_position(trace, rank, call) <= event; call++)
         account->place = analysis_call_place(trace, rank, call)->label;
     for (uint32_t i = own->receives.first; i < own->receives.end; i++) {
-        const TraceReceive *receive = &trace->receives[i];
-        if (receive->position != event || receive->message == TRACE_NONE)
+        TraceReceive receive = analysis_receive(trace, i);
+        if (receive.position != event || receive.message == TRACE_NONE)
             continue;
-        const TraceMessage *message = &trace->messages[receive->message];
-        account->sender = message->sender;
-        account->tag = message->tag;
-        account->sent_at = analysis_call_place(trace, message->sender, message->send_call)->label;
+        TraceMessage message = analysis_message(trace, receive.message);
+        account->sender = message.sender;
+        account->tag = message.tag;
+        account->sent_at = analysis_call_place(trace, message.sender, message.send_call)->label;
     }
 }
 

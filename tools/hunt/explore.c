@@ -6,6 +6,7 @@
 
 #include "tools/analysis/order.h"
 #include "tools/analysis/races.h"
+#include "tools/analysis/show.h"
 
 enum {
     MAX_TRIES = 2,
@@ -42,18 +43,17 @@ static uint64_t label_of(const Flips *flips, int rank, uint32_t call)
 
 static uint64_t send_label(const Flips *flips, uint32_t index)
 {
-    const TraceMessage *messages = flips->trace->messages;
     return index == TRACE_NONE ? 0
-                               : label_of(flips, messages[index].sender, messages[index].send_call);
+                               : flips->labels[analysis_message_site(flips->trace, index)->place];
 }
 
 /* Past MAX_FLIPS, they are a uniform sample. */
 static void add_flip(Flips *flips, const Race *race, uint32_t rival)
 {
-    const TraceReceive *receive = &flips->trace->receives[race->receive];
-    uint64_t sends = base_hash(send_label(flips, receive->message), send_label(flips, rival));
+    TraceReceive receive = analysis_receive(flips->trace, race->receive);
+    uint64_t sends = base_hash(send_label(flips, receive.message), send_label(flips, rival));
     Flip flip = {race->receive, rival,
-                 base_hash(label_of(flips, race->rank, receive->post_call), sends),
+                 base_hash(label_of(flips, race->rank, receive.post_call), sends),
                  base_hash(base_hash(flips->seen, flips->seed), flips->seen)};
     flips->seen++;
     size_t place = flips->count < MAX_FLIPS ? flips->count++ : flip.order % flips->seen;

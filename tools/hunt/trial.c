@@ -1,3 +1,4 @@
+#include "tools/analysis/order.h"
 #include "tools/hunt/trial.h"
 
 #include <errno.h>
@@ -125,8 +126,8 @@ static bool keeps_order(Trial *trial)
     const Trace *trace = hunt_trial_trace(trial);
     if (!trace)
         return false;
-    for (uint32_t i = 0; i < trace->order->first_need[trace->receive_count]; i++)
-        if (trace->order->needs[i] == TRACE_NONE)
+    for (uint32_t i = 0; i < trace->order->need_count; i++)
+        if (analysis_order_need(trace->order, i) == TRACE_NONE)
             return false;
     return true;
 }

@@ -40,8 +40,9 @@ static void choose_rows(Diagram *diagram, const RunSummary *summary)
     if (trace->failure.rank >= 0) {
         TraceSpan receives = trace->ranks[trace->failure.rank].receives;
         for (uint32_t i = receives.end; i-- > receives.first;)
-            if (trace->receives[i].message != TRACE_NONE)
-                add_row(diagram, trace->messages[trace->receives[i].message].sender, WINDOW_ROWS);
+            if (analysis_receive(trace, i).message != TRACE_NONE)
+                add_row(diagram, analysis_message(trace, analysis_receive(trace, i).message).sender,
+                        WINDOW_ROWS);
     }
     for (int rank = 0; rank < trace->size; rank++)
         add_row(diagram, rank, WINDOW_ROWS);
@@ -87,8 +88,8 @@ static void keep_around(Diagram *diagram, int rank, uint32_t call)
 
 static void keep_send(Diagram *diagram, uint32_t index)
 {
-    const TraceMessage *message = &diagram->trace->messages[index];
-    keep_around(diagram, message->sender, message->send_call);
+    TraceMessage message = analysis_message(diagram->trace, index);
+    keep_around(diagram, message.sender, message.send_call);
 }
 
 void report_diagram_init(Diagram *diagram, const Report *report, const TraceFilter *filter)
@@ -98,7 +99,7 @@ void report_diagram_init(Diagram *diagram, const Report *report, const TraceFilt
     diagram->kept = (bool **)base_alloc((size_t)trace->size, sizeof(bool *));
     const TraceRank *failed = trace->failure.rank < 0 ? NULL : &trace->ranks[trace->failure.rank];
     if (failed && failed->call_count)
-        diagram->focus = failed->calls[failed->call_count - 1].end;
+        diagram->focus = analysis_call(trace, trace->failure.rank, failed->call_count - 1).end;
     diagram->focus = MAX(filter->from, MIN(filter->until, diagram->focus));
     choose_rows(diagram, &report->summary);
     choose_window(diagram);
@@ -111,9 +112,9 @@ void report_diagram_init(Diagram *diagram, const Report *report, const TraceFilt
         keep_around(diagram, rank, analysis_filter_calls(trace, filter, rank).end);
     }
     if (report_last_message(trace) != TRACE_NONE) {
-        const TraceMessage *last = &trace->messages[report_last_message(trace)];
+        TraceMessage last = analysis_message(trace, report_last_message(trace));
         keep_send(diagram, report_last_message(trace));
-        keep_around(diagram, last->receiver, trace->receives[last->receive].done_call);
+        keep_around(diagram, last.receiver, analysis_receive(trace, last.receive).done_call);
     }
 }
 
@@ -122,9 +123,8 @@ static void describe_race(Diagram *diagram, const Race *race)
     const Trace *trace = diagram->trace;
     json_t *rivals = json_array();
     for (uint32_t i = 0; i < MIN(race->rival_count, REPORT_RIVALS); i++) {
-        const TraceMessage *rival = &trace->messages[race->rivals[i]];
-        json_array_append_new(rivals,
-                              json_pack("[iI]", rival->sender, (json_int_t)rival->send_call));
+        TraceMessage rival = analysis_message(trace, race->rivals[i]);
+        json_array_append_new(rivals, json_pack("[iI]", rival.sender, (json_int_t)rival.send_call));
     }
     MapEntry *entry = base_map_put(&diagram->rivals, race->receive, 0);
     json_decref(entry->pointer);
@@ -142,7 +142,7 @@ void report_diagram_note_race(const Race *race, void *context)
 
 static void keep_example(Diagram *diagram, const Race *race)
 {
-    uint32_t taken = diagram->trace->receives[race->receive].message;
+    uint32_t taken = analysis_receive(diagram->trace, race->receive).message;
     keep_around(diagram, race->rank, export_race_call(diagram->trace, race->receive));
     if (taken != TRACE_NONE)
         keep_send(diagram, taken);
@@ -165,7 +165,7 @@ static json_t *site_json(const Trace *trace, const TraceSite *site)
 static json_int_t site_number(const Diagram *diagram, int rank, uint32_t call)
 {
     const Trace *trace = diagram->trace;
-    uint32_t site = trace->ranks[rank].calls[call].site;
+    uint32_t site = analysis_call(trace, rank, call).site;
     if (!diagram->site_numbers[site]) {
         json_array_append_new(diagram->sites, site_json(trace, &trace->sites[site]));
         diagram->site_numbers[site] = (uint32_t)json_array_size(diagram->sites);
@@ -182,7 +182,7 @@ static json_t *row_json(const Diagram *diagram, int rank)
     for (uint32_t i = 0; i < own->call_count; i++) {
         if (!diagram->kept[rank][i])
             continue;
-        TraceCall call = own->calls[i];
+        TraceCall call = analysis_call(trace, rank, i);
         json_array_append_new(calls,
                               json_pack("[IIII]", (json_int_t)i, (json_int_t)call.start,
                                         (json_int_t)call.end, site_number(diagram, rank, i)));
@@ -246,13 +246,15 @@ enum { SENT, RECEIVED, COMPLETED, POSTED, PROBED, ROLES };
 /* The calls that have to do with a message, of which any may be TRACE_NONE. */
 static void find_calls(const Diagram *diagram, uint32_t index, uint32_t calls[ROLES])
 {
-    const TraceMessage *message = &diagram->trace->messages[index];
-    const TraceReceive *receive =
-        message->receive == TRACE_NONE ? NULL : &diagram->trace->receives[message->receive];
-    calls[SENT] = message->send_call;
-    calls[COMPLETED] = message->done_call;
-    calls[RECEIVED] = receive ? receive->done_call : TRACE_NONE;
-    calls[POSTED] = receive ? receive->post_call : TRACE_NONE;
+    TraceMessage message = analysis_message(diagram->trace, index);
+    calls[SENT] = message.send_call;
+    calls[COMPLETED] = message.done_call;
+    calls[RECEIVED] = calls[POSTED] = TRACE_NONE;
+    if (message.receive != TRACE_NONE) {
+        TraceReceive receive = analysis_receive(diagram->trace, message.receive);
+        calls[RECEIVED] = receive.done_call;
+        calls[POSTED] = receive.post_call;
+    }
     calls[PROBED] = (uint32_t)(uintptr_t)base_map_get(&diagram->probes, index, 0) - 1;
 }
 
@@ -261,13 +263,13 @@ static void find_calls(const Diagram *diagram, uint32_t index, uint32_t calls[RO
  * complete is given by its posting. */
 static json_t *message_json(const Diagram *diagram, uint32_t index)
 {
-    const TraceMessage *message = &diagram->trace->messages[index];
+    TraceMessage message = analysis_message(diagram->trace, index);
     uint32_t calls[ROLES];
     find_calls(diagram, index, calls);
     uint32_t end = calls[RECEIVED] == TRACE_NONE ? calls[POSTED] : calls[RECEIVED];
-    return json_pack("[iiiIooiii]", message->sender, message->receiver, message->tag,
-                     (json_int_t)message->bytes, end_json(diagram, message->sender, calls[SENT]),
-                     end_json(diagram, message->receiver, end), (int)calls[COMPLETED],
+    return json_pack("[iiiIooiii]", message.sender, message.receiver, message.tag,
+                     (json_int_t)message.bytes, end_json(diagram, message.sender, calls[SENT]),
+                     end_json(diagram, message.receiver, end), (int)calls[COMPLETED],
                      (int)calls[POSTED], (int)calls[PROBED]);
 }
 
@@ -276,12 +278,12 @@ static void find_probes(Diagram *diagram)
     const Trace *trace = diagram->trace;
     for (int rank = 0; rank < trace->size; rank++) {
         TraceSpan span = trace->ranks[rank].receives;
-        for (const TraceReceive *it = &trace->receives[span.first]; it < &trace->receives[span.end];
-             it++)
-            if (it->flags & RECEIVE_PROBE && it->message != TRACE_NONE &&
-                is_kept(diagram, rank, it->post_call))
-                base_map_put(&diagram->probes, it->message, 0)->pointer =
-                    (void *)(uintptr_t)(it->post_call + 1);
+        for (uint32_t i = span.first; i < span.end; i++) {
+            TraceReceive probe = analysis_receive(trace, i);
+            if (probe.flags & RECEIVE_PROBE && probe.message != TRACE_NONE &&
+                is_kept(diagram, rank, probe.post_call))
+                base_map_put(&diagram->probes, probe.message, 0)->number = probe.post_call + 1;
+        }
     }
 }
 
@@ -290,13 +292,13 @@ static json_t *messages_json(const Diagram *diagram, size_t *omitted)
     const Trace *trace = diagram->trace;
     Candidates list = {0};
     for (uint32_t i = 0; i < trace->message_count; i++) {
-        const TraceMessage *message = &trace->messages[i];
+        TraceMessage message = analysis_message(trace, i);
         uint32_t calls[ROLES];
         find_calls(diagram, i, calls);
         for (int role = 0; role < ROLES; role++) {
-            int rank = role == SENT || role == COMPLETED ? message->sender : message->receiver;
+            int rank = role == SENT || role == COMPLETED ? message.sender : message.receiver;
             if (rank >= 0 && is_kept(diagram, rank, calls[role])) {
-                propose(diagram, &list, i, trace->ranks[rank].calls[calls[role]].start);
+                propose(diagram, &list, i, analysis_call(trace, rank, calls[role]).start);
                 break;
             }
         }
@@ -309,13 +311,13 @@ static json_t *messages_json(const Diagram *diagram, size_t *omitted)
 static json_t *race_json(const Diagram *diagram, uint32_t receive)
 {
     const Trace *trace = diagram->trace;
-    uint32_t taken = trace->receives[receive].message;
-    json_t *race =
-        json_pack("[IiIo]", (json_int_t)receive, analysis_receive_rank(trace, receive),
-                  (json_int_t)export_race_call(trace, receive),
-                  taken == TRACE_NONE ? json_null()
-                                      : json_pack("[iI]", trace->messages[taken].sender,
-                                                  (json_int_t)trace->messages[taken].send_call));
+    uint32_t taken = analysis_receive(trace, receive).message;
+    json_t *race = json_pack("[IiIo]", (json_int_t)receive, analysis_receive_rank(trace, receive),
+                             (json_int_t)export_race_call(trace, receive),
+                             taken == TRACE_NONE
+                                 ? json_null()
+                                 : json_pack("[iI]", analysis_message(trace, taken).sender,
+                                             (json_int_t)analysis_message(trace, taken).send_call));
     json_array_extend(race, base_map_get(&diagram->rivals, receive, 0));
     return race;
 }
@@ -336,9 +338,10 @@ static json_t *races_json(const Diagram *diagram, const Races *races, size_t *om
         const TraceRank *own = &trace->ranks[rank];
         for (uint32_t i = own->receives.first; i < own->receives.end; i++) {
             uint32_t call = export_race_call(trace, i);
-            if (trace->receives[i].flags & RECEIVE_RACES && is_kept(diagram, rank, call))
+            if (analysis_receive(trace, i).flags & RECEIVE_RACES && is_kept(diagram, rank, call))
                 propose(diagram, &list, i,
-                        is_example(races, i) ? diagram->focus : own->calls[call].end);
+                        is_example(races, i) ? diagram->focus
+                                             : analysis_call(trace, rank, call).end);
         }
     }
     return nearest_json(diagram, &list, MOST_RACES, race_json, omitted);

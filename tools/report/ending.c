@@ -61,10 +61,12 @@ uint32_t report_last_message(const Trace *trace)
         return TRACE_NONE;
     TraceSpan dones = trace->ranks[trace->failure.rank].dones;
     for (uint32_t i = dones.end; i-- > dones.first;) {
-        const TraceReceive *receive =
-            trace->dones[i].kind == DONE_RECEIVE ? &trace->receives[trace->dones[i].index] : NULL;
-        if (receive && receive->message != TRACE_NONE && !(receive->flags & RECEIVE_PROBE))
-            return receive->message;
+        TraceDone done = analysis_done(trace, i);
+        if (done.kind != DONE_RECEIVE)
+            continue;
+        TraceReceive receive = analysis_receive(trace, done.index);
+        if (receive.message != TRACE_NONE && !(receive.flags & RECEIVE_PROBE))
+            return receive.message;
     }
     return TRACE_NONE;
 }
@@ -82,12 +84,12 @@ static json_t *last_message_json(const Report *report)
     uint32_t index = report_last_message(trace);
     if (index == TRACE_NONE)
         return json_null();
-    const TraceMessage *message = &trace->messages[index];
-    uint32_t sent_at = analysis_call_site(trace, message->sender, message->send_call)->place;
+    TraceMessage message = analysis_message(trace, index);
+    uint32_t sent_at = analysis_call_site(trace, message.sender, message.send_call)->place;
     return json_pack(
-        "{so so si sI so}", "send", call_json(trace, message->sender, message->send_call),
-        "receive", call_json(trace, message->receiver, trace->receives[message->receive].done_call),
-        "tag", message->tag, "bytes", (json_int_t)message->bytes, "source",
+        "{so so si sI so}", "send", call_json(trace, message.sender, message.send_call), "receive",
+        call_json(trace, message.receiver, analysis_receive(trace, message.receive).done_call),
+        "tag", message.tag, "bytes", (json_int_t)message.bytes, "source",
         report_place_source(report, sent_at));
 }
 

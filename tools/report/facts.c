@@ -125,13 +125,13 @@ static json_t *unreceived_json(const Trace *trace)
         const ItemGroup *group = &audit.groups[i];
         if (group->first.kind != ITEM_UNRECEIVED || line_count++ >= MOST_UNRECEIVED)
             continue;
-        const TraceMessage *first = &trace->messages[group->first.message];
-        const TraceSite *site = analysis_call_site(trace, first->sender, first->send_call);
+        TraceMessage first = analysis_message(trace, group->first.message);
+        const TraceSite *site = analysis_call_site(trace, first.sender, first.send_call);
         json_array_append_new(
             lines,
             report_merged(report_place(trace, format_call_name(site->call), site->place),
                           json_pack("{sI si si si}", "count", (json_int_t)group->count, "from",
-                                    first->sender, "to", first->receiver, "tag", first->tag)));
+                                    first.sender, "to", first.receiver, "tag", first.tag)));
     }
     free(audit.groups);
     return json_pack("{sI so sI}", "count", (json_int_t)audit.counts[ITEM_UNRECEIVED], "lines",

@@ -22,12 +22,12 @@ json_t *report_traffic(const Trace *trace)
     double *messages = base_alloc(count, sizeof *messages);
     double *bytes = base_alloc(count, sizeof *bytes);
     for (uint32_t i = 0; i < trace->message_count; i++) {
-        const TraceMessage *message = &trace->messages[i];
-        if (message->receiver < 0)
+        TraceMessage message = analysis_message(trace, i);
+        if (message.receiver < 0)
             continue;
-        int cell = message->sender / block * side + message->receiver / block;
+        int cell = message.sender / block * side + message.receiver / block;
         messages[cell]++;
-        bytes[cell] += (double)MAX(message->bytes, 0);
+        bytes[cell] += (double)MAX(message.bytes, 0);
     }
     json_t *json = json_pack("{si si so so}", "block", block, "side", side, "messages",
                              cells_json(messages, count), "bytes", cells_json(bytes, count));

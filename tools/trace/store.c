@@ -49,13 +49,39 @@ static void replace_text(char **text, char *with)
     *text = with;
 }
 
+static void refuse_length(const Record *record, const char *excess)
+{
+    base_remark("%s is too long to analyse: it has %s; record a shorter run", record->name, excess);
+}
+
+/* Known from the ranks' statuses, so that no replay is spent on a trace that cannot be loaded. */
+static bool has_too_many_calls(const RunSummary *summary)
+{
+    uint64_t total = 0;
+    for (int rank = 0; rank < summary->record->size; rank++) {
+        uint64_t calls = summary->ranks[rank].progress;
+        total += calls;
+        if (calls > TRACE_MAX_ITEMS || total > UINT32_MAX) {
+            refuse_length(summary->record, calls > TRACE_MAX_ITEMS
+                                               ? "2^30 or more calls on one rank"
+                                               : "2^32 or more calls");
+            return true;
+        }
+    }
+    return false;
+}
+
+/* `refused` says whether there has been a remark that the trace is too long. */
 static Trace *read_folder(const RunSummary *summary, const char *folder, Places *places,
-                          unsigned flags)
+                          unsigned flags, bool *refused)
 {
     const Record *record = summary->record;
     Loader *loader = analysis_load_begin(record->size, places, flags);
     analysis_load_folder(loader, folder, format_meta_get(&record->meta, "run", ""));
     uint32_t place = failure_place(loader, summary);
+    *refused = analysis_load_excess(loader) != NULL;
+    if (*refused)
+        refuse_length(record, analysis_load_excess(loader));
     Trace *trace = analysis_load_end(loader);
     if (!trace)
         return NULL;
@@ -175,26 +201,28 @@ static Trace *make_trace(const RunSummary *summary, char *const *command, const 
         return NULL;
     Places places = {0};
     Trace *trace = NULL;
+    bool refused;
     if (!run_replay(summary, command, draft.folder, flags))
         base_remark("%s has no trace, because its replay did not get to the end", record->name);
-    else if (!(trace = read_folder(summary, draft.folder, &places, flags)))
+    else if (!(trace = read_folder(summary, draft.folder, &places, flags, &refused)) && !refused)
         base_remark("the replay of %s left no whole trace; every rank must be able to write in %s",
                     record->name, in_record ? record->dir : tool_folder_temporary());
-    else if (in_record)
+    else if (trace && in_record)
         keep_draft(record, &draft, &places, fingerprint);
     analysis_places_free(&places);
     tool_draft_close(&draft);
     return trace;
 }
 
-static Trace *read_kept(const RunSummary *summary, const char *fingerprint, unsigned flags)
+static Trace *read_kept(const RunSummary *summary, const char *fingerprint, unsigned flags,
+                        bool *refused)
 {
     char *folder = base_format(TRACE_FOLDER_FORMAT, summary->record->ranks_dir);
     Places places = {0};
     Trace *trace = analysis_places_load(&places, folder, fingerprint)
-                       ? read_folder(summary, folder, &places, flags)
+                       ? read_folder(summary, folder, &places, flags, refused)
                        : NULL;
-    if (!trace && access(folder, F_OK) == 0 && !(flags & TRACE_QUIET))
+    if (!trace && !*refused && access(folder, F_OK) == 0 && !(flags & TRACE_QUIET))
         base_remark("the trace in %s is damaged, or of another record or version",
                     summary->record->name);
     else if (trace && summary->damaged)
@@ -209,8 +237,10 @@ Trace *trace_store_get(const Record *record, char *const *command, unsigned flag
     RunSummary summary;
     tool_summary_skim(&summary, record);
     char *fingerprint = trace_store_fingerprint(record);
-    Trace *trace = flags & TRACE_AFRESH ? NULL : read_kept(&summary, fingerprint, flags);
-    if (!trace)
+    bool refused = has_too_many_calls(&summary);
+    Trace *trace =
+        refused || flags & TRACE_AFRESH ? NULL : read_kept(&summary, fingerprint, flags, &refused);
+    if (!trace && !refused)
         trace = make_trace(&summary, command, fingerprint, flags);
     free(fingerprint);
     tool_summary_free(&summary);
