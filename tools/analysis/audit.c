@@ -63,10 +63,16 @@ static void count_item(const Item *item, void *context)
     Counter *counter = context;
     const Trace *trace = counter->trace;
     MessageAudit *audit = counter->audit;
-    uint64_t send =
-        item->message == TRACE_NONE ? 0 : line_key(analysis_message_site(trace, item->message));
-    uint64_t receive =
-        item->receive == TRACE_NONE ? 0 : line_key(analysis_receive_site(trace, item->receive));
+    uint64_t send = 0;
+    uint64_t receive = 0;
+    if (item->message != TRACE_NONE)
+        send = line_key(analysis_message_site(trace, item->message));
+    if (item->receive != TRACE_NONE) {
+        int rank = item->message == TRACE_NONE ? analysis_receive_rank(trace, item->receive)
+                                               : analysis_message(trace, item->message).receiver;
+        receive = line_key(
+            analysis_call_site(trace, rank, analysis_receive(trace, item->receive).post_call));
+    }
     MapEntry *entry = base_map_put(&counter->groups, send * ITEM_KINDS + item->kind, receive);
     if (!entry->number)
         entry->number =

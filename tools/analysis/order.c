@@ -75,7 +75,7 @@ static bool has_passed(Ordering *run, Runner *runner, Point point)
     return run->runners[point.rank].point > point.point;
 }
 
-static uint64_t start_time(const Ordering *run, int rank, uint32_t call)
+HOT uint64_t start_time(const Ordering *run, int rank, uint32_t call)
 {
     return analysis_call(run->trace, rank, call).start;
 }
@@ -85,6 +85,14 @@ static void push_match(Runner *runner, uint32_t receive)
     runner->stack =
         base_reserve(runner->stack, &runner->capacity, runner->depth + 1, sizeof *runner->stack);
     runner->stack[runner->depth++] = receive;
+}
+
+/* The times of a match's posting and cause have been adjusted by when it is made. */
+HOT void mark_unexpected(Ordering *run, int rank, TraceReceive receive, Point cause)
+{
+    if (receive.message != TRACE_NONE && !(receive.flags & RECEIVE_PROBE) &&
+        start_time(run, cause.rank, cause.point / 2) < start_time(run, rank, receive.post_call))
+        run->trace->messages.flags[receive.message] |= MESSAGE_UNEXPECTED;
 }
 
 /* Makes a match on `rank`, after those that it needs. A stack that outlives a wait keeps a long
@@ -113,7 +121,8 @@ static bool make_match(Ordering *run, Runner *runner, int rank, uint32_t wanted)
                 push_match(runner, need);
         }
         if (runner->depth == depth) {
-            run->runners[cause.rank].taken += !receive.flags;
+            run->runners[cause.rank].taken += !(receive.flags & ~RECEIVE_OVERLAPS);
+            mark_unexpected(run, rank, receive, cause);
             add_match(run, index);
         }
     }
@@ -167,7 +176,7 @@ static bool await_done(Ordering *run, int rank, TraceDone done)
     return true;
 }
 
-static void look_for_done(const Trace *trace, const TraceRank *own, Runner *runner)
+HOT void look_for_done(const Trace *trace, const TraceRank *own, Runner *runner)
 {
     runner->source = 0;
     runner->done_call = runner->done < own->dones.end
@@ -376,17 +385,11 @@ uint32_t analysis_order_entry(const Trace *trace, uint32_t instance, int rank)
     return TRACE_NONE;
 }
 
-static void mark_unexpected(Trace *trace)
+static void mark_unreceived(Trace *trace)
 {
-    for (uint32_t i = 0; i < trace->message_count; i++) {
-        TraceMessage message = analysis_message(trace, i);
-        if (message.receive == TRACE_NONE ||
-            analysis_call(trace, message.sender, message.send_call).start <
-                analysis_call(trace, message.receiver,
-                              analysis_receive(trace, message.receive).post_call)
-                    .start)
+    for (uint32_t i = 0; i < trace->message_count; i++)
+        if (trace->messages.receive[i] == TRACE_NONE)
             trace->messages.flags[i] |= MESSAGE_UNEXPECTED;
-    }
 }
 
 bool analysis_order_build(Trace *trace)
@@ -412,7 +415,7 @@ bool analysis_order_build(Trace *trace)
     bool ordered = run_all(&run);
     analysis_packed_settle(&trace->calls.start, 0, SIZE_MAX);
     analysis_packed_settle(&trace->calls.duration, 0, SIZE_MAX);
-    mark_unexpected(trace);
+    mark_unreceived(trace);
     for (int rank = 0; rank < trace->size; rank++) {
         trace->duration = MAX(trace->duration, run.runners[rank].time);
         free(run.runners[rank].stack);

@@ -77,7 +77,7 @@ typedef struct {
     uint32_t point;
 } Point;
 
-static inline Point analysis_match_cause(const Trace *trace, int rank, uint32_t index)
+HOT Point analysis_match_cause(const Trace *trace, int rank, uint32_t index)
 {
     TraceReceive receive = analysis_receive(trace, index);
     if (receive.message != TRACE_NONE) {

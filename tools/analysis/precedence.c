@@ -16,7 +16,7 @@ typedef struct {
 static const uint32_t LIST_END = TRACE_NONE;
 
 typedef struct {
-    const Trace *trace;
+    Trace *trace;
     TraceOrder *order;
     uint32_t first; /* the rank's first receive */
     Lists by_pattern, by_sender;
@@ -34,8 +34,8 @@ static void push(Builder *builder, Lists *lists, uint32_t comm, uint64_t key, ui
 
 /* Needs each pending receive in a list whose message, if `limit` is given, was sent before that
  * one. The caller's own match then stands for those, so they leave the list. */
-static void need_list(Builder *builder, Lists *lists, TraceReceive receive, uint64_t key,
-                      uint32_t limit)
+static inline void need_list(Builder *builder, Lists *lists, TraceReceive receive, uint64_t key,
+                             uint32_t limit)
 {
     MapEntry *head = lists->heads.count ? base_map_probe(&lists->heads, receive.comm, key) : NULL;
     if (!head || !head->number)
@@ -89,7 +89,7 @@ static void remember(Builder *builder, uint32_t index, bool any_tag_used)
 
 static void build_rank(Builder *builder, TraceSpan span)
 {
-    const Trace *trace = builder->trace;
+    Trace *trace = builder->trace;
     bool any_tag_used = false;
     for (uint32_t i = span.first; i < span.end; i++)
         any_tag_used |= analysis_receive(trace, i).tag == WILDCARD;
@@ -104,8 +104,10 @@ static void build_rank(Builder *builder, TraceSpan span)
         analysis_packed_set(&builder->order->first_need, i, builder->order->need_count);
         if (receive.message != TRACE_NONE && builder->wildcards)
             find_needs(builder, i);
-        if (i + 1 < span.end && receive.done_call >= analysis_receive(trace, i + 1).post_call &&
-            analysis_has_match(receive) && !(receive.flags & RECEIVE_PROBE))
+        if (i + 1 == span.end || receive.done_call < analysis_receive(trace, i + 1).post_call)
+            continue;
+        trace->receives.flags[i] |= RECEIVE_OVERLAPS;
+        if (analysis_has_match(receive) && !(receive.flags & RECEIVE_PROBE))
             remember(builder, i, any_tag_used);
     }
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
@@ -114,7 +116,7 @@ static void build_rank(Builder *builder, TraceSpan span)
     }
 }
 
-void analysis_precedence_build(const Trace *trace, TraceOrder *order)
+void analysis_precedence_build(Trace *trace, TraceOrder *order)
 {
     Builder builder = {.trace = trace, .order = order};
     for (int rank = 0; rank < trace->size; rank++)

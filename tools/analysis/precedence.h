@@ -11,8 +11,8 @@
 
 #include "tools/analysis/trace.h"
 
-/* Sets first_need and needs. */
-void analysis_precedence_build(const Trace *trace, TraceOrder *order);
+/* Sets first_need and needs, and RECEIVE_OVERLAPS. */
+void analysis_precedence_build(Trace *trace, TraceOrder *order);
 
 static inline bool analysis_can_take(TraceReceive receive, TraceMessage message)
 {

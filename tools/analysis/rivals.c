@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     uint32_t receive, comm;
     int32_t source, tag;
+    uint32_t message;
     Point cause; /* of its match; past the rank's end if it never has one */
     bool late;
 } PendingReceive;
@@ -44,11 +45,12 @@ static bool can_race(TraceReceive receive)
            (receive.source == WILDCARD && receive.message != TRACE_NONE);
 }
 
-static bool can_obstruct(const Rivals *rivals, int rank, TraceReceive receive)
+static bool can_obstruct(const Rivals *rivals, int rank, uint32_t receive)
 {
     const Pendings *pendings = &rivals->pendings[rank];
-    return (pendings->asks_tag || pendings->asks_any_tag) &&
-           !(receive.flags & (RECEIVE_PROBE | RECEIVE_ORPHAN));
+    uint32_t flags = analysis_receive(rivals->trace, receive).flags;
+    return (pendings->asks_tag || pendings->asks_any_tag) && flags & RECEIVE_OVERLAPS &&
+           !(flags & (RECEIVE_PROBE | RECEIVE_ORPHAN));
 }
 
 static Candidates *candidates_of(const Rivals *rivals, int rank, uint32_t comm, int32_t tag)
@@ -141,16 +143,16 @@ void analysis_rivals_close(Rivals *rivals)
 
 void analysis_rivals_pass_done(Rivals *rivals, int rank, uint32_t receive)
 {
+    if (!can_obstruct(rivals, rank, receive))
+        return;
     TraceReceive posted = analysis_receive(rivals->trace, receive);
     Pendings *pendings = &rivals->pendings[rank];
-    if (!can_obstruct(rivals, rank, posted))
-        return;
     pendings->items = base_reserve(pendings->items, &pendings->capacity, pendings->count + 1,
                                    sizeof *pendings->items);
     Point cause = analysis_has_match(posted) ? analysis_match_cause(rivals->trace, rank, receive)
                                              : (Point){rank, TRACE_NONE};
-    pendings->items[pendings->count++] =
-        (PendingReceive){receive, posted.comm, posted.source, posted.tag, cause, false};
+    pendings->items[pendings->count++] = (PendingReceive){
+        receive, posted.comm, posted.source, posted.tag, posted.message, cause, false};
     pendings->live++;
 }
 
@@ -163,6 +165,15 @@ static void forget_from(Pendings *pendings, uint32_t receive)
     pendings->count = kept;
 }
 
+/* As much of it as analysis_match_needs looks at, without unpacking it again. */
+static TraceReceive as_posted(const PendingReceive *pending)
+{
+    return (TraceReceive){.source = pending->source,
+                          .tag = pending->tag,
+                          .comm = pending->comm,
+                          .message = pending->message};
+}
+
 /* Whether one of the first `count` pending receives is late and must match before `receive` can
  * take the message. */
 static bool is_obstructed(const Trace *trace, const Pendings *pendings, size_t count,
@@ -170,8 +181,7 @@ static bool is_obstructed(const Trace *trace, const Pendings *pendings, size_t c
 {
     for (size_t i = 0; i < count; i++)
         if (pendings->items[i].late &&
-            analysis_match_needs(trace, receive, message,
-                                 analysis_receive(trace, pendings->items[i].receive)))
+            analysis_match_needs(trace, receive, message, as_posted(&pendings->items[i])))
             return true;
     return false;
 }
@@ -219,7 +229,7 @@ static uint32_t drop_obstructed(Rivals *rivals, uint32_t index, const After *aft
     qsort(pendings->items, pendings->count, sizeof *pendings->items, compare_pending);
     for (size_t i = 0; i < pendings->count; i++) {
         PendingReceive *pending = &pendings->items[i];
-        TraceReceive earlier = analysis_receive(trace, pending->receive);
+        TraceReceive earlier = as_posted(pending);
         if (!pending->late && earlier.message != TRACE_NONE)
             pending->late = is_obstructed(trace, pendings, i, earlier, earlier.message);
     }
@@ -267,7 +277,7 @@ const Rival *analysis_rivals_pass_post(Rivals *rivals, uint32_t receive, const A
 {
     TraceReceive posted = analysis_receive(rivals->trace, receive);
     Pendings *pendings = &rivals->pendings[after->own.rank];
-    pendings->live -= can_obstruct(rivals, after->own.rank, posted);
+    pendings->live -= can_obstruct(rivals, after->own.rank, receive);
     if (pendings->count > 2 * pendings->live)
         forget_from(pendings, receive);
     *count = can_race(posted) ? find(rivals, receive, after) : 0;

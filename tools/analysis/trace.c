@@ -113,6 +113,8 @@ static bool has_call(const Trace *trace, const TraceFilter *filter, int rank, ui
 {
     if (index == TRACE_NONE || (filter->ranks && !filter->ranks[rank]))
         return false;
+    if (filter->from == 0 && filter->until >= trace->duration)
+        return true;
     TraceCall call = analysis_call(trace, rank, index);
     return call.end >= filter->from && call.start <= filter->until;
 }

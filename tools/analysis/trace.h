@@ -94,8 +94,9 @@ typedef struct {
 
 /* Besides RECEIVE_PROBE and RECEIVE_CANCELLED. */
 enum {
-    RECEIVE_ORPHAN = 1 << 2, /* matched a message whose send is not in the trace */
-    RECEIVE_RACES = 1 << 3,  /* set by analysis_races_find */
+    RECEIVE_ORPHAN = 1 << 2,   /* matched a message whose send is not in the trace */
+    RECEIVE_RACES = 1 << 3,    /* set by analysis_races_find */
+    RECEIVE_OVERLAPS = 1 << 4, /* still pending when its rank posts the next */
 };
 
 /* A receive, or a probe that found a message. */

@@ -65,7 +65,8 @@ typedef struct {
 
 static void put_bytes(Clog *clog, const void *data, size_t size, size_t field)
 {
-    memcpy(clog->block + clog->used, data, size);
+    if (clog->out)
+        memcpy(clog->block + clog->used, data, size);
     clog->used += field;
 }
 
@@ -76,9 +77,11 @@ static void put_text(Clog *clog, const char *text, size_t field)
 
 static void put_numbers(Clog *clog, const int32_t *numbers, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    unsigned char *out = clog->block + clog->used;
+    clog->used += count * sizeof *numbers;
+    for (size_t i = 0; clog->out && i < count; i++) {
         uint32_t swapped = htobe32((uint32_t)numbers[i]);
-        put_bytes(clog, &swapped, sizeof swapped, sizeof swapped);
+        out = mempcpy(out, &swapped, sizeof swapped);
     }
 }
 
@@ -122,14 +125,16 @@ static void open_record(Clog *clog, RecordType type, int rank, uint64_t time)
 static void put_cargo(Clog *clog, int rank, uint64_t time, int32_t type, const char *text)
 {
     size_t room = CARGO_SIZE - sizeof(uint16_t);
-    const char *kept = text + MAX(strlen(text), room) - room;
+    size_t whole = strlen(text);
+    const char *kept = text + MAX(whole, room) - room;
     while (kept != text && (*kept & 0xc0) == 0x80)
         kept++;
-    uint16_t length = htobe16((uint16_t)strlen(kept));
+    size_t size = whole - (size_t)(kept - text);
+    uint16_t length = htobe16((uint16_t)size);
     open_record(clog, RECORD_CARGO, rank, time);
     PUT_NUMBERS(clog, type, 0);
     put_bytes(clog, &length, sizeof length, sizeof length);
-    put_bytes(clog, kept, strlen(kept), room);
+    put_bytes(clog, kept, size, room);
 }
 
 static void put_look(Clog *clog, const char *colour, const char *name, const char *format)
@@ -227,12 +232,12 @@ static void put_call(Clog *clog, const Visit *visit)
 }
 
 /* Restores a heap whose top is the call that ends first. */
-static void sift_down(Visit *heap, size_t count, size_t at)
+static void sift_down(Visit **heap, size_t count, size_t at)
 {
-    Visit moving = heap[at];
+    Visit *moving = heap[at];
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && heap[child + 1].end < heap[child].end;
-        if (moving.end <= heap[child].end)
+        child += child + 1 < count && heap[child + 1]->end < heap[child]->end;
+        if (moving->end <= heap[child]->end)
             break;
         heap[at] = heap[child];
     }
@@ -242,23 +247,26 @@ static void sift_down(Visit *heap, size_t count, size_t at)
 static void put_blocks(Clog *clog)
 {
     const Timeline *timeline = clog->timeline;
-    Visit *heap = base_alloc((size_t)timeline->trace->size, sizeof *heap);
+    Visit *visits = base_alloc((size_t)timeline->trace->size, sizeof *visits);
+    Visit **heap = (Visit **)base_alloc((size_t)timeline->trace->size, sizeof(Visit *));
     size_t count = 0;
     for (int rank = 0; rank < timeline->trace->size; rank++) {
-        heap[count] = export_visit_before(timeline, rank);
-        count += export_visit_next(timeline, &heap[count]);
+        visits[rank] = export_visit_before(timeline, rank);
+        if (export_visit_next(timeline, &visits[rank]))
+            heap[count++] = &visits[rank];
     }
     for (size_t at = count; at-- > 0;)
         sift_down(heap, count, at);
     put_definitions(clog);
     while (count && !(clog->out && ferror(clog->out))) {
-        put_call(clog, heap);
-        if (!export_visit_next(timeline, heap))
+        put_call(clog, *heap);
+        if (!export_visit_next(timeline, *heap))
             *heap = heap[--count];
         sift_down(heap, count, 0);
     }
     end_block(clog, RECORD_END_LOG, timeline->trace->duration);
-    free(heap);
+    free((void *)heap);
+    free(visits);
 }
 
 static void put_word(Clog *clog, const char *word)

@@ -138,7 +138,7 @@ const Marks *export_visit_marks(const Timeline *timeline, const Visit *visit)
     Marks *marks = timeline->marks;
     marks->count = 0;
     for (uint32_t i = visit->posts.first; i < visit->posts.end; i++)
-        if (analysis_receive(trace, i).done_call == TRACE_NONE)
+        if (timeline->races.numbers[i] && analysis_receive(trace, i).done_call == TRACE_NONE)
             add_race_mark(timeline, i);
     for (uint32_t i = visit->dones.first; i < visit->dones.end; i++) {
         TraceDone done = analysis_done(trace, i);
@@ -193,32 +193,49 @@ char *export_mark_text(const Trace *trace, const Mark *mark)
                        message.tag);
 }
 
-/* Moves each span on, to the items after it that belong to calls before `call`. */
-static void advance(const Timeline *timeline, Visit *visit, uint32_t call)
+/* The call of an item, or TRACE_NONE if the rank has no more. */
+static uint32_t call_at(const Packed *calls, TraceSpan own, uint32_t index)
 {
-    const Trace *trace = timeline->trace;
+    return index < own.end ? analysis_packed_get_index(calls, index) : TRACE_NONE;
+}
+
+static uint32_t done_call_at(const Trace *trace, TraceSpan own, uint32_t index)
+{
+    return index < own.end ? analysis_done_call(trace, analysis_done(trace, index)) : TRACE_NONE;
+}
+
+/* Moves each span on, to the items after it that belong to calls before `call`. */
+static void advance(const Trace *trace, Visit *visit, uint32_t call)
+{
     const TraceRank *own = &trace->ranks[visit->rank];
-#define ADVANCE(span, limit, call_of_item)                                                         \
-    for (uint32_t i = (span).first = (span).end; i < (limit) && (call_of_item) < call;)            \
-    (span).end = ++i
-    ADVANCE(visit->sends, own->messages.end, analysis_message(trace, i).send_call);
-    ADVANCE(visit->posts, own->receives.end, analysis_receive(trace, i).post_call);
-    ADVANCE(visit->collectives, own->collectives.end, analysis_collective(trace, i).enter_call);
-    ADVANCE(visit->dones, own->dones.end, analysis_done_call(trace, analysis_done(trace, i)));
-#undef ADVANCE
+    for (visit->sends.first = visit->sends.end; visit->next.send < call;)
+        visit->next.send = call_at(&trace->messages.send_call, own->messages, ++visit->sends.end);
+    for (visit->posts.first = visit->posts.end; visit->next.post < call;)
+        visit->next.post = call_at(&trace->receives.post_call, own->receives, ++visit->posts.end);
+    for (visit->collectives.first = visit->collectives.end; visit->next.collective < call;)
+        visit->next.collective =
+            call_at(&trace->collectives.enter_call, own->collectives, ++visit->collectives.end);
+    for (visit->dones.first = visit->dones.end; visit->next.done < call;)
+        visit->next.done = done_call_at(trace, own->dones, ++visit->dones.end);
 }
 
 Visit export_visit_before(const Timeline *timeline, int rank)
 {
-    const TraceRank *own = &timeline->trace->ranks[rank];
+    const Trace *trace = timeline->trace;
+    const TraceRank *own = &trace->ranks[rank];
     uint32_t first = timeline->tracks[rank].calls.first;
-    Visit visit = {.rank = rank,
-                   .index = first - 1,
-                   .sends.end = own->messages.first,
-                   .posts.end = own->receives.first,
-                   .collectives.end = own->collectives.first,
-                   .dones.end = own->dones.first};
-    advance(timeline, &visit, first);
+    Visit visit = {
+        .rank = rank,
+        .index = first - 1,
+        .sends.end = own->messages.first,
+        .posts.end = own->receives.first,
+        .collectives.end = own->collectives.first,
+        .dones.end = own->dones.first,
+        .next = {call_at(&trace->messages.send_call, own->messages, own->messages.first),
+                 call_at(&trace->receives.post_call, own->receives, own->receives.first),
+                 call_at(&trace->collectives.enter_call, own->collectives, own->collectives.first),
+                 done_call_at(trace, own->dones, own->dones.first)}};
+    advance(trace, &visit, first);
     return visit;
 }
 
@@ -230,7 +247,7 @@ bool export_visit_next(const Timeline *timeline, Visit *visit)
     visit->start = call.start;
     visit->end = call.end;
     visit->site = call.site;
-    advance(timeline, visit, visit->index + 1);
+    advance(timeline->trace, visit, visit->index + 1);
     return true;
 }
 

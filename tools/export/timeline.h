@@ -83,6 +83,9 @@ typedef struct {
     uint64_t start, end;
     uint32_t site;
     TraceSpan sends, posts, collectives, dones;
+    struct {
+        uint32_t send, post, collective, done;
+    } next; /* the call of the item after each span, or TRACE_NONE */
 } Visit;
 
 /* Walks a track. The first visit is no call; its spans hold all that precedes the track. */
