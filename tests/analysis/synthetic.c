@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "libformat/writer.h"
+#include "tools/analysis/grow.h"
 #include "tools/analysis/load.h"
 #include "tools/trace/store.h"
-#include "tools/analysis/tables.h"
 
 enum { CALL_TIME = 700, STEP_TIME = 1000 };
 static const char RUN[] = "synthetic";

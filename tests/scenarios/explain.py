@@ -250,7 +250,8 @@ def too_long(case):
             ("rank", 1, 2**30, 1, "2^30 or more calls on one rank"),
             ("run", 8, 2**29, 1, "2^32 or more calls;"),
             ("events", 1, 2, 2**31, "or more events on one rank")):
-        case.run([case.build / "tests/analysis/oversized", str(ranks), str(calls), str(events), name])
+        case.run([case.build / "tests/analysis/oversized", *map(str, (ranks, calls, events)),
+                  name])
         job = case.mpirr("races", name, status=125 if excess else 0)
         if excess:
             assert f"{name} is too long to analyse" in job.stderr and excess in job.stderr

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "tools/analysis/grow.h"
 #include "tools/analysis/show.h"
-#include "tools/analysis/tables.h"
 
 typedef struct {
     const Trace *trace;

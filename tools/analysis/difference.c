@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "tools/analysis/grow.h"
 #include "tools/analysis/past.h"
-#include "tools/analysis/tables.h"
 #include "tools/analysis/walk.h"
 
 static uint32_t length(TraceSpan span)

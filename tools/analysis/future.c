@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tools/analysis/tables.h"
+#include "tools/analysis/grow.h"
 
 /* Loops over a whole number of lanes compile to vector instructions. */
 enum { LANES = 8 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/analysis/grow.h"
 #include "tools/analysis/order.h"
 #include "tools/analysis/pairing.h"
 #include "tools/analysis/tables.h"

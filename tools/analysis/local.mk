@@ -2,6 +2,7 @@ tools_libtools_a_SOURCES += \
     tools/analysis/contrast.c tools/analysis/contrast.h \
     tools/analysis/effects.c tools/analysis/effects.h \
     tools/analysis/future.c tools/analysis/future.h \
+    tools/analysis/grow.h \
     tools/analysis/audit.c tools/analysis/audit.h \
     tools/analysis/load.c tools/analysis/load.h \
     tools/analysis/order.c tools/analysis/order.h \

@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "tools/analysis/precedence.h"
-#include "tools/analysis/tables.h"
 
 /* The race analysis holds a vector for each message in flight in this order. So ranks take short
  * turns, and one that is far ahead of its receivers runs only when no other can. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "tools/analysis/tables.h"
+#include "tools/analysis/grow.h"
 
 /* A number is read with one load of a word from the byte where it begins. */
 enum { WORD_BITS = 64, WIDEST_SHIFTED = WORD_BITS - 7 };

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "tools/analysis/tables.h"
+#include "tools/analysis/grow.h"
 
 /* Until a message is paired, its `receive` links it to the next in whichever list it is in. */
 

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "tools/analysis/tables.h"
-
 /* A receive looks at no more than this many that stay in a list for the next to look at again. */
 enum { MAX_REVISITS = 256 };
 

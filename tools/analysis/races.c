@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/analysis/grow.h"
 #include "tools/analysis/past.h"
 #include "tools/analysis/sweep.h"
-#include "tools/analysis/tables.h"
 
 /* What it takes to count into a group. */
 typedef struct {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/analysis/grow.h"
 #include "tools/analysis/precedence.h"
-#include "tools/analysis/tables.h"
 
 /* With more receives pending than this, none is taken to stand in a rival's way. That can only add
  * rivals, and keeps the time linear. */

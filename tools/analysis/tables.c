@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/analysis/grow.h"
+
 typedef enum { KEY_PLACE, KEY_COMM, KEY_SET } KeyKind;
 
 typedef struct {

@@ -1,4 +1,3 @@
-#include "tools/analysis/order.h"
 #include "tools/hunt/trial.h"
 
 #include <errno.h>
