@@ -47,7 +47,8 @@ tests_fuzz_reader_SOURCES = \
     tests/fuzz/record.c tests/fuzz/trace.c tests/unit/sample.c \
     $(libformat_libformat_a_SOURCES) $(libbase_libbase_a_SOURCES) \
     libcontrol/tree.c libcontrol/tree_restore.c \
-    tools/analysis/audit.c tools/analysis/load.c tools/analysis/order.c tools/analysis/pairing.c \
+    tools/analysis/audit.c tools/analysis/load.c tools/analysis/order.c tools/analysis/packed.c \
+    tools/analysis/pairing.c \
     tools/analysis/places.c tools/analysis/races.c tools/analysis/rivals.c tools/analysis/sweep.c \
     tools/analysis/tables.c \
     tools/outcome/collectives.c tools/outcome/cycle.c tools/outcome/files.c tools/outcome/fit.c \
