@@ -37,10 +37,11 @@ typedef enum {
     SHAPE_ERRHANDLER_GET,
     SHAPE_TOOL_INIT, /* the program begins to use MPI_T, which mpirr uses too */
     SHAPE_ORDINARY,  /* cannot vary, but may block or make a request */
-    /* One-sided, from SHAPE_WIN_CREATE to SHAPE_ATOMIC. Puts, gets and flushes are ordinary. */
+    /* One-sided, from SHAPE_WIN_CREATE to SHAPE_ATOMIC. Puts and gets are ordinary. */
     SHAPE_WIN_CREATE,
     SHAPE_WIN_SHARE, /* makes a window that ranks load from and store to, which is not reproduced */
     SHAPE_WIN_STATE, /* cannot vary, but changes a window's epoch or its memory, or frees it */
+    SHAPE_WIN_FLUSH,
     SHAPE_WIN_LOCK,
     SHAPE_WIN_TEST,
     SHAPE_ATOMIC,  /* the accumulates and the operations that fetch */
@@ -118,6 +119,12 @@ static inline bool format_flow_is_among_neighbors(Flow flow)
 static inline bool format_shape_is_point_to_point(Shape shape)
 {
     return shape >= SHAPE_SEND && shape <= SHAPE_PARRIVED;
+}
+
+/* Such a flush frees the buffers of operations, and leaves them open at their targets. */
+static inline bool format_call_is_local_flush(unsigned id)
+{
+    return id == CALL_MPI_Win_flush_local || id == CALL_MPI_Win_flush_local_all;
 }
 
 #endif

@@ -38,6 +38,7 @@ const Backend SHIM_BACKEND = {
             [SHAPE_WIN_SHARE] = record_window_create,
             [SHAPE_WIN_MAP] = record_window_map,
             [SHAPE_WIN_STATE] = record_window_state,
+            [SHAPE_WIN_FLUSH] = record_window_flush,
             [SHAPE_WIN_LOCK] = record_window_lock,
             [SHAPE_WIN_TEST] = record_window_test,
             [SHAPE_ATOMIC] = record_atomic,

@@ -56,6 +56,7 @@ int record_collective(Call *call);
 int record_window_create(Call *call);
 int record_window_map(Call *call);
 int record_window_state(Call *call);
+int record_window_flush(Call *call);
 int record_window_lock(Call *call);
 int record_window_test(Call *call);
 int record_atomic(Call *call);

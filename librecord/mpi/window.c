@@ -4,7 +4,7 @@
  * with a ticket that is not in its record, no later ticket of that target is in any record.
  */
 #include "librecord/mpi/matches.h"
-#include "libshim/mpi/epoch.h"
+#include "libshim/mpi/batch.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
 
@@ -41,15 +41,6 @@ int record_window_map(Call *call)
     return result;
 }
 
-int record_window_state(Call *call)
-{
-    Window *window = shim_window_of(call);
-    int result = record_plain(call);
-    if (result == MPI_SUCCESS)
-        shim_epoch_update(call, window);
-    return result;
-}
-
 static void draw_tickets(const Call *call, const Access *access)
 {
     for (int target = access->first; target <= access->last; target++) {
@@ -67,6 +58,43 @@ static void pass_tickets(const Access *access)
         shim_tickets_pass(access->window->tickets, target);
 }
 
+/* Runs the batches that the call completes, and then the call. An operation that MPI refuses only
+ * now makes the call fail. */
+static int complete(Call *call, Window *window, int *late_error)
+{
+    for (int target = -1; (target = shim_batch_next_due(call, window, target + 1)) >= 0;) {
+        Access access = shim_batch_access(window, target);
+        record_matches_poll();
+        shim_epoch_call_targets(call, &access, 1);
+        draw_tickets(call, &access);
+        int result = shim_batch_run(&access);
+        pass_tickets(&access);
+        shim_epoch_call_targets(call, &access, -1);
+        if (access.is_incomplete)
+            record_log_warning(call->id);
+        *late_error = *late_error == MPI_SUCCESS ? result : *late_error;
+    }
+    return record_plain(call);
+}
+
+int record_window_flush(Call *call)
+{
+    int late_error = MPI_SUCCESS;
+    int result = complete(call, shim_window_of(call), &late_error);
+    return result == MPI_SUCCESS ? late_error : result;
+}
+
+int record_window_state(Call *call)
+{
+    Window *window = shim_window_of(call);
+    int late_error = MPI_SUCCESS;
+    int result = complete(call, window, &late_error);
+    if (result != MPI_SUCCESS)
+        return result;
+    shim_epoch_update(call, window);
+    return late_error;
+}
+
 /* The lock comes first: whoever holds it now may need a ticket before it lets go. */
 int record_window_lock(Call *call)
 {
@@ -76,35 +104,45 @@ int record_window_lock(Call *call)
     if (access.order < ORDER_DIRECT)
         return record_window_state(call);
     record_matches_poll();
-    shim_epoch_call_targets(&access, 1);
+    shim_epoch_call_targets(call, &access, 1);
     int result = shim_epoch_run(call, &access);
     if (result == MPI_SUCCESS) {
         draw_tickets(call, &access);
         pass_tickets(&access);
     }
-    shim_epoch_call_targets(&access, -1);
+    shim_epoch_call_targets(call, &access, -1);
     if (result != MPI_SUCCESS)
         return record_refusal(call, result);
     shim_epoch_update(call, access.window);
     return result;
 }
 
+static int run_at_once(Call *call, Access *access)
+{
+    shim_epoch_call_targets(call, access, 1);
+    draw_tickets(call, access);
+    int late_error = shim_batch_run(access);
+    int result = shim_epoch_run(call, access);
+    pass_tickets(access);
+    shim_epoch_call_targets(call, access, -1);
+    if (access->is_incomplete)
+        record_log_warning(call->id);
+    else if (recorder.verify && result == MPI_SUCCESS)
+        shim_result_fetched(call);
+    return result == MPI_SUCCESS ? late_error : result;
+}
+
+/* --verify checks what a call fetches in that very call. */
 int record_atomic(Call *call)
 {
     Access access = shim_epoch_access(call);
     if (access.order < ORDER_DIRECT)
         return access.order == ORDER_NEEDLESS ? record_plain(call) : record_unreproduced(call);
     record_matches_poll();
-    shim_epoch_call_targets(&access, 1);
-    draw_tickets(call, &access);
-    int result = shim_epoch_run(call, &access);
-    pass_tickets(&access);
-    shim_epoch_call_targets(&access, -1);
-    if (access.order == ORDER_IMPOSSIBLE)
-        record_log_warning(call->id);
-    else if (recorder.verify && result == MPI_SUCCESS)
-        shim_result_fetched(call);
-    return result;
+    if (!shim_batch_accepts(call, &access) || (recorder.verify && shim_call_arg(call, 'B')))
+        return run_at_once(call, &access);
+    record_log(shim_batch_event(call, &access));
+    return shim_batch_add(call, &access);
 }
 
 int record_window_test(Call *call)

@@ -41,6 +41,7 @@ const Backend SHIM_BACKEND = {
             [SHAPE_WIN_SHARE] = replay_window_create,
             [SHAPE_WIN_MAP] = shim_window_map,
             [SHAPE_WIN_STATE] = replay_window_state,
+            [SHAPE_WIN_FLUSH] = replay_window_flush,
             [SHAPE_WIN_LOCK] = replay_window_lock,
             [SHAPE_WIN_TEST] = replay_window_test,
             [SHAPE_ATOMIC] = replay_atomic,

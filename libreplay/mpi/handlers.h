@@ -67,6 +67,7 @@ int replay_collective(Call *call);
 
 int replay_window_create(Call *call);
 int replay_window_state(Call *call);
+int replay_window_flush(Call *call);
 int replay_window_lock(Call *call);
 int replay_window_test(Call *call);
 int replay_atomic(Call *call);

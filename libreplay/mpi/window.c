@@ -1,7 +1,7 @@
 /* One-sided calls: each waits at its target until the ticket that it had is served. */
 #include "libreplay/mpi/expect.h"
 #include "libreplay/mpi/wait.h"
-#include "libshim/mpi/epoch.h"
+#include "libshim/mpi/batch.h"
 #include "libshim/mpi/plain.h"
 
 int replay_window_create(Call *call)
@@ -14,76 +14,135 @@ int replay_window_create(Call *call)
     return result;
 }
 
-int replay_window_state(Call *call)
+/* For a call that was ordered in the record. */
+static void expect_order(Call *call, const Access *access)
 {
-    Window *window = shim_window_of(call);
-    int result = replay_plain(call);
-    replay_idle_enter_library();
-    if (result == MPI_SUCCESS)
-        shim_epoch_update(call, window);
-    replay_idle_leave_library();
-    return result;
-}
-
-/* Whether the call had tickets, and can have them now. */
-static bool is_ordered(Call *call, const Access *access)
-{
+    if (LIKELY(access->order >= ORDER_DIRECT))
+        return;
     Event event = shim_plain_event(call);
-    bool had_tickets = replay_next(call, &event)->kind == EVENT_TICKET;
-    if (had_tickets && access->order == ORDER_IMPOSSIBLE)
+    if (access->order == ORDER_IMPOSSIBLE)
         replay_diverge(&event, "This MPI has refused a window that it takes to order the call.");
-    if (had_tickets && access->order == ORDER_NEEDLESS)
-        replay_diverge(&event, "It is made in another kind of epoch, or on another window.");
-    return had_tickets;
+    replay_diverge(&event, "It is made in another kind of epoch, or on another window.");
 }
 
-/* The last ticket is used up after the call, so that no other thread gets ahead of it. */
-static int run_with_tickets(Call *call, Access *access)
+static const Event *next_event(Call *call)
 {
-    TicketWindow *tickets = access->window->tickets;
-    shim_epoch_call_targets(access, 1);
+    const Word *rank = shim_call_arg(call, 'p');
+    return replay_next(call, &(Event){.kind = EVENT_CALL,
+                                      .call = call->id,
+                                      .peer = rank ? shim_peer((int)*rank) : WILDCARD});
+}
+
+static void await_tickets(Call *call, const Access *access)
+{
+    expect_order(call, access);
+    shim_epoch_call_targets(call, access, 1);
     replay_idle_enter_library();
     for (int target = access->first; target <= access->last; target++) {
         Event event = shim_epoch_ticket(call, access, target);
         replay_expect(call, &event);
         shim_need(shim_plain_need(&event));
         shim_epoch_await_exposure(access, replay_pause);
-        shim_tickets_await(tickets, target, (uint32_t)replayer.cursor->value, replay_pause);
+        shim_tickets_await(access->window->tickets, target, (uint32_t)replayer.cursor->value,
+                           replay_pause);
         if (target < access->last)
             replay_log_consume();
     }
     replay_idle_enter_library();
-    int result = shim_epoch_run(call, access);
+}
+
+/* The last ticket is used up after the call, so that no other thread gets ahead of it. */
+static void pass_tickets(const Call *call, const Access *access)
+{
     for (int target = access->first; target <= access->last; target++)
-        shim_tickets_pass(tickets, target);
-    shim_epoch_call_targets(access, -1);
+        shim_tickets_pass(access->window->tickets, target);
+    shim_epoch_call_targets(call, access, -1);
     replay_idle_leave_library();
     replay_log_consume();
-    return result;
+}
+
+/* With threads, timing has decided which call found a batch waiting or running. */
+static int next_due(Call *call, const Window *window, int from)
+{
+    if (!shim.threaded)
+        return shim_batch_next_due(call, window, from);
+    const Event *head = next_event(call);
+    return window && head->kind == EVENT_TICKET && head->peer < window->size ? head->peer : -1;
+}
+
+/* Runs the batches that the call completes, and then the call. */
+static int complete(Call *call, Window *window, int *late_error)
+{
+    for (int target = -1; (target = next_due(call, window, target + 1)) >= 0;) {
+        Access access = shim_batch_access(window, target);
+        await_tickets(call, &access);
+        int result = shim_batch_run(&access);
+        pass_tickets(call, &access);
+        *late_error = *late_error == MPI_SUCCESS ? result : *late_error;
+    }
+    return replay_plain(call);
+}
+
+int replay_window_flush(Call *call)
+{
+    int late_error = MPI_SUCCESS;
+    int result = complete(call, shim_window_of(call), &late_error);
+    return result == MPI_SUCCESS ? late_error : result;
+}
+
+int replay_window_state(Call *call)
+{
+    Window *window = shim_window_of(call);
+    int late_error = MPI_SUCCESS;
+    int result = complete(call, window, &late_error);
+    if (result != MPI_SUCCESS)
+        return result;
+    replay_idle_enter_library();
+    shim_epoch_update(call, window);
+    replay_idle_leave_library();
+    return late_error;
 }
 
 /* Whoever holds the lock now had let go of it before this ticket was served, and so needs no later
  * one. */
 int replay_window_lock(Call *call)
 {
-    Access access = shim_epoch_access(call);
-    if (!is_ordered(call, &access))
+    if (next_event(call)->kind != EVENT_TICKET)
         return replay_window_state(call);
-    int result = run_with_tickets(call, &access);
+    Access access = shim_epoch_access(call);
+    await_tickets(call, &access);
+    int result = shim_epoch_run(call, &access);
+    pass_tickets(call, &access);
     if (result == MPI_SUCCESS)
         shim_epoch_update(call, access.window);
     return result;
 }
 
+static int run_at_once(Call *call, Access *access)
+{
+    await_tickets(call, access);
+    int late_error = shim_batch_run(access);
+    int result = shim_epoch_run(call, access);
+    pass_tickets(call, access);
+    if (replayer.verify && result == MPI_SUCCESS && !access->is_incomplete)
+        shim_result_fetched(call);
+    return result == MPI_SUCCESS ? late_error : result;
+}
+
+/* The record says which way the operation went. In format 1, none waits in a batch. */
 int replay_atomic(Call *call)
 {
+    const Event *head = next_event(call);
     Access access = shim_epoch_access(call);
-    if (!is_ordered(call, &access))
+    if (head->kind == EVENT_TICKET)
+        return run_at_once(call, &access);
+    if (head->comm == COMM_ID_NONE)
         return replay_plain(call);
-    int result = run_with_tickets(call, &access);
-    if (replayer.verify && result == MPI_SUCCESS && access.order != ORDER_IMPOSSIBLE)
-        shim_result_fetched(call);
-    return result;
+    expect_order(call, &access);
+    Event event = shim_batch_event(call, &access);
+    replay_expect(call, &event);
+    replay_log_consume();
+    return shim_batch_add(call, &access);
 }
 
 int replay_window_test(Call *call)

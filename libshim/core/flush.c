@@ -6,12 +6,16 @@
 /* An entry of shim.open_accesses under this target counts the window's others. */
 static const uint64_t ALL_TARGETS = UINT64_MAX;
 
+static bool has_role(unsigned id, char role)
+{
+    return shim_binding->roles[id][role - 'A'];
+}
+
 /* Under MPI_THREAD_MULTIPLE, timing would decide whether another thread's operation is open. */
 bool shim_flush_watches(unsigned id)
 {
-    const char *roles = format_call_info(id)->roles;
-    return shim.skips_idle_flushes && !shim.threaded && strchr(roles, 'w') &&
-           (strpbrk(roles, "bB") || format_call_traits(id) & TRAIT_ENDS_READS);
+    return has_role(id, 'w') && shim.skips_idle_flushes && !shim.threaded &&
+           (has_role(id, 'b') || has_role(id, 'B') || shim_binding->traits[id] & TRAIT_ENDS_READS);
 }
 
 static void open_access(uint64_t window, uint64_t target)
@@ -54,16 +58,15 @@ bool shim_flush_is_idle(Call *call)
     uint64_t window = (uint32_t)*shim_call_arg(call, 'w');
     const Word *rank = shim_call_arg(call, 'p');
     uint64_t target = rank ? (uint32_t)*rank : ALL_TARGETS;
-    if (!(format_call_traits(call->id) & TRAIT_ENDS_READS)) {
+    if (!(shim_binding->traits[call->id] & TRAIT_ENDS_READS)) {
         open_access(window, target);
         return false;
     }
     bool is_open = base_map_get(&shim.open_accesses, window, target);
-    bool is_local =
-        call->id == CALL_MPI_Win_flush_local || call->id == CALL_MPI_Win_flush_local_all;
+    bool is_local = format_call_is_local_flush(call->id);
     if (!is_local && rank)
         close_access(window, target);
     else if (!is_local)
         close_all(window);
-    return !is_open && format_call_info(call->id)->shape == SHAPE_ORDINARY;
+    return !is_open && format_call_info(call->id)->shape == SHAPE_WIN_FLUSH;
 }

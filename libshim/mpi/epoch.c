@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "libshim/mpi/hint.h"
 #include "libshim/mpi/plain.h"
 
 /* With MPI_MODE_NOCHECK the program promises that no lock conflicts. */
@@ -17,8 +18,9 @@ static Order order_lock(const Call *call, const Window *window, int target)
 }
 
 /* The grant of an exclusive lock orders all that its holder does. */
-static Order order_operation(const Window *window, const Target *target)
+Order shim_epoch_order(const Window *window, int rank)
 {
+    const Target *target = &window->targets[rank];
     if (target->exclusive && !shim.threaded)
         return ORDER_NEEDLESS;
     if (target->locked || window->locked_all)
@@ -37,19 +39,29 @@ Access shim_epoch_access(Call *call)
         return (Access){.order = ORDER_NEEDLESS};
     Order order = format_call_info(call->id)->shape == SHAPE_WIN_LOCK
                       ? order_lock(call, window, first)
-                      : order_operation(window, &window->targets[first]);
+                      : shim_epoch_order(window, first);
     if (order != ORDER_NEEDLESS && !window->tickets)
         order = ORDER_IMPOSSIBLE;
-    return (Access){order, window, first, rank ? first : window->size - 1};
+    return (Access){order, window, first, .last = rank ? first : window->size - 1};
 }
 
 Event shim_epoch_ticket(const Call *call, const Access *access, int target)
 {
+    bool has_more = target < access->last || shim_binding->traits[call->id] & TRAIT_ENDS_READS;
     return (Event){.kind = EVENT_TICKET,
-                   .flags = FLAG_VALUE | (target < access->last ? FLAG_MORE : 0),
+                   .flags = FLAG_VALUE | (has_more ? FLAG_MORE : 0),
                    .call = call->id,
                    .comm = access->window->comm->number,
                    .peer = target};
+}
+
+/* A flush or an unlock waits for its target anyway, and must get no help that it would have lacked.
+ */
+void shim_epoch_call_targets(const Call *call, const Access *access, int change)
+{
+    if (access->order != ORDER_DIRECT || !(shim_binding->traits[call->id] & TRAIT_ENDS_READS) ||
+        format_call_is_local_flush(call->id))
+        shim_tickets_call(access->window->tickets, access->first, access->last, change);
 }
 
 /* Neither a fence nor MPI_Win_start need wait for the target. MPI would hold the operation back,
@@ -67,33 +79,43 @@ void shim_epoch_await_exposure(const Access *access, Pause pause)
     target->exposed = window->epoch;
 }
 
-/* MPI may put off asking for a lock until it is flushed. */
-static int run_on(const Call *call, const Access *access, MPI_Win handle)
+/* What the alias refuses goes to the window itself, whose error handler is the program's. */
+int shim_epoch_issue(Call *call, Access *access)
 {
+    if (access->order == ORDER_DIRECT)
+        return shim_forward(call);
     Call changed = *call;
-    *shim_call_arg(&changed, 'w') = WORD(handle);
-    Event event = shim_epoch_ticket(call, access, access->first);
-    event.peer = access->first == access->last ? access->first : WILDCARD;
-    int result = shim_plain_run(&changed, &event);
-    if (result != MPI_SUCCESS)
-        return result;
-    shim_unlock();
-    result = access->first == access->last ? REAL(MPI_Win_flush)(access->first, handle)
-                                           : REAL(MPI_Win_flush_all)(handle);
-    shim_lock();
+    *shim_call_arg(&changed, 'w') = WORD(access->window->alias);
+    if (shim_forward(&changed) == MPI_SUCCESS)
+        return MPI_SUCCESS;
+    int result = shim_forward(call);
+    access->is_incomplete |= result == MPI_SUCCESS;
     return result;
 }
 
-/* What the alias refuses goes to the window itself, whose error handler is the program's. */
+/* MPI may put off asking for a lock until it is flushed. */
+int shim_epoch_flush(const Access *access)
+{
+    const Window *window = access->window;
+    MPI_Win handle = access->order == ORDER_DIRECT ? window->handle : window->alias;
+    return access->first == access->last ? REAL(MPI_Win_flush)(access->first, handle)
+                                         : REAL(MPI_Win_flush_all)(handle);
+}
+
 int shim_epoch_run(Call *call, Access *access)
 {
-    if (access->order == ORDER_DIRECT)
-        return run_on(call, access, access->window->handle);
-    if (run_on(call, access, access->window->alias) == MPI_SUCCESS)
-        return MPI_SUCCESS;
-    int result = shim_forward_unlocked(call);
+    Event event = shim_epoch_ticket(call, access, access->first);
+    event.peer = access->first == access->last ? access->first : WILDCARD;
+    shim_need(shim_plain_need(&event));
+    shim_unlock();
+    int result = shim_epoch_issue(call, access);
     if (result == MPI_SUCCESS)
-        access->order = ORDER_IMPOSSIBLE;
+        result = shim_epoch_flush(access);
+    shim_lock();
+    if (result == MPI_SUCCESS && shim_binding->traits[call->id] & TRAIT_REQUEST) {
+        MPI_Request handle = shim_plain_request(call);
+        *shim_request_hint(handle) = (NeedHint){handle, shim_plain_need(&event)};
+    }
     return result;
 }
 

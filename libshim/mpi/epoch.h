@@ -14,29 +14,35 @@ typedef enum {
     ORDER_BY_ALIAS,
 } Order;
 
-/* A call of SHAPE_ATOMIC or SHAPE_WIN_LOCK. */
+/* A call of SHAPE_ATOMIC or SHAPE_WIN_LOCK, or a batch of operations. */
 typedef struct {
     Order order;
     Window *window;
-    int first, last; /* its targets */
+    int first, last;    /* its targets */
+    bool is_incomplete; /* the alias has refused an operation, which therefore runs unordered */
 } Access;
 
 Access shim_epoch_access(Call *call);
 
-/* The EVENT_TICKET for one of its targets. */
+/* What an operation on this rank would need now. */
+Order shim_epoch_order(const Window *window, int rank);
+
+/* The EVENT_TICKET for one of its targets. That of a batch comes before the event of the call that
+ * completes it. */
 Event shim_epoch_ticket(const Call *call, const Access *access, int target);
 
 /* Surrounds all that an ordered call waits for, with 1 and -1. */
-static inline void shim_epoch_call_targets(const Access *access, int change)
-{
-    shim_tickets_call(access->window->tickets, access->first, access->last, change);
-}
+void shim_epoch_call_targets(const Call *call, const Access *access, int change);
 
 /* Waits until the target has exposed its window. This must come before the ticket. */
 void shim_epoch_await_exposure(const Access *access, Pause pause);
 
-/* Runs the call, and waits until it has had its effect at the targets: an operation is complete, or
- * a lock is granted. Sets ORDER_IMPOSSIBLE if that could not be done. */
+/* The first hands a call to MPI. The second waits until all such have had their effect at the
+ * targets: an operation is complete, or a lock is granted. Call both without the lock. */
+int shim_epoch_issue(Call *call, Access *access);
+int shim_epoch_flush(const Access *access);
+
+/* Both, for the call that the program is making. */
 int shim_epoch_run(Call *call, Access *access);
 
 /* Takes note of a successful call of SHAPE_WIN_LOCK or SHAPE_WIN_STATE. `window` is what

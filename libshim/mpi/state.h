@@ -19,6 +19,7 @@
 #include "libshim/mpi/abi.h"
 
 typedef struct Request Request;
+typedef struct Batch Batch;
 typedef struct BufferedSend BufferedSend;
 typedef struct Layout Layout;
 typedef struct TicketWindow TicketWindow;
@@ -190,6 +191,12 @@ typedef struct {
         int own;               /* how many windows of its own mpirr has */
         int64_t made;          /* how many of the program's it has named */
     } windows;
+
+    /* batch.c */
+    struct {
+        size_t size; /* of all that are waiting */
+        Batch *spare;
+    } batches;
 
     /* settings.c */
     struct {

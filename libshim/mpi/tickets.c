@@ -10,14 +10,14 @@
  * next ticket is its upper half, and the one being served its lower half. */
 static const uint64_t ONE_TICKET = (uint64_t)1 << 32;
 
-enum { CACHE_LINE = 64, HELP_ROUNDS = 64 };
+enum { HELP_ROUNDS = 64 };
 
 static MPI_Aint mark_offset(const TicketWindow *tickets, int place, int mark)
 {
-    return CACHE_LINE + (MPI_Aint)place * (tickets->size + 1) + mark;
+    return TICKET_CACHE_LINE + (MPI_Aint)place * (tickets->size + 1) + mark;
 }
 
-static void share_callers(TicketWindow *tickets, MPI_Comm comm)
+static void share_targets(TicketWindow *tickets, MPI_Comm comm)
 {
     MPI_Comm host;
     int host_size = 0;
@@ -26,23 +26,23 @@ static void share_callers(TicketWindow *tickets, MPI_Comm comm)
         return;
     REAL(MPI_Comm_size)(host, &host_size);
     REAL(MPI_Comm_free)(&host);
-    MPI_Aint bytes = tickets->rank == 0 ? tickets->size * (MPI_Aint)sizeof(int) : 0;
+    MPI_Aint bytes = tickets->rank == 0 ? tickets->size * (MPI_Aint)sizeof(SharedTarget) : 0;
     void *memory;
     if (host_size != tickets->size ||
         REAL(MPI_Win_allocate_shared)(bytes, 1, MPI_INFO_NULL, comm, &memory,
-                                      &tickets->callers_window) != MPI_SUCCESS)
+                                      &tickets->shared_window) != MPI_SUCCESS)
         return;
     if (bytes)
         memset(memory, 0, (size_t)bytes);
-    REAL_WORDS(MPI_Win_shared_query, WORD(tickets->callers_window), 0, (Word)&bytes,
+    REAL_WORDS(MPI_Win_shared_query, WORD(tickets->shared_window), 0, (Word)&bytes,
                (Word) & (int){0}, (Word)&memory);
-    tickets->callers = memory;
+    tickets->shared = memory;
 }
 
 void shim_tickets_call(TicketWindow *tickets, int first, int last, int change)
 {
-    for (int target = first; tickets->callers && target <= last; target++)
-        tickets->callers[target] += change;
+    for (int target = first; tickets->shared && target <= last; target++)
+        tickets->shared[target].callers += change;
 }
 
 /* A caller on another host cannot be seen, so there is always one round for it. */
@@ -51,7 +51,7 @@ static void answer_callers(void *unused)
     (void)unused;
     for (int round = 0; round < HELP_ROUNDS && shim_mpi.world.users > 0; round++) {
         const TicketWindow *tickets = shim_mpi.windows.tickets;
-        while (tickets && (tickets->callers ? !tickets->callers[tickets->rank] : round > 0))
+        while (tickets && (tickets->shared ? !tickets->shared[tickets->rank].callers : round > 0))
             tickets = tickets->next;
         if (!tickets)
             return;
@@ -69,9 +69,9 @@ TicketWindow *shim_tickets_open(MPI_Comm comm, int size)
                                         MPI_INFO_NULL, comm, &tickets->memory, &tickets->handle);
     if (result == MPI_SUCCESS) {
         REAL(MPI_Win_lock_all)(MPI_MODE_NOCHECK, tickets->handle);
-        memset(tickets->memory, 0, CACHE_LINE);
+        memset(tickets->memory, 0, TICKET_CACHE_LINE);
         REAL(MPI_Win_sync)(tickets->handle);
-        share_callers(tickets, comm);
+        share_targets(tickets, comm);
     }
     shim_lock();
     if (result != MPI_SUCCESS) {
@@ -92,8 +92,8 @@ void shim_tickets_close(TicketWindow *tickets)
         link = &(*link)->next;
     *link = tickets->next;
     shim_unlock();
-    if (tickets->callers)
-        REAL(MPI_Win_free)(&tickets->callers_window);
+    if (tickets->shared)
+        REAL(MPI_Win_free)(&tickets->shared_window);
     REAL(MPI_Win_unlock_all)(tickets->handle);
     REAL(MPI_Win_free)(&tickets->handle);
     shim_lock();
@@ -104,6 +104,10 @@ void shim_tickets_close(TicketWindow *tickets)
 /* Returns what the counter was. */
 static uint64_t add(const TicketWindow *tickets, int target, uint64_t amount)
 {
+    if (tickets->shared) {
+        _Atomic uint64_t *shared = &tickets->shared[target].counter;
+        return amount ? atomic_fetch_add(shared, amount) : *shared;
+    }
     uint64_t counter = 0;
     shim_unlock();
     REAL(MPI_Fetch_and_op)(&amount, &counter, MPI_UINT64_T, target, 0, MPI_SUM, tickets->handle);
@@ -112,10 +116,13 @@ static uint64_t add(const TicketWindow *tickets, int target, uint64_t amount)
     return counter;
 }
 
-static void await_ticket(const TicketWindow *tickets, int target, uint32_t ticket, Pause pause)
+/* The holder may be waiting for the target, in a call that would not have held this rank up. */
+static void await_ticket(TicketWindow *tickets, int target, uint32_t ticket, Pause pause)
 {
+    shim_tickets_call(tickets, target, target, 1);
     for (uint64_t tries = 1; (uint32_t)add(tickets, target, 0) != ticket; tries++)
         pause(tries);
+    shim_tickets_call(tickets, target, target, -1);
 }
 
 uint32_t shim_tickets_draw(TicketWindow *tickets, int target, Pause pause)

@@ -4,6 +4,9 @@
  * and the next is served only when the holder passes it on. A holder never waits for another
  * rank's ticket, except that MPI_Win_lock_all takes them in rising order of rank.
  *
+ * If all ranks share a host, the counters are in shared memory, and a ticket takes no traffic and
+ * no answer from the target.
+ *
  * Each rank also has marks in it, which count the epochs in which it has exposed a window.
  *
  * Every function that talks to another rank lets go of the lock of thread.h meanwhile.
@@ -20,6 +23,15 @@ typedef void (*Pause)(uint64_t tries);
 
 enum { TICKET_WINDOW_PLACES = 64 };
 
+enum { TICKET_CACHE_LINE = 64 };
+
+/* What the ranks of one host share about each of them. */
+typedef struct {
+    _Atomic uint64_t counter;
+    _Atomic int callers; /* how many others are waiting for its answer */
+    uint8_t padding[TICKET_CACHE_LINE - sizeof(uint64_t) - sizeof(int)];
+} SharedTarget;
+
 struct TicketWindow {
     TicketWindow *next;
     MPI_Win handle;
@@ -29,9 +41,8 @@ struct TicketWindow {
     uint64_t places;     /* a bit for each row of marks that is in use */
     uint32_t *following; /* by rank: the ticket after this rank's latest there */
 
-    /* By rank: how many others are waiting for its answer. NULL unless all share a host. */
-    _Atomic int *callers;
-    MPI_Win callers_window;
+    SharedTarget *shared; /* by rank; NULL unless all share a host */
+    MPI_Win shared_window;
 };
 
 /* Collective, as is closing. NULL if MPI refuses. The ranks must meet once more before any uses it.

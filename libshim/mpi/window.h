@@ -19,6 +19,8 @@ typedef struct {
     uint32_t exposed; /* the latest epoch for which it is known to have exposed its window */
     uint8_t starts;   /* how often MPI_Win_start has named it */
     bool locked, exclusive;
+    bool is_running; /* a thread has taken its batch, and has yet to complete that */
+    Batch *batch;    /* or NULL: see batch.h */
 } Target;
 
 typedef struct {
@@ -34,6 +36,7 @@ typedef struct {
     uint8_t fences;
     bool fenced, started, locked_all;
     int locks;
+    int batches; /* waiting or running */
     Target targets[];
 } Window;
 

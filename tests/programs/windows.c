@@ -107,6 +107,25 @@ static Memory collect(void)
     return result;
 }
 
+static void make_progress(void);
+
+static void watch_memory(void)
+{
+    make_progress();
+    const volatile Memory *watched = memory;
+    if (watched->number != 0 || watched->sum != 1)
+        gate_open(0);
+}
+
+/* The winner's operation may run only in the call that ends its epoch, and a fence does not return
+ * without the loser. So it is the target that opens the gate. */
+static void await_winner(void)
+{
+    gate_pastime = watch_memory;
+    gate_wait(0);
+    gate_pastime = make_progress;
+}
+
 static void race_actively(Epoch epoch, Form form, int64_t *fetched)
 {
     if (epoch == FENCE)
@@ -116,10 +135,10 @@ static void race_actively(Epoch epoch, Form form, int64_t *fetched)
     else
         MPI_Win_start(owner, 0, window);
     steer_race();
-    if (rank != 0) {
+    if (rank != 0)
         operate(form, fetched);
-        gate_open(0);
-    }
+    else
+        await_winner();
     if (epoch == FENCE)
         MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
     else if (rank == 0)

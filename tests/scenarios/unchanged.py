@@ -50,6 +50,7 @@ def exits_in_handler(case):
 
 
 def passive_target(case):
+    os.mkfifo(case.dir / "pipe")
     plain = case.plain()
     (case.dir / "flag").unlink(missing_ok=True)
     recorded = case.record()
@@ -57,8 +58,8 @@ def passive_target(case):
     assert_faithful(recorded, case.replay(patience=None))
 
 
-def blocked_target(case):
-    """A target that is blocked in the kernel cannot answer, and the timeout must see that."""
+def blocked_target(case, call):
+    """A target that is blocked in the kernel cannot answer a call that runs at once, and the
+    timeout must see that."""
     os.mkfifo(case.dir / "pipe")
-    case.record("--hang-timeout", "1", status=124).expect("no rank has made progress",
-                                                          "MPI_Accumulate")
+    case.record("--hang-timeout", "1", status=124).expect("no rank has made progress", call)

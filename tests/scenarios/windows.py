@@ -3,13 +3,13 @@
 import os
 import signal
 
-from .replay import assert_faithful, assert_same, lines
+from .replay import assert_faithful, assert_same, forced, lines
 
 
 def ordered(case, warning=None):
-    """MPI may hold an operation back until its epoch ends, so no gate can steer a plain run. Under
-    mpirr it is made at once: rank 1 wins each race in the record, and rank 2 would in a replay
-    that forced nothing."""
+    """MPI may hold an operation back until all ranks end their epoch, so no gate can steer a plain
+    run. Under mpirr it runs when its own rank does: rank 1 wins each race in the record, and rank 2
+    would in a replay that forced nothing."""
     recorded = case.record()
     races = [line for line in lines(recorded) if " race " in line]
     assert len(races) >= 9 and all(line.endswith(": rank 1") for line in races), races
@@ -65,3 +65,20 @@ def unordered(case):
 def verified(case):
     case.record("--verify")
     case.replay(status=125).expect("The data that MPI_Fetch_and_op gives differs")
+
+
+def unchanged(case):
+    """The program checks its own results. --verify runs the fetches at once."""
+    plain = case.plain()
+    for name, options in ("record", []), ("verified", ["--verify"]):
+        assert_same(plain, case.record(*options, dir=name))
+        assert_faithful(plain, case.replay(dir=name))
+
+
+def batched(case, apart=None):
+    """Ranks that MPI takes to be on other hosts draw their tickets through MPI."""
+    if apart:
+        case.env["MPIR_CVAR_NOLOCAL"] = "1"
+    forced(case)
+    tickets = [(item["rank"], item["call"]) for item in case.dump(event="ticket")]
+    assert tickets == [(1, "MPI_Win_flush"), (2, "MPI_Win_flush")], tickets
