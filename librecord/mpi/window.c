@@ -8,12 +8,15 @@
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
 
-/* The ticket's holder may need this rank as its target, or this rank's processor. */
+enum { TRIES_PER_YIELD = 16 };
+
+/* The ticket's holder may need this rank as its target, or this rank's processor. A target gets
+ * through only a few of the holder's operations in each try. */
 static void yield_with_progress(uint64_t tries)
 {
-    (void)tries;
     shim_progress();
-    shim_thread_yield();
+    if (shim.threaded || tries % TRIES_PER_YIELD == 0)
+        shim_thread_yield();
 }
 
 int record_window_create(Call *call)

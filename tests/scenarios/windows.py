@@ -82,3 +82,4 @@ def batched(case, apart=None):
     forced(case)
     tickets = [(item["rank"], item["call"]) for item in case.dump(event="ticket")]
     assert tickets == [(1, "MPI_Win_flush"), (2, "MPI_Win_flush")], tickets
+    case.mpirr("races", "record").expect("replaying record to trace it")
