@@ -121,14 +121,15 @@ int shim_batch_add(Call *call, const Access *access)
     int64_t bytes = input.count > 0 && input.count <= MOST_COPIED
                         ? input.count * shim_type_plain_size(input.type)
                         : 0;
-    bytes = bytes <= MOST_COPIED ? bytes : 0;
+    input.comm = shim_comm_any();
+    if (bytes > MOST_COPIED || input.comm == MPI_COMM_NULL)
+        bytes = 0;
     int inputs = call->id == CALL_MPI_Compare_and_swap ? 2 : 1;
     Operation *operation = append(access, (size_t)(inputs * bytes));
     operation->copied = (uint32_t)bytes;
     operation->call = *call;
     for (int i = 0; i < inputs && bytes; i++) {
         input.buffer = shim_pointer(call->args[i]);
-        input.comm = shim_comm_any();
         shim_message_pack(&input, operation->data + i * bytes, bytes);
     }
     operation->holds_types =
@@ -154,11 +155,11 @@ int shim_batch_next_due(Call *call, const Window *window, int from)
     return -1;
 }
 
+/* Another thread may have run the batch, and even ended its epoch. */
 Access shim_batch_access(Window *window, int target)
 {
     const Batch *batch = window->targets[target].batch;
-    return (Access){batch ? batch->order : shim_epoch_order(window, target), window, target,
-                    .last = target};
+    return (Access){batch ? batch->order : ORDER_DIRECT, window, target, .last = target};
 }
 
 static Operation *operation_at(Batch *batch, size_t offset)

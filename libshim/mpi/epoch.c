@@ -18,9 +18,8 @@ static Order order_lock(const Call *call, const Window *window, int target)
 }
 
 /* The grant of an exclusive lock orders all that its holder does. */
-Order shim_epoch_order(const Window *window, int rank)
+static Order order_operation(const Window *window, const Target *target)
 {
-    const Target *target = &window->targets[rank];
     if (target->exclusive && !shim.threaded)
         return ORDER_NEEDLESS;
     if (target->locked || window->locked_all)
@@ -39,7 +38,7 @@ Access shim_epoch_access(Call *call)
         return (Access){.order = ORDER_NEEDLESS};
     Order order = format_call_info(call->id)->shape == SHAPE_WIN_LOCK
                       ? order_lock(call, window, first)
-                      : shim_epoch_order(window, first);
+                      : order_operation(window, &window->targets[first]);
     if (order != ORDER_NEEDLESS && !window->tickets)
         order = ORDER_IMPOSSIBLE;
     return (Access){order, window, first, .last = rank ? first : window->size - 1};

@@ -24,9 +24,6 @@ typedef struct {
 
 Access shim_epoch_access(Call *call);
 
-/* What an operation on this rank would need now. */
-Order shim_epoch_order(const Window *window, int rank);
-
 /* The EVENT_TICKET for one of its targets. That of a batch comes before the event of the call that
  * completes it. */
 Event shim_epoch_ticket(const Call *call, const Access *access, int target);
