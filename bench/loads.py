@@ -48,7 +48,7 @@ MDRUN = ("mdrun", "-deffnm", "md", "-nsteps", "2000")
 APPLICATIONS = [Load("gromacs-2", 2, "gmx_mpi", MDRUN),
                 Load("gromacs-threads", 1, "gmx_mpi", MDRUN, threads=2),
                 Load("lammps-2", 2, "lmp", ("-in", "in.melt")),
-                Load("nwchem-2", 2, "nwchem.mpich", ("h2o.nw",)),
+                Load("nwchem-2", 2, "nwchem.mpich", ("water.nw",)),
                 Load("mumps-4", 4, MUMPS), Load("hpcc-4", 4, "hpcc")]
 SCALE = [Load("start-up", 1, "bench/scale.c", ("polls", "0")),
          scale("pending", 10, runs=3), scale("pending", 100000, runs=3),
