@@ -50,5 +50,6 @@ const Backend SHIM_BACKEND = {
     .ending = record_ending,
     .ending_delay = record_ending_delay,
     .serialized_call = record_log_serialized_call,
+    .run_batches = record_window_run_batches,
     .forked = record_forked,
 };

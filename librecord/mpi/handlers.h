@@ -61,6 +61,7 @@ int record_window_flush(Call *call);
 int record_window_lock(Call *call);
 int record_window_test(Call *call);
 int record_atomic(Call *call);
+void record_window_run_batches(Call *call);
 
 /* At the rank's start. */
 void record_results_open(Meta *meta);

@@ -61,41 +61,35 @@ static void pass_tickets(const Access *access)
         shim_tickets_pass(access->window->tickets, target);
 }
 
-/* Runs the batches that the call completes, and then the call. An operation that MPI refuses only
- * now makes the call fail. */
-static int complete(Call *call, Window *window, int *late_error)
+void record_window_run_batches(Call *call)
 {
-    for (int target = -1; (target = shim_batch_next_due(call, window, target + 1)) >= 0;) {
-        Access access = shim_batch_access(window, target);
+    for (Access access = {0}; shim_batch_next_due(call, &access);) {
         record_matches_poll();
         shim_epoch_call_targets(call, &access, 1);
         draw_tickets(call, &access);
-        int result = shim_batch_run(&access);
+        shim_batch_run(&access);
         pass_tickets(&access);
         shim_epoch_call_targets(call, &access, -1);
         if (access.is_incomplete)
-            record_log_warning(call->id);
-        *late_error = *late_error == MPI_SUCCESS ? result : *late_error;
+            record_log_warning(CALL_MPI_Accumulate);
+        shim_activity()->need_count = 0;
     }
-    return record_plain(call);
 }
 
 int record_window_flush(Call *call)
 {
-    int late_error = MPI_SUCCESS;
-    int result = complete(call, shim_window_of(call), &late_error);
-    return result == MPI_SUCCESS ? late_error : result;
+    Window *window = shim_window_of(call);
+    return shim_batch_result(window, record_plain(call));
 }
 
 int record_window_state(Call *call)
 {
     Window *window = shim_window_of(call);
-    int late_error = MPI_SUCCESS;
-    int result = complete(call, window, &late_error);
-    if (result != MPI_SUCCESS)
-        return result;
-    shim_epoch_update(call, window);
-    return late_error;
+    int result = record_plain(call);
+    int outcome = shim_batch_result(window, result);
+    if (result == MPI_SUCCESS)
+        shim_epoch_update(call, window);
+    return outcome;
 }
 
 /* The lock comes first: whoever holds it now may need a ticket before it lets go. */
@@ -124,7 +118,7 @@ static int run_at_once(Call *call, Access *access)
 {
     shim_epoch_call_targets(call, access, 1);
     draw_tickets(call, access);
-    int late_error = shim_batch_run(access);
+    shim_batch_run(access);
     int result = shim_epoch_run(call, access);
     pass_tickets(access);
     shim_epoch_call_targets(call, access, -1);
@@ -132,17 +126,16 @@ static int run_at_once(Call *call, Access *access)
         record_log_warning(call->id);
     else if (recorder.verify && result == MPI_SUCCESS)
         shim_result_fetched(call);
-    return result == MPI_SUCCESS ? late_error : result;
+    return result;
 }
 
-/* --verify checks what a call fetches in that very call. */
 int record_atomic(Call *call)
 {
     Access access = shim_epoch_access(call);
     if (access.order < ORDER_DIRECT)
         return access.order == ORDER_NEEDLESS ? record_plain(call) : record_unreproduced(call);
     record_matches_poll();
-    if (!shim_batch_accepts(call, &access) || (recorder.verify && shim_call_arg(call, 'B')))
+    if (!shim_batch_accepts(call, &access))
         return run_at_once(call, &access);
     record_log(shim_batch_event(call, &access));
     return shim_batch_add(call, &access);

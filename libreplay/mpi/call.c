@@ -43,6 +43,8 @@ static __attribute__((noinline)) int call_carefully(Call *call, Handler handler)
     if (!replay_log_is_my_turn())
         replay_await_first_turn(call);
     slot->exhausted = shim.threaded ? !replayer.head : shim.status->calls >= replayer.last_call;
+    if (shim.has_batches)
+        replay_window_run_batches(call);
     int result = replay_is_refusal(call) ? refuse(call) : handler(call);
     if (!replayer.head)
         replay_call_end_record(call);
@@ -58,6 +60,6 @@ int replay_call(Call *call)
     if (UNLIKELY(!handler))
         handler = replayer.handlers[call->id] =
             SHIM_BACKEND.handlers[format_call_info(call->id)->shape];
-    return replay_call_begin() ? replay_call_end(call, handler(call))
-                               : call_carefully(call, handler);
+    return !shim.has_batches && replay_call_begin() ? replay_call_end(call, handler(call))
+                                                    : call_carefully(call, handler);
 }

@@ -69,6 +69,7 @@ int replay_window_flush(Call *call);
 int replay_window_lock(Call *call);
 int replay_window_test(Call *call);
 int replay_atomic(Call *call);
+void replay_window_run_batches(Call *call);
 
 /* At the rank's start. */
 void replay_sends_open(void);

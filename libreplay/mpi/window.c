@@ -61,46 +61,33 @@ static void pass_tickets(const Call *call, const Access *access)
     replay_log_consume();
 }
 
-/* With threads, timing has decided which call found a batch waiting or running. */
-static int next_due(Call *call, const Window *window, int from)
+void replay_window_run_batches(Call *call)
 {
-    if (!shim.threaded)
-        return shim_batch_next_due(call, window, from);
-    const Event *head = next_event(call);
-    return window && head->kind == EVENT_TICKET && head->peer < window->size ? head->peer : -1;
-}
-
-/* Runs the batches that the call completes, and then the call. */
-static int complete(Call *call, Window *window, int *late_error)
-{
-    for (int target = -1; (target = next_due(call, window, target + 1)) >= 0;) {
-        Access access = shim_batch_access(window, target);
+    for (Access access = {0}; shim_batch_next_due(call, &access);) {
         await_tickets(call, &access);
-        int result = shim_batch_run(&access);
+        shim_batch_run(&access);
         pass_tickets(call, &access);
-        *late_error = *late_error == MPI_SUCCESS ? result : *late_error;
+        shim_activity()->need_count = 0;
     }
-    return replay_plain(call);
 }
 
 int replay_window_flush(Call *call)
 {
-    int late_error = MPI_SUCCESS;
-    int result = complete(call, shim_window_of(call), &late_error);
-    return result == MPI_SUCCESS ? late_error : result;
+    Window *window = shim_window_of(call);
+    return shim_batch_result(window, replay_plain(call));
 }
 
 int replay_window_state(Call *call)
 {
     Window *window = shim_window_of(call);
-    int late_error = MPI_SUCCESS;
-    int result = complete(call, window, &late_error);
+    int result = replay_plain(call);
+    int outcome = shim_batch_result(window, result);
     if (result != MPI_SUCCESS)
         return result;
     replay_idle_enter_library();
     shim_epoch_update(call, window);
     replay_idle_leave_library();
-    return late_error;
+    return outcome;
 }
 
 /* Whoever holds the lock now had let go of it before this ticket was served, and so needs no later
@@ -121,12 +108,12 @@ int replay_window_lock(Call *call)
 static int run_at_once(Call *call, Access *access)
 {
     await_tickets(call, access);
-    int late_error = shim_batch_run(access);
+    shim_batch_run(access);
     int result = shim_epoch_run(call, access);
     pass_tickets(call, access);
     if (replayer.verify && result == MPI_SUCCESS && !access->is_incomplete)
         shim_result_fetched(call);
-    return result == MPI_SUCCESS ? late_error : result;
+    return result;
 }
 
 /* The record says which way the operation went. In format 1, none waits in a batch. */
@@ -141,6 +128,8 @@ int replay_atomic(Call *call)
     expect_order(call, &access);
     Event event = shim_batch_event(call, &access);
     replay_expect(call, &event);
+    if (!shim_batch_accepts(call, &access))
+        replay_diverge(&event, "Its data has another size or datatype than it had.");
     replay_log_consume();
     return shim_batch_add(call, &access);
 }

@@ -25,6 +25,9 @@ typedef struct {
     /* If there is one, it comes before each counted call while shim_threads_are_serialized. */
     void (*serialized_call)(void);
 
+    /* If there is one, it comes before each counted call while shim.has_batches. */
+    void (*run_batches)(Call *call);
+
     /* If there is one, it is told that shim.status->raised has been set. */
     void (*exception)(void);
 

@@ -132,6 +132,8 @@ static int dispatch_checked(Call *call)
             shim_delivery_in_call();
         if (shim.enabled && shim_threads_are_serialized() && shim.backend->serialized_call)
             shim.backend->serialized_call();
+        if (shim.has_batches && shim.backend->run_batches)
+            shim.backend->run_batches(call);
     }
     int result = (shim.enabled ? handler_of(shape) : shim.backend->handlers[shape])(call);
     if (!was_locked)

@@ -44,7 +44,7 @@ int shim_shortcut_end_slowly(const Call *call, int result);
 /* False if this thread must go the long way. */
 HOT bool shim_shortcut_begin(Call *call, unsigned id)
 {
-    if (UNLIKELY(shim_thread.call || shim_thread.has_signals))
+    if (UNLIKELY(shim_thread.call || shim_thread.has_signals || shim.has_batches))
         return false;
     if (UNLIKELY(shim.threaded))
         return shim_shortcut_begin_locked(call);

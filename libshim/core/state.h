@@ -24,11 +24,12 @@
 #include "libshim/core/backend.h"
 
 typedef struct {
-    RankStatus *status;       /* never NULL */
-    const Backend *backend;   /* bind.c chooses it, and steering may wrap it */
-    bool serialized;          /* mpi/world.c: the thread level is MPI_THREAD_SERIALIZED */
-    bool queries_wanted;      /* until then, calls of SHAPE_QUERY go straight to the MPI library */
-    bool threaded;            /* a side: calls are ordered as under MPI_THREAD_MULTIPLE */
+    RankStatus *status;     /* never NULL */
+    const Backend *backend; /* bind.c chooses it, and steering may wrap it */
+    bool serialized;        /* mpi/world.c: the thread level is MPI_THREAD_SERIALIZED */
+    bool queries_wanted;    /* until then, calls of SHAPE_QUERY go straight to the MPI library */
+    bool threaded;          /* a side: calls are ordered as under MPI_THREAD_MULTIPLE */
+    bool has_batches; /* mpi/batch.c: accumulates wait, and the next call may have to run them */
     _Atomic bool has_threads; /* os/threads.c: the program has started one, at any thread level */
     bool skips_idle_flushes;  /* a side: they are no events (flush.h), as they were in format 1 */
     pid_t rank_pid;           /* ending.c: 0 until the process is a rank */

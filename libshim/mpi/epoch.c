@@ -46,7 +46,8 @@ Access shim_epoch_access(Call *call)
 
 Event shim_epoch_ticket(const Call *call, const Access *access, int target)
 {
-    bool has_more = target < access->last || shim_binding->traits[call->id] & TRAIT_ENDS_READS;
+    Shape shape = format_call_info(call->id)->shape;
+    bool has_more = target < access->last || (shape != SHAPE_ATOMIC && shape != SHAPE_WIN_LOCK);
     return (Event){.kind = EVENT_TICKET,
                    .flags = FLAG_VALUE | (has_more ? FLAG_MORE : 0),
                    .call = call->id,

@@ -24,8 +24,8 @@ typedef struct {
 
 Access shim_epoch_access(Call *call);
 
-/* The EVENT_TICKET for one of its targets. That of a batch comes before the event of the call that
- * completes it. */
+/* The EVENT_TICKET for one of its targets. That of a batch comes before the events of the call that
+ * runs it. */
 Event shim_epoch_ticket(const Call *call, const Access *access, int target);
 
 /* Surrounds all that an ordered call waits for, with 1 and -1. */

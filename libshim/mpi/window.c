@@ -134,8 +134,6 @@ void shim_window_drop(Window *window)
         shim_tickets_close(tickets);
         shim_mpi.windows.own--;
     }
-    for (int rank = 0; rank < window->size; rank++)
-        free(window->targets[rank].batch);
     shim_comm_release(window->comm);
     free(window);
 }

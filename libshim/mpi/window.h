@@ -19,8 +19,7 @@ typedef struct {
     uint32_t exposed; /* the latest epoch for which it is known to have exposed its window */
     uint8_t starts;   /* how often MPI_Win_start has named it */
     bool locked, exclusive;
-    bool is_running; /* a thread has taken its batch, and has yet to complete that */
-    Batch *batch;    /* or NULL: see batch.h */
+    Batch *batch; /* or NULL: see batch.h */
 } Target;
 
 typedef struct {
@@ -36,7 +35,7 @@ typedef struct {
     uint8_t fences;
     bool fenced, started, locked_all;
     int locks;
-    int batches; /* waiting or running */
+    int batches, late_error; /* batch.c */
     Target targets[];
 } Window;
 

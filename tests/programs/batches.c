@@ -1,9 +1,10 @@
 /* Operations that wait for their flush under mpirr.
  *
  * forms    each rank gives the next one operations of every form, and says what came of them
+ * lax      rank 1 counts on accumulates that it has not flushed, as programs get away with
  * race     ranks 1 and 2 each give rank 0 a batch of integer sums, with a fetch among them
- * threads  two threads of each rank add to the same batches, and flush them
- * crash    rank 1 crashes with a batch waiting, which rank 0 therefore never sees
+ * threads  two threads of each rank accumulate, fetch and flush
+ * crash    rank 1 crashes with a batch waiting
  */
 #include <pthread.h>
 #include <signal.h>
@@ -73,7 +74,7 @@ static void free_types_early(int target)
     REQUIRE(got[0] == 6 && got[1] == 0 && got[2] == 4);
 }
 
-/* Too long to be copied, and then too many for one batch. */
+/* A long one, and then too many for one batch. */
 static void exceed_limits(int target)
 {
     static long terms[LONG - 8];
@@ -96,6 +97,59 @@ static void use_forms(void)
     say("all forms work");
 }
 
+static void await_sum(long sum)
+{
+    while (fetch(0, 0) < sum)
+        continue;
+}
+
+static void add_and_overtake(void)
+{
+    static const long five = 5;
+    long got[2];
+    add(&one, 0, 1);
+    MPI_Get(&got[0], 1, MPI_LONG, 0, 1, 1, MPI_LONG, window);
+    add(&one, 0, 2);
+    MPI_Put(&five, 1, MPI_LONG, 0, 2, 1, MPI_LONG, window);
+    MPI_Win_flush(0, window);
+    got[1] = fetch(0, 2);
+    say("got %ld and %ld", got[0], got[1]);
+}
+
+static void reuse_buffer(void)
+{
+    for (long term = 1; term < 3; term++)
+        add(&term, 0, 3);
+    say("sum %ld", fetch(0, 3));
+}
+
+/* Rank 0 goes on only when it has seen each. */
+static void be_lax(void)
+{
+    int note = 0;
+    if (rank == 0) {
+        await_sum(1);
+        MPI_Recv(&note, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+        for (int sum = 2; sum <= 3; sum++) {
+            await_sum(sum);
+            MPI_Send(&note, 1, MPI_INT, 1, sum, WORLD);
+        }
+        return;
+    }
+    MPI_Request request;
+    add(&one, 0, 0);
+    MPI_Send(&note, 1, MPI_INT, 0, 0, WORLD);
+    add(&one, 0, 0);
+    MPI_Irecv(&note, 1, MPI_INT, 0, 2, WORLD, &request);
+    MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
+    add(&one, 0, 0);
+    for (int found = 0; !found;)
+        MPI_Iprobe(0, 3, WORLD, &found, MPI_STATUS_IGNORE);
+    MPI_Recv(&note, 1, MPI_INT, 0, 3, WORLD, MPI_STATUS_IGNORE);
+    add_and_overtake();
+    reuse_buffer();
+}
+
 /* Sums of integers commute with each other, but not with the fetch. */
 static void race_batches(void)
 {
@@ -111,8 +165,7 @@ static void race_batches(void)
     say("race fetched %ld", seen);
 }
 
-/* A flush must complete the thread's fetch, even if the other thread has taken the batch. The
- * rank that the timing names begins. */
+/* The rank that the timing names begins. */
 static void *work(void *result)
 {
     unsigned long *digest = result;
@@ -146,14 +199,15 @@ static void crash(void)
     if (rank == 1) {
         add(&one, 0, 0);
         MPI_Win_flush(0, window);
-        add(&one, 0, 0);
     }
     MPI_Barrier(WORLD);
     if (rank == 0)
         say("varies sum %ld", fetch(0, 0));
     MPI_Barrier(WORLD);
-    if (rank == 1)
+    if (rank == 1) {
+        add(&one, 0, 0);
         raise(SIGSEGV);
+    }
 }
 
 int main(int argc, char **argv)
@@ -167,6 +221,8 @@ int main(int argc, char **argv)
     MPI_Barrier(WORLD);
     if (strcmp(mode, "race") == 0)
         race_batches();
+    else if (strcmp(mode, "lax") == 0)
+        be_lax();
     else if (strcmp(mode, "threads") == 0)
         work_in_threads();
     else if (strcmp(mode, "crash") == 0)

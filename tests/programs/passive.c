@@ -1,7 +1,7 @@
 /* Rank 1 waits outside MPI for something that rank 0 does after one-sided calls which need not
  * wait for rank 1. It polls for a file, sleeps at a gate, or blocks in opening a pipe. The calls:
  *
- * batch    an accumulate and a fetch
+ * batch    two accumulates
  * request  MPI_Raccumulate
  * flush    an accumulate and a local flush, which may wait
  */
@@ -35,13 +35,12 @@ static const long one = 1;
 
 static void operate(const char *how, MPI_Request *request)
 {
-    static long fetched;
     if (strcmp(how, "request") == 0)
         MPI_Raccumulate(&one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, window, request);
     else
         MPI_Accumulate(&one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, window);
     if (strcmp(how, "batch") == 0)
-        MPI_Fetch_and_op(&one, &fetched, MPI_LONG, 1, 0, MPI_SUM, window);
+        MPI_Accumulate(&one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, window);
     else if (strcmp(how, "flush") == 0)
         MPI_Win_flush_local(1, window);
 }

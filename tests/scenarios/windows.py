@@ -68,7 +68,7 @@ def verified(case):
 
 
 def unchanged(case):
-    """The program checks its own results. --verify runs the fetches at once."""
+    """The program checks its own results."""
     plain = case.plain()
     for name, options in ("record", []), ("verified", ["--verify"]):
         assert_same(plain, case.record(*options, dir=name))
@@ -81,5 +81,15 @@ def batched(case, apart=None):
         case.env["MPIR_CVAR_NOLOCAL"] = "1"
     forced(case)
     tickets = [(item["rank"], item["call"]) for item in case.dump(event="ticket")]
-    assert tickets == [(1, "MPI_Win_flush"), (2, "MPI_Win_flush")], tickets
+    assert tickets == [(1, "MPI_Fetch_and_op"), (2, "MPI_Fetch_and_op")], tickets
     case.mpirr("races", "record").expect("replaying record to trace it")
+
+
+def lax(case):
+    """Each call that could show a waiting batch runs it first."""
+    unchanged(case)
+    tickets = [item["call"] for item in case.dump(event="ticket") if item["rank"] == 1]
+    assert {"MPI_Get", "MPI_Put", "MPI_Send", "MPI_Waitall", "MPI_Iprobe"} <= set(tickets), tickets
+    case.mpirr("races", "record")
+    case.mpirr("extract", "record", "--rank", "1", "-o", "alone")
+    case.replay(dir="alone")

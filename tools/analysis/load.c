@@ -304,7 +304,7 @@ static bool read_cancel(Loader *loader, const TraceRank *own, const Entry *entry
     uint32_t index;
     if (!count_back(own->receives.first, trace->receive_count, entry->cancel.back, &index))
         return false;
-    if (analysis_receive(trace, index).done_call == TRACE_NONE &&
+    if (analysis_packed_get_index(&trace->receives.done_call, index) == TRACE_NONE &&
         !base_map_get(&trace->cancels, index, 0))
         base_map_put(&trace->cancels, index, 0)->number = own->call_count + 1;
     return true;
