@@ -102,7 +102,9 @@ libshim_libshim_a_SOURCES = \
     libshim/output/digest.c libshim/output/digest.h libshim/output/digest_avx2.c \
     libshim/output/output.c libshim/output/output.h \
     libshim/output/writes.c \
+    libshim/patch/decoder.c libshim/patch/decoder.h \
     libshim/patch/function.c libshim/patch/function.h \
+    libshim/patch/operand.h \
     libshim/patch/patch.c libshim/patch/patch.h \
     libshim/patch/probe.c libshim/patch/probe.h \
     libshim/serial/access.c libshim/serial/access.h \

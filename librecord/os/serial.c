@@ -274,16 +274,16 @@ bool shim_side_serial_reach_syscall(unsigned number, bool would_block)
     return would_block;
 }
 
-static bool loop_gives_way(const Site *site, const Word registers[PROBE_REGISTERS])
+static bool loop_gives_way(const Site *site, const Word registers[REGISTER_COUNT])
 {
     if (!serial.waiter_count || site->visits < SPIN_VISITS)
         return site->visits > 1 && slice_is_over();
     uint64_t before = serial.loop_state;
-    serial.loop_state = base_key((Word)site, registers, sizeof(Word[PROBE_REGISTERS]));
+    serial.loop_state = base_key((Word)site, registers, sizeof(Word[REGISTER_COUNT]));
     return serial.loop_state == before || slice_is_over();
 }
 
-static bool store_gives_way(Probe *probe, const Word registers[PROBE_REGISTERS], bool may_end)
+static bool store_gives_way(Probe *probe, const Word registers[REGISTER_COUNT], bool may_end)
 {
     Site *site = shim_site_of(probe);
     if (site->total < site->due || site->due > RETIRING_VISITS)
@@ -293,13 +293,14 @@ static bool store_gives_way(Probe *probe, const Word registers[PROBE_REGISTERS],
                 (steering && site->total < STEERED_VISITS ? 0 : (uint32_t)draw(site->total));
     if (!may_end)
         return false;
-    serial.store = (SerialStore){probe->start + probe->site,
-                                 shim_access_address(&site->access, registers), site->follows_load};
+    serial.store =
+        (SerialStore){probe->start + probe->site,
+                      shim_operand_address(&site->access.operand, registers), site->follows_load};
     serial.is_steered_hold = steering && steering->wants(&serial.store);
     return serial.is_steered_hold || draw(site->follows_load ? 2 : 8) == 0;
 }
 
-bool shim_side_serial_reach(Probe *probe, const Word registers[PROBE_REGISTERS], bool may_end)
+bool shim_side_serial_reach(Probe *probe, const Word registers[REGISTER_COUNT], bool may_end)
 {
     Site *site = shim_site_of(probe);
     count_visits(probe, 1);

@@ -152,7 +152,7 @@ void shim_side_serial_leave(bool is_long)
         end_turn();
 }
 
-bool shim_side_serial_reach(Probe *probe, const Word registers[PROBE_REGISTERS], bool may_end)
+bool shim_side_serial_reach(Probe *probe, const Word registers[REGISTER_COUNT], bool may_end)
 {
     (void)registers;
     probe->left = UINT64_MAX;

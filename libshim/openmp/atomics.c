@@ -6,10 +6,9 @@
 #include "libshim/core/dynamic.h"
 #include "libshim/openmp/state.h"
 #include "libshim/os/cycles.h"
-#include "libshim/patch/function.h"
+#include "libshim/patch/decoder.h"
 
-enum { LOCK = 0xf0, BREAKPOINT = 0xcc, COMPARE_EXCHANGE = 0xb1, EXCHANGE_ADD = 0xc1 };
-enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
+enum { LOCK = 0xf0, COMPARE_EXCHANGE = 0xb1, EXCHANGE_ADD = 0xc1 };
 
 /* Each stands for the cache lines that hash to it. */
 static struct {
@@ -33,63 +32,33 @@ Word shim_openmp_on_atomic(OpenmpCall *call)
     return 0;
 }
 
-/* What an entry saves. The registers are in the processor's order, without %rsp's value. */
+/* What an entry saves. It leaves %rsp's place to be filled in, and does not restore from it. */
 typedef struct {
-    Word registers[16];
+    Word registers[REGISTER_COUNT];
     const uint8_t *stub; /* where the entry returns to */
     const void *caller;
 } Site;
 
-/* The opcode of a locked instruction on 32 or 64 bits, or 0. */
+/* The opcode of a locked instruction on 32 or 64 bits, or 0. A pattern, since it must sift every
+ * byte of a module before anything is decoded. */
 static uint8_t opcode_of(const uint8_t *at, size_t length)
 {
     size_t rex = length > 1 && (at[1] & 0xf0) == 0x40;
-    return length >= 4 + rex && (at[0] == LOCK || at[0] == BREAKPOINT) && at[1 + rex] == 0x0f &&
+    return length >= 4 + rex && at[0] == LOCK && at[1 + rex] == 0x0f &&
                    (at[2 + rex] == COMPARE_EXCHANGE || at[2 + rex] == EXCHANGE_ADD)
                ? at[2 + rex]
                : 0;
 }
 
-static Word register_of(const Site *site, unsigned number)
-{
-    enum { STACK_POINTER = 4 };
-    return number == STACK_POINTER ? (Word)&site->stub + PATCH_ENTRY_DEPTH
-                                   : site->registers[number];
-}
-
-/* `at` is the instruction's ModRM byte. */
-static Word operand_address(const Site *site, const uint8_t *at, uint8_t rex)
-{
-    enum { HAS_INDEX = 4, NO_INDEX = 4, NO_BASE = 5 };
-    unsigned mode = *at >> 6;
-    unsigned base = *at++ & 7;
-    bool is_relative = mode == 0 && base == NO_BASE;
-    Word address = 0;
-    if (base == HAS_INDEX) {
-        unsigned index = (*at >> 3 & 7) | (rex & REX_X ? 8 : 0);
-        address = index == NO_INDEX ? 0 : register_of(site, index) << (*at >> 6);
-        base = *at++ & 7;
-    }
-    bool has_base = mode != 0 || base != NO_BASE;
-    int32_t offset = mode == 1 ? (int8_t)*at : 0;
-    if (mode == 2 || !has_base)
-        memcpy(&offset, at, sizeof offset);
-    if (has_base)
-        address += register_of(site, base | (rex & REX_B ? 8 : 0));
-    return address + (Word)offset + (is_relative ? (Word)at + sizeof offset : 0);
-}
-
 /* A shared_ptr counts down only if a plain load has not shown it to be the last, and so as often as
  * timing has it. */
-SHARED void shim_openmp_before_site(const Site *site, bool has_reference_counts);
-void shim_openmp_before_site(const Site *site, bool has_reference_counts)
+SHARED void shim_openmp_before_site(Site *site, bool has_reference_counts);
+void shim_openmp_before_site(Site *site, bool has_reference_counts)
 {
-    const uint8_t *instruction = site->stub + PATCH_ENTRY_TO_SITE;
-    uint8_t rex = instruction[1] == 0x0f ? 0 : instruction[1];
-    const uint8_t *operands = instruction + (rex ? 4 : 3);
-    Word amount = register_of(site, (*operands >> 3 & 7) | (rex & REX_R ? 8 : 0));
-    if (!has_reference_counts || (int32_t)amount != -1)
-        take_stripe(operand_address(site, operands, rex), site->caller);
+    const PatchBracket *bracket = shim_patch_bracket_of(site->stub);
+    site->registers[REGISTER_STACK] = (Word)&site->stub + PATCH_ENTRY_DEPTH;
+    if (!has_reference_counts || (int32_t)site->registers[bracket->source] != -1)
+        take_stripe(shim_operand_address(&bracket->destination, site->registers), site->caller);
 }
 
 /* Both instructions set every flag, so none has to be kept before them. Code that adds with SSE
@@ -213,13 +182,17 @@ typedef enum { ARITHMETIC_NONE, ARITHMETIC_SSE, ARITHMETIC_WIDE } Arithmetic;
 /* In a loop this short, any x87 or AVX instruction is a sign of floating point. */
 static Arithmetic arithmetic_of(const Instruction *instruction)
 {
-    const uint8_t *at = instruction->bytes;
-    while (*at == 0x66 || *at == 0xf2 || *at == 0xf3 || (*at & 0xf0) == 0x40)
-        at++;
-    if (*at == 0xc4 || *at == 0xc5 || *at == 0x62 || (*at & 0xf8) == 0xd8)
+    enum { X87 = 0xd8, ADD = 0x58, MULTIPLY = 0x59, SUBTRACT = 0x5c, DIVIDE = 0x5e };
+    FullInstruction full;
+    if (!shim_decoder_decode(instruction->bytes, instruction->length, &full))
+        return ARITHMETIC_NONE;
+    const ZydisDecodedInstruction *decoded = &full.instruction;
+    unsigned opcode = decoded->opcode;
+    if (decoded->attributes & (ZYDIS_ATTRIB_HAS_VEX | ZYDIS_ATTRIB_HAS_EVEX) ||
+        (decoded->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && (opcode & ~7U) == X87))
         return ARITHMETIC_WIDE;
-    bool computes =
-        at[0] == 0x0f && (at[1] == 0x58 || at[1] == 0x59 || at[1] == 0x5c || at[1] == 0x5e);
+    bool computes = decoded->opcode_map == ZYDIS_OPCODE_MAP_0F &&
+                    (opcode == ADD || opcode == MULTIPLY || opcode == SUBTRACT || opcode == DIVIDE);
     return computes ? ARITHMETIC_SSE : ARITHMETIC_NONE;
 }
 
@@ -278,17 +251,27 @@ static bool counts_down(const DecodedFunction *function, const Instruction *site
            site->bytes[1] == 0x0f && memcmp(before->bytes + 1, "\xff\xff\xff\xff", 4) == 0;
 }
 
+static PatchBracket bracket_around(const Instruction *site, PatchEntry *before, PatchEntry *after)
+{
+    FullInstruction full;
+    if (!shim_decoder_decode(site->bytes, site->length, &full))
+        return (PatchBracket){0};
+    return (PatchBracket){
+        before, after, shim_decoder_memory(&full.operands[0], (Word)site->address + site->length),
+        shim_decoder_register(full.operands[1].reg.value)};
+}
+
 static PatchBracket bracket_in_c(const DecodedFunction *function, const Instruction *site)
 {
     uint8_t opcode = opcode_of(site->bytes, site->length);
     if (opcode == EXCHANGE_ADD)
-        return (PatchBracket){shim_openmp_wide_entry, shim_openmp_after_site};
+        return bracket_around(site, shim_openmp_wide_entry, shim_openmp_after_site);
     Arithmetic arithmetic = opcode ? arithmetic_of_retry(function, site, true) : ARITHMETIC_NONE;
     if (arithmetic == ARITHMETIC_NONE)
         return (PatchBracket){0};
-    return (PatchBracket){arithmetic == ARITHMETIC_SSE ? shim_openmp_sse_entry
-                                                       : shim_openmp_wide_entry,
-                          shim_openmp_after_try};
+    return bracket_around(
+        site, arithmetic == ARITHMETIC_SSE ? shim_openmp_sse_entry : shim_openmp_wide_entry,
+        shim_openmp_after_try);
 }
 
 static PatchBracket bracket_in_cxx(const DecodedFunction *function, const Instruction *site)
@@ -297,7 +280,7 @@ static PatchBracket bracket_in_cxx(const DecodedFunction *function, const Instru
         return bracket_in_c(function, site);
     return counts_down(function, site)
                ? (PatchBracket){0}
-               : (PatchBracket){shim_openmp_counting_entry, shim_openmp_after_site};
+               : bracket_around(site, shim_openmp_counting_entry, shim_openmp_after_site);
 }
 
 void shim_openmp_patch_atomics(const struct dl_phdr_info *module)

@@ -2,47 +2,15 @@
 
 #if defined(__x86_64__)
 
-#include <Zydis/Decoder.h>
-#include <Zydis/Zydis.h>
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "libbase/kernel.h"
 #include "libshim/core/modules.h"
+#include "libshim/patch/decoder.h"
 
 enum { BREAKPOINT = 0xcc };
-
-static struct {
-    ZydisDecoder decoder;
-    __typeof__(&ZydisDecoderDecodeInstruction) decode;
-} zydis;
-
-/* Linking to Zydis would put its names ahead of a program's own copy. */
-void shim_function_prepare(void)
-{
-    if (zydis.decode)
-        return;
-    char name[32];
-    snprintf(name, sizeof name, "libZydis.so.%d.%d", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
-             ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
-    void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-    if (!library)
-        base_fatal("mpirr needs Zydis on every host: %s", dlerror());
-#define ZYDIS(function) ((__typeof__(&(function)))dlsym(library, #function))
-    ZYDIS(ZydisDecoderInit)(&zydis.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZYDIS(ZydisDecoderEnableMode)(&zydis.decoder, ZYDIS_DECODER_MODE_MINIMAL, true);
-    zydis.decode = ZYDIS(ZydisDecoderDecodeInstruction);
-}
-
-size_t shim_function_instruction_length(const uint8_t *at, const uint8_t *end)
-{
-    ZydisDecodedInstruction decoded;
-    ZyanStatus status = zydis.decode(&zydis.decoder, NULL, at, (size_t)(end - at), &decoded);
-    return ZYAN_SUCCESS(status) ? decoded.length : 0;
-}
 
 /* .eh_frame_hdr as linkers write it: a table of functions, sorted, relative to its own start. */
 typedef struct {
@@ -140,6 +108,8 @@ static bool is_plain_short_jump(const Instruction *instruction)
 static void describe(const ZydisDecodedInstruction *decoded, Instruction *instruction)
 {
     Word next = (Word)instruction->address + decoded->length;
+    instruction->has_memory_operand =
+        decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod != 3;
     if (decoded->raw.imm[0].is_relative) {
         instruction->is_branch = true;
         instruction->target = next + (Word)decoded->raw.imm[0].value.s;
@@ -147,7 +117,7 @@ static void describe(const ZydisDecodedInstruction *decoded, Instruction *instru
         instruction->mobility = decoded->raw.imm[0].size == 32     ? MOVE_RELATIVE
                                 : is_plain_short_jump(instruction) ? MOVE_SHORT
                                                                    : MOVE_FORBIDDEN;
-    } else if (decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod == 0 &&
+    } else if (instruction->has_memory_operand && decoded->raw.modrm.mod == 0 &&
                decoded->raw.modrm.rm == 5) {
         instruction->target = next + (Word)decoded->raw.disp.value;
         instruction->field = decoded->raw.disp.offset;
@@ -206,9 +176,7 @@ bool shim_function_decode(const struct dl_phdr_info *module, DecodedFunction *fu
     function->count = 0;
     function->has_jump_table = false;
     ZydisDecodedInstruction decoded;
-    for (bool falls_in = false;
-         at < size &&
-         ZYAN_SUCCESS(zydis.decode(&zydis.decoder, NULL, code + at, size - at, &decoded));
+    for (bool falls_in = false; at < size && shim_decoder_skim(code + at, size - at, &decoded);
          at += decoded.length) {
         function->instructions = base_reserve(function->instructions, &function->capacity,
                                               function->count + 1, sizeof(Instruction));

@@ -23,6 +23,7 @@ typedef struct {
     bool is_read;     /* an instruction takes its address, or loads from it */
     bool may_be_data; /* it follows such a place, and nothing is known to jump or fall there */
     bool is_branch, falls_in, is_jumped_to;
+    bool has_memory_operand; /* a written one, and not as in a push or a string instruction */
 } Instruction;
 
 typedef struct {
@@ -31,9 +32,6 @@ typedef struct {
     size_t count, capacity;
     bool has_jump_table; /* then is_entered may be false where it should not */
 } DecodedFunction;
-
-/* Ends the process if the decoder is not installed. */
-void shim_function_prepare(void);
 
 /* Sets `start` and `end`. False if the address is in no function that the module describes. */
 bool shim_function_find(const struct dl_phdr_info *module, const uint8_t *address,
@@ -44,8 +42,5 @@ const uint8_t *shim_function_start(const struct dl_phdr_info *module, size_t num
 
 /* False if it is not all instructions. The caller frees `instructions`, which can be used again. */
 bool shim_function_decode(const struct dl_phdr_info *module, DecodedFunction *function);
-
-/* 0 if there is no instruction. */
-size_t shim_function_instruction_length(const uint8_t *at, const uint8_t *end);
 
 #endif

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 #include "libshim/core/valgrind.h"
-#include "libshim/patch/function.h"
+#include "libshim/patch/decoder.h"
 
 enum { JUMP_SIZE = 5, MOST_MOVED = 8, STUB_SIZE = 512, POOL_SIZE = 64 << 10, PAGE = 4096 };
 enum { BREAKPOINT = 0xcc, NOP = 0x90, LONGEST_INSTRUCTION = 15, LOOK_BACK = 40 };
@@ -32,9 +32,15 @@ typedef struct {
     const Instruction *first, *site, *end;
 } Window;
 
+/* What a stub has before its code, for each of its sites. */
+typedef struct {
+    Word after_site;
+    PatchBracket bracket;
+} SiteData;
+
 void shim_patch_prepare(void)
 {
-    shim_function_prepare();
+    shim_decoder_prepare();
 }
 
 /* Much quicker than decoding a long function. Its instructions pass through one of any 15 bytes in
@@ -48,7 +54,9 @@ static bool may_begin_instruction(const uint8_t *start, const uint8_t *place, co
     for (int i = 0; i < LOOK_BACK; i++) {
         if (!(reached >> i & 1))
             continue;
-        size_t length = shim_function_instruction_length(from + i, end);
+        ZydisDecodedInstruction decoded;
+        size_t size = (size_t)(end - from - i);
+        size_t length = shim_decoder_skim(from + i, size, &decoded) ? decoded.length : 0;
         uint64_t any_length = (2 << LONGEST_INSTRUCTION) - 1;
         reached |= (from[i] == BREAKPOINT ? any_length : (uint64_t)1 << length) << i;
     }
@@ -135,7 +143,7 @@ static void emit_moved(Patcher *patcher, const Instruction *instruction)
         aim(start + instruction->field, patcher->out, instruction->target);
 }
 
-static void emit_call(Patcher *patcher, const Word *after_site, const Word *entry)
+static void emit_call(Patcher *patcher, const Word *after_site, PatchEntry *const *entry)
 {
     emit(patcher, "\x48\x8d\x64\x24\x80", 5);             /* lea -128(%rsp), %rsp: the red zone */
     emit_to(patcher, "\xff\x35", (Word)after_site);       /* push */
@@ -143,14 +151,21 @@ static void emit_call(Patcher *patcher, const Word *after_site, const Word *entr
     emit(patcher, "\x48\x8d\xa4\x24\x88\x00\x00\x00", 8); /* lea 136(%rsp), %rsp */
 }
 
-/* `words` has the address after the site, and those of its entries. */
-static void emit_site(Patcher *patcher, const Window *window, const Instruction *site,
-                      const Word *words)
+/* The call that returns there ends in its distance to `before`, with which a bracket begins. */
+const PatchBracket *shim_patch_bracket_of(const uint8_t *return_address)
 {
-    emit_call(patcher, &words[0], &words[1]);
-    if (words[2]) {
+    int32_t distance;
+    memcpy(&distance, return_address - sizeof distance, sizeof distance);
+    return (const PatchBracket *)(return_address + distance);
+}
+
+static void emit_site(Patcher *patcher, const Window *window, const Instruction *site,
+                      const SiteData *data)
+{
+    emit_call(patcher, &data->after_site, &data->bracket.before);
+    if (data->bracket.after) {
         emit_moved(patcher, site);
-        emit_call(patcher, &words[0], &words[2]);
+        emit_call(patcher, &data->after_site, &data->bracket.after);
     }
     if (!patcher->kind->may_decline)
         return;
@@ -205,7 +220,7 @@ static PatchBracket entries_of(const Patcher *patcher, const Instruction *instru
     const PatchKind *kind = patcher->kind;
     return kind->bracket_for
                ? kind->bracket_for(&patcher->function, instruction)
-               : (PatchBracket){kind->entry_for(instruction->bytes, instruction->length), NULL};
+               : (PatchBracket){.before = kind->entry_for(instruction->bytes, instruction->length)};
 }
 
 static PatchEntry *entry_of(const Patcher *patcher, const Instruction *instruction)
@@ -255,18 +270,15 @@ static Word choose_target(Patcher *patcher, const Window *window, Word stub)
 static Word emit_stub(Patcher *patcher, const Window *window)
 {
     patcher->out += -(Word)patcher->out % 16;
-    const Word *words = (const Word *)patcher->out;
+    const SiteData *data = (const SiteData *)patcher->out;
     for (const Instruction *at = window->first; at < window->end; at++)
         if (entry_of(patcher, at))
-            emit(patcher,
-                 (Word[]){(Word)at->address + at->length, (Word)entry_of(patcher, at),
-                          (Word)entries_of(patcher, at).after},
-                 3 * sizeof(Word));
+            emit(patcher, &(SiteData){(Word)at->address + at->length, entries_of(patcher, at)},
+                 sizeof *data);
     Word stub = (Word)patcher->out;
     for (const Instruction *at = window->first; at < window->end; at++) {
         if (entry_of(patcher, at)) {
-            emit_site(patcher, window, at, words);
-            words += 3;
+            emit_site(patcher, window, at, data++);
             patcher->count.patched++;
         } else {
             emit_moved(patcher, at);

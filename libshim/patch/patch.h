@@ -20,6 +20,7 @@
 #include <link.h>
 
 #include "libshim/patch/function.h"
+#include "libshim/patch/operand.h"
 
 /* Written in assembly, since it must keep every register that the site's instruction does. On entry
  * the return address is at (%rsp), and at 8(%rsp) is the address that follows the site, for
@@ -28,14 +29,20 @@ typedef void PatchEntry(void);
 
 #define PATCH_ENTRY_CFI ".cfi_startproc\n.cfi_def_cfa %rsp, 144\n.cfi_offset %rip, -136\n"
 
-/* The site's stack pointer is this far above an entry's. If the site's instruction follows, it is
- * this far from the return address. */
-enum { PATCH_ENTRY_DEPTH = 144, PATCH_ENTRY_TO_SITE = 8 };
+/* The site's stack pointer is this far above an entry's. */
+enum { PATCH_ENTRY_DEPTH = 144 };
 
 /* Entries around an instruction that still runs. `before` is NULL if it is no site. */
 typedef struct {
     PatchEntry *before, *after;
+
+    /* The instruction's operands, so that `before` need not decode it each time. */
+    MemoryOperand destination;
+    int8_t source; /* a register */
 } PatchBracket;
+
+/* For `before`, which gives the address that it returns to. */
+const PatchBracket *shim_patch_bracket_of(const uint8_t *return_address);
 
 typedef struct {
     /* The next place in [from, end) whose bytes may be a site, or NULL. It may look back as far as

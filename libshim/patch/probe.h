@@ -17,6 +17,7 @@
 #include <ucontext.h>
 
 #include "libshim/patch/function.h"
+#include "libshim/patch/operand.h"
 
 enum { PROBE_JUMP_SIZE = 5, PROBE_MOST_MOVED = 5, PROBE_OWN_SIZE = 64 };
 
@@ -55,10 +56,7 @@ void shim_probe_remove(Probe *probe);
  */
 Probe *shim_probe_find_origin(ucontext_t *context);
 
-/* The program's registers, by their numbers in instructions. */
-enum { PROBE_REGISTERS = 16 };
-
 /* libshim/serial defines this. It sets `left` again, and may take as long as it likes. */
-void shim_probe_reached(Probe *probe, const Word registers[PROBE_REGISTERS]);
+void shim_probe_reached(Probe *probe, const Word registers[REGISTER_COUNT]);
 
 #endif

@@ -1,41 +1,10 @@
 #include "libshim/serial/access.h"
 
-enum { STACK_POINTER = 4, FRAME_POINTER = 5 };
-enum { REX_B = 1, REX_X = 2, REX_W = 8 };
+#if defined(__x86_64__)
 
-typedef struct {
-    const uint8_t *opcode;
-    unsigned map; /* 0 for one-byte opcodes, 1 for those after 0F, and so on */
-    unsigned rex;
-    bool is_locked, is_short, repeats, is_private;
-} Prefixes;
+#include "libshim/patch/decoder.h"
 
-static Prefixes read_prefixes(const uint8_t *at)
-{
-    Prefixes found = {0};
-    for (; *at && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", *at); at++) {
-        found.is_private |= *at == 0x64 || *at == 0x65 || *at == 0x67;
-        found.is_short |= *at == 0x66;
-        found.is_locked |= *at == 0xf0;
-        found.repeats |= *at == 0xf3;
-    }
-    if ((*at & 0xf0) == 0x40)
-        found.rex = *at++;
-    if (*at == 0xc5 || *at == 0xc4 || *at == 0x62) { /* VEX and EVEX */
-        bool is_long = *at != 0xc5;
-        found.map = is_long ? at[1] & 7 : 1;
-        found.rex = is_long ? (unsigned)~at[1] >> 5 & (REX_X | REX_B) : 0;
-        found.repeats = (at[1 + is_long] & 3) == 2;
-        at += *at == 0x62 ? 4 : 2 + is_long;
-    } else if (*at == 0x0f) {
-        found.map = at[1] == 0x38 ? 2 : at[1] == 0x3a ? 3 : 1;
-        at += found.map == 1 ? 1 : 2;
-    }
-    found.opcode = at;
-    return found;
-}
-
-/* Only the usual instructions are known. `extension` is the middle of the byte after the opcode. */
+/* Only the usual instructions count. `extension` is the middle of the byte after the opcode. */
 static AccessKind kind_of_short(unsigned opcode, unsigned extension)
 {
     enum { COMPARE = 7 };
@@ -67,72 +36,57 @@ static AccessKind kind_of_short(unsigned opcode, unsigned extension)
     }
 }
 
-static AccessKind kind_of_long(const Prefixes *prefixes)
+/* For the opcodes that follow 0F. */
+static AccessKind kind_of_long(unsigned opcode, const ZydisDecodedOperand *operand)
 {
-    unsigned opcode = *prefixes->opcode;
-    if (prefixes->map != 1)
-        return ACCESS_LOAD;
     if (opcode && strchr("\x11\x13\x17\x29\x7f\xd6\xb0\xb1\xc0\xc1", (int)opcode))
         return ACCESS_STORE;
     if (opcode == 0x7e)
-        return prefixes->repeats ? ACCESS_LOAD : ACCESS_STORE;
+        return operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? ACCESS_STORE : ACCESS_LOAD;
     bool loads = (opcode >= 0x40 && opcode <= 0x6f) ||
                  (opcode && strchr("\x10\x28\x2e\x2f\xaf\xb6\xb7\xbe\xbf\xd4\xfe", (int)opcode));
     return loads ? ACCESS_LOAD : ACCESS_NONE;
 }
 
-static void read_operand(Access *access, const Prefixes *prefixes, const Instruction *instruction)
+static AccessKind kind_of(const ZydisDecodedInstruction *decoded,
+                          const ZydisDecodedOperand *operand)
 {
-    const uint8_t *at = prefixes->opcode + 1;
-    unsigned mode = *at >> 6;
-    unsigned base = *at++ & 7;
-    if (mode == 0 && base == FRAME_POINTER) {
-        access->displacement = instruction->target;
-        return;
-    }
-    if (base == STACK_POINTER) {
-        unsigned index = (*at >> 3 & 7) | (prefixes->rex & REX_X ? 8 : 0);
-        access->index = (int8_t)(index == STACK_POINTER ? ACCESS_NO_REGISTER : (int)index);
-        access->scale = *at >> 6;
-        base = *at++ & 7;
-    }
-    bool has_base = mode != 0 || base != FRAME_POINTER;
-    if (has_base)
-        access->base = (int8_t)(base | (prefixes->rex & REX_B ? 8 : 0));
-    int32_t displacement = mode == 1 ? *at - (*at & 0x80 ? 0x100 : 0) : 0;
-    if (mode == 2 || !has_base)
-        memcpy(&displacement, at, sizeof displacement);
-    access->displacement = (Word)(int64_t)displacement;
+    if (decoded->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT)
+        return kind_of_short(decoded->opcode, decoded->raw.modrm.reg);
+    return decoded->opcode_map == ZYDIS_OPCODE_MAP_0F ? kind_of_long(decoded->opcode, operand)
+                                                      : ACCESS_LOAD;
+}
+
+/* NULL if there is none, or if it is thread-local or has a 32-bit address. */
+static const ZydisDecodedOperand *shared_operand(const FullInstruction *full)
+{
+    if (full->instruction.attributes &
+            (ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS) ||
+        full->instruction.address_width != 64)
+        return NULL;
+    for (int i = 0; i < full->instruction.operand_count_visible; i++)
+        if (full->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)
+            return &full->operands[i];
+    return NULL;
 }
 
 Access shim_access_decode(const Instruction *instruction, bool has_frame)
 {
-    Access access = {.base = ACCESS_NO_REGISTER, .index = ACCESS_NO_REGISTER};
-    Prefixes prefixes = read_prefixes(instruction->bytes);
-    const uint8_t *opcode = prefixes.opcode;
-    if (opcode + 1 >= instruction->bytes + instruction->length || opcode[1] >> 6 == 3 ||
-        prefixes.is_private)
-        return access;
-    AccessKind kind =
-        prefixes.map ? kind_of_long(&prefixes) : kind_of_short(*opcode, opcode[1] >> 3 & 7);
+    static const Access none = {ACCESS_NONE, 0, {0, REGISTER_NONE, REGISTER_NONE, 0}};
+    FullInstruction full;
+    if (!instruction->has_memory_operand ||
+        !shim_decoder_decode(instruction->bytes, instruction->length, &full))
+        return none;
+    const ZydisDecodedOperand *operand = shared_operand(&full);
+    AccessKind kind = operand ? kind_of(&full.instruction, operand) : ACCESS_NONE;
     if (kind == ACCESS_NONE)
-        return access;
-    read_operand(&access, &prefixes, instruction);
-    if (access.base == STACK_POINTER || (has_frame && access.base == FRAME_POINTER))
-        return access;
-    access.kind = prefixes.is_locked ? ACCESS_ATOMIC : kind;
-    access.size = !(*opcode & 1) ? 1 : prefixes.rex & REX_W ? 8 : prefixes.is_short ? 2 : 4;
-    return access;
+        return none;
+    MemoryOperand memory =
+        shim_decoder_memory(operand, (Word)instruction->address + instruction->length);
+    if (memory.base == REGISTER_STACK || (has_frame && memory.base == REGISTER_FRAME))
+        return none;
+    bool is_locked = full.instruction.attributes & ZYDIS_ATTRIB_HAS_LOCK;
+    return (Access){is_locked ? ACCESS_ATOMIC : kind, (uint8_t)(operand->size / 8), memory};
 }
 
-bool shim_access_is_alike(const Access *one, const Access *other)
-{
-    return one->displacement == other->displacement && one->base == other->base &&
-           one->index == other->index;
-}
-
-Word shim_access_address(const Access *access, const Word registers[PROBE_REGISTERS])
-{
-    return access->displacement + (access->base < 0 ? 0 : registers[access->base]) +
-           (access->index < 0 ? 0 : registers[access->index] << access->scale);
-}
+#endif

@@ -114,7 +114,7 @@ void shim_serial_update_modules(void)
     shim_thread.in_clock = false;
 }
 
-void shim_probe_reached(Probe *probe, const Word registers[PROBE_REGISTERS])
+void shim_probe_reached(Probe *probe, const Word registers[REGISTER_COUNT])
 {
     enum { NULL_PAGE = 4096 };
     if (!baton.is_on) {
@@ -125,7 +125,7 @@ void shim_probe_reached(Probe *probe, const Word registers[PROBE_REGISTERS])
     shim_thread.has_baton = false;
     const Access *access = &shim_site_of(probe)->access;
     if (shim_side_serial_reach(probe, registers, shim_serial_may_switch())) {
-        Word address = shim_access_address(access, registers);
+        Word address = shim_operand_address(&access->operand, registers);
         void *operand = shim_pointer(address);
         size_t size = access->kind == ACCESS_UPDATE && address >= NULL_PAGE ? access->size : 0;
         uint64_t loaded;

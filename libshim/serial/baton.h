@@ -45,7 +45,7 @@ void shim_side_serial_leave(bool is_long);
 void shim_side_serial_take(void);
 
 /* Counts a visit and sets Probe.left. Returns whether to end the turn, if `may_end`. */
-bool shim_side_serial_reach(Probe *probe, const Word registers[PROBE_REGISTERS], bool may_end);
+bool shim_side_serial_reach(Probe *probe, const Word registers[REGISTER_COUNT], bool may_end);
 
 /* Does so, and waits for the baton again. Returns whether others have run meanwhile. */
 bool shim_side_serial_give_way(Probe *probe);

@@ -17,7 +17,9 @@ typedef struct {
     uint8_t *entries; /* a bit for each byte that may be jumped to from afar */
     ProbeSet *set;
     DecodedFunction function;
-    bool has_stores, has_frame;
+    Access *accesses; /* of each of its instructions, if `has_stores` */
+    size_t access_capacity;
+    bool has_stores;
 } Finder;
 
 static void mark_entry(Finder *finder, Word address)
@@ -94,12 +96,18 @@ static bool complete(const Finder *finder, const Instruction *first, const Instr
     return false;
 }
 
-static bool follows_load(const Finder *finder, const Instruction *store, const Access *access)
+static const Access *access_of(const Finder *finder, const Instruction *at)
+{
+    return &finder->accesses[at - finder->function.instructions];
+}
+
+static bool follows_load(const Finder *finder, const Instruction *store)
 {
     const Instruction *all = finder->function.instructions;
     for (const Instruction *at = store; at > all && store - at < LOAD_REACH;) {
-        Access other = shim_access_decode(--at, finder->has_frame);
-        if (other.kind == ACCESS_LOAD && shim_access_is_alike(access, &other))
+        const Access *other = access_of(finder, --at);
+        if (other->kind == ACCESS_LOAD &&
+            shim_operand_is_alike(&access_of(finder, store)->operand, &other->operand))
             return true;
     }
     return false;
@@ -107,7 +115,7 @@ static bool follows_load(const Finder *finder, const Instruction *store, const A
 
 static bool is_store(const Finder *finder, const Instruction *at)
 {
-    return finder->has_stores && shim_access_decode(at, finder->has_frame).kind > ACCESS_LOAD;
+    return finder->has_stores && access_of(finder, at)->kind > ACCESS_LOAD;
 }
 
 /* A probe has one site. If a store moves along with a loop's jump, it stands for both. */
@@ -122,9 +130,8 @@ static Site *add_window(Finder *finder, Instruction *first, const Instruction *s
     Site *added = shim_site_of(probe);
     *added = (Site){.module = finder->module};
     if (is_store(finder, site)) {
-        added->access = shim_access_decode(site, finder->has_frame);
-        added->follows_load =
-            added->access.kind != ACCESS_STORE || follows_load(finder, site, &added->access);
+        added->access = *access_of(finder, site);
+        added->follows_load = added->access.kind != ACCESS_STORE || follows_load(finder, site);
     }
     for (Instruction *at = first; at < end; at++)
         at->may_be_data = true; /* so that it cannot move again */
@@ -169,11 +176,22 @@ static bool sets_up_frame(const DecodedFunction *function)
     return false;
 }
 
+static void decode_accesses(Finder *finder)
+{
+    const DecodedFunction *function = &finder->function;
+    bool has_frame = sets_up_frame(function);
+    finder->accesses =
+        base_reserve(finder->accesses, &finder->access_capacity, function->count, sizeof(Access));
+    for (size_t i = 0; i < function->count; i++)
+        finder->accesses[i] = shim_access_decode(&function->instructions[i], has_frame);
+}
+
 static void add_function(Finder *finder)
 {
     DecodedFunction *function = &finder->function;
     Instruction *end = function->instructions + function->count;
-    finder->has_frame = sets_up_frame(function);
+    if (finder->has_stores)
+        decode_accesses(finder);
     if (function->has_jump_table)
         mark_tables(finder);
     for (Instruction *at = function->instructions; at < end; at++)
@@ -211,6 +229,7 @@ bool shim_sites_add_all(const struct dl_phdr_info *info, const SiteModule *modul
                 add_function(&finder);
         shim_probes_close(finder.set);
         free(function->instructions);
+        free(finder.accesses);
         free(finder.entries);
     }
     return true;

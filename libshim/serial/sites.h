@@ -10,6 +10,7 @@
 #define LIBSHIM_SERIAL_SITES_H
 
 #include "libformat/serial.h"
+#include "libshim/patch/probe.h"
 #include "libshim/serial/access.h"
 
 typedef struct {
