@@ -1,11 +1,11 @@
 #include "librecord/os/serial.h"
 
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "libbase/futex.h"
 #include "libbase/map.h"
 #include "libbase/variables.h"
 #include "libshim/core/dynamic.h"
@@ -71,30 +71,17 @@ static uint64_t now(void)
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-/* Returns false if the time ran out. */
-static bool sleep_on(_Atomic uint32_t *word, uint32_t value, long nanoseconds)
-{
-    struct timespec limit = {nanoseconds / 1000000000, nanoseconds % 1000000000};
-    return KERNEL(futex, word, FUTEX_WAIT_PRIVATE, value, &limit) != -ETIMEDOUT;
-}
-
-static void wake(_Atomic uint32_t *word)
-{
-    if (word)
-        KERNEL(futex, word, FUTEX_WAKE_PRIVATE, 1);
-}
-
 static void lock(void)
 {
     if (!atomic_compare_exchange_strong(&serial.lock, &(uint32_t){0}, 1))
         while (atomic_exchange(&serial.lock, 2))
-            sleep_on(&serial.lock, 2, WATCH);
+            base_futex_wait_for(&serial.lock, 2, WATCH);
 }
 
 static void unlock(void)
 {
     if (atomic_exchange(&serial.lock, 0) == 2)
-        wake(&serial.lock);
+        base_futex_wake_one(&serial.lock);
 }
 
 static uint64_t draw(uint64_t limit)
@@ -187,7 +174,8 @@ static void let_go(bool hands_on)
         waiter = NULL;
     }
     unlock();
-    wake(waiter ? &waiter->state : NULL);
+    if (waiter)
+        base_futex_wake_one(&waiter->state);
 }
 
 static bool holder_sleeps(void)
@@ -210,7 +198,7 @@ static void give_up(void)
                 "threads run at once from here on, so a replay may differ");
     log_turn(TURN_OF_ALL);
     for (Waiter *waiter = serial.waiters; waiter; waiter = waiter->next)
-        wake(&waiter->state);
+        base_futex_wake_one(&waiter->state);
 }
 
 void shim_side_serial_take(void)
@@ -235,8 +223,9 @@ void shim_side_serial_take(void)
         uint32_t state = self.state;
         uint64_t moves = serial.moves;
         unlock();
-        bool is_long = !sleep_on(&self.state, state, state == WAITER_ALERT ? NAP : WATCH) &&
-                       state != WAITER_ALERT;
+        bool is_long =
+            !base_futex_wait_for(&self.state, state, state == WAITER_ALERT ? NAP : WATCH) &&
+            state != WAITER_ALERT;
         watches = is_long && moves == serial.moves && holder_sleeps() ? watches + 1 : 0;
         lock();
         if (watches == STUCK_WATCHES && moves == serial.moves && shim_serial_is_on())

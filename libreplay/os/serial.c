@@ -1,9 +1,9 @@
 /* Ends each turn of a serial run (libshim/serial/baton.h) where it ended, and gives the baton to
  * the thread that had it next. Within a turn the baton is nobody else's, so it is never put down.
  */
-#include <linux/futex.h>
 #include <stdatomic.h>
 
+#include "libbase/futex.h"
 #include "libbase/map.h"
 #include "libshim/core/thread_status.h"
 #include "libshim/os/answer.h"
@@ -38,7 +38,7 @@ static _Atomic uint32_t *bell_of(uint64_t thread)
 static void ring(_Atomic uint32_t *bell)
 {
     ++*bell;
-    KERNEL(futex, bell, FUTEX_WAKE_PRIVATE, INT32_MAX);
+    base_futex_wake_all(bell);
 }
 
 static const char LACKS_SITE[] = "cannot find the instruction at which a turn ended: the program "
@@ -121,8 +121,7 @@ void shim_side_serial_take(void)
             shim_wait_begin(WAIT_TURN, NULL, false);
         is_waiting = true;
         shim_wait_name_holder(serial.holder);
-        bool is_long = KERNEL(futex, bell, FUTEX_WAIT_PRIVATE, rung,
-                              &(struct timespec){.tv_nsec = WATCH_NANOSECONDS}) == -ETIMEDOUT;
+        bool is_long = !base_futex_wait_for(bell, rung, WATCH_NANOSECONDS);
         watches = is_long && moves == serial.moves ? watches + 1 : 0;
         if (watches >= STILL_WATCHES && is_free_for_all())
             let_all_run(serial.is_due ? WAS_STUCK : NULL);

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "libbase/futex.h"
 #include "libbase/kernel.h"
 #include "libshim/core/stack.h"
 
@@ -50,7 +51,7 @@ void replay_turns_wake(Progress *progress)
 {
     progress->wanted = 0;
     progress->wakings++;
-    KERNEL(futex, &progress->wakings, FUTEX_WAKE_PRIVATE, INT_MAX);
+    base_futex_wake_all(&progress->wakings);
 }
 
 bool replay_turns_spin(const Progress *progress, uint64_t step)
@@ -74,8 +75,7 @@ bool replay_turns_sleep(Progress *progress, uint64_t step, uint64_t tries,
     while (wanted - 1 >= step && !atomic_compare_exchange_weak(&progress->wanted, &wanted, step))
         continue;
     if (progress->steps < step && !*is_free)
-        KERNEL(futex, &progress->wakings, FUTEX_WAIT_PRIVATE, wakings,
-               &(struct timespec){.tv_nsec = tries ? LOOK_INTERVAL : FIRST_SLEEP});
+        base_futex_wait_for(&progress->wakings, wakings, tries ? LOOK_INTERVAL : FIRST_SLEEP);
     return progress->steps >= step;
 }
 

@@ -4,7 +4,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,6 +11,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "libbase/futex.h"
 #include "libbase/system.h"
 #include "libbase/kernel.h"
 
@@ -167,7 +167,7 @@ static int run_watcher(void *unused)
     KERNEL(rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
     interrupt_all();
     watcher.state = watcher.traced_count ? WATCHER_READY : WATCHER_REFUSED;
-    KERNEL(futex, &watcher.state, FUTEX_WAKE_PRIVATE, 1);
+    base_futex_wake_one(&watcher.state);
     int status = 0;
     for (long id; watcher.traced_count && (id = KERNEL(wait4, -1, &status, __WALL, NULL)) > 0;) {
         if (WIFSTOPPED(status))
@@ -193,7 +193,7 @@ static void start_watcher(void)
     if (clone(run_watcher, stack + WATCHER_STACK, CLONE_VM | CLONE_FILES, NULL) < 0)
         watcher.state = WATCHER_REFUSED;
     while (watcher.state == WATCHER_STARTING)
-        KERNEL(futex, &watcher.state, FUTEX_WAIT_PRIVATE, WATCHER_STARTING, NULL);
+        base_futex_wait(&watcher.state, WATCHER_STARTING);
 }
 
 /* A slot covers 1, 2, 4 or 8 bytes, aligned. Eight bytes at an odd address take all four. */

@@ -9,9 +9,9 @@
  */
 #include <dlfcn.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <stdatomic.h>
 
+#include "libbase/futex.h"
 #include "libbase/kernel.h"
 #include "libshim/core/modules.h"
 #include "libshim/os/hooks.h"
@@ -63,7 +63,7 @@ static bool acquire(const Hook *hook)
          found = 0) {
         if (found & READY.word)
             return false;
-        KERNEL(futex, guard, FUTEX_WAIT_PRIVATE, found, NULL);
+        base_futex_wait(guard, found);
     }
     return true;
 }
@@ -75,7 +75,7 @@ Word shim_on_guard_end(Hook *hook)
         return shim_hook_forward(hook);
     _Atomic uint32_t *guard = shim_pointer(hook->args[0]);
     *guard = hook->id == HOOK___cxa_guard_release ? READY.word : 0;
-    KERNEL(futex, guard, FUTEX_WAKE_PRIVATE, INT_MAX);
+    base_futex_wake_all(guard);
     return 0;
 }
 
