@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 
 #include "libbase/kernel.h"
+#include "libbase/path.h"
 #include "libbase/process.h"
 #include "libbase/support.h"
 #include "libbase/table.h"
@@ -21,9 +22,7 @@ uint64_t base_identity_machine(void)
     struct utsname names = {0};
     char boot[40] = "";
     KERNEL(uname, &names);
-    long fd = KERNEL(openat, AT_FDCWD, "/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    KERNEL(read, fd, boot, sizeof boot - 1);
-    KERNEL(close, fd);
+    base_path_read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
     machine = base_key_of_text(base_key_of_text(0, boot), names.nodename);
     return machine;
 }

@@ -2,6 +2,7 @@ noinst_LIBRARIES += libbase/libbase.a
 libbase_libbase_a_CFLAGS = $(PRELOAD_CFLAGS)
 libbase_libbase_a_SOURCES = \
     libbase/futex.h \
+    libbase/hex.h \
     libbase/identity.c libbase/identity.h \
     libbase/kernel.h \
     libbase/map.c libbase/map.h \

@@ -53,6 +53,24 @@ bool base_path_read_link(const char *path, char *target)
     return length > 0;
 }
 
+bool base_path_is_same(const char *one, const char *other)
+{
+    struct stat a = {0};
+    struct stat b = {0};
+    return KERNEL(newfstatat, AT_FDCWD, one, &a, 0) == 0 &&
+           KERNEL(newfstatat, AT_FDCWD, other, &b, 0) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool base_path_read_text(const char *path, char *text, size_t size)
+{
+    long fd = KERNEL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    long length = KERNEL(read, fd, text, size - 1);
+    KERNEL(close, fd);
+    text[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
 void base_path_make_parents(const char *path, size_t known, mode_t mode)
 {
     char folder[PATH_MAX];

@@ -22,6 +22,13 @@ void base_path_pop(char *path);
 bool base_path_stat(const char *path, struct stat *about); /* does not follow a last link */
 bool base_path_read_link(const char *path, char *target);
 
+/* Whether both lead to one file or folder. They may be relative. */
+bool base_path_is_same(const char *one, const char *other);
+
+/* What one read gives, as of a file in /proc, and then a null. `text` may be `path`. False if that
+ * is nothing. */
+bool base_path_read_text(const char *path, char *text, size_t size);
+
 /* Makes the folders that lead to `path`, except for its first `known` bytes. */
 void base_path_make_parents(const char *path, size_t known, mode_t mode);
 

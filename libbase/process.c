@@ -1,12 +1,12 @@
 #include "libbase/process.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "libbase/kernel.h"
+#include "libbase/path.h"
 
 /* In /proc/PID/stat, counting from the state, which follows the name. */
 enum { FIELD_PARENT = 1, FIELD_THREADS = 17, FIELD_START = 19 };
@@ -16,10 +16,7 @@ ProcessFacts base_process_read(pid_t pid)
     char text[1024] = "/proc/self/stat";
     if (pid != PROCESS_SELF)
         snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    long fd = KERNEL(openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-    long size = KERNEL(read, fd, text, sizeof text - 1);
-    KERNEL(close, fd);
-    text[size > 0 ? size : 0] = '\0';
+    base_path_read_text(text, text, sizeof text);
     const char *open = strchr(text, '(');
     const char *close = strrchr(text, ')');
     if (!open || !close || !close[1])

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libbase/hex.h"
 #include "libbase/table.h"
 
 Cell control_search_cell(const MemoryNames *names, const Allocation *newest, uint64_t address)
@@ -46,8 +47,7 @@ void control_search_read(const Board *board, int rank, Finding *finding)
 char *control_search_encode(const void *data, size_t size)
 {
     char *text = base_alloc(2 * size + 1, 1);
-    for (size_t i = 0; i < size; i++)
-        snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)data)[i]);
+    base_hex_write(text, 2 * size + 1, data, size);
     return text;
 }
 

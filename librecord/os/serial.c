@@ -1,12 +1,12 @@
 #include "librecord/os/serial.h"
 
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/param.h>
 
 #include "libbase/futex.h"
 #include "libbase/map.h"
+#include "libbase/path.h"
 #include "libbase/variables.h"
 #include "libshim/core/dynamic.h"
 #include "libshim/os/answer.h"
@@ -182,10 +182,7 @@ static bool holder_sleeps(void)
 {
     char text[128];
     snprintf(text, sizeof text, "/proc/self/task/%d/stat", serial.holder_id);
-    long fd = KERNEL(openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-    long size = KERNEL(read, fd, text, sizeof text - 1);
-    KERNEL(close, fd);
-    text[MAX(size, 0)] = '\0';
+    base_path_read_text(text, text, sizeof text);
     const char *name_end = strrchr(text, ')');
     return name_end && strncmp(name_end, ") S", 3) == 0;
 }

@@ -1,6 +1,5 @@
 #include "libreplay/os/turns.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -11,6 +10,7 @@
 
 #include "libbase/futex.h"
 #include "libbase/kernel.h"
+#include "libbase/path.h"
 #include "libshim/core/stack.h"
 
 enum { SPINS = 400, STUCK_LOOKS = 8, SLOWDOWN = 20 };
@@ -119,11 +119,7 @@ static bool read_proc(pid_t thread, const char *name, char *text, size_t size)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/self/task/%d/%s", thread, name);
-    long fd = KERNEL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    long length = KERNEL(read, fd, text, size - 1);
-    KERNEL(close, fd);
-    text[MAX(length, 0)] = '\0';
-    return length > 0;
+    return base_path_read_text(path, text, size);
 }
 
 /* In a futex wait with no timeout, which no other process can end. A join's is not private. */

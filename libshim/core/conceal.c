@@ -1,19 +1,15 @@
 #include "libshim/core/conceal.h"
 
 #include "libbase/map.h"
+#include "libbase/table.h"
 #include "libshim/core/binding.h"
 #include "libshim/core/dynamic.h"
 #include "libshim/core/modules.h"
 
-static uint64_t hash_name(const char *name)
-{
-    return base_hash_bytes(name, strlen(name));
-}
-
 static bool is_missing(const Map *missing, const char *name)
 {
     name += name[0] == 'P';
-    return strncmp(name, "MPI", 3) == 0 && base_map_get(missing, hash_name(name), 0);
+    return strncmp(name, "MPI", 3) == 0 && base_map_get(missing, base_key_of_text(0, name), 0);
 }
 
 static int conceal_in(struct dl_phdr_info *info, size_t size, void *missing)
@@ -52,7 +48,7 @@ void shim_conceal_missing(void)
     for (unsigned id = 1; id < CALL_COUNT; id++)
         if (format_call_info(id)->shape != SHAPE_LOCAL && !shim_binding->real[id] &&
             !shim_binding->tools[id])
-            base_map_put(&missing, hash_name(format_call_name(id)), 0)->number = 1;
+            base_map_put(&missing, base_key_of_text(0, format_call_name(id)), 0)->number = 1;
     dl_iterate_phdr(conceal_in, &missing);
     base_map_clear(&missing);
 }

@@ -6,6 +6,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "libbase/hex.h"
 #include "libshim/core/dynamic.h"
 
 typedef struct {
@@ -112,8 +113,7 @@ static void read_build_id(const struct dl_phdr_info *info, Module *module)
             at = (at + note->n_descsz + padding) & ~padding;
             if (note->n_type != NT_GNU_BUILD_ID || strcmp((const char *)(note + 1), "GNU") != 0)
                 continue;
-            for (size_t j = 0; j < note->n_descsz && 2 * j + 2 < sizeof module->build_id; j++)
-                snprintf(module->build_id + 2 * j, 3, "%02x", bytes[j]);
+            base_hex_write(module->build_id, sizeof module->build_id, bytes, note->n_descsz);
         }
     }
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "libbase/map.h"
+#include "libbase/table.h"
 #include "libshim/core/dynamic.h"
 #include "libshim/core/modules.h"
 
@@ -15,11 +16,6 @@ static struct {
     Map originals;            /* the MPI library's functions, by the hash of their names */
     unsigned long long loads; /* how many modules had been loaded at the latest look */
 } redirect;
-
-static uint64_t hash_name(const char *name)
-{
-    return base_hash_bytes(name, strlen(name));
-}
 
 static Word own_definition(const char *name)
 {
@@ -70,7 +66,7 @@ void shim_redirect_rebind(const Loaded *module, Rebind *rebind, bool has_own)
 static Word rebind_mpi(const char *name, Word bound)
 {
     bool is_direct = bound && is_mpi_name(name) &&
-                     bound == (Word)base_map_get(&redirect.originals, hash_name(name), 0);
+                     bound == (Word)base_map_get(&redirect.originals, base_key_of_text(0, name), 0);
     return is_direct ? entry_point(name) : bound;
 }
 
@@ -100,7 +96,7 @@ static void redirect_symbols(const Loaded *library)
         Word entry = symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ? entry_point(name) : 0;
         if (!entry)
             continue;
-        base_map_put(&redirect.originals, hash_name(name), 0)->pointer =
+        base_map_put(&redirect.originals, base_key_of_text(0, name), 0)->pointer =
             shim_pointer(library->dlpi_addr + symbol->st_value);
         shim_dynamic_store(library, &symbol->st_value, entry - library->dlpi_addr);
     }
@@ -158,5 +154,5 @@ void shim_redirect_update(const void *starting)
 void *shim_redirect_original(const char *name, void *found)
 {
     bool is_redirected = found && shim_module_contains(&redirect.self, (Word)found);
-    return is_redirected ? base_map_get(&redirect.originals, hash_name(name), 0) : found;
+    return is_redirected ? base_map_get(&redirect.originals, base_key_of_text(0, name), 0) : found;
 }

@@ -44,11 +44,6 @@ static struct {
     Map functions; /* by the hash of a name */
 } runtimes;
 
-static uint64_t hash_name(const char *name)
-{
-    return base_hash_bytes(name, strlen(name));
-}
-
 /* A tool that wraps the runtime's functions has no use for the last. */
 static bool is_new_runtime(const Loaded *module)
 {
@@ -61,7 +56,7 @@ static bool is_new_runtime(const Loaded *module)
 /* False if calls of this function are left alone. */
 static bool describe(OpenmpSymbol *symbol, const char *name, const Map *ids, Runtime *runtime)
 {
-    const Row *row = base_map_get(ids, hash_name(name), 0);
+    const Row *row = base_map_get(ids, base_key_of_text(0, name), 0);
     if (row) {
         symbol->id = (OpenmpId)(row - rows);
         symbol->entry = shim_openmp_entry;
@@ -81,7 +76,7 @@ static Word rebind(const char *name, Word bound)
 {
     if (!shim_module_contains(runtimes.module, bound))
         return bound;
-    const Thunk *thunk = base_map_get(&runtimes.thunks, hash_name(name), bound);
+    const Thunk *thunk = base_map_get(&runtimes.thunks, base_key_of_text(0, name), bound);
     return thunk ? (Word)thunk : bound;
 }
 
@@ -89,7 +84,7 @@ static Word rebind_own(const char *name, Word bound)
 {
     if (strcmp(name, "pthread_create") == 0)
         return (Word)shim_openmp_create_worker;
-    Word own = (Word)base_map_get(&runtimes.functions, hash_name(name), 0);
+    Word own = (Word)base_map_get(&runtimes.functions, base_key_of_text(0, name), 0);
     return own ? own : bound;
 }
 
@@ -111,7 +106,7 @@ static void hook(const Loaded *module)
     Runtime *runtime = base_alloc(1, sizeof *runtime);
     Map ids = {0};
     for (const Row *row = rows; row < rows + OPENMP_COUNT; row++)
-        base_map_put(&ids, hash_name(row->name), 0)->pointer = (void *)row;
+        base_map_put(&ids, base_key_of_text(0, row->name), 0)->pointer = (void *)row;
 
     Thunk *thunks = base_pages(count * sizeof *thunks);
     Thunk *end = thunks;
@@ -126,8 +121,8 @@ static void hook(const Loaded *module)
             continue;
         *end = pattern;
         end->symbol = symbol;
-        base_map_put(&runtimes.thunks, hash_name(name), (Word)symbol.real)->pointer = end;
-        base_map_put(&runtimes.functions, hash_name(name), 0)->pointer = symbol.real;
+        base_map_put(&runtimes.thunks, base_key_of_text(0, name), (Word)symbol.real)->pointer = end;
+        base_map_put(&runtimes.functions, base_key_of_text(0, name), 0)->pointer = symbol.real;
         at->st_value = (Word)end++ - module->dlpi_addr;
     }
     if (mprotect(thunks, count * sizeof *thunks, PROT_READ | PROT_EXEC) == 0) {

@@ -148,10 +148,7 @@ static pid_t parent_of(pid_t id)
 {
     char text[256];
     snprintf(text, sizeof text, "/proc/%d/stat", id);
-    long fd = KERNEL(openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-    long size = KERNEL(read, fd, text, sizeof text - 1);
-    KERNEL(close, fd);
-    text[size > 0 ? size : 0] = '\0';
+    base_path_read_text(text, text, sizeof text);
     const char *name_end = strrchr(text, ')');
     return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
 }

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libbase/path.h"
 #include "libformat/jobs.h"
 #include "libformat/journal.h"
 #include "tools/util/cli.h"
@@ -147,14 +148,6 @@ static void gather_rank(Gathering *gathering, int rank)
     format_rank_close(&file);
 }
 
-static bool is_same_folder(const char *one, const char *other)
-{
-    struct stat a;
-    struct stat b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 /* False, after a remark, unless the output holds nothing of another run. */
 static bool prepare_output(const Record *record)
 {
@@ -251,7 +244,7 @@ static int run(const Arguments *arguments)
     Record *record = &gathering.record;
     if (!format_record_open_whole(record, arguments->operands[0]))
         return EXIT_MPIRR;
-    gathering.copies = output && !is_same_folder(output, record->name);
+    gathering.copies = output && !base_path_is_same(output, record->name);
     bool ready = !record->running && (!gathering.copies || prepare_output(record));
     if (record->running)
         base_remark("%s is still being recorded", record->name);

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libbase/hex.h"
 #include "libbase/support.h"
 
 static char *copy(const char *text)
@@ -76,9 +77,11 @@ static char *read_build_id(Elf *elf)
 {
     const void *bits;
     ssize_t length = dwelf_elf_gnu_build_id(elf, &bits);
-    char *text = length > 1 ? base_alloc((size_t)length * 2 + 1, 1) : NULL;
-    for (ssize_t i = 0; text && i < length; i++)
-        snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bits)[i]);
+    if (length <= 1)
+        return NULL;
+    size_t room = 2 * (size_t)length + 1;
+    char *text = base_alloc(room, 1);
+    base_hex_write(text, room, bits, (size_t)length);
     return text;
 }
 

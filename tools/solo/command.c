@@ -6,18 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libbase/path.h"
 #include "libbase/variables.h"
 #include "tools/launch/variables.h"
 #include "tools/solo/solo.h"
 #include "tools/util/text.h"
-
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat a;
-    struct stat b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
 
 /* The name that it was started by is best: a Python environment is a symbolic link. On another
  * machine, the program may be in the current folder. */
@@ -28,8 +21,8 @@ static char *find_program(const Meta *meta, const char *directory)
     char *path = *typed == '/' ? base_format("%s", typed)
                                : base_format("%s/%s", directory ? directory : ".", typed);
     bool is_there = access(program, X_OK) == 0;
-    bool as_typed =
-        strchr(typed, '/') && (is_there ? is_same_file(path, program) : access(path, X_OK) == 0);
+    bool as_typed = strchr(typed, '/') &&
+                    (is_there ? base_path_is_same(path, program) : access(path, X_OK) == 0);
     free(path);
     if (as_typed || is_there)
         return base_format("%s", as_typed ? typed : program);

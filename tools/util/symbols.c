@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libbase/hex.h"
 #include "libbase/map.h"
 #include "libbase/support.h"
 #include "libformat/calls.h"
@@ -58,8 +59,8 @@ static void load(Binary *binary, const char *path)
     const unsigned char *bits;
     GElf_Addr address;
     int length = binary->module ? dwfl_module_build_id(binary->module, &bits, &address) : 0;
-    for (size_t i = 0; (int)i < length && 2 * i + 2 < sizeof binary->build_id; i++)
-        snprintf(binary->build_id + 2 * i, 3, "%02x", bits[i]);
+    if (length > 0)
+        base_hex_write(binary->build_id, sizeof binary->build_id, bits, (size_t)length);
 }
 
 static Binary *find_binary(const char *path)
