@@ -24,7 +24,7 @@ static _Thread_local uint64_t library_tries;
 
 /* A stall's report shows where each thread is. The rank cannot know of the verdict, so it looks
  * whenever it has stood still for a while, at ever longer intervals. */
-void replay_idle_watch(void)
+static void watch(void)
 {
     const BoardSlot *slot = replayer.slot;
     uint64_t progress = slot->events + slot->status.calls;
@@ -44,7 +44,7 @@ static void count_idle(void)
     uint64_t count = atomic_load_explicit(idle, memory_order_relaxed) + 1;
     atomic_store_explicit(idle, count, memory_order_relaxed);
     if (count % ROUNDS_PER_WATCH == 0)
-        replay_idle_watch();
+        watch();
 }
 
 static void rest(uint64_t tries)

@@ -11,9 +11,6 @@ void replay_idle_open(int ranks);
 /* Call after each fruitless try; `tries` counts them from 1. Other threads may run meanwhile. */
 void replay_idle(uint64_t tries);
 
-/* For a thread that waits in another way, to call several times a second. */
-void replay_idle_watch(void);
-
 /* Around a real call that may block. */
 void replay_idle_enter_library(void);
 void replay_idle_leave_library(void);

@@ -100,7 +100,8 @@ void shim_process_mark_descendants(void)
     setenv(base_variable_names[VARIABLE_INSIDE_RANK], shim_process_record_dir(), true);
 }
 
-void shim_process_describe_arguments(Meta *meta)
+/* Adds the keys "arg"; none while libraries' constructors are still running. */
+static void describe_arguments(Meta *meta)
 {
     size_t size = 0;
     for (char **argument = shim.arguments; argument && *argument; argument++)
@@ -114,7 +115,7 @@ void shim_process_describe(Meta *meta)
     shim_module_program(&program);
     format_meta_add(meta, "program", program.path);
     format_meta_add(meta, "build_id", program.build_id);
-    shim_process_describe_arguments(meta);
+    describe_arguments(meta);
     format_meta_add(meta, "cwd", shim.start_dir);
     format_meta_add_host(meta);
     format_meta_add_identity(meta);
@@ -159,7 +160,7 @@ static bool runs_recorded_program(const Meta *meta)
 static bool has_recorded_arguments(const Meta *meta)
 {
     Meta own = {0};
-    shim_process_describe_arguments(&own);
+    describe_arguments(&own);
     const char *mine = format_meta_next(&own, "arg", NULL);
     const char *recorded = format_meta_next(meta, "arg", NULL);
     bool same = mine && recorded;

@@ -31,9 +31,6 @@ void shim_process_mark_descendants(void);
 /* Adds the keys that describe the process and the program. */
 void shim_process_describe(Meta *meta);
 
-/* Adds only the keys "arg"; none while libraries' constructors are still running. */
-void shim_process_describe_arguments(Meta *meta);
-
 /* Whether this process looks like the one that `meta` describes, and not like its wrapper or child.
  */
 bool shim_process_resembles(const Meta *meta);

@@ -28,15 +28,6 @@ Choice *hunt_plan_add(RankSchedule *plan, const RankSchedule *source, size_t pos
     return choice;
 }
 
-Schedule *hunt_plan_repeat(const Schedule *schedule)
-{
-    Schedule *plan = hunt_plan_new(schedule->size);
-    for (int rank = 0; rank < schedule->size; rank++)
-        for (size_t i = 0; i < schedule->ranks[rank].choice_count; i++)
-            hunt_plan_add(&plan->ranks[rank], &schedule->ranks[rank], i, CHOICE_EXACT);
-    return plan;
-}
-
 bool hunt_plan_was_followed(const Schedule *plan, const Schedule *run)
 {
     if (!run || run->size != plan->size)

@@ -70,9 +70,6 @@ Schedule *hunt_plan_new(int size);
 Choice *hunt_plan_add(RankSchedule *plan, const RankSchedule *source, size_t position,
                       ChoiceMode mode);
 
-/* The plan that asks for the whole of a run again. */
-Schedule *hunt_plan_repeat(const Schedule *schedule);
-
 /* Whether a run made every choice that the plan insists on. */
 bool hunt_plan_was_followed(const Schedule *plan, const Schedule *run);
 

@@ -159,7 +159,8 @@ void reverse_timeline_go_to(Timeline *timeline, Checkpoint *checkpoint)
     timeline->steps = 0;
 }
 
-void reverse_timeline_forget(Timeline *timeline)
+/* Ends every process but the live one. */
+static void forget(Timeline *timeline)
 {
     reverse_timeline_go_to(timeline, NULL);
     for (Checkpoint *it = timeline->first, *next; it; it = next) {
@@ -173,7 +174,7 @@ void reverse_timeline_forget(Timeline *timeline)
 
 void reverse_timeline_end(Timeline *timeline)
 {
-    reverse_timeline_forget(timeline);
+    forget(timeline);
     reverse_process_free(timeline->live);
     timeline->live = NULL;
 }
@@ -182,7 +183,7 @@ void reverse_timeline_end(Timeline *timeline)
  * cannot be run again. */
 void reverse_timeline_begin(Timeline *timeline, Process *live)
 {
-    reverse_timeline_forget(timeline);
+    forget(timeline);
     timeline->live = live;
     timeline->interval = LEAST_INTERVAL;
     uint64_t entry = reverse_start_auxv_value(AT_ENTRY);

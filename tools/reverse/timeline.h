@@ -68,9 +68,8 @@ typedef struct {
 /* Takes over the process, which is at its first instruction. */
 void reverse_timeline_begin(Timeline *timeline, Process *live);
 
-/* Ends every process, or all but the live one. */
+/* Ends every process. */
 void reverse_timeline_end(Timeline *timeline);
-void reverse_timeline_forget(Timeline *timeline);
 
 /* The process whose state is shown. */
 Process *reverse_timeline_view(const Timeline *timeline);

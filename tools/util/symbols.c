@@ -91,7 +91,7 @@ char *tool_symbols_find_source(const char *path, const char *file)
     return NULL;
 }
 
-bool tool_symbols_rebuilt(const char *path, const char *build_id)
+static bool is_rebuilt(const char *path, const char *build_id)
 {
     if (format_python_function(build_id))
         return false;
@@ -102,8 +102,7 @@ bool tool_symbols_rebuilt(const char *path, const char *build_id)
 
 bool tool_symbols_program_rebuilt(const Meta *meta)
 {
-    return tool_symbols_rebuilt(format_meta_get(meta, "program", ""),
-                                format_meta_get(meta, "build_id", ""));
+    return is_rebuilt(format_meta_get(meta, "program", ""), format_meta_get(meta, "build_id", ""));
 }
 
 static const char *demangle(const char *name)
@@ -221,8 +220,9 @@ static Answer *resolve(Dwfl_Module *module, uint64_t address)
     return answer;
 }
 
-size_t tool_symbols_lookup(const char *path, const char *build_id, uint64_t address,
-                           Place places[SYMBOLS_MAX_INLINED])
+/* Fills in the places of an address, innermost first, and returns how many: at least 1. */
+static size_t find_places(const char *path, const char *build_id, uint64_t address,
+                          Place places[SYMBOLS_MAX_INLINED])
 {
     const char *function = format_python_function(build_id);
     if (function) {
@@ -230,7 +230,7 @@ size_t tool_symbols_lookup(const char *path, const char *build_id, uint64_t addr
         return 1;
     }
     Binary *binary = find_binary(path);
-    if (!binary->module || tool_symbols_rebuilt(path, build_id)) {
+    if (!binary->module || is_rebuilt(path, build_id)) {
         places[0] = (Place){0};
         return 1;
     }
@@ -255,7 +255,7 @@ static bool is_standard_library(const Place *place)
 Place tool_symbols_caller(const char *path, const char *build_id, uint64_t address)
 {
     Place places[SYMBOLS_MAX_INLINED];
-    size_t count = tool_symbols_lookup(path, build_id, address, places);
+    size_t count = find_places(path, build_id, address, places);
     size_t chosen = 0;
     for (size_t i = 0; i + 1 < count; i++)
         chosen = is_wrapper(&places[i]) || (chosen == i && is_standard_library(&places[i]))
@@ -305,7 +305,7 @@ static const char *outermost_function(const Backtrace *trace, const Frame *frame
 {
     const Module *module = module_of(trace, frame);
     Place places[SYMBOLS_MAX_INLINED];
-    size_t count = tool_symbols_lookup(module->path, module->build_id, frame->address, places);
+    size_t count = find_places(module->path, module->build_id, frame->address, places);
     return places[count - 1].function ? places[count - 1].function : "";
 }
 
@@ -413,7 +413,7 @@ static void print_frame(FILE *out, const Backtrace *trace, const Frame *frame, i
 {
     const Module *module = module_of(trace, frame);
     Place places[SYMBOLS_MAX_INLINED];
-    size_t count = tool_symbols_lookup(module->path, module->build_id, frame->address, places);
+    size_t count = find_places(module->path, module->build_id, frame->address, places);
     for (size_t i = 0; i < count; i++) {
         char *text = describe(&places[i], module->path, frame->address);
         bool marked = i == 0 && frame == tool_symbols_own_frame(trace);
@@ -444,7 +444,7 @@ void tool_symbols_print(FILE *out, const Backtrace *trace)
     }
     for (uint32_t i = 0; i < trace->module_count; i++) {
         const Module *module = &trace->modules[i];
-        bool rebuilt = tool_symbols_rebuilt(module->path, module->build_id);
+        bool rebuilt = is_rebuilt(module->path, module->build_id);
         if (format_python_function(module->build_id) ||
             (!rebuilt && (find_binary(module->path)->module || *module->path != '/')))
             continue;
@@ -465,7 +465,7 @@ json_t *tool_symbols_json(const Backtrace *trace)
         const Frame *frame = &trace->frames[i];
         const Module *module = module_of(trace, frame);
         Place places[SYMBOLS_MAX_INLINED];
-        size_t count = tool_symbols_lookup(module->path, module->build_id, frame->address, places);
+        size_t count = find_places(module->path, module->build_id, frame->address, places);
         for (const Place *place = places; place < places + count && !is_hidden(trace, i); place++)
             json_array_append_new(
                 array,

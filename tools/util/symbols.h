@@ -21,12 +21,8 @@ typedef struct {
     bool inlined; /* into the place that follows it */
 } Place;
 
-/* Fills in the places of an address as in a Frame, innermost first, and returns how many: at
- * least 1. An empty `build_id` is not checked. */
-size_t tool_symbols_lookup(const char *path, const char *build_id, uint64_t address,
-                           Place places[SYMBOLS_MAX_INLINED]);
-
-/* The innermost of them that is outside any PMPI wrapper that was inlined there. */
+/* The innermost place of an address as in a Frame that is outside any PMPI wrapper that was inlined
+ * there. An empty `build_id` is not checked. */
 Place tool_symbols_caller(const char *path, const char *build_id, uint64_t address);
 
 /* "exchange (halo.c:88)", or as much of that as is known. The caller frees it. */
@@ -41,10 +37,7 @@ char *tool_symbols_place(const Backtrace *trace);
  * it is in none. The caller frees it. */
 char *tool_symbols_find_source(const char *path, const char *file);
 
-/* Whether the file is there, but with another build id. */
-bool tool_symbols_rebuilt(const char *path, const char *build_id);
-
-/* The same for the program that a rank's meta names. */
+/* Whether the program that a rank's meta names is there, but with another build id. */
 bool tool_symbols_program_rebuilt(const Meta *meta);
 
 void tool_symbols_print(FILE *out, const Backtrace *trace);
