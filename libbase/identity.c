@@ -53,8 +53,7 @@ bool base_identity_is_near(const Identity *identity)
 static long innermost_pid(pid_t pid)
 {
     char line[256];
-    snprintf(line, sizeof line, "/proc/%d/status", pid);
-    FILE *status = fopen(line, "re");
+    FILE *status = base_process_open(pid, "status");
     long inner = 0;
     while (status && !inner && fgets(line, sizeof line, status))
         if (strncmp(line, "NSpid:\t", strlen("NSpid:\t")) == 0)

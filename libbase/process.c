@@ -32,12 +32,47 @@ ProcessFacts base_process_read(pid_t pid)
     return facts;
 }
 
-void base_process_close_all(void)
+FILE *base_process_open(pid_t pid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return fopen(path, "re");
+}
+
+bool base_process_maps(pid_t pid, const char *name)
+{
+    FILE *maps = base_process_open(pid, "maps");
+    if (!maps)
+        return false;
+    char *line = NULL;
+    size_t size = 0;
+    bool found = false;
+    while (!found && getline(&line, &size, maps) > 0)
+        found = strstr(line, name);
+    free(line);
+    fclose(maps);
+    return found;
+}
+
+bool base_process_is_traced(pid_t pid)
+{
+    static const char key[] = "TracerPid:";
+    FILE *status = base_process_open(pid, "status");
+    long tracer = 0;
+    for (char line[128]; status && fgets(line, sizeof line, status);)
+        if (strncmp(line, key, strlen(key)) == 0)
+            tracer = strtol(line + strlen(key), NULL, 10);
+    if (status)
+        fclose(status);
+    return tracer != 0;
+}
+
+void base_process_close_all_but(int kept)
 {
     DIR *folder = opendir("/proc/self/fd");
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd != dirfd(folder))
+        if (fd != dirfd(folder) && fd != kept)
             close(fd);
     }
     if (folder)

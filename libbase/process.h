@@ -2,7 +2,9 @@
 #ifndef LIBBASE_PROCESS_H
 #define LIBBASE_PROCESS_H
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 typedef struct {
@@ -17,7 +19,16 @@ enum { PROCESS_SELF = -1 };
 /* All zeros if it has ended. */
 ProcessFacts base_process_read(pid_t pid);
 
-/* Closes every descriptor of this process. */
-void base_process_close_all(void);
+/* Opens /proc/PID/NAME for reading. */
+FILE *base_process_open(pid_t pid, const char *name);
+
+/* Whether some file that the process has mapped has `name` in its path. */
+bool base_process_maps(pid_t pid, const char *name);
+
+/* Whether a debugger is attached to the process. */
+bool base_process_is_traced(pid_t pid);
+
+/* Closes every descriptor of this process but `kept`, which may be -1. */
+void base_process_close_all_but(int kept);
 
 #endif

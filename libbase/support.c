@@ -162,38 +162,6 @@ bool base_host_is_local(const char *host)
     return host && strcmp(host, here) == 0;
 }
 
-bool base_process_maps(pid_t pid, const char *name)
-{
-    char *path = base_format("/proc/%d/maps", pid);
-    FILE *maps = fopen(path, "re");
-    free(path);
-    if (!maps)
-        return false;
-    char *line = NULL;
-    size_t size = 0;
-    bool found = false;
-    while (!found && getline(&line, &size, maps) > 0)
-        found = strstr(line, name);
-    free(line);
-    fclose(maps);
-    return found;
-}
-
-bool base_is_traced(pid_t pid)
-{
-    static const char key[] = "TracerPid:";
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
-    FILE *status = fopen(path, "re");
-    long tracer = 0;
-    for (char line[128]; status && fgets(line, sizeof line, status);)
-        if (strncmp(line, key, strlen(key)) == 0)
-            tracer = strtol(line + strlen(key), NULL, 10);
-    if (status)
-        fclose(status);
-    return tracer != 0;
-}
-
 __attribute__((weak)) void base_run_bulky(void (*work)(void *), void *argument)
 {
     work(argument);

@@ -56,10 +56,4 @@ bool base_make_private_folder(const char *path);
 /* Whether `host`, which may be NULL, is this host's name. */
 bool base_host_is_local(const char *host);
 
-/* Whether some file that the process has mapped has `name` in its path. */
-bool base_process_maps(pid_t pid, const char *name);
-
-/* Whether a debugger is attached to the process. */
-bool base_is_traced(pid_t pid);
-
 #endif

@@ -112,7 +112,7 @@ static _Noreturn void watch(const char *root, pid_t owner, uint64_t start)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    base_process_close_all();
+    base_process_close_all_but(-1);
     if (chdir("/") != 0)
         _exit(1);
     while (access(root, F_OK) == 0) {

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "libbase/process.h"
 #include "libbase/support.h"
 #include "libformat/tail.h"
 

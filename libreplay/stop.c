@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "libbase/process.h"
 #include "libbase/variables.h"
 #include "libreplay/job.h"
 #include "libreplay/log.h"
@@ -40,7 +41,7 @@ void replay_stop_admit_debugger(void)
 void replay_stop_await_debugger(void)
 {
     replayer.is_debugged = true;
-    while (!base_is_traced(getpid()))
+    while (!base_process_is_traced(getpid()))
         usleep(GATE_MICROSECONDS);
 }
 
@@ -62,7 +63,7 @@ void replay_stop_here(StopReason reason)
     replayer.slot->stop_reason = reason;
     if (replayer.slot->has_breakpoint)
         stop_for_gdb();
-    else if (replayer.is_debugged && base_is_traced(getpid()))
+    else if (replayer.is_debugged && base_process_is_traced(getpid()))
         raise(SIGTRAP);
 }
 

@@ -9,6 +9,7 @@
 
 #include "libbase/kernel.h"
 #include "libbase/map.h"
+#include "libbase/process.h"
 #include "libbase/variables.h"
 #include "libshim/core/ending.h"
 #include "libshim/files/state.h"
@@ -218,6 +219,6 @@ void shim_side_output_exit(int code)
         return;
     base_remark("%s", check.result->difference);
     if (code == 0 && !check.result->is_rebuilt && base_variable_flag(VARIABLE_VERIFY, true) &&
-        !base_is_traced((pid_t)KERNEL(getpid, 0)))
+        !base_process_is_traced((pid_t)KERNEL(getpid, 0)))
         _exit(EXIT_MPIRR);
 }

@@ -80,7 +80,7 @@ static void inspect(const Agent *agent, const OwnSlot *own)
         tool_board_source_inspect(agent->board, own->number, own->pid, &now);
     }
     relay->process = now.process;
-    relay->is_traced = lives && base_variable(VARIABLE_DEBUG) && base_is_traced(own->pid);
+    relay->is_traced = lives && base_variable(VARIABLE_DEBUG) && base_process_is_traced(own->pid);
 }
 
 /* A rank that is being extracted writes to a mapped file, which the supervisor then finishes. The

@@ -1,6 +1,5 @@
 #include "tools/agent/requests.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "libbase/process.h"
 #include "libbase/support.h"
 
 /* A caller sends its request at once, unless it has just been stopped. */
@@ -15,14 +15,7 @@ enum { REQUEST_SECONDS = 5 };
 
 static void close_inherited(void)
 {
-    DIR *folder = opendir("/proc/self/fd");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd != dirfd(folder) && fd != AGENT_SOCKET)
-            close(fd);
-    }
-    if (folder)
-        closedir(folder);
+    base_process_close_all_but(AGENT_SOCKET);
     for (int fd = 0; fd >= 0 && fd < STDERR_FILENO;)
         fd = open("/dev/null", O_RDWR);
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libbase/process.h"
 #include "libbase/support.h"
 #include "tools/launch/launcher.h"
 #include "tools/util/folder.h"
@@ -21,9 +22,7 @@ static void add_once(Words *paths, const char *path)
 
 static void note_segments(pid_t pid, Words *paths)
 {
-    char *name = base_format("/proc/%d/maps", pid);
-    FILE *maps = fopen(name, "re");
-    free(name);
+    FILE *maps = base_process_open(pid, "maps");
     char *line = NULL;
     for (size_t room = 0; maps && getline(&line, &room, maps) > 0;) {
         line[strcspn(line, "\n")] = '\0';

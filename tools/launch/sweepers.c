@@ -24,7 +24,7 @@ static _Noreturn void become_srun(uint32_t slurm_job, int nodes, char *const *va
             putenv(*variables);
     char *self = realpath("/proc/self/exe", NULL);
     setsid();
-    base_process_close_all();
+    base_process_close_all_but(-1);
     for (int fd = 0; fd >= 0 && fd < STDERR_FILENO;)
         fd = open("/dev/null", O_RDWR);
     execlp("srun", "srun", base_format("--jobid=%u", slurm_job), base_format("--nodes=%d", nodes),

@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "libbase/now.h"
+#include "libbase/process.h"
 #include "libbase/support.h"
 #include "tools/reverse/tick.h"
 
@@ -34,14 +35,6 @@ static int open_memory(pid_t pid)
         base_fatal("cannot open %s: %s", path, strerror(errno));
     free(path);
     return memory;
-}
-
-static FILE *open_figures(const Process *process, const char *name)
-{
-    char *path = base_format("/proc/%d/%s", reverse_process_task(process), name);
-    FILE *file = fopen(path, "re");
-    free(path);
-    return file;
 }
 
 static void *duplicate(const void *items, size_t count, size_t size)
@@ -326,7 +319,7 @@ Mapping *reverse_process_mappings(const Process *process, size_t *count)
     size_t capacity = 0;
     Mapping *all = base_reserve(NULL, &capacity, 1, sizeof *all);
     *count = 0;
-    FILE *file = open_figures(process, "maps");
+    FILE *file = base_process_open(reverse_process_task(process), "maps");
     char *line = NULL;
     for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
         all = base_reserve(all, &capacity, *count + 1, sizeof *all);
@@ -370,7 +363,7 @@ void reverse_process_forget_code(Process *process)
 uint64_t reverse_process_figure(const Process *process, const char *file_name, const char *name,
                                 int base)
 {
-    FILE *file = open_figures(process, file_name);
+    FILE *file = base_process_open(reverse_process_task(process), file_name);
     uint64_t sum = 0;
     char *line = NULL;
     for (size_t size = 0; file && getline(&line, &size, file) > 0;)

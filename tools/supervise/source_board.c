@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "libbase/process.h"
 #include "libbase/support.h"
 #include "libbase/variables.h"
 #include "tools/supervise/waiting.h"
@@ -123,7 +124,7 @@ bool tool_board_source_is_alive(const BoardSource *source, int rank)
 bool tool_board_source_is_traced(const BoardSource *source, int rank)
 {
     BoardProcess process = control_board_process(source->board, rank);
-    return process.relay.is_relayed ? process.relay.is_traced : base_is_traced(process.pid);
+    return process.relay.is_relayed ? process.relay.is_traced : base_process_is_traced(process.pid);
 }
 
 ProcessState tool_board_source_state(const BoardSource *source, int rank)

@@ -38,7 +38,7 @@ static _Noreturn void await_death(const char *folder, pid_t owner)
     setsid();
     prctl(PR_SET_NAME, "mpirr-janitor");
     prctl(PR_SET_PDEATHSIG, SIGHUP);
-    base_process_close_all();
+    base_process_close_all_but(-1);
     while (getppid() == owner)
         sigwaitinfo(&all, NULL);
     for (int i = 0; i < REMOVAL_TRIES && access(folder, F_OK) == 0; i++) {

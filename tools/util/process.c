@@ -8,21 +8,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libbase/process.h"
 #include "libbase/support.h"
 
 enum { LINE_SIZE = 512 };
 
-static FILE *open_entry(pid_t id, const char *name)
-{
-    char *path = base_format("/proc/%d/%s", id, name);
-    FILE *file = fopen(path, "re");
-    free(path);
-    return file;
-}
-
 static void read_entry(pid_t id, const char *name, char text[LINE_SIZE])
 {
-    FILE *file = open_entry(id, name);
+    FILE *file = base_process_open(id, name);
     text[file ? fread(text, 1, LINE_SIZE - 1, file) : 0] = '\0';
     if (file)
         fclose(file);
