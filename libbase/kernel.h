@@ -9,7 +9,9 @@
 #define LIBBASE_KERNEL_H
 
 #include <errno.h>
+#include <stdint.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 /* This marks a call as mpirr's. It keeps out accidents, not attackers. */
@@ -39,5 +41,13 @@ static inline long base_kernel(long number, long a, long b, long c, long d, long
 #define KERNEL_FIVE(number, a, b, c, d, e, ...)                                                    \
     base_kernel(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e))
 #define KERNEL(name, ...) KERNEL_FIVE(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0)
+
+/* In nanoseconds, or 0 if the clock cannot be read. */
+static inline int64_t base_kernel_now(clockid_t clock)
+{
+    struct timespec now = {0};
+    KERNEL(clock_gettime, clock, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
 
 #endif

@@ -23,13 +23,6 @@ static _Thread_local struct {
     uint64_t vain_anchor;
 } signals;
 
-static int64_t processor_time(void)
-{
-    struct timespec time = {0};
-    KERNEL(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static siginfo_t info_of(const SignalEntry *entry)
 {
     siginfo_t info = {0};
@@ -99,7 +92,7 @@ static void hold(const siginfo_t *info)
     if (signals.count == MOST_HELD)
         return;
     if (signals.count == 0)
-        signals.held_since = processor_time();
+        signals.held_since = base_kernel_now(CLOCK_THREAD_CPUTIME_ID);
     SignalEntry *entry = &signals.held[signals.count++];
     *entry = (SignalEntry){.timer = shim_handlers_timer_number(info)};
     memcpy(entry->info, info, sizeof entry->info);
@@ -122,7 +115,8 @@ static long patience(const siginfo_t *info, const ucontext_t *context, SignalPla
         return SOON_NANOSECONDS;
     if (signals.vain_anchor == place.anchor + 1)
         return 0;
-    long left = SIGNAL_HOLD_NANOSECONDS - (processor_time() - signals.held_since);
+    long left =
+        SIGNAL_HOLD_NANOSECONDS - (base_kernel_now(CLOCK_THREAD_CPUTIME_ID) - signals.held_since);
     if (left > SOON_NANOSECONDS)
         return left;
     signals.vain_anchor = place.anchor + 1;

@@ -40,13 +40,6 @@ static struct {
 
 static _Thread_local Live own;
 
-static int64_t now(void)
-{
-    struct timespec time = {0};
-    KERNEL(clock_gettime, CLOCK_MONOTONIC, &time);
-    return time.tv_sec * BILLION + time.tv_nsec;
-}
-
 void replay_turns_wake(Progress *progress)
 {
     progress->wanted = 0;
@@ -169,7 +162,7 @@ static __attribute__((no_sanitize("thread"))) void look(void *is_stuck)
 
 bool replay_turns_are_stuck(void)
 {
-    int64_t time = now();
+    int64_t time = base_kernel_now(CLOCK_MONOTONIC);
     own.waited_at = time;
     bool is_stuck = false;
     if (time - turns.looked_at < LOOK_INTERVAL || pthread_mutex_trylock(&turns.lock) != 0)

@@ -48,13 +48,6 @@ static GilParts *parts(void)
     return shim_pointer((Word)shim_gil_mutex - offsetof(GilParts, mutex));
 }
 
-static int64_t read_clock(clockid_t clock)
-{
-    struct timespec time = {0};
-    KERNEL(clock_gettime, clock, &time);
-    return time.tv_sec * BILLION + time.tv_nsec;
-}
-
 static void note_take(void)
 {
     gil.takes++;
@@ -73,7 +66,7 @@ static void invite_request(bool is_dictated)
         gil.request = REQUEST_INVITED;
     HOOK_REAL(pthread_cond_broadcast)(&parts()->cond);
     while (gil.request == REQUEST_INVITED) {
-        int64_t end = read_clock(CLOCK_REALTIME) + NAP;
+        int64_t end = base_kernel_now(CLOCK_REALTIME) + NAP;
         struct timespec deadline = {end / BILLION, end % BILLION};
         if (HOOK_REAL(pthread_cond_timedwait)(&gil.is_set, shim_gil_mutex, &deadline) == 0)
             continue;
@@ -208,8 +201,8 @@ Word shim_on_mutex_unlock(Hook *hook)
 
 static bool is_overdue(void)
 {
-    return read_clock(gil.holders_clock) - gil.holders_time > LONGEST_RUN ||
-           read_clock(CLOCK_MONOTONIC) - gil.wanted_at > LONGEST_HOLD;
+    return base_kernel_now(gil.holders_clock) - gil.holders_time > LONGEST_RUN ||
+           base_kernel_now(CLOCK_MONOTONIC) - gil.wanted_at > LONGEST_HOLD;
 }
 
 /* Python sets the request if it is told of a timeout, before it lets go of the mutex again. */
@@ -230,8 +223,8 @@ Word shim_gil_wait(Hook *hook)
         return (Word)error;
     if (takes == gil.takes && gil.request == REQUEST_NONE &&
         !(own.is_dictated && shim_sync_is_replayed())) {
-        gil.wanted_at = read_clock(CLOCK_MONOTONIC);
-        gil.holders_time = read_clock(gil.holders_clock);
+        gil.wanted_at = base_kernel_now(CLOCK_MONOTONIC);
+        gil.holders_time = base_kernel_now(gil.holders_clock);
         gil.request = REQUEST_WANTED;
     }
     return 0;

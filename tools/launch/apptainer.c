@@ -6,6 +6,7 @@
 #include "libbase/support.h"
 #include "tools/launch/launcher.h"
 #include "tools/util/process.h"
+#include "tools/util/text.h"
 
 static const struct {
     const char *program, *prefix;
@@ -13,10 +14,7 @@ static const struct {
 
 static bool may_run(char *const *command, const char *program)
 {
-    for (; *command; command++)
-        if (strstr(*command, program))
-            return true;
-    return tool_process_is_on_path(program);
+    return tool_words_mention(command, program) || tool_process_is_on_path(program);
 }
 
 /* The container has libraries of its own. Apptainer takes both prefixes, and remarks on the old. */

@@ -4,14 +4,7 @@
 
 #include "tools/launch/launcher.h"
 #include "tools/launch/setenv.h"
-
-static bool mentions(char *const *command, const char *text)
-{
-    for (; *command; command++)
-        if (strstr(*command, text))
-            return true;
-    return false;
-}
+#include "tools/util/text.h"
 
 /* It passes on its own variables, and otherwise only those that it is told to. Version 4 has two
  * lists: the public one cannot be used together with -x, and the internal one cannot be used
@@ -21,7 +14,7 @@ static void export_variables(char *const *command, const Words *names)
     const char *list = getenv("OMPI_MCA_mca_base_env_list") ? "OMPI_MCA_mca_base_env_list"
                                                             : "OMPI_MCA_mca_base_env_list_internal";
     const char *delimiter = getenv("OMPI_MCA_mca_base_env_list_delimiter");
-    bool listed_by_user = mentions(command, "mca_base_env_list");
+    bool listed_by_user = tool_words_mention(command, "mca_base_env_list");
     setenv("PMIX_MCA_pmdl_ompi_include_envars", "OMPI_*,OPAL_*", 0);
     for (size_t i = 0; i < names->count; i++) {
         const char *name = names->items[i];

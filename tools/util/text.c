@@ -47,6 +47,14 @@ void tool_words_free(Words *words)
     *words = (Words){0};
 }
 
+bool tool_words_mention(char *const *words, const char *text)
+{
+    for (; *words; words++)
+        if (strstr(*words, text))
+            return true;
+    return false;
+}
+
 /* Edits from one word to the other, where swapping two neighbours counts as one. */
 static int distance(const char *a, const char *b)
 {

@@ -29,6 +29,9 @@ void tool_words_add(Words *words, char *word);
 void tool_words_extend(Words *words, char *const *more);
 void tool_words_free(Words *words);
 
+/* Whether `text` is part of any of the words up to a NULL. */
+bool tool_words_mention(char *const *words, const char *text);
+
 /* The choice that `word` is probably a misspelling of, or NULL. `choices` ends with NULL. */
 const char *tool_text_nearest(const char *word, const char *const *choices);
 
