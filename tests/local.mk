@@ -47,7 +47,8 @@ tests_fuzz_reader_SOURCES = \
     tests/fuzz/record.c tests/fuzz/trace.c tests/unit/sample.c \
     $(libformat_libformat_a_SOURCES) $(libbase_libbase_a_SOURCES) \
     libcontrol/tree.c libcontrol/tree_restore.c \
-    tools/analysis/audit.c tools/analysis/load.c tools/analysis/order.c tools/analysis/pairing.c \
+    tools/analysis/audit.c tools/analysis/load.c tools/analysis/order.c tools/analysis/packed.c \
+    tools/analysis/pairing.c \
     tools/analysis/places.c tools/analysis/races.c tools/analysis/rivals.c tools/analysis/sweep.c \
     tools/analysis/tables.c \
     tools/outcome/collectives.c tools/outcome/cycle.c tools/outcome/files.c tools/outcome/fit.c \
@@ -64,6 +65,18 @@ tests_analysis_exhaustive_LDADD = $(TOOLS_LIBS)
 tests_analysis_exhaustive_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
 tests_analysis_exhaustive_SOURCES = tests/analysis/exhaustive.c tests/analysis/machine.c \
     tests/analysis/machine.h tests/unit/sample.c $(SYNTHETIC)
+
+check_PROGRAMS += tests/analysis/oversized
+tests_analysis_oversized_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tests_analysis_oversized_LDADD = $(TOOLS_LIBS)
+tests_analysis_oversized_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+tests_analysis_oversized_SOURCES = tests/analysis/oversized.c $(SYNTHETIC)
+
+check_PROGRAMS += tests/analysis/packed
+tests_analysis_packed_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tests_analysis_packed_LDADD = $(TOOLS_LIBS)
+tests_analysis_packed_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+tests_analysis_packed_SOURCES = tests/analysis/packed.c
 
 .PHONY: test-programs
 test-programs: all

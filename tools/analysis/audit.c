@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "tools/analysis/grow.h"
 #include "tools/analysis/show.h"
-#include "tools/analysis/tables.h"
 
 typedef struct {
     const Trace *trace;
@@ -21,13 +21,13 @@ static int compare_mismatches(const void *key, const void *item)
 
 static Item message_item(const Trace *trace, uint32_t message)
 {
-    Item item = {ITEM_UNRECEIVED, message, trace->messages[message].receive, NULL};
+    Item item = {ITEM_UNRECEIVED, message, analysis_message(trace, message).receive, NULL};
     if (item.receive == TRACE_NONE)
         return item;
     if (trace->mismatch_count)
         item.mismatch = bsearch(&item.receive, trace->mismatches, trace->mismatch_count,
                                 sizeof *trace->mismatches, compare_mismatches);
-    bool is_done = trace->receives[item.receive].done_call != TRACE_NONE;
+    bool is_done = analysis_receive(trace, item.receive).done_call != TRACE_NONE;
     item.kind = item.mismatch ? ITEM_MISMATCHED : is_done ? ITEM_DELIVERED : ITEM_UNFINISHED;
     return item;
 }
@@ -36,17 +36,18 @@ void analysis_audit_each(const Trace *trace, const bool *ranks, void (*visit)(co
                          void *context)
 {
     for (uint32_t i = 0; i < trace->message_count; i++) {
-        if (!ranks || ranks[trace->messages[i].sender] || ranks[trace->messages[i].receiver]) {
+        if (!ranks || ranks[analysis_message(trace, i).sender] ||
+            ranks[analysis_message(trace, i).receiver]) {
             Item item = message_item(trace, i);
             visit(&item, context);
         }
     }
     for (uint32_t i = 0; i < trace->receive_count; i++) {
-        uint32_t flags = trace->receives[i].flags;
+        uint32_t flags = analysis_receive(trace, i).flags;
         ItemKind kind = flags & RECEIVE_CANCELLED ? ITEM_CANCELLED
                         : flags & RECEIVE_ORPHAN  ? ITEM_ORPHANED
                                                   : ITEM_UNMATCHED;
-        if (trace->receives[i].message == TRACE_NONE &&
+        if (analysis_receive(trace, i).message == TRACE_NONE &&
             (!ranks || ranks[analysis_receive_rank(trace, i)]))
             visit(&(Item){kind, TRACE_NONE, i, NULL}, context);
     }
@@ -62,10 +63,16 @@ static void count_item(const Item *item, void *context)
     Counter *counter = context;
     const Trace *trace = counter->trace;
     MessageAudit *audit = counter->audit;
-    uint64_t send =
-        item->message == TRACE_NONE ? 0 : line_key(analysis_message_site(trace, item->message));
-    uint64_t receive =
-        item->receive == TRACE_NONE ? 0 : line_key(analysis_receive_site(trace, item->receive));
+    uint64_t send = 0;
+    uint64_t receive = 0;
+    if (item->message != TRACE_NONE)
+        send = line_key(analysis_message_site(trace, item->message));
+    if (item->receive != TRACE_NONE) {
+        int rank = item->message == TRACE_NONE ? analysis_receive_rank(trace, item->receive)
+                                               : analysis_message(trace, item->message).receiver;
+        receive = line_key(
+            analysis_call_site(trace, rank, analysis_receive(trace, item->receive).post_call));
+    }
     MapEntry *entry = base_map_put(&counter->groups, send * ITEM_KINDS + item->kind, receive);
     if (!entry->number)
         entry->number =
@@ -75,11 +82,11 @@ static void count_item(const Item *item, void *context)
     audit->counts[item->kind]++;
     if (item->message == TRACE_NONE)
         return;
-    const TraceMessage *message = &trace->messages[item->message];
-    bool unexpected = message->flags & MESSAGE_UNEXPECTED;
-    group->bytes += (uint64_t)MAX(message->bytes, 0);
+    TraceMessage message = analysis_message(trace, item->message);
+    bool unexpected = message.flags & MESSAGE_UNEXPECTED;
+    group->bytes += (uint64_t)MAX(message.bytes, 0);
     group->unexpected += unexpected;
-    group->short_count += !!(message->flags & MESSAGE_SHORT);
+    group->short_count += !!(message.flags & MESSAGE_SHORT);
     audit->messages++;
     audit->unexpected += unexpected;
 }

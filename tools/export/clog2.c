@@ -65,7 +65,8 @@ typedef struct {
 
 static void put_bytes(Clog *clog, const void *data, size_t size, size_t field)
 {
-    memcpy(clog->block + clog->used, data, size);
+    if (clog->out)
+        memcpy(clog->block + clog->used, data, size);
     clog->used += field;
 }
 
@@ -76,9 +77,11 @@ static void put_text(Clog *clog, const char *text, size_t field)
 
 static void put_numbers(Clog *clog, const int32_t *numbers, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    unsigned char *out = clog->block + clog->used;
+    clog->used += count * sizeof *numbers;
+    for (size_t i = 0; clog->out && i < count; i++) {
         uint32_t swapped = htobe32((uint32_t)numbers[i]);
-        put_bytes(clog, &swapped, sizeof swapped, sizeof swapped);
+        out = mempcpy(out, &swapped, sizeof swapped);
     }
 }
 
@@ -122,14 +125,16 @@ static void open_record(Clog *clog, RecordType type, int rank, uint64_t time)
 static void put_cargo(Clog *clog, int rank, uint64_t time, int32_t type, const char *text)
 {
     size_t room = CARGO_SIZE - sizeof(uint16_t);
-    const char *kept = text + MAX(strlen(text), room) - room;
+    size_t whole = strlen(text);
+    const char *kept = text + MAX(whole, room) - room;
     while (kept != text && (*kept & 0xc0) == 0x80)
         kept++;
-    uint16_t length = htobe16((uint16_t)strlen(kept));
+    size_t size = whole - (size_t)(kept - text);
+    uint16_t length = htobe16((uint16_t)size);
     open_record(clog, RECORD_CARGO, rank, time);
     PUT_NUMBERS(clog, type, 0);
     put_bytes(clog, &length, sizeof length, sizeof length);
-    put_bytes(clog, kept, strlen(kept), room);
+    put_bytes(clog, kept, size, room);
 }
 
 static void put_look(Clog *clog, const char *colour, const char *name, const char *format)
@@ -182,14 +187,14 @@ static void put_definitions(Clog *clog)
     }
 }
 
-static void put_arrow(Clog *clog, const TraceMessage *message, uint64_t end)
+static void put_arrow(Clog *clog, TraceMessage message, uint64_t end)
 {
-    int32_t bytes = (int32_t)MIN(message->bytes, INT32_MAX);
-    open_record(clog, RECORD_MESSAGE, message->sender,
+    int32_t bytes = (int32_t)MIN(message.bytes, INT32_MAX);
+    open_record(clog, RECORD_MESSAGE, message.sender,
                 export_send_time(clog->timeline->trace, message));
-    PUT_NUMBERS(clog, TYPE_SEND, 0, message->receiver, message->tag, bytes, 0);
-    open_record(clog, RECORD_MESSAGE, message->receiver, end);
-    PUT_NUMBERS(clog, TYPE_RECEIVE, 0, message->sender, message->tag, bytes, 0);
+    PUT_NUMBERS(clog, TYPE_SEND, 0, message.receiver, message.tag, bytes, 0);
+    open_record(clog, RECORD_MESSAGE, message.receiver, end);
+    PUT_NUMBERS(clog, TYPE_RECEIVE, 0, message.sender, message.tag, bytes, 0);
 }
 
 /* export_mark_text would not fit. */
@@ -197,14 +202,13 @@ static void put_mark(Clog *clog, const Visit *visit, const Mark *mark)
 {
     const Trace *trace = clog->timeline->trace;
     char text[CARGO_SIZE - 1] = "could have been cancelled";
-    const TraceMessage *message =
-        mark->message == TRACE_NONE ? NULL : &trace->messages[mark->message];
     if (mark->kind == MARK_FAILURE)
         snprintf(text, sizeof text, "%s", trace->failure.text);
-    else if (message && mark->kind == MARK_UNRECEIVED)
-        snprintf(text, sizeof text, "to rank %d", message->receiver);
-    else if (message)
-        snprintf(text, sizeof text, "rival: rank %d%s", message->sender,
+    else if (mark->kind == MARK_UNRECEIVED)
+        snprintf(text, sizeof text, "to rank %d", analysis_message(trace, mark->message).receiver);
+    else if (mark->rival_count)
+        snprintf(text, sizeof text, "rival: rank %d%s",
+                 analysis_message(trace, mark->message).sender,
                  mark->rival_count > 1 ? " and more" : "");
     put_cargo(clog, visit->rank, visit->end, TYPE_MARKS + mark->kind, text);
 }
@@ -220,19 +224,20 @@ static void put_call(Clog *clog, const Visit *visit)
     for (uint32_t i = visit->dones.first; i < visit->dones.end; i++) {
         uint32_t arrow = export_done_arrow(timeline, i);
         if (arrow != TRACE_NONE)
-            put_arrow(clog, &timeline->trace->messages[arrow], visit->end);
+            put_arrow(clog, analysis_message(timeline->trace, arrow), visit->end);
     }
-    for (uint32_t i = visit->marks.first; i < visit->marks.end; i++)
-        put_mark(clog, visit, &timeline->tracks[visit->rank].marks[i]);
+    const Marks *marks = export_visit_marks(timeline, visit);
+    for (size_t i = 0; i < marks->count; i++)
+        put_mark(clog, visit, &marks->items[i]);
 }
 
 /* Restores a heap whose top is the call that ends first. */
-static void sift_down(Visit *heap, size_t count, size_t at)
+static void sift_down(Visit **heap, size_t count, size_t at)
 {
-    Visit moving = heap[at];
+    Visit *moving = heap[at];
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && heap[child + 1].end < heap[child].end;
-        if (moving.end <= heap[child].end)
+        child += child + 1 < count && heap[child + 1]->end < heap[child]->end;
+        if (moving->end <= heap[child]->end)
             break;
         heap[at] = heap[child];
     }
@@ -242,23 +247,26 @@ static void sift_down(Visit *heap, size_t count, size_t at)
 static void put_blocks(Clog *clog)
 {
     const Timeline *timeline = clog->timeline;
-    Visit *heap = base_alloc((size_t)timeline->trace->size, sizeof *heap);
+    Visit *visits = base_alloc((size_t)timeline->trace->size, sizeof *visits);
+    Visit **heap = (Visit **)base_alloc((size_t)timeline->trace->size, sizeof(Visit *));
     size_t count = 0;
     for (int rank = 0; rank < timeline->trace->size; rank++) {
-        heap[count] = export_visit_before(timeline, rank);
-        count += export_visit_next(timeline, &heap[count]);
+        visits[rank] = export_visit_before(timeline, rank);
+        if (export_visit_next(timeline, &visits[rank]))
+            heap[count++] = &visits[rank];
     }
     for (size_t at = count; at-- > 0;)
         sift_down(heap, count, at);
     put_definitions(clog);
     while (count && !(clog->out && ferror(clog->out))) {
-        put_call(clog, heap);
-        if (!export_visit_next(timeline, heap))
+        put_call(clog, *heap);
+        if (!export_visit_next(timeline, *heap))
             *heap = heap[--count];
         sift_down(heap, count, 0);
     }
     end_block(clog, RECORD_END_LOG, timeline->trace->duration);
-    free(heap);
+    free((void *)heap);
+    free(visits);
 }
 
 static void put_word(Clog *clog, const char *word)
