@@ -1,12 +1,12 @@
 #include "libbase/process.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "libbase/kernel.h"
+#include "libbase/path.h"
 
 /* In /proc/PID/stat, counting from the state, which follows the name. */
 enum { FIELD_PARENT = 1, FIELD_THREADS = 17, FIELD_START = 19 };
@@ -16,10 +16,7 @@ ProcessFacts base_process_read(pid_t pid)
     char text[1024] = "/proc/self/stat";
     if (pid != PROCESS_SELF)
         snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    long fd = KERNEL(openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-    long size = KERNEL(read, fd, text, sizeof text - 1);
-    KERNEL(close, fd);
-    text[size > 0 ? size : 0] = '\0';
+    base_path_read_text(text, text, sizeof text);
     const char *open = strchr(text, '(');
     const char *close = strrchr(text, ')');
     if (!open || !close || !close[1])
@@ -35,12 +32,47 @@ ProcessFacts base_process_read(pid_t pid)
     return facts;
 }
 
-void base_process_close_all(void)
+FILE *base_process_open(pid_t pid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return fopen(path, "re");
+}
+
+bool base_process_maps(pid_t pid, const char *name)
+{
+    FILE *maps = base_process_open(pid, "maps");
+    if (!maps)
+        return false;
+    char *line = NULL;
+    size_t size = 0;
+    bool found = false;
+    while (!found && getline(&line, &size, maps) > 0)
+        found = strstr(line, name);
+    free(line);
+    fclose(maps);
+    return found;
+}
+
+bool base_process_is_traced(pid_t pid)
+{
+    static const char key[] = "TracerPid:";
+    FILE *status = base_process_open(pid, "status");
+    long tracer = 0;
+    for (char line[128]; status && fgets(line, sizeof line, status);)
+        if (strncmp(line, key, strlen(key)) == 0)
+            tracer = strtol(line + strlen(key), NULL, 10);
+    if (status)
+        fclose(status);
+    return tracer != 0;
+}
+
+void base_process_close_all_but(int kept)
 {
     DIR *folder = opendir("/proc/self/fd");
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd != dirfd(folder))
+        if (fd != dirfd(folder) && fd != kept)
             close(fd);
     }
     if (folder)

@@ -1,12 +1,12 @@
 #include "librecord/os/serial.h"
 
-#include <fcntl.h>
-#include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "libbase/futex.h"
 #include "libbase/map.h"
+#include "libbase/path.h"
 #include "libbase/variables.h"
 #include "libshim/core/dynamic.h"
 #include "libshim/os/answer.h"
@@ -71,30 +71,17 @@ static uint64_t now(void)
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-/* Returns false if the time ran out. */
-static bool sleep_on(_Atomic uint32_t *word, uint32_t value, long nanoseconds)
-{
-    struct timespec limit = {nanoseconds / 1000000000, nanoseconds % 1000000000};
-    return KERNEL(futex, word, FUTEX_WAIT_PRIVATE, value, &limit) != -ETIMEDOUT;
-}
-
-static void wake(_Atomic uint32_t *word)
-{
-    if (word)
-        KERNEL(futex, word, FUTEX_WAKE_PRIVATE, 1);
-}
-
 static void lock(void)
 {
     if (!atomic_compare_exchange_strong(&serial.lock, &(uint32_t){0}, 1))
         while (atomic_exchange(&serial.lock, 2))
-            sleep_on(&serial.lock, 2, WATCH);
+            base_futex_wait_for(&serial.lock, 2, WATCH);
 }
 
 static void unlock(void)
 {
     if (atomic_exchange(&serial.lock, 0) == 2)
-        wake(&serial.lock);
+        base_futex_wake_one(&serial.lock);
 }
 
 static uint64_t draw(uint64_t limit)
@@ -187,17 +174,15 @@ static void let_go(bool hands_on)
         waiter = NULL;
     }
     unlock();
-    wake(waiter ? &waiter->state : NULL);
+    if (waiter)
+        base_futex_wake_one(&waiter->state);
 }
 
 static bool holder_sleeps(void)
 {
     char text[128];
     snprintf(text, sizeof text, "/proc/self/task/%d/stat", serial.holder_id);
-    long fd = KERNEL(openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-    long size = KERNEL(read, fd, text, sizeof text - 1);
-    KERNEL(close, fd);
-    text[MAX(size, 0)] = '\0';
+    base_path_read_text(text, text, sizeof text);
     const char *name_end = strrchr(text, ')');
     return name_end && strncmp(name_end, ") S", 3) == 0;
 }
@@ -210,7 +195,7 @@ static void give_up(void)
                 "threads run at once from here on, so a replay may differ");
     log_turn(TURN_OF_ALL);
     for (Waiter *waiter = serial.waiters; waiter; waiter = waiter->next)
-        wake(&waiter->state);
+        base_futex_wake_one(&waiter->state);
 }
 
 void shim_side_serial_take(void)
@@ -235,8 +220,9 @@ void shim_side_serial_take(void)
         uint32_t state = self.state;
         uint64_t moves = serial.moves;
         unlock();
-        bool is_long = !sleep_on(&self.state, state, state == WAITER_ALERT ? NAP : WATCH) &&
-                       state != WAITER_ALERT;
+        bool is_long =
+            !base_futex_wait_for(&self.state, state, state == WAITER_ALERT ? NAP : WATCH) &&
+            state != WAITER_ALERT;
         watches = is_long && moves == serial.moves && holder_sleeps() ? watches + 1 : 0;
         lock();
         if (watches == STUCK_WATCHES && moves == serial.moves && shim_serial_is_on())
@@ -274,16 +260,16 @@ bool shim_side_serial_reach_syscall(unsigned number, bool would_block)
     return would_block;
 }
 
-static bool loop_gives_way(const Site *site, const Word registers[PROBE_REGISTERS])
+static bool loop_gives_way(const Site *site, const Word registers[REGISTER_COUNT])
 {
     if (!serial.waiter_count || site->visits < SPIN_VISITS)
         return site->visits > 1 && slice_is_over();
     uint64_t before = serial.loop_state;
-    serial.loop_state = base_key((Word)site, registers, sizeof(Word[PROBE_REGISTERS]));
+    serial.loop_state = base_key((Word)site, registers, sizeof(Word[REGISTER_COUNT]));
     return serial.loop_state == before || slice_is_over();
 }
 
-static bool store_gives_way(Probe *probe, const Word registers[PROBE_REGISTERS], bool may_end)
+static bool store_gives_way(Probe *probe, const Word registers[REGISTER_COUNT], bool may_end)
 {
     Site *site = shim_site_of(probe);
     if (site->total < site->due || site->due > RETIRING_VISITS)
@@ -293,13 +279,14 @@ static bool store_gives_way(Probe *probe, const Word registers[PROBE_REGISTERS],
                 (steering && site->total < STEERED_VISITS ? 0 : (uint32_t)draw(site->total));
     if (!may_end)
         return false;
-    serial.store = (SerialStore){probe->start + probe->site,
-                                 shim_access_address(&site->access, registers), site->follows_load};
+    serial.store =
+        (SerialStore){probe->start + probe->site,
+                      shim_operand_address(&site->access.operand, registers), site->follows_load};
     serial.is_steered_hold = steering && steering->wants(&serial.store);
     return serial.is_steered_hold || draw(site->follows_load ? 2 : 8) == 0;
 }
 
-bool shim_side_serial_reach(Probe *probe, const Word registers[PROBE_REGISTERS], bool may_end)
+bool shim_side_serial_reach(Probe *probe, const Word registers[REGISTER_COUNT], bool may_end)
 {
     Site *site = shim_site_of(probe);
     count_visits(probe, 1);

@@ -1,6 +1,5 @@
 #include "libreplay/os/turns.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -9,7 +8,9 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "libbase/futex.h"
 #include "libbase/kernel.h"
+#include "libbase/path.h"
 #include "libshim/core/stack.h"
 
 enum { SPINS = 400, STUCK_LOOKS = 8, SLOWDOWN = 20 };
@@ -39,18 +40,11 @@ static struct {
 
 static _Thread_local Live own;
 
-static int64_t now(void)
-{
-    struct timespec time = {0};
-    KERNEL(clock_gettime, CLOCK_MONOTONIC, &time);
-    return time.tv_sec * BILLION + time.tv_nsec;
-}
-
 void replay_turns_wake(Progress *progress)
 {
     progress->wanted = 0;
     progress->wakings++;
-    KERNEL(futex, &progress->wakings, FUTEX_WAKE_PRIVATE, INT_MAX);
+    base_futex_wake_all(&progress->wakings);
 }
 
 bool replay_turns_spin(const Progress *progress, uint64_t step)
@@ -74,8 +68,7 @@ bool replay_turns_sleep(Progress *progress, uint64_t step, uint64_t tries,
     while (wanted - 1 >= step && !atomic_compare_exchange_weak(&progress->wanted, &wanted, step))
         continue;
     if (progress->steps < step && !*is_free)
-        KERNEL(futex, &progress->wakings, FUTEX_WAIT_PRIVATE, wakings,
-               &(struct timespec){.tv_nsec = tries ? LOOK_INTERVAL : FIRST_SLEEP});
+        base_futex_wait_for(&progress->wakings, wakings, tries ? LOOK_INTERVAL : FIRST_SLEEP);
     return progress->steps >= step;
 }
 
@@ -119,11 +112,7 @@ static bool read_proc(pid_t thread, const char *name, char *text, size_t size)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/self/task/%d/%s", thread, name);
-    long fd = KERNEL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    long length = KERNEL(read, fd, text, size - 1);
-    KERNEL(close, fd);
-    text[MAX(length, 0)] = '\0';
-    return length > 0;
+    return base_path_read_text(path, text, size);
 }
 
 /* In a futex wait with no timeout, which no other process can end. A join's is not private. */
@@ -173,7 +162,7 @@ static __attribute__((no_sanitize("thread"))) void look(void *is_stuck)
 
 bool replay_turns_are_stuck(void)
 {
-    int64_t time = now();
+    int64_t time = base_kernel_now(CLOCK_MONOTONIC);
     own.waited_at = time;
     bool is_stuck = false;
     if (time - turns.looked_at < LOOK_INTERVAL || pthread_mutex_trylock(&turns.lock) != 0)
