@@ -44,7 +44,7 @@ typedef struct {
     Hold hold;
     uint64_t other;
     uint32_t kind;
-    uint16_t other_kind, other_site;
+    uint16_t other_kind;
     NotedPlace place, other_place;
 } ThreadNote;
 

@@ -1,11 +1,9 @@
 #include "libshim/core/dispatch.h"
 
 #include "libshim/core/bind.h"
-#include "libshim/core/delivery.h"
 #include "libshim/core/flush.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/serial.h"
-#include "libshim/core/shortcut.h"
 #include "libshim/core/thread_status.h"
 
 /* The others leave no event, so a replay need not make the same ones. */

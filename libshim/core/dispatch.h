@@ -17,6 +17,7 @@
 #define LIBSHIM_CORE_DISPATCH_H
 
 #include "libshim/core/binding.h"
+#include "libshim/core/delivery.h"
 #include "libshim/core/state.h"
 #include "libshim/core/thread.h"
 
@@ -60,6 +61,35 @@ HOT void shim_activity_end(Activity *activity, const Call *call)
         activity->state = ACTIVITY_RETURNED;
         activity->need_count = 0;
     }
+}
+
+/* Around the handler of a call that takes a shortcut. */
+bool shim_shortcut_begin_locked(Call *call);
+int shim_shortcut_end_slowly(const Call *call, int result);
+
+/* False if this thread must go the long way. */
+HOT bool shim_shortcut_begin(Call *call, unsigned id)
+{
+    if (UNLIKELY(shim_thread.call || shim_thread.has_signals || shim.has_batches))
+        return false;
+    if (UNLIKELY(shim.threaded))
+        return shim_shortcut_begin_locked(call);
+    shim_thread.call = call;
+    RankStatus *status = shim.status;
+    shim_activity_begin(&status->activity, id);
+    shim_thread.anchor = ++status->calls;
+    return true;
+}
+
+HOT int shim_shortcut_end(const Call *call, int result)
+{
+    if (UNLIKELY(shim.threaded || shim_thread.raised.pending))
+        return shim_shortcut_end_slowly(call, result);
+    shim_thread.call = NULL;
+    shim_activity_end(&shim.status->activity, call);
+    if (UNLIKELY(shim_thread.has_signals))
+        shim_delivery_after_call();
+    return result;
 }
 
 /* Says what this thread is about to wait for. */

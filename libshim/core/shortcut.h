@@ -13,7 +13,6 @@
 #ifndef LIBSHIM_CORE_SHORTCUT_H
 #define LIBSHIM_CORE_SHORTCUT_H
 
-#include "libshim/core/delivery.h"
 #include "libshim/core/dispatch.h"
 
 #define BUSIEST_CALLS(X)                                                                           \
@@ -37,33 +36,5 @@ BUSIEST_CALLS(SHORTCUT_DECLARATION)
         ASSUME(call->id == CALL_##name);                                                           \
         return shim_shortcut_end(call, handling);                                                  \
     }
-
-bool shim_shortcut_begin_locked(Call *call);
-int shim_shortcut_end_slowly(const Call *call, int result);
-
-/* False if this thread must go the long way. */
-HOT bool shim_shortcut_begin(Call *call, unsigned id)
-{
-    if (UNLIKELY(shim_thread.call || shim_thread.has_signals || shim.has_batches))
-        return false;
-    if (UNLIKELY(shim.threaded))
-        return shim_shortcut_begin_locked(call);
-    shim_thread.call = call;
-    RankStatus *status = shim.status;
-    shim_activity_begin(&status->activity, id);
-    shim_thread.anchor = ++status->calls;
-    return true;
-}
-
-HOT int shim_shortcut_end(const Call *call, int result)
-{
-    if (UNLIKELY(shim.threaded || shim_thread.raised.pending))
-        return shim_shortcut_end_slowly(call, result);
-    shim_thread.call = NULL;
-    shim_activity_end(&shim.status->activity, call);
-    if (UNLIKELY(shim_thread.has_signals))
-        shim_delivery_after_call();
-    return result;
-}
 
 #endif

@@ -1,23 +1,22 @@
 #include "libshim/core/thread.h"
 
-#include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "libbase/kernel.h"
+#include "libbase/futex.h"
 
 _Thread_local ShimThread shim_thread;
 
 void shim_thread_await_lock(void)
 {
     while (atomic_exchange(&shim.lock, LOCK_WANTED) != LOCK_FREE)
-        KERNEL(futex, &shim.lock, FUTEX_WAIT_PRIVATE, LOCK_WANTED, NULL);
+        base_futex_wait(&shim.lock, LOCK_WANTED);
 }
 
 void shim_thread_wake_waiter(void)
 {
-    KERNEL(futex, &shim.lock, FUTEX_WAKE_PRIVATE, 1);
+    base_futex_wake_one(&shim.lock);
 }
 
 void shim_thread_yield(void)

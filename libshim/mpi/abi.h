@@ -135,7 +135,7 @@ static inline int32_t shim_peer(int rank)
 /* The same for a tag. Swapping the two values keeps an invalid tag invalid. */
 static inline int32_t shim_tag(int tag)
 {
-    if (MPI_ANY_TAG == WILDCARD || LIKELY(tag >= 0))
+    if ((int)MPI_ANY_TAG == WILDCARD || LIKELY(tag >= 0))
         return tag;
     if (tag == MPI_ANY_TAG)
         return WILDCARD;
