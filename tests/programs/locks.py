@@ -12,8 +12,12 @@ TIMING = int(os.environ.get("STEER_TIMING", "0"))
 
 
 def race(name, work, count=3):
+    def begin(me):
+        time.sleep(0.02 if me == TIMING else 0.001)
+        work(me, order)
+
     order = []
-    threads = [threading.Thread(target=work, args=(me, order)) for me in range(count)]
+    threads = [threading.Thread(target=begin, args=(me,)) for me in range(count)]
     for thread in threads:
         thread.start()
     for thread in threads:

@@ -33,10 +33,15 @@ def plugin(case):
 
 
 def python(case):
+    """The races cannot be gated. As a control, each must go another way in some plain run."""
     command = python_command(case, "locks.py")
     recorded = case.record(command=command)
-    plain = case.plain(command).stdout.splitlines()
-    assert len(plain) == 4 and not set(plain) & set(recorded.stdout.splitlines())
+    same = set(recorded.stdout.splitlines())
+    assert len(same) == 4
+    for _ in range(20):
+        if same:
+            same &= set(case.plain(command).stdout.splitlines())
+    assert not same, f"every plain run printed {same}"
     replayed = case.replay()
     assert replayed.stdout == recorded.stdout and len(replayed.remarks) == 1, replayed.remarks
 
