@@ -76,7 +76,7 @@ static void write_note(void *context)
 {
     const Noting *noting = context;
     const Hold *other = &noting->other.hold;
-    ThreadNote note = {noting->own.hold, other->thread, noting->kind, other->kind};
+    ThreadNote note = {noting->own.hold, other->thread, noting->kind, .other_kind = other->kind};
     find_place(noting->own.place, &note.place);
     find_place(noting->other.place, &note.other_place);
     long fd =
