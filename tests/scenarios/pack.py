@@ -98,6 +98,24 @@ def crash(case, debug=None):
     assert_clean(case)
 
 
+def alone(case, debug=None):
+    """The pack's program is run if the original has gone, and if another has taken its place."""
+    work = record(case, arguments=["crash"], status=None, debug=debug)
+    pack_and_delete(case, work)
+
+    def debug_alone(*commands):
+        words = [word for command in ("continue", "bt", *commands) for word in ("-ex", command)]
+        return case.mpirr("debug", "the bug.tar.gz", "--reverse", "--", "-nx", "-batch",
+                          *words).expect(line_of("/* the crash */"), line_of("/* the call */"),
+                                         r"scale \(value=21", stream="stdout")
+
+    debug_alone("break main", "reverse-continue").expect(r"Breakpoint 1, main ", stream="stdout")
+    work.mkdir()
+    shutil.copy(shutil.which("true"), work / "app")
+    debug_alone()
+    assert_clean(case)
+
+
 def no_journal(case):
     """As in format 1, only the program says which libraries it needs."""
     work = record(case, "--no-files")

@@ -317,8 +317,11 @@ static bool serve(Session *session, int line)
     return true;
 }
 
-static void add_pack_settings(Words *words, const char *software)
+void debug_gdb_add_pack_settings(Words *words)
 {
+    const char *software = tool_pack_software();
+    if (!software)
+        return;
     tool_words_add(words, base_format("-iex"));
     tool_words_add(words,
                    base_format("set debug-file-directory %s/debug:/usr/lib/debug", software));
@@ -331,8 +334,7 @@ static _Noreturn void become_gdb(const char *gdb, char *script, int line, char *
     Words words = {0};
     tool_words_extend(&words, (char *[]){(char *)gdb, "-q", "-x", script, "-ex", NULL});
     tool_words_add(&words, base_format("python begin(%d)", dup(line)));
-    if (tool_pack_software())
-        add_pack_settings(&words, tool_pack_software());
+    debug_gdb_add_pack_settings(&words);
     tool_words_extend(&words, arguments);
     signal(SIGINT, SIG_DFL);
     signal(SIGQUIT, SIG_DFL);

@@ -6,8 +6,12 @@
 #define TOOLS_DEBUG_GDB_H
 
 #include "tools/debug/session.h"
+#include "tools/util/text.h"
 
 /* `arguments` end with NULL, or are NULL. Returns gdb's exit status. */
 int debug_gdb_run(Session *session, const char *gdb, char *const *arguments);
+
+/* Adds the options that lead gdb to an open pack's libraries and debug information, if any. */
+void debug_gdb_add_pack_settings(Words *words);
 
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <wordexp.h>
 
+#include "tools/debug/gdb.h"
 #include "tools/util/debuginfod.h"
 #include "tools/util/cli.h"
 #include "tools/launch/environment.h"
@@ -84,6 +85,7 @@ static void become_gdb(SoloLaunch *launch, const SoloSpec *spec, const SoloDebug
     tool_words_extend(&words, (char *[]){(char *)how->gdb, "-q", "-x", script, "-ex", NULL});
     tool_words_add(&words, base_format("python begin(%s)", describe(launch, spec->file, preload,
                                                                     how->from, input, server)));
+    debug_gdb_add_pack_settings(&words);
     tool_words_extend(&words, how->arguments);
     tool_debuginfod_hide();
     execvp(how->gdb, words.items);

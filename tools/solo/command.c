@@ -9,14 +9,42 @@
 #include "libbase/path.h"
 #include "libbase/variables.h"
 #include "tools/launch/variables.h"
+#include "tools/pack/binary.h"
 #include "tools/solo/solo.h"
 #include "tools/util/text.h"
+#include "tools/util/unpack.h"
+
+static bool is_recorded_build(const Meta *meta, const char *path)
+{
+    BinaryFacts facts;
+    pack_binary_read(&facts, path);
+    bool is_same =
+        facts.build_id && strcmp(facts.build_id, format_meta_get(meta, "build_id", "")) == 0;
+    pack_binary_free(&facts);
+    return is_same;
+}
+
+/* An open pack's copy of the program, or NULL. The original is better while it lasts, since an
+ * interpreter finds its modules from its own path. Nothing comes out of a pack executable. */
+static char *find_packed_program(const Meta *meta, const char *program)
+{
+    char *copy = tool_pack_locate(program);
+    if (strcmp(copy, program) != 0 &&
+        !(access(program, X_OK) == 0 && is_recorded_build(meta, program)) &&
+        chmod(copy, S_IRWXU) == 0)
+        return copy;
+    free(copy);
+    return NULL;
+}
 
 /* The name that it was started by is best: a Python environment is a symbolic link. On another
  * machine, the program may be in the current folder. */
 static char *find_program(const Meta *meta, const char *directory)
 {
     const char *program = format_meta_get(meta, "program", "");
+    char *packed = find_packed_program(meta, program);
+    if (packed)
+        return packed;
     const char *typed = format_meta_get(meta, "arg", "");
     char *path = *typed == '/' ? base_format("%s", typed)
                                : base_format("%s/%s", directory ? directory : ".", typed);
