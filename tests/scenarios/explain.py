@@ -99,7 +99,8 @@ def unheralded(case):
 def choice(case):
     case.record(dir="good")
     found = ask(case, "races", "good", "--json").json
-    assert found["races"] == []
+    assert found["races"] == [] and not found["one_sided"]
+    assert "one-sided" not in ask(case, "races", "good").stdout
     assert [(call["line"], call["count"]) for call in found["completion_order"]] == [
         (line(case, "choice"), 1)]
 
@@ -108,6 +109,14 @@ def choice(case):
     first = found["first_completion"]
     assert found["first_match"] is None and first["line"] == line(case, "choice")
     assert [first[run]["message"]["sender"] for run in ("good", "bad")] == [1, 2]
+
+
+def one_sided(case):
+    """The ranks race for a counter, by MPI_Fetch_and_op."""
+    case.record()
+    ask(case, "races", "record").expect("no races", "one-sided calls, whose order is not searched",
+                                        stream="stdout")
+    assert ask(case, "races", "record", "--json").json["one_sided"]
 
 
 def arrivals(case):
