@@ -90,12 +90,25 @@ def check_last_message(page):
     assert page.evaluate("byId('tip').hidden")
 
 
+def cross_colours(page):
+    """Of each rank that has a cross, read from its disc above the arms."""
+    return dict(page.run("""
+        diagram.showEnd();
+        diagram.draw();
+        const {painter} = diagram, {pen} = painter, radius = painter.barHeight / 2 + 1;
+        return diagram.scene.calls.filter(call => call.endsBadly).map(call => {
+            const at = [painter.x(call.right) + radius + 7, painter.y(call) - 0.7 * radius];
+            const {data} = pen.getImageData(...at.map(v => v * devicePixelRatio), 1, 1);
+            return [call.row.rank, data[0] > 2 * data[1] ? "red" : "grey"];
+        })"""))
+
+
 def check_phone(page):
     page.be_phone(380)
     await_redraw(page, "diagram.painter.width < 380")
     page.click("#go-failure")
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
-    assert page.evaluate("[...document.querySelectorAll('.at span, .range')].every("
+    assert page.evaluate("[...document.querySelectorAll('.at span, .range, .word')].every("
                          "node => node.getClientRects().length === 1)")
     assert page.evaluate("byId('races').scrollWidth <= byId('races').clientWidth")
     assert page.evaluate("""diagram.scene.calls.filter(call => call.endsBadly).every(
@@ -223,6 +236,9 @@ def browser(case):
         check_traffic(page, "1 message, 11 B")
         page.click("#by-bytes")
         assert page.text("#busiest tr + tr").split() == ["rank", "1", "rank", "2", "3", "66"]
+        assert page.evaluate("!byId('key-failure').hidden && !byId('matrix').hidden")
+        crosses = cross_colours(page)
+        assert crosses.pop(0) == "red" and "red" not in crosses.values()
         check_phone(page)
         check_printing(page)
         page.assert_clean()
@@ -242,7 +258,7 @@ def browser(case):
         assert page.text("#outcome").lower() == "finished"
         assert page.evaluate("diagram.scene.calls.length") in range(11900, 12200)
         assert "The page holds" in page.text("#coverage") and not pixels_of(page, "failure")
-        assert not pixels_of(page, "race")
+        assert not pixels_of(page, "race") and page.evaluate("byId('key-failure').hidden")
         check_axes_keep_place(page)
         check_axes_beside_pause(page)
         check_race_shown(page)
@@ -258,7 +274,14 @@ def ring(case):
     case.mpirr("report", "threads", "-o", "threads.html")
     case.run([case.build / "bench/traces", "farm", "300", "3000", "wide"])
     case.mpirr("report", "wide", "-o", "wide.html")
+    case.record(command=case.command(program=case.compile("counter.c"), ranks=2), dir="silent")
+    case.mpirr("report", "silent", "-o", "silent.html")
     with Browser(case.dir) as page:
+        page.open(case.dir / "silent.html")
+        assert "No point-to-point messages" in page.text("#traffic")
+        assert page.evaluate("byId('matrix').hidden")
+        page.assert_clean()
+
         page.open(case.dir / "ring.html")
         check_deadlock(page, case.ranks)
         assert page.evaluate("[traffic.heat(1), traffic.heat(3)]") == [page.evaluate("PALEST"), 1]

@@ -14,6 +14,11 @@ function make(kind, ...children) {
   return node;
 }
 
+// A browser would break "ranks 1-3" or "my-app+0x10" at the hyphen.
+function makeProse(text) {
+  return make("span", ...text.split(/(\S+-\S+)/).map((part, i) => (i % 2 ? make("span.word", part) : part)));
+}
+
 function makeButton(label, action) {
   const button = make("button", label);
   button.addEventListener("click", action);

@@ -34,7 +34,7 @@ class Diagram {
   select(call) {
     this.selected = call;
     byId("selection").replaceChildren(...(call ? describeCall(call) : []).map(({ text, other }) =>
-      make("li", text, " ", other && makeButton("Show", () => this.showCalls(other, [call])))));
+      make("li", makeProse(text), " ", other && makeButton("Show", () => this.showCalls(other, [call])))));
     this.draw();
   }
 

@@ -28,7 +28,7 @@ function showHeader({ run, ending }) {
   byId("outcome").textContent = ending.outcome;
   byId("outcome").classList.add(ending.outcome);
   byId("program").textContent = program;
-  byId("summary").textContent = ending.summary.replace(/^[a-z]/, (first) => first.toUpperCase());
+  byId("summary").append(makeProse(ending.summary.replace(/^[a-z]/, (first) => first.toUpperCase())));
   byId("creator").textContent = `Made by ${run.creator}`;
 
   const time = new Date(Number(run.time || NaN) / 1e6).toJSON();
@@ -85,7 +85,7 @@ function makeRankButtons(who) {
 function makeWhereabouts(text) {
   const rows = text.split("\n").filter(Boolean).map((line) => {
     const [, who, what] = line.match(/^ {2}(\S.*?) {2,}(.*)/s) ?? [line, "", line];
-    return [make("span.who", who), make("div", what, " ", who === "cycle"
+    return [make("span.who", makeProse(who)), make("div", makeProse(what), " ", who === "cycle"
       ? make("div.buttons", makeButton("Show", () => diagram.showFailure())) : makeRankButtons(who))];
   });
   return makeTable(null, rows);
@@ -116,7 +116,7 @@ function showEnding({ ending, unreceived }) {
     section.append(make("h3", "Where the ranks were"), makeWhereabouts(ending.ranks));
   if (!unreceived.count) return;
   const rows = unreceived.lines.map((send) => [makeAt(send.at),
-    (send.count > 1 ? `${formatCount(send.count)}, such as ` : "") +
+    (send.count > 1 ? `${counted(send.count, "message")}, such as from ` : "") +
       `rank ${send.from} to rank ${send.to}, tag ${send.tag}`]);
   section.append(make("h3", `${counted(unreceived.count, "message")} never received`),
                  makeTable(null, rows), makeRemainder(unreceived.lineCount, rows.length, "line"));
@@ -133,7 +133,7 @@ function makeGroup(group) {
   const rows = group.sends.map((send) =>
     [makePlace(send), send.matched, send.rivalled, makeRanges(send.ranks ?? "")]);
   return make(group.beforeFailure ? "li.suspect" : "li", button, makePlace(group),
-    make("p", `${counted(group.count, "call")} on ${group.ranks} ${outcomes[group.kind]}. `,
+    make("p", makeProse(`${counted(group.count, "call")} on ${group.ranks} ${outcomes[group.kind]}. `),
          group.beforeFailure &&
            make("strong", `${formatCount(group.beforeFailure)} in the failure's causal past.`)),
     makeSource(group.source),
@@ -152,14 +152,17 @@ function showRaces({ races }) {
                  makeRemainder(races.groupCount, races.groups.length, "line"));
   if (!races.choiceCount) return;
   const rows = races.choices.map((choice) =>
-    [makePlace(choice), `${counted(choice.count, "call")} on ${choice.ranks}`]);
+    [makePlace(choice), makeProse(`${counted(choice.count, "call")} on ${choice.ranks}`)]);
   section.append(make("h3", "Requests that could complete in another order"), makeTable(null, rows),
                  makeRemainder(races.choiceCount, rows.length, "line"));
 }
 
 function showCoverage({ run, ending, diagram: { omitted } }, { calls, rows }) {
-  byId("go-failure").hidden = ending.rank < 0 && !ending.cycle.length;
-  if (ending.rank < 0) byId("go-failure").textContent = "Deadlock";
+  byId("go-failure").hidden = byId("key-failure").hidden = ending.rank < 0 && !ending.cycle.length;
+  if (ending.rank < 0) {
+    byId("go-failure").textContent = "Deadlock";
+    byId("key-failure").lastChild.textContent = " deadlock";
+  }
   const ranks = rows.length < run.size ? `, on ${rows.length} of ${run.size} ranks` : "";
   byId("coverage").textContent =
     (calls.length < run.calls

@@ -236,7 +236,8 @@ class Painter {
     const [x, y, arm] = [this.x(call.right) + radius + 7, this.y(call), radius / 2.6];
     pen.beginPath();
     pen.arc(x, y, radius, 0, 2 * Math.PI);
-    pen.fillStyle = pen.colour("failure");
+    const { rank, cycle } = facts.ending;
+    pen.fillStyle = pen.colour([rank, ...cycle].includes(call.row.rank) ? "failure" : "faint");
     pen.fill();
     this.#setStroke("card", radius / 4.5);
     pen.beginPath();

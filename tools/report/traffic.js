@@ -11,6 +11,7 @@ class Traffic {
 
   constructor(source) {
     this.source = source;
+    this.#canvas.hidden = byId("by-messages").parentElement.hidden = !facts.run.messages;
     makeSwitch({ "by-messages": () => this.#show("messages"), "by-bytes": () => this.#show("bytes") });
     for (const type of ["pointermove", "click"])
       this.#canvas.addEventListener(type, (event) => showTip(event, this.#describe(event)));
@@ -47,7 +48,9 @@ class Traffic {
       [this.#ranks(Math.floor(at / side)), this.#ranks(at % side), messages[at], bytes[at]]);
     const total = bytes.reduce((sum, amount) => sum + amount, 0);
     byId("busiest").replaceChildren(make("div",
-      make("p", `${counted(facts.run.messages, "point-to-point message")}, ${formatBytes(total)}.`),
+      make("p", facts.run.messages
+        ? `${counted(facts.run.messages, "point-to-point message")}, ${formatBytes(total)}.`
+        : "No point-to-point messages."),
       make("p.note", "Collectives are not counted."),
       rows.length && make("h3", "Busiest pairs"),
       rows.length && makeTable(["From", "To", "Messages", "Bytes"], rows)));
