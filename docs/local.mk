@@ -16,5 +16,15 @@ man/mpirr-%.1: docs/commands/%.md $(MAN_TOOLS) configure.ac
 
 # The man pages refer to these.
 doc_DATA = $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png)
+
+# These two link into docs/, but are installed among its pages.
+TOP_PAGES = installed/README.md installed/CHANGELOG.md
+nodist_doc_DATA = $(TOP_PAGES)
+dist_doc_DATA = LICENSE
+CLEANFILES += $(TOP_PAGES)
+
+installed/%.md: %.md
+	$(AM_V_GEN)$(MKDIR_P) installed && sed 's|](docs/|](|g' $< >$@.new && mv $@.new $@
+
 commanddocdir = $(docdir)/commands
 commanddoc_DATA = $(COMMAND_PAGES)

@@ -1,4 +1,4 @@
-EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 eslint.config.js LICENSE scripts \
+EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 eslint.config.js scripts \
     tests/bed tests/run tests/conftest.py tests/test_lists.py tests/pytest.ini tests/expected-skips \
     tests/harness tests/programs tests/released tests/scenarios \
     $(wildcard $(srcdir)/tests/*.list)

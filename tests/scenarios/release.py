@@ -160,6 +160,22 @@ def man_pages(case):
         assert name != "mpirr" or all(f"mpirr-{n}(1)" in job.stdout for n in names)
 
 
+def documents(case):
+    """The examples and the index are installed, every link holds there, and all can be removed."""
+    root = case.dir / "root"
+    case.run(["make", "-C", case.build, "install", f"DESTDIR={root}"])
+    docs = next(root.glob("**/tutorial.md")).parent
+    assert (docs / "README.md").exists() and (docs / "CHANGELOG.md").exists()
+    for source in SOURCE.glob("examples/*/*"):
+        if source.suffix in (".c", ".h", ".F90"):
+            assert (docs / source.relative_to(SOURCE)).exists(), f"{source} is not installed"
+    for page in docs.glob("**/*.md"):
+        for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    case.run(["make", "-C", case.build, "uninstall", f"DESTDIR={root}"])
+    assert not [path for path in root.glob("**/*") if not path.is_dir()]
+
+
 def completion(case):
     def offers(*words):
         script = '. "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _mpirr "$1"; ' \

@@ -81,7 +81,7 @@ def unrepeatable(case):
 
 
 def machine_interface(case):
-    """As an IDE runs the script of docs/backwards.md."""
+    """As an IDE runs the script of docs/crashes.md."""
     case.record()
     argv = [case.tool, "debug", "record", "--reverse", "--command",
             shlex.join(map(str, case.command())), "--", "--interpreter=mi2", "-nx"]
