@@ -93,7 +93,8 @@ def check_last_message(page):
 def cross_colours(page):
     """Of each rank that has a cross, read from its disc above the arms."""
     return dict(page.run("""
-        diagram.showEnd();
+        byId("zoom-all").click();
+        diagram.select();
         diagram.draw();
         const {painter} = diagram, {pen} = painter, radius = painter.barHeight / 2 + 1;
         return diagram.scene.calls.filter(call => call.endsBadly).map(call => {
@@ -108,8 +109,16 @@ def check_phone(page):
     await_redraw(page, "diagram.painter.width < 380")
     page.click("#go-failure")
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
-    assert page.evaluate("[...document.querySelectorAll('.at span, .range, .word')].every("
+    assert page.evaluate("[...document.querySelectorAll('.at span, .range')].every("
                          "node => node.getClientRects().length === 1)")
+    assert page.run("""
+        const box = document.body.appendChild(make("p", makeProse("ranks 100-300")));
+        box.style.width = "9ch";
+        const range = new Range();
+        range.selectNodeContents(box.querySelector(".word"));
+        const lines = range.getClientRects().length;
+        box.remove();
+        return lines""") == 1
     assert page.evaluate("byId('races').scrollWidth <= byId('races').clientWidth")
     assert page.evaluate("""diagram.scene.calls.filter(call => call.endsBadly).every(
         call => diagram.painter.x(call.right) + MARK_ROOM <= diagram.painter.width)""")
