@@ -10,6 +10,7 @@ libbase_libbase_a_SOURCES = \
     libbase/path.c libbase/path.h \
     libbase/process.c libbase/process.h \
     libbase/scratch.c libbase/scratch.h \
+    libbase/spare.c libbase/spare.h \
     libbase/support.c libbase/support.h \
     libbase/system.h \
     libbase/table.c libbase/table.h \

@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libbase/spare.h"
+
 typedef struct {
     const char *format;
     va_list arguments;
@@ -60,31 +62,39 @@ void base_fatal(const char *format, ...)
     _exit(EXIT_MPIRR);
 }
 
-static void *checked(void *memory)
+static void make_room(void)
 {
-    if (!memory)
+    if (!base_spare_release())
         base_fatal("out of memory");
-    return memory;
 }
 
 void *base_alloc(size_t count, size_t size)
 {
-    return checked(calloc(MAX(count, 1), size));
+    void *memory;
+    while (!(memory = calloc(MAX(count, 1), size)))
+        make_room();
+    return memory;
 }
 
 void *base_resize(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, MAX(count, 1), size));
+    void *resized;
+    while (!(resized = reallocarray(memory, MAX(count, 1), size)))
+        make_room();
+    return resized;
 }
 
 char *base_format(const char *format, ...)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    for (;; make_room()) {
+        char *text;
+        va_list arguments;
+        va_start(arguments, format);
+        int length = vasprintf(&text, format, arguments);
+        va_end(arguments);
+        if (length >= 0)
+            return text;
+    }
 }
 
 void *base_reserve(void *array, size_t *capacity, size_t needed, size_t size)

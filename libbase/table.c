@@ -4,15 +4,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "libbase/spare.h"
 #include "libbase/support.h"
 
 enum { FIRST_LEVEL_SLOTS = 512, PROBES = 8 };
 
 void *base_pages(size_t size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
+    void *memory = base_spare_pages(size);
+    if (!memory)
         base_fatal("out of memory");
     return memory;
 }

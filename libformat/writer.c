@@ -41,10 +41,7 @@ static void stream_reset(Stream *stream, uint32_t sequence)
 static void detach(Writer *writer)
 {
     writer->stopped = true;
-    Tail *copy =
-        mmap(NULL, sizeof *copy, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (copy == MAP_FAILED)
-        base_fatal("out of memory");
+    Tail *copy = base_pages(sizeof *copy);
     copy->status = writer->tail->status;
     for (int i = 0; i < STREAM_COUNT; i++)
         memcpy(&copy->streams[i], &writer->tail->streams[i], offsetof(Model, symbols));

@@ -2,8 +2,9 @@
 #include "libshim/core/ending.h"
 #include "libshim/output/output.h"
 
-#include <stdlib.h>
+#include <limits.h>
 
+#include "libshim/core/stack.h"
 #include "libshim/os/answer.h"
 
 static size_t logged;
@@ -18,18 +19,24 @@ void shim_side_output_grew(void)
     logged = shim_output.text_size;
 }
 
-void shim_side_output_finished(void)
+/* The rank may be exiting because malloc has failed. */
+static void log_sums(void *unused)
 {
+    (void)unused;
     uint64_t count = 0;
     for (Output *output = NULL; (output = shim_output_next(output)); count++) {
-        size_t length = strlen(shim_output_name(output));
-        OutputSum *sum = base_alloc(1, sizeof *sum + length);
-        *sum = shim_output_sum(output);
-        memcpy(sum + 1, shim_output_name(output), length);
-        shim_answer_keep(format_output_key(OUTPUT_SUMS, count), sum, sizeof *sum + length);
-        free(sum);
+        OutputSum sum = shim_output_sum(output);
+        char entry[sizeof sum + PATH_MAX];
+        size_t length = strnlen(shim_output_name(output), PATH_MAX);
+        memcpy(mempcpy(entry, &sum, sizeof sum), shim_output_name(output), length);
+        shim_answer_keep(format_output_key(OUTPUT_SUMS, count), entry, sizeof sum + length);
     }
     shim_answer_keep(format_output_key(OUTPUT_END, 0), &count, sizeof count);
+}
+
+void shim_side_output_finished(void)
+{
+    shim_stack_run(log_sums, NULL);
 }
 
 void shim_side_output_exit(int code)

@@ -11,6 +11,7 @@
 #include "libshim/core/dispatch.h"
 #include "libbase/kernel.h"
 #include "libbase/now.h"
+#include "libbase/spare.h"
 
 enum { ABORT_GRACE_SECONDS = 10 };
 
@@ -71,8 +72,10 @@ void shim_ending_watch_early(void (*report)(void))
 {
     shim.early_report = report;
     shim.early_pid = report ? (pid_t)KERNEL(getpid, 0) : 0;
-    if (report)
+    if (report) {
+        base_spare_set_aside();
         shim_backtrace_prepare();
+    }
 }
 
 bool shim_ending_is_watched(void)
@@ -120,6 +123,7 @@ static void on_fork(void)
 void shim_ending_watch(void)
 {
     shim.rank_pid = getpid();
+    base_spare_set_aside();
     shim_backtrace_prepare();
     pthread_atfork(NULL, NULL, on_fork);
 }

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "libbase/scratch.h"
+#include "libbase/spare.h"
 #include "libbase/support.h"
-#include "libbase/table.h"
 #include "libshim/core/valgrind.h"
 
 #if defined(__x86_64__)
@@ -43,7 +43,9 @@ static char *take(void)
         if (stack)
             return stack;
     }
-    char *stack = base_pages(STACK_SIZE);
+    char *stack = base_spare_pages(STACK_SIZE);
+    if (!stack)
+        return NULL;
     mprotect(stack, (size_t)getpagesize(), PROT_NONE);
     shim_valgrind(VALGRIND_REGISTER_STACK, (Word)stack, (Word)stack + STACK_SIZE);
     return stack;
@@ -52,6 +54,11 @@ static char *take(void)
 void shim_stack_run(void (*work)(void *), void *argument)
 {
     char *stack = take();
+    /* The work may be to say that there is no memory. */
+    if (!stack) {
+        work(argument);
+        return;
+    }
     shim_stack_switch(argument, work, stack + STACK_SIZE - 16);
     for (size_t i = 0; i < COUNT_OF(spare_stacks); i++)
         if (atomic_compare_exchange_strong(&spare_stacks[i], &(char *){0}, stack))

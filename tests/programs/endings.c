@@ -3,8 +3,10 @@
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -88,6 +90,18 @@ static void poll_for_ever(void)
         MPI_Iprobe(0, TAG_NEVER, WORLD, &flag, MPI_STATUS_IGNORE);
 }
 
+/* Leaves neither a page nor a crumb of the heap. */
+static void exhaust_memory(void)
+{
+    static void *volatile taken;
+    setrlimit(RLIMIT_AS, &(struct rlimit){2UL << 30, 2UL << 30});
+    for (size_t bytes = 1 << 26; bytes > 0; bytes = bytes > 2048 ? bytes / 2 : bytes - 8)
+        while ((taken = malloc(bytes)))
+            continue;
+    while (mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
+        continue;
+}
+
 #ifdef THROW
 void throw_uncaught(void);
 #endif
@@ -95,6 +109,12 @@ void throw_uncaught(void);
 __attribute__((noinline)) static void fail(void)
 {
     say("about to fail");
+    if (getenv("ENDINGS_STARVED"))
+        exhaust_memory();
+    if (is("complain")) {
+        puts("no memory is left");
+        exit(9);
+    }
     if (is("overflow"))
         recurse(0);
     if (is("abort"))
