@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "libformat/describe.h"
 #include "tools/launch/diagnose.h"
@@ -11,6 +12,7 @@
 #include "tools/util/process.h"
 #include "tools/util/symbols.h"
 #include "tools/util/text.h"
+#include "tools/util/unpack.h"
 
 enum { MOST_LISTED = 8 };
 
@@ -202,6 +204,37 @@ static void print_faithful(FILE *out, const Evidence *evidence, const Verdict *v
     print_verified(out, evidence, verdict);
 }
 
+/* A command that the user gives may name another copy of the program. */
+static bool lacks_program(const Evidence *evidence, const char *program)
+{
+    bool is_wanted = evidence->is_recorded_command;
+    for (char *const *word = evidence->command; *word; word++)
+        is_wanted |= strcmp(*word, program) == 0;
+    return is_wanted && evidence->job.status != EXIT_MPIRR && *program && !tool_pack_software() &&
+           access(program, F_OK) != 0;
+}
+
+static void print_silence(FILE *out, const Evidence *evidence)
+{
+    const Record *record = evidence->summary->record;
+    const char *program = format_meta_get(&record->meta, "program", "");
+    fputs("nothing was replayed\n", out);
+    if (lacks_program(evidence, program)) {
+        fputs("  The recorded program is not here: ", out);
+        tool_text_print(out, program);
+        char *name = tool_text_quote(record->name);
+        fprintf(out,
+                "\n  Put it back, or name your build of it: "
+                "mpirr replay %s -- mpiexec -n %d PROGRAM [ARGUMENT...]\n",
+                name, record->size);
+        free(name);
+        return;
+    }
+    char *why = tool_diagnose_silence(evidence->command, evidence->job.status);
+    fprintf(out, "%s\n", why);
+    free(why);
+}
+
 char *tool_verdict_explain(const Evidence *evidence, const Verdict *verdict)
 {
     Text text;
@@ -212,9 +245,7 @@ char *tool_verdict_explain(const Evidence *evidence, const Verdict *verdict)
     } else if (verdict->kind == VERDICT_INTERRUPTED) {
         fprintf(out, "the replay was interrupted after %" PRIu64 " calls\n", verdict->calls);
     } else if (verdict->kind == VERDICT_ERROR) {
-        char *why = tool_diagnose_silence(evidence->command, evidence->job.status);
-        fprintf(out, "nothing was replayed\n%s\n", why);
-        free(why);
+        print_silence(out, evidence);
     } else {
         if (verdict->kind == VERDICT_STALLED)
             print_stall(out, evidence);
