@@ -191,12 +191,19 @@ bool tool_job_poll(Job *job, double seconds)
     return ending;
 }
 
+void tool_job_terminate(Job *job)
+{
+    if (!job->ended && !job->terminated)
+        send_signal(job, SIGTERM);
+    job->terminated = true;
+}
+
 void tool_job_stop(Job *job, double grace)
 {
     if (job->ended)
         return;
     if (grace > 0)
-        send_signal(job, SIGTERM);
+        tool_job_terminate(job);
     for (double end = tool_seconds() + grace, now; (now = tool_seconds()) < end;)
         if (tool_job_poll(job, end - now))
             return;

@@ -35,6 +35,7 @@ typedef struct {
     bool own_session;
     unsigned signals_seen;
     double interrupt_time;
+    bool terminated;
 } Job;
 
 /* From now on, signals that ask mpirr to end or are meant for the job (SIGINT, SIGTERM, SIGHUP,
@@ -57,5 +58,8 @@ bool tool_job_poll(Job *job, double seconds);
 /* Asks the job to end, kills it if it has not within `grace` seconds, and waits. Harmless on a job
  * that has ended. */
 void tool_job_stop(Job *job, double grace);
+
+/* Sends the SIGTERM of tool_job_stop ahead of it. The command gets only one. */
+void tool_job_terminate(Job *job);
 
 #endif

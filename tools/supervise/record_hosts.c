@@ -208,7 +208,6 @@ void tool_record_hosts_terminate(RecordHosts *hosts, pid_t reaper)
     tool_tails_terminate(hosts->tails);
     hosts_hub_await(&hosts->hub, ANSWER);
     hosts_hub_tell(&hosts->hub, ROLE_AGENT, MESSAGE_THAW, NULL, 0);
-    tool_tails_thaw(hosts->tails);
 }
 
 void tool_record_hosts_leave_ending(RecordHosts *hosts, const BlockFile *file, const Meta *ending)

@@ -55,7 +55,8 @@ void tool_record_hosts_await_sweepers(RecordHosts *hosts);
 /* Once in each turn of the supervisor's loop, after `monitor` has sampled `tails`. */
 JobSums tool_record_hosts_sum(RecordHosts *hosts, Monitor *monitor);
 
-/* Ends the ranks of a job that hangs; see tool_tails_terminate. */
+/* Ends the ranks of a job that hangs; see tool_tails_terminate. Their parents on this host stay
+ * frozen until tool_tails_thaw. */
 void tool_record_hosts_terminate(RecordHosts *hosts, pid_t reaper);
 
 /* Tells the first sweeper what to append to the `job` file, should this process be killed. */

@@ -1,15 +1,18 @@
 #include "tools/supervise/record_watch.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "libbase/process.h"
 #include "libformat/jobs.h"
 #include "tools/hosts/contact.h"
 #include "tools/launch/launcher.h"
 #include "tools/outcome/waits.h"
 #include "tools/util/folder.h"
+#include "tools/util/process.h"
 #include "tools/util/terminal.h"
 
 /* Seconds: from SIGTERM to SIGKILL, and for a launcher to exit once all its ranks have died. */
@@ -18,6 +21,9 @@ static const double GRACE = 5, LONGEST_CLEANUP = 20;
 /* Seconds: for an agent to call, before a short job is worth a Slurm step for its sweepers, and for
  * the other ranks to follow a task that has failed. */
 static const double LONGEST_CALL = 15, SHORT_JOB = 1, FOLLOWING = 0.5;
+
+/* Seconds: for SIGTERM to reach a launcher, and between looks at whether it has. */
+static const double LONGEST_DELIVERY = 3, TICK = 0.01;
 
 void tool_watch_describe_ending(const Watch *watch, Meta *meta)
 {
@@ -98,6 +104,24 @@ static void end_lingering_command(Watch *watch)
         tool_job_stop(&watch->supervisor.job, GRACE);
 }
 
+/* Open MPI's mpiexec is its ranks' parent. If it wakes to find them dead it aborts the job, and
+ * crashes if SIGTERM comes then. One that wakes to SIGTERM cleans up without a word. Behind a
+ * script, it gets the signal once the script has ended. */
+static void terminate_frozen_launcher(Watch *watch)
+{
+    Job *job = &watch->supervisor.job;
+    double end = tool_seconds() + LONGEST_DELIVERY;
+    for (int rank = 0; rank < watch->tails.count; rank++) {
+        pid_t parent = watch->tails.ranks[rank].frozen;
+        if (!parent || !tool_launcher_is_mpiexec(base_process_read(parent).name))
+            continue;
+        tool_job_terminate(job);
+        while (!tool_process_has_pending(parent, SIGTERM) && tool_seconds() < end &&
+               !tool_job_poll(job, TICK))
+            continue;
+    }
+}
+
 static void end_hung_job(Watch *watch)
 {
     Supervisor *supervisor = &watch->supervisor;
@@ -107,6 +131,8 @@ static void end_hung_job(Watch *watch)
     if (!watch->unattended)
         base_remark("no rank has made progress for %g s; ending the job", watch->hang_timeout);
     tool_record_hosts_terminate(&watch->hosts, supervisor->job.reaper);
+    terminate_frozen_launcher(watch);
+    tool_tails_thaw(&watch->tails);
     tool_job_stop(&supervisor->job, GRACE);
 }
 

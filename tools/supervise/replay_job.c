@@ -280,6 +280,12 @@ static void let_fail(Replay *replay)
            tool_seconds() < end && !replay->supervisor.job.interrupted)
         continue;
     await_end(replay, LAUNCHER_EXIT);
+    /* Open MPI's is aborting the job by now, and SIGTERM would crash it. */
+    const JobReplay *whole = replay->plan.context;
+    const char *abi = format_meta_get(&whole->summary.record->meta, "abi", "");
+    replay->plan.kill_at_once |= tool_launcher_for_abi(abi)->may_hang_after_crash &&
+                                 tool_launcher_is_mpiexec(whole->command.items[0]) &&
+                                 !tool_board_source_is_alive(source, first);
 }
 
 /* A rank that has only raised an exception waits in MPI_Finalize, and will not end. */

@@ -53,6 +53,19 @@ bool tool_process_is_alive(pid_t pid)
 }
 
 /* The line is the number of the system call, and then its arguments. */
+bool tool_process_has_pending(pid_t pid, int signal)
+{
+    FILE *status = base_process_open(pid, "status");
+    if (!status)
+        return false;
+    unsigned long long pending = 0;
+    for (char line[256]; fgets(line, sizeof line, status);)
+        if (strncmp(line, "ShdPnd:", strlen("ShdPnd:")) == 0)
+            pending = strtoull(line + strlen("ShdPnd:"), NULL, 16);
+    fclose(status);
+    return pending >> (signal - 1) & 1;
+}
+
 ThreadState tool_process_thread_state(pid_t thread)
 {
     enum { NUMBER, FUTEX_TIMEOUT = 4, WORDS };

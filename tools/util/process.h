@@ -14,6 +14,9 @@ pid_t tool_process_parent(pid_t pid);
 /* False for a zombie too. */
 bool tool_process_is_alive(pid_t pid);
 
+/* Whether the signal has been sent to the process, which has yet to take it. */
+bool tool_process_has_pending(pid_t pid, int signal);
+
 typedef enum {
     THREAD_GONE,
     THREAD_BUSY,    /* running or doing I/O */
