@@ -44,6 +44,14 @@ def failure(case, story):
     assert_fails_again(case, *story.split(","))
 
 
+def starved(case, story):
+    """The guilty rank takes all the memory that it may before it fails."""
+    case.env["ENDINGS_STARVED"] = 1
+    for job in assert_fails_again(case, *story.split(",")):
+        assert "out of memory" not in job.stderr and "vanished" not in job.stderr
+        assert case.arguments[0] != "complain" or "no memory is left" in job.stdout
+
+
 def mpi_abort(case):
     recorded, replayed = assert_fails_again(case, "MPI_Abort", place("fail", "WORLD, 42"))
     assert recorded.status == replayed.status == 42
@@ -74,6 +82,26 @@ def hang(case, story, cycle=""):
     assert not cycle or sorted(info["cycle"]) == [0, 1], info["cycle"]
     case.mpirr("info", "record").expect(*story.split(","), stream="stdout")
     assert_same(recorded, case.replay(status=124).expect(*story.split(",")))
+
+
+def quiet_hang(case):
+    """Open MPI's launcher has nothing to say, and leaves nothing behind."""
+    temporary = case.dir / "temporary"
+    temporary.mkdir()
+    job = case.record("--hang-timeout", "3", status=124, env={"TMPDIR": temporary})
+    assert not re.search("ctrl-c|Segmentation|Forwarding signal|aborted", job.stderr)
+    assert not list(temporary.iterdir())
+
+
+def lost_program(case):
+    program = case.dir / "program"
+    shutil.copy(case.compile(), program)
+    case.record(command=case.command(program=program))
+    moved = program.rename(case.dir / "moved")
+    job = case.replay(status=125).expect(f"program is not here: {re.escape(str(program))}\n",
+                                         "mpirr replay record -- ")
+    assert "usual causes" not in job.stderr
+    case.replay(command=case.command(program=moved))
 
 
 def interrupted(case, by):
