@@ -62,10 +62,19 @@ void base_fatal(const char *format, ...)
     _exit(EXIT_MPIRR);
 }
 
+void (*base_out_of_memory_observer)(void);
+
+void base_out_of_memory(void)
+{
+    if (base_out_of_memory_observer)
+        base_out_of_memory_observer();
+    base_fatal("out of memory");
+}
+
 static void make_room(void)
 {
     if (!base_spare_release())
-        base_fatal("out of memory");
+        base_out_of_memory();
 }
 
 void *base_alloc(size_t count, size_t size)

@@ -28,6 +28,10 @@ _Noreturn void base_fatal(const char *format, ...) PRINTF_LIKE(1);
 /* If it is set, base_fatal calls this between the two. */
 extern void (*base_fatal_observer)(void);
 
+/* Calls the observer, if it is set, and then base_fatal. Neither may need memory. */
+_Noreturn void base_out_of_memory(void);
+extern void (*base_out_of_memory_observer)(void);
+
 /* Runs work that takes much stack, as a block's does. The program's own may be a coroutine's or a
  * signal handler's, so the preloads replace this with a function that changes stacks. */
 void base_run_bulky(void (*work)(void *), void *argument);

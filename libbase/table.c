@@ -13,7 +13,7 @@ void *base_pages(size_t size)
 {
     void *memory = base_spare_pages(size);
     if (!memory)
-        base_fatal("out of memory");
+        base_out_of_memory();
     return memory;
 }
 
@@ -72,7 +72,7 @@ static TableSlot *search(Table *table, uint64_t key, bool adds, bool *is_new)
                 return slot;
         }
     }
-    base_fatal("out of memory");
+    base_out_of_memory();
 }
 
 TableSlot *base_table_find(Table *table, uint64_t key)

@@ -87,6 +87,12 @@ static void log_unpatched(const char *module, unsigned count)
                     module, count, count == 1 ? "" : "s");
 }
 
+/* Or the rank would seem to have been killed. */
+static void note_lack_of_memory(void)
+{
+    recorder.writer.tail->status.stopped_errno = ENOMEM;
+}
+
 void record_log_open(int rank, Meta *meta)
 {
     int job = choose_job(rank, meta);
@@ -117,6 +123,7 @@ void record_log_open(int rank, Meta *meta)
     free(tail_dir);
     free(dir);
     shim.status = &recorder.writer.tail->status;
+    base_out_of_memory_observer = note_lack_of_memory;
     if (!recorder.writer.stopped)
         shim_thread_status_open(base_format(THREAD_FILE_FORMAT, recorder.writer.tail_path), NULL);
     record_clock_open(&recorder.writer);

@@ -111,6 +111,11 @@ __attribute__((noinline)) static void fail(void)
     say("about to fail");
     if (getenv("ENDINGS_STARVED"))
         exhaust_memory();
+    for (long i = 0; is("run-on"); i++) {
+        char name[32];
+        snprintf(name, sizeof name, "absent-%ld", i);
+        REQUIRE(access(name, F_OK) != 0);
+    }
     if (is("complain")) {
         puts("no memory is left");
         exit(9);

@@ -52,6 +52,13 @@ def starved(case, story):
         assert case.arguments[0] != "complain" or "no memory is left" in job.stdout
 
 
+def starved_recorder(case):
+    """The rank asks after ever more files, until the recorder has used up its spare memory too."""
+    job = case.record(status=None, env={"ENDINGS_STARVED": 1})
+    job.expect("mpirr: out of memory", r"rank 1\b.*Cannot allocate memory")
+    assert not re.search("rank 1 .*vanished", job.stderr)
+
+
 def mpi_abort(case):
     recorded, replayed = assert_fails_again(case, "MPI_Abort", place("fail", "WORLD, 42"))
     assert recorded.status == replayed.status == 42
