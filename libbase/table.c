@@ -4,16 +4,16 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "libbase/spare.h"
 #include "libbase/support.h"
 
 enum { FIRST_LEVEL_SLOTS = 512, PROBES = 8 };
 
 void *base_pages(size_t size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        base_fatal("out of memory");
+    void *memory = base_spare_pages(size);
+    if (!memory)
+        base_out_of_memory();
     return memory;
 }
 
@@ -72,7 +72,7 @@ static TableSlot *search(Table *table, uint64_t key, bool adds, bool *is_new)
                 return slot;
         }
     }
-    base_fatal("out of memory");
+    base_out_of_memory();
 }
 
 TableSlot *base_table_find(Table *table, uint64_t key)
