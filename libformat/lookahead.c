@@ -10,11 +10,6 @@
 #include "libformat/cursor.h"
 #include "libformat/pending.h"
 
-/* A Match in one word, where 0 is MATCH_UNKNOWN. */
-typedef uint64_t Packed;
-
-enum { KIND_SHIFT = 62, PEER_SHIFT = 32, PEER_MASK = (1 << 30) - 1 };
-
 enum { STRETCH = 64 }; /* in postings */
 
 typedef struct {
@@ -28,26 +23,25 @@ struct Lookahead {
     uint64_t asked;
     Scan ahead;
     FILE *late;
-    Packed window[LOOKAHEAD_WINDOW];
+    Match window[LOOKAHEAD_WINDOW];
 };
 
-static Packed pack(const Event *event)
+static Match match_of(const Event *event)
 {
     if (event->kind == EVENT_UNRESOLVED)
-        return (Packed)MATCH_UNRESOLVED << KIND_SHIFT;
+        return (Match){.kind = MATCH_UNRESOLVED};
     if (event->flags & FLAG_CANCELLED)
-        return (Packed)MATCH_CANCELLED << KIND_SHIFT;
-    return (Packed)MATCH_KNOWN << KIND_SHIFT | (Packed)(event->peer & PEER_MASK) << PEER_SHIFT |
-           (uint32_t)event->tag;
+        return (Match){.kind = MATCH_CANCELLED};
+    return (Match){MATCH_KNOWN, event->peer, event->tag};
 }
 
-static bool is_final(Packed match)
+static bool is_final(Match match)
 {
-    return match >> KIND_SHIFT >= MATCH_CANCELLED;
+    return match.kind >= MATCH_CANCELLED;
 }
 
 /* Moves past the next posting or the next news of a match, and gives that receive's ordinal. */
-HOT bool scan_next(Scan *scan, uint64_t *ordinal, Packed *match)
+HOT bool scan_next(Scan *scan, uint64_t *ordinal, Match *match)
 {
     for (const Event *event; !scan->ended && (event = format_cursor_next(scan->cursor));) {
         if (scan->skips_named && !(event->flags & (FLAG_ANY_SOURCE | FLAG_ANY_TAG)))
@@ -57,7 +51,7 @@ HOT bool scan_next(Scan *scan, uint64_t *ordinal, Packed *match)
                 break;
             *ordinal =
                 format_pending_post(&scan->pending, event->comm, event->peer, event->tag)->ordinal;
-            *match = 0;
+            *match = (Match){0};
             return true;
         }
         if (format_event_is_about_pending(event)) {
@@ -65,7 +59,7 @@ HOT bool scan_next(Scan *scan, uint64_t *ordinal, Packed *match)
             if (!posted)
                 break;
             *ordinal = posted->ordinal;
-            *match = pack(event);
+            *match = match_of(event);
             if (format_event_ends_pending(event))
                 format_pending_remove(&scan->pending, posted);
             return true;
@@ -86,10 +80,10 @@ static FILE *gather_late(const RankFile *file, bool skips_named)
     FILE *late = tmpfile();
     Scan scan = {.cursor = format_cursor_open(file, STREAM_CALLS), .skips_named = skips_named};
     uint64_t ordinal;
-    Packed match;
+    Match match;
     bool written = late;
     while (written && scan_next(&scan, &ordinal, &match))
-        if (match && scan.pending.postings - ordinal >= LOOKAHEAD_WINDOW)
+        if (match.kind && scan.pending.postings - ordinal >= LOOKAHEAD_WINDOW)
             written = pwrite(fileno(late), &match, sizeof match, (off_t)(ordinal * sizeof match)) ==
                       sizeof match;
     if (!written)
@@ -114,17 +108,17 @@ Lookahead *format_lookahead_open_for_wildcards(const RankFile *file)
 }
 
 /* It reads on for a stretch, so that most questions find their answer in the window. */
-static __attribute__((noinline)) Packed find(Lookahead *lookahead, uint64_t wanted)
+static __attribute__((noinline)) Match find(Lookahead *lookahead, uint64_t wanted)
 {
-    const Packed *slot = &lookahead->window[wanted % LOOKAHEAD_WINDOW];
+    const Match *slot = &lookahead->window[wanted % LOOKAHEAD_WINDOW];
     Scan *ahead = &lookahead->ahead;
     uint64_t ordinal;
-    Packed match;
+    Match match;
     for (uint64_t end = wanted;
          !is_final(*slot) && !ahead->ended && end < wanted + LOOKAHEAD_WINDOW;) {
         end = MIN(ahead->pending.postings + STRETCH, wanted + LOOKAHEAD_WINDOW);
         while (ahead->pending.postings < end && scan_next(ahead, &ordinal, &match))
-            if (match && ordinal >= wanted)
+            if (match.kind && ordinal >= wanted)
                 lookahead->window[ordinal % LOOKAHEAD_WINDOW] = match;
     }
     if (is_final(*slot) || ahead->ended)
@@ -133,17 +127,16 @@ static __attribute__((noinline)) Packed find(Lookahead *lookahead, uint64_t want
         lookahead->late = gather_late(lookahead->file, ahead->skips_named);
     bool is_read =
         base_read_at(fileno(lookahead->late), &match, sizeof match, (off_t)(wanted * sizeof match));
-    return is_read && match ? match : *slot;
+    return is_read && match.kind ? match : *slot;
 }
 
 Match format_lookahead_next(Lookahead *lookahead)
 {
     uint64_t wanted = lookahead->asked++;
-    Packed *slot = &lookahead->window[wanted % LOOKAHEAD_WINDOW];
-    Packed found = LIKELY(is_final(*slot)) ? *slot : find(lookahead, wanted);
-    *slot = 0;
-    return (Match){(MatchKind)(found >> KIND_SHIFT), (int32_t)(found >> PEER_SHIFT & PEER_MASK),
-                   (int32_t)found};
+    Match *slot = &lookahead->window[wanted % LOOKAHEAD_WINDOW];
+    Match found = LIKELY(is_final(*slot)) ? *slot : find(lookahead, wanted);
+    *slot = (Match){0};
+    return found;
 }
 
 void format_lookahead_close(Lookahead *lookahead)

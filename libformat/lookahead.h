@@ -26,9 +26,11 @@ typedef enum {
     MATCH_KNOWN,
 } MatchKind;
 
+/* One word, of all zeros for MATCH_UNKNOWN. */
 typedef struct {
-    MatchKind kind;
-    int32_t peer, tag;
+    unsigned kind : 2; /* a MatchKind */
+    signed peer : 30;
+    int32_t tag;
 } Match;
 
 typedef struct Lookahead Lookahead;

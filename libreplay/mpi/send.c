@@ -261,16 +261,15 @@ HOT int send_short(Call *call, bool blocks)
         fail_short(call, result);
     if (!folds)
         replay_log_consume();
+    Need need = {NEED_SEND, call->id, comm->number, (int)call->args[3], (int)call->args[4]};
     if (blocks) {
-        Need need = shim_event_need(&event, NEED_SEND);
         if (buffered)
             replay_send_await(buffered, false, &need);
         return MPI_SUCCESS;
     }
     MPI_Request handle = *(MPI_Request *)shim_pointer(call->args[6]) =
         buffered ? buffered->request : take_stand_in();
-    ReplayRequest *request =
-        shim_request_track(handle, comm, shim_event_need(&event, NEED_SEND), sizeof *request);
+    ReplayRequest *request = shim_request_track(handle, comm, need, sizeof *request);
     request->forcing = buffered ? FORCING_SEND : FORCING_SENT;
     request->buffered = buffered;
     replay_ownership_begin_short(&request->owned, call, event.bytes);
