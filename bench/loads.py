@@ -22,6 +22,7 @@ class Load:
     arguments: tuple[str, ...] = ()
     runs: Optional[int] = None  # at most this many, for a long one
     threads: int = 1  # of OpenMP, in each rank
+    settings: tuple[str, ...] = ()  # NAME=VALUE for each rank
 
 
 def fixed(mode: str, ranks: int, count: int, runs: Optional[int] = None) -> Load:
@@ -44,11 +45,13 @@ SPEED = [fixed("pingpong", 2, 3000000), fixed("stream", 2, 6000000),
          hybrid("stencil", 1, 2, 100000), hybrid("chunks", 1, 2, 600000),
          hybrid("locks", 1, 2, 20000000), hybrid("multiple", 2, 1, 4000000),
          hybrid("accumulate", 2, 1, 10000)]
-MDRUN = ("mdrun", "-deffnm", "md", "-nsteps", "2000")
+MDRUN = ("mdrun", "-deffnm", "md", "-nsteps", "8000")
 APPLICATIONS = [Load("gromacs-2", 2, "gmx_mpi", MDRUN),
                 Load("gromacs-threads", 1, "gmx_mpi", MDRUN, threads=2),
                 Load("lammps-2", 2, "lmp", ("-in", "in.melt")),
-                Load("nwchem-2", 2, "nwchem.mpich", ("water.nw",)),
+                # It prints sizes that depend on addresses, so its output is not compared.
+                Load("nwchem-2", 2, "nwchem.mpich", ("water.nw",),
+                     settings=("ARMCI_USE_WIN_ALLOCATE=0", "MPIRR_VERIFY=0")),
                 Load("mumps-4", 4, MUMPS), Load("hpcc-4", 4, "hpcc")]
 SCALE = [Load("start-up", 1, "bench/scale.c", ("polls", "0")),
          scale("pending", 10, runs=3), scale("pending", 100000, runs=3),
@@ -99,4 +102,4 @@ def prepare(load: Load, mpi: str, folder: Path) -> Optional[list[str]]:
     if load.program == "gmx_mpi":
         make_water(folder)
     return [f"mpiexec.{mpi}", "-n", str(load.ranks), f"OMP_NUM_THREADS={load.threads}",
-            "ARMCI_USE_WIN_ALLOCATE=0", program, *load.arguments]
+            *load.settings, program, *load.arguments]
