@@ -390,10 +390,15 @@ static void more(int round)
         mutexes(0);
 }
 
+/* Thread 1 goes first, so the record has no event of the step that it leaves out under timing 1. */
 static void stuck(int round)
 {
+    static _Atomic int has_gone_first;
+    while (me != 1 && !has_gone_first)
+        sleep_ms(1);
     if (!timing || me != 1 || round != 0)
         mutexes(0);
+    has_gone_first = 1;
     pthread_barrier_wait(&barrier);
 }
 
