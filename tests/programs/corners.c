@@ -114,6 +114,7 @@ static void late_handlers(void)
     MPI_Barrier(WORLD);
     if (rank == 1)
         raise(SIGILL);
+    MPI_Barrier(WORLD);
 }
 
 __attribute__((noinline)) static void *descend(void *depth)

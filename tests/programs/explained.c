@@ -77,6 +77,7 @@ static void crash(void)
     race_aside();
     if (race())
         raise(SIGSEGV); /* crash */
+    MPI_Barrier(WORLD);
 }
 
 static void hang(void)

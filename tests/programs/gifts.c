@@ -215,6 +215,7 @@ static void crash_on_index(void)
         REQUIRE(MPI_Wtime() >= began);
         ((volatile int *)out)[in[1]] = 1; /* the crash */
     }
+    MPI_Barrier(WORLD);
 }
 
 static void noise(int mebibytes)

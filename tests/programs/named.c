@@ -14,7 +14,6 @@ int main(int argc, char **argv)
         fprintf(stderr, "my name is %s\n", argv[0]);
         MPI_Abort(MPI_COMM_WORLD, 3);
     }
-    /* Open MPI 4's launcher may crash or hang if it ends a rank that is in MPI_Finalize. */
     if (argc == 1)
         MPI_Barrier(MPI_COMM_WORLD);
     return MPI_Finalize();
