@@ -214,9 +214,10 @@ static int find_first(RunSummary *summary)
     const RankSummary *killed = NULL;
     for (RankSummary *rank = summary->ranks; rank < summary->ranks + summary->record->size;
          rank++) {
+        /* A damaged record may hide the ending that came first. */
         bool vanished = rank - summary->ranks == first_dead && rank->ending == ENDING_NONE &&
                         rank->calls > 0 && !rank->raised && !rank->finalized &&
-                        !rank->stopped_errno && rank->damage == DAMAGE_NONE;
+                        !rank->stopped_errno && summary->damaged == 0;
         if (vanished)
             rank->time = (uint64_t)format_meta_number(job, "first_dead_time", 0);
         if (rank->time >= stop_time)

@@ -17,6 +17,7 @@
 #include "libformat/jobs.h"
 #include "libformat/record.h"
 #include "tools/hosts/live.h"
+#include "tools/launch/launcher.h"
 #include "tools/util/process.h"
 #include "tools/util/terminal.h"
 
@@ -46,13 +47,14 @@ void tool_tails_serve(TailSource *tails, int fd, void (*on_input)(void *), void 
     listen_to(tails, fd, INPUT);
 }
 
-/* The launcher may have signalled other ranks for a death before the supervisor has woken to it. */
+/* The launcher may have signalled other ranks for a death before the supervisor has woken to it.
+ * Hydra acts as soon as a rank's socket closes, so there the first to be dead may be a victim. */
 static void date_before_kills(TailSource *tails)
 {
     RankStatus status;
     for (const TailRank *rank = tails->ranks; rank < tails->ranks + tails->count; rank++)
         if (format_rank_peek(rank->tail_dir, rank->number, &status) &&
-            status.ending.kind == ENDING_KILLED && !status.raised)
+            status.ending.kind == ENDING_KILLED && status.ending.code == SIGTERM && !status.raised)
             tails->first_dead_time = MIN(tails->first_dead_time, status.ending.time - 1);
 }
 
@@ -73,7 +75,7 @@ static void note_death(TailSource *tails, TailRank *rank)
         !status.finalized) {
         tails->first_dead = rank->number;
         tails->first_dead_time = tool_nanoseconds();
-        if (is_in_order && status.ending.kind == ENDING_NONE)
+        if (is_in_order && rank->launcher_awaits_death && status.ending.kind == ENDING_NONE)
             date_before_kills(tails);
     }
 }
@@ -101,6 +103,8 @@ static void watch(TailSource *tails, int number, const Meta *meta, const Identit
                    .pid = base_identity_find(identity),
                    .start = identity->start,
                    .tail_dir = base_format("%s", format_meta_get(meta, "tail_dir", tails->dir))};
+    rank->launcher_awaits_death =
+        tool_launcher_for_abi(format_meta_get(meta, "abi", ""))->awaits_death;
     rank->pidfd = rank->pid ? (int)syscall(SYS_pidfd_open, rank->pid, 0) : -1;
     if (rank->pidfd >= 0 && !has_spare_files(rank->pidfd)) {
         close(rank->pidfd);

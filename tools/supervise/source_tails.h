@@ -13,6 +13,7 @@
 typedef struct {
     int number;
     bool ended;
+    bool launcher_awaits_death;
     pid_t pid; /* 0 if it cannot be seen from here */
     int pidfd;
     uint64_t start; /* as in an Identity */
