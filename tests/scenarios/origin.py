@@ -58,7 +58,8 @@ def tutorial(case):
                 "gdb is now on rank 2", "step=1500")
         gdb.say("info locals", "gap = 0\n", "position = -?nan", "i = 5")
         gdb.say("continue", "Going to rank 0", "Rank 0 crashed", drift("deposit", "+= batch"))
-        gdb.say("mpirr stacks", r"rank 0 +main [^\n]*\n +deposit \(drift", "rank 1 +main")
+        gdb.say("mpirr stacks", r"rank 0 +main [^\n]*\n +deposit \(drift",
+                r"ranks? 1(-2)? +main")
 
         # libc has a function of this name.
         gdb.say("mpirr print step", r"rank 0 +1500, in main\n")

@@ -58,6 +58,12 @@ static void date_before_kills(TailSource *tails)
             tails->first_dead_time = MIN(tails->first_dead_time, status.ending.time - 1);
 }
 
+/* A rank that may have lost a peer dates its ending later, and stays alive until then. */
+static bool was_cut_short(const RankStatus *status)
+{
+    return format_status_failed(status) && status->ending.time > tool_nanoseconds();
+}
+
 static void note_death(TailSource *tails, TailRank *rank)
 {
     if (rank->ended)
@@ -72,7 +78,7 @@ static void note_death(TailSource *tails, TailRank *rank)
     rank->pidfd = -1;
     RankStatus status;
     if (tails->first_dead < 0 && format_rank_peek(rank->tail_dir, rank->number, &status) &&
-        !status.finalized) {
+        !status.finalized && !was_cut_short(&status)) {
         tails->first_dead = rank->number;
         tails->first_dead_time = tool_nanoseconds();
         if (is_in_order && rank->launcher_awaits_death && status.ending.kind == ENDING_NONE)
