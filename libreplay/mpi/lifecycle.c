@@ -114,6 +114,16 @@ static void check_last_calls(void)
         replay_diverge(NULL, "A late send or failed poll has had other arguments than it had.");
 }
 
+/* Gives the status that a supervisor would. */
+static void exit_if_unfaithful(int code)
+{
+    uint32_t caveats = replayer.slot->caveats;
+    replay_sync_exit_if_departed();
+    if (code == 0 && (caveats & CAVEAT_SEND_BUFFER || control_tree_has_problems(&shim_files.tree) ||
+                      (caveats & CAVEAT_REDUCTION && base_variable_flag(VARIABLE_VERIFY, true))))
+        _exit(EXIT_MPIRR);
+}
+
 static void on_process_exit(void)
 {
     const Ending *recorded = &replayer.file.status.ending;
@@ -129,13 +139,8 @@ static void on_process_exit(void)
         replay_stop(BOARD_PARKED);
     replay_signals_close();
     replay_clock_close();
-    if (!replayer.supervised && recorded->code == 0 && replayer.slot->caveats & CAVEAT_SEND_BUFFER)
-        _exit(EXIT_MPIRR);
-    if (!replayer.supervised && recorded->code == 0 && replayer.slot->caveats & CAVEAT_REDUCTION &&
-        base_variable_flag(VARIABLE_VERIFY, true))
-        _exit(EXIT_MPIRR);
-    if (!replayer.supervised && recorded->code == 0 && control_tree_has_problems(&shim_files.tree))
-        _exit(EXIT_MPIRR);
+    if (!replayer.supervised)
+        exit_if_unfaithful(recorded->code);
     shim_unlock();
     shim_thread.call = NULL;
 }

@@ -5,6 +5,7 @@
 
 #include "libbase/futex.h"
 #include "libbase/map.h"
+#include "libreplay/os/sync.h"
 #include "libshim/core/thread_status.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/sync.h"
@@ -127,6 +128,8 @@ void shim_side_serial_take(void)
             let_all_run(serial.is_due ? WAS_STUCK : NULL);
         else if (watches >= STILL_WATCHES && site_is_missing())
             let_all_run(LACKS_SITE);
+        else if (is_long && shim_sync_is_replayed() && replay_sync_is_stuck())
+            let_all_run("waits for a serial turn, and the thread before it is stuck in its own");
     }
     if (is_waiting)
         shim_wait_end();

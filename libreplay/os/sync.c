@@ -4,14 +4,19 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "libbase/kernel.h"
+#include "libbase/process.h"
 #include "libbase/scratch.h"
 #include "libbase/table.h"
+#include "libbase/variables.h"
 #include "libformat/describe.h"
 #include "libreplay/os/turns.h"
 #include "libshim/core/modules.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/sync.h"
+#include "libshim/serial/baton.h"
 
 /* Only the pages that are used cost anything. */
 typedef struct {
@@ -74,6 +79,7 @@ static void show_behind(void)
 static void set_all_free(void)
 {
     order.is_free = true;
+    shim_serial_stop();
     for (size_t i = 0; i < order.index.count; i++)
         replay_turns_wake(&order.progress[i]);
     replay_turns_wake(&order.never);
@@ -168,7 +174,7 @@ static Progress *progress_of(const SyncStream *stream)
 }
 
 /* Threads that were killed or deadlocked, and have got as far again, are not stuck. */
-static bool is_stuck(void)
+bool replay_sync_is_stuck(void)
 {
     const RankStatus *recorded = &order.index.file->status;
     bool was_killed =
@@ -180,7 +186,7 @@ static bool is_stuck(void)
 
 void shim_sync_idle(const SyncStep *step)
 {
-    if (!is_forced(&series[step->series]) || !is_stuck())
+    if (!is_forced(&series[step->series]) || !replay_sync_is_stuck())
         return;
     note_departure(step->caller, "was to %s, and waits in vain for another thread's part in that",
                    format_sync_text(step->kind));
@@ -192,7 +198,7 @@ static bool await(Progress *progress, uint64_t step)
 {
     for (uint64_t tries = 0;
          !order.is_free && !replay_turns_sleep(progress, step, tries, &order.is_free); tries++)
-        if (tries > 0 && is_stuck())
+        if (tries > 0 && replay_sync_is_stuck())
             return false;
     return true;
 }
@@ -401,6 +407,16 @@ void replay_sync_finish(bool is_certain)
     }
     if (is_certain)
         order.is_ending = true;
+}
+
+void replay_sync_exit_if_departed(void)
+{
+    if (!order.has_departed || !base_variable_flag(VARIABLE_VERIFY, true) ||
+        base_process_is_traced((pid_t)KERNEL(getpid, 0)))
+        return;
+    if (!shim.exits_abruptly)
+        fflush(NULL);
+    _exit(EXIT_MPIRR);
 }
 
 /* With one thread that takes steps and no outcome to force, any number of steps will do. */

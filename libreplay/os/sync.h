@@ -2,7 +2,8 @@
  *
  * A thread that has used up its steps stays where it is, unless the record has its end. If a thread
  * does something else than the record says, or the rank is stuck, that is a departure: it draws one
- * remark, and all threads then run freely. The MPI calls and the output are checked as ever.
+ * remark, and all threads then run freely, so that the failure may still be reached. The MPI calls
+ * and the output are checked as ever, but the replay's status is EXIT_MPIRR.
  */
 #ifndef LIBREPLAY_OS_SYNC_H
 #define LIBREPLAY_OS_SYNC_H
@@ -19,6 +20,12 @@ void replay_sync_open(BoardSlot *slot, bool is_supervised);
 
 /* Call when this thread is ending the rank as recorded. The others get as far as they did. */
 void replay_sync_finish(bool is_certain);
+
+/* For a rank that exits with no supervisor to give that status. */
+void replay_sync_exit_if_departed(void);
+
+/* For a thread that waits for another in a loop of its own, on each round. */
+bool replay_sync_is_stuck(void);
 
 /* The preload defines this: the rank has diverged, and `text` says how. */
 _Noreturn void replay_sync_fail(const char *text);

@@ -141,10 +141,24 @@ def deadlock(case):
 
 def departs(case, function, words):
     case.record()
-    replayed = case.replay(status=None).expect(
+    replayed = case.replay(status=125).expect(
         rf"rank 0: the threads have left their recorded order, in {function} \(locks.c:\d+\)",
         words, "threads left their recorded order")
     assert lines(replayed)
+
+
+def departs_quietly(case, status):
+    """The calls, the output and the ending are as recorded, so only the order gives the status."""
+    status = int(status)
+    case.record(status=status)
+    case.mpirr("extract", "record", "-o", "solo", "--rank", "0", timing=0)
+    case.replay(status=status, timing=0)
+    said = "threads left their recorded order", "order of threads is not the", "data race"
+    case.replay(status=125).expect(*said)
+    run_alone(case, status=125).expect(*said)
+    case.replay("--no-verify", status=status).expect(said[0])
+    bare = ["env", "MPIRR_DIR=record", f"LD_PRELOAD={case.libreplay}"]
+    case.run(case.command(wrapper=bare), status=125, timing=1).expect("left their recorded order")
 
 
 def asleep(case):

@@ -286,6 +286,21 @@ START_TEST(slow_while_a_rank_is_at_work)
     EXPECT_NONE(replay());
 }
 
+START_TEST(stalled_when_threads_lock_up_after_working)
+{
+    compute(1);
+    ranks[1].threads = ranks[1].threads_blocked = 2;
+    ranks[1].process.state = PROCESS_SLEEPING;
+    for (int round = 0; round < 100; round++) {
+        ranks[1].blocked_digest++;
+        pass(0.25);
+        ck_assert_int_eq(replay().kind, VERDICT_NONE);
+    }
+    pass(6);
+    ck_assert_int_eq(replay().kind, VERDICT_STALLED);
+}
+END_TEST
+
 START_TEST(any_progress_starts_the_count_again)
 {
     for (int i = 0; i < 10; i++) {
@@ -499,6 +514,7 @@ static void add_replay_tests(TCase *tests)
     tcase_add_test(tests, a_damaged_record_is_cut);
     tcase_add_test(tests, stalled_when_every_rank_waits);
     tcase_add_loop_test(tests, slow_while_a_rank_is_at_work, 0, 6);
+    tcase_add_test(tests, stalled_when_threads_lock_up_after_working);
     tcase_add_test(tests, any_progress_starts_the_count_again);
     tcase_add_test(tests, a_collective_may_be_a_long_transfer);
     tcase_add_test(tests, a_collective_that_lacks_a_member_is_a_wait);

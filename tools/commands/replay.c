@@ -13,7 +13,7 @@ static long long rank = -1;
 static const Option options[] = {
     TOOL_REPLAY_OPTIONS(spec),
     TOOL_TREE_OPTIONS(spec.files),
-    {"no-verify", .help = "accept other output and reductions, and an extract's other data",
+    {"no-verify", .help = "accept other results, and another order of threads",
      .flag = &no_verify},
     {"rank", 'r', "R", "for a folder of extracts: the rank to run", .number = &rank},
     {"quiet", 'q', .help = "say nothing about a replay that finishes with no doubts",
@@ -29,9 +29,11 @@ static int conclude(Verdict verdict)
     free(verdict.report);
     bool differs =
         (verdict.output_differs && !verdict.is_rebuilt) || verdict.caveats & CAVEAT_REDUCTION;
-    if (verdict.status || !differs || no_verify)
+    bool has_departed = verdict.caveats & CAVEAT_ORDER && tool_verdict_is_faithful(&verdict);
+    if (no_verify || !(has_departed || (differs && verdict.status == 0)))
         return verdict.status;
-    base_remark("the result is not the recorded one; --no-verify accepts that");
+    base_remark("the %s is not the recorded one; --no-verify accepts that",
+                differs ? "result" : "order of threads");
     return EXIT_MPIRR;
 }
 

@@ -289,7 +289,7 @@ static char *find_discrepancy(const HuntSetup *setup, const Trial *trial, const 
     Verdict verdict = tool_replay_complete(tool_replay_job_start(&spec));
     close(spec.job.output);
     format_record_close(&record);
-    if (!tool_verdict_is_faithful(&verdict) ||
+    if (!tool_verdict_is_faithful(&verdict) || verdict.caveats & CAVEAT_ORDER ||
         (trial->has_threads && !trial->is_serial && verdict.output_differs))
         return verdict.report;
     free(verdict.report);

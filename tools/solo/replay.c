@@ -7,6 +7,7 @@
 #include "libformat/describe.h"
 #include "tools/solo/solo.h"
 #include "tools/supervise/advice.h"
+#include "tools/supervise/verdict_text.h"
 #include "tools/util/symbols.h"
 #include "tools/util/text.h"
 
@@ -84,9 +85,8 @@ static void print_faithful(FILE *out, const Verdict *verdict, const RankStatus *
             spec->no_verify ? "without the data sent" : "with the data sent");
     if (format_meta_number(&file->meta, "doubts", 0))
         fputs("; the replay that it was extracted from may have differed from the job", out);
-    fputs(verdict->caveats ? "; results may differ, because it read clocks more or less often\n"
-                           : "\n",
-          out);
+    tool_verdict_print_caveats(out, verdict->caveats, "; results may differ, because ");
+    fputc('\n', out);
 }
 
 static void print_verdict(FILE *out, const Replay *replay, const Verdict *verdict,

@@ -147,10 +147,18 @@ static void note_progress(Monitor *monitor, double now)
     reset_idle(monitor, now);
 }
 
+/* Threads that work among themselves count no calls. Only a new round can show that they stop. */
+static bool threads_get_on(const Monitor *monitor, int rank)
+{
+    const RankSnapshot *latest = &monitor->ranks[rank];
+    return latest->threads_in_mpi == 0 &&
+           latest->blocked_digest != monitor->past[rank].digest_at_round;
+}
+
 static void end_round(Monitor *monitor, RankSource *source, Waiting job, double now)
 {
     if (job == WAITING_NO || job == WAITING_ENDED) {
-        if (monitor->rules.work_resets)
+        if (monitor->rules.work_resets || threads_get_on(monitor, monitor->last_active))
             reset_idle(monitor, now);
         return;
     }

@@ -128,6 +128,7 @@ static void explain_output(const Replay *replay, const Observation *job, Verdict
     bool is_unexplained =
         tool_output_explain(&replay->source, recorded ? job->size : 1, &others, verdict);
     free(others.list);
+    is_unexplained |= verdict->caveats & CAVEAT_ORDER && !verdict->is_rebuilt;
     if (is_unexplained && tool_verdict_is_faithful(verdict) &&
         (!recorded || replay->plan.is_recorded_command) &&
         !(verdict->caveats & ~(uint32_t)CAVEAT_ORDER))

@@ -33,7 +33,7 @@ static void print_ending(FILE *out, const char *label, const RankStatus *status)
     fputc('\n', out);
 }
 
-static void print_caveats(FILE *out, uint32_t caveats, const char *before)
+void tool_verdict_print_caveats(FILE *out, uint32_t caveats, const char *before)
 {
     static const char *const reasons[] = {"it made calls that are not reproduced",
                                           "the record lacks the match of some receives",
@@ -58,7 +58,7 @@ static void print_caveats(FILE *out, uint32_t caveats, const char *before)
 static void print_advice(FILE *out, const Evidence *evidence, const Verdict *verdict)
 {
     if (verdict->caveats) {
-        print_caveats(out, verdict->caveats, "  Before that, ");
+        tool_verdict_print_caveats(out, verdict->caveats, "  Before that, ");
         fputs(".\n", out);
     }
     tool_advice_print(out, evidence, verdict);
@@ -163,7 +163,7 @@ static void print_verified(FILE *out, const Evidence *evidence, const Verdict *v
                 tool_plural(verdict->payloads));
     else
         fputs(" verified against the record, without payloads", out);
-    print_caveats(out, verdict->caveats, "; results may differ, because ");
+    tool_verdict_print_caveats(out, verdict->caveats, "; results may differ, because ");
     fputc('\n', out);
 }
 

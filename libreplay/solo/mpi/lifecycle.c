@@ -133,6 +133,8 @@ void solo_ending(bool certain)
     if (ending->kind == ENDING_EXIT) {
         replay_signals_close();
         replay_clock_close();
+        if (!solo.supervised)
+            replay_sync_exit_if_departed();
     }
     if (ending->kind == ENDING_EXIT && format_status_failed(shim.status))
         solo_log_stop(STOP_FAILED);
