@@ -6,6 +6,7 @@ librecord_librecord_so_DEPENDENCIES = $(call backends,record) $(SHIM_ARCHIVES)
 librecord_librecord_so_SOURCES = \
     librecord/early.c \
     librecord/failure.c librecord/failure.h \
+    librecord/lifeline.c librecord/lifeline.h \
     librecord/log.c librecord/log.h \
     librecord/state.c librecord/state.h \
     librecord/os/answer.c librecord/os/processor.c \

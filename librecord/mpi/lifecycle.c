@@ -7,6 +7,7 @@
 #include "libbase/variables.h"
 #include "libformat/record.h"
 #include "librecord/failure.h"
+#include "librecord/lifeline.h"
 #include "librecord/os/clock.h"
 #include "librecord/os/sync.h"
 #include "librecord/mpi/matches.h"
@@ -31,6 +32,7 @@ static void start(void)
     format_meta_add(&meta, "abi", shim_binding->abi);
     format_meta_add_number(&meta, "threaded", shim.threaded);
     format_meta_add_number(&meta, "serialized", shim.serialized);
+    record_lifeline_describe(&meta);
     record_steer_start(&meta);
     record_settings_open(&meta);
     record_results_open(&meta);
@@ -54,6 +56,7 @@ static void note_nested_job(void)
 int record_init(Call *call)
 {
     note_nested_job();
+    record_lifeline_open();
     int result = shim_world_init(call, start);
     if (shim_dispatch_is_enabled())
         record_log(shim_plain_event(call));
@@ -113,4 +116,5 @@ void record_ending(bool certain)
 void record_forked(void)
 {
     format_writer_abandon(&recorder.writer);
+    record_lifeline_drop();
 }

@@ -60,26 +60,9 @@ static int draw(uint64_t *state, int limit)
 static int steps_left;
 static uint64_t fate;
 
-/* Hydra kills the others once this rank's socket closes, and one of them may then be dead before it
- * is. Nothing could tell which of the two vanished first, so a child keeps the socket open. */
-static void delay_launcher(void)
-{
-    int ends[2];
-    REQUIRE(pipe(ends) == 0);
-    if (fork() != 0)
-        return;
-    close(ends[1]);
-    char never;
-    if (read(ends[0], &never, 1) == 0)
-        sleep_ms(200);
-    _exit(0);
-}
-
 /* This may strike inside a call. It stands for a kill from outside, which a replay does not get. */
 static void be_killed_soon(void)
 {
-    if (getenv("PMI_FD"))
-        delay_launcher();
     timer_t timer;
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
     REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);

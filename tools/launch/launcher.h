@@ -35,7 +35,6 @@ typedef struct {
     const char *const *segments, *const *session_folders;
 
     bool may_hang_after_crash; /* it may never exit, though every rank has died */
-    bool awaits_death;         /* it signals the other ranks only once a rank is quite dead */
     bool must_end_itself;      /* SIGKILL may leave its ranks running, and SIGTERM does not */
     bool needs_no_cleanup;     /* SIGKILL leaves nothing of it behind */
 } Launcher;

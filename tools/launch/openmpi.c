@@ -47,6 +47,5 @@ const Launcher tool_launcher_openmpi = {
                                       "open_mpi.0*", NULL},
     .session_folders =
         (const char *const[]){"ompi.*.*/pid.#", "ompi.#", "prte.*.#.*", "prterun.*.#.*", NULL},
-    .awaits_death = true,
     .may_hang_after_crash = true, /* version 4 now and then deadlocks while it cleans up */
 };

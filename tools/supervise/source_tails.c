@@ -1,6 +1,7 @@
 #include "tools/supervise/source_tails.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include <sys/inotify.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -17,12 +19,12 @@
 #include "libformat/jobs.h"
 #include "libformat/record.h"
 #include "tools/hosts/live.h"
-#include "tools/launch/launcher.h"
 #include "tools/util/process.h"
 #include "tools/util/terminal.h"
 
-/* In epoll's events, any other number than these is the index of a rank that has died. */
-enum { INOTIFY = -1, WAKE = -2, INPUT = -3 };
+/* In epoll's events, any other number than the first three is twice the index of a rank: for its
+ * pidfd, or with LIFELINE added for that. */
+enum { INOTIFY = -1, WAKE = -2, INPUT = -3, LIFELINE = 1 };
 
 enum { BATCH = 64, SPARE_FILES = 64, INOTIFY_BYTES = 4096 };
 
@@ -47,8 +49,7 @@ void tool_tails_serve(TailSource *tails, int fd, void (*on_input)(void *), void 
     listen_to(tails, fd, INPUT);
 }
 
-/* The launcher may have signalled other ranks for a death before the supervisor has woken to it.
- * Hydra acts as soon as a rank's socket closes, so there the first to be dead may be a victim. */
+/* The launcher may have signalled other ranks for a death before the supervisor has woken to it. */
 static void date_before_kills(TailSource *tails)
 {
     RankStatus status;
@@ -64,32 +65,74 @@ static bool was_cut_short(const RankStatus *status)
     return format_status_failed(status) && status->ending.time > tool_nanoseconds();
 }
 
+static void stop_listening(const TailSource *tails, int *fd)
+{
+    if (*fd >= 0) {
+        epoll_ctl(tails->epoll, EPOLL_CTL_DEL, *fd, NULL);
+        close(*fd);
+    }
+    *fd = -1;
+}
+
+/* epoll gives lifelines in the order in which they closed. */
+static void note_dying(TailSource *tails, TailRank *rank, bool is_in_order)
+{
+    RankStatus status;
+    if (tails->first_dead >= 0 || !format_rank_peek(rank->tail_dir, rank->number, &status) ||
+        status.finalized || was_cut_short(&status))
+        return;
+    tails->first_dead = rank->number;
+    tails->first_dead_time = tool_nanoseconds();
+    if (is_in_order && status.ending.kind == ENDING_NONE)
+        date_before_kills(tails);
+}
+
+/* A program may close it and live on. A dying one has let go of its executable by then. */
+static void note_closed_lifeline(TailSource *tails, TailRank *rank)
+{
+    stop_listening(tails, &rank->lifeline);
+    char *path = base_format("/proc/%d/exe", rank->pid);
+    if (!rank->ended && access(path, F_OK) != 0) {
+        rank->is_dying = true;
+        note_dying(tails, rank, true);
+    }
+    free(path);
+}
+
 static void note_death(TailSource *tails, TailRank *rank)
 {
     if (rank->ended)
         return;
     rank->ended = true;
     tails->ended++;
-    bool is_in_order = rank->pidfd >= 0; /* epoll gives deaths as they came */
-    if (is_in_order) {
-        epoll_ctl(tails->epoll, EPOLL_CTL_DEL, rank->pidfd, NULL);
-        close(rank->pidfd);
-    }
-    rank->pidfd = -1;
-    RankStatus status;
-    if (tails->first_dead < 0 && format_rank_peek(rank->tail_dir, rank->number, &status) &&
-        !status.finalized && !was_cut_short(&status)) {
-        tails->first_dead = rank->number;
-        tails->first_dead_time = tool_nanoseconds();
-        if (is_in_order && rank->launcher_awaits_death && status.ending.kind == ENDING_NONE)
-            date_before_kills(tails);
-    }
+    stop_listening(tails, &rank->pidfd);
+    stop_listening(tails, &rank->lifeline);
+    if (!rank->is_dying)
+        note_dying(tails, rank, false);
 }
 
-static bool has_spare_files(int fd)
+/* Returns the descriptor, or -1 if there is none or it cannot be spared. */
+static int listen_if_spare(const TailSource *tails, int fd, int id)
 {
     struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) != 0 || (rlim_t)fd + SPARE_FILES < limit.rlim_cur;
+    if (fd < 0)
+        return -1;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd + SPARE_FILES >= limit.rlim_cur) {
+        close(fd);
+        return -1;
+    }
+    listen_to(tails, fd, id);
+    return fd;
+}
+
+static int open_lifeline(pid_t pid, const Meta *meta)
+{
+    char *path = base_format("/proc/%d/fd/%lld", pid, format_meta_number(meta, "lifeline", -1));
+    struct stat about;
+    bool is_pipe = stat(path, &about) == 0 && S_ISFIFO(about.st_mode);
+    int fd = is_pipe ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    free(path);
+    return fd;
 }
 
 static bool is_alive(const TailRank *rank)
@@ -109,16 +152,11 @@ static void watch(TailSource *tails, int number, const Meta *meta, const Identit
                    .pid = base_identity_find(identity),
                    .start = identity->start,
                    .tail_dir = base_format("%s", format_meta_get(meta, "tail_dir", tails->dir))};
-    rank->launcher_awaits_death =
-        tool_launcher_for_abi(format_meta_get(meta, "abi", ""))->awaits_death;
-    rank->pidfd = rank->pid ? (int)syscall(SYS_pidfd_open, rank->pid, 0) : -1;
-    if (rank->pidfd >= 0 && !has_spare_files(rank->pidfd)) {
-        close(rank->pidfd);
-        rank->pidfd = -1;
-    }
-    if (rank->pidfd >= 0)
-        listen_to(tails, rank->pidfd, tails->count - 1);
-    else if (!rank->pid && (!tails->searches || base_identity_is_near(identity)))
+    int id = 2 * (tails->count - 1);
+    rank->lifeline = listen_if_spare(tails, open_lifeline(rank->pid, meta), id + LIFELINE);
+    rank->pidfd =
+        listen_if_spare(tails, rank->pid ? (int)syscall(SYS_pidfd_open, rank->pid, 0) : -1, id);
+    if (!rank->pid && (!tails->searches || base_identity_is_near(identity)))
         note_death(tails, rank);
 }
 
@@ -187,9 +225,11 @@ bool tool_tails_wait(TailSource *tails, double seconds)
         else if (events[i].data.fd == INPUT)
             tails->on_input(tails->context);
         else if (events[i].data.fd != WAKE)
-            note_death(tails, &tails->ranks[events[i].data.fd]);
+            (events[i].data.fd & LIFELINE ? note_closed_lifeline : note_death)(
+                tails, &tails->ranks[events[i].data.fd / 2]);
     }
-    look_for_deaths(tails);
+    if (count < BATCH)
+        look_for_deaths(tails);
     return count != 1 || events->data.fd != INPUT;
 }
 
@@ -321,8 +361,8 @@ void tool_tails_close(TailSource *tails)
 {
     tool_tails_thaw(tails);
     for (TailRank *rank = tails->ranks; rank < tails->ranks + tails->count; rank++) {
-        if (rank->pidfd >= 0)
-            close(rank->pidfd);
+        stop_listening(tails, &rank->pidfd);
+        stop_listening(tails, &rank->lifeline);
         if (tails->has_copies)
             hosts_live_copy_tail(tails->record, NULL, rank->number);
         free(rank->tail_dir);

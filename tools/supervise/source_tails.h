@@ -12,12 +12,11 @@
 
 typedef struct {
     int number;
-    bool ended;
-    bool launcher_awaits_death;
-    pid_t pid; /* 0 if it cannot be seen from here */
-    int pidfd;
-    uint64_t start; /* as in an Identity */
-    pid_t frozen;   /* its parent, while that is stopped */
+    bool is_dying, ended;
+    pid_t pid;           /* 0 if it cannot be seen from here */
+    int pidfd, lifeline; /* or -1; see librecord/lifeline.h */
+    uint64_t start;      /* as in an Identity */
+    pid_t frozen;        /* its parent, while that is stopped */
     char *tail_dir;
 } TailRank;
 
