@@ -10,6 +10,9 @@
 
 #include "libformat/thread_table.h"
 
+/* The thread of libshim/core/help.h, which does none of the program's work. */
+#define STAND_IN_NAME "mpirr-stand-in"
+
 typedef enum {
     BOARD_ABSENT, /* has not initialised MPI */
     BOARD_RUNNING,

@@ -51,5 +51,6 @@ const Backend SHIM_BACKEND = {
     .ending_delay = record_ending_delay,
     .serialized_call = record_log_serialized_call,
     .run_batches = record_window_run_batches,
+    .run_overdue_batches = record_window_run_overdue_batches,
     .forked = record_forked,
 };

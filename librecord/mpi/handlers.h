@@ -62,6 +62,7 @@ int record_window_lock(Call *call);
 int record_window_test(Call *call);
 int record_atomic(Call *call);
 void record_window_run_batches(Call *call);
+void record_window_run_overdue_batches(void);
 
 /* At the rank's start. */
 void record_results_open(Meta *meta);

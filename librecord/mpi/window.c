@@ -76,6 +76,12 @@ void record_window_run_batches(Call *call)
     }
 }
 
+void record_window_run_overdue_batches(void)
+{
+    if (shim_batch_is_overdue())
+        record_window_run_batches(&(Call){.id = BATCH_OUTSIDE});
+}
+
 int record_window_flush(Call *call)
 {
     Window *window = shim_window_of(call);

@@ -50,6 +50,7 @@ const Backend SHIM_BACKEND = {
         },
     .around = replay_call,
     .shortcuts = SHORTCUT_TABLE,
+    .run_overdue_batches = replay_window_run_overdue_batches,
     .raise = shim_errors_raise,
     .ending = replay_ending,
     .exception = replay_exception,

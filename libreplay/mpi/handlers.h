@@ -70,6 +70,10 @@ int replay_window_lock(Call *call);
 int replay_window_test(Call *call);
 int replay_atomic(Call *call);
 void replay_window_run_batches(Call *call);
+void replay_window_run_overdue_batches(void);
+
+/* Waits for and runs those that the recorded rank ran after its latest call. */
+void replay_window_catch_up(void);
 
 /* At the rank's start. */
 void replay_sends_open(void);

@@ -166,6 +166,11 @@ void replay_ending(bool certain)
         ending->kind != ENDING_KILLED) {
         if (shim.threaded)
             replay_await_others();
+        if (shim.has_batches && !call) {
+            shim_thread.call = &(Call){0};
+            replay_window_catch_up();
+            shim_thread.call = NULL;
+        }
         replay_sync_finish(certain);
     }
     bool is_own_doing = ending->code == SIGKILL || (certain && shim_thread.has_been_signalled);

@@ -61,14 +61,42 @@ static void pass_tickets(const Call *call, const Access *access)
     replay_log_consume();
 }
 
+static void run_batch(Call *call, Access *access)
+{
+    await_tickets(call, access);
+    shim_batch_run(access);
+    pass_tickets(call, access);
+    shim_activity()->need_count = 0;
+}
+
+static bool next_overdue(Call *call, Access *access)
+{
+    return replayer.head && replayer.head->call == BATCH_OUTSIDE && !replayer.polls_left &&
+           shim_batch_next_due(call, access);
+}
+
+/* The tickets before it may depend on what this rank has yet to do outside MPI. */
+void replay_window_run_overdue_batches(void)
+{
+    Call call = {.id = BATCH_OUTSIDE};
+    for (Access access = {0}; next_overdue(&call, &access) &&
+                              shim_tickets_is_served(access.window->tickets, access.first,
+                                                     (uint32_t)replayer.cursor->value);)
+        run_batch(&call, &access);
+}
+
+void replay_window_catch_up(void)
+{
+    Call call = {.id = BATCH_OUTSIDE};
+    for (Access access = {0}; next_overdue(&call, &access);)
+        run_batch(&call, &access);
+}
+
 void replay_window_run_batches(Call *call)
 {
-    for (Access access = {0}; shim_batch_next_due(call, &access);) {
-        await_tickets(call, &access);
-        shim_batch_run(&access);
-        pass_tickets(call, &access);
-        shim_activity()->need_count = 0;
-    }
+    replay_window_catch_up();
+    for (Access access = {0}; shim_batch_next_due(call, &access);)
+        run_batch(call, &access);
 }
 
 int replay_window_flush(Call *call)

@@ -28,6 +28,9 @@ typedef struct {
     /* If there is one, it comes before each counted call while shim.has_batches. */
     void (*run_batches)(Call *call);
 
+    /* The same for a rank that waits outside MPI. */
+    void (*run_overdue_batches)(void);
+
     /* If there is one, it is told that shim.status->raised has been set. */
     void (*exception)(void);
 

@@ -2,6 +2,7 @@
 
 #include "libshim/core/bind.h"
 #include "libshim/core/flush.h"
+#include "libshim/core/help.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/serial.h"
 #include "libshim/core/thread_status.h"
@@ -107,6 +108,8 @@ static int dispatch_checked(Call *call)
     if (outer ? !shim.enabled || is_from_mpi(call, shape) : !shim.enabled && shape != SHAPE_INIT)
         return shim_forward(call);
     if (shim_flush_is_idle(call)) {
+        if (shim.has_batches)
+            shim_help_others();
         if (!shim.queries_wanted)
             return shim_forward(call);
         shape = SHAPE_QUERY;

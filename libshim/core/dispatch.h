@@ -21,12 +21,6 @@
 #include "libshim/core/state.h"
 #include "libshim/core/thread.h"
 
-/* Whether several threads may be calling MPI, one at a time by their own arrangement. */
-static inline bool shim_threads_are_serialized(void)
-{
-    return shim.serialized && shim.has_threads && !shim.threaded;
-}
-
 int shim_dispatch(Call *call);
 
 /* os/machine.c defines this. It logs or replaces what a successful MPI_Get_processor_name gave. */

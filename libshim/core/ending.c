@@ -9,6 +9,7 @@
 #include "libshim/core/agent.h"
 #include "libshim/core/backtrace.h"
 #include "libshim/core/dispatch.h"
+#include "libshim/core/help.h"
 #include "libbase/kernel.h"
 #include "libbase/now.h"
 #include "libbase/spare.h"
@@ -87,6 +88,7 @@ bool shim_ending_is_watched(void)
 /* A program that ends well without MPI, as after --help, has not failed. */
 void shim_ending_tell(bool certain)
 {
+    shim_help_set_waiting(false);
     if (!shim.early_report)
         shim.backend->ending(certain);
     else if (certain && shim.status->ending.code != 0)

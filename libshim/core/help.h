@@ -1,19 +1,36 @@
 /* Lets a rank that waits outside MPI answer the ranks that mpirr has made wait for it.
  *
- *     rank 0   MPI_Accumulate(to rank 1), which would return at once; then it makes a file
- *     rank 1   sleeps and looks for that file, with no MPI call
+ *     rank 0   MPI_Fetch_and_op(at rank 1), which would return at once; then it writes to a pipe
+ *     rank 1   reads from that pipe, with no MPI call
  *
- * mpirr orders the accumulate, which takes an answer from rank 1, and some MPIs answer only while
- * they are called. So the hooks of sleeps and file calls come here.
+ * mpirr orders the operation, which takes an answer from rank 1, and some MPIs answer only while
+ * they are called. A thread that polls, by sleeping or naming files, calls MPI from those hooks.
+ * For one that blocks in the kernel, a thread of mpirr's stands in. Unless the rank is threaded,
+ * the two take turns: the program's thread does not leave its wait while the stand-in is in MPI.
+ *
+ * None of this costs more than a test in a program without windows.
  */
 #ifndef LIBSHIM_CORE_HELP_H
 #define LIBSHIM_CORE_HELP_H
 
-/* From now on `help` is what to run, with the lock held. It may call MPI. The caller's thread is
- * the one that may, unless any can. */
-void shim_help_offer(void (*help)(void *unused));
+#include "libshim/core/state.h"
 
-/* For a thread that may be waiting. It costs nothing in a program without windows. */
+/* Runs with the lock held, and may call MPI. It sets the flag if some rank was waiting. */
+typedef void HelpTask(void *was_needed);
+
+/* Call inside an MPI call. That thread is the one that may help, unless any can. */
+void shim_help_offer(HelpTask *task);
+
+/* For a thread that may be polling. */
 void shim_help_others(void);
+
+bool shim_help_change_waiting(bool is_waiting);
+
+/* Says whether this thread is in a call that may block. Returns what it had said before, to be put
+ * back afterwards. Safe in a signal handler. */
+static inline bool shim_help_set_waiting(bool is_waiting)
+{
+    return UNLIKELY(shim.offers_help) && shim_help_change_waiting(is_waiting);
+}
 
 #endif

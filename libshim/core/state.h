@@ -29,6 +29,7 @@ typedef struct {
     bool serialized;        /* mpi/world.c: the thread level is MPI_THREAD_SERIALIZED */
     bool queries_wanted;    /* until then, calls of SHAPE_QUERY go straight to the MPI library */
     bool threaded;          /* a side: calls are ordered as under MPI_THREAD_MULTIPLE */
+    bool offers_help;       /* help.h */
     bool has_batches; /* mpi/batch.c: accumulates wait, and the next call may have to run them */
     _Atomic bool has_threads; /* os/threads.c: the program has started one, at any thread level */
     bool skips_idle_flushes;  /* a side: they are no events (flush.h), as they were in format 1 */
@@ -85,5 +86,11 @@ typedef struct {
 } Shim;
 
 SHARED Shim shim;
+
+/* Whether several threads may be calling MPI, one at a time by their own arrangement. */
+static inline bool shim_threads_are_serialized(void)
+{
+    return shim.serialized && shim.has_threads && !shim.threaded;
+}
 
 #endif

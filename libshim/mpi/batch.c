@@ -3,10 +3,14 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "libbase/kernel.h"
 #include "libshim/mpi/message.h"
 
 /* Bytes of operations and their copies. Beyond these, an operation runs at once. */
 enum { MOST_IN_A_BATCH = 4 << 20, MOST_IN_ALL = 64 << 20 };
+
+/* Nanoseconds outside MPI. A program that has needed this once will do so again, so it halves. */
+enum { FIRST_PATIENCE = 1000000000, MOST_HALVINGS = 13 };
 
 /* The arguments of MPI_Accumulate. */
 enum { BUFFER, COUNT, TYPE, TARGET, TARGET_TYPE = 6 };
@@ -101,13 +105,14 @@ int shim_batch_add(Call *call, const Access *access)
 }
 
 /* Both sides must choose alike, and handles differ. */
-static Window *first_with_batches(void)
+static Window *first_with_batches(bool must_be_locked)
 {
     const Map *windows = &shim_mpi.windows.by_handle;
     Window *first = NULL;
     for (size_t i = 0; i < windows->capacity; i++) {
         Window *window = windows->entries[i].pointer;
-        if (window && window->batches && (!first || window->name < first->name))
+        if (window && window->batches && (!first || window->name < first->name) &&
+            (!must_be_locked || window->locked_all || window->locks))
             first = window;
     }
     return first;
@@ -115,12 +120,15 @@ static Window *first_with_batches(void)
 
 /* A put or a get would overtake the batch, and a call on no window may be how the program tells the
  * target, or waits for its answer. A local flush promises only that the buffers are free, but
- * programs count on arrival there too. */
+ * programs count on arrival there too. Without a lock, the target may not have exposed its window,
+ * and a rank outside MPI must not come to wait for that. */
 static Window *window_due(Call *call)
 {
     uint8_t traits = shim_binding->traits[call->id];
+    if (call->id == BATCH_OUTSIDE)
+        return first_with_batches(true);
     if (!shim_call_arg(call, 'w'))
-        return traits & TRAIT_REQUEST ? NULL : first_with_batches();
+        return traits & TRAIT_REQUEST ? NULL : first_with_batches(false);
     bool moves_data = shim_call_arg(call, 'b') || shim_call_arg(call, 'B');
     bool is_due =
         moves_data ? format_call_info(call->id)->shape != SHAPE_ATOMIC : traits & TRAIT_ENDS_READS;
@@ -142,6 +150,20 @@ bool shim_batch_next_due(Call *call, Access *access)
         }
     }
     return false;
+}
+
+bool shim_batch_is_overdue(void)
+{
+    int64_t now = base_kernel_now(CLOCK_MONOTONIC);
+    if (shim_mpi.batches.seen_calls != shim.status->calls) {
+        shim_mpi.batches.seen_calls = shim.status->calls;
+        shim_mpi.batches.seen_since = now;
+    }
+    if (now - shim_mpi.batches.seen_since < FIRST_PATIENCE >> shim_mpi.batches.halvings ||
+        !first_with_batches(true))
+        return false;
+    shim_mpi.batches.halvings += shim_mpi.batches.halvings < MOST_HALVINGS;
+    return true;
 }
 
 static Operation *operation_at(Batch *batch, size_t offset)

@@ -11,11 +11,21 @@
  * Programs that count on more than MPI promises must not notice. So a batch refers to none of the
  * program's memory, and runs before any call that could show that it has not. A batch is for one
  * window and one target. A threaded rank has none.
+ *
+ * A rank may also wait outside MPI for what its accumulate sets off. So a recording runs the
+ * batches of a rank that has long been waiting there (core/help.h), and a replay does so where that
+ * did.
  */
 #ifndef LIBSHIM_MPI_BATCH_H
 #define LIBSHIM_MPI_BATCH_H
 
 #include "libshim/mpi/epoch.h"
+
+/* The call of a batch that runs between two calls. No event of its own has this one. */
+#define BATCH_OUTSIDE CALL_MPI_Win_sync
+
+/* For a rank that waits outside MPI, each time that it helps. */
+bool shim_batch_is_overdue(void);
 
 /* Whether an operation that needs a ticket can wait in the batch. */
 bool shim_batch_accepts(Call *call, const Access *access);

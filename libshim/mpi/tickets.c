@@ -5,6 +5,7 @@
 
 #include "libshim/core/help.h"
 #include "libshim/mpi/progress.h"
+#include "libshim/os/syscalls.h"
 
 /* The counter is one word, so that a single operation draws a ticket and sees which is served: the
  * next ticket is its upper half, and the one being served its lower half. */
@@ -46,15 +47,17 @@ void shim_tickets_call(TicketWindow *tickets, int first, int last, int change)
 }
 
 /* A caller on another host cannot be seen, so there is always one round for it. */
-static void answer_callers(void *unused)
+static void answer_callers(void *was_needed)
 {
-    (void)unused;
+    if (shim.has_batches)
+        shim.backend->run_overdue_batches();
     for (int round = 0; round < HELP_ROUNDS && shim_mpi.world.users > 0; round++) {
         const TicketWindow *tickets = shim_mpi.windows.tickets;
         while (tickets && (tickets->shared ? !tickets->shared[tickets->rank].callers : round > 0))
             tickets = tickets->next;
         if (!tickets)
             return;
+        *(bool *)was_needed |= tickets->shared != NULL;
         shim_progress();
     }
 }
@@ -82,6 +85,7 @@ TicketWindow *shim_tickets_open(MPI_Comm comm, int size)
     tickets->next = shim_mpi.windows.tickets;
     shim_mpi.windows.tickets = tickets;
     shim_help_offer(answer_callers);
+    shim_syscalls_watch_waits();
     return tickets;
 }
 
@@ -144,6 +148,11 @@ void shim_tickets_await(TicketWindow *tickets, int target, uint32_t others, Paus
     if (others)
         await_ticket(tickets, target, ticket, pause);
     tickets->following[target] = ticket + 1;
+}
+
+bool shim_tickets_is_served(TicketWindow *tickets, int target, uint32_t others)
+{
+    return !others || (uint32_t)add(tickets, target, 0) == tickets->following[target] + others;
 }
 
 /* When the lower half wraps around, it must not carry. */

@@ -62,6 +62,9 @@ uint32_t shim_tickets_draw(TicketWindow *tickets, int target, Pause pause);
 /* Waits until so many tickets of other ranks have been served. */
 void shim_tickets_await(TicketWindow *tickets, int target, uint32_t others, Pause pause);
 
+/* Whether that would return at once. */
+bool shim_tickets_is_served(TicketWindow *tickets, int target, uint32_t others);
+
 void shim_tickets_pass(TicketWindow *tickets, int target);
 
 /* Takes a row of `size` + 1 marks, all zero. Returns its place, or -1 if none is free. */

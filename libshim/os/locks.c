@@ -256,7 +256,7 @@ Word shim_on_write_lock(Hook *hook)
 Word shim_on_semaphore(Hook *hook)
 {
     if (!shim_sync_is_programs(hook->caller))
-        return (Word)shim_locks_forward(hook);
+        return hook->id == HOOK_sem_wait ? shim_on_blocking(hook) : (Word)shim_locks_forward(hook);
     int saved = errno;
     int error = acquire(&semaphores, hook);
     errno = error ? error : saved;

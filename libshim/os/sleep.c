@@ -1,4 +1,5 @@
-/* The calls that a signal interrupts, and those before which a held signal must be let go. */
+/* The calls that block or that a signal interrupts, and those before which a held signal must be
+ * let go. */
 #include <errno.h>
 #include <time.h>
 
@@ -49,7 +50,9 @@ static int wait_for_real(const Hook *hook)
     int saved = errno;
     for (;;) {
         shim_thread.wait_is_broken = shim_thread.has_dropped_signal = false;
+        bool was_waiting = shim_help_set_waiting(true);
         int result = forward(hook);
+        shim_help_set_waiting(was_waiting);
         if (shim_thread.wait_is_broken || !shim_thread.has_dropped_signal)
             return result;
         errno = saved;
@@ -76,6 +79,17 @@ static void end_under_mask(const sigset_t *mask)
     shim_handlers_set_mask(mask ? mask : &before);
     shim_delivery_end_wait();
     shim_handlers_set_mask(&before);
+}
+
+Word shim_on_blocking(Hook *hook)
+{
+    if (LIKELY(!shim.offers_help) || !is_programs(hook))
+        return shim_hook_forward(hook);
+    shim_help_others();
+    bool was_waiting = shim_help_set_waiting(true);
+    Word result = shim_hook_forward(hook);
+    shim_help_set_waiting(was_waiting);
+    return result;
 }
 
 Word shim_on_sleep(Hook *hook)

@@ -84,11 +84,6 @@ Word shim_serial_run_hook(Hook *hook, HookHandler *handler)
     return result;
 }
 
-Word shim_on_blocking(Hook *hook)
-{
-    return shim_hook_forward(hook);
-}
-
 /* The standard input is a pipe in a job, and may be a file for a rank alone. Output only waits for
  * the launcher. */
 static bool may_wait_for_thread(int fd, bool reads)

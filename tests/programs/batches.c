@@ -4,7 +4,7 @@
  * lax      rank 1 counts on accumulates that it has not flushed, as programs get away with
  * race     ranks 1 and 2 each give rank 0 a batch of integer sums, with a fetch among them
  * threads  two threads of each rank accumulate, fetch and flush
- * crash    rank 1 crashes with a batch waiting
+ * crash    after that race, rank 1 crashes with a batch waiting
  */
 #include <pthread.h>
 #include <signal.h>
@@ -196,13 +196,7 @@ static void work_in_threads(void)
 
 static void crash(void)
 {
-    if (rank == 1) {
-        add(&one, 0, 0);
-        MPI_Win_flush(0, window);
-    }
-    MPI_Barrier(WORLD);
-    if (rank == 0)
-        say("varies sum %ld", fetch(0, 0));
+    race_batches();
     MPI_Barrier(WORLD);
     if (rank == 1) {
         add(&one, 0, 0);

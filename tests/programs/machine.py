@@ -11,8 +11,12 @@ def main():
     copy = dict(os.environ)
     assert "PATH" in copy
     facts = [os.getpid(), len(os.sched_getaffinity(0)), os.environ["CASE"], os.getenv("LATER")]
-    with multiprocessing.get_context("fork").Pool(2) as pool:
-        assert os.getpid() not in pool.starmap(os.getpid, [()] * 4)
+    forking = multiprocessing.get_context("fork")
+    answer, question = forking.Pipe()
+    worker = forking.Process(target=lambda: question.send(os.getpid()))
+    worker.start()
+    assert answer.recv() != os.getpid()
+    worker.join()
     with subprocess.Popen(["sleep", "100"]) as child:
         child.terminate()
     assert child.returncode == -15

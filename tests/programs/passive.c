@@ -1,73 +1,140 @@
-/* Rank 1 waits outside MPI for something that rank 0 does after one-sided calls which need not
- * wait for rank 1. It polls for a file, sleeps at a gate, or blocks in opening a pipe. The calls:
+/* One rank waits outside MPI for something that the other does, where mpirr's order of one-sided
+ * calls could keep that from coming.
+ *
+ *   passive CALLS WAIT...
+ *
+ * For each WAIT, rank 1 waits in that way while rank 0 makes calls which need not wait for it:
  *
  * batch    two accumulates
  * request  MPI_Raccumulate
- * flush    an accumulate and a local flush, which may wait
+ *
+ * With `unflushed`, it is rank 0 that waits, for rank 1 to have seen an accumulate.
  */
 #include <fcntl.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/programs/race.h"
 
+static MPI_Win window;
+static const long one = 1;
+static FILE *stream; /* the named pipe "stream" */
+
+static bool is(const char *word, const char *other)
+{
+    return strcmp(word, other) == 0;
+}
+
+static void *read_stream(void *unused)
+{
+    REQUIRE(fgetc(stream) == 'x');
+    return unused;
+}
+
 static void wait_outside(const char *how)
 {
-    if (strcmp(how, "gate") == 0)
+    pthread_t reader;
+    if (is(how, "gate")) {
         gate_wait(0);
-    else if (strcmp(how, "pipe") == 0)
-        close(open("pipe", O_RDONLY));
-    else
+    } else if (is(how, "file")) {
         while (access("flag", F_OK) != 0)
             continue;
+    } else if (is(how, "open")) {
+        close(open("pipe", O_RDONLY));
+    } else if (is(how, "child")) {
+        REQUIRE(system(": <pipe") == 0); /* NOLINT(cert-env33-c) */
+    } else if (is(how, "join")) {
+        pthread_create(&reader, NULL, read_stream, NULL);
+        pthread_join(reader, NULL);
+    } else if (is(how, "futex")) {
+        for (int never = 0;;)
+            syscall(SYS_futex, &never, FUTEX_WAIT_PRIVATE, 0, NULL);
+    } else {
+        REQUIRE(!is(how, "poll") || poll(&(struct pollfd){fileno(stream), POLLIN, 0}, 1, -1) == 1);
+        for (int count = 0; is(how, "sync") && count == 0; ioctl(fileno(stream), FIONREAD, &count))
+            MPI_Win_sync(window);
+        read_stream(NULL);
+    }
 }
 
 static void release(const char *how)
 {
-    if (strcmp(how, "gate") == 0)
+    if (is(how, "gate"))
         gate_open(0);
+    else if (is(how, "file") || is(how, "open") || is(how, "child"))
+        close(open(is(how, "file") ? "flag" : "pipe", O_WRONLY | O_CREAT, 0666));
     else
-        close(open(strcmp(how, "pipe") == 0 ? "pipe" : "flag", O_WRONLY | O_CREAT, 0666));
+        REQUIRE(write(fileno(stream), "x", 1) == 1);
 }
 
-static MPI_Win window;
-static const long one = 1;
-
-static void operate(const char *how, MPI_Request *request)
+static void add(void)
 {
-    if (strcmp(how, "request") == 0)
-        MPI_Raccumulate(&one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, window, request);
+    MPI_Accumulate(&one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, window);
+}
+
+static void hold_target_up(const char *calls, const char *how)
+{
+    if (rank == 1) {
+        wait_outside(how);
+        return;
+    }
+    sleep_ms(100);
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (is(calls, "request"))
+        MPI_Raccumulate(&one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, window, &request);
     else
-        MPI_Accumulate(&one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, window);
-    if (strcmp(how, "batch") == 0)
-        MPI_Accumulate(&one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, window);
-    else if (strcmp(how, "flush") == 0)
-        MPI_Win_flush_local(1, window);
+        add();
+    if (is(calls, "batch"))
+        add();
+    release(how);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void hold_origin_up(const char *how, long sum)
+{
+    if (rank == 0) {
+        add();
+        wait_outside(how);
+        return;
+    }
+    for (long seen = 0; seen < sum; sleep_ms(1)) {
+        MPI_Fetch_and_op(NULL, &seen, MPI_LONG, 1, 0, MPI_NO_OP, window);
+        MPI_Win_flush(1, window);
+        MPI_Iprobe(0, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    }
+    release(how);
 }
 
 int main(int argc, char **argv)
 {
-    (void)argc;
     static long memory;
-    steer_init();
+    int level;
+    MPI_Init_thread(NULL, NULL, getenv("PASSIVE_MULTIPLE") ? MPI_THREAD_MULTIPLE : 0, &level);
+    steer_start_world();
     steer_round();
+    stream = fopen("stream", "r+");
+    REQUIRE(stream != NULL);
     MPI_Win_create(&memory, sizeof memory, 1, MPI_INFO_NULL, WORLD, &window);
-    if (rank == 0) {
-        MPI_Win_lock_all(0, window);
-        MPI_Accumulate(&one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, window);
-        MPI_Win_flush(1, window);
+    MPI_Win_lock_all(0, window);
+    if (rank == 0)
+        add();
+    for (int i = 2; i <= argc; i++) {
+        MPI_Win_flush_all(window);
+        MPI_Barrier(WORLD);
+        if (i < argc && is(argv[1], "unflushed"))
+            hold_origin_up(argv[i], i);
+        else if (i < argc)
+            hold_target_up(argv[1], argv[i]);
     }
-    MPI_Barrier(WORLD);
-    if (rank == 0) {
-        sleep_ms(100);
-        MPI_Request request = MPI_REQUEST_NULL;
-        operate(argv[2], &request);
-        release(argv[1]);
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
-        MPI_Win_unlock_all(window);
-    } else {
-        wait_outside(argv[1]);
-    }
+    MPI_Win_unlock_all(window);
     MPI_Win_free(&window);
     say("has %ld", memory);
     return MPI_Finalize();

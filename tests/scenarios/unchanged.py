@@ -49,8 +49,14 @@ def exits_in_handler(case):
         case.mpirr("check", f"record-{attempt}")
 
 
-def passive_target(case):
-    os.mkfifo(case.dir / "pipe")
+def make_pipes(case):
+    for name in "pipe", "stream":
+        os.mkfifo(case.dir / name)
+
+
+def passive_target(case, multiple=""):
+    make_pipes(case)
+    case.env |= {"PASSIVE_MULTIPLE": 1} if multiple else {}
     plain = case.plain()
     (case.dir / "flag").unlink(missing_ok=True)
     recorded = case.record()
@@ -58,8 +64,17 @@ def passive_target(case):
     assert_faithful(recorded, case.replay(patience=None))
 
 
-def blocked_target(case, call):
-    """A target that is blocked in the kernel cannot answer a call that runs at once, and the
-    timeout must see that."""
-    os.mkfifo(case.dir / "pipe")
-    case.record("--hang-timeout", "1", status=124).expect("no rank has made progress", call)
+def unflushed(case):
+    """Each batch runs while its rank waits, and the tools take that in their stride."""
+    passive_target(case)
+    tickets = [item["call"] for item in case.dump(event="ticket") if item["rank"] == 0]
+    assert tickets.count("MPI_Win_sync") == len(case.arguments) - 1, tickets
+    case.mpirr("races", "record")
+    case.mpirr("extract", "record", "--rank", "0", "-o", "alone")
+
+
+def blocked_target(case):
+    """A target in a wait that mpirr does not see cannot answer, and the timeout must see that."""
+    make_pipes(case)
+    case.record("--hang-timeout", "1", status=124).expect("no rank has made progress",
+                                                          "MPI_Raccumulate")

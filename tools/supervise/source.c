@@ -1,5 +1,8 @@
 #include "tools/supervise/source.h"
 
+#include <string.h>
+
+#include "libbase/process.h"
 #include "tools/util/process.h"
 
 static ProcessState state_of(pid_t pid)
@@ -37,6 +40,8 @@ static void count_thread(pid_t id, void *context)
     if (known && known->activity.state == ACTIVITY_INSIDE)
         return;
     ThreadState state = tool_process_thread_state(id);
+    if (!known && state == THREAD_BUSY && strcmp(base_process_read(id).name, STAND_IN_NAME) == 0)
+        return;
     if (known && format_thread_is_blocked(known))
         process->busy_blocked += state == THREAD_BUSY;
     else if (state != THREAD_BUSY)
