@@ -1,17 +1,19 @@
 /* Rank 1 fails at an awkward moment, or in an awkward way: edges WHEN HOW.
  *
  * WHEN is "before" MPI_Init, "after" it, or "later", once rank 1 has sent some long messages. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "tests/programs/race.h"
 
-enum { LONG = 1 << 20, BLOCK = 5000 };
+enum { LONG = 1 << 20, BLOCK = 5000, BALLAST = 256 << 20 };
 
 static const char *how;
 static char message[LONG];
@@ -34,6 +36,19 @@ static void misuse_heap(void)
     free(next);
 }
 
+/* A big file on descriptor 0 is freed after the launcher's socket has closed, which leaves the
+ * launcher's victims the time to be dead first. */
+static void await_slow_death(void)
+{
+    int ballast = memfd_create("ballast", 0);
+    REQUIRE(posix_fallocate(ballast, 0, BALLAST) == 0);
+    dup2(ballast, STDIN_FILENO);
+    close(ballast);
+    say("is ready");
+    for (;;)
+        pause();
+}
+
 static void fail(void)
 {
     fprintf(stderr, "failing at %ld\n", (long)clock());
@@ -47,6 +62,8 @@ static void fail(void)
         quick_exit(3);
     if (is("kill"))
         raise(SIGKILL);
+    if (is("slowly"))
+        await_slow_death();
     if (is("double-free") || is("overrun"))
         misuse_heap();
 #ifdef MPI_ERRORS_ABORT

@@ -289,14 +289,15 @@ static void private_locks(int round)
     }
 }
 
-/* The thread that happens to take some turn crashes, or does not come back. */
+/* The thread that happens to take some turn crashes, or does not come back. The lock has changed
+ * hands by then, since no thread has so many rounds. */
 static void crash(int round)
 {
     static int turns;
     (void)round;
     pthread_mutex_lock(&mutex);
     note_turn();
-    if (++turns == ROUNDS) {
+    if (++turns == ROUNDS + 1) {
         say("race crash %d %llx", me, (unsigned long long)shared);
         raise(getenv("LOCKS_KILL") ? SIGKILL : SIGSEGV);
     }

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 
 from .endings import place
 
@@ -44,6 +45,15 @@ def lost_peer(case):
     case.record(status=None)
     info = case.info()
     assert (info["outcome"], info["first_failed"]) == ("killed", 0), info["summary"]
+
+
+def slow_death(case):
+    recording = case.start_record()
+    recording.wait_until(lambda: recording.said.get(1), "rank 1 to be ready")
+    os.kill(recording.rank_pid(1), signal.SIGKILL)
+    recording.wait(None)
+    info = case.info()
+    assert (info["outcome"], info["first_failed"]) == ("killed", 1), info["summary"]
 
 
 def die_once(case, seed):
