@@ -158,6 +158,13 @@ const Activity *replay_log_last_activity(void)
     return own ? &own->activity : &unknown;
 }
 
+bool replay_log_ended_in(CallId call)
+{
+    const Activity *last = replay_log_last_activity();
+    return last->state == ACTIVITY_INSIDE && last->call == call &&
+           (shim.threaded || shim.status->calls == replayer.last_call);
+}
+
 static void unmap_slot(BoardSlot *slot)
 {
     size_t skip = (uintptr_t)slot % (size_t)getpagesize();

@@ -53,6 +53,10 @@ static inline bool replay_log_is_over(void)
 /* What this thread was doing when the record ended. */
 const Activity *replay_log_last_activity(void);
 
+/* Whether the recorded thread never came out of the call that this one is making. A replay also
+ * makes the call after a rank's last, only to stop in it. */
+bool replay_log_ended_in(CallId call);
+
 /* Whether the recorded rank was stopped from outside, rather than finishing or failing. */
 static inline bool replay_log_was_killed(void)
 {

@@ -140,14 +140,19 @@ static int poll_until_done(const Completion *completion, MPI_Status *statuses)
     return result;
 }
 
+static void let_others_on(void)
+{
+    shim_thread_give_way();
+    if (UNLIKELY(shim_mpi.progress.count))
+        shim_progress();
+}
+
 bool record_wait_goes_on(const Completion *completion, int first, uint64_t tries)
 {
     bool failed = false;
     if (tries % TRIES_PER_LISTING == 0)
         list_needs(completion, first, &failed);
-    shim_thread_give_way();
-    if (UNLIKELY(shim_mpi.progress.count))
-        shim_progress();
+    let_others_on();
     return !failed;
 }
 
@@ -159,9 +164,7 @@ static int wait_all(const Completion *completion, MPI_Status *statuses)
     bool failed = false;
     int first = list_needs(completion, 0, &failed);
     while (!failed && !needs_are_unknown(activity)) {
-        shim_thread_give_way();
-        if (UNLIKELY(shim_mpi.progress.count))
-            shim_progress();
+        let_others_on();
         first = list_needs(completion, first, &failed);
     }
     if (UNLIKELY(shim.threaded) && first < completion->count)

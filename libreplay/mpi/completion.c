@@ -19,8 +19,10 @@ static void make_empty(MPI_Status *status)
     REAL(MPI_Wait)(&none, status);
 }
 
-HOT void make_sent(MPI_Status *status)
+HOT void finish_sent(MPI_Request stand_in, bool peeks, MPI_Status *status)
 {
+    if (!peeks)
+        replay_send_return_stand_in(stand_in);
     status->MPI_SOURCE = MPI_ANY_SOURCE;
     status->MPI_TAG = MPI_ANY_TAG;
     shim_status_set(status, 0, false);
@@ -113,9 +115,7 @@ HOT int finish_other(MPI_Request *handle, bool peeks, ReplayRequest *request, MP
 {
     int result = MPI_SUCCESS;
     if (request && request->forcing == FORCING_SENT) {
-        if (!peeks)
-            replay_send_return_stand_in(*handle);
-        make_sent(status);
+        finish_sent(*handle, peeks, status);
     } else if (request && request->forcing == FORCING_SEND) {
         replay_send_await(request->buffered, peeks, &request->base.need);
         make_empty(status);
@@ -171,8 +171,7 @@ HOT int finish(const Call *call, const Completion *c, int index, MPI_Status *sta
     if (request->forcing == FORCING_RECEIVE) {
         result = finish_receive(call, false, request, status);
     } else if (LIKELY(request->forcing == FORCING_SENT && replayer.head->kind == EVENT_COMPLETE)) {
-        replay_send_return_stand_in(*handle);
-        make_sent(status);
+        finish_sent(*handle, false, status);
         replay_log_consume();
     } else {
         return finish_any(call, false, handle, index, status);
@@ -218,8 +217,7 @@ HOT int finish_group(Call *call, const Completion *c, const Event *failure)
     int done = 0;
     for (bool more = true; more; done++) {
         const Event *head = replayer.head;
-        if (UNLIKELY(!head || head->call != call->id || replayer.polls_left ||
-                     !replay_log_is_my_turn()))
+        if (UNLIKELY(!replay_head_is_for(call) || !replay_log_is_my_turn()))
             head = replay_next(call, &(Event){.call = call->id});
         int previous = index;
         index = (int)((unsigned)index + 1 + (unsigned)head->index);

@@ -31,9 +31,7 @@ void replay_diverge(const Event *replayed, const char *detail, ...)
 
 bool replay_is_stuck(const Call *call)
 {
-    const Activity *last = replay_log_last_activity();
-    return replay_log_is_over() && replay_log_was_killed() && last->state == ACTIVITY_INSIDE &&
-           last->call == call->id && (shim.threaded || shim.status->calls == replayer.last_call);
+    return replay_log_is_over() && replay_log_was_killed() && replay_log_ended_in(call->id);
 }
 
 /* Others may have left a collective that this rank never reached, if their data was eager then. */

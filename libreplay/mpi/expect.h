@@ -23,15 +23,21 @@ void replay_await_first_turn(const Call *call);
 /* For a thread that is ending the rank: lets the others first get as far as they did. */
 void replay_await_others(void);
 
+/* Whether the head belongs to this call, if it is this thread's turn. */
+HOT bool replay_head_is_for(const Call *call)
+{
+    const Event *head = replayer.head;
+    return head && head->call == call->id && !replayer.polls_left;
+}
+
 /* The head, which belongs to this call. `replayed` is only for the report if it does not. */
 HOT const Event *replay_next(Call *call, const Event *replayed)
 {
     if (UNLIKELY(!replay_log_is_my_turn()))
         replay_await_turn();
-    const Event *head = replayer.head;
-    if (UNLIKELY(!head || replayer.polls_left || head->call != call->id))
+    if (UNLIKELY(!replay_head_is_for(call)))
         replay_overrun(call, replayed);
-    return head;
+    return replayer.head;
 }
 
 /* Checks that the head is exactly `event`, and leaves it there. */

@@ -169,15 +169,6 @@ static void copy_requests(TraceFrame *frame)
     frame->traced.flags |= active > 1 ? SITE_CHOICE : 0;
 }
 
-/* Whether the recorded rank died in this thread's call. A replay also makes the call after a rank's
- * last, only to stop in it. */
-static bool died_in(const Call *call)
-{
-    const Activity *last = replay_log_last_activity();
-    return last->state == ACTIVITY_INSIDE && last->call == call->id &&
-           (shim.threaded || shim.status->calls == replayer.last_call);
-}
-
 static void begin(Call *call)
 {
     Shape shape = format_call_info(call->id)->shape;
@@ -197,7 +188,7 @@ static void begin(Call *call)
     current = frame;
     if (shape == SHAPE_COMPLETE || shape == SHAPE_PEEK)
         copy_requests(frame);
-    else if (died_in(call))
+    else if (replay_log_ended_in(call->id))
         prepare_unlogged(frame);
 }
 
@@ -313,7 +304,7 @@ static void finish(void)
         return;
     bool was_locked = shim_thread.locked;
     shim_lock();
-    TraceFrame *frame = current && died_in(current->call) ? current : NULL;
+    TraceFrame *frame = current && replay_log_ended_in(current->call->id) ? current : NULL;
     for (int kind = 0; frame && kind < DONE_COLLECTIVE; kind++)
         if (frame->unlogged[kind].kind)
             replay_trace_operation(&frame->traced, &frame->unlogged[kind]);
