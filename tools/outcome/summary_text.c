@@ -99,6 +99,20 @@ static void print_kill(FILE *out, const RunSummary *summary)
         tool_text_put(out, tool_text_signal(signal));
 }
 
+/* A rank that polls in vain may be waiting, or computing between its polls. */
+static void print_hang(FILE *out, const RunSummary *summary)
+{
+    bool polls = false;
+    for (int number = 0; number < summary->record->size; number++) {
+        const RankSummary *rank = &summary->ranks[number];
+        for (const ThreadSummary *it = rank->threads; it < rank->threads + rank->thread_count; it++)
+            polls |= it->state == ACTIVITY_POLLING && !tool_thread_is_blocked(it);
+    }
+    fputs(summary->cycle_length ? "the job hung in a deadlock" : "the job hung", out);
+    if (polls)
+        fputs(", unless a rank was still at work between its polls", out);
+}
+
 char *tool_summary_headline(const RunSummary *summary)
 {
     Text text;
@@ -113,7 +127,7 @@ char *tool_summary_headline(const RunSummary *summary)
         print_first(out, summary);
         break;
     case OUTCOME_HUNG:
-        fputs(summary->cycle_length ? "the job hung in a deadlock" : "the job hung", out);
+        print_hang(out, summary);
         break;
     case OUTCOME_KILLED:
         print_kill(out, summary);
