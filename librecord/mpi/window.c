@@ -61,25 +61,31 @@ static void pass_tickets(const Access *access)
         shim_tickets_pass(access->window->tickets, target);
 }
 
+static void run_batch(const Call *call, Access *access)
+{
+    record_matches_poll();
+    shim_epoch_call_targets(call, access, 1);
+    draw_tickets(call, access);
+    shim_batch_run(access);
+    pass_tickets(access);
+    shim_epoch_call_targets(call, access, -1);
+    if (access->is_incomplete)
+        record_log_warning(CALL_MPI_Accumulate);
+    shim_activity()->need_count = 0;
+}
+
 void record_window_run_batches(Call *call)
 {
-    for (Access access = {0}; shim_batch_next_due(call, &access);) {
-        record_matches_poll();
-        shim_epoch_call_targets(call, &access, 1);
-        draw_tickets(call, &access);
-        shim_batch_run(&access);
-        pass_tickets(&access);
-        shim_epoch_call_targets(call, &access, -1);
-        if (access.is_incomplete)
-            record_log_warning(CALL_MPI_Accumulate);
-        shim_activity()->need_count = 0;
-    }
+    for (Access access = {0}; shim_batch_next_due(call, &access);)
+        run_batch(call, &access);
 }
 
 void record_window_run_overdue_batches(void)
 {
-    if (shim_batch_is_overdue())
-        record_window_run_batches(&(Call){.id = BATCH_OUTSIDE});
+    Call call = {.id = BATCH_OUTSIDE};
+    for (Access access = {0};
+         shim_batch_next_due(&call, &access) && shim_batch_is_overdue(&access);)
+        run_batch(&call, &access);
 }
 
 int record_window_flush(Call *call)

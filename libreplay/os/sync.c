@@ -213,10 +213,21 @@ static void stay(SyncThread *own, SyncStep *step)
     shim_sync_unblock();
 }
 
+/* The others have come and gone, so no order is at stake. This one may then take other steps, as a
+ * program without threads may. */
+static bool is_last_thread(void)
+{
+    for (size_t i = 0; i < order.index.count; i++)
+        if (order.index.streams[i].thread != shim_thread.name &&
+            order.progress[i].steps < order.index.streams[i].steps)
+            return false;
+    return replay_turns_is_alone();
+}
+
 static void overrun(SyncThread *own, SyncStep *step)
 {
     const RankFile *file = order.index.file;
-    if (step->series == SERIES_OUTPUT) {
+    if (step->series == SERIES_OUTPUT || (own->stream->has_ended && is_last_thread())) {
         leave_order(own);
     } else if (own->stream->has_ended) {
         note_departure(step->caller,
@@ -264,6 +275,8 @@ bool shim_side_sync_begin(SyncStep *step)
     bool has_event = own->next.step == own->steps + 1;
     if (own->steps == own->stream->steps) {
         overrun(own, step);
+    } else if (has_event && own->next.kind != step->kind && is_last_thread()) {
+        leave_order(own);
     } else if (has_event && own->next.kind != step->kind) {
         note_departure(step->caller, "was to %s, but in the record its step %" PRIu64 " was to %s",
                        format_sync_text(step->kind), own->next.step,
@@ -366,7 +379,7 @@ SyncThread *shim_side_sync_thread_begin(void)
 static void end_series(void)
 {
     SyncThread *own = &series[SERIES_MAIN];
-    if (is_forced(own) && own->steps < own->stream->steps)
+    if (is_forced(own) && own->steps < own->stream->steps && !is_last_thread())
         note_departure(own->caller, "has ended after %" PRIu64 " of its %" PRIu64 " recorded steps",
                        own->steps, own->stream->steps);
     leave_order(own);

@@ -108,6 +108,14 @@ void replay_turns_remove_thread(void)
     pthread_mutex_unlock(&turns.lock);
 }
 
+bool replay_turns_is_alone(void)
+{
+    pthread_mutex_lock(&turns.lock);
+    bool is_alone = turns.threads == &own && !own.next;
+    pthread_mutex_unlock(&turns.lock);
+    return is_alone;
+}
+
 static bool read_proc(pid_t thread, const char *name, char *text, size_t size)
 {
     char path[64];

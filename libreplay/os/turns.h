@@ -43,6 +43,9 @@ void replay_turns_open(const RankFile *file);
 void replay_turns_add_thread(const Progress *progress, const Progress *output);
 void replay_turns_remove_thread(void);
 
+/* Whether this is the only thread that lives. */
+bool replay_turns_is_alone(void);
+
 /* For a thread that waits for another in a loop, on each round. */
 bool replay_turns_are_stuck(void);
 

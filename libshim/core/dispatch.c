@@ -35,14 +35,19 @@ static Handler shortcut_of(unsigned id)
     return own && own[id] ? own[id] : shortcut_for_any;
 }
 
+static bool threads_share_help(void)
+{
+    return shim.has_offered_help && shim.has_threads && !shim.threaded;
+}
+
 void shim_dispatch_enable(bool enable)
 {
     shim.enabled = enable;
     for (unsigned id = 1; id < CALL_COUNT; id++) {
         Shape shape = format_call_info(id)->shape;
         bool short_cut = enable && !shim.deferred && !shim.is_serial &&
-                         !shim_threads_are_serialized() && is_counted(shape) &&
-                         shim_binding->real[id] && !shim_flush_watches(id);
+                         !shim_threads_are_serialized() && !threads_share_help() &&
+                         is_counted(shape) && shim_binding->real[id] && !shim_flush_watches(id);
         shim.shortcuts[id][false] = short_cut ? shortcut_of(id) : NULL;
         shim.shortcuts[id][true] = shim_binding->tools[id] ? NULL : shim.shortcuts[id][false];
     }
@@ -107,6 +112,8 @@ static int dispatch_checked(Call *call)
     Call *outer = shim_thread.call;
     if (outer ? !shim.enabled || is_from_mpi(call, shape) : !shim.enabled && shape != SHAPE_INIT)
         return shim_forward(call);
+    if (threads_share_help() && !outer && shape != SHAPE_QUERY && shape != SHAPE_WTIME)
+        shim_help_take_over();
     if (shim_flush_is_idle(call)) {
         if (shim.has_batches)
             shim_help_others();

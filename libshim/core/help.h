@@ -5,8 +5,10 @@
  *
  * mpirr orders the operation, which takes an answer from rank 1, and some MPIs answer only while
  * they are called. A thread that polls, by sleeping or naming files, calls MPI from those hooks.
- * For one that blocks in the kernel, a thread of mpirr's stands in. Unless the rank is threaded,
- * the two take turns: the program's thread does not leave its wait while the stand-in is in MPI.
+ * For one that blocks in the kernel, a thread of mpirr's stands in.
+ *
+ * Unless the rank is threaded, only one thread may be in MPI. So only the *owner* helps, which is
+ * the thread that called MPI last, and it does not leave its wait while the stand-in is in MPI.
  *
  * None of this costs more than a test in a program without windows.
  */
@@ -18,8 +20,11 @@
 /* Runs with the lock held, and may call MPI. It sets the flag if some rank was waiting. */
 typedef void HelpTask(void *was_needed);
 
-/* Call inside an MPI call. That thread is the one that may help, unless any can. */
+/* Call inside an MPI call. NULL ends the help, and the stand-in. */
 void shim_help_offer(HelpTask *task);
+
+/* Before an MPI call, while shim.has_offered_help and the rank has threads but is not threaded. */
+void shim_help_take_over(void);
 
 /* For a thread that may be polling. */
 void shim_help_others(void);
@@ -30,7 +35,7 @@ bool shim_help_change_waiting(bool is_waiting);
  * back afterwards. Safe in a signal handler. */
 static inline bool shim_help_set_waiting(bool is_waiting)
 {
-    return UNLIKELY(shim.offers_help) && shim_help_change_waiting(is_waiting);
+    return UNLIKELY(shim.has_offered_help) && shim_help_change_waiting(is_waiting);
 }
 
 #endif

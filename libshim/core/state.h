@@ -29,7 +29,9 @@ typedef struct {
     bool serialized;        /* mpi/world.c: the thread level is MPI_THREAD_SERIALIZED */
     bool queries_wanted;    /* until then, calls of SHAPE_QUERY go straight to the MPI library */
     bool threaded;          /* a side: calls are ordered as under MPI_THREAD_MULTIPLE */
-    bool offers_help;       /* help.h */
+    bool has_offered_help;  /* help.h */
+    /* mpi/plain.c: MPI's progress may run the program's code, which must not get another thread. */
+    bool has_user_operation;
     bool has_batches; /* mpi/batch.c: accumulates wait, and the next call may have to run them */
     _Atomic bool has_threads; /* os/threads.c: the program has started one, at any thread level */
     bool skips_idle_flushes;  /* a side: they are no events (flush.h), as they were in format 1 */

@@ -97,9 +97,11 @@ static long make_it_succeed(FileCall *call, const FileFinding *found)
     supply_folder(place);
     if (call->has_other)
         supply_folder(&call->other);
+    /* Ranks that share a scratch file's name may have removed it in another order. */
     int waited = 0;
+    int patience = call->action == ACTION_REMOVE ? SHORT_PATIENCE : LONG_PATIENCE;
     while (found->origin == ORIGIN_JOB && !place->layers && !(call->flags & O_CREAT) &&
-           wait_a_moment(call, &waited, LONG_PATIENCE))
+           wait_a_moment(call, &waited, patience))
         continue;
     waited = 0;
     while (found->origin == ORIGIN_JOB && only_reads && S_ISREG(place->about.st_mode) &&

@@ -13,7 +13,7 @@ enum { MOST_IN_A_BATCH = 4 << 20, MOST_IN_ALL = 64 << 20 };
 enum { FIRST_PATIENCE = 1000000000, MOST_HALVINGS = 13 };
 
 /* The arguments of MPI_Accumulate. */
-enum { BUFFER, COUNT, TYPE, TARGET, TARGET_TYPE = 6 };
+enum { BUFFER, COUNT, TYPE, TARGET, DISPLACEMENT, TARGET_COUNT, TARGET_TYPE };
 
 typedef struct {
     _Alignas(max_align_t) size_t size; /* with its data and padding */
@@ -24,6 +24,8 @@ typedef struct {
 struct Batch {
     size_t size, capacity;
     Order order;
+    void *echo; /* where the ping reads to; NULL if none has been sent */
+    MPI_Request ping;
     _Alignas(max_align_t) uint8_t operations[];
 };
 
@@ -152,18 +154,47 @@ bool shim_batch_next_due(Call *call, Access *access)
     return false;
 }
 
-bool shim_batch_is_overdue(void)
+/* Reads what the first operation will change, which takes the same answer and no ticket. */
+static void send_ping(const Access *access, Batch *batch)
+{
+    Call *first = &((Operation *)batch->operations)->call;
+    Message input = input_of(first);
+    const Word *a = first->args;
+    batch->echo = base_alloc(1, (size_t)shim_message_bytes(&input));
+    batch->ping = MPI_REQUEST_NULL;
+    shim_tickets_call(access->window->tickets, access->first, access->first, 1);
+    REAL(MPI_Rget_accumulate)
+    (NULL, 0, input.type, batch->echo, (int)input.count, input.type, access->first,
+     (MPI_Aint)a[DISPLACEMENT], (int)shim_call_count(first, a[TARGET_COUNT]),
+     HANDLE(MPI_Datatype, a[TARGET_TYPE]), MPI_NO_OP, access->window->handle, &batch->ping);
+}
+
+static void end_ping(const Access *access, Batch *batch)
+{
+    if (!batch->echo)
+        return;
+    REAL(MPI_Wait)(&batch->ping, MPI_STATUS_IGNORE);
+    shim_tickets_call(access->window->tickets, access->first, access->first, -1);
+    free(batch->echo);
+}
+
+bool shim_batch_is_overdue(const Access *access)
 {
     int64_t now = base_kernel_now(CLOCK_MONOTONIC);
     if (shim_mpi.batches.seen_calls != shim.status->calls) {
         shim_mpi.batches.seen_calls = shim.status->calls;
         shim_mpi.batches.seen_since = now;
     }
-    if (now - shim_mpi.batches.seen_since < FIRST_PATIENCE >> shim_mpi.batches.halvings ||
-        !first_with_batches(true))
+    if (now - shim_mpi.batches.seen_since < FIRST_PATIENCE >> shim_mpi.batches.halvings)
         return false;
-    shim_mpi.batches.halvings += shim_mpi.batches.halvings < MOST_HALVINGS;
-    return true;
+    Batch *batch = access->window->targets[access->first].batch;
+    if (!batch->echo)
+        send_ping(access, batch);
+    int has_answered = false;
+    REAL(MPI_Test)(&batch->ping, &has_answered, MPI_STATUS_IGNORE);
+    shim_thread.raised.pending = false;
+    shim_mpi.batches.halvings += has_answered && shim_mpi.batches.halvings < MOST_HALVINGS;
+    return has_answered;
 }
 
 static Operation *operation_at(Batch *batch, size_t offset)
@@ -193,6 +224,7 @@ void shim_batch_run(Access *access)
         note(window, shim_epoch_issue(&operation->call, access));
     }
     note(window, shim_epoch_flush(access));
+    end_ping(access, batch);
     for (size_t at = 0; (operation = operation_at(batch, at)); at += operation->size)
         change_target_type(&operation->call, shim_message_drop_type);
 

@@ -24,8 +24,10 @@
 /* The call of a batch that runs between two calls. No event of its own has this one. */
 #define BATCH_OUTSIDE CALL_MPI_Win_sync
 
-/* For a rank that waits outside MPI, each time that it helps. */
-bool shim_batch_is_overdue(void);
+/* For a rank that waits outside MPI, each time that it helps. Whether the batch has waited long,
+ * and its target has just answered a ping: the program's wait must not come to depend on the
+ * target. */
+bool shim_batch_is_overdue(const Access *access);
 
 /* Whether an operation that needs a ticket can wait in the batch. */
 bool shim_batch_accepts(Call *call, const Access *access);

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "libshim/core/dispatch.h"
 #include "libshim/core/help.h"
 #include "libshim/mpi/progress.h"
 #include "libshim/os/syscalls.h"
@@ -86,6 +87,8 @@ TicketWindow *shim_tickets_open(MPI_Comm comm, int size)
     shim_mpi.windows.tickets = tickets;
     shim_help_offer(answer_callers);
     shim_syscalls_watch_waits();
+    if (shim.has_threads && !shim.threaded)
+        shim_dispatch_enable(true);
     return tickets;
 }
 
@@ -95,6 +98,8 @@ void shim_tickets_close(TicketWindow *tickets)
     while (*link != tickets)
         link = &(*link)->next;
     *link = tickets->next;
+    if (!shim_mpi.windows.tickets)
+        shim_help_offer(NULL);
     shim_unlock();
     if (tickets->shared)
         REAL(MPI_Win_free)(&tickets->shared_window);

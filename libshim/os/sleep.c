@@ -83,7 +83,7 @@ static void end_under_mask(const sigset_t *mask)
 
 Word shim_on_blocking(Hook *hook)
 {
-    if (LIKELY(!shim.offers_help) || !is_programs(hook))
+    if (LIKELY(!shim.has_offered_help) || !is_programs(hook))
         return shim_hook_forward(hook);
     shim_help_others();
     bool was_waiting = shim_help_set_waiting(true);

@@ -74,7 +74,7 @@ static bool dispatch(Syscall *call)
 
 bool shim_syscall_dispatch(Syscall *call)
 {
-    if (LIKELY(!shim.offers_help) || !may_wait(call->number) || shim_thread.call)
+    if (LIKELY(!shim.has_offered_help) || !may_wait(call->number) || shim_thread.call)
         return dispatch(call);
     bool was_waiting = shim_help_set_waiting(true);
     if (!dispatch(call))

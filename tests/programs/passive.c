@@ -8,7 +8,8 @@
  * batch    two accumulates
  * request  MPI_Raccumulate
  *
- * With `unflushed`, it is rank 0 that waits, for rank 1 to have seen an accumulate.
+ * With `unflushed`, it is rank 0 that waits, for rank 1 to have seen an accumulate. The WAITs
+ * `worker` and `away` are what mpirr's help must not disturb.
  */
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -113,6 +114,37 @@ static void hold_origin_up(const char *how, long sum)
     release(how);
 }
 
+static void *fetch_often(void *unused)
+{
+    for (int i = 0; i < 2000; i++) {
+        MPI_Fetch_and_op(&one, &(long){0}, MPI_LONG, 1 - rank, 0, MPI_SUM, window);
+        MPI_Win_flush(1 - rank, window);
+    }
+    return unused;
+}
+
+/* More than its thread level allows, as programs get away with. */
+static void leave_mpi_to_worker(void)
+{
+    pthread_t worker;
+    pthread_create(&worker, NULL, fetch_often, NULL);
+    pthread_join(worker, NULL);
+}
+
+/* An accumulate is waiting, and its target stays away until this rank's sleep is over. */
+static void outsleep_patience(void)
+{
+    if (rank == 1) {
+        for (int count = 0; count == 0; ioctl(fileno(stream), FIONREAD, &count))
+            continue;
+        read_stream(NULL);
+        return;
+    }
+    add();
+    sleep_ms(1500);
+    release("read");
+}
+
 int main(int argc, char **argv)
 {
     static long memory;
@@ -129,13 +161,22 @@ int main(int argc, char **argv)
     for (int i = 2; i <= argc; i++) {
         MPI_Win_flush_all(window);
         MPI_Barrier(WORLD);
-        if (i < argc && is(argv[1], "unflushed"))
+        if (i == argc)
+            break;
+        if (is(argv[i], "worker"))
+            leave_mpi_to_worker();
+        else if (is(argv[i], "away"))
+            outsleep_patience();
+        else if (is(argv[1], "unflushed"))
             hold_origin_up(argv[i], i);
-        else if (i < argc)
+        else
             hold_target_up(argv[1], argv[i]);
     }
     MPI_Win_unlock_all(window);
     MPI_Win_free(&window);
     say("has %ld", memory);
-    return MPI_Finalize();
+    MPI_Finalize();
+    if (is(argv[1], "batch"))
+        pthread_exit(NULL);
+    return 0;
 }
