@@ -289,10 +289,12 @@ def ring(case):
         page.open(case.dir / "silent.html")
         assert "No point-to-point messages" in page.text("#traffic")
         assert page.evaluate("byId('matrix').hidden")
+        assert "one-sided calls, whose order is not searched" in page.text("#races")
         page.assert_clean()
 
         page.open(case.dir / "ring.html")
         check_deadlock(page, case.ranks)
+        assert "one-sided" not in page.text("#races")
         assert page.evaluate("[traffic.heat(1), traffic.heat(3)]") == [page.evaluate("PALEST"), 1]
         assert "MPI_Recv(&level" in page.text("#ending .source .here")
         files = page.text("#files")

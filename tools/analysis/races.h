@@ -45,6 +45,7 @@ typedef struct {
     size_t group_count;
     ChoiceGroup *choices;
     size_t choice_count;
+    bool has_one_sided; /* the run has one-sided calls, whose order is not searched */
 } Races;
 
 /* Sees each race once, a rank's latest first. The race lasts until it returns. */

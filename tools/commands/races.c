@@ -88,16 +88,6 @@ static void show_send(const Trace *trace, const RaceSend *send)
     free(text.data);
 }
 
-static bool has_one_sided(const Trace *trace)
-{
-    for (uint32_t i = 0; i < trace->site_count; i++) {
-        Shape shape = format_call_info(trace->sites[i].call)->shape;
-        if (shape >= SHAPE_WIN_CREATE && shape <= SHAPE_ATOMIC)
-            return true;
-    }
-    return false;
-}
-
 static void print_text(const Trace *trace, const Races *races)
 {
     analysis_show_failure(trace);
@@ -120,7 +110,7 @@ static void print_text(const Trace *trace, const Races *races)
            tool_plural(races->wildcards), tool_plural(races->wildcards));
     if (races->wildcards && trace->failure.outcome != OUTCOME_FINISHED)
         puts("the run was cut short, and what its ranks had yet to send is not counted");
-    if (has_one_sided(trace))
+    if (races->has_one_sided)
         puts("the run has one-sided calls, whose order is not searched and may change its result");
     if (races->choice_count)
         puts("\nApart from races, the order of completion can vary:");
@@ -185,7 +175,7 @@ static void print_json(const Trace *trace, const Races *races)
         report, json_pack("{sI sI sI so so}", "message_count", (json_int_t)trace->message_count,
                           "wildcard_count", (json_int_t)races->wildcards, "race_count",
                           (json_int_t)races->count, "races", groups, "completion_order", choices));
-    json_object_set_new(report, "one_sided", json_boolean(has_one_sided(trace)));
+    json_object_set_new(report, "one_sided", json_boolean(races->has_one_sided));
     tool_json_print(report);
 }
 

@@ -150,6 +150,9 @@ function showRaces({ races }) {
   section.append(make("p.faint", summary),
                  make("ol.races", ...races.groups.map(makeGroup)),
                  makeRemainder(races.groupCount, races.groups.length, "line"));
+  if (races.oneSided)
+    section.append(make("p", makeProse("The run has one-sided calls, whose order is not searched " +
+                                       "and may change its result.")));
   if (!races.choiceCount) return;
   const rows = races.choices.map((choice) =>
     [makePlace(choice), makeProse(`${counted(choice.count, "call")} on ${choice.ranks}`)]);
