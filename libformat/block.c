@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -229,4 +230,10 @@ bool format_block_read(const BlockFile *file, const BlockHeader *header, void *d
         read = format_damage_to_errno(DAMAGE_CORRUPT);
     base_scratch_return(stored);
     return read;
+}
+
+bool format_file_may_grow_to(off_t size)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= (rlim_t)size;
 }

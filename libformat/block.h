@@ -89,4 +89,7 @@ bool format_block_read(const BlockFile *file, const BlockHeader *header, void *d
 /* Checks that block, and gives its bytes as they are stored. */
 bool format_block_read_stored(const BlockFile *file, const BlockHeader *header, void *stored);
 
+/* Whether the process may make a file this long. Passing its limit would kill it with SIGXFSZ. */
+bool format_file_may_grow_to(off_t size);
+
 #endif

@@ -5,22 +5,19 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "libbase/kernel.h"
 #include "libbase/support.h"
 
 enum { PER_BLOCK = BLOCK_MAX_SIZE / sizeof(ThreadStatus) };
 
-/* Passing the limit on file size would kill the program with SIGXFSZ, and a store to a hole in a
- * full disk with SIGBUS. Not every file system can allocate without writing. */
+/* A store to a hole in a full disk would kill the program with SIGBUS. Not every file system can
+ * allocate without writing. */
 static bool allocate_entry(long fd, off_t offset)
 {
     static const ThreadStatus empty;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < (rlim_t)offset + sizeof empty)
-        return false;
-    return KERNEL(pwrite64, fd, &empty, sizeof empty, offset) == sizeof empty;
+    return format_file_may_grow_to(offset + (off_t)sizeof empty) &&
+           KERNEL(pwrite64, fd, &empty, sizeof empty, offset) == sizeof empty;
 }
 
 ThreadStatus *format_threads_map(const char *path, uint32_t index)

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -60,12 +59,11 @@ static void stop(Writer *writer, int error)
     detach(writer);
 }
 
-/* Passing the limit on file size would kill the program with SIGXFSZ. */
+/* False with errno set. */
 static bool within_size_limit(off_t size)
 {
-    struct rlimit limit;
     errno = EFBIG;
-    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= (rlim_t)size;
+    return format_file_may_grow_to(size);
 }
 
 static bool has_room(const BlockFile *file, const Column *columns, size_t count)
