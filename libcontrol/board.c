@@ -170,11 +170,6 @@ BoardProcess control_board_process(const Board *board, int rank)
     return process;
 }
 
-static void end_strings(Module *module)
-{
-    module->path[sizeof module->path - 1] = module->build_id[sizeof module->build_id - 1] = '\0';
-}
-
 void control_board_remark_on_departure(const Departure *departure, int rank, const char *place)
 {
     base_remark("rank %d: the threads have left their recorded order%s%s\n  Thread %s %s.\n"
@@ -208,13 +203,13 @@ void control_board_details(const Board *board, int rank, RankDetails *details)
     details->next_tid = next ? next->id : 0;
     format_threads_free(&threads);
     details->changed_send = slot->changed_send;
-    end_strings(&details->changed_send.send.module);
-    end_strings(&details->changed_send.completion.module);
+    format_module_sanitize(&details->changed_send.send.module);
+    format_module_sanitize(&details->changed_send.completion.module);
     COPY_TEXT(details->divergence, slot->message);
     COPY_TEXT(details->clock_remark, slot->clock_remark);
     details->departure = slot->departure;
     details->departure.text[BOARD_REMARK_SIZE - 1] = '\0';
-    end_strings(&details->departure.module);
+    format_module_sanitize(&details->departure.module);
     details->output = slot->output;
     details->output.difference[sizeof slot->output.difference - 1] = '\0';
 }

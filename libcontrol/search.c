@@ -26,12 +26,6 @@ uint64_t control_search_comm(const HistoryComm *comm)
 
 #define END_TEXT(text) ((text)[sizeof(text) - 1] = '\0')
 
-static void end_texts(Site *site)
-{
-    END_TEXT(site->module.path);
-    END_TEXT(site->module.build_id);
-}
-
 void control_search_read(const Board *board, int rank, Finding *finding)
 {
     uint64_t words[BOARD_FINDING_WORDS];
@@ -40,8 +34,8 @@ void control_search_read(const Board *board, int rank, Finding *finding)
     END_TEXT(finding->text);
     END_TEXT(finding->function);
     END_TEXT(finding->write.function);
-    end_texts(&finding->site);
-    end_texts(&finding->write.site);
+    format_module_sanitize(&finding->site.module);
+    format_module_sanitize(&finding->write.site.module);
 }
 
 char *control_search_encode(const void *data, size_t size)

@@ -29,8 +29,12 @@ void format_backtrace_sanitize(Backtrace *trace)
     for (uint32_t i = 0; i < trace->frame_count; i++)
         if (trace->frames[i].module >= trace->module_count)
             trace->frames[i].module = STATUS_MODULES;
-    for (int i = 0; i < STATUS_MODULES; i++) {
-        TERMINATE(trace->modules[i].path);
-        TERMINATE(trace->modules[i].build_id);
-    }
+    for (int i = 0; i < STATUS_MODULES; i++)
+        format_module_sanitize(&trace->modules[i]);
+}
+
+void format_module_sanitize(Module *module)
+{
+    TERMINATE(module->path);
+    TERMINATE(module->build_id);
 }

@@ -125,5 +125,6 @@ static inline int format_status_failed(const RankStatus *status)
 void format_status_sanitize(RankStatus *status);
 void format_activity_sanitize(Activity *activity);
 void format_backtrace_sanitize(Backtrace *trace);
+void format_module_sanitize(Module *module);
 
 #endif

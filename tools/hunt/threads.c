@@ -15,12 +15,6 @@ enum { MOST_HANDOVERS = 1 << 16, MOST_NOTES = 1 << 16 };
 /* A hold lasts half as long again as its handover took, and this many nanoseconds more. */
 static const uint64_t MARGIN = 60000000;
 
-static void close_texts(NotedPlace *place)
-{
-    place->module.path[sizeof place->module.path - 1] = '\0';
-    place->module.build_id[sizeof place->module.build_id - 1] = '\0';
-}
-
 ThreadNotes hunt_notes_read(const char *dir, int ranks)
 {
     ThreadNotes notes = {0};
@@ -31,8 +25,8 @@ ThreadNotes hunt_notes_read(const char *dir, int ranks)
         for (ThreadNote note; file && fread(&note, sizeof note, 1, file) == 1;) {
             if (note.kind == NOTE_HANDOVER && notes.count >= MOST_NOTES)
                 continue;
-            close_texts(&note.place);
-            close_texts(&note.other_place);
+            format_module_sanitize(&note.place.module);
+            format_module_sanitize(&note.other_place.module);
             notes.items = base_reserve(notes.items, &capacity, notes.count + 1, sizeof note);
             notes.items[notes.count++] = note;
         }
