@@ -430,6 +430,11 @@ bool format_record_check_input(const Record *record, char **problem)
     return format_damage_to_errno(damage);
 }
 
+const Meta *format_record_command_meta(const Record *record)
+{
+    return record->job.size ? &record->job : &record->meta;
+}
+
 const char *format_record_get(const Record *record, const char *key, const char *fallback)
 {
     return format_meta_get(&record->job, key, format_meta_get(&record->meta, key, fallback));

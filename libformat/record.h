@@ -91,6 +91,9 @@ bool format_record_read_first_meta(const char *path, Meta *meta);
 /* Checks the kept standard input. `problem` is a sentence that the caller frees, or NULL. */
 bool format_record_check_input(const Record *record, char **problem);
 
+/* What tells the command and its variables: the job's file, or without one the ranks' keys. */
+const Meta *format_record_command_meta(const Record *record);
+
 /* A key of the job, or else of the ranks. */
 const char *format_record_get(const Record *record, const char *key, const char *fallback);
 

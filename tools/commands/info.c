@@ -123,11 +123,6 @@ static double duration(const Record *record)
     return end < 0 ? -1 : ((double)end - (double)start_time(record)) / NANOSECONDS;
 }
 
-static const Meta *variables_of(const Record *record)
-{
-    return record->job.size ? &record->job : &record->meta;
-}
-
 static void set_text(json_t *object, const char *key, const Meta *meta, const char *meta_key)
 {
     json_object_set_new(object, key, tool_json_text(format_meta_get(meta, meta_key, NULL)));
@@ -146,9 +141,9 @@ static json_t *record_json(const Record *record)
 {
     json_t *object = json_pack("{so si si so so so so}", "record", tool_json_text(record->name),
                                "format", format_version(record), "size", record->size, "command",
-                               tool_json_meta(variables_of(record), "arg"), "directory",
-                               tool_json_text(format_record_get(record, "cwd", NULL)), "started",
-                               tool_json_take(describe_start(record)), "seconds",
+                               tool_json_meta(format_record_command_meta(record), "arg"),
+                               "directory", tool_json_text(format_record_get(record, "cwd", NULL)),
+                               "started", tool_json_take(describe_start(record)), "seconds",
                                duration(record) < 0 ? json_null() : json_real(duration(record)));
     static const char *const copied[] = {"run", "program", "build_id", "mpi", "abi"};
     for (size_t i = 0; i < COUNT_OF(copied); i++)
@@ -159,7 +154,8 @@ static json_t *record_json(const Record *record)
         json_object_set_new(object, SWITCHES[i],
                             json_boolean(format_meta_number(&record->meta, SWITCHES[i], 0)));
     set_text(object, "stdin", &record->job, "stdin");
-    json_object_set_new(object, "environment", tool_json_meta(variables_of(record), "env"));
+    json_object_set_new(object, "environment",
+                        tool_json_meta(format_record_command_meta(record), "env"));
     json_object_set_new(object, "cvars", tool_json_meta(&record->meta, "cvar"));
     json_object_set_new(object, "job_problem", tool_json_text(record->job_problem));
     return object;
@@ -296,7 +292,7 @@ static void print_job(const RunSummary *summary)
                                            summary->status));
     print_hosts(summary);
     tool_text_row("keeps", describe_switches(record));
-    print_values("variables", variables_of(record), "env", verbose);
+    print_values("variables", format_record_command_meta(record), "env", verbose);
     print_values("cvars", &record->meta, "cvar", verbose);
     print_peaks(summary);
 }

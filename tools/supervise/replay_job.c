@@ -88,7 +88,7 @@ static bool check_record(const RunSummary *summary, const ReplaySpec *spec)
 
 static void add_recorded_variables(const ReplaySpec *spec, Words *variables)
 {
-    const Meta *meta = spec->record->job.size ? &spec->record->job : &spec->record->meta;
+    const Meta *meta = format_record_command_meta(spec->record);
     for (const char *entry = NULL; (entry = format_meta_next(meta, "env", entry));) {
         const char *value = strchr(entry, '=');
         if (!value)
@@ -343,8 +343,7 @@ static Replay *start(JobReplay *whole, const ReplaySpec *spec)
     /* In an allocation, a launcher would go through Slurm even to reach this host. */
     if (!spec->job.command && !whole->is_recorded_command)
         tool_srun_list_job_variables(&variables);
-    const Record *kept = spec->record;
-    tool_variables_restore(&variables, kept->job.size ? &kept->job : &kept->meta, spec->no_env);
+    tool_variables_restore(&variables, format_record_command_meta(spec->record), spec->no_env);
     tool_words_add(&variables, base_variable_setting(VARIABLE_DIR, spec->record->dir));
     tool_words_add(&variables, tool_earlier_jobs_variable(&whole->earlier, spec->record));
     tool_words_extend(&variables, spec->job.variables);
