@@ -30,8 +30,7 @@ bool tool_relaunch_leaves_host(const Record *record)
         (step && strcmp(step, format_meta_get(&record->job, "slurm_step", "")) != 0))
         return true;
     Words command = {0};
-    for (const char *word = NULL; (word = format_meta_next(&record->job, "arg", word));)
-        tool_words_add(&command, base_format("%s", word));
+    tool_words_add_meta(&command, &record->job, "arg");
     bool leaves = command.count && tool_launcher_names_hosts(command.items) &&
                   !base_host_is_local(format_meta_get(&record->job, "host", NULL));
     tool_words_free(&command);
@@ -111,6 +110,5 @@ void tool_relaunch_recorded(const Record *record, Words *command)
 {
     if (!format_meta_get(&record->job, "arg", NULL))
         tool_relaunch_here(record, command);
-    for (const char *word = NULL; (word = format_meta_next(&record->job, "arg", word));)
-        tool_words_add(command, base_format("%s", word));
+    tool_words_add_meta(command, &record->job, "arg");
 }

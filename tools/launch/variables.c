@@ -56,6 +56,5 @@ void tool_variables_restore(Words *variables, const Meta *meta, bool no_env)
             restore_search_path(variables, name, equals + 1);
         free(name);
     }
-    for (const char *entry = NULL; (entry = format_meta_next(meta, "kept_env", entry));)
-        tool_words_add(variables, base_format("%s", entry));
+    tool_words_add_meta(variables, meta, "kept_env");
 }

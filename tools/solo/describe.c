@@ -50,8 +50,7 @@ static void print_text(const RankFile *file)
 {
     const Meta *meta = &file->meta;
     Words command = {0};
-    for (const char *word = NULL; (word = format_meta_next(meta, "arg", word));)
-        tool_words_add(&command, base_format("%s", word));
+    tool_words_add_meta(&command, meta, "arg");
     char *size = tool_text_size((uint64_t)file->file_size);
     char *received = tool_text_size((uint64_t)format_meta_number(meta, "received", 0));
     tool_text_row("extract", base_format("%s, rank %d of %d, format %d", file->path, file->rank,

@@ -67,8 +67,7 @@ static _Noreturn void follow(const RecordingSpec *spec)
         _exit(EXIT_MPIRR);
     Meta contact = await_contact(spec->dir);
     Words variables = {0};
-    for (const char *entry = NULL; (entry = format_meta_next(&contact, "env", entry));)
-        tool_words_add(&variables, base_format("%s", entry));
+    tool_words_add_meta(&variables, &contact, "env");
     char *const *command = spec->job.command;
     tool_environment_apply(&(JobSpec){.command = command, .variables = variables.items}, preload);
     execvp(command[0], command);

@@ -39,6 +39,12 @@ void tool_words_extend(Words *words, char *const *more)
         tool_words_add(words, base_format("%s", *more));
 }
 
+void tool_words_add_meta(Words *words, const Meta *meta, const char *key)
+{
+    for (const char *value = NULL; (value = format_meta_next(meta, key, value));)
+        tool_words_add(words, base_format("%s", value));
+}
+
 void tool_words_free(Words *words)
 {
     for (size_t i = 0; i < words->count; i++)

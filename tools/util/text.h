@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "libformat/meta.h"
+
 /* Text that is built by printing to `out`. It must not move between open and close. */
 typedef struct {
     FILE *out;
@@ -27,6 +29,9 @@ void tool_words_add(Words *words, char *word);
 
 /* Adds copies of the words up to a NULL. `more` may be NULL. */
 void tool_words_extend(Words *words, char *const *more);
+
+/* Adds a copy of every value of `key`. */
+void tool_words_add_meta(Words *words, const Meta *meta, const char *key);
 void tool_words_free(Words *words);
 
 /* Whether `text` is part of any of the words up to a NULL. */
