@@ -44,6 +44,15 @@ int format_jobs_count(const char *dir)
     return count;
 }
 
+void format_jobs_remove_empty(const char *dir)
+{
+    for (int number = format_jobs_count(dir); number > 0; number--) {
+        char *folder = format_jobs_folder(dir, number);
+        rmdir(folder);
+        free(folder);
+    }
+}
+
 /* Unlike a listing, this costs a rank no more in a job of many ranks. */
 static int find_latest(const char *dir)
 {

@@ -30,6 +30,9 @@ int format_jobs_number_of(const char *path);
  * is far beyond the others' is no job. */
 int format_jobs_count(const char *dir);
 
+/* Removes each job's folder that is empty, and last `dir`, which is the first job's. */
+void format_jobs_remove_empty(const char *dir);
+
 /* The job that a starting rank belongs to: the latest, unless that has this rank already or has
  * another size. Sets `overlaps` if the job before is still running. */
 int format_jobs_choose(const char *dir, int rank, int size, bool *overlaps);

@@ -84,11 +84,8 @@ bool agent_roll_await(Roll *roll, double seconds)
 void agent_roll_tidy(void)
 {
     const char *top = base_variable(VARIABLE_TAIL_DIR);
-    for (int job = top ? format_jobs_count(top) : 0; job > 0; job--) {
-        char *folder = format_jobs_folder(top, job);
-        rmdir(folder);
-        free(folder);
-    }
+    if (top)
+        format_jobs_remove_empty(top);
 }
 
 void agent_roll_close(Roll *roll)

@@ -183,12 +183,8 @@ static void free_recording(Recording *recording)
 {
     if (recording->job_file.fd >= 0)
         close(recording->job_file.fd);
-    for (int job = recording->tail_dir ? format_jobs_count(recording->tail_dir) : 0; job > 0;
-         job--) {
-        char *folder = format_jobs_folder(recording->tail_dir, job);
-        rmdir(folder);
-        free(folder);
-    }
+    if (recording->tail_dir)
+        format_jobs_remove_empty(recording->tail_dir);
     tool_words_free(&recording->command);
     free(recording->name);
     free(recording->dir);
