@@ -21,13 +21,8 @@ static bool wait_only, reverse, no_reverse, no_verify;
 static bool pdb;
 static long long from_call = -1;
 
-static void add_ranks(const char *list)
-{
-    tool_cli_add_ranks(&chosen, list);
-}
-
 static const Option options[] = {
-    {"rank", 'r', "LIST", "the ranks to debug, such as 3 or 0,4-7", .each = add_ranks},
+    {"rank", 'r', "LIST", "the ranks to debug, such as 3 or 0,4-7", .ranks = &chosen},
     {"gdb", 0, "PROGRAM", "run PROGRAM instead of gdb", .text = &gdb},
     {"pdb", .help = "for an extract of a Python program: use pdb, not gdb", .flag = &pdb},
     {"wait", .help = "start no gdb: print how to attach, as from an IDE", .flag = &wait_only},

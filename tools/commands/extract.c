@@ -11,13 +11,8 @@ static RankList listed;
 static const char *output;
 static bool verbose;
 
-static void add_list(const char *list)
-{
-    tool_cli_add_ranks(&listed, list);
-}
-
 static const Option options[] = {
-    {"rank", 'r', "LIST", "the ranks, such as 3 or 0-3,8 (the one that failed)", .each = add_list},
+    {"rank", 'r', "LIST", "the ranks, such as 3 or 0-3,8 (the one that failed)", .ranks = &listed},
     {"output", 'o', "SOLO", "the file to make, or for several ranks the folder", .text = &output},
     {"directory", 'C', "DIR", "run in DIR instead of the recorded folder",
      .text = &spec.job.directory},

@@ -110,7 +110,8 @@ static void print_help(const Command *command)
     print_option(&(Option){"help", 'h', .help = "print this help"});
 }
 
-void tool_cli_add_ranks(RankList *list, const char *text)
+/* Such as "0,4-7". */
+static void add_ranks(RankList *list, const char *text)
 {
     for (const char *at = text;; at++) {
         char *end;
@@ -137,7 +138,7 @@ static void set_option(const Option *option, const char *argument)
     } else if (option->text) {
         *option->text = argument;
     } else if (option->ranks) {
-        tool_cli_add_ranks(option->ranks, argument);
+        add_ranks(option->ranks, argument);
     } else if (option->each) {
         option->each(argument);
     } else if (option->number) {

@@ -68,9 +68,6 @@ int tool_cli_main(int argc, char **argv);
 /* Says what is wrong and where the help is. */
 _Noreturn void tool_cli_refuse(const char *format, ...) PRINTF_LIKE(1);
 
-/* Adds ranks such as "0,4-7" to the list, and refuses any other text. */
-void tool_cli_add_ranks(struct RankList *list, const char *text);
-
 /* The index of `word` in `choices`, which ends with NULL. Refuses any other word, calling it
  * `what`, and suggests the nearest. */
 int tool_cli_choose(const char *what, const char *word, const char *const *choices);
