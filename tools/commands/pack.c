@@ -5,7 +5,6 @@
 #include "tools/launch/job.h"
 #include "tools/pack/pack.h"
 #include "tools/util/cli.h"
-#include "tools/util/folder.h"
 
 #define DRAFT_PREFIX ".mpirr-pack-"
 
@@ -43,22 +42,16 @@ static void print_contents(const Pack *pack, const char *target)
 
 static bool make(const Record *record, const char *target)
 {
-    char *folder = base_format("%.*s.", (int)(basename(target) - target), target);
-    char *failure = base_format("cannot write %s", target);
     Pack pack = {.record = record};
     tool_job_catch_signals();
-    tool_draft_sweep(folder, DRAFT_PREFIX, tool_folder_remove);
-    bool is_made = tool_draft_open(&pack.draft, failure, "%s/" DRAFT_PREFIX, folder);
-    if (is_made) {
-        is_made = pack_contents_choose(&pack) && pack_archive_write(&pack, pack.draft.path) &&
-                  tool_draft_commit(&pack.draft, pack.draft.path, target, DRAFT_REFUSE);
-        if (is_made)
-            print_contents(&pack, target);
-        pack_contents_free(&pack);
-        tool_draft_close(&pack.draft);
-    }
-    free(failure);
-    free(folder);
+    if (!tool_draft_open_beside(&pack.draft, target, DRAFT_PREFIX))
+        return false;
+    bool is_made = pack_contents_choose(&pack) && pack_archive_write(&pack, pack.draft.path) &&
+                   tool_draft_commit(&pack.draft, pack.draft.path, target, DRAFT_REFUSE);
+    if (is_made)
+        print_contents(&pack, target);
+    pack_contents_free(&pack);
+    tool_draft_close(&pack.draft);
     return is_made;
 }
 

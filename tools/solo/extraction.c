@@ -15,7 +15,6 @@
 #include "tools/outcome/files.h"
 #include "tools/util/text.h"
 #include "tools/util/draft.h"
-#include "tools/util/folder.h"
 
 enum { EXTRACT_VERSION = 1, CHUNK = 65536 };
 
@@ -194,17 +193,6 @@ static bool put_in_place(const Extraction *extraction, int only)
     return placed;
 }
 
-static bool open_draft(Draft *draft, const char *output)
-{
-    char *failure = base_format("cannot write %s", output);
-    char *folder = base_format("%.*s.", (int)(basename(output) - output), output);
-    tool_draft_sweep(folder, DRAFT_PREFIX, tool_folder_remove);
-    bool opened = tool_draft_open(draft, failure, "%s/" DRAFT_PREFIX, folder);
-    free(folder);
-    free(failure);
-    return opened;
-}
-
 static bool make_folder(Extraction *extraction)
 {
     const Draft *draft = &extraction->draft;
@@ -231,7 +219,7 @@ bool tool_extract(const ReplaySpec *spec, const bool *chosen, const char *output
     if (!tool_draft_check_free(output))
         return false;
     tool_job_catch_signals();
-    if (!open_draft(&extraction.draft, output))
+    if (!tool_draft_open_beside(&extraction.draft, output, DRAFT_PREFIX))
         return false;
     int *ranks = base_alloc((size_t)spec->record->size, sizeof *ranks);
     size_t count = 0;

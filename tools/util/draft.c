@@ -81,6 +81,17 @@ bool tool_draft_open(Draft *draft, const char *failure, const char *prefix, ...)
     return create(draft, tool_text_close(&folder), failure, "");
 }
 
+bool tool_draft_open_beside(Draft *draft, const char *target, const char *prefix)
+{
+    char *failure = base_format("cannot write %s", target);
+    char *folder = base_format("%.*s.", (int)(basename(target) - target), target);
+    tool_draft_sweep(folder, prefix, tool_folder_remove);
+    bool opened = tool_draft_open(draft, failure, "%s/%s", folder, prefix);
+    free(folder);
+    free(failure);
+    return opened;
+}
+
 bool tool_draft_open_temporary(Draft *draft, const char *name)
 {
     const char *dir = tool_folder_temporary();

@@ -37,6 +37,10 @@ typedef enum {
  * nothing to close. */
 bool tool_draft_open(Draft *draft, const char *failure, const char *prefix, ...) PRINTF_LIKE(3);
 
+/* The same in the folder that `target` is to be in, once the abandoned drafts there with this
+ * prefix have been removed. */
+bool tool_draft_open_beside(Draft *draft, const char *target, const char *prefix);
+
 /* The same in the temporary folder, for work that will not be committed. */
 bool tool_draft_open_temporary(Draft *draft, const char *name);
 
