@@ -118,3 +118,13 @@ void pack_binary_free(BinaryFacts *facts)
     tool_words_free(&facts->split_names);
     tool_words_free(&facts->split_paths);
 }
+
+bool pack_binary_has_build_id(const char *path, const char *build_id)
+{
+    BinaryFacts facts;
+    pack_binary_read(&facts, path);
+    bool has =
+        *build_id && facts.build_id && strncmp(facts.build_id, build_id, strlen(build_id)) == 0;
+    pack_binary_free(&facts);
+    return has;
+}

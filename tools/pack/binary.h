@@ -21,4 +21,7 @@ typedef struct {
 void pack_binary_read(BinaryFacts *facts, const char *path);
 void pack_binary_free(BinaryFacts *facts);
 
+/* A record holds only the start of a long id, so that is enough. False for an empty one. */
+bool pack_binary_has_build_id(const char *path, const char *build_id);
+
 #endif

@@ -129,16 +129,6 @@ static const JournalEntry *find_software(const Inventory *inventory, const char 
     return NULL;
 }
 
-/* A record holds only the start of a long id. */
-static bool has_build_id(const char *path, const char *build_id)
-{
-    BinaryFacts facts;
-    pack_binary_read(&facts, path);
-    bool has = facts.build_id && strncmp(facts.build_id, build_id, strlen(build_id)) == 0;
-    pack_binary_free(&facts);
-    return has;
-}
-
 static bool take_program(Chooser *chooser, const Meta *meta)
 {
     const char *path = format_meta_get(meta, "program", "");
@@ -148,8 +138,9 @@ static bool take_program(Chooser *chooser, const Meta *meta)
     const JournalEntry *noted = find_software(&chooser->pack->inventory, path);
     Taken now = find_file(path);
     FileState state = noted ? noted->head.state : now.state;
-    bool is_same = now.path && *path == '/' && state.size == now.state.size &&
-                   (*build_id ? has_build_id(path, build_id) : state.mtime == now.state.mtime);
+    bool is_same =
+        now.path && *path == '/' && state.size == now.state.size &&
+        (*build_id ? pack_binary_has_build_id(path, build_id) : state.mtime == now.state.mtime);
     bool is_taken = is_same && take(chooser, "program", path, state);
     if (!is_taken)
         base_remark("%s %s, so a pack could not replay the run\n"
@@ -291,7 +282,7 @@ static Taken find_debug_file(const char *folder, const BinaryFacts *facts)
     }
     Taken found = {0};
     for (size_t i = 0; !found.path && i < paths.count; i++)
-        if (id && i == 0 ? has_build_id(paths.items[i], id)
+        if (id && i == 0 ? pack_binary_has_build_id(paths.items[i], id)
                          : has_crc(paths.items[i], facts->debuglink_crc))
             found = find_file(paths.items[i]);
     tool_words_free(&paths);

@@ -14,23 +14,14 @@
 #include "tools/util/text.h"
 #include "tools/util/unpack.h"
 
-static bool is_recorded_build(const Meta *meta, const char *path)
-{
-    BinaryFacts facts;
-    pack_binary_read(&facts, path);
-    bool is_same =
-        facts.build_id && strcmp(facts.build_id, format_meta_get(meta, "build_id", "")) == 0;
-    pack_binary_free(&facts);
-    return is_same;
-}
-
 /* An open pack's copy of the program, or NULL. The original is better while it lasts, since an
  * interpreter finds its modules from its own path. Nothing comes out of a pack executable. */
 static char *find_packed_program(const Meta *meta, const char *program)
 {
     char *copy = tool_pack_locate(program);
     if (strcmp(copy, program) != 0 &&
-        !(access(program, X_OK) == 0 && is_recorded_build(meta, program)) &&
+        !(access(program, X_OK) == 0 &&
+          pack_binary_has_build_id(program, format_meta_get(meta, "build_id", ""))) &&
         chmod(copy, S_IRWXU) == 0)
         return copy;
     free(copy);
