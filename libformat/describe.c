@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libformat/calls.h"
+
 static void describe_message(FILE *out, const Step *step)
 {
     const Event *event = &step->event;
@@ -89,6 +91,15 @@ char *format_describe_step(const Step *step)
     if (event->comm > COMM_ID_WORLD && event->kind != EVENT_COMM)
         fprintf(out, "%son %s", ftell(out) > 0 ? ", " : "", step->comm->name);
     fclose(out);
+    return text;
+}
+
+char *format_describe_step_with_call(const Step *step)
+{
+    char *details = format_describe_step(step);
+    char *text =
+        base_format("%s%s%s", format_call_name(step->event.call), *details ? " " : "", details);
+    free(details);
     return text;
 }
 

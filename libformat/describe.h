@@ -8,6 +8,9 @@
  * the step's communicator, which is named unless it is the world. The caller frees the text. */
 char *format_describe_step(const Step *step);
 
+/* The same after the name of the step's call. */
+char *format_describe_step_with_call(const Step *step);
+
 /* "main", "main.2" for the second thread that main started, and so on. The caller frees the text.
  */
 char *format_describe_thread(uint64_t thread);

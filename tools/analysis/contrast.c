@@ -64,15 +64,6 @@ static bool next_step(History *history, uint32_t kinds, Step *step, uint64_t *po
     return false;
 }
 
-static char *describe(const Step *step)
-{
-    char *details = format_describe_step(step);
-    char *text =
-        base_format("%s%s%s", format_call_name(step->event.call), *details ? " " : "", details);
-    free(details);
-    return text;
-}
-
 static void compare_calls(const RankFile files[RUNS], int rank, Contrast *contrast)
 {
     uint32_t kinds = comparable_kinds(files);
@@ -95,7 +86,7 @@ static void compare_calls(const RankFile files[RUNS], int rank, Contrast *contra
             contrast->rank = rank;
             contrast->positions[run] =
                 more[run] ? steps[run].position : histories[run].cursor->count;
-            contrast->events[run] = more[run] ? describe(&steps[run]) : NULL;
+            contrast->events[run] = more[run] ? format_describe_step_with_call(&steps[run]) : NULL;
         }
         format_history_close(&histories[run]);
     }

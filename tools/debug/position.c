@@ -40,14 +40,6 @@ static bool is_receive(const Step *step)
     return step->event.kind == EVENT_RECEIVE && step->message_id >= 0;
 }
 
-static char *describe(const Step *step)
-{
-    char *text = format_describe_step(step);
-    char *line = base_format("%s%s%s", format_call_name(step->event.call), *text ? " " : "", text);
-    free(text);
-    return line;
-}
-
 void debug_position_print(FILE *out, const Record *record, int rank, const RankSnapshot *now)
 {
     Walk *walk = walk_open(record, rank);
@@ -64,7 +56,7 @@ void debug_position_print(FILE *out, const Record *record, int rank, const RankS
         found = walk->step.position >= now->events && walk->step.event.call != CALL_NONE;
     if (found) {
         fprintf(out, "Next in the record, at position %" PRIu64 ": ", walk->step.position);
-        tool_text_put(out, describe(&walk->step));
+        tool_text_put(out, format_describe_step_with_call(&walk->step));
         fputs("\n", out);
     } else {
         fputs("Its record has no further event.\n", out);
@@ -88,7 +80,7 @@ void debug_position_print_receives(FILE *out, const Record *record, int rank,
     for (uint64_t left = total; left > 0 && walk_next(walk);) {
         if (is_receive(&walk->step) && left-- <= count) {
             fprintf(out, "%8" PRIu64 "  ", walk->step.position);
-            tool_text_put(out, describe(&walk->step));
+            tool_text_put(out, format_describe_step_with_call(&walk->step));
             fputs("\n", out);
         }
     }

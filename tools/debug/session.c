@@ -46,17 +46,22 @@ void debug_session_note_breakpoint(Session *session, int rank)
     control_board_note_breakpoint(session->replay->source.board, rank);
 }
 
-static void choose_rank(Session *session)
+int debug_session_default_rank(const Record *record)
 {
     RunSummary summary;
-    tool_summary_skim(&summary, session->spec.record);
+    tool_summary_skim(&summary, record);
+    int rank = summary.first_failed >= 0 ? summary.first_failed
+               : summary.cycle_length    ? summary.cycle[0]
+                                         : 0;
+    tool_summary_free(&summary);
+    return rank;
+}
+
+static void choose_rank(Session *session)
+{
     session->ranks = base_alloc(1, sizeof *session->ranks);
     session->rank_count = 1;
-    if (summary.first_failed >= 0)
-        session->ranks[0] = summary.first_failed;
-    else if (summary.cycle_length)
-        session->ranks[0] = summary.cycle[0];
-    tool_summary_free(&summary);
+    session->ranks[0] = debug_session_default_rank(session->spec.record);
 }
 
 static size_t count_debugged(const Session *session)

@@ -21,6 +21,9 @@ typedef struct {
     double stuck_since;   /* the last time that the debugged ranks were not all stuck */
 } Session;
 
+/* The rank that failed first, or else one in a deadlock's cycle, or else 0. */
+int debug_session_default_rank(const Record *record);
+
 /* Starts the replay, and returns once every debugged rank waits. With no ranks given, it chooses
  * the one that failed first. False, after a remark, on an error. */
 bool debug_session_start(Session *session);

@@ -113,14 +113,8 @@ void debug_solo_exec(SoloSpec spec, const SoloDebugging *how)
 char *debug_solo_extract(const ReplaySpec *spec, int rank)
 {
     const Record *record = spec->record;
-    if (rank < 0) {
-        RunSummary summary;
-        tool_summary_skim(&summary, record);
-        rank = summary.first_failed >= 0 ? summary.first_failed
-               : summary.cycle_length    ? summary.cycle[0]
-                                         : 0;
-        tool_summary_free(&summary);
-    }
+    if (rank < 0)
+        rank = debug_session_default_rank(record);
     char *folder = control_tree_make_scratch(SCRATCH_NUMBER);
     if (!folder)
         return NULL;

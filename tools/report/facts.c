@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "tools/analysis/audit.h"
+#include "tools/analysis/show.h"
 #include "tools/report/diagram.h"
 #include "tools/launch/relaunch.h"
 #include "tools/outcome/files.h"
@@ -47,16 +48,11 @@ json_t *report_place_source(const Report *report, uint32_t place)
                : json_null();
 }
 
-static json_t *ranks_json(const Trace *trace, const bool *included)
+static json_t *ranks_json(const Trace *trace, const bool *ranks)
 {
-    int *ranks = base_alloc((size_t)trace->size, sizeof *ranks);
-    size_t count = 0;
-    for (int rank = 0; rank < trace->size; rank++)
-        if (included[rank])
-            ranks[count++] = rank;
-    json_t *json = count ? tool_json_take(tool_text_ranks(ranks, count)) : json_null();
-    free(ranks);
-    return json;
+    return memchr(ranks, true, (size_t)trace->size)
+               ? tool_json_take(analysis_show_ranks(trace->size, ranks))
+               : json_null();
 }
 
 json_t *report_merged(json_t *object, json_t *more)
