@@ -12,7 +12,6 @@
 #include <sys/param.h>
 
 #include "libbase/scratch.h"
-#include "libbase/support.h"
 #include "libbase/varint.h"
 
 enum { FIELDS = 6, NIBBLE_MAX = 15, NO_PLACE = MODEL_SYMBOLS };

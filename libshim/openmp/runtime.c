@@ -36,7 +36,7 @@ typedef struct {
 /* The loader's lock covers this. */
 static struct {
     unsigned long long loads; /* how many the loader had made at the latest look */
-    unsigned left, new;       /* modules that a walk has yet to see, and how many of them are new */
+    unsigned left, fresh;     /* modules that a walk has yet to see, and how many of them are new */
 
     /* Of the runtime that is being hooked. */
     const Loaded *module;
@@ -156,7 +156,7 @@ static int hook_if_runtime(Loaded *module, size_t size, void *unused)
 static int patch_if_user(Loaded *module, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    if (runtimes.left-- <= runtimes.new &&shim_module_kind_of(module) == MODULE_PROGRAM &&
+    if (runtimes.left-- <= runtimes.fresh && shim_module_kind_of(module) == MODULE_PROGRAM &&
         (shim_dynamic_imports(module, "GOMP_") || shim_dynamic_imports(module, "__kmpc_")))
         shim_openmp_patch_atomics(module);
     return 0;
@@ -166,12 +166,12 @@ static int patch_if_user(Loaded *module, size_t size, void *unused)
 static int look_at_modules(Loaded *first, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    runtimes.new = (unsigned)(first->dlpi_adds - runtimes.loads);
+    runtimes.fresh = (unsigned)(first->dlpi_adds - runtimes.loads);
     runtimes.loads = first->dlpi_adds;
     runtimes.left = 0;
-    if (runtimes.new)
+    if (runtimes.fresh)
         dl_iterate_phdr(hook_if_runtime, NULL);
-    if (runtimes.new &&shim.openmp_code)
+    if (runtimes.fresh && shim.openmp_code)
         dl_iterate_phdr(patch_if_user, NULL);
     return 1;
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "libbase/process.h"
-#include "libbase/support.h"
 
 /* A caller sends its request at once, unless it has just been stopped. */
 enum { REQUEST_SECONDS = 5 };

@@ -84,19 +84,13 @@ char *debug_search_check_pattern(const json_t *fields)
     return error ? base_format("That is not an extended regular expression: %s.", why) : NULL;
 }
 
-static void add_fields(json_t *reply, json_t *fields)
-{
-    json_object_update(reply, fields);
-    json_decref(fields);
-}
-
 void debug_search_describe_position(const Session *session, int rank, json_t *reply)
 {
     RankSnapshot now = debug_session_snapshot(session, rank);
     Finding finding;
     debug_session_finding(session, rank, &finding);
-    add_fields(reply,
-               json_pack("{sI sI sb sb sI sI sI sI}", "calls", (json_int_t)now.calls, "events",
+    json_object_update_new(
+        reply, json_pack("{sI sI sb sb sI sI sI sI}", "calls", (json_int_t)now.calls, "events",
                          (json_int_t)now.events, "is_in_call", now.threads_in_mpi > 0, "is_at_end",
                          now.state >= BOARD_FAILED, "names", (json_int_t)finding.names,
                          "names_size", (json_int_t)sizeof(MemoryNames), "allocation_size",
@@ -111,8 +105,8 @@ void debug_search_describe_cell(const json_t *fields, json_t *reply)
     DECODE(fields, "names", names);
     Cell cell = control_search_cell(&names, DECODE(fields, "allocation", newest) ? &newest : NULL,
                                     number_of(fields, "address"));
-    add_fields(reply,
-               json_pack("{so sb}", "cell", ENCODE(cell), "is_fixed", cell.kind == CELL_FIXED));
+    json_object_update_new(
+        reply, json_pack("{so sb}", "cell", ENCODE(cell), "is_fixed", cell.kind == CELL_FIXED));
 }
 
 static json_t *describe_site(const Site *site)
@@ -143,14 +137,14 @@ static json_t *describe_finding(int rank, const Finding *found)
         tool_json_text(found->function), "place", describe_site(&found->site), "thread_id",
         found->thread_id, "pc", (json_int_t)found->pc, "line", (json_int_t)found->line,
         "is_buffered", found->is_buffered, "text", tool_json_text(found->text));
-    add_fields(fields,
-               json_pack("{sb so sI si so sI si sb sb sb so}", "is_exposed", found->is_exposed,
-                         "cell", ENCODE(found->cell), "address", (json_int_t)found->address, "size",
-                         (int)found->size, "value", ENCODE(found->value), "watched",
-                         (json_int_t)found->watched, "candidates", (int)found->candidates,
-                         "has_given_up", found->has_given_up, "is_pending", found->is_pending,
-                         "is_threaded", found->is_threaded, "write",
-                         describe_write(&found->write)));
+    json_object_update_new(
+        fields,
+        json_pack("{sb so sI si so sI si sb sb sb so}", "is_exposed", found->is_exposed, "cell",
+                  ENCODE(found->cell), "address", (json_int_t)found->address, "size",
+                  (int)found->size, "value", ENCODE(found->value), "watched",
+                  (json_int_t)found->watched, "candidates", (int)found->candidates, "has_given_up",
+                  found->has_given_up, "is_pending", found->is_pending, "is_threaded",
+                  found->is_threaded, "write", describe_write(&found->write)));
     return fields;
 }
 
@@ -172,9 +166,10 @@ void debug_search_describe_findings(Session *session, json_t *reply)
     int asked = session->question.rank;
     RankSnapshot now = debug_session_snapshot(session, asked < 0 ? 0 : asked);
     bool is_computing = asked >= 0 && now.state < BOARD_FINISHED && !now.threads_in_mpi;
-    add_fields(reply, json_pack("{so sb sb sb sI sI sI}", "findings", findings, "is_computing",
-                                is_computing, "is_over", verdict != VERDICT_NONE, "is_faithful",
-                                tool_verdict_is_faithful(&session->replay->verdict), "calls",
-                                (json_int_t)tool_replay_calls(session->replay), "total",
-                                (json_int_t)total, "hits", (json_int_t)hits));
+    json_object_update_new(reply, json_pack("{so sb sb sb sI sI sI}", "findings", findings,
+                                            "is_computing", is_computing, "is_over",
+                                            verdict != VERDICT_NONE, "is_faithful",
+                                            tool_verdict_is_faithful(&session->replay->verdict),
+                                            "calls", (json_int_t)tool_replay_calls(session->replay),
+                                            "total", (json_int_t)total, "hits", (json_int_t)hits));
 }

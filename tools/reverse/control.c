@@ -197,7 +197,6 @@ static void answer_run(RemoteSession *session, char *packet)
 {
     reverse_session_kill(session);
     tool_words_free(&session->launch.command);
-    session->launch.command = (Words){0};
     for (char *word; (word = strsep(&packet, ";"));)
         tool_words_add(&session->launch.command, reverse_wire_text(&word));
     Process *live = reverse_start(&session->launch);
@@ -257,7 +256,6 @@ static bool answer_setting(RemoteSession *session, char *packet)
         tool_words_add(&launch->variables, reverse_wire_text(&packet));
     } else if (strcmp(packet, "QEnvironmentReset") == 0) {
         tool_words_free(&launch->variables);
-        launch->variables = (Words){0};
     } else if (reverse_wire_take(&packet, "QSetWorkingDir:")) {
         free(launch->directory);
         launch->directory = *packet ? reverse_wire_text(&packet) : NULL;

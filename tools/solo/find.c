@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "tools/solo/solo.h"
-#include "tools/util/text.h"
 
 static int is_extract(const struct dirent *entry)
 {

@@ -9,7 +9,6 @@
 #include "tools/launch/diagnose.h"
 #include "tools/outcome/jobs.h"
 #include "tools/supervise/advice.h"
-#include "tools/util/process.h"
 #include "tools/util/symbols.h"
 #include "tools/util/text.h"
 #include "tools/util/unpack.h"

@@ -52,7 +52,6 @@ bool tool_process_is_alive(pid_t pid)
     return state != 0 && state != 'Z';
 }
 
-/* The line is the number of the system call, and then its arguments. */
 bool tool_process_has_pending(pid_t pid, int signal)
 {
     FILE *status = base_process_open(pid, "status");
@@ -66,6 +65,7 @@ bool tool_process_has_pending(pid_t pid, int signal)
     return pending >> (signal - 1) & 1;
 }
 
+/* The line in `syscall` is the number of the system call, and then its arguments. */
 ThreadState tool_process_thread_state(pid_t thread)
 {
     enum { NUMBER, FUTEX_TIMEOUT = 4, WORDS };
