@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "tools/analysis/audit.h"
+#include "tools/analysis/show.h"
 #include "tools/report/diagram.h"
 #include "tools/launch/relaunch.h"
 #include "tools/outcome/files.h"
@@ -47,16 +48,11 @@ json_t *report_place_source(const Report *report, uint32_t place)
                : json_null();
 }
 
-static json_t *ranks_json(const Trace *trace, const bool *included)
+static json_t *ranks_json(const Trace *trace, const bool *ranks)
 {
-    int *ranks = base_alloc((size_t)trace->size, sizeof *ranks);
-    size_t count = 0;
-    for (int rank = 0; rank < trace->size; rank++)
-        if (included[rank])
-            ranks[count++] = rank;
-    json_t *json = count ? tool_json_take(tool_text_ranks(ranks, count)) : json_null();
-    free(ranks);
-    return json;
+    return memchr(ranks, true, (size_t)trace->size)
+               ? tool_json_take(analysis_show_ranks(trace->size, ranks))
+               : json_null();
 }
 
 json_t *report_merged(json_t *object, json_t *more)
@@ -109,10 +105,10 @@ static json_t *races_json(const Report *report, const Races *races)
             report_merged(report_place(trace, format_call_name(choice->call), choice->place),
                           tally_json(trace, choice->count, choice->before_failure, choice->ranks)));
     }
-    return json_pack("{sI sI so sI so sI}", "count", (json_int_t)races->count, "wildcards",
+    return json_pack("{sI sI so sI so sI sb}", "count", (json_int_t)races->count, "wildcards",
                      (json_int_t)races->wildcards, "groups", groups, "groupCount",
                      (json_int_t)races->group_count, "choices", choices, "choiceCount",
-                     (json_int_t)races->choice_count);
+                     (json_int_t)races->choice_count, "oneSided", races->has_one_sided);
 }
 
 static json_t *unreceived_json(const Trace *trace)
