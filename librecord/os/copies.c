@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "libbase/kernel.h"
+#include "libformat/block.h"
 #include "librecord/os/journal.h"
 
 /* A small copy still takes a block of the disk. */
@@ -145,7 +146,7 @@ bool record_copies_keep(const Place *place, long fd, CopyNeed need)
     if (to < 0)
         return to == -EEXIST;
     bool is_kept = exists(path);
-    bool is_copied = !is_kept && record_journal_may_grow_to(state.size) &&
+    bool is_copied = !is_kept && format_file_may_grow_to(state.size) &&
                      charge(MAX(state.size, LEAST_CHARGE), need) &&
                      copy(place, fd, to, draft, path);
     KERNEL(close, to);

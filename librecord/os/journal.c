@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <time.h>
 
 #include "libbase/kernel.h"
 #include "libbase/support.h"
+#include "libformat/block.h"
 #include "libshim/os/hooks.h"
 
 enum { CHUNK_SIZE = 64 << 10 };
@@ -54,12 +54,6 @@ void record_journal_give_up(void)
     make_folder();
     record_journal_locate(FILES_INCOMPLETE, path);
     KERNEL(mknodat, AT_FDCWD, path, S_IFREG | 0600, 0);
-}
-
-bool record_journal_may_grow_to(int64_t size)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= (rlim_t)size;
 }
 
 static bool is_change(FileUse use)
@@ -167,7 +161,7 @@ TableSlot *record_journal_note(JournalEntry *entry)
     if (!find_same(entry)) {
         uint8_t bytes[JOURNAL_MAX_ENTRY];
         long size = (long)format_journal_pack(entry, bytes);
-        if (!record_journal_may_grow_to(journal.read_up_to + CHUNK_SIZE) ||
+        if (!format_file_may_grow_to(journal.read_up_to + CHUNK_SIZE) ||
             KERNEL(write, fd, bytes, size) != size)
             record_journal_give_up();
         learn(entry, NULL);

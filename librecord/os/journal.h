@@ -34,7 +34,4 @@ void record_journal_scan(bool (*visit)(const JournalEntry *entry, void *context)
 /* Marks the record as lacking something about files. */
 void record_journal_give_up(void);
 
-/* Whether a file of this size can be written. Passing the limit would kill the program. */
-bool record_journal_may_grow_to(int64_t size);
-
 #endif

@@ -47,7 +47,8 @@ void shim_dispatch_enable(bool enable)
         Shape shape = format_call_info(id)->shape;
         bool short_cut = enable && !shim.deferred && !shim.is_serial &&
                          !shim_threads_are_serialized() && !threads_share_help() &&
-                         is_counted(shape) && shim_binding->real[id] && !shim_flush_watches(id);
+                         is_counted(shape) && shim_binding->real[id] && !shim_flush_watches(id) &&
+                         id != CALL_MPI_Win_sync;
         shim.shortcuts[id][false] = short_cut ? shortcut_of(id) : NULL;
         shim.shortcuts[id][true] = shim_binding->tools[id] ? NULL : shim.shortcuts[id][false];
     }

@@ -14,8 +14,6 @@ static bool has_role(unsigned id, char role)
 /* Under MPI_THREAD_MULTIPLE, timing would decide whether another thread's operation is open. */
 bool shim_flush_watches(unsigned id)
 {
-    if (id == CALL_MPI_Win_sync)
-        return true;
     return has_role(id, 'w') && shim.skips_idle_flushes && !shim.threaded &&
            (has_role(id, 'b') || has_role(id, 'B') || shim_binding->traits[id] & TRAIT_ENDS_READS);
 }

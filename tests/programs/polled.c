@@ -22,7 +22,9 @@ int main(int argc, char **argv)
         say("race rank %d comes after %d", rank, before);
     }
     while (rank == 0 && *count < 2) {
-        usleep(100);
+        /* An extract lacks a change that comes between MPI_Win_sync and the load. The pause is
+         * thousands of times as long as that. */
+        usleep(20000);
         MPI_Win_flush(0, window);
         MPI_Win_flush_local_all(window);
         MPI_Win_sync(window);

@@ -134,6 +134,11 @@ static bool add_rank(Pack *pack, const Record *job, const char *folder, int rank
         if (file.tail) {
             add(pack, base_format(TAIL_FILE_FORMAT, folder, rank), file.tail_path, -1);
             add(pack, base_format(END_FILE_FORMAT, folder, rank), mark, -1);
+            char *tail = base_format(TAIL_FILE_FORMAT, folder, rank);
+            char *threads = base_format(THREAD_FILE_FORMAT, file.tail_path);
+            add(pack, base_format(THREAD_FILE_FORMAT, tail), threads, -1);
+            free(threads);
+            free(tail);
         }
         free(mark);
         if (file.problem)
