@@ -20,8 +20,30 @@
 #include "libshim/mpi/progress.h"
 #include "libshim/mpi/world.h"
 
+/* A rank that exits without MPI_Finalize is held only once the libraries' destructors have run, and
+ * MPI may not survive those. So it first gives the others a moment to get what they need of it. */
+static void serve_before_destructors(void)
+{
+    enum { NAP_MICROSECONDS = 500, NAPS_PER_LOOK = 200, MOST_NAPS = 10 * NAPS_PER_LOOK };
+    if (!replayer.supervised || !shim_dispatch_is_enabled() || shim_thread.call ||
+        shim_thread.interrupts_mpi || shim.status->finalized || !replay_log_is_over())
+        return;
+    shim_thread.call = &(Call){0};
+    uint64_t progress = 0;
+    for (int naps = 1; naps < MOST_NAPS && !replay_log_all_are_finishing() &&
+                       (naps % NAPS_PER_LOOK || !replay_log_others_are_stuck(&progress));
+         naps++) {
+        shim_lock();
+        replay_progress();
+        shim_unlock();
+        usleep(NAP_MICROSECONDS);
+    }
+    shim_thread.call = NULL;
+}
+
 static void start(void)
 {
+    atexit(serve_before_destructors);
     replay_arrival_open();
     replay_log_open(shim_mpi.world.rank, shim_mpi.world.size);
     const Meta *meta = &replayer.file.meta;
@@ -193,7 +215,8 @@ void replay_ending(bool certain)
 
     replay_announce(BOARD_FAILED);
     shim_thread.call = &(Call){0};
-    if (replayer.supervised && !call && (ending->kind == ENDING_CRASH || shim.exits_abruptly)) {
+    if (replayer.supervised && !call &&
+        (ending->kind == ENDING_CRASH || ending->kind == ENDING_EXIT)) {
         shim_risk_run(hold_with_progress, is_released);
         replay_hold(false);
     } else if (replayer.supervised)

@@ -99,6 +99,14 @@ static void print_kill(FILE *out, const RunSummary *summary)
         tool_text_put(out, tool_text_signal(signal));
 }
 
+/* A poll is a call that gives a flag. */
+static bool is_polling(const ThreadSummary *thread)
+{
+    if (thread->state == ACTIVITY_INSIDE)
+        return strchr(format_call_info(thread->call)->roles, 'F');
+    return thread->state == ACTIVITY_POLLING && !tool_thread_is_blocked(thread);
+}
+
 /* A rank that polls in vain may be waiting, or computing between its polls. */
 static void print_hang(FILE *out, const RunSummary *summary)
 {
@@ -106,7 +114,7 @@ static void print_hang(FILE *out, const RunSummary *summary)
     for (int number = 0; number < summary->record->size; number++) {
         const RankSummary *rank = &summary->ranks[number];
         for (const ThreadSummary *it = rank->threads; it < rank->threads + rank->thread_count; it++)
-            polls |= it->state == ACTIVITY_POLLING && !tool_thread_is_blocked(it);
+            polls |= is_polling(it);
     }
     fputs(summary->cycle_length ? "the job hung in a deadlock" : "the job hung", out);
     if (polls)
