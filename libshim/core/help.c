@@ -152,7 +152,8 @@ void shim_help_others(void)
     int saved = errno;
     bool was_waiting = shim_help_change_waiting(false);
     shim_thread.call = &(Call){0};
-    help_for(&(_Atomic pid_t){own_id()});
+    _Atomic pid_t self = own_id();
+    help_for(&self);
     shim_thread.call = NULL;
     shim_help_change_waiting(was_waiting);
     errno = saved;
