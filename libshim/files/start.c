@@ -116,10 +116,7 @@ static void start(void)
     }
 }
 
-/* A preload's constructors run after those of the program's libraries, which may use files. But the
- * start-up code of every library calls this hook for profilers, if anybody defines it. */
-EXPORTED void shim_files_start(void) __asm__("__gmon_start__");
-__attribute__((constructor(102))) void shim_files_start(void)
+static __attribute__((noinline)) void note_new_library(const void *caller)
 {
     static bool has_started, is_ready, may_be_rank;
     if (!environ)
@@ -138,6 +135,24 @@ __attribute__((constructor(102))) void shim_files_start(void)
     if (is_ready)
         shim_serial_update_modules();
     if (shim.is_in_job)
-        shim_redirect_update(__builtin_return_address(0));
+        shim_redirect_update(caller);
     errno = saved;
+}
+
+#ifdef __SANITIZE_ADDRESS__
+void start_sanitizer(void) __asm__("__asan_init");
+#else
+static void start_sanitizer(void)
+{
+}
+#endif
+
+/* A preload's constructors run after those of the program's libraries, which may use files. But the
+ * start-up code of every library calls this hook for profilers, if anybody defines it. That is too
+ * early for a preload that is built with AddressSanitizer, until it has started that. */
+EXPORTED void shim_files_start(void) __asm__("__gmon_start__");
+__attribute__((constructor(102), no_sanitize("address"))) void shim_files_start(void)
+{
+    start_sanitizer();
+    note_new_library(__builtin_return_address(0));
 }
