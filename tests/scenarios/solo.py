@@ -181,7 +181,8 @@ def large(case):
     recorded = case.record()
     measure = [sys.executable, "-c",
                "import os, resource, sys; os.spawnv(os.P_WAIT, sys.argv[1], sys.argv[1:]); "
-               "os.write(1, b'%d ' % (resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10))"]
+               "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024; "
+               "os.write(1, b'%d ' % peak)"]
     captured = extract(case, "--rank", "0", "--verbose", "--", *case.command(wrapper=measure))
     assert received < (case.dir / "solo").stat().st_size < 1.05 * received
     served = run_alone(case, command=[*measure, case.compile(), *case.arguments])
