@@ -14,11 +14,31 @@
 #include "libreplay/mpi/nudge.h"
 #include "libreplay/mpi/wait.h"
 #include "libreplay/stop.h"
+#include "libshim/core/help.h"
 #include "libshim/os/risk.h"
 #include "libshim/files/state.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
 #include "libshim/mpi/world.h"
+
+/* For a thread that is ending the rank outside any call. Another that is in MPI makes progress by
+ * itself, and unless the rank is threaded must not get company. */
+static bool take_over_mpi(void)
+{
+    if (shim.threaded)
+        return true;
+    if (shim.has_offered_help)
+        shim_help_take_over();
+    return shim.status->activity.state != ACTIVITY_INSIDE;
+}
+
+static void catch_up(void)
+{
+    shim_thread.call = &(Call){0};
+    if (shim.has_batches)
+        replay_window_catch_up();
+    shim_thread.call = NULL;
+}
 
 /* A rank that exits without MPI_Finalize is held only once the libraries' destructors have run, and
  * MPI may not survive those. So it first gives the others a moment to get what they need of it. */
@@ -26,7 +46,10 @@ static void serve_before_destructors(void)
 {
     enum { NAP_MICROSECONDS = 500, NAPS_PER_LOOK = 200, MOST_NAPS = 10 * NAPS_PER_LOOK };
     if (!replayer.supervised || !shim_dispatch_is_enabled() || shim_thread.call ||
-        shim_thread.interrupts_mpi || shim.status->finalized || !replay_log_is_over())
+        shim_thread.interrupts_mpi || shim.status->finalized || !take_over_mpi())
+        return;
+    catch_up();
+    if (!replay_log_is_over() || (!shim.threaded && shim_thread.name != 0))
         return;
     shim_thread.call = &(Call){0};
     uint64_t progress = 0;
@@ -184,15 +207,13 @@ void replay_ending(bool certain)
     const Ending *ending = &shim.status->ending;
     const Ending *recorded = &replayer.file.status.ending;
     Call *call = shim_thread.call;
+    bool is_usable = !call && take_over_mpi();
     if (ending->kind == recorded->kind && ending->code == recorded->code &&
         ending->kind != ENDING_KILLED) {
         if (shim.threaded)
             replay_await_others();
-        if (shim.has_batches && !call) {
-            shim_thread.call = &(Call){0};
-            replay_window_catch_up();
-            shim_thread.call = NULL;
-        }
+        if (is_usable)
+            catch_up();
         replay_sync_finish(certain);
     }
     bool is_own_doing = ending->code == SIGKILL || (certain && shim_thread.has_been_signalled);
@@ -200,7 +221,7 @@ void replay_ending(bool certain)
         replay_log_was_killed() && replay_log_is_over()) {
         replay_announce(BOARD_PARKED);
         shim_thread.call = &(Call){0};
-        replay_hold(!call);
+        replay_hold(is_usable);
     }
     if (ending->kind == ENDING_KILLED ||
         (!certain && (recorded->kind != ENDING_CRASH || replayer.head)))
@@ -215,12 +236,12 @@ void replay_ending(bool certain)
 
     replay_announce(BOARD_FAILED);
     shim_thread.call = &(Call){0};
-    if (replayer.supervised && !call &&
+    if (replayer.supervised && is_usable &&
         (ending->kind == ENDING_CRASH || ending->kind == ENDING_EXIT)) {
         shim_risk_run(hold_with_progress, is_released);
         replay_hold(false);
     } else if (replayer.supervised)
-        replay_hold(!call || ending->kind == ENDING_ABORT);
+        replay_hold(is_usable || ending->kind == ENDING_ABORT);
     else if (ending->kind != recorded->kind || ending->code != recorded->code ||
              (!shim.threaded && ending->calls != recorded->calls))
         replay_diverge(NULL, NULL);

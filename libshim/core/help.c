@@ -68,7 +68,7 @@ static void set_rounding(uint64_t state)
 static bool may_help(void)
 {
     if (!help.task || !shim.enabled || shim_thread.call || shim_thread.locked ||
-        shim_thread.in_handler)
+        shim_thread.in_handler || shim_threads_are_serialized())
         return false;
     return shim.threaded ? shim_thread_is_named() : help.owner == own_id();
 }

@@ -9,6 +9,7 @@
  *
  * Unless the rank is threaded, only one thread may be in MPI. So only the *owner* helps, which is
  * the thread that called MPI last, and it does not leave its wait while the stand-in is in MPI.
+ * Under MPI_THREAD_SERIALIZED another thread may be in a local call, unseen, so none helps.
  *
  * None of this costs more than a test in a program without windows.
  */

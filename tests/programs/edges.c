@@ -1,7 +1,9 @@
 /* Rank 1 fails at an awkward moment, or in an awkward way: edges WHEN HOW.
  *
- * WHEN is "before" MPI_Init, "after" it, or "later", once rank 1 has sent some long messages. */
+ * WHEN is "before" MPI_Init, "after" it, or "later", once rank 1 has sent some long messages. With
+ * "aside", a second thread fails then, while the first is in MPI. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -99,6 +101,13 @@ static void suffer_from_kill(void)
         execlp("sh", "sh", "-c", "kill -9 $$", NULL);
 }
 
+static void *watch(void *unused)
+{
+    sleep_ms(500);
+    fail();
+    return unused;
+}
+
 static int launchers_rank(void)
 {
     const char *text = getenv("PMI_RANK") ? getenv("PMI_RANK") : getenv("OMPI_COMM_WORLD_RANK");
@@ -121,6 +130,10 @@ int main(int argc, char **argv)
     if (is("lost-peer"))
         suffer_from_kill();
     MPI_Bcast(message, LONG, MPI_CHAR, 1, WORLD);
+    if (rank == 1 && strcmp(argv[1], "aside") == 0) {
+        pthread_create(&(pthread_t){0}, NULL, watch, NULL);
+        receive_int(0, 0, WORLD);
+    }
     if (rank == 1)
         fail();
     MPI_Barrier(WORLD);
