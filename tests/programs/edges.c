@@ -96,9 +96,8 @@ static void suffer_from_kill(void)
     if (rank == 1)
         MPI_Comm_free(&comm);
     gate_wait(0);
-    sleep_ms(20);
     if (rank == 0)
-        execlp("sh", "sh", "-c", "kill -9 $$", NULL);
+        be_killed_in(20000000);
 }
 
 static void *watch(void *unused)

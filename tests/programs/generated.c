@@ -63,11 +63,8 @@ static uint64_t fate;
 /* This may strike inside a call. It stands for a kill from outside, which a replay does not get. */
 static void be_killed_soon(void)
 {
-    timer_t timer;
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
     long delay = 1000 + draw(&fate, 500000);
-    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = timing ? 0 : delay}, NULL);
+    be_killed_in(timing ? 0 : delay);
 }
 
 static void step(void)

@@ -2,6 +2,9 @@
 #ifndef TESTS_PROGRAMS_RACE_H
 #define TESTS_PROGRAMS_RACE_H
 
+#include <signal.h>
+#include <time.h>
+
 #include "tests/programs/steer.h"
 
 /* Open MPI 5 calls itself MPI 3.1, and has all of MPI 4.0 but the large counts. */
@@ -21,6 +24,18 @@ static inline int receive_int(int source, int tag, MPI_Comm comm)
     int value = -1;
     MPI_Recv(&value, 1, MPI_INT, source, tag, comm, MPI_STATUS_IGNORE);
     return value;
+}
+
+/* As from outside: the rank gets no chance to take note. 0 is never. */
+static inline void be_killed_in(long nanoseconds)
+{
+    timer_t timer;
+    static struct sigevent event;
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = SIGKILL;
+    struct itimerspec setting = {{0, 0}, {0, nanoseconds}};
+    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    timer_settime(timer, 0, &setting, NULL);
 }
 
 /* `root` is what the senders call rank 0 in `comm`. Returns the winner on rank 0. */
