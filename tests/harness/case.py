@@ -3,9 +3,7 @@
 import json
 import shlex
 
-import pytest
-
-from . import compiler, processes, sanitizers
+from . import Skip, compiler, processes, sanitizers
 from .job import Job
 
 # How long, in milliseconds, a rank of a replay waits at a gate. See tests/programs/steer.h.
@@ -44,7 +42,7 @@ class Case:
 
     def start(self, argv, timing=0, patience=None, env=None, stdin=None, cwd=None):
         if self.sanitizer_flags and list(argv[:2]) == [self.tool, "debug"]:
-            pytest.skip("the debugger's preload replaces malloc, as AddressSanitizer does")
+            raise Skip("the debugger's preload replaces malloc, as AddressSanitizer does")
         steering = {"STEER_TIMING": timing} | ({"STEER_PATIENCE": patience} if patience else {})
         # Tests vary a program by its variables, so a replay must not put the recorded ones back.
         steering["MPIRR_REAL_ENV"] = ",".join(["STEER_*", *self.env, *(env or {})])
