@@ -21,6 +21,8 @@ class Cluster:
     def __init__(self, case, slurm=False):
         if case.mpi.release >= 5:
             raise Skip("the bed is set up for Debian's MPIs")
+        if case.sanitizer_flags:
+            raise Skip("the sanitizer's options do not reach every process on the other hosts")
         if slurm and (os.geteuid() != 0 or not shutil.which("slurmctld", path=PATH)):
             raise Skip("Slurm takes its packages, and root")
         self.case = case
