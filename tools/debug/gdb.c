@@ -308,8 +308,12 @@ static bool serve(Session *session, int line)
                        .fields = json_loadb(buffer, (size_t)size, 0, NULL),
                        .out = tool_text_open(&text),
                        .reply = json_object()};
+    json_object_set_new(request.reply, "serial", json_integer(number(&request, "serial")));
     answer(&request);
     json_object_set_new(request.reply, "text", tool_json_take(tool_text_close(&text)));
+
+    /* gdb finds it by the serial at the start of a line, even after part of an earlier one. */
+    base_write_all(line, "\n", 1);
     json_dumpfd(request.reply, line, JSON_COMPACT);
     base_write_all(line, "\n", 1);
     json_decref(request.fields);

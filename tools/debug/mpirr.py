@@ -27,8 +27,8 @@ class Replay(Debuggee, Job):
     def __init__(self, descriptor: int) -> None:
         os.set_inheritable(descriptor, False)
         self.socket = socket.socket(fileno=descriptor)
-        self.replies = self.socket.makefile(encoding="utf-8")
-        self.unanswered = 0
+        self.replies = self.socket.makefile("rb")
+        self.asked = 0
         self.ranks: Dict[int, int] = {}
         self.size = 0
         self.last_rank = -1  # that was selected when gdb last let go
@@ -41,14 +41,19 @@ class Replay(Debuggee, Job):
         exiting = gdb.events.gdb_exiting  # type: ignore[attr-defined]
         exiting.connect(lambda event: self.freeze())
 
+    def read_reply(self) -> Dict[str, Any]:
+        """Ctrl-C may have cut an earlier wait short, and left all or part of its reply."""
+        for line in iter(self.replies.readline, b""):
+            if line.startswith(b'{"serial":%d,' % self.asked):
+                reply: Dict[str, Any] = json.loads(line)
+                return reply
+        raise gdb.GdbError("mpirr has ended.")
+
     def ask(self, question: str, **fields: Any) -> Dict[str, Any]:
-        """Ctrl-C may cut the wait for a reply short, so earlier ones may still be coming."""
-        request = json.dumps({"ask": question, "rank": self.rank(), **fields})
+        self.asked += 1
+        request = json.dumps({"ask": question, "serial": self.asked, "rank": self.rank(), **fields})
         self.socket.sendall(f"{request}\n".encode())
-        self.unanswered += 1
-        while self.unanswered:
-            reply: Dict[str, Any] = json.loads(self.replies.readline())
-            self.unanswered -= 1
+        reply = self.read_reply()
         if "error" in reply:
             raise gdb.GdbError(reply["error"])
         return reply
