@@ -91,12 +91,15 @@ static void start(void)
     find_own_paths();
     dl_iterate_phdr(find_loader, NULL);
     const char *root = base_variable(VARIABLE_TREE);
-    shim_files.is_supervised = root && control_tree_open(&shim_files.tree, root) &&
-                               (base_variable(VARIABLE_BOARD) || base_variable(VARIABLE_RUN));
+    bool has_command = base_variable(VARIABLE_BOARD) || base_variable(VARIABLE_RUN);
+    shim_files.is_supervised = root && control_tree_open(&shim_files.tree, root) && has_command;
     if (root && !shim_files.is_supervised && shim_agent_is_needed())
         base_fatal("this host cannot see the job's private files in %s\n  Set TMPDIR to a folder "
                    "that all hosts share.",
                    root);
+    /* A tree of its own would be left behind, when it is killed with the rest of the job. */
+    if (root && has_command && !shim_files.is_supervised)
+        base_fatal("the job's private files in %s are gone, or out of this process's sight", root);
     if (shim_files_are_private())
         control_tree_translate(&shim_files.tree, shim_process_start_dir(), true);
     shim_side_files_start();

@@ -238,6 +238,18 @@ def killed(case):
         job.wait(None)
 
 
+def late(case):
+    """A process that starts once its command has been killed makes no tree, and writes nothing."""
+    work = make_work(case)
+    record(case, work)
+    gone = case.dir / "tmp/mpirr-gone"
+    settings = [f"MPIRR_TREE={gone}", f"MPIRR_BOARD={gone}/board", f"MPIRR_DIR={case.dir}/record",
+                f"LD_PRELOAD={case.libreplay}"]
+    with untouched(case, work):
+        case.run(["env", *settings, "sh", "-c", "echo >late"], cwd=work, status=125).expect(
+            "private files .* are gone")
+
+
 def budget(case):
     """What the run overwrites takes the place of what it only reads."""
     padding = " " * 300000
