@@ -25,9 +25,6 @@ RankSnapshot control_snapshot_of(const RankStatus *status, const ThreadTable *th
         rank.threads_blocked += is_blocked;
         rank.blocked_digest += is_blocked ? (uint32_t)base_hash(thread->name, thread->waits) : 0;
         Shape shape = format_call_info(thread->activity.call)->shape;
-        rank.in_ordered_call |=
-            state == ACTIVITY_INSIDE && (shape == SHAPE_ATOMIC || shape == SHAPE_WIN_LOCK ||
-                                         format_call_is_local_flush(thread->activity.call));
         rank.in_file_call |= state == ACTIVITY_INSIDE && shape == SHAPE_FILE;
     }
     return rank;

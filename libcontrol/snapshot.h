@@ -11,7 +11,7 @@
 #include "libformat/thread_table.h"
 
 /* The thread of libshim/core/help.h, which does none of the program's work. */
-#define STAND_IN_NAME "mpirr-stand-in"
+#define HELPER_NAME "mpirr-helper"
 
 typedef enum {
     BOARD_ABSENT, /* has not initialised MPI */
@@ -71,8 +71,7 @@ typedef struct {
     EndingKind ending;
     int32_t code;
     bool finalized, failed, raised;
-    bool in_file_call;    /* some thread is inside MPI-IO */
-    bool in_ordered_call; /* or inside a one-sided call that mpirr may order */
+    bool in_file_call; /* some thread is inside MPI-IO */
 
     /* Only while recording. */
     bool has_ended;

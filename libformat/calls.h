@@ -7,8 +7,8 @@
 
 /* Calls of one shape share a handler on each side. */
 typedef enum {
-    SHAPE_LOCAL,
-    SHAPE_QUERY, /* local, but depends on the job; interposed only to make or serve an extract */
+    SHAPE_LOCAL, /* has no handler */
+    SHAPE_QUERY, /* local, but depends on the job; handled only to make or serve an extract */
     SHAPE_INIT,
     SHAPE_FINALIZE,
     SHAPE_ABORT,
@@ -110,6 +110,12 @@ const char *format_call_name(unsigned call);
  */
 bool format_call_is_symbol(const char *symbol);
 uint8_t format_call_traits(unsigned call);
+
+static inline bool format_call_is_interposed(unsigned call)
+{
+    const CallInfo *info = format_call_info(call);
+    return info->shape != SHAPE_LOCAL || *info->roles;
+}
 
 static inline bool format_flow_is_among_neighbors(Flow flow)
 {

@@ -9,7 +9,7 @@ librecord_librecord_so_SOURCES = \
     librecord/lifeline.c librecord/lifeline.h \
     librecord/log.c librecord/log.h \
     librecord/state.c librecord/state.h \
-    librecord/os/answer.c librecord/os/processor.c \
+    librecord/os/answer.c \
     librecord/os/clock.c librecord/os/clock.h \
     librecord/os/holds.c librecord/os/holds.h \
     librecord/os/serial.c librecord/os/serial.h \

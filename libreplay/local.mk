@@ -4,7 +4,7 @@ REPLAY_COMMON = -Wl,--whole-archive,libreplay/libcommon.a,--no-whole-archive \
     -Wl,--exclude-libs,liblz4.a
 REPLAY_LIBS = $(SHIM_LINK_LIBS) $(LZ4_LIBS)
 libreplay_libcommon_a_CFLAGS = $(PRELOAD_CFLAGS)
-libreplay_libcommon_a_SOURCES = libshim/core/queries.c \
+libreplay_libcommon_a_SOURCES = \
     libreplay/extract/state.c libreplay/extract/state.h \
     libreplay/extract/serialize.c libreplay/extract/serialize.h \
     libreplay/os/answer.c libreplay/os/answer.h \

@@ -27,8 +27,7 @@ static bool take_over_mpi(void)
 {
     if (shim.threaded)
         return true;
-    if (shim.has_offered_help)
-        shim_help_take_over();
+    shim_help_keep_out();
     return shim.status->activity.state != ACTIVITY_INSIDE;
 }
 

@@ -5,6 +5,7 @@
 
 #include "libreplay/mpi/nudge.h"
 #include "libreplay/stop.h"
+#include "libshim/core/help.h"
 #include "libshim/mpi/progress.h"
 
 enum { HOLD_MICROSECONDS = 500 };
@@ -54,6 +55,7 @@ void replay_announce(BoardState state)
 
 void replay_hold(bool is_usable)
 {
+    shim_help_keep_out();
     while (!replayer.slot->release) {
         if (is_usable && !shim_thread.interrupts_mpi) {
             shim_lock();

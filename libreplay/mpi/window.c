@@ -71,15 +71,14 @@ static void run_batch(Call *call, Access *access)
 
 static bool next_overdue(Call *call, Access *access)
 {
-    return replayer.head && replayer.head->call == BATCH_OUTSIDE && !replayer.polls_left &&
-           shim_batch_next_due(call, access);
+    return replay_head_is_for(call) && shim_batch_next_due(call, access);
 }
 
 /* The tickets before it may depend on what this rank has yet to do outside MPI. */
 void replay_window_run_overdue_batches(void)
 {
     Call call = {.id = BATCH_OUTSIDE};
-    for (Access access = {0}; next_overdue(&call, &access) &&
+    for (Access access = {0}; next_overdue(&call, &access) && shim_epoch_is_exposed(&access) &&
                               shim_tickets_is_served(access.window->tickets, access.first,
                                                      (uint32_t)replayer.cursor->value);)
         run_batch(&call, &access);

@@ -111,7 +111,7 @@ static void resolve(unsigned id)
     void *profiled = dlsym(binding->library, name);
     binding->real[id] =
         shim_redirect_original(profiled ? name : info->name, profiled ? profiled : public);
-    if (info->shape == SHAPE_LOCAL)
+    if (!format_call_is_interposed(id))
         return;
     void *next = dlsym(RTLD_NEXT, info->name);
     binding->tools[id] = next != public ? next : NULL;

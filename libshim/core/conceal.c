@@ -46,8 +46,7 @@ void shim_conceal_missing(void)
 {
     Map missing = {0};
     for (unsigned id = 1; id < CALL_COUNT; id++)
-        if (format_call_info(id)->shape != SHAPE_LOCAL && !shim_binding->real[id] &&
-            !shim_binding->tools[id])
+        if (format_call_is_interposed(id) && !shim_binding->real[id] && !shim_binding->tools[id])
             base_map_put(&missing, base_key_of_text(0, format_call_name(id)), 0)->number = 1;
     dl_iterate_phdr(conceal_in, &missing);
     base_map_clear(&missing);

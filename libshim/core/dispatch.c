@@ -10,9 +10,9 @@
 /* The others leave no event, so a replay need not make the same ones. */
 static bool is_counted(Shape shape)
 {
-    return shape != SHAPE_ABORT && shape != SHAPE_COMM_INFO && shape != SHAPE_ERRHANDLER_SET &&
-           shape != SHAPE_ERRHANDLER_GET && shape != SHAPE_QUERY && shape != SHAPE_TOOL_INIT &&
-           shape != SHAPE_WIN_MAP;
+    return shape != SHAPE_LOCAL && shape != SHAPE_ABORT && shape != SHAPE_COMM_INFO &&
+           shape != SHAPE_ERRHANDLER_SET && shape != SHAPE_ERRHANDLER_GET && shape != SHAPE_QUERY &&
+           shape != SHAPE_TOOL_INIT && shape != SHAPE_WIN_MAP;
 }
 
 static Handler handler_of(Shape shape)
@@ -28,28 +28,50 @@ static int shortcut_for_any(Call *call)
     return shim_shortcut_end(call, shim.handlers[call->id](call));
 }
 
+static bool is_forwarded(Shape shape)
+{
+    return shape == SHAPE_LOCAL || (shape == SHAPE_QUERY && !shim.queries_wanted);
+}
+
+static int forward(Call *call)
+{
+    return shim.queries_wanted ? shim_dispatch(call) : shim_forward(call);
+}
+
+/* NULL for a call that needs shim_dispatch's checks. One that makes a window may offer help. */
 static Handler shortcut_of(unsigned id)
 {
+    Shape shape = format_call_info(id)->shape;
+    if (!shim_binding->real[id] || id == CALL_MPI_Get_processor_name)
+        return NULL;
+    if (is_forwarded(shape))
+        return forward;
+    if (shim.deferred || shim.is_serial || shim_threads_are_serialized() || !is_counted(shape) ||
+        shim_flush_watches(id) || shape == SHAPE_WIN_CREATE || shape == SHAPE_WIN_SHARE)
+        return NULL;
     const Handler *own = shim.backend->shortcuts;
-    shim.handlers[id] = handler_of(format_call_info(id)->shape);
+    shim.handlers[id] = handler_of(shape);
     return own && own[id] ? own[id] : shortcut_for_any;
 }
 
-static bool threads_share_help(void)
+static int shortcut_through_gate(Call *call)
 {
-    return shim.has_offered_help && shim.has_threads && !shim.threaded;
+    shim_help_enter(call);
+    int result = shim.gated_shortcuts[call->id](call);
+    shim_help_leave(call);
+    return result;
 }
 
 void shim_dispatch_enable(bool enable)
 {
     shim.enabled = enable;
     for (unsigned id = 1; id < CALL_COUNT; id++) {
-        Shape shape = format_call_info(id)->shape;
-        bool short_cut = enable && !shim.deferred && !shim.is_serial &&
-                         !shim_threads_are_serialized() && !threads_share_help() &&
-                         is_counted(shape) && shim_binding->real[id] && !shim_flush_watches(id) &&
-                         id != CALL_MPI_Win_sync;
-        shim.shortcuts[id][false] = short_cut ? shortcut_of(id) : NULL;
+        Handler shortcut = enable ? shortcut_of(id) : NULL;
+        if (shortcut && shim.has_gate) {
+            shim.gated_shortcuts[id] = shortcut;
+            shortcut = shortcut_through_gate;
+        }
+        shim.shortcuts[id][false] = shortcut;
         shim.shortcuts[id][true] = shim_binding->tools[id] ? NULL : shim.shortcuts[id][false];
     }
 }
@@ -108,13 +130,11 @@ static int dispatch_checked(Call *call)
     if (!shim_binding->real[call->id])
         base_fatal("the program calls %s, which its MPI library lacks", format_call_name(call->id));
     Shape shape = format_call_info(call->id)->shape;
-    if (shape == SHAPE_QUERY && (!shim.queries_wanted || is_from_mpi(call, shape)))
+    if (is_forwarded(shape) || (shape == SHAPE_QUERY && is_from_mpi(call, shape)))
         return shim_forward(call);
     Call *outer = shim_thread.call;
     if (outer ? !shim.enabled || is_from_mpi(call, shape) : !shim.enabled && shape != SHAPE_INIT)
         return shim_forward(call);
-    if (threads_share_help() && !outer && shape != SHAPE_QUERY && shape != SHAPE_WTIME)
-        shim_help_take_over();
     if (shim_flush_is_idle(call)) {
         if (shim.has_batches)
             shim_help_others();
@@ -157,7 +177,11 @@ static int dispatch_checked(Call *call)
 
 int shim_dispatch(Call *call)
 {
+    if (shim.has_gate)
+        shim_help_enter(call);
     int result = dispatch_checked(call);
+    if (shim.has_gate)
+        shim_help_leave(call);
     if (call->id == CALL_MPI_Get_processor_name && result == 0)
         shim_machine_exchange_processor_name(call);
     return result;

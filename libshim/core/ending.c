@@ -88,7 +88,7 @@ bool shim_ending_is_watched(void)
 /* A program that ends well without MPI, as after --help, has not failed. */
 void shim_ending_tell(bool certain)
 {
-    shim_help_set_waiting(false);
+    shim_help_keep_out();
     if (!shim.early_report)
         shim.backend->ending(certain);
     else if (certain && shim.status->ending.code != 0)

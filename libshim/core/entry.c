@@ -4,9 +4,6 @@
 /* MPI_Wtime returns a double, so it cannot have these; clock.c has its own. */
 #define EXCEPTION_WTIME ~, NO_ENTRY_POINTS
 
-/* Those of queries are in queries.c, which the recorder does without. */
-#define EXCEPTION_QUERY ~, NO_ENTRY_POINTS
-
 #define CALL(name, shape, arity, ...) CHOOSE(EXCEPTION_##shape, ENTRY_POINTS, ~)(name, arity)
 #define LOCAL(name)
 #include "libformat/calls.def"

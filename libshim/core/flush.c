@@ -14,6 +14,8 @@ static bool has_role(unsigned id, char role)
 /* Under MPI_THREAD_MULTIPLE, timing would decide whether another thread's operation is open. */
 bool shim_flush_watches(unsigned id)
 {
+    if (id == CALL_MPI_Win_sync)
+        return true;
     return has_role(id, 'w') && shim.skips_idle_flushes && !shim.threaded &&
            (has_role(id, 'b') || has_role(id, 'B') || shim_binding->traits[id] & TRAIT_ENDS_READS);
 }
@@ -53,10 +55,10 @@ static void close_all(uint64_t window)
  * is defined on every MPI. */
 bool shim_flush_is_idle(Call *call)
 {
-    if (call->id == CALL_MPI_Win_sync)
-        return true;
     if (!shim_flush_watches(call->id))
         return false;
+    if (call->id == CALL_MPI_Win_sync)
+        return true;
     uint64_t window = (uint32_t)*shim_call_arg(call, 'w');
     const Word *rank = shim_call_arg(call, 'p');
     uint64_t target = rank ? (uint32_t)*rank : ALL_TARGETS;

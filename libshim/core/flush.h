@@ -9,7 +9,7 @@
 
 #include "libshim/core/thread.h"
 
-/* Whether shim_flush_is_idle must see this function's calls, besides those of MPI_Win_sync. */
+/* Whether shim_flush_is_idle must see this function's calls. */
 bool shim_flush_watches(unsigned id);
 
 /* Notes what a call does to its window's open operations. True if it is an idle flush, or

@@ -4,32 +4,46 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "libbase/futex.h"
 #include "libbase/path.h"
 #include "libcontrol/snapshot.h"
+#include "libshim/core/dispatch.h"
 #include "libshim/core/stack.h"
-#include "libshim/core/thread.h"
 
-/* Nanoseconds between the stand-in's looks: while it is needed, at first, and at most. */
-enum { BUSY_PAUSE = 200000, FIRST_PAUSE = 10000000, LONGEST_PAUSE = 100000000 };
+/* Nanoseconds between the helper's looks: while it is needed, and at most. */
+enum { BUSY_PAUSE = 200000, LONGEST_PAUSE = 16000000 };
+
+/* Nanoseconds outside MPI. A rank that is back within PROMPT of some help was waiting for that, and
+ * will do so again, so its patience halves. */
+enum { FIRST_PATIENCE = 1000000000, PROMPT = 50000000, MOST_HALVINGS = 13 };
+
+/* How many times as long the helper holds back if it could have to run the program's code. */
+enum { RELUCTANCE = 8 };
 
 static struct {
     HelpTask *_Atomic task;
-    _Atomic Word offers; /* a stand-in lives for one of them */
-    _Atomic uint32_t bell, parked;
-    _Atomic uint32_t waiters;  /* in a threaded rank */
-    _Atomic uint64_t rounding; /* of the thread that began to wait last */
+    _Atomic uint32_t offers; /* a helper lives for one of them */
+    _Atomic pid_t owner;
+    _Atomic uint64_t rounding; /* the owner's */
 
-    /* In any other rank. The first two are ids of threads. */
-    _Atomic pid_t owner, waiter;
+    /* The gate. */
+    _Atomic uint32_t inside; /* threads of the program */
     _Atomic uint32_t is_helping;
+
+    /* For whoever is helping. */
+    uint64_t calls;      /* the rank's count, at the latest look */
+    int64_t since, away; /* when that changed, and how long ago */
+    int64_t helped_at;   /* 0 if help has not been needed since */
+    int halvings;
 } help;
 
 static _Thread_local struct {
     pid_t id;
-    bool is_waiting;
+    const void *entry; /* its outermost call, while it is inside the gate */
+    bool is_helping;
 } own;
 
 static pid_t own_id(void)
@@ -65,12 +79,11 @@ static void set_rounding(uint64_t state)
 #endif
 }
 
-static bool may_help(void)
+/* A child has no helper. That of a vfork has the rank's memory, but may have closed MPI's
+ * descriptors. */
+static bool is_rank(void)
 {
-    if (!help.task || !shim.enabled || shim_thread.call || shim_thread.locked ||
-        shim_thread.in_handler || shim_threads_are_serialized())
-        return false;
-    return shim.threaded ? shim_thread_is_named() : help.owner == own_id();
+    return KERNEL(getpid, 0) == shim.rank_pid;
 }
 
 /* The thread counts as in MPI meanwhile, so that a replay does not take it for stuck. */
@@ -83,83 +96,115 @@ static void await_helper(void)
     shim_thread.call = call;
 }
 
-static void ring(void)
+/* A signal handler may have interrupted its own thread's help. */
+static void come_in(const void *entry)
 {
-    help.bell++;
-    base_futex_wake_all(&help.bell);
-}
-
-bool shim_help_change_waiting(bool is_waiting)
-{
-    bool was_waiting = own.is_waiting;
-    if (is_waiting && !was_waiting && may_help()) {
-        own.is_waiting = true;
-        help.rounding = get_rounding();
-        if (shim.threaded)
-            help.waiters++;
-        else
-            help.waiter = own_id();
-        if (help.parked)
-            ring();
-    } else if (!is_waiting && was_waiting) {
-        own.is_waiting = false;
-        pid_t id = own_id();
-        if (shim.threaded)
-            help.waiters--;
-        else if (atomic_compare_exchange_strong(&help.waiter, &id, 0))
+    if (!own.entry) {
+        for (help.inside++; UNLIKELY(help.is_helping) && !own.is_helping && is_rank(); help.inside++) {
+            help.inside--;
             await_helper();
+        }
     }
-    return was_waiting;
+    own.entry = entry;
 }
 
-void shim_help_take_over(void)
+/* A call inside another is lower on the stack. One that is not shows that an error handler has
+ * jumped out of the other. */
+void shim_help_enter(const Call *call)
 {
-    if (help.owner == own_id())
+    if (!shim_thread.call && (Word)call >= (Word)own.entry && !shim_thread.is_mpis)
+        come_in(call);
+}
+
+void shim_help_leave(const Call *call)
+{
+    if (own.entry != call)
         return;
-    help.owner = own_id();
-    await_helper();
+    if (format_call_info(call->id)->shape > SHAPE_QUERY) {
+        atomic_store_explicit(&help.owner, own_id(), memory_order_relaxed);
+        atomic_store_explicit(&help.rounding, get_rounding(), memory_order_relaxed);
+    }
+    own.entry = NULL;
+    help.inside--;
 }
 
-static bool run_task(void)
+/* Any stack is higher than this entry, so the thread's next call takes over. */
+void shim_help_keep_out(void)
 {
-    bool was_needed = false;
-    shim_lock();
-    HelpTask *task = help.task;
-    if (task)
-        shim_stack_run(task, &was_needed);
-    shim_unlock();
-    return was_needed;
+    if (shim.has_gate && !own.entry && !own.is_helping && is_rank())
+        come_in(shim_pointer(1));
 }
 
-/* Runs the task if `thread` is still the owner once others are sure to see that it runs. */
-static bool help_for(const _Atomic pid_t *thread)
+static int64_t patience(void)
 {
-    if (shim.threaded)
-        return run_task();
+    return FIRST_PATIENCE >> help.halvings;
+}
+
+bool shim_help_is_overdue(void)
+{
+    return help.away >= patience();
+}
+
+static int64_t look(void)
+{
+    int64_t now = base_kernel_now(CLOCK_MONOTONIC);
+    if (help.calls != shim.status->calls) {
+        if (help.helped_at)
+            help.halvings =
+                now - help.helped_at < PROMPT ? MIN(help.halvings + 1, MOST_HALVINGS) : 0;
+        help.calls = shim.status->calls;
+        help.since = now;
+        help.helped_at = 0;
+    }
+    help.away = now - help.since;
+    return now;
+}
+
+/* A loop of local calls is seldom outside, but each of them soon ends. */
+static bool has_mpi_to_itself(void)
+{
+    enum { YIELDS = 64 };
+    uint32_t own_count = own.entry != NULL;
+    for (int i = 0; i < YIELDS && help.inside != own_count; i++)
+        KERNEL(sched_yield, 0);
+    return help.inside == own_count;
+}
+
+/* Returns whether help was needed. */
+static bool help_if(bool (*is_due)(void))
+{
+    own.is_helping = true;
     if (atomic_exchange(&help.is_helping, true))
-        return false;
-    bool was_needed = *thread == help.owner && run_task();
+        return own.is_helping = false;
+    bool was_needed = false;
+    int64_t now = look();
+    if ((!is_due || is_due()) && has_mpi_to_itself()) {
+        shim_lock();
+        HelpTask *task = help.task;
+        if (task)
+            shim_stack_run(task, &was_needed);
+        shim_unlock();
+    }
+    if (was_needed)
+        help.helped_at = now;
     help.is_helping = false;
+    own.is_helping = false;
     base_futex_wake_all(&help.is_helping);
     return was_needed;
 }
 
-/* The child of a vfork has the rank's memory, but may have closed MPI's descriptors. */
 void shim_help_others(void)
 {
-    if (LIKELY(!shim.has_offered_help) || !may_help() || KERNEL(getpid, 0) != shim.rank_pid)
+    if (LIKELY(!help.task) || !shim.enabled || shim_thread.call || shim_thread.locked ||
+        shim_thread.in_handler || help.owner != own_id() || !is_rank())
         return;
     int saved = errno;
-    bool was_waiting = shim_help_change_waiting(false);
     shim_thread.call = &(Call){0};
-    _Atomic pid_t self = own_id();
-    help_for(&self);
+    help_if(NULL);
     shim_thread.call = NULL;
-    shim_help_change_waiting(was_waiting);
     errno = saved;
 }
 
-/* One that only waits for a processor may be inside malloc, whose lock MPI would need. */
 static bool is_running(pid_t thread)
 {
     char path[64];
@@ -168,42 +213,30 @@ static bool is_running(pid_t thread)
     return base_path_read_text(path, text, sizeof text) && strncmp(text, "running", 7) == 0;
 }
 
-static bool stand_in(void)
+static bool needs_helper(void)
 {
-    if (shim.has_user_operation || (!shim.threaded && is_running(help.waiter)))
-        return false;
     set_rounding(help.rounding);
-    return help_for(&help.waiter);
+    if (!shim.enabled || !help.away || shim.status->activity.state == ACTIVITY_INSIDE)
+        return false;
+    if (shim.has_user_operation)
+        return help.away >= RELUCTANCE * patience();
+    return shim_help_is_overdue() || !is_running(help.owner);
 }
 
-static bool has_waiter(void)
+static void *run_helper(void *offer)
 {
-    return help.waiters > 0 || help.waiter == help.owner;
-}
-
-static void *watch_waiters(void *offer)
-{
-    pthread_setname_np(pthread_self(), STAND_IN_NAME);
+    pthread_setname_np(pthread_self(), HELPER_NAME);
     shim_thread.call = &(Call){0};
-    for (int64_t pause = FIRST_PAUSE; help.offers == (Word)offer;) {
-        base_futex_wait_for(&help.bell, help.bell, pause);
-        if (has_waiter()) {
-            pause = stand_in() ? BUSY_PAUSE : MIN(2 * pause, LONGEST_PAUSE);
-            continue;
-        }
-        uint32_t rung = help.bell;
-        help.parked++;
-        if (!has_waiter() && help.offers == (Word)offer)
-            base_futex_wait(&help.bell, rung);
-        help.parked--;
-        pause = FIRST_PAUSE;
+    for (int64_t pause = LONGEST_PAUSE; help.offers == (Word)offer;) {
+        base_futex_wait_for(&help.offers, (uint32_t)(Word)offer, pause);
+        pause = help_if(needs_helper) ? BUSY_PAUSE : MIN(2 * pause, LONGEST_PAUSE);
     }
     shim_thread.call = NULL;
     return NULL;
 }
 
 /* It must take none of the program's signals, but a crash of its own is the rank's. */
-static void start_stand_in(void)
+static void start_helper(void)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP};
     sigset_t blocked;
@@ -213,20 +246,40 @@ static void start_stand_in(void)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, watch_waiters, shim_pointer(help.offers)) == 0)
+    if (pthread_create(&thread, NULL, run_helper, shim_pointer(help.offers)) == 0)
         pthread_detach(thread);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* MPI may not survive its libraries' destructors. */
+static void end_help(void)
+{
+    shim_help_keep_out();
+    help.task = NULL;
+}
+
+static void make_gate(void)
+{
+    come_in(shim_thread.call);
+    shim.has_gate = true;
+    shim_dispatch_enable(true);
 }
 
 void shim_help_offer(HelpTask *task)
 {
     if (task == help.task)
         return;
+    if (!shim.has_offered_help) {
+        atexit(end_help);
+        if (!shim.threaded)
+            make_gate();
+    }
+    shim.has_offered_help = true;
     help.owner = own_id();
+    help.rounding = get_rounding();
     help.task = task;
     help.offers++;
-    shim.has_offered_help = true;
-    ring();
+    base_futex_wake_all(&help.offers);
     if (task)
-        start_stand_in();
+        start_helper();
 }

@@ -1,15 +1,20 @@
-/* Lets a rank that waits outside MPI answer the ranks that mpirr has made wait for it.
+/* Lets a rank that is outside MPI answer the ranks that mpirr has made wait for it.
  *
  *     rank 0   MPI_Fetch_and_op(at rank 1), which would return at once; then it writes to a pipe
  *     rank 1   reads from that pipe, with no MPI call
  *
  * mpirr orders the operation, which takes an answer from rank 1, and some MPIs answer only while
- * they are called. A thread that polls, by sleeping or naming files, calls MPI from those hooks.
- * For one that blocks in the kernel, a thread of mpirr's stands in.
+ * they are called. So the *helper*, a thread of mpirr's, calls MPI in the rank's place, however the
+ * rank waits. It goes by the *owner*, the thread that called MPI last:
  *
- * Unless the rank is threaded, only one thread may be in MPI. So only the *owner* helps, which is
- * the thread that called MPI last, and it does not leave its wait while the stand-in is in MPI.
- * Under MPI_THREAD_SERIALIZED another thread may be in a local call, unseen, so none helps.
+ * - An owner that polls, by sleeping or naming files, helps from those hooks by itself.
+ * - If the owner is asleep or has ended, the helper acts at once.
+ * - If it is running, it may be at work on its window, and the helper first shows patience. So it
+ *   does if progress could run a reduction of the program's, which expects its own thread.
+ *
+ * Unless the rank is threaded, only one thread may be in MPI. So from the first offer on, every
+ * call goes through a *gate*: help begins only while no call is inside, and a call waits for help
+ * to end. Calls that only read what progress leaves alone are not interposed, and pass it by.
  *
  * None of this costs more than a test in a program without windows.
  */
@@ -21,22 +26,20 @@
 /* Runs with the lock held, and may call MPI. It sets the flag if some rank was waiting. */
 typedef void HelpTask(void *was_needed);
 
-/* Call inside an MPI call. NULL ends the help, and the stand-in. */
+/* Call inside an MPI call that took no shortcut. NULL ends the help, and the helper. */
 void shim_help_offer(HelpTask *task);
 
-/* Before an MPI call, while shim.has_offered_help and the rank has threads but is not threaded. */
-void shim_help_take_over(void);
+/* For the task: whether the rank has been outside MPI for longer than its patience. */
+bool shim_help_is_overdue(void);
+
+/* Around each call, while shim.has_gate. */
+void shim_help_enter(const Call *call);
+void shim_help_leave(const Call *call);
+
+/* For a thread that may be ending the rank: it is inside the gate until its next call returns. */
+void shim_help_keep_out(void);
 
 /* For a thread that may be polling. */
 void shim_help_others(void);
-
-bool shim_help_change_waiting(bool is_waiting);
-
-/* Says whether this thread is in a call that may block. Returns what it had said before, to be put
- * back afterwards. Safe in a signal handler. */
-static inline bool shim_help_set_waiting(bool is_waiting)
-{
-    return UNLIKELY(shim.has_offered_help) && shim_help_change_waiting(is_waiting);
-}
 
 #endif

@@ -29,8 +29,9 @@ typedef struct {
     bool serialized;        /* mpi/world.c: the thread level is MPI_THREAD_SERIALIZED */
     bool queries_wanted;    /* until then, calls of SHAPE_QUERY go straight to the MPI library */
     bool threaded;          /* a side: calls are ordered as under MPI_THREAD_MULTIPLE */
-    bool has_offered_help;  /* help.h */
-    /* mpi/plain.c: MPI's progress may run the program's code, which must not get another thread. */
+    bool has_offered_help;  /* help.c */
+    bool has_gate;          /* help.c: calls go through it from now on */
+    /* mpi/plain.c: MPI's progress may run the program's code, which expects its own thread. */
     bool has_user_operation;
     bool has_batches; /* mpi/batch.c: accumulates wait, and the next call may have to run them */
     _Atomic bool has_threads; /* os/threads.c: the program has started one, at any thread level */
@@ -45,7 +46,8 @@ typedef struct {
     void (*deferred)(void);
     Handler shortcuts[CALL_COUNT][2]; /* by call and by_public_name; NULL if it must be checked */
     Handler handlers[CALL_COUNT];     /* of the calls that have a shortcut */
-    RankStatus unrecorded;            /* the status of a process that is not a rank, or not yet */
+    Handler gated_shortcuts[CALL_COUNT]; /* what those lead to while there is a gate */
+    RankStatus unrecorded; /* the status of a process that is not a rank, or not yet */
 
     /* flush.c */
     Map open_accesses; /* by window and target */

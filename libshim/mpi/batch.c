@@ -3,14 +3,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "libbase/kernel.h"
+#include "libshim/core/help.h"
 #include "libshim/mpi/message.h"
 
 /* Bytes of operations and their copies. Beyond these, an operation runs at once. */
 enum { MOST_IN_A_BATCH = 4 << 20, MOST_IN_ALL = 64 << 20 };
-
-/* Nanoseconds outside MPI. A program that has needed this once will do so again, so it halves. */
-enum { FIRST_PATIENCE = 1000000000, MOST_HALVINGS = 13 };
 
 /* The arguments of MPI_Accumulate. */
 enum { BUFFER, COUNT, TYPE, TARGET, DISPLACEMENT, TARGET_COUNT, TARGET_TYPE };
@@ -107,14 +104,13 @@ int shim_batch_add(Call *call, const Access *access)
 }
 
 /* Both sides must choose alike, and handles differ. */
-static Window *first_with_batches(bool must_be_locked)
+static Window *first_with_batches(void)
 {
     const Map *windows = &shim_mpi.windows.by_handle;
     Window *first = NULL;
     for (size_t i = 0; i < windows->capacity; i++) {
         Window *window = windows->entries[i].pointer;
-        if (window && window->batches && (!first || window->name < first->name) &&
-            (!must_be_locked || window->locked_all || window->locks))
+        if (window && window->batches && (!first || window->name < first->name))
             first = window;
     }
     return first;
@@ -122,15 +118,14 @@ static Window *first_with_batches(bool must_be_locked)
 
 /* A put or a get would overtake the batch, and a call on no window may be how the program tells the
  * target, or waits for its answer. A local flush promises only that the buffers are free, but
- * programs count on arrival there too. Without a lock, the target may not have exposed its window,
- * and a rank outside MPI must not come to wait for that. */
+ * programs count on arrival there too. */
 static Window *window_due(Call *call)
 {
     uint8_t traits = shim_binding->traits[call->id];
     if (call->id == BATCH_OUTSIDE)
-        return first_with_batches(true);
+        return first_with_batches();
     if (!shim_call_arg(call, 'w'))
-        return traits & TRAIT_REQUEST ? NULL : first_with_batches(false);
+        return traits & TRAIT_REQUEST ? NULL : first_with_batches();
     bool moves_data = shim_call_arg(call, 'b') || shim_call_arg(call, 'B');
     bool is_due =
         moves_data ? format_call_info(call->id)->shape != SHAPE_ATOMIC : traits & TRAIT_ENDS_READS;
@@ -166,7 +161,7 @@ static void send_ping(const Access *access, Batch *batch)
     REAL(MPI_Rget_accumulate)
     (NULL, 0, input.type, batch->echo, (int)input.count, input.type, access->first,
      (MPI_Aint)a[DISPLACEMENT], (int)shim_call_count(first, a[TARGET_COUNT]),
-     HANDLE(MPI_Datatype, a[TARGET_TYPE]), MPI_NO_OP, access->window->handle, &batch->ping);
+     HANDLE(MPI_Datatype, a[TARGET_TYPE]), MPI_NO_OP, shim_epoch_window(access), &batch->ping);
 }
 
 static void end_ping(const Access *access, Batch *batch)
@@ -180,12 +175,7 @@ static void end_ping(const Access *access, Batch *batch)
 
 bool shim_batch_is_overdue(const Access *access)
 {
-    int64_t now = base_kernel_now(CLOCK_MONOTONIC);
-    if (shim_mpi.batches.seen_calls != shim.status->calls) {
-        shim_mpi.batches.seen_calls = shim.status->calls;
-        shim_mpi.batches.seen_since = now;
-    }
-    if (now - shim_mpi.batches.seen_since < FIRST_PATIENCE >> shim_mpi.batches.halvings)
+    if (!shim_help_is_overdue() || !shim_epoch_is_exposed(access))
         return false;
     Batch *batch = access->window->targets[access->first].batch;
     if (!batch->echo)
@@ -193,7 +183,6 @@ bool shim_batch_is_overdue(const Access *access)
     int has_answered = false;
     REAL(MPI_Test)(&batch->ping, &has_answered, MPI_STATUS_IGNORE);
     shim_thread.raised.pending = false;
-    shim_mpi.batches.halvings += has_answered && shim_mpi.batches.halvings < MOST_HALVINGS;
     return has_answered;
 }
 

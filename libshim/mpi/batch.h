@@ -25,8 +25,8 @@
 #define BATCH_OUTSIDE CALL_MPI_Win_sync
 
 /* For a rank that waits outside MPI, each time that it helps. Whether the batch has waited long,
- * and its target has just answered a ping: the program's wait must not come to depend on the
- * target. */
+ * and its target has exposed the window and just answered a ping: the program's wait must not
+ * come to depend on the target. */
 bool shim_batch_is_overdue(const Access *access);
 
 /* Whether an operation that needs a ticket can wait in the batch. */

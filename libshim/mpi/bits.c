@@ -30,16 +30,24 @@ static Numbers numbers_in(MPI_Datatype type)
     return numbers;
 }
 
+static bool is_exact(MPI_Op operation)
+{
+    const MPI_Op exact[] = {MPI_MAX, MPI_MIN, MPI_MAXLOC, MPI_MINLOC, MPI_LAND,    MPI_BAND,
+                            MPI_LOR, MPI_BOR, MPI_LXOR,   MPI_BXOR,   MPI_REPLACE, MPI_NO_OP};
+    for (size_t i = 0; i < COUNT_OF(exact); i++)
+        if (operation == exact[i])
+            return true;
+    return false;
+}
+
 bool shim_bits_can_vary(MPI_Op operation, MPI_Datatype type)
 {
-    if (operation != MPI_SUM) {
-        const MPI_Op exact[] = {MPI_MAX,  MPI_MIN, MPI_MAXLOC, MPI_MINLOC, MPI_LAND,
-                                MPI_BAND, MPI_LOR, MPI_BOR,    MPI_LXOR,   MPI_BXOR};
-        for (size_t i = 0; i < COUNT_OF(exact); i++)
-            if (operation == exact[i])
-                return false;
-    }
-    return numbers_in(type) != NUMBERS_EXACT;
+    return (operation == MPI_SUM || !is_exact(operation)) && numbers_in(type) != NUMBERS_EXACT;
+}
+
+bool shim_bits_is_users(MPI_Op operation)
+{
+    return operation != MPI_SUM && operation != MPI_PROD && !is_exact(operation);
 }
 
 static inline uint64_t mix(uint64_t state, const void *bytes, size_t size)

@@ -8,6 +8,9 @@
 /* Whether the order of a reduction's terms can matter. A derived datatype may hold anything. */
 bool shim_bits_can_vary(MPI_Op operation, MPI_Datatype type);
 
+/* Whether the program has made this operation. */
+bool shim_bits_is_users(MPI_Op operation);
+
 /* Continues the checksum `sum`. It leaves out gaps, and the padding of a long double. */
 uint32_t shim_bits_checksum(uint32_t sum, Data *data);
 

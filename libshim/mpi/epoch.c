@@ -67,16 +67,29 @@ void shim_epoch_call_targets(const Call *call, const Access *access, int change)
 /* Neither a fence nor MPI_Win_start need wait for the target. MPI would hold the operation back,
  * but not one that goes through the alias. A rank's last mark counts its fences, and the others its
  * posts to each rank. */
-void shim_epoch_await_exposure(const Access *access, Pause pause)
+bool shim_epoch_is_exposed(const Access *access)
 {
     Window *window = access->window;
     Target *target = &window->targets[access->first];
     if (access->order != ORDER_BY_ALIAS || target->exposed == window->epoch)
-        return;
-    shim_tickets_await_mark(window->tickets, access->first, window->place,
-                            window->started ? window->rank : window->size,
-                            window->started ? target->starts : window->fences, pause);
+        return true;
+    if (shim_tickets_read_mark(window->tickets, access->first, window->place,
+                               window->started ? window->rank : window->size) !=
+        (window->started ? target->starts : window->fences))
+        return false;
     target->exposed = window->epoch;
+    return true;
+}
+
+void shim_epoch_await_exposure(const Access *access, Pause pause)
+{
+    for (uint64_t tries = 1; !shim_epoch_is_exposed(access); tries++)
+        pause(tries);
+}
+
+MPI_Win shim_epoch_window(const Access *access)
+{
+    return access->order == ORDER_DIRECT ? access->window->handle : access->window->alias;
 }
 
 /* What the alias refuses goes to the window itself, whose error handler is the program's. */
@@ -96,8 +109,7 @@ int shim_epoch_issue(Call *call, Access *access)
 /* MPI may put off asking for a lock until it is flushed. */
 int shim_epoch_flush(const Access *access)
 {
-    const Window *window = access->window;
-    MPI_Win handle = access->order == ORDER_DIRECT ? window->handle : window->alias;
+    MPI_Win handle = shim_epoch_window(access);
     return access->first == access->last ? REAL(MPI_Win_flush)(access->first, handle)
                                          : REAL(MPI_Win_flush_all)(handle);
 }

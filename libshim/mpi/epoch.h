@@ -31,8 +31,12 @@ Event shim_epoch_ticket(const Call *call, const Access *access, int target);
 /* Surrounds all that an ordered call waits for, with 1 and -1. */
 void shim_epoch_call_targets(const Call *call, const Access *access, int change);
 
-/* Waits until the target has exposed its window. This must come before the ticket. */
+/* The target must have exposed its window before a ticket is drawn. */
+bool shim_epoch_is_exposed(const Access *access);
 void shim_epoch_await_exposure(const Access *access, Pause pause);
+
+/* The program's window, or its alias. */
+MPI_Win shim_epoch_window(const Access *access);
 
 /* The first hands a call to MPI. The second waits until all such have had their effect at the
  * targets: an operation is complete, or a lock is granted. Call both without the lock. */

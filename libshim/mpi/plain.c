@@ -1,5 +1,6 @@
 #include "libshim/mpi/plain.h"
 
+#include "libshim/mpi/bits.h"
 #include "libshim/mpi/hint.h"
 #include "libshim/mpi/message.h"
 #include "libshim/mpi/world.h"
@@ -69,18 +70,6 @@ Need shim_plain_need(const Event *event)
     }
 }
 
-static bool has_user_operation(Call *call)
-{
-    const MPI_Op predefined[] = {MPI_SUM,    MPI_PROD, MPI_MAX,     MPI_MIN,  MPI_MAXLOC,
-                                 MPI_MINLOC, MPI_LAND, MPI_LOR,     MPI_LXOR, MPI_BAND,
-                                 MPI_BOR,    MPI_BXOR, MPI_REPLACE, MPI_NO_OP};
-    const Word *operation = shim_call_arg(call, 'o');
-    for (size_t i = 0; operation && i < COUNT_OF(predefined); i++)
-        if (HANDLE(MPI_Op, *operation) == predefined[i])
-            return false;
-    return operation;
-}
-
 int shim_plain_run(Call *call, const Event *event)
 {
     Need need = shim_plain_need(event);
@@ -104,7 +93,8 @@ int shim_plain_run(Call *call, const Event *event)
     if (result == MPI_SUCCESS && shim_binding->traits[call->id] & TRAIT_REQUEST) {
         MPI_Request handle = shim_plain_request(call);
         *shim_request_hint(handle) = (NeedHint){handle, need};
-        shim.has_user_operation |= has_user_operation(call);
+        const Word *operation = shim_call_arg(call, 'o');
+        shim.has_user_operation |= operation && shim_bits_is_users(HANDLE(MPI_Op, *operation));
         /* Only a collective one holds up others, and MPICH cannot bear to test the rest twice. */
         if (shim_binding->traits[call->id] & TRAIT_FILE_ALL)
             shim_progress_add(handle);

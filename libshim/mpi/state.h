@@ -196,9 +196,6 @@ typedef struct {
     struct {
         size_t size; /* of all that are waiting */
         Batch *spare;
-        uint64_t seen_calls; /* the rank has been outside MPI with so many since `seen_since` */
-        int64_t seen_since;
-        int halvings;
     } batches;
 
     /* settings.c */

@@ -6,7 +6,6 @@
 #include "libshim/core/dispatch.h"
 #include "libshim/core/help.h"
 #include "libshim/mpi/progress.h"
-#include "libshim/os/syscalls.h"
 
 /* The counter is one word, so that a single operation draws a ticket and sees which is served: the
  * next ticket is its upper half, and the one being served its lower half. */
@@ -50,8 +49,10 @@ void shim_tickets_call(TicketWindow *tickets, int first, int last, int change)
 /* A caller on another host cannot be seen, so there is always one round for it. */
 static void answer_callers(void *was_needed)
 {
-    if (shim.has_batches)
+    size_t waiting = shim_mpi.batches.size;
+    if (waiting)
         shim.backend->run_overdue_batches();
+    *(bool *)was_needed = shim_mpi.batches.size < waiting;
     for (int round = 0; round < HELP_ROUNDS && shim_mpi.world.users > 0; round++) {
         const TicketWindow *tickets = shim_mpi.windows.tickets;
         while (tickets && (tickets->shared ? !tickets->shared[tickets->rank].callers : round > 0))
@@ -86,9 +87,6 @@ TicketWindow *shim_tickets_open(MPI_Comm comm, int size)
     tickets->next = shim_mpi.windows.tickets;
     shim_mpi.windows.tickets = tickets;
     shim_help_offer(answer_callers);
-    shim_syscalls_watch_waits();
-    if (shim.has_threads && !shim.threaded)
-        shim_dispatch_enable(true);
     return tickets;
 }
 
@@ -189,18 +187,13 @@ uint8_t shim_tickets_mark(TicketWindow *tickets, int place, int mark)
     return ++*count;
 }
 
-void shim_tickets_await_mark(const TicketWindow *tickets, int target, int place, int mark,
-                             uint8_t count, Pause pause)
+uint8_t shim_tickets_read_mark(const TicketWindow *tickets, int target, int place, int mark)
 {
-    MPI_Aint offset = mark_offset(tickets, place, mark);
-    for (uint64_t tries = 1;; tries++) {
-        uint8_t found = 0;
-        shim_unlock();
-        REAL(MPI_Get)(&found, 1, MPI_BYTE, target, offset, 1, MPI_BYTE, tickets->handle);
-        REAL(MPI_Win_flush)(target, tickets->handle);
-        shim_lock();
-        if (found == count)
-            return;
-        pause(tries);
-    }
+    uint8_t count = 0;
+    shim_unlock();
+    REAL(MPI_Get)
+    (&count, 1, MPI_BYTE, target, mark_offset(tickets, place, mark), 1, MPI_BYTE, tickets->handle);
+    REAL(MPI_Win_flush)(target, tickets->handle);
+    shim_lock();
+    return count;
 }

@@ -74,7 +74,6 @@ void shim_tickets_leave_place(TicketWindow *tickets, int place);
 /* Adds 1 to one of this rank's marks, with no traffic, and returns it. */
 uint8_t shim_tickets_mark(TicketWindow *tickets, int place, int mark);
 
-void shim_tickets_await_mark(const TicketWindow *tickets, int target, int place, int mark,
-                             uint8_t count, Pause pause);
+uint8_t shim_tickets_read_mark(const TicketWindow *tickets, int target, int place, int mark);
 
 #endif

@@ -3,7 +3,6 @@
 #include <ucontext.h>
 
 #include "libbase/kernel.h"
-#include "libshim/core/help.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/delivery.h"
 #include "libshim/core/thread_status.h"
@@ -67,7 +66,6 @@ bool shim_handlers_run(siginfo_t *info, ucontext_t *context, const sigset_t *mas
         return false;
     ShimThread before = shim_thread;
     shim_thread.call = NULL;
-    bool was_waiting = shim_help_set_waiting(false);
     shim_thread.in_handler = true;
     shim_thread.interrupts_mpi |= before.call && context;
     ucontext_t here = {0};
@@ -77,7 +75,6 @@ bool shim_handlers_run(siginfo_t *info, ucontext_t *context, const sigset_t *mas
     call_handler(&action, info, context ? context : &here, mask);
     shim_thread.call = before.call;
     shim_thread.in_handler = before.in_handler;
-    shim_help_set_waiting(was_waiting);
     shim_thread.interrupts_mpi = before.interrupts_mpi;
     shim_thread.wait_is_broken = true;
     return true;

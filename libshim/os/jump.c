@@ -1,7 +1,6 @@
 /* A signal handler may leave by longjmp, even in the middle of a read of the clock. */
 #include "libshim/os/clock.h"
 #include "libshim/core/delivery.h"
-#include "libshim/core/help.h"
 #include "libshim/os/hooks.h"
 
 Word shim_on_longjmp(Hook *hook)
@@ -12,6 +11,5 @@ Word shim_on_longjmp(Hook *hook)
     }
     if (UNLIKELY(shim_thread.in_handler))
         shim_delivery_jumped();
-    shim_help_set_waiting(false);
     return shim_hook_forward(hook);
 }

@@ -11,8 +11,6 @@ static inline bool shim_locks_are_bypassed(HookId id, Word object)
 {
     if (id == HOOK_pthread_mutex_unlock)
         return object != (Word)shim_gil_mutex;
-    if (id == HOOK_sem_wait && shim.has_offered_help)
-        return shim_thread.call;
     return shim_thread.call || (!shim_thread.sync && !shim_thread.has_baton);
 }
 

@@ -50,9 +50,7 @@ static int wait_for_real(const Hook *hook)
     int saved = errno;
     for (;;) {
         shim_thread.wait_is_broken = shim_thread.has_dropped_signal = false;
-        bool was_waiting = shim_help_set_waiting(true);
         int result = forward(hook);
-        shim_help_set_waiting(was_waiting);
         if (shim_thread.wait_is_broken || !shim_thread.has_dropped_signal)
             return result;
         errno = saved;
@@ -83,13 +81,9 @@ static void end_under_mask(const sigset_t *mask)
 
 Word shim_on_blocking(Hook *hook)
 {
-    if (LIKELY(!shim.has_offered_help) || !is_programs(hook))
-        return shim_hook_forward(hook);
-    shim_help_others();
-    bool was_waiting = shim_help_set_waiting(true);
-    Word result = shim_hook_forward(hook);
-    shim_help_set_waiting(was_waiting);
-    return result;
+    if (UNLIKELY(shim.has_offered_help) && is_programs(hook))
+        shim_help_others();
+    return shim_hook_forward(hook);
 }
 
 Word shim_on_sleep(Hook *hook)

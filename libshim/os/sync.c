@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdatomic.h>
 
-#include "libshim/core/help.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/thread_status.h"
 
@@ -75,12 +74,10 @@ void shim_sync_block(const SyncStep *step)
     shim_wait_begin(step->wait ? step->wait : waits[step->kind], step->object, step->is_timed);
     if (step->wait == WAIT_TURN && step->other != SYNC_NOBODY)
         shim_wait_name_holder(step->other);
-    shim_help_set_waiting(true);
 }
 
 void shim_sync_unblock(void)
 {
-    shim_help_set_waiting(false);
     shim_wait_end();
 }
 

@@ -6,7 +6,6 @@
 #include <sys/param.h>
 #include <ucontext.h>
 
-#include "libshim/core/help.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/thread.h"
 
@@ -42,23 +41,7 @@ void shim_syscalls_watch(int number)
     shim_syscall_filter[number] = WHEN_ALWAYS;
 }
 
-/* Those that stdio, a named pipe, a file's lock and `system` block in. libc's other waits have
- * hooks. */
-static bool may_wait(long number)
-{
-    return number == SYS_read || number == SYS_readv || number == SYS_write ||
-           number == SYS_writev || number == SYS_openat || number == SYS_fcntl ||
-           number == SYS_wait4;
-}
-
-void shim_syscalls_watch_waits(void)
-{
-    for (int number = 0; number < SYSCALL_LIMIT; number++)
-        if (may_wait(number))
-            shim_syscalls_watch(number);
-}
-
-static bool dispatch(Syscall *call)
+bool shim_syscall_dispatch(Syscall *call)
 {
     if (UNLIKELY(shim_thread.has_baton) && shim_serial_make_syscall(call))
         return true;
@@ -72,17 +55,6 @@ static bool dispatch(Syscall *call)
     return is_handled;
 }
 
-bool shim_syscall_dispatch(Syscall *call)
-{
-    if (LIKELY(!shim.has_offered_help) || !may_wait(call->number) || shim_thread.call)
-        return dispatch(call);
-    bool was_waiting = shim_help_set_waiting(true);
-    if (!dispatch(call))
-        shim_syscall_make(call);
-    shim_help_set_waiting(was_waiting);
-    return true;
-}
-
 bool shim_syscall_catch(const siginfo_t *info, void *context)
 {
 #if defined(__x86_64__)
@@ -94,7 +66,7 @@ bool shim_syscall_catch(const siginfo_t *info, void *context)
                     {r[REG_RDI], r[REG_RSI], r[REG_RDX], r[REG_R10], r[REG_R8], r[REG_R9]},
                     info->si_call_addr,
                     -EPERM};
-    dispatch(&call);
+    shim_syscall_dispatch(&call);
     r[REG_RAX] = call.result;
     return true;
 #else

@@ -113,9 +113,6 @@ void shim_syscalls_enable(unsigned when);
 void shim_syscalls_watch(int number);
 bool shim_serial_make_syscall(Syscall *call);
 
-/* From now on, the calls that may wait for another process say so to core/help.h. */
-void shim_syscalls_watch_waits(void);
-
 /* Gives a call to its handler, if it has one in force, and returns what that does. */
 bool shim_syscall_dispatch(Syscall *call);
 

@@ -9,12 +9,14 @@
  * request  MPI_Raccumulate
  *
  * With `unflushed`, it is rank 0 that waits, for rank 1 to have seen an accumulate. The WAITs
- * `worker` and `away` are what mpirr's help must not disturb.
+ * `worker`, `away` and `types` are what mpirr's help must not disturb. PASSIVE_LEVEL may be
+ * `serialized` or `multiple`.
  */
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +42,56 @@ static void *read_stream(void *unused)
     return unused;
 }
 
+static void *read_and_tell(void *has_read)
+{
+    read_stream(NULL);
+    atomic_store((atomic_int *)has_read, 1);
+    syscall(SYS_futex, has_read, FUTEX_WAKE_PRIVATE, 1);
+    return NULL;
+}
+
+/* MPI's progress makes and frees such objects too. */
+static void make_type(void)
+{
+    MPI_Datatype type;
+    MPI_Type_vector(2, 1, 2, MPI_LONG, &type);
+    MPI_Type_commit(&type);
+    MPI_Type_free(&type);
+}
+
+/* No function of libc's shows that the main thread waits. */
+static void wait_unseen(const char *how)
+{
+    pthread_t reader;
+    atomic_int has_read = 0;
+    pthread_create(&reader, NULL, read_and_tell, &has_read);
+    while (!has_read) {
+        if (is(how, "futex"))
+            syscall(SYS_futex, &has_read, FUTEX_WAIT_PRIVATE, 0, NULL);
+        else if (is(how, "types"))
+            make_type();
+    }
+    pthread_join(reader, NULL);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static void reduce(void *from, void *to, int *count, MPI_Datatype *type)
+{
+    (void)count, (void)type;
+    *(long *)to += *(long *)from;
+}
+
+static void reduce_with_own_operation(void)
+{
+    MPI_Op operation;
+    MPI_Request request;
+    long sum;
+    MPI_Op_create(reduce, true, &operation);
+    MPI_Iallreduce(&one, &sum, 1, MPI_LONG, operation, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Op_free(&operation);
+}
+
 static void wait_outside(const char *how)
 {
     pthread_t reader;
@@ -55,9 +107,8 @@ static void wait_outside(const char *how)
     } else if (is(how, "join")) {
         pthread_create(&reader, NULL, read_stream, NULL);
         pthread_join(reader, NULL);
-    } else if (is(how, "futex")) {
-        for (int never = 0;;)
-            syscall(SYS_futex, &never, FUTEX_WAIT_PRIVATE, 0, NULL);
+    } else if (is(how, "futex") || is(how, "spin") || is(how, "types")) {
+        wait_unseen(how);
     } else {
         REQUIRE(!is(how, "poll") || poll(&(struct pollfd){fileno(stream), POLLIN, 0}, 1, -1) == 1);
         for (int count = 0; is(how, "sync") && count == 0; ioctl(fileno(stream), FIONREAD, &count))
@@ -114,6 +165,62 @@ static void hold_origin_up(const char *how, long sum)
     release(how);
 }
 
+/* The target takes each datatype apart in its progress, and makes its own meanwhile. */
+static void share_types(void)
+{
+    if (rank == 1) {
+        wait_outside("types");
+        return;
+    }
+    MPI_Datatype type;
+    MPI_Type_vector(2, 1, 2, MPI_LONG, &type);
+    MPI_Type_commit(&type);
+    static const long ones[] = {1, 1};
+    MPI_Request requests[40];
+    for (int i = 0; i < 40; i++)
+        MPI_Raccumulate(ones, 2, MPI_LONG, 1, sizeof one, 1, type, MPI_SUM, window, &requests[i]);
+    MPI_Type_free(&type);
+    release("types");
+    for (int i = 0; i < 40; i++)
+        MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+}
+
+/* MPI promises nothing until the next fence, but the accumulate does arrive. */
+static void await_in_fence(void)
+{
+    static volatile long sum;
+    MPI_Win fenced;
+    MPI_Win_create((void *)&sum, sizeof sum, 1, MPI_INFO_NULL, WORLD, &fenced);
+    MPI_Win_fence(0, fenced);
+    if (rank == 0) {
+        MPI_Accumulate(&one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, fenced);
+        wait_outside("read");
+    } else {
+        for (; !sum; sleep_ms(1))
+            MPI_Win_flush(0, window);
+        release("read");
+    }
+    MPI_Win_fence(0, fenced);
+    MPI_Win_free(&fenced);
+}
+
+/* Rank 0 waits for a lock whose holder is asleep, which is no hang. */
+static void sleep_with_lock(void)
+{
+    MPI_Win_unlock_all(window);
+    MPI_Barrier(WORLD);
+    if (rank == 1)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+    MPI_Barrier(WORLD);
+    if (rank == 1)
+        sleep_ms(3000);
+    else
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+    MPI_Win_unlock(1, window);
+    MPI_Barrier(WORLD);
+    MPI_Win_lock_all(0, window);
+}
+
 static void *fetch_often(void *unused)
 {
     for (int i = 0; i < 2000; i++) {
@@ -147,14 +254,17 @@ static void outsleep_patience(void)
 
 int main(int argc, char **argv)
 {
-    static long memory;
-    int level;
-    MPI_Init_thread(NULL, NULL, getenv("PASSIVE_MULTIPLE") ? MPI_THREAD_MULTIPLE : 0, &level);
+    static long memory[4];
+    const char *name = getenv("PASSIVE_LEVEL");
+    int level = !name                  ? MPI_THREAD_FUNNELED
+                : is(name, "multiple") ? MPI_THREAD_MULTIPLE
+                                       : MPI_THREAD_SERIALIZED;
+    MPI_Init_thread(NULL, NULL, level, &level);
     steer_start_world();
     steer_round();
     stream = fopen("stream", "r+");
     REQUIRE(stream != NULL);
-    MPI_Win_create(&memory, sizeof memory, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_create(memory, sizeof memory, 1, MPI_INFO_NULL, WORLD, &window);
     MPI_Win_lock_all(0, window);
     if (rank == 0)
         add();
@@ -167,6 +277,14 @@ int main(int argc, char **argv)
             leave_mpi_to_worker();
         else if (is(argv[i], "away"))
             outsleep_patience();
+        else if (is(argv[i], "types"))
+            share_types();
+        else if (is(argv[i], "fence"))
+            await_in_fence();
+        else if (is(argv[i], "lock"))
+            sleep_with_lock();
+        else if (is(argv[i], "operation"))
+            reduce_with_own_operation();
         else if (is(argv[1], "unflushed"))
             hold_origin_up(argv[i], i);
         else
@@ -174,7 +292,7 @@ int main(int argc, char **argv)
     }
     MPI_Win_unlock_all(window);
     MPI_Win_free(&window);
-    say("has %ld", memory);
+    say("has %ld and %ld", memory[0], memory[1]);
     MPI_Finalize();
     if (is(argv[1], "batch"))
         pthread_exit(NULL);

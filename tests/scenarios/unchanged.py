@@ -54,9 +54,9 @@ def make_pipes(case):
         os.mkfifo(case.dir / name)
 
 
-def passive_target(case, multiple=""):
+def passive_target(case, level=""):
     make_pipes(case)
-    case.env |= {"PASSIVE_MULTIPLE": 1} if multiple else {}
+    case.env |= {"PASSIVE_LEVEL": level} if level else {}
     plain = case.plain()
     (case.dir / "flag").unlink(missing_ok=True)
     recorded = case.record()
@@ -73,8 +73,7 @@ def unflushed(case):
     case.mpirr("extract", "record", "--rank", "0", "-o", "alone")
 
 
-def blocked_target(case):
-    """A target in a wait that mpirr does not see cannot answer, and the timeout must see that."""
+def sleeping_holder(case):
+    """A rank outside MPI is at work, even if another waits for its lock."""
     make_pipes(case)
-    case.record("--hang-timeout", "1", status=124).expect("no rank has made progress",
-                                                          "MPI_Raccumulate")
+    case.record("--hang-timeout", "1")

@@ -18,7 +18,6 @@ typedef struct {
     Roll roll;
     Monitor monitor;
     HostReport sent;
-    bool is_ordered;
     pid_t starter; /* the process that started it, which may be yet to become a rank */
     uint64_t starter_start;
 } Agent;
@@ -59,12 +58,7 @@ static void report(Agent *agent)
 static void obey(Agent *agent, const Message *message)
 {
     TailSource *tails = &agent->roll.tails;
-    int32_t is_ordered;
     switch (message->kind) {
-    case MESSAGE_ORDERED:
-        agent->is_ordered =
-            hosts_message_take(message, &is_ordered, sizeof is_ordered) && is_ordered;
-        return;
     case MESSAGE_THAW:
         tool_tails_thaw(tails);
         return;
@@ -108,7 +102,6 @@ void agent_serve_recording(const char *contact, const char *dir)
     do {
         tool_tails_wait(tails, TICK);
         take_news(&agent);
-        agent.monitor.is_awaited_elsewhere = agent.is_ordered;
         tool_monitor_sample(&agent.monitor, &tails->base, tool_seconds());
         report(&agent);
         agent_roll_seal(&agent.roll);

@@ -24,7 +24,6 @@ typedef enum {
 
     /* While recording. */
     MESSAGE_REPORT,    /* HostReport */
-    MESSAGE_ORDERED,   /* int32_t: whether any rank of the job is in an ordered call */
     MESSAGE_COPY,      /* (*) copy the tails into the folder `live` */
     MESSAGE_FREEZE,    /* (*) the three steps of ending a job that hangs; see source_tails.h */
     MESSAGE_TERMINATE, /* (*) */
@@ -63,7 +62,7 @@ typedef struct {
  * which it does not while they are at work. */
 typedef struct {
     int32_t job, size; /* the job's number in the record, and its ranks on all hosts */
-    int32_t ranks, ended, in_ordered_calls;
+    int32_t ranks, ended;
     int32_t stopped;    /* a rank that a signal has kept stopped for the hang timeout, or -1 */
     int32_t first_dead; /* as in a TailSource */
     int32_t unused;

@@ -74,7 +74,6 @@ static bool look_at(Monitor *monitor, RankSource *source, int rank, double now)
     RankPast *past = &monitor->past[rank];
     bool advanced =
         latest.state != monitor->ranks[rank].state || latest.progress > past->most_progress;
-    monitor->in_ordered_calls += latest.in_ordered_call - monitor->ranks[rank].in_ordered_call;
     monitor->ranks[rank] = latest;
     if (latest.vain_polls != past->vain_polls)
         past->poll_time = now;
@@ -100,12 +99,10 @@ static Waiting judge_rank(Monitor *monitor, RankSource *source, int rank, double
     const RankPast *past = &monitor->past[rank];
     source->inspect(source, rank, latest);
     return monitor->rules.is_waiting(
-        latest,
-        (RankTrend){.is_awaited = monitor->in_ordered_calls > 0 || monitor->is_awaited_elsewhere,
-                    .still_polls = now - past->poll_time < monitor->rules.poll_gap,
-                    .was_idle = latest->idle != past->idle_at_round,
-                    .threads_moved = latest->blocked_digest != past->digest_at_round,
-                    .is_blocked = monitor->blocked && monitor->blocked[rank]});
+        latest, (RankTrend){.still_polls = now - past->poll_time < monitor->rules.poll_gap,
+                            .was_idle = latest->idle != past->idle_at_round,
+                            .threads_moved = latest->blocked_digest != past->digest_at_round,
+                            .is_blocked = monitor->blocked && monitor->blocked[rank]});
 }
 
 /* Stops at the first rank that is at work, since inspecting one is costly. */
@@ -172,7 +169,7 @@ static void end_round(Monitor *monitor, RankSource *source, Waiting job, double 
     begin_round(monitor, now);
 }
 
-/* A rank outside MPI is at work only if no other waits for it in an ordered call. */
+/* One that seems at work may only be stopped, while the others get on. */
 static bool is_time_to_look_around(Monitor *monitor, double now)
 {
     if (now - monitor->progress_time < LOOK_AFTER || now - monitor->look_time < LOOK_AROUND)

@@ -43,9 +43,7 @@ typedef struct {
     bool *blocked;   /* by rank, once the job has been idle for a while; otherwise NULL */
     int last_active; /* the rank that is likeliest to show that the job is at work */
     double progress_time, round_time;
-    int in_ordered_calls;      /* how many of `ranks` are */
-    bool is_awaited_elsewhere; /* some rank on another host is; its owner sets this */
-    double look_time;          /* of the latest look at all ranks, while one was at work */
+    double look_time; /* of the latest look at all ranks, while one was at work */
 } Monitor;
 
 void tool_monitor_init(Monitor *monitor, IdleRules rules, double now);

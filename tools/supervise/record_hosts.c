@@ -27,7 +27,6 @@ HostReport tool_record_hosts_report(const TailSource *tails, const Monitor *moni
                          .size = tails->size,
                          .ranks = tails->count,
                          .ended = tails->ended,
-                         .in_ordered_calls = monitor->in_ordered_calls,
                          .stopped = -1,
                          .first_dead = tails->first_dead,
                          .first_dead_time = tails->first_dead_time,
@@ -66,8 +65,6 @@ static void greet(RecordHosts *hosts, Peer *peer)
         peer->data = base_alloc(1, sizeof(HostNews));
         tool_sweepers_start(&hosts->sweepers, hello->slurm_job, hello->slurm_nodes,
                             hosts->variables.items);
-        if (hosts->is_ordered)
-            hosts_link_send(&peer->link, MESSAGE_ORDERED, &(int32_t){1}, sizeof(int32_t));
     } else if (hello->role == ROLE_SWEEPER) {
         tool_sweepers_note_arrival(&hosts->sweepers, hello->slurm_job, hello->slurm_tasks);
         hosts->has_new_sweeper = true;
@@ -159,13 +156,12 @@ static void add(HostReport *sum, const HostReport *report, bool is_fresh)
     sum->size = MAX(sum->size, report->size);
     sum->ranks += report->ranks;
     sum->ended += report->ended;
-    sum->in_ordered_calls += report->in_ordered_calls;
     sum->stopped = sum->stopped < 0 ? report->stopped : sum->stopped;
     if (report->ended < report->ranks)
         sum->idle = MIN(sum->idle, is_fresh ? report->idle : 0);
 }
 
-JobSums tool_record_hosts_sum(RecordHosts *hosts, Monitor *monitor)
+JobSums tool_record_hosts_sum(RecordHosts *hosts, const Monitor *monitor)
 {
     serve_viewers(hosts);
     TailSource *tails = hosts->tails;
@@ -180,11 +176,6 @@ JobSums tool_record_hosts_sum(RecordHosts *hosts, Monitor *monitor)
             add(&sum, &news->report, now < news->time + STALE);
             note_death(tails, &news->report);
         }
-    }
-    if (hosts->is_ordered != (sum.in_ordered_calls > 0)) {
-        monitor->is_awaited_elsewhere = hosts->is_ordered = !hosts->is_ordered;
-        hosts_hub_tell(&hosts->hub, ROLE_AGENT, MESSAGE_ORDERED, &(int32_t){hosts->is_ordered},
-                       sizeof(int32_t));
     }
     int departed = hosts->job == tails->job ? hosts->departed : 0;
     tails->elsewhere = sum.ranks - own.ranks + departed;

@@ -21,7 +21,7 @@ typedef struct {
     Sweepers sweepers;
     int job, departed; /* how many of that job's ranks have lost their agent */
     double work_time;  /* when some host was last known not to be idle */
-    bool is_published, has_viewer, is_ordered, has_new_sweeper;
+    bool is_published, has_viewer, has_new_sweeper;
 } RecordHosts;
 
 /* A job on all its hosts. */
@@ -53,7 +53,7 @@ void tool_record_hosts_sweep_own_job(RecordHosts *hosts);
 void tool_record_hosts_await_sweepers(RecordHosts *hosts);
 
 /* Once in each turn of the supervisor's loop, after `monitor` has sampled `tails`. */
-JobSums tool_record_hosts_sum(RecordHosts *hosts, Monitor *monitor);
+JobSums tool_record_hosts_sum(RecordHosts *hosts, const Monitor *monitor);
 
 /* Ends the ranks of a job that hangs; see tool_tails_terminate. Their parents on this host stay
  * frozen until tool_tails_thaw. */

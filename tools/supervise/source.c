@@ -40,7 +40,7 @@ static void count_thread(pid_t id, void *context)
     if (known && known->activity.state == ACTIVITY_INSIDE)
         return;
     ThreadState state = tool_process_thread_state(id);
-    if (!known && state == THREAD_BUSY && strcmp(base_process_read(id).name, STAND_IN_NAME) == 0)
+    if (!known && state == THREAD_BUSY && strcmp(base_process_read(id).name, HELPER_NAME) == 0)
         return;
     if (known && format_thread_is_blocked(known))
         process->busy_blocked += state == THREAD_BUSY;

@@ -34,9 +34,6 @@ Waiting tool_waiting_recorded(const RankSnapshot *rank, RankTrend trend)
         return WAITING_NO;
     if (waiting == 0 && is_locked_up(rank, trend))
         return WAITING_YES;
-    /* A target that stays outside MPI holds up the call, and may be waiting for what follows it. */
-    if (waiting == 0 && trend.is_awaited)
-        return process->state == PROCESS_SLEEPING ? WAITING_YES : WAITING_MAYBE;
     if (waiting == 0)
         return WAITING_NO;
     if (process->state == PROCESS_UNKNOWN)

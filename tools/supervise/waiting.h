@@ -19,7 +19,6 @@ typedef struct {
     bool was_idle;      /* its `idle` has risen in this round */
     bool threads_moved; /* its `blocked_digest` has changed in this round */
     bool is_blocked;    /* see tool_waiting_is_blocked */
-    bool is_awaited; /* some rank is in an ordered one-sided call, and may need this one's answer */
 } RankTrend;
 
 /* A recorded rank tells only which call each thread is in. */
