@@ -20,10 +20,11 @@ static inline uint64_t format_answer_key(uint64_t asker, const char *topic, cons
 }
 
 /* Shared questions with empty answers, which only say that the rank has used one of the user's
- * files, has started threads, has handled a signal, or has asked the machine something that changes
- * between runs. */
+ * files, has started threads, has had them wait for descriptors, has handled a signal, or has asked
+ * the machine something that changes between runs. */
 #define ANSWER_USES_FILES "uses files"
 #define ANSWER_STARTED_THREADS "started threads"
+#define ANSWER_LISTENED "listened"
 #define ANSWER_GOT_SIGNALS "got signals"
 #define ANSWER_SAW_MACHINE "saw the machine"
 

@@ -10,6 +10,7 @@ libreplay_libcommon_a_SOURCES = \
     libreplay/os/answer.c libreplay/os/answer.h \
     libreplay/os/clock.c libreplay/os/clock.h \
     libreplay/os/serial.c \
+    libreplay/os/status.c libreplay/os/status.h \
     libreplay/os/signals.c libreplay/os/signals.h \
     libreplay/os/deadline.c libreplay/os/deadline.h \
     libreplay/os/files.c \

@@ -40,6 +40,7 @@ typedef struct {
 
 int replay_init(Call *call);
 int replay_finalize(Call *call);
+void replay_ending_open(void);
 void replay_exception(void);
 void replay_ending(bool certain);
 

@@ -195,9 +195,9 @@ int replay_dispatch_send(Call *call, Event *event, const Message *message, unsig
     return MPI_SUCCESS;
 }
 
-static Event event_of(Call *call, const Message *message)
+static Event event_of(Call *call, Comm *comm, const Message *message)
 {
-    Event event = shim_message_event(call, EVENT_SEND, shim_comm(message->comm), message);
+    Event event = shim_message_event(call, EVENT_SEND, comm, message);
     event.bytes = shim_message_bytes(message);
     return event;
 }
@@ -206,7 +206,7 @@ int replay_send(Call *call)
 {
     Message message = shim_message(call);
     Comm *comm = shim_comm(message.comm);
-    Event event = event_of(call, &message);
+    Event event = event_of(call, comm, &message);
     Need need = shim_event_need(&event, NEED_SEND);
     uint8_t traits = shim_binding->traits[call->id];
     BufferedSend *buffered;
@@ -238,7 +238,7 @@ int replay_send(Call *call)
 static COLD void fail_short(Call *call, int result)
 {
     Message message = shim_message(call);
-    Event event = event_of(call, &message);
+    Event event = event_of(call, shim_comm(message.comm), &message);
     replay_expect_success(&event, result);
 }
 

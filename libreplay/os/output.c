@@ -11,6 +11,7 @@
 #include "libbase/map.h"
 #include "libbase/process.h"
 #include "libbase/variables.h"
+#include "libreplay/os/status.h"
 #include "libshim/core/ending.h"
 #include "libshim/files/state.h"
 #include "libshim/os/answer.h"
@@ -218,7 +219,6 @@ void shim_side_output_exit(int code)
     if (!check.result || check.is_supervised || !*check.result->difference)
         return;
     base_remark("%s", check.result->difference);
-    if (code == 0 && !check.result->is_rebuilt && base_variable_flag(VARIABLE_VERIFY, true) &&
-        !base_process_is_traced((pid_t)KERNEL(getpid, 0)))
-        _exit(EXIT_MPIRR);
+    if (code == 0 && !check.result->is_rebuilt)
+        replay_status_reject_result();
 }

@@ -13,6 +13,7 @@
 #include "libbase/variables.h"
 #include "libformat/describe.h"
 #include "libreplay/os/turns.h"
+#include "libreplay/os/status.h"
 #include "libshim/core/modules.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/sync.h"
@@ -424,12 +425,8 @@ void replay_sync_finish(bool is_certain)
 
 void replay_sync_exit_if_departed(void)
 {
-    if (!order.has_departed || !base_variable_flag(VARIABLE_VERIFY, true) ||
-        base_process_is_traced((pid_t)KERNEL(getpid, 0)))
-        return;
-    if (!shim.exits_abruptly)
-        fflush(NULL);
-    _exit(EXIT_MPIRR);
+    if (order.has_departed)
+        replay_status_reject_result();
 }
 
 /* With one thread that takes steps and no outcome to force, any number of steps will do. */

@@ -41,6 +41,7 @@ typedef struct {
     bool has_baton;          /* see core/serial.h */
     uint32_t locked_streams; /* by flockfile */
 
+    const void *starter; /* the code that started it */
     uint64_t children;
     ThreadStatus *_Atomic status; /* its entry in the thread table, or NULL: see thread_status.h */
     Activity *activity;           /* in that entry; NULL if it uses the rank's */

@@ -55,7 +55,7 @@ void shim_clock_submit(Source source, int clock, Reading *reading, const void *c
     atomic_signal_fence(memory_order_seq_cst);
     shim_thread.in_clock = false;
     if (UNLIKELY(shim_gil_mutex) && source != SOURCE_ANSWER && source != SOURCE_CYCLES)
-        shim_gil_note_reading(caller);
+        shim_gil_note_place(caller);
     errno = saved;
 }
 

@@ -7,6 +7,7 @@
 #include "libbase/kernel.h"
 #include "libshim/core/backtrace.h"
 #include "libshim/core/modules.h"
+#include "libshim/os/python_locks.h"
 #include "libshim/os/sync.h"
 
 /* Nanoseconds: of the holder's processor time, and of real time for a holder that sleeps. */
@@ -101,7 +102,7 @@ static void after_step(SyncStep *step)
         shim_gil_offer();
 }
 
-void shim_gil_note_reading(const void *caller)
+void shim_gil_note_place(const void *caller)
 {
     if (own.state == GIL_HELD && shim_sync_is_on())
         shim_sync_value(SYNC_GIL, 0, caller);
@@ -149,6 +150,7 @@ static void drop(const void *caller)
 {
     own.state = GIL_AWAY;
     shim_thread.in_step = true;
+    shim_python_note_drop();
     bool yields =
         !shim_sync_is_replayed() &&
         (gil.request == REQUEST_SET || (gil.request == REQUEST_SET_ANYHOW && !lets_go_by_itself()));
@@ -173,6 +175,7 @@ Word shim_gil_lock(Hook *hook)
         drop(hook->caller);
         return result;
     }
+    shim_python_stop_lingering();
     own.step = (SyncStep){
         .kind = SYNC_GIL, .mode = SYNC_EXCLUSIVE, .object = parts(), .caller = hook->caller};
     own.is_dictated = shim_sync_begin(&own.step);
@@ -193,6 +196,8 @@ Word shim_on_mutex_unlock(Hook *hook)
         gil.request = REQUEST_NONE;
     Word result = shim_hook_forward(hook);
     own.state = has_taken ? GIL_HELD : GIL_AWAY;
+    if (has_taken)
+        shim_python_await_lingerer();
     shim_sync_unblock();
     if (has_taken)
         shim_sync_end(&own.step);

@@ -40,7 +40,7 @@ Word shim_gil_wait(Hook *hook);
 /* The thread has finished what its latest step was for. */
 void shim_gil_offer(void);
 
-/* The program has read a clock. */
-void shim_gil_note_reading(const void *caller);
+/* The program has come to another place that a replay can find, such as a read of a clock. */
+void shim_gil_note_place(const void *caller);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "libbase/kernel.h"
 #include "libshim/os/clock.h"
+#include "libshim/os/python_locks.h"
 
 enum { BILLION = 1000000000, NAP_NANOSECONDS = 10000000 };
 
@@ -257,15 +258,20 @@ Word shim_on_semaphore(Hook *hook)
 {
     if (!shim_sync_is_programs(hook->caller))
         return hook->id == HOOK_sem_wait ? shim_on_blocking(hook) : (Word)shim_locks_forward(hook);
+    bool parks = shim_python_parks_on(hook->args[0]);
+    if (parks && hook->id == HOOK_sem_wait)
+        return shim_python_park(hook);
     int saved = errno;
     int error = acquire(&semaphores, hook);
+    if (parks && error)
+        shim_python_give_up_parking();
     errno = error ? error : saved;
     return error ? (Word)-1 : 0;
 }
 
 Word shim_on_sem_post(Hook *hook)
 {
-    if (!shim_sync_is_programs(hook->caller))
+    if (!shim_sync_is_programs(hook->caller) || shim_python_parks_on(hook->args[0]))
         return shim_hook_forward(hook);
     shim_sync_pass(SYNC_POST, shim_pointer(hook->args[0]), hook->caller);
     Word result = shim_hook_forward(hook);

@@ -7,6 +7,7 @@
 #include "libshim/core/state.h"
 #include "libshim/os/descriptors.h"
 #include "libshim/os/python_api.h"
+#include "libshim/os/python_locks.h"
 
 /* No program can have a handler for SIGKILL, so this takes nothing from it. */
 static const char registration[] = "import sys\n"
@@ -104,6 +105,7 @@ static int on_event(const char *event, PyObject *arguments, void *data)
     if (!python.has_started && starts_with(event, "cpython.run_")) {
         python.has_started = true;
         shim_python_watch_environment();
+        shim_python_watch_locks();
         get_handler();
         if (shim_side_python_start)
             shim_side_python_start();
@@ -115,6 +117,8 @@ static int on_event(const char *event, PyObject *arguments, void *data)
 
 static __attribute__((constructor)) void watch_python(void)
 {
-    if (PySys_AddAuditHook)
-        PySys_AddAuditHook(on_event, NULL);
+    if (!PySys_AddAuditHook)
+        return;
+    PySys_AddAuditHook(on_event, NULL);
+    shim_python_watch_classes();
 }

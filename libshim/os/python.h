@@ -13,4 +13,7 @@ bool shim_python_adopt_handler(int number, const struct sigaction *action);
 void shim_python_watch_environment(void);
 __attribute__((weak, visibility("hidden"))) void shim_side_python_start(void);
 
+/* python_heap.c. Before Python starts. */
+void shim_python_watch_classes(void);
+
 #endif

@@ -86,6 +86,15 @@ Word shim_on_blocking(Hook *hook)
     return shim_hook_forward(hook);
 }
 
+Word shim_on_listening(Hook *hook)
+{
+    static atomic_bool is_noted;
+    if (shim.has_threads && !is_noted && is_programs(hook) && shim_answer_is_wanted() &&
+        !atomic_exchange(&is_noted, true))
+        shim_answer_note(ANSWER_LISTENED);
+    return shim_on_blocking(hook);
+}
+
 Word shim_on_sleep(Hook *hook)
 {
     if (!is_programs(hook))

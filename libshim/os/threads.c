@@ -19,6 +19,7 @@ typedef struct {
     Word (*routine)(Word);
     Word argument;
     uint64_t name;
+    const void *starter;
     bool is_mpis, takes_steps, takes_baton;
 } ThreadStart;
 
@@ -41,6 +42,7 @@ static Word run_thread(ThreadStart *context)
 {
     ThreadStart start = *context;
     shim_thread_begin(start.name, start.is_mpis);
+    shim_thread.starter = start.starter;
     shim_thread_status();
     free(context);
     if (!start.is_mpis)
@@ -63,7 +65,7 @@ static Word create(Hook *hook, Word *routine, int no_memory)
     bool is_mpis =
         shim_thread.is_mpis || shim_thread.call || kind == MODULE_MPI || kind == MODULE_ALLOCATOR;
     *start = (ThreadStart){(Word(*)(Word))shim_pointer(routine[0]), routine[1],
-                           is_mpis ? 0 : name_child(), .is_mpis = is_mpis};
+                           is_mpis ? 0 : name_child(), hook->caller, .is_mpis = is_mpis};
     start->takes_steps = !is_mpis && shim_thread.sync;
     bool takes_baton = start->takes_baton = !is_mpis && shim_serial_expect_thread(hook->caller);
     if (!is_mpis && shim_answer_is_wanted() &&

@@ -18,8 +18,8 @@ static Blocking blocking_of(const Hook *hook, HookHandler *handler)
         shim_on_mutex,      shim_on_mtx,       shim_on_spin, shim_on_read_lock,
         shim_on_write_lock, shim_on_semaphore, shim_on_once, shim_on_guard_acquire};
     static HookHandler *const often[] = {
-        shim_on_condition_wait, shim_on_barrier,    shim_on_join,    shim_on_try_join,
-        shim_on_sleep,          shim_on_timed_wait, shim_on_blocking};
+        shim_on_condition_wait, shim_on_barrier,    shim_on_join,     shim_on_try_join,
+        shim_on_sleep,          shim_on_timed_wait, shim_on_blocking, shim_on_listening};
     for (size_t i = 0; i < COUNT_OF(seldom); i++)
         if (handler == seldom[i])
             return BLOCKS_SELDOM;

@@ -1,7 +1,8 @@
 /* Under timing 1 a thread takes a lock once more, which changes neither a call nor the output.
  *
- *   departing EXIT-STATUS
+ *   departing EXIT-STATUS [polls]
  */
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -22,10 +23,12 @@ int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
     steer_start(WORLD);
-    REQUIRE(argc == 2);
+    REQUIRE(argc >= 2);
     pthread_t threads[2];
     for (int i = 0; i < 2; i++)
         pthread_create(&threads[i], NULL, take_lock, NULL);
+    if (argc > 2)
+        poll(NULL, 0, 0);
     for (int i = 0; i < 2; i++)
         pthread_join(threads[i], NULL);
     MPI_Finalize();

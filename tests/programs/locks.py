@@ -5,6 +5,7 @@ import os
 import queue
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from mpi4py import MPI
 
@@ -67,4 +68,19 @@ def queued(me, order):
 
 for work in locked, unlocked, computing, queued:
     race(work.__name__, work)
+
+
+def task(number):
+    time.sleep(0.0005 * (number % 3))
+    return number
+
+
+# Its threads and futures are in sets, which their addresses put in order.
+finished = []
+for _ in range(3):
+    with ThreadPoolExecutor(5) as executor:
+        futures = [executor.submit(task, number) for number in range(20)]
+        finished += [future.result() for future in as_completed(futures)]
+        finished += [future.result() for future in set(futures)]
+print("race futures", finished)
 MPI.COMM_WORLD.barrier()

@@ -37,7 +37,7 @@ def python(case):
     command = python_command(case, "locks.py")
     recorded = case.record(command=command)
     same = set(recorded.stdout.splitlines())
-    assert len(same) == 4
+    assert len(same) == 5
     for _ in range(20):
         if same:
             same &= set(case.plain(command).stdout.splitlines())
@@ -145,6 +145,13 @@ def departs(case, function, words):
         rf"rank 0: the threads have left their recorded order, in {function} \(locks.c:\d+\)",
         words, "threads left their recorded order")
     assert lines(replayed)
+
+
+def listening(case):
+    """Threads that have waited for descriptors need no data race to leave their order."""
+    case.record()
+    job = case.replay(status=125).expect("waited for pipes, sockets or children")
+    assert "A data race between threads is likely" not in job.stderr
 
 
 def departs_quietly(case, status):

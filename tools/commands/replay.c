@@ -13,7 +13,7 @@ static long long rank = -1;
 static const Option options[] = {
     TOOL_REPLAY_OPTIONS(spec),
     TOOL_TREE_OPTIONS(spec.files),
-    {"no-verify", .help = "accept other results, and another order of threads", .flag = &no_verify},
+    {"no-verify", .help = "accept other output, data or order of threads", .flag = &no_verify},
     {"rank", 'r', "R", "for a folder of extracts: the rank to run", .number = &rank},
     {"quiet", 'q', .help = "say nothing about a replay that finishes with no doubts",
      .flag = &quiet},

@@ -91,11 +91,21 @@ bool tool_advice_print_threads(FILE *out, const RankFile *file)
                        (!is_ordered && format_meta_number(&file->meta, "threaded", 0));
     if (!has_threads || format_rank_has_fact(file, ANSWER_SERIAL))
         return false;
-    fputs(is_ordered
-              ? "  A data race between threads is likely. `mpirr record --serial` makes a "
-                "record that\n  repeats it, and ThreadSanitizer (-fsanitize=thread) finds it.\n"
-              : "  This record lacks the order of threads. Record again, without --no-threads.\n",
-          out);
+    if (!is_ordered) {
+        fputs("  This record lacks the order of threads. Record again, without --no-threads.\n",
+              out);
+        return true;
+    }
+    bool has_listened = format_rank_has_fact(file, ANSWER_LISTENED);
+    if (has_listened)
+        fputs(
+            "  Its threads waited for pipes, sockets or children, whose timing no record holds.\n",
+            out);
+    fprintf(out,
+            "  %s. `mpirr record --serial` makes a record that\n  repeats it, and ThreadSanitizer "
+            "(-fsanitize=thread) finds it.\n",
+            has_listened ? "If not that, a data race is likely"
+                         : "A data race between threads is likely");
     return true;
 }
 
