@@ -12,6 +12,9 @@
             *(roles) == 'l' ? shim_hooks_real[HOOK_##name] : NULL;                                 \
         if (real && shim_locks_are_bypassed(HOOK_##name, a))                                       \
             return real(a, b, c, d);                                                               \
+        if (HOOK_##name == HOOK_pthread_mutex_lock &&                                              \
+            shim_locks_may_hurry(__builtin_return_address(0)))                                     \
+            return shim_locks_take_quickly(shim_pointer(a), __builtin_return_address(0));          \
         Hook hook = {HOOK_##name, __builtin_return_address(0), {a, b, c, d, e, f, g}};             \
         if (UNLIKELY(shim_thread.has_baton))                                                       \
             return shim_serial_run_hook(&hook, shim_on_##handler);                                 \

@@ -202,6 +202,26 @@ void shim_locks_retake(pthread_mutex_t *mutex, bool is_held, const void *caller,
     shim_sync_end(&step);
 }
 
+static COLD Word take_slowly(pthread_mutex_t *mutex, const void *caller)
+{
+    return (Word)acquire(&mutexes, &(Hook){HOOK_pthread_mutex_lock, caller, {(Word)mutex}});
+}
+
+static COLD Word end_slowly(pthread_mutex_t *mutex, const void *caller, int error)
+{
+    end(&(SyncStep){.kind = SYNC_MUTEX, .object = mutex, .caller = caller, .other = SYNC_NOBODY},
+        error);
+    return (Word)error;
+}
+
+Word shim_locks_take_quickly(pthread_mutex_t *mutex, const void *caller)
+{
+    int error = shim_side_sync_may_skip_begin() ? HOOK_REAL(pthread_mutex_trylock)(mutex) : EBUSY;
+    if (LIKELY(!error && shim_side_sync_end_quickly(mutex)))
+        return 0;
+    return error == EBUSY ? take_slowly(mutex, caller) : end_slowly(mutex, caller, error);
+}
+
 Word shim_on_mutex(Hook *hook)
 {
     pthread_mutex_t *mutex = shim_pointer(hook->args[0]);
@@ -210,17 +230,9 @@ Word shim_on_mutex(Hook *hook)
     if (!shim_sync_is_programs(hook->caller))
         return (Word)shim_locks_forward(hook);
     if (hook->id != HOOK_pthread_mutex_lock || shim.sees_every_step ||
-        shim_sync_series_of(hook->caller) != SERIES_MAIN || !shim_side_sync_may_skip_begin())
+        shim_sync_series_of(hook->caller) != SERIES_MAIN)
         return (Word)acquire(&mutexes, hook);
-    int error = HOOK_REAL(pthread_mutex_trylock)(mutex);
-    if (UNLIKELY(error == EBUSY))
-        return (Word)acquire(&mutexes, hook);
-    if (UNLIKELY(error || !shim_side_sync_end_quickly(mutex)))
-        end(
-            &(SyncStep){
-                .kind = SYNC_MUTEX, .object = mutex, .caller = hook->caller, .other = SYNC_NOBODY},
-            error);
-    return (Word)error;
+    return shim_locks_take_quickly(mutex, hook->caller);
 }
 
 Word shim_on_mtx(Hook *hook)

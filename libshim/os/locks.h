@@ -14,6 +14,16 @@ static inline bool shim_locks_are_bypassed(HookId id, Word object)
     return shim_thread.call || (!shim_thread.sync && !shim_thread.has_baton);
 }
 
+/* Whether a pthread_mutex_lock needs none of its handler's checks, as in a loop that takes no other
+ * steps. The GIL's caller is never the known one. */
+static inline bool shim_locks_may_hurry(const void *caller)
+{
+    return caller == shim_sync_known_caller && shim_sync_is_on() && !shim_thread.has_baton &&
+           !shim.sees_every_step;
+}
+
+Word shim_locks_take_quickly(pthread_mutex_t *mutex, const void *caller);
+
 bool shim_locks_have_deadline(const Hook *hook);
 
 /* The real call, with any deadline moved to the real clock. */

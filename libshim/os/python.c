@@ -5,6 +5,7 @@
 #include "libbase/kernel.h"
 #include "libshim/core/ending.h"
 #include "libshim/core/state.h"
+#include "libshim/os/answer.h"
 #include "libshim/os/descriptors.h"
 #include "libshim/os/python_api.h"
 #include "libshim/os/python_locks.h"
@@ -39,8 +40,9 @@ static const char description[] =
     "               for part in (text, ''.join(reversed(frames)))))\n";
 
 static struct {
-    bool has_started, is_registering;
+    bool has_classes, has_started, is_registering;
     sighandler_t handler;
+    PyFunction *init_subclass;
 } python;
 
 bool shim_python_adopt_handler(int number, const struct sigaction *action)
@@ -115,10 +117,50 @@ static int on_event(const char *event, PyObject *arguments, void *data)
     return 0;
 }
 
+bool shim_python_class_is(PyTypeObject *class, const char *module, const char *name)
+{
+    if (strcmp(class->name, name) != 0)
+        return false;
+    PyObject *own = PyObject_GetAttrString((PyObject *)class, "__module__");
+    const char *text = own ? PyUnicode_AsUTF8(own) : NULL;
+    bool is_same = text && strcmp(text, module) == 0;
+    if (!text)
+        PyErr_Clear();
+    Py_DecRef(own);
+    return is_same;
+}
+
+/* The first class is made early in the start, but after Python has chosen its allocators. The one
+ * that frees an audit hook must be the one that allocated it. */
+static PyObject *on_new_class(PyObject *class, PyObject *unused)
+{
+    if (!python.has_classes) {
+        python.has_classes = true;
+        PySys_AddAuditHook(on_event, NULL);
+        shim_python_heap_open();
+    }
+    if (shim_answers_are_on &&
+        (!PyInterpreterState_Get || PyInterpreterState_Get() == PyInterpreterState_Main())) {
+        shim_python_heap_adopt((PyTypeObject *)class);
+        if (shim_python_class_is((PyTypeObject *)class, "queue", "Queue"))
+            shim_python_watch_queues();
+    }
+    return python.init_subclass(class, unused);
+}
+
+/* Python calls object.__init_subclass__ for each new class. */
 static __attribute__((constructor)) void watch_python(void)
 {
     if (!PySys_AddAuditHook)
         return;
-    PySys_AddAuditHook(on_event, NULL);
-    shim_python_watch_classes();
+    if (!shim_python_has_known_layout()) {
+        PySys_AddAuditHook(on_event, NULL);
+        return;
+    }
+    for (PyMethodDef *method = PyBaseObject_Type.methods; method->name; method++) {
+        if (strcmp(method->name, "__init_subclass__") == 0) {
+            python.init_subclass = method->function;
+            method->function = on_new_class;
+        }
+    }
 }

@@ -1,5 +1,5 @@
 /* What the preloads use of Python.h, and running Python source through it. The symbols are weak,
- * and NULL in a process that is not Python 3.8 or later. All but the first six are in its stable
+ * and NULL in a process that is not Python 3.8 or later. All but the first seven are in its stable
  * ABI. */
 #ifndef LIBSHIM_OS_PYTHON_API_H
 #define LIBSHIM_OS_PYTHON_API_H
@@ -22,8 +22,6 @@ typedef struct PyTypeObject {
     PyMethodDef *methods;
     void *before_allocate[8];
     PyObject *(*allocate)(struct PyTypeObject *class, long items);
-    void *new;
-    void (*free)(void *object);
 } PyTypeObject;
 typedef struct {
     void *context;
@@ -40,13 +38,14 @@ extern void PyMem_GetAllocator(int domain, PyAllocator *allocator) PYTHON_API;
 extern void PyMem_SetAllocator(int domain, PyAllocator *allocator) PYTHON_API;
 extern const char *PyUnicode_AsUTF8(PyObject *text) PYTHON_API;
 extern void PyMutex_Lock(void *mutex) PYTHON_API; /* from 3.13 on */
+extern void *PyInterpreterState_Main(void) PYTHON_API;
 extern int PyGILState_Ensure(void) PYTHON_API;
 extern void PyGILState_Release(int state) PYTHON_API;
 extern void *PyGILState_GetThisThreadState(void) PYTHON_API;
 extern PyTypeObject PyBaseObject_Type PYTHON_API;
 extern PyObject *PyType_GenericAlloc(PyTypeObject *class, long items) PYTHON_API;
 extern int PyType_IsSubtype(PyTypeObject *class, PyTypeObject *base) PYTHON_API;
-extern void PyObject_GC_Del(void *object) PYTHON_API;
+extern void *PyInterpreterState_Get(void) PYTHON_API; /* from 3.9 on */
 extern PyObject *PyObject_GetAttrString(PyObject *object, const char *name) PYTHON_API;
 extern PyObject *PyCFunction_NewEx(PyMethodDef *, PyObject *, PyObject *) PYTHON_API;
 extern PyObject *Py_BuildValue(const char *format, ...) PYTHON_API;

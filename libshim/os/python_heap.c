@@ -5,19 +5,18 @@
  * order of their addresses, so its threads would not take the same steps twice.
  *
  * So the objects of these two classes and their subclasses are put in a row, from a recorded place
- * on. No place is used again, since the collector frees objects at other times in each run. A page
- * goes back to the kernel once it is empty.
+ * on. No place is used again, since the collector frees objects at other times in each run. The row
+ * is mapped in extents. A page or an extent goes back to the kernel once it is empty, and so an
+ * object that outlives its neighbours holds a page.
  *
- * All of it runs under the interpreter's lock.
+ * Only the main interpreter's objects are in the row, so its lock covers this.
  */
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
 #include "libbase/kernel.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/python.h"
-#include "libshim/os/python_api.h"
 
 enum { ALIGNMENT = 16, PAGE = 4096, EXTENT = 1 << 20 };
 
@@ -30,76 +29,105 @@ static const struct {
 
 static struct {
     PyTypeObject *classes[COUNT_OF(names)];
-    PyFunction *init_subclass;
-    PyAllocator pythons; /* while it is replaced */
-    Word start, next, end;
+    PyAllocator pythons;
+    Word start, next;
+    _Atomic Word size; /* of all extents so far */
 } row;
 
-/* An interpreter with a lock of its own may allocate while the allocator is replaced. */
+/* The next block that this thread asks for is such an object. */
 static _Thread_local bool is_due;
 
-/* A page begins with the number of its objects. */
+/* A page begins with the number of its objects. An extent has its own in the next word, which is 1
+ * higher while the extent is being filled. */
 static Word *page_of(Word address)
 {
-    return shim_pointer(address & ~(Word)(PAGE - 1));
+    return shim_pointer(address / PAGE * PAGE);
 }
 
-/* The place varies from one recording to the next, and with it the order of a set. */
-static void begin_row(void)
+static Word *count_of_extent(Word address)
 {
-    Word offset = (Word)base_kernel_now(CLOCK_MONOTONIC) * ALIGNMENT;
-    shim_answer_exchange(shim_answer_common_key("python objects", ""), &offset, sizeof offset);
-    row.next = LOWEST_START + offset % START_RANGE;
-    row.start = row.end = row.next / EXTENT * EXTENT;
+    return page_of(address / EXTENT * EXTENT) + 1;
 }
 
-static bool extend_row(void)
+static void leave_extent(Word address)
 {
-    void *wanted = shim_pointer(row.end);
-    void *got = mmap(wanted, EXTENT, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (got == wanted)
-        row.end += EXTENT;
-    else if (got != MAP_FAILED)
-        munmap(got, EXTENT);
-    return got == wanted;
+    if (--*count_of_extent(address) == 0)
+        munmap(page_of(address / EXTENT * EXTENT), EXTENT);
 }
 
-static void restore_allocator(void)
+static bool add_extent(void)
 {
-    PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &row.pythons);
+    Word end = row.start + row.size;
+    void *got =
+        mmap(shim_pointer(end), EXTENT, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if ((Word)got != end) {
+        if (got != MAP_FAILED)
+            munmap(got, EXTENT);
+        return false;
+    }
+    if (row.size)
+        leave_extent(end - 1);
+    *count_of_extent(end) = 1;
+    row.size += EXTENT;
+    return true;
 }
 
-/* The rest of the object's making may run the collector, and so any code. */
-static void *take_block(void *context, size_t size)
+static COLD void *take_from_row(void *context, size_t size)
 {
-    bool is_for_row = is_due && size <= PAGE - ALIGNMENT;
-    if (is_due)
-        restore_allocator();
     is_due = false;
-    if (!is_for_row)
-        return row.pythons.malloc(context, size);
     Word place = row.next;
     if (place % PAGE == 0 || place % PAGE + size > PAGE)
         place = roundup(place, PAGE) + ALIGNMENT;
-    while (place >= row.end)
-        if (!extend_row())
+    if (size > PAGE - ALIGNMENT)
+        return row.pythons.malloc(context, size);
+    while (place - row.start >= row.size)
+        if (!add_extent())
             return row.pythons.malloc(context, size);
     row.next = place + roundup(size, ALIGNMENT);
     ++*page_of(place);
+    ++*count_of_extent(place);
     return shim_pointer(place);
+}
+
+static COLD void return_to_row(Word place)
+{
+    if (--*page_of(place) == 0 && place % EXTENT >= PAGE)
+        KERNEL(madvise, page_of(place), PAGE, MADV_DONTNEED);
+    leave_extent(place);
+}
+
+static void *take_block(void *context, size_t size)
+{
+    return UNLIKELY(is_due) ? take_from_row(context, size) : row.pythons.malloc(context, size);
 }
 
 static void free_block(void *context, void *block)
 {
-    Word *page = page_of((Word)block);
-    if ((Word)block < row.start || (Word)block >= row.end)
+    if (UNLIKELY((Word)block - row.start < row.size))
+        return_to_row((Word)block);
+    else
         row.pythons.free(context, block);
-    else if (--*page == 0)
-        KERNEL(madvise, page, PAGE, MADV_DONTNEED);
 }
 
-/* Python's allocator is replaced for one call at a time, so that others cost no more. */
-static void replace_allocator(void)
+/* An object with items may be resized. */
+static PyObject *allocate(PyTypeObject *class, long items)
+{
+    is_due = items == 0;
+    PyObject *object = PyType_GenericAlloc(class, items);
+    is_due = false;
+    return object;
+}
+
+/* The place varies from one recording to the next, and with it the order of a set. */
+static void choose_start(void)
+{
+    Word offset = (Word)base_kernel_now(CLOCK_MONOTONIC) * ALIGNMENT;
+    shim_answer_exchange(shim_answer_common_key("python objects", ""), &offset, sizeof offset);
+    row.next = LOWEST_START + offset % START_RANGE;
+    row.start = row.next / EXTENT * EXTENT;
+}
+
+void shim_python_heap_open(void)
 {
     PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &row.pythons);
     PyAllocator own = row.pythons;
@@ -108,57 +136,16 @@ static void replace_allocator(void)
     PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &own);
 }
 
-static PyObject *allocate(PyTypeObject *class, long items)
+void shim_python_heap_adopt(PyTypeObject *class)
 {
-    replace_allocator();
-    is_due = true;
-    return PyType_GenericAlloc(class, items);
-}
-
-static void release(void *object)
-{
-    replace_allocator();
-    PyObject_GC_Del(object);
-    restore_allocator();
-}
-
-static bool is_from(PyTypeObject *class, const char *module)
-{
-    PyObject *name = PyObject_GetAttrString((PyObject *)class, "__module__");
-    const char *text = name ? PyUnicode_AsUTF8(name) : NULL;
-    bool is_same = text && strcmp(text, module) == 0;
-    if (!text)
-        PyErr_Clear();
-    Py_DecRef(name);
-    return is_same;
-}
-
-static PyObject *on_new_class(PyObject *object, PyObject *unused)
-{
-    PyTypeObject *class = (PyTypeObject *)object;
-    for (size_t i = 0; shim_answers_are_on && i < COUNT_OF(names); i++) {
-        if (strcmp(class->name, names[i].name) == 0 && is_from(class, names[i].module))
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (shim_python_class_is(class, names[i].module, names[i].name))
             row.classes[i] = class;
-        if (row.classes[i] && PyType_IsSubtype(class, row.classes[i]) &&
-            class->allocate == PyType_GenericAlloc && class->free == PyObject_GC_Del) {
-            if (!row.start)
-                begin_row();
-            class->allocate = allocate;
-            class->free = release;
-        }
-    }
-    return row.init_subclass(object, unused);
-}
-
-/* Python calls object.__init_subclass__ for each new class. */
-void shim_python_watch_classes(void)
-{
-    if (!shim_python_has_known_layout())
-        return;
-    for (PyMethodDef *method = PyBaseObject_Type.methods; method->name; method++) {
-        if (strcmp(method->name, "__init_subclass__") == 0) {
-            row.init_subclass = method->function;
-            method->function = on_new_class;
-        }
+        if (!row.classes[i] || !PyType_IsSubtype(class, row.classes[i]) ||
+            class->allocate != PyType_GenericAlloc)
+            continue;
+        if (!row.start)
+            choose_start();
+        class->allocate = allocate;
     }
 }

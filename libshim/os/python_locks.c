@@ -22,7 +22,6 @@ typedef Word Method(Word, Word, Word, Word, Word);
 static struct {
     bool is_watched;
     Method *methods[MOST_METHODS];
-    size_t method_count;
     pthread_key_t key;
     _Atomic uint32_t has_lingerer;
 } locks;
@@ -44,19 +43,36 @@ static _Thread_local struct {
     }
 EACH_METHOD(DEFINE)
 
-static PyObject *watch(PyObject *self, PyObject *arguments)
+/* Methods that share a function compare equal, and must stay so. */
+static Method *wrap(Method *method)
 {
 #define NAME(a, b) method_##a##b,
     static Method *const wrappers[MOST_METHODS] = {EACH_METHOD(NAME)};
+    for (size_t i = 0; i < MOST_METHODS; i++) {
+        if (!locks.methods[i])
+            locks.methods[i] = method;
+        if (locks.methods[i] == method || wrappers[i] == method)
+            return wrappers[i];
+    }
+    return method;
+}
+
+static PyObject *watch(PyObject *self, PyObject *arguments)
+{
     (void)self;
     PyTypeObject *class;
     if (!PyArg_ParseTuple(arguments, "O", &class))
         return NULL;
-    for (PyMethodDef *it = class->methods; it->name && locks.method_count < MOST_METHODS; it++) {
-        locks.methods[locks.method_count] = (Method *)(void (*)(void))it->function;
-        it->function = (PyFunction *)(void (*)(void))wrappers[locks.method_count++];
-    }
+    for (PyMethodDef *it = class->methods; it->name; it++)
+        it->function = (PyFunction *)(void (*)(void))wrap((Method *)(void (*)(void))it->function);
     return Py_BuildValue("");
+}
+
+static PyMethodDef watcher = {"watch", watch, METH_VARARGS, NULL};
+
+void shim_python_watch_queues(void)
+{
+    shim_python_run("import sys\nwatch(sys.modules['_queue'].SimpleQueue)\n", &watcher, NULL);
 }
 
 static void on_thread_end(void *unused)
@@ -70,9 +86,8 @@ void shim_python_watch_locks(void)
     static const char source[] = "import _thread\n"
                                  "watch(_thread.LockType)\n"
                                  "watch(_thread.RLock)\n";
-    static PyMethodDef method = {"watch", watch, METH_VARARGS, NULL};
     locks.is_watched = PyMutex_Lock && shim_python_has_known_layout() &&
-                       shim_python_run(source, &method, NULL) &&
+                       shim_python_run(source, &watcher, NULL) &&
                        pthread_key_create(&locks.key, on_thread_end) == 0;
 }
 

@@ -18,6 +18,9 @@
 /* Just before the program runs. */
 void shim_python_watch_locks(void);
 
+/* Once `queue` is being imported. In any version, a SimpleQueue seldom takes a lock. */
+void shim_python_watch_queues(void);
+
 bool shim_python_parks_on(Word semaphore);
 
 /* For sem_wait on such a semaphore. */

@@ -5,6 +5,7 @@
  */
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "libshim/os/locks.h"
 
@@ -76,6 +77,34 @@ Word shim_on_print(Hook *hook)
 Word shim_on_print_to_first(Hook *hook)
 {
     return print(hook, shim_pointer(hook->args[0]));
+}
+
+static void unlock_descriptor(void *mutex)
+{
+    HOOK_REAL(pthread_mutex_unlock)(mutex);
+}
+
+/* Unbuffered output, as of `python -u`, has no lock of its own. Fortran's runtime has. */
+Word shim_on_write(Hook *hook)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    if ((int)hook->args[0] != STDOUT_FILENO || !shim_sync_is_programs(hook->caller) ||
+        shim_sync_series_of(hook->caller) != SERIES_MAIN)
+        return shim_hook_forward(hook);
+    SyncStep step = {
+        .kind = SYNC_STREAM, .object = &mutex, .caller = hook->caller, .series = SERIES_OUTPUT};
+    shim_sync_begin(&step);
+    if (HOOK_REAL(pthread_mutex_trylock)(&mutex)) {
+        shim_sync_block(&step);
+        HOOK_REAL(pthread_mutex_lock)(&mutex);
+        shim_sync_unblock();
+    }
+    shim_sync_end(&step);
+    Word result;
+    pthread_cleanup_push(unlock_descriptor, &mutex);
+    result = shim_hook_forward(hook);
+    pthread_cleanup_pop(true);
+    return result;
 }
 
 /* `checks` is the flag of _FORTIFY_SOURCE, or NULL. */

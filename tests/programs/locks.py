@@ -23,7 +23,7 @@ def race(name, work, count=3):
         thread.start()
     for thread in threads:
         thread.join()
-    print("race", name, hashlib.sha1(repr(order).encode()).hexdigest())
+    print("race", name, hashlib.sha1(repr(order).encode()).hexdigest(), flush=True)
 
 
 lock = threading.Lock()
@@ -66,7 +66,27 @@ def queued(me, order):
             order.append((me, None))
 
 
-for work in locked, unlocked, computing, queued:
+simple = queue.SimpleQueue()
+
+
+def producing(me, order):
+    """Only the queue shows where the switches came."""
+    for _ in range(4):
+        if me == 0:
+            order += [simple.get(), simple.get()]
+        else:
+            sum(number for number in range(200000 + 100000 * ((me + TIMING) % 2)))
+            simple.put(me)
+
+
+def printing(me, order):
+    for _ in range(100):
+        os.write(1, b"%d" % me)
+
+
+os.write(1, b"race printing ")
+race("", printing)
+for work in locked, unlocked, computing, queued, producing:
     race(work.__name__, work)
 
 

@@ -37,7 +37,7 @@ def python(case):
     command = python_command(case, "locks.py")
     recorded = case.record(command=command)
     same = set(recorded.stdout.splitlines())
-    assert len(same) == 5
+    assert len(same) == 7
     for _ in range(20):
         if same:
             same &= set(case.plain(command).stdout.splitlines())
@@ -145,6 +145,14 @@ def departs(case, function, words):
         rf"rank 0: the threads have left their recorded order, in {function} \(locks.c:\d+\)",
         words, "threads left their recorded order")
     assert lines(replayed)
+
+
+def python_unchanged(case):
+    """With debugging allocators, which notice a block that is not theirs."""
+    *launcher, program = python_command(case, "objects.py")
+    command = [*launcher, "-X", "dev", program]
+    recorded = case.record(command=command)
+    assert recorded.stdout == case.plain(command).stdout and recorded.stdout.count("True") >= 3
 
 
 def listening(case):

@@ -251,6 +251,18 @@ static void print_member(FILE *out, const RunSummary *summary, size_t at)
     tool_text_put(out, format_describe_thread(summary->ranks[ref.rank].threads[ref.index].thread));
 }
 
+/* Any thread could end such a wait, as for a semaphore. */
+static bool has_unknown_holder(const RunSummary *summary)
+{
+    for (size_t i = 0; i < summary->thread_cycle_length; i++) {
+        const RankSummary *rank = &summary->ranks[summary->thread_cycle[i].rank];
+        const ThreadSummary *thread = &rank->threads[summary->thread_cycle[i].index];
+        if (tool_thread_is_blocked(thread) && !thread->has_holder && rank->thread_count > 2)
+            return true;
+    }
+    return false;
+}
+
 static void print_cycle(FILE *out, const RunSummary *summary)
 {
     size_t length = summary->thread_cycle ? summary->thread_cycle_length : summary->cycle_length;
@@ -265,7 +277,8 @@ static void print_cycle(FILE *out, const RunSummary *summary)
     if (summary->outcome != OUTCOME_HUNG)
         fputs(": a deadlock, unless a message is on its way\n", out);
     else
-        fprintf(out, ": each %s waits for the next\n", summary->thread_cycle ? "thread" : "rank");
+        fprintf(out, ": each %s %s for the next\n", summary->thread_cycle ? "thread" : "rank",
+                has_unknown_holder(summary) ? "may be waiting" : "waits");
 }
 
 static void print_mismatches(FILE *out, const RunSummary *summary)

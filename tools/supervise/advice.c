@@ -144,7 +144,8 @@ static void print_guess(FILE *out, const Evidence *evidence, const Verdict *verd
 {
     const Record *record = evidence->summary->record;
     if (verdict->kind == VERDICT_STALLED) {
-        if (awaits_a_thread(evidence) || verdict->caveats & CAVEAT_ORDER)
+        if (awaits_a_thread(evidence) || verdict->caveats & CAVEAT_ORDER ||
+            format_record_has_fact(record, ANSWER_LISTENED))
             tool_advice_print_threads_in(out, record);
         else
             fputs("  No rank has left the record. Look for one that waits for something outside "
@@ -186,6 +187,9 @@ void tool_advice_print(FILE *out, const Evidence *evidence, const Verdict *verdi
     }
     has_cause = print_omission(out, meta, "clocks", "clocks or entropy");
     has_cause |= print_omission(out, meta, "files", "files");
-    if (!has_cause && !(verdict->caveats & ~(uint32_t)(CAVEAT_PADDING | CAVEAT_ORDER)))
+    /* Threads that run freely read the clocks in their own way. */
+    uint32_t harmless =
+        CAVEAT_PADDING | (verdict->caveats & CAVEAT_ORDER ? CAVEAT_ORDER | CAVEAT_CLOCKS : 0);
+    if (!has_cause && !(verdict->caveats & ~harmless))
         print_guess(out, evidence, verdict);
 }

@@ -131,7 +131,7 @@ static void explain_output(const Replay *replay, const Observation *job, Verdict
     is_unexplained |= verdict->caveats & CAVEAT_ORDER && !verdict->is_rebuilt;
     if (is_unexplained && tool_verdict_is_faithful(verdict) &&
         (!recorded || replay->plan.is_recorded_command) &&
-        !(verdict->caveats & ~(uint32_t)CAVEAT_ORDER))
+        (!verdict->caveats || (verdict->caveats & ~(uint32_t)CAVEAT_CLOCKS) == CAVEAT_ORDER))
         blame_threads(&replay->plan, verdict);
 }
 
