@@ -34,7 +34,7 @@ static void catch_up(void)
 
 /* A rank that exits without MPI_Finalize is held only once the libraries' destructors have run, and
  * MPI may not survive those. So it first gives the others a moment to get what they need of it. */
-static void serve_before_destructors(void)
+static void serve_others(void)
 {
     enum { NAP_MICROSECONDS = 500, NAPS_PER_LOOK = 200, MOST_NAPS = 10 * NAPS_PER_LOOK };
     if (!replayer.supervised || !shim_dispatch_is_enabled() || shim_thread.call ||
@@ -54,6 +54,13 @@ static void serve_before_destructors(void)
         usleep(NAP_MICROSECONDS);
     }
     shim_thread.call = NULL;
+}
+
+/* Exit handlers of the program's may follow. */
+static void serve_before_destructors(void)
+{
+    serve_others();
+    shim_help_let_in();
 }
 
 void replay_ending_open(void)

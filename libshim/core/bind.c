@@ -145,6 +145,14 @@ void shim_bind(const Call *call)
     pthread_once(&once, bind_once);
 }
 
+void *shim_bind_stub(const Call *call)
+{
+    if (LIKELY(binding->library) || format_call_info(call->id)->shape > SHAPE_QUERY ||
+        shim_bind_find("PMPI_Get_version"))
+        return NULL;
+    return shim_bind_find(format_call_name(call->id));
+}
+
 void shim_bind_wrap(CallId id, void *wrapper, void **inner)
 {
     *inner = binding->real[id];

@@ -11,6 +11,10 @@
  * there is no backend for its MPI. */
 void shim_bind(const Call *call);
 
+/* In a process with no MPI, a local call may be meant for a serial library of stubs. NULL if not.
+ */
+void *shim_bind_stub(const Call *call);
+
 /* Puts a layer under the handlers: from now on, the real call `id` goes to `wrapper`, which must
  * call *inner. Layers stack. A function that the library lacks stays NULL. Call with
  * the lock held, or while the rank starts. */

@@ -1,5 +1,7 @@
 #include "libshim/core/conceal.h"
 
+#include <dlfcn.h>
+
 #include "libbase/map.h"
 #include "libbase/table.h"
 #include "libshim/core/binding.h"
@@ -10,6 +12,35 @@ static bool is_missing(const Map *missing, const char *name)
 {
     name += name[0] == 'P';
     return strncmp(name, "MPI", 3) == 0 && base_map_get(missing, base_key_of_text(0, name), 0);
+}
+
+static void clear_weak_references(const struct dl_phdr_info *info,
+                                  bool (*is_lacking)(const Map *, const char *), const Map *missing)
+{
+    const ElfW(Sym) *symbols = shim_dynamic_table(info, DT_SYMTAB);
+    const char *names = shim_dynamic_table(info, DT_STRTAB);
+    const ElfW(Rela) *relocations = shim_dynamic_table(info, DT_RELA);
+    size_t count = relocations ? shim_dynamic_entry(info, DT_RELASZ) / sizeof *relocations : 0;
+    for (size_t i = shim_dynamic_entry(info, DT_RELACOUNT); i < count; i++) {
+        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+        if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK &&
+            is_lacking(missing, names + symbol->st_name))
+            shim_dynamic_store(info, shim_pointer(info->dlpi_addr + relocations[i].r_offset), 0);
+    }
+}
+
+static bool is_only_ours(const Map *unused, const char *name)
+{
+    (void)unused;
+    if (strncmp(name + (name[0] == 'P'), "MPI", 3) != 0 || dlsym(RTLD_NEXT, name))
+        return false;
+    dlerror();
+    return true;
+}
+
+void shim_conceal_from(const struct dl_phdr_info *module)
+{
+    clear_weak_references(module, is_only_ours, NULL);
 }
 
 static int conceal_in(struct dl_phdr_info *info, size_t size, void *missing)
@@ -30,15 +61,7 @@ static int conceal_in(struct dl_phdr_info *info, size_t size, void *missing)
         return 0;
     }
 
-    /* Weak references that have been resolved already. */
-    const ElfW(Rela) *relocations = shim_dynamic_table(info, DT_RELA);
-    size_t count = relocations ? shim_dynamic_entry(info, DT_RELASZ) / sizeof *relocations : 0;
-    for (size_t i = shim_dynamic_entry(info, DT_RELACOUNT); i < count; i++) {
-        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-        if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK &&
-            is_missing(missing, names + symbol->st_name))
-            shim_dynamic_store(info, shim_pointer(info->dlpi_addr + relocations[i].r_offset), 0);
-    }
+    clear_weak_references(info, is_missing, missing);
     return 0;
 }
 

@@ -9,4 +9,8 @@
 /* Needs shim_binding to be filled in. */
 void shim_conceal_missing(void);
 
+/* In a process with no MPI: makes a module's weak references to MPI's functions null again. */
+struct dl_phdr_info;
+void shim_conceal_from(const struct dl_phdr_info *module);
+
 #endif

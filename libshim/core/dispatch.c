@@ -124,6 +124,9 @@ static bool is_from_mpi(const Call *call, Shape shape)
 
 static int dispatch_checked(Call *call)
 {
+    void *stub = shim_bind_stub(call);
+    if (stub)
+        return shim_invoke(stub, call->args);
     shim_bind(call);
     if (call->by_public_name && shim_binding->tools[call->id])
         return shim_invoke(shim_binding->tools[call->id], call->args);

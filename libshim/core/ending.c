@@ -93,6 +93,8 @@ void shim_ending_tell(bool certain)
         shim.backend->ending(certain);
     else if (certain && shim.status->ending.code != 0)
         shim.early_report();
+    if (!certain)
+        shim_help_let_in();
     shim_agent_flush();
 }
 

@@ -3,12 +3,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "libbase/futex.h"
-#include "libbase/path.h"
 #include "libcontrol/snapshot.h"
 #include "libshim/core/dispatch.h"
 #include "libshim/core/stack.h"
@@ -29,6 +26,8 @@ static struct {
     _Atomic pid_t owner;
     _Atomic uint64_t rounding; /* the owner's */
 
+    atomic_bool is_asked; /* to help at the end of its next call */
+
     /* The gate. */
     _Atomic uint32_t inside; /* threads of the program */
     _Atomic uint32_t is_helping;
@@ -38,6 +37,7 @@ static struct {
     int64_t since, away; /* when that changed, and how long ago */
     int64_t helped_at;   /* 0 if help has not been needed since */
     int halvings;
+    struct timespec used; /* the owner's processor time */
 } help;
 
 static _Thread_local struct {
@@ -45,6 +45,9 @@ static _Thread_local struct {
     const void *entry; /* its outermost call, while it is inside the gate */
     bool is_helping;
 } own;
+
+/* The entry of a thread that is inside with no call. */
+static const char kept_out;
 
 static pid_t own_id(void)
 {
@@ -100,7 +103,8 @@ static void await_helper(void)
 static void come_in(const void *entry)
 {
     if (!own.entry) {
-        for (help.inside++; UNLIKELY(help.is_helping) && !own.is_helping && is_rank(); help.inside++) {
+        for (help.inside++; UNLIKELY(help.is_helping) && !own.is_helping && is_rank();
+             help.inside++) {
             help.inside--;
             await_helper();
         }
@@ -108,14 +112,19 @@ static void come_in(const void *entry)
     own.entry = entry;
 }
 
-/* A call inside another is lower on the stack. One that is not shows that an error handler has
- * jumped out of the other. */
+static void go_out(void)
+{
+    own.entry = NULL;
+    help.inside--;
+}
+
 void shim_help_enter(const Call *call)
 {
-    if (!shim_thread.call && (Word)call >= (Word)own.entry && !shim_thread.is_mpis)
+    if ((!own.entry || own.entry == &kept_out) && !shim_thread.call && !shim_thread.is_mpis)
         come_in(call);
 }
 
+/* Not every call makes progress, so a rank that keeps making some may still have to help. */
 void shim_help_leave(const Call *call)
 {
     if (own.entry != call)
@@ -123,16 +132,28 @@ void shim_help_leave(const Call *call)
     if (format_call_info(call->id)->shape > SHAPE_QUERY) {
         atomic_store_explicit(&help.owner, own_id(), memory_order_relaxed);
         atomic_store_explicit(&help.rounding, get_rounding(), memory_order_relaxed);
+        if (UNLIKELY(help.is_asked) && atomic_exchange(&help.is_asked, false))
+            shim_help_others();
     }
-    own.entry = NULL;
-    help.inside--;
+    go_out();
 }
 
-/* Any stack is higher than this entry, so the thread's next call takes over. */
+void shim_help_abandon_call(void)
+{
+    if (own.entry && !shim_thread.call)
+        go_out();
+}
+
 void shim_help_keep_out(void)
 {
     if (shim.has_gate && !own.entry && !own.is_helping && is_rank())
-        come_in(shim_pointer(1));
+        come_in(&kept_out);
+}
+
+void shim_help_let_in(void)
+{
+    if (own.entry == &kept_out && is_rank())
+        go_out();
 }
 
 static int64_t patience(void)
@@ -170,7 +191,7 @@ static bool has_mpi_to_itself(void)
     return help.inside == own_count;
 }
 
-/* Returns whether help was needed. */
+/* Returns whether a rank outside MPI was needed. */
 static bool help_if(bool (*is_due)(void))
 {
     own.is_helping = true;
@@ -185,6 +206,7 @@ static bool help_if(bool (*is_due)(void))
             shim_stack_run(task, &was_needed);
         shim_unlock();
     }
+    was_needed &= help.away > 0;
     if (was_needed)
         help.helped_at = now;
     help.is_helping = false;
@@ -205,22 +227,29 @@ void shim_help_others(void)
     errno = saved;
 }
 
-static bool is_running(pid_t thread)
+/* Whether the owner has had a processor since the latest look. Asking /proc would take a descriptor
+ * that the program may be counting on. */
+static bool has_owner_run(void)
 {
-    char path[64];
-    char text[16];
-    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", thread);
-    return base_path_read_text(path, text, sizeof text) && strncmp(text, "running", 7) == 0;
+    enum { CLOCK_OF_THREAD = 6, CLOCK_BITS = 3 };
+    struct timespec used = {0};
+    KERNEL(clock_gettime, (clockid_t)(~(unsigned)help.owner << CLOCK_BITS | CLOCK_OF_THREAD),
+           &used);
+    bool has_run = used.tv_sec != help.used.tv_sec || used.tv_nsec != help.used.tv_nsec;
+    help.used = used;
+    return has_run;
 }
 
 static bool needs_helper(void)
 {
+    bool has_run = has_owner_run();
     set_rounding(help.rounding);
-    if (!shim.enabled || !help.away || shim.status->activity.state == ACTIVITY_INSIDE)
+    help.is_asked = !help.away;
+    if (!shim.enabled || shim.status->activity.state == ACTIVITY_INSIDE)
         return false;
     if (shim.has_user_operation)
         return help.away >= RELUCTANCE * patience();
-    return shim_help_is_overdue() || !is_running(help.owner);
+    return help.away ? !has_run || shim_help_is_overdue() : shim.threaded;
 }
 
 static void *run_helper(void *offer)
@@ -251,8 +280,8 @@ static void start_helper(void)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-/* MPI may not survive its libraries' destructors. */
-static void end_help(void)
+/* MPI may not survive its libraries' destructors, which come after a preload's. */
+static __attribute__((destructor)) void end_help(void)
 {
     shim_help_keep_out();
     help.task = NULL;
@@ -269,11 +298,8 @@ void shim_help_offer(HelpTask *task)
 {
     if (task == help.task)
         return;
-    if (!shim.has_offered_help) {
-        atexit(end_help);
-        if (!shim.threaded)
-            make_gate();
-    }
+    if (!shim.has_gate && !shim.threaded)
+        make_gate();
     shim.has_offered_help = true;
     help.owner = own_id();
     help.rounding = get_rounding();

@@ -7,7 +7,8 @@
  * they are called. So the *helper*, a thread of mpirr's, calls MPI in the rank's place, however the
  * rank waits. It goes by the *owner*, the thread that called MPI last:
  *
- * - An owner that polls, by sleeping or naming files, helps from those hooks by itself.
+ * - An owner that polls, by sleeping, naming files or calling MPI, helps from those hooks by
+ * itself.
  * - If the owner is asleep or has ended, the helper acts at once.
  * - If it is running, it may be at work on its window, and the helper first shows patience. So it
  *   does if progress could run a reduction of the program's, which expects its own thread.
@@ -36,8 +37,12 @@ bool shim_help_is_overdue(void);
 void shim_help_enter(const Call *call);
 void shim_help_leave(const Call *call);
 
-/* For a thread that may be ending the rank: it is inside the gate until its next call returns. */
+/* Before an error handler of the program's, which may never return. */
+void shim_help_abandon_call(void);
+
+/* Around mpirr's own use of MPI outside any call. A call of the program's ends it too. */
 void shim_help_keep_out(void);
+void shim_help_let_in(void);
 
 /* For a thread that may be polling. */
 void shim_help_others(void);

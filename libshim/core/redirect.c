@@ -5,6 +5,7 @@
 
 #include "libbase/map.h"
 #include "libbase/table.h"
+#include "libshim/core/conceal.h"
 #include "libshim/core/dynamic.h"
 #include "libshim/core/modules.h"
 
@@ -15,6 +16,7 @@ static struct {
     Loaded self;
     Map originals;            /* the MPI library's functions, by the hash of their names */
     unsigned long long loads; /* how many modules had been loaded at the latest look */
+    bool has_mpi;
 } redirect;
 
 static Word own_definition(const char *name)
@@ -145,8 +147,10 @@ void shim_redirect_update(const void *starting)
     Loaded module = module_at((Word)starting);
     if (module.dlpi_adds != redirect.loads) {
         redirect.loads = module.dlpi_adds;
-        dl_iterate_phdr(redirect_if_mpi, NULL);
+        redirect.has_mpi = dl_iterate_phdr(redirect_if_mpi, NULL);
     }
+    if (!redirect.has_mpi && module.dlpi_phdr)
+        shim_conceal_from(&module);
     if (module.dlpi_adds > redirect.self.dlpi_adds && shim_module_kind(starting) == MODULE_PROGRAM)
         shim_redirect_rebind(&module, rebind_hook, false);
 }

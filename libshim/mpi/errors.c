@@ -1,6 +1,7 @@
 #include "libshim/mpi/errors.h"
 
 #include "libshim/core/ending.h"
+#include "libshim/core/help.h"
 #include "libshim/core/lost_error.h"
 
 /* On MPICH, a communicator that was never given a handler uses that of a predefined one. */
@@ -187,7 +188,9 @@ void shim_errors_raise(void)
     shim_dispatch_defer(restore_proxy);
     if (!was_locked)
         shim_unlock();
+    shim_help_abandon_call();
     REAL(MPI_Comm_call_errhandler)(comm.handle, raised.code);
+    shim_help_keep_out();
     if (is_fatal(comm.handler))
         shim_ending_await();
 
@@ -195,6 +198,7 @@ void shim_errors_raise(void)
     restore_proxy();
     if (!was_locked)
         shim_unlock();
+    shim_help_let_in();
 }
 
 Event shim_errors_event(const Call *call, int code)

@@ -9,19 +9,23 @@
  * request  MPI_Raccumulate
  *
  * With `unflushed`, it is rank 0 that waits, for rank 1 to have seen an accumulate. The WAITs
- * `worker`, `away` and `types` are what mpirr's help must not disturb. PASSIVE_LEVEL may be
+ * `worker`, `away` and `types` are what mpirr's help must not disturb, and `jump`, `fault` and
+ * `operation` what must not end it. PASSIVE_LEVEL may be
  * `serialized` or `multiple`.
  */
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -92,9 +96,50 @@ static void reduce_with_own_operation(void)
     MPI_Op_free(&operation);
 }
 
+static sigjmp_buf escape;
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static void jump_out(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm, (void)code;
+    siglongjmp(escape, 1);
+}
+
+static void leave_call_by_jump(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(jump_out, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    MPI_Errhandler_free(&handler);
+    if (!sigsetjmp(escape, false))
+        MPI_Send(&one, 1, MPI_LONG, 99, 0, WORLD);
+}
+
+static _Alignas(1 << 16) volatile char guarded[1 << 16];
+
+/* As a garbage collector does. */
+static void mend_fault(int number)
+{
+    (void)number;
+    mprotect((void *)guarded, sizeof guarded, PROT_READ | PROT_WRITE);
+}
+
+static void *make_fault(void *unused)
+{
+    mprotect((void *)guarded, sizeof guarded, PROT_NONE);
+    guarded[0] = 1;
+    return unused;
+}
+
+static void run_thread(void *(*work)(void *))
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, work, NULL);
+    pthread_join(thread, NULL);
+}
+
 static void wait_outside(const char *how)
 {
-    pthread_t reader;
     if (is(how, "gate")) {
         gate_wait(0);
     } else if (is(how, "file")) {
@@ -105,14 +150,15 @@ static void wait_outside(const char *how)
     } else if (is(how, "child")) {
         REQUIRE(system(": <pipe") == 0); /* NOLINT(cert-env33-c) */
     } else if (is(how, "join")) {
-        pthread_create(&reader, NULL, read_stream, NULL);
-        pthread_join(reader, NULL);
+        run_thread(read_stream);
     } else if (is(how, "futex") || is(how, "spin") || is(how, "types")) {
         wait_unseen(how);
     } else {
         REQUIRE(!is(how, "poll") || poll(&(struct pollfd){fileno(stream), POLLIN, 0}, 1, -1) == 1);
         for (int count = 0; is(how, "sync") && count == 0; ioctl(fileno(stream), FIONREAD, &count))
             MPI_Win_sync(window);
+        for (int count = 0; is(how, "self") && count == 0; ioctl(fileno(stream), FIONREAD, &count))
+            MPI_Barrier(MPI_COMM_SELF);
         read_stream(NULL);
     }
 }
@@ -221,6 +267,7 @@ static void sleep_with_lock(void)
     MPI_Win_lock_all(0, window);
 }
 
+/* For a worker: more than the thread level allows, as programs get away with. */
 static void *fetch_often(void *unused)
 {
     for (int i = 0; i < 2000; i++) {
@@ -228,14 +275,6 @@ static void *fetch_often(void *unused)
         MPI_Win_flush(1 - rank, window);
     }
     return unused;
-}
-
-/* More than its thread level allows, as programs get away with. */
-static void leave_mpi_to_worker(void)
-{
-    pthread_t worker;
-    pthread_create(&worker, NULL, fetch_often, NULL);
-    pthread_join(worker, NULL);
 }
 
 /* An accumulate is waiting, and its target stays away until this rank's sleep is over. */
@@ -259,6 +298,7 @@ int main(int argc, char **argv)
     int level = !name                  ? MPI_THREAD_FUNNELED
                 : is(name, "multiple") ? MPI_THREAD_MULTIPLE
                                        : MPI_THREAD_SERIALIZED;
+    signal(SIGSEGV, mend_fault);
     MPI_Init_thread(NULL, NULL, level, &level);
     steer_start_world();
     steer_round();
@@ -274,7 +314,11 @@ int main(int argc, char **argv)
         if (i == argc)
             break;
         if (is(argv[i], "worker"))
-            leave_mpi_to_worker();
+            run_thread(fetch_often);
+        else if (is(argv[i], "jump"))
+            leave_call_by_jump();
+        else if (is(argv[i], "fault"))
+            run_thread(make_fault);
         else if (is(argv[i], "away"))
             outsleep_patience();
         else if (is(argv[i], "types"))

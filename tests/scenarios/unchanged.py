@@ -73,6 +73,25 @@ def unflushed(case):
     case.mpirr("extract", "record", "--rank", "0", "-o", "alone")
 
 
+def answered(case):
+    """How often the target polls depends on a pipe, so there is no replay."""
+    make_pipes(case)
+    assert_same(case.plain(), case.record())
+
+
+def without_mpi(case):
+    """A script's other programs may refer to MPI weakly, or have stubs for it."""
+    sources = {"weak": "#pragma weak MPI_Comm_rank\nint MPI_Comm_rank(int, int *);\n"
+                       "int main(void) { return MPI_Comm_rank ? 3 : 0; }",
+               "stub": "int MPI_Comm_size(int comm, int *size) { *size = 7; return 0; }",
+               "serial": "int MPI_Comm_size(int, int *);\n"
+                         "int main(void) { int size; return MPI_Comm_size(0, &size) || size != 7; }"}
+    for name, more in ("weak", ["-fPIE", "-pie"]), ("stub", ["-shared"]), ("serial", ["./stub"]):
+        (case.dir / f"{name}.c").write_text(sources[name] + "\n")
+        case.run(["gcc", "-o", name, f"{name}.c", *more])
+    case.record(command=["sh", "-c", './weak && ./serial && exec "$@"', "sh", *case.command()])
+
+
 def sleeping_holder(case):
     """A rank outside MPI is at work, even if another waits for its lock."""
     make_pipes(case)
