@@ -30,6 +30,12 @@ def locate(name):
     return PROGRAMS / name if (PROGRAMS / name).exists() else SOURCE / name
 
 
+def lines_with(name, text):
+    """The numbers of a program's lines that hold the text. A newline in it ends the line."""
+    lines = locate(name).read_text().splitlines(keepends=True)
+    return [number for number, line in enumerate(lines, 1) if text in line]
+
+
 def cached(cache, command, sources, name):
     digest = hashlib.sha256(repr(command).encode())
     for path in [*sources, *sorted(PROGRAMS.glob("*.h"))]:

@@ -3,14 +3,12 @@
 import re
 from pathlib import Path
 
+from harness import compiler
 from .replay import assert_faithful, assert_same
-
-SOURCE = Path(__file__).parent.parent / "programs/buffers.c"
 
 
 def place_of(comment):
-    lines = SOURCE.read_text().splitlines()
-    number, = [i for i, line in enumerate(lines, 1) if f"/* {comment} */" in line]
+    number, = compiler.lines_with("buffers.c", f"/* {comment} */")
     return rf"\(\S*buffers\.c:{number}\)"
 
 

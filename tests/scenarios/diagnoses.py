@@ -3,7 +3,7 @@
 import re
 import sys
 
-from harness import SOURCE
+from harness import SOURCE, compiler
 
 from .hunt import hunt, start
 
@@ -98,9 +98,8 @@ def channels(case):
 
 
 def wrapper(case):
-    lines = (SOURCE / "tests/programs/wrapped.c").read_text().splitlines()
-    first, second, never = (rf"wrapped\.c:{number}\b" for number, line in enumerate(lines, 1)
-                            if "MPI_Recv(&" in line)
+    first, second, never = (rf"wrapped\.c:{number}\b"
+                            for number in compiler.lines_with("wrapped.c", "MPI_Recv(&"))
     case.record("--hang-timeout", 0.5, status=124).expect(f"rank 0 .* at main \\({never}")
     case.mpirr("races", "record", status=None).expect(first, second, stream="stdout")
 

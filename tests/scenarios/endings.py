@@ -18,8 +18,7 @@ SMALL_EAGER_LIMIT = {"UCX_RNDV_THRESH": 256, "MPIR_CVAR_NOLOCAL": 1,
 
 def place(function, marker, program="endings.c"):
     """A pattern for a frame in the program, at the line that holds `marker`."""
-    source = compiler.locate(program).read_text().splitlines()
-    line, = (number for number, text in enumerate(source, 1) if marker in text)
+    line, = compiler.lines_with(program, marker)
     return rf"{function}\b.*{re.escape(program)}:{line}\b"
 
 

@@ -12,9 +12,8 @@ TRACING = "replaying .* to trace it"
 
 def lines(case, mark):
     """The lines of the test's program that end in a comment of this one word."""
-    text = compiler.locate(case.entry.program).read_text().splitlines()
-    return [number for number, line in enumerate(text, 1)
-            if re.search(rf"(/\* {mark} \*/|! {mark})$", line)]
+    return [number for comment in (f"/* {mark} */\n", f"! {mark}\n")
+            for number in compiler.lines_with(case.entry.program, comment)]
 
 
 def line(case, mark):

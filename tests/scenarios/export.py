@@ -4,7 +4,7 @@ import os
 import shutil
 from collections import Counter
 
-from harness import SOURCE, timelines
+from harness import compiler, timelines
 
 ODD_PROGRAM = "a\"b' <img src=x onerror=hacked=1><!--<script>\\%s\u00e9"
 ODD_FILE = "<img src=x onerror=hacked=1>.c"
@@ -25,8 +25,7 @@ LAST_MESSAGE = {52: (2, 0, 5, "MPI_Send", "MPI_Recv")}
 
 
 def source_line(text):
-    lines = (SOURCE / "tests/programs/timeline.c").read_text().splitlines()
-    return next(f"timeline.c:{number}" for number, line in enumerate(lines, 1) if text in line)
+    return f"timeline.c:{compiler.lines_with('timeline.c', text)[0]}"
 
 
 def record_timeline(case, ending, stream=0, dir="record", flags=()):

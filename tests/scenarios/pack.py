@@ -20,8 +20,7 @@ INPUTS = {"small": "1\n", "data/large": "20\n" + "x" * 100000}
 
 
 def line_of(mark):
-    lines = SOURCE.read_text().splitlines()
-    return f"packed.c:{next(n for n, line in enumerate(lines, 1) if mark in line)}"
+    return f"packed.c:{compiler.lines_with('packed.c', mark)[0]}"
 
 
 def use_own_tmp(case):

@@ -2,17 +2,14 @@
 
 import re
 
-from harness import TESTS
+from harness import compiler
 from harness.terminal import Terminal
 
 from .clocks import python_command
 
-SCRIPT = TESTS / "programs/raises.py"
-
 
 def line(mark):
-    lines = SCRIPT.read_text().splitlines()
-    return next(n for n, text in enumerate(lines, 1) if text.endswith(f"# the {mark}"))
+    return compiler.lines_with("raises.py", f"# the {mark}\n")[0]
 
 
 def place(function, mark):

@@ -7,8 +7,7 @@ from harness import compiler
 
 def at(mark):
     """The pattern of the place that stuck.c marks so."""
-    source = compiler.locate("stuck.c").read_text().splitlines()
-    number, = (i for i, line in enumerate(source, 1) if line.endswith(f"/* at {mark} */"))
+    number, = compiler.lines_with("stuck.c", f"/* at {mark} */\n")
     return rf", at \S+ \(stuck\.c:{number}\)"
 
 
