@@ -4,9 +4,10 @@ import os
 
 
 def contents(folder):
-    """By relative path: a file's bytes, a link's target, or None for a folder."""
+    """By relative path: a file's bytes, a link's target, or None for anything else."""
     return {str(path.relative_to(folder)):
-            os.readlink(path) if path.is_symlink() else None if path.is_dir() else path.read_bytes()
+            os.readlink(path) if path.is_symlink() else
+            path.read_bytes() if path.is_file() else None
             for path in folder.rglob("*")}
 
 

@@ -61,12 +61,18 @@ def assert_start_is_usable(case, job):
     case.mpirr("info", "record", status=None).expect("(?i)stopped", stream="stdout")
 
 
-def full_disk(case):
+def small_disk(case, size):
+    """The start of a shell's command line, and what its script must run to mount `disk`."""
     private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
     (case.dir / "disk").mkdir()
-    mount = "mount -t tmpfs -o size=4m disk disk"
+    mount = f"mount -t tmpfs -o size={size} disk disk"
     if subprocess.run([*private, mount], cwd=case.dir, capture_output=True).returncode:
         raise Skip("cannot mount a small file system")
+    return private, mount
+
+
+def full_disk(case):
+    private, mount = small_disk(case, "4m")
     job = case.run([*private, f'{mount} && "$@"; cp -r disk/record .', "sh",
                     case.tool, "record", "-o", "disk/record", "--", *case.command()],
                    env={"TRAFFIC_COMMAND": "cat /dev/zero >disk/ballast 2>/dev/null"})

@@ -12,6 +12,7 @@ from .endings import place
 
 SEGFAULT = place("write_to_nowhere", "/* the segfault */")
 REPLAY_TIMING = {"timing": 1, "patience": PATIENCE}
+THEN = r"(?s:.*)"
 
 
 def batch(*commands):
@@ -20,6 +21,20 @@ def batch(*commands):
 
 def debug(case, *commands, options=()):
     return case.mpirr("debug", "record", *options, "--", *batch(*commands), **REPLAY_TIMING)
+
+
+class Gdb(Terminal):
+    def __init__(self, case, *arguments, rank=""):
+        super().__init__(case, [case.tool, "debug", *arguments, "--", "-nx"], **REPLAY_TIMING)
+        self.expect(rf"Debugging rank {rank}(?s:.*)\(gdb\) ")
+
+    def say(self, line, *answers, end="\n"):
+        self.type(line + end)
+        self.expect(THEN.join([*answers, r"\(gdb\) "]))
+
+    def quit(self):
+        self.type("quit\ny\n")
+        self.job.wait()
 
 
 def crash(case):
@@ -81,22 +96,17 @@ def divergence(case):
 
 def terminal(case):
     case.record(status=None)
-    with Terminal(case, [case.tool, "debug", "record", "--", "-nx"], **REPLAY_TIMING) as gdb:
-        def say(line, answer, end="\n"):
-            gdb.type(line + end)
-            gdb.expect(answer + r"(?s:.*)\(gdb\) ")
-        gdb.expect(r"Debugging rank 1(?s:.*)\(gdb\) ")
-        say("watch guilty if guilty == 1", "watchpoint 1")
-        say("continue", "New value = 1")
+    with Gdb(case, "record", rank=1) as gdb:
+        gdb.say("watch guilty if guilty == 1", "watchpoint 1")
+        gdb.say("continue", "New value = 1")
         gdb.type("call (int)sleep(1000)\n")
         pid = gdb.job.rank_pid(1)
         gdb.job.wait_until(lambda: "nanosleep" in open(f"/proc/{pid}/wchan").read(), "the sleep")
-        say("\x03", "SIGINT", end="")
-        say("mpirr restart", "before call 1")
-        say("continue", "New value = 1")
-        say("continue", SEGFAULT)
-        gdb.type("quit\ny\n")
-        gdb.job.wait()
+        gdb.say("\x03", "SIGINT", end="")
+        gdb.say("mpirr restart", "before call 1")
+        gdb.say("continue", "New value = 1")
+        gdb.say("continue", SEGFAULT)
+        gdb.quit()
 
 
 def wait(case):

@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 
 from harness import compiler, timelines
+from harness.folders import contents
 
 ODD_PROGRAM = "a\"b' <img src=x onerror=hacked=1><!--<script>\\%s\u00e9"
 ODD_FILE = "<img src=x onerror=hacked=1>.c"
@@ -133,10 +134,6 @@ def filtered(case):
     assert not (case.dir / "refused").exists()
 
 
-def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
-
-
 def overwriting(case):
     record_timeline(case, "finish", 200)
     out = case.dir / "out"
@@ -170,5 +167,5 @@ def overwriting(case):
             case.mpirr(*command, "-o", out / name, status=125).expect("exists and is not")
         else:
             piped = case.mpirr(*command, "-o", "-").folder / "stdout"
-            assert piped.read_bytes() == (out / name).read_bytes() != before[out / name]
+            assert piped.read_bytes() == (out / name).read_bytes() != before[name]
     assert not list(out.glob(".*"))

@@ -16,10 +16,14 @@ RESULTS = {"state": b"125\n", "state.old": b"100\n", "log": b"1\n100\n", "result
            "results/final": b"100\n"}
 
 
-def make_work(case, files=None):
-    """The user's folder. Private trees go to a folder of the test's."""
+def use_own_tmp(case):
     (case.dir / "tmp").mkdir()
     case.env["TMPDIR"] = case.dir / "tmp"
+
+
+def make_work(case, files=None):
+    """The user's folder. Private trees go to a folder of the test's."""
+    use_own_tmp(case)
     work = fill(case.dir / "my work", files or INPUTS)
     (work / "link").symlink_to("in put/rate")
     return work
@@ -33,12 +37,16 @@ def trees(case):
     return list((case.dir / "tmp").glob("mpirr-*"))
 
 
+def assert_clean(case):
+    processes.wait_until(lambda: not trees(case), "the private tree to be removed")
+
+
 @contextmanager
 def untouched(case, work):
     before = snapshot(work)
     yield
     assert snapshot(work) == before
-    processes.wait_until(lambda: not trees(case), "the private tree to be removed")
+    assert_clean(case)
 
 
 def assert_same_rank(recorded, alone, rank=0):

@@ -4,11 +4,11 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 
-from harness import Skip, processes
+from harness import processes
+from .damage import small_disk
 
 from .replay import assert_same
 
@@ -113,11 +113,7 @@ def moved_record(case):
 
 
 def no_room(case):
-    private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    (case.dir / "disk").mkdir()
-    mount = "mount -t tmpfs -o size=6m disk disk"
-    if subprocess.run([*private, mount], cwd=case.dir, capture_output=True).returncode:
-        raise Skip("cannot mount a small file system")
+    private, mount = small_disk(case, "6m")
     on_disk = [*private, f'{mount} && "$@"', "sh"]
     on_full_disk = [*private, f'{mount} && cat /dev/zero >disk/ballast; "$@"', "sh"]
     record = [case.tool, "record", "--no-files", "-o", "disk/record", "--"]

@@ -3,14 +3,11 @@
 import re
 import shlex
 
-from harness.terminal import Terminal
 
 from .clocks import python_command
-from .debug import REPLAY_TIMING, SEGFAULT, debug
+from .debug import SEGFAULT, THEN, Gdb, debug
 from .endings import place
 from .python import shown
-
-THEN = r"(?s:.*)"
 
 
 def marked(function, marker):
@@ -26,20 +23,6 @@ def hops(text):
     """Each as "RANK VERB FUNCTION"."""
     found = re.findall(r"^  rank (\d+) (\w+) it(?: from rank \d+)?(?: by (\w+))?", text, re.M)
     return [" ".join(filter(None, hop)) for hop in found]
-
-
-class Gdb(Terminal):
-    def __init__(self, case, *arguments):
-        super().__init__(case, [case.tool, "debug", *arguments, "--", "-nx"], **REPLAY_TIMING)
-        self.expect(r"Debugging rank(?s:.*)\(gdb\) ")
-
-    def say(self, line, *answers, end="\n"):
-        self.type(line + end)
-        self.expect(THEN.join([*answers, r"\(gdb\) "]))
-
-    def quit(self):
-        self.type("quit\ny\n")
-        self.job.wait()
 
 
 def tutorial(case):

@@ -12,8 +12,10 @@ import tarfile
 import zlib
 from pathlib import Path
 
-from harness import TESTS, compiler, processes
+from harness import TESTS, compiler
 from harness.folders import fill, snapshot
+from .debug import batch
+from .files import assert_clean, use_own_tmp
 
 SOURCE = TESTS / "programs/packed.c"
 INPUTS = {"small": "1\n", "data/large": "20\n" + "x" * 100000}
@@ -21,15 +23,6 @@ INPUTS = {"small": "1\n", "data/large": "20\n" + "x" * 100000}
 
 def line_of(mark):
     return f"packed.c:{compiler.lines_with('packed.c', mark)[0]}"
-
-
-def use_own_tmp(case):
-    (case.dir / "tmp").mkdir()
-    case.env["TMPDIR"] = case.dir / "tmp"
-
-
-def assert_clean(case):
-    processes.wait_until(lambda: not list((case.dir / "tmp").glob("mpirr-*")), "the clean-up")
 
 
 def build(case, work, *flags, debug=None):
@@ -91,8 +84,7 @@ def crash(case, debug=None):
     places = [line_of("/* the crash */"), line_of("/* the call */")]
     case.mpirr("info", "the bug.tar.gz").expect(*places, stream="stdout")
     case.replay(dir="the bug.tar.gz", status=None).expect(places[0])
-    debugged = case.mpirr("debug", "the bug.tar.gz", "--", "-nx", "-batch", "-ex", "continue",
-                          "-ex", "bt")
+    debugged = case.mpirr("debug", "the bug.tar.gz", "--", *batch("continue", "bt"))
     debugged.expect(*places, r"scale \(value=21", stream="stdout")
     assert_clean(case)
 
@@ -103,10 +95,10 @@ def alone(case, debug=None):
     pack_and_delete(case, work)
 
     def debug_alone(*commands):
-        words = [word for command in ("continue", "bt", *commands) for word in ("-ex", command)]
-        return case.mpirr("debug", "the bug.tar.gz", "--reverse", "--", "-nx", "-batch",
-                          *words).expect(line_of("/* the crash */"), line_of("/* the call */"),
-                                         r"scale \(value=21", stream="stdout")
+        session = case.mpirr("debug", "the bug.tar.gz", "--reverse", "--",
+                             *batch("continue", "bt", *commands))
+        return session.expect(line_of("/* the crash */"), line_of("/* the call */"),
+                              r"scale \(value=21", stream="stdout")
 
     debug_alone("break main", "reverse-continue").expect(r"Breakpoint 1, main ", stream="stdout")
     work.mkdir()

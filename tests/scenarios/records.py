@@ -4,11 +4,8 @@ import random
 import re
 import shutil
 
+from harness.folders import contents
 from .replay import assert_faithful, assert_same
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def described(case):

@@ -65,13 +65,17 @@ def printed(case, varies="digest"):
     assert (replayed.stdout, values(replayed)) == (recorded.stdout, values(recorded))
 
 
-def distinct(case):
-    """Two records that differ: one replay could agree by chance, but not both."""
+def record_two(case, *options):
+    """Two records that differ, by their output: one replay could agree by chance, but not both."""
     outputs = {}
     for attempt in range(20):
-        outputs[case.record(dir=f"record-{attempt}").stdout] = f"record-{attempt}"
+        outputs[case.record(*options, dir=f"record-{attempt}").stdout] = f"record-{attempt}"
         if len(outputs) == 2:
             break
     assert len(outputs) == 2, "every run printed the same"
-    for output, record in outputs.items():
+    return outputs
+
+
+def distinct(case):
+    for output, record in record_two(case).items():
         assert case.replay(dir=record).stdout == output

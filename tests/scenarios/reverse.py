@@ -7,8 +7,7 @@ import shlex
 from harness import TESTS
 from harness.terminal import Terminal
 
-from .debug import batch
-from .origin import Gdb
+from .debug import Gdb, batch
 from .solo import extract
 
 

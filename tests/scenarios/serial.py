@@ -23,14 +23,8 @@ def blamed(case):
 
 
 def repeated(case):
-    """Two records that differ: one replay could agree by chance, but not both."""
     case.env |= openmp.SETTINGS
-    outputs = {}
-    for attempt in range(20):
-        outputs[case.record("--serial", dir=f"record-{attempt}").stdout] = f"record-{attempt}"
-        if len(outputs) == 2:
-            break
-    assert len(outputs) == 2, "every run printed the same"
+    outputs = replay.record_two(case, "--serial")
     for output, record in outputs.items():
         job = case.replay(dir=record)
         assert job.stdout == output and len(job.remarks) == 1, job.remarks
