@@ -10,8 +10,8 @@ import gdb
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, os.path.dirname(__file__))
-from mpirr_commands import (Debuggee, command, configure, numbers, quietly,  # noqa: E402
-                            select_program_frame, set_up)
+from mpirr_commands import Debuggee, command, configure, numbers, set_up  # noqa: E402
+from mpirr_frames import quietly, select_program_frame  # noqa: E402
 from mpirr_origin import Job, Tracer  # noqa: E402
 from mpirr_ranks import Survey, Task, connect, detach, survey  # noqa: E402
 

@@ -6,11 +6,7 @@ from typing import Callable, List, Optional
 import gdb
 
 import mpirr_ranks
-from mpirr_frames import is_the_programs, quietly, select_program_frame
 from mpirr_ranks import Survey
-
-__all__ = ["Debuggee", "command", "configure", "is_the_programs", "numbers", "quietly",
-           "select_program_frame", "set_up"]
 
 
 class Debuggee(ABC):

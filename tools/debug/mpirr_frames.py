@@ -39,6 +39,12 @@ def spell(value: object) -> str:
     return "unlimited" if value is None else str(value)
 
 
+def in_c(expression: str) -> gdb.Value:
+    """The current frame may be Fortran's."""
+    with setting("language", "c"):
+        return gdb.parse_and_eval(expression)
+
+
 def library_of(frame: gdb.Frame) -> str:
     return gdb.solib_name(int(frame.pc())) or ""
 

@@ -16,7 +16,7 @@ from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional
 
 import gdb
 
-from mpirr_frames import (describe_frame, python_frames, select_program_frame, setting,
+from mpirr_frames import (describe_frame, in_c, python_frames, select_program_frame, setting,
                           split_stack)
 from mpirr_ranks import check_names, pause, print_values
 
@@ -209,8 +209,7 @@ class Tracer:
 
     @staticmethod
     def set_pc(pc: int) -> None:
-        with setting("language", "c"):
-            gdb.parse_and_eval(f"$pc = {pc:#x}")
+        in_c(f"$pc = {pc:#x}")
 
     def show_place(self, detail: str = "") -> None:
         gdb.write(f"gdb is now on rank {self.job.rank()}{detail}.\n")

@@ -15,8 +15,8 @@ import gdb
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, os.path.dirname(__file__))
-from mpirr_commands import (Debuggee, command, configure, is_the_programs, numbers,  # noqa: E402
-                            quietly, select_program_frame, set_up)
+from mpirr_commands import Debuggee, command, configure, numbers, set_up  # noqa: E402
+from mpirr_frames import in_c, is_the_programs, quietly, select_program_frame  # noqa: E402
 
 FAILED = 2  # a StopReason of libcontrol/board.h
 CALL_STOPS, CALL_STOP_BYTES = 1024, 8  # of mpirr_solo_calls, in libreplay/solo/log.c
@@ -26,16 +26,6 @@ REVERSE_COMMANDS = "continue", "finish", "next", "nexti", "step", "stepi"
 def read_words(address: int, count: int) -> Tuple[int, ...]:
     memory = gdb.selected_inferior().read_memory(address, 8 * count)
     return struct.unpack(f"{count}Q", bytes(memory))
-
-
-def in_c(expression: str) -> gdb.Value:
-    """The current frame may be Fortran's."""
-    language = gdb.parameter("language")
-    gdb.execute("set language c", to_string=True)
-    try:
-        return gdb.parse_and_eval(expression)
-    finally:
-        gdb.execute(f"set language {language}", to_string=True)
 
 
 def is_forward() -> bool:
