@@ -3,7 +3,6 @@
 import re
 import shlex
 
-
 from .clocks import python_command
 from .debug import SEGFAULT, THEN, Gdb, debug
 from .endings import place
