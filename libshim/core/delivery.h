@@ -8,8 +8,8 @@
  * This module counts the places. os/handlers.h stands in front of the program's handlers, and each
  * side's os/signals.c decides when they run.
  */
-#ifndef LIBSHIM_OS_DELIVERY_H
-#define LIBSHIM_OS_DELIVERY_H
+#ifndef LIBSHIM_CORE_DELIVERY_H
+#define LIBSHIM_CORE_DELIVERY_H
 
 #include <signal.h>
 

@@ -35,7 +35,7 @@ typedef struct {
     bool has_user_operation;
     bool has_batches; /* mpi/batch.c: accumulates wait, and the next call may have to run them */
     _Atomic bool has_threads; /* os/threads.c: the program has started one, at any thread level */
-    bool skips_idle_flushes;  /* a side: they are no events (flush.h), as they were in format 1 */
+    bool skips_idle_flushes;  /* a side: they are no events (flush.h); in format 1 they are */
     pid_t rank_pid;           /* ending.c: 0 until the process is a rank */
     bool exits_abruptly;      /* ending.c: stdio is not to be flushed, nor the heap trusted */
     pid_t early_pid;          /* ending.c: the process, while it is watched before MPI_Init */
@@ -63,10 +63,12 @@ typedef struct {
     _Atomic bool has_steps;       /* the program's threads take steps */
     _Atomic bool sees_every_step; /* some observer must */
 
-    /* files/start.c */
+    /* openmp/runtime.c */
     Word openmp_code, openmp_code_size; /* of libshim/openmp/entry.c, once a runtime is hooked */
-    bool is_in_job;                     /* the variables name a record or a tree */
-    const char *tree_root;              /* of the private tree, or NULL */
+
+    /* files/start.c */
+    bool is_in_job;        /* the variables name a record or a tree */
+    const char *tree_root; /* of the private tree, or NULL */
 
     /* process.c */
     char **arguments;

@@ -15,7 +15,7 @@
 
 #include "libshim/mpi/state.h"
 
-/* Below the main stack, the kernel keeps other mappings at least STACK_GAP away. */
+/* Below the main stack, the kernel keeps other mappings at least DEVICE_STACK_GAP away. */
 enum { DEVICE_STACK_GAP = 64 << 20, DEVICE_WORTH_ASKING = 16 << 10 };
 
 void shim_device_find_home(void);

@@ -4,7 +4,7 @@
  *     pid.c          process and thread ids
  *     procfs.c       files under /proc and /sys
  *     temporary.c    names that libc makes up
- *     environment.c  variables, and python.c for os.environ
+ *     environment.c  variables, and python_environment.c for os.environ
  *
  * A seed made of the pid, or a block size made of the number of cores, must be the same in a
  * replay. So the program gets the recorded answers (answer.h). MPI, mpirr and libc have to work on

@@ -2,7 +2,7 @@
  *
  * It only ever moves forward. Its threads run one at a time and change places at system calls, so
  * the log fixes all that they do. What the log cannot hold, such as a signal that comes between two
- * instructions, is done by the last three functions, and the caller takes a checkpoint on each
+ * instructions, is done by the last four functions, and the caller takes a checkpoint on each
  * side.
  */
 #ifndef TOOLS_REVERSE_LIVE_H

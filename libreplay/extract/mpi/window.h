@@ -13,7 +13,7 @@
 /* The window that a call is about, or 0. Call before it runs: it may free the window. */
 Word extract_window_begin(Call *call);
 
-/* After a call that succeeded. `has_news` is whether it heard from another rank. */
+/* After a call that succeeded. `heard_from_peer` is as in a CallFrame. */
 void extract_window_exchange(Call *call, Word window, bool heard_from_peer);
 
 #endif
