@@ -61,10 +61,6 @@ def spin(case, source):
     assert (case.dir / "record/rank-0.mpirr").stat().st_size <= 2 * SPIN_READS
 
 
-def branch(case):
-    assert_faithful(case.record(), case.replay())
-
-
 def killed(case):
     recorded = case.record(status=None)
     assert recorded.status != 0

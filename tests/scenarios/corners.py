@@ -1,11 +1,7 @@
 """Programs that are awkward for a preload run under it as they do without it, and replay."""
 
 from .endings import SMALL_EAGER_LIMIT
-from .replay import assert_faithful, assert_same
-
-
-def finishes(case):
-    assert_faithful(case.record(), case.replay())
+from .replay import assert_same
 
 
 def fails(case, story, eager=""):

@@ -34,6 +34,11 @@ def assert_races_differ(recorded, plain):
     assert races, "the program has no race"
 
 
+def faithful(case):
+    """With no plain run as a control."""
+    assert_faithful(case.record(), case.replay())
+
+
 def forced(case, options=""):
     recorded = case.record(*options.split())
     assert not any("not reproduced" in remark for remark in recorded.remarks), recorded.remarks

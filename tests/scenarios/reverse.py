@@ -17,11 +17,10 @@ def prepare(case):
     extract(case, "--rank", "0")
 
 
-def walk(case, options=""):
+def walk(case):
     prepare(case)
     case.env |= {"WALK_SEED": os.environ.get("MPIRR_TEST_SEED", "1"), "WALK_MOVES": "4"}
-    session = case.mpirr("debug", "solo", *options.split(), "--",
-                         *batch(f"source {TESTS}/programs/past_walk.py"))
+    session = case.mpirr("debug", "solo", "--", *batch(f"source {TESTS}/programs/past_walk.py"))
     session.expect(r"walked over [1-9]\d* stops", stream="stdout")
     assert session.stdout.count("round 0 is done") == 1, "going back repeats no output"
 

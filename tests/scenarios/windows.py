@@ -18,10 +18,6 @@ def ordered(case, warning=None):
     (assert_same if warning else assert_faithful)(recorded, case.replay())
 
 
-def counted(case):
-    assert_faithful(case.record(), case.replay())
-
-
 def refused(case):
     """A call that is not valid fails as it does without mpirr, and holds up no other."""
     recorded = case.record()
