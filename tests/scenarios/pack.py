@@ -100,7 +100,8 @@ def alone(case, debug=None):
         return session.expect(line_of("/* the crash */"), line_of("/* the call */"),
                               r"scale \(value=21", stream="stdout")
 
-    debug_alone("break main", "reverse-continue").expect(r"Breakpoint 1, main ", stream="stdout")
+    debug_alone("break read_number", "reverse-continue").expect(r"Breakpoint 1, read_number ",
+                                                                stream="stdout")
     work.mkdir()
     shutil.copy(shutil.which("true"), work / "app")
     debug_alone()

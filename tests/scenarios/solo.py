@@ -74,6 +74,10 @@ def doubted(case):
     run_alone(case, "--quiet", status=125).expect("extracted from may have differed from the job")
 
 
+def first(case):
+    alone(case, [0])
+
+
 def gifts(case):
     alone(case, range(case.ranks))
     assert not (case.dir / "gifts.data").exists(), "a rank alone wrote the program's file"

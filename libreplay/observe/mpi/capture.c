@@ -2,6 +2,7 @@
 #include "libreplay/observe/capture.h"
 
 #include "libreplay/extract/mpi/query.h"
+#include "libreplay/extract/mpi/window.h"
 #include "libreplay/observe/mpi/arrivals.h"
 #include "libreplay/mpi/handlers.h"
 #include "libshim/core/flush.h"
@@ -15,6 +16,7 @@ typedef struct {
 } Capture;
 
 static _Thread_local Capture *current;
+static _Thread_local bool has_synced; /* in its last call */
 
 static const char *why_unserved(const CallInfo *info)
 {
@@ -47,8 +49,20 @@ static void lend_statuses(Capture *capture, Word *argument, size_t count)
     *argument = (Word)frame->statuses;
 }
 
+static void note_late_changes(void)
+{
+    Envelope envelope = LATE_CHANGES;
+    extract_envelope(extract_note_open(), &(uint64_t){shim_thread.name}, &envelope);
+    extract_window_exchange_all();
+    extract_note_close();
+}
+
 static void begin(Call *call)
 {
+    bool is_sync = call->id == CALL_MPI_Win_sync;
+    if (has_synced && !is_sync)
+        note_late_changes();
+    has_synced = is_sync;
     const CallInfo *info = format_call_info(call->id);
     if (why_unserved(info))
         extract_fail("calls %s, which cannot be served alone: %s", info->name, why_unserved(info));
@@ -110,14 +124,15 @@ static void end(Call *call, int result)
 
 int replay_query(Call *call)
 {
+    if (call->id == CALL_MPI_Win_sync) {
+        begin(call);
+        int result = shim_forward(call);
+        end(call, result);
+        return result;
+    }
     if (call->id == CALL_MPI_Win_get_attr || shim_flush_watches(call->id))
         return shim_forward(call);
-    if (call->id != CALL_MPI_Win_sync)
-        return extract_query(call);
-    begin(call);
-    int result = shim_forward(call);
-    end(call, result);
-    return result;
+    return extract_query(call);
 }
 
 static bool start(void)
