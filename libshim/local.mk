@@ -88,6 +88,7 @@ libshim_libshim_a_SOURCES = \
     libshim/os/python.c libshim/os/python.h libshim/os/python_api.h \
     libshim/os/python_environment.c libshim/os/python_heap.c \
     libshim/os/python_locks.c libshim/os/python_locks.h \
+    libshim/os/python_parking.c libshim/os/python_parking.h \
     libshim/os/risk.c libshim/os/risk.h \
     libshim/os/signals.c libshim/os/signals.h \
     libshim/os/sleep.c \

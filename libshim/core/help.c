@@ -7,8 +7,8 @@
 
 #include "libbase/futex.h"
 #include "libcontrol/snapshot.h"
-#include "libshim/core/dispatch.h"
 #include "libshim/core/stack.h"
+#include "libshim/core/thread.h"
 
 /* Nanoseconds between the helper's looks: while it is needed, and at most. */
 enum { BUSY_PAUSE = 200000, LONGEST_PAUSE = 16000000 };
@@ -287,19 +287,18 @@ static __attribute__((destructor)) void end_help(void)
     help.task = NULL;
 }
 
-static void make_gate(void)
+bool shim_help_make_gate(void)
 {
+    if (shim.has_gate || shim.threaded)
+        return false;
     come_in(shim_thread.call);
-    shim.has_gate = true;
-    shim_dispatch_enable(true);
+    return shim.has_gate = true;
 }
 
 void shim_help_offer(HelpTask *task)
 {
     if (task == help.task)
         return;
-    if (!shim.has_gate && !shim.threaded)
-        make_gate();
     shim.has_offered_help = true;
     help.owner = own_id();
     help.rounding = get_rounding();

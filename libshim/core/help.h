@@ -27,7 +27,11 @@
 /* Runs with the lock held, and may call MPI. It sets the flag if some rank was waiting. */
 typedef void HelpTask(void *was_needed);
 
-/* Call inside an MPI call that took no shortcut. NULL ends the help, and the helper. */
+/* Call before an offer, inside an MPI call that took no shortcut. True if the gate is new, and so
+ * the shortcuts are out of date. */
+bool shim_help_make_gate(void);
+
+/* NULL ends the help, and the helper. */
 void shim_help_offer(HelpTask *task);
 
 /* For the task: whether the rank has been outside MPI for longer than its patience. */

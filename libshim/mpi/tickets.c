@@ -86,6 +86,8 @@ TicketWindow *shim_tickets_open(MPI_Comm comm, int size)
     tickets->following = base_alloc((size_t)size, sizeof *tickets->following);
     tickets->next = shim_mpi.windows.tickets;
     shim_mpi.windows.tickets = tickets;
+    if (shim_help_make_gate())
+        shim_dispatch_enable(true);
     shim_help_offer(answer_callers);
     return tickets;
 }

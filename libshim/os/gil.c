@@ -7,7 +7,7 @@
 #include "libbase/kernel.h"
 #include "libshim/core/backtrace.h"
 #include "libshim/core/modules.h"
-#include "libshim/os/python_locks.h"
+#include "libshim/os/python_parking.h"
 #include "libshim/os/sync.h"
 
 /* Nanoseconds: of the holder's processor time, and of real time for a holder that sleeps. */

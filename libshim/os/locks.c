@@ -8,7 +8,7 @@
 
 #include "libbase/kernel.h"
 #include "libshim/os/clock.h"
-#include "libshim/os/python_locks.h"
+#include "libshim/os/python_parking.h"
 
 enum { BILLION = 1000000000, NAP_NANOSECONDS = 10000000 };
 

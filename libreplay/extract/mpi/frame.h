@@ -31,8 +31,8 @@ typedef struct {
 } Envelope;
 
 /* A rank that polls its window may load a change that came after its last MPI_Win_sync. So the call
- * after a run of those has a note with this envelope before it, which brings the windows up to date.
- * Alone, the rank gets it from one more MPI_Win_sync, or else as that next call begins. */
+ * after a run of those has a note with this envelope before it, which brings the windows up to
+ * date. Alone, the rank gets it from one more MPI_Win_sync, or else as that next call begins. */
 static const Envelope LATE_CHANGES = {{[FIELD_CALL] = CALL_MPI_Win_sync, [FIELD_REQUESTS] = 1}};
 
 typedef enum { MESSAGE_NONE, MESSAGE_FROM_NOBODY, MESSAGE_TAKEN } MessageKind;

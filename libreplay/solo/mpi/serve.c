@@ -5,7 +5,7 @@
 #include "libshim/core/flush.h"
 #include "libreplay/solo/mpi/handles.h"
 
-/* This thread's next note, from just past its envelope. NULL if late changes have served the call. */
+/* This thread's next note, from just past its envelope. NULL if late changes served the call. */
 static Note *take_note(const CallFrame *frame)
 {
     for (uint64_t tries = 0;; tries++) {
