@@ -138,11 +138,11 @@ void shim_python_heap_open(void)
 
 void shim_python_heap_adopt(PyTypeObject *class)
 {
+    bool is_generic = class->allocate == PyType_GenericAlloc;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (shim_python_class_is(class, names[i].module, names[i].name))
             row.classes[i] = class;
-        if (!row.classes[i] || !PyType_IsSubtype(class, row.classes[i]) ||
-            class->allocate != PyType_GenericAlloc)
+        if (!is_generic || !row.classes[i] || !PyType_IsSubtype(class, row.classes[i]))
             continue;
         if (!row.start)
             choose_start();

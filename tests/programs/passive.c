@@ -121,6 +121,7 @@ static _Alignas(1 << 16) volatile char guarded[1 << 16];
 static void mend_fault(int number)
 {
     (void)number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler): a plain system call */
     mprotect((void *)guarded, sizeof guarded, PROT_READ | PROT_WRITE);
 }
 

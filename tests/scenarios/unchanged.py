@@ -85,7 +85,7 @@ def without_mpi(case):
                        "int main(void) { return MPI_Comm_rank ? 3 : 0; }",
                "stub": "int MPI_Comm_size(int comm, int *size) { *size = 7; return 0; }",
                "serial": "int MPI_Comm_size(int, int *);\n"
-                         "int main(void) { int size; return MPI_Comm_size(0, &size) || size != 7; }"}
+                         "int main(void) { int n; return MPI_Comm_size(0, &n) || n != 7; }"}
     for name, more in ("weak", ["-fPIE", "-pie"]), ("stub", ["-shared"]), ("serial", ["./stub"]):
         (case.dir / f"{name}.c").write_text(sources[name] + "\n")
         case.run(["gcc", "-o", name, f"{name}.c", *more])
