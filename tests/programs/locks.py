@@ -31,8 +31,9 @@ tasks = queue.Queue()
 
 
 def locked(me, order):
-    """Nothing here lets go of the interpreter's lock, unless it is asked for."""
-    for _ in range(4000):
+    """Nothing here lets go of the interpreter's lock, unless it is asked for. It runs for long
+    enough that only the lock can show where the switches came."""
+    for _ in range(30000):
         sum(range(200))
         with lock:
             order.append(me)

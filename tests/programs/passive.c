@@ -9,9 +9,8 @@
  * request  MPI_Raccumulate
  *
  * With `unflushed`, it is rank 0 that waits, for rank 1 to have seen an accumulate. The WAITs
- * `worker`, `away` and `types` are what mpirr's help must not disturb, and `jump`, `fault` and
- * `operation` what must not end it. PASSIVE_LEVEL may be
- * `serialized` or `multiple`.
+ * `worker`, `away`, `types` and `inside` are what mpirr's help must not disturb, and `jump`,
+ * `fault` and `operation` what must not end it. PASSIVE_LEVEL may be `serialized` or `multiple`.
  */
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -31,6 +30,7 @@
 
 #include "tests/programs/race.h"
 
+static long memory[4];
 static MPI_Win window;
 static const long one = 1;
 static FILE *stream; /* the named pipe "stream" */
@@ -232,6 +232,27 @@ static void share_types(void)
         MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static void expect_no_progress(void *from, void *to, int *count, MPI_Datatype *type)
+{
+    (void)from, (void)to, (void)count, (void)type;
+    long before = *(volatile long *)memory;
+    syscall(SYS_futex, &(int){0}, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){.tv_sec = 1});
+    REQUIRE(*(volatile long *)memory == before);
+}
+
+/* The target is inside a call that makes no progress, so no other thread may. */
+static void stay_inside(void)
+{
+    if (rank == 1) {
+        MPI_Op operation;
+        MPI_Op_create(expect_no_progress, true, &operation);
+        MPI_Reduce_local(&one, &(long){0}, 1, MPI_LONG, operation);
+        MPI_Op_free(&operation);
+    }
+    hold_target_up("request", "read");
+}
+
 /* MPI promises nothing until the next fence, but the accumulate does arrive. */
 static void await_in_fence(void)
 {
@@ -294,7 +315,6 @@ static void outsleep_patience(void)
 
 int main(int argc, char **argv)
 {
-    static long memory[4];
     const char *name = getenv("PASSIVE_LEVEL");
     int level = !name                  ? MPI_THREAD_FUNNELED
                 : is(name, "multiple") ? MPI_THREAD_MULTIPLE
@@ -324,6 +344,8 @@ int main(int argc, char **argv)
             outsleep_patience();
         else if (is(argv[i], "types"))
             share_types();
+        else if (is(argv[i], "inside"))
+            stay_inside();
         else if (is(argv[i], "fence"))
             await_in_fence();
         else if (is(argv[i], "lock"))
