@@ -4,6 +4,7 @@
 
 #include "libformat/python.h"
 #include "libshim/core/python.h"
+#include "libshim/core/thread.h"
 
 enum { ROOM = 16384 };
 
@@ -24,6 +25,9 @@ const char *mpirr_python_frames(void)
 {
     static char text[ROOM];
     *text = '\0';
-    shim_python_visit(add_line, text);
+    if (shim_thread.python_exception)
+        shim_python_visit_text(shim_thread.python_exception, add_line, text);
+    else
+        shim_python_visit(add_line, text);
     return text;
 }

@@ -1,5 +1,6 @@
 /* For `mpirr debug --pdb`: runs tools/debug/start_pdb.py in the rank's interpreter. */
 #include "libbase/variables.h"
+#include "libreplay/solo/state.h"
 #include "libshim/core/process.h"
 #include "libshim/core/thread.h"
 #include "libshim/os/python.h"
@@ -23,7 +24,7 @@ static PyObject *mute(PyObject *self, PyObject *arguments)
     bool was_muted = shim_thread.in_clock;
     if (!PyArg_ParseTuple(arguments, "p", &is_wanted))
         return NULL;
-    shim_thread.in_clock = is_wanted;
+    shim_thread.in_clock = solo.is_in_pdb = is_wanted;
     return Py_BuildValue("i", was_muted);
 }
 

@@ -25,6 +25,9 @@ typedef struct {
     bool supervised, rebuilt;
     SectionTotals totals; /* at the extract's end */
 
+    /* pdb.c */
+    bool is_in_pdb; /* and not in the program */
+
     /* mpi/handles.c */
     struct {
         Word *spares; /* generalized requests that never complete, to be used again and again */

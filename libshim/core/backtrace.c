@@ -8,6 +8,7 @@
 #include "libshim/core/modules.h"
 #include "libshim/core/python.h"
 #include "libshim/core/state.h"
+#include "libshim/core/valgrind.h"
 
 enum { HANDLER_FRAMES = 8, MOST_NATIVE_FRAMES = 48, MODULES_FOR_PROGRAM = 5 };
 
@@ -42,9 +43,18 @@ static int without_openmp(void **addresses, int count, int innermost)
     return shim.openmp_code ? kept : count;
 }
 
+/* libunwind tests an address by writing a byte of it to a pipe, defined or not. */
+static inline __attribute__((always_inline)) int unwind(void **addresses, int capacity)
+{
+    shim_valgrind(VALGRIND_HIDE_ERRORS, 1, 0);
+    int count = shim.unwind ? shim.unwind(addresses, capacity) : 0;
+    shim_valgrind(VALGRIND_HIDE_ERRORS, (Word)-1, 0);
+    return count;
+}
+
 int shim_backtrace_addresses(void **addresses, int capacity)
 {
-    return shim.unwind ? without_openmp(addresses, shim.unwind(addresses, capacity), 0) : 0;
+    return without_openmp(addresses, unwind(addresses, capacity), 0);
 }
 
 /* STATUS_MODULES if there is no room for it. */
@@ -124,7 +134,7 @@ void shim_backtrace_of_exception(const char *frames, Backtrace *trace)
 void shim_backtrace_take(const void *signal_frame, Backtrace *trace)
 {
     void *addresses[STATUS_FRAMES + HANDLER_FRAMES];
-    int count = shim.unwind ? shim.unwind(addresses, COUNT_OF(addresses)) : 0;
+    int count = unwind(addresses, COUNT_OF(addresses));
     int interrupted = -1;
     for (int i = 0; i < count && i < HANDLER_FRAMES && interrupted < 0; i++)
         if (addresses[i] == signal_frame)

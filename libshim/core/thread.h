@@ -46,9 +46,10 @@ typedef struct {
     ThreadStatus *_Atomic status; /* its entry in the thread table, or NULL: see thread_status.h */
     Activity *activity;           /* in that entry; NULL if it uses the rank's */
     bool locked;
-    bool is_mpis;            /* MPI or an allocator started it, so it has no name */
-    bool in_clock;           /* it is in a read of a clock or of entropy */
-    bool is_known, is_named; /* see shim_thread_is_named */
+    bool is_mpis;                 /* MPI or an allocator started it, so it has no name */
+    const char *python_exception; /* its frames as text, while its raising is being noted */
+    bool in_clock;                /* it is in a read of a clock or of entropy */
+    bool is_known, is_named;      /* see shim_thread_is_named */
 
     bool in_handler;          /* it is in a signal handler of the program's */
     bool interrupts_mpi;      /* which has interrupted an MPI call at any instruction */

@@ -5,6 +5,7 @@
 #include "libbase/kernel.h"
 #include "libshim/core/ending.h"
 #include "libshim/core/state.h"
+#include "libshim/core/thread.h"
 #include "libshim/os/answer.h"
 #include "libshim/os/descriptors.h"
 #include "libshim/os/python_api.h"
@@ -90,7 +91,9 @@ static PyObject *note(PyObject *self, PyObject *arguments)
     const char *frames;
     if (!PyArg_ParseTuple(arguments, "yy", &text, &frames))
         return NULL;
+    shim_thread.python_exception = frames;
     shim_ending_note_exception(text, frames);
+    shim_thread.python_exception = NULL;
     return Py_BuildValue("");
 }
 

@@ -20,6 +20,16 @@ static void *exchange(void *tag)
     return NULL;
 }
 
+/* It is posted before its message is sent, and matches that. */
+static void leave_receive_pending(void)
+{
+    static int value;
+    static MPI_Request request;
+    MPI_Irecv(&value, 1, MPI_INT, (rank + size - 1) % size, 9, MPI_COMM_WORLD, &request);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Ssend(&rank, 1, MPI_INT, (rank + 1) % size, 9, MPI_COMM_WORLD);
+}
+
 static void copy_file(void)
 {
     FILE *in = fopen("my input.txt", "r");
@@ -43,6 +53,8 @@ int main(int argc, char **argv)
     if (rank == 0)
         copy_file();
     exchange(&tags[0]);
+    if (!threaded)
+        leave_receive_pending();
     if (threaded) {
         pthread_t threads[2];
         for (int i = 0; i < 2; i++)

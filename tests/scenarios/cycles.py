@@ -104,4 +104,4 @@ def valgrind(case):
     command = ["valgrind", "-q", case.compile()]
     replayed = case.replay(dir="solo", command=command)
     assert_same(recorded, replayed)
-    assert "Invalid" not in replayed.stderr and "depends on uninit" not in replayed.stderr
+    assert "Invalid" not in replayed.stderr and "uninit" not in replayed.stderr

@@ -43,6 +43,11 @@ def crash(case):
         "Rank 1 of 3 is before call 1", "SIGSEGV", rf"#0 .*{SEGFAULT}", stream="stdout")
 
 
+def stripped(case):
+    case.record(command=case.command(program=case.compile("endings.c", "-s")), status=None)
+    debug(case, "continue", "mpirr stacks").expect(r"\?\?.*\n.*MPI_", stream="stdout")
+
+
 def abort(case):
     case.record(status=42)
     debug(case, "continue").expect("Rank 1 called MPI_Abort with code 42",

@@ -70,9 +70,9 @@ def debuggers(case):
     recorded = case.record(command=with_runner(python_command(case, "raises.py")), status=1)
     secret = failure_text(recorded).split()[-1]
     case.mpirr("debug", "record", "--", "-nx", "-batch", "-ex", "continue", "-ex",
-               'printf "%s", (char *) mpirr_python_frames()', timing=1, patience=10).expect(
-        f"Rank 1 raised ValueError: shapes differ: é {secret}", shown("combine", "raise"),
-        stream="stdout")
+               "mpirr stacks", timing=1, patience=10).expect(
+        f"Rank 1 raised ValueError: shapes differ: é {secret}",
+        rf"{shown('collect', 'call')}\n.*{shown('combine', 'raise')}", stream="stdout")
 
     case.mpirr("extract", "record", "-o", "alone", timing=1, patience=10)
     case.mpirr("debug", "alone", "--pdb", status=125).expect("needs a terminal")
@@ -87,5 +87,11 @@ def debuggers(case):
         pdb.expect(r"The rank fails here(?s:.*)combine\(\)(?s:.*)\(Pdb\) ")
         pdb.type("up\np mode\n")
         pdb.expect("'raises'")
+        pdb.type("quit\n")
+        pdb.job.wait(0)
+    with Terminal(case, [case.tool, "debug", "alone", "--pdb"]) as pdb:
+        pdb.expect(r"\(Pdb\) ")
+        pdb.type(f"break {line('call')}\ncontinue\n")
+        pdb.expect(r"collect\(\)(?s:.*)\(Pdb\) ")
         pdb.type("quit\n")
         pdb.job.wait(0)

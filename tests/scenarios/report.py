@@ -293,6 +293,8 @@ def ring(case):
         page.assert_clean()
 
         page.open(case.dir / "ring.html")
+        assert page.evaluate("diagram.scene.messages.filter(m => m.to && !m.hasArrow).length") == 4
+        assert pixels_of(page, "send")
         check_deadlock(page, case.ranks)
         assert "one-sided" not in page.text("#races")
         assert page.evaluate("[traffic.heat(1), traffic.heat(3)]") == [page.evaluate("PALEST"), 1]

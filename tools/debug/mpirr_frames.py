@@ -49,10 +49,18 @@ def library_of(frame: gdb.Frame) -> str:
     return gdb.solib_name(int(frame.pc())) or ""
 
 
+def is_in_executable(frame: gdb.Frame) -> bool:
+    """Even in a stripped one. A library's sections have its name after them."""
+    spans = re.findall(r"(0x\w+) - (0x\w+) is \.text$", gdb.execute("info files", to_string=True),
+                       re.MULTILINE)
+    return any(int(start, 16) <= int(frame.pc()) < int(end, 16) for start, end in spans)
+
+
 def is_the_programs(frame: gdb.Frame) -> bool:
     """The trampolines of patched system calls are in no file, and have no name."""
     library = library_of(frame)
-    return not NOT_THE_PROGRAM.search(library) and bool(library or frame.name()) and \
+    return not NOT_THE_PROGRAM.search(library) and \
+        bool(library or frame.name() or is_in_executable(frame)) and \
         frame.type() != gdb.SIGTRAMP_FRAME and not (frame.name() or "").startswith("__vdso")
 
 

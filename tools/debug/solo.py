@@ -214,7 +214,7 @@ def begin(description: str) -> None:
     set_up(solo)
     load(setup)
     solo.restart()
-    gdb.write(f"In the job, {setup['summary']}.\nDebugging rank {setup['rank']} alone. ")
+    gdb.write(f"As recorded, {setup['summary']}.\nDebugging rank {setup['rank']} alone. ")
     if setup["from"]:
         gdb.write(f"Running to call {setup['from']}.\n")
         gdb.execute("continue")

@@ -55,8 +55,8 @@ class Debugger(pdb.Pdb):
     def interaction(self, *arguments: Any) -> None:
         with unseen():
             super().interaction(*arguments)
-        if self.quitting:
-            os._exit(0)
+            if self.quitting:
+                os._exit(0)
 
     def await_program(self, frame: FrameType, event: str, arg: Any) -> None:
         is_runner = f"{os.sep}mpi4py{os.sep}" in frame.f_code.co_filename
@@ -74,7 +74,7 @@ class Debugger(pdb.Pdb):
                 self.message("The rank fails here. 'continue' or 'quit' ends it.")
                 self.reset()
                 self.interaction(None, entry)
-            os._exit(1)
+                os._exit(1)
 
 
 debugger = Debugger()

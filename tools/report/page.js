@@ -50,7 +50,8 @@ function showHeader({ run, ending }) {
 
 function makeBacktrace(frames) {
   return makeTable(null, frames.map((frame) => {
-    const at = frame.file ? `${frame.file}:${frame.line}` : frame.module ?? "";
+    const at = frame.file ? `${frame.file}:${frame.line}`
+      : frame.module ? `${frame.module}+${frame.address}` : "";
     const tag = frame.in_mpi || !frame.file ? "span.faint" : "span";
     return [make(tag, make("code", frame.function ?? "??")), make(tag, makeAt(at))];
   }));

@@ -202,7 +202,7 @@ class Painter {
   #paintMessages() {
     const { pen, scene } = this;
     const arrows = scene.messages.filter(
-      ({ from, to }) => from && to && this.#inView(from.left, to.right));
+      ({ from, to, hasArrow }) => hasArrow && this.#inView(from.left, to.right));
     pen.globalAlpha = clamp(9 / Math.sqrt(arrows.length), 0.06, 0.8);
     this.#setStroke("arrow", 1);
     for (const { from, to } of arrows) this.#paintArrow(from, to, arrows.length < 1500 ? 7 : 0);
@@ -256,8 +256,8 @@ class Painter {
   #paintSelection(call) {
     this.#setStroke("text", 2);
     this.#outline(call);
-    for (const { message: { from, to } } of call.messages)
-      if (from && to) this.#paintArrow(from, to, 10);
+    for (const { message: { from, to, hasArrow } } of call.messages)
+      if (hasArrow) this.#paintArrow(from, to, 10);
     for (const { taken } of call.races)
       if (taken?.call) this.#paintArrow(taken.call, call, 10);
     // A rival may have been sent after the receive ended, so its line has no arrowhead.

@@ -43,20 +43,23 @@ class Scene {
     return this.rowOfRank.get(rank)?.numbered.get(number);
   }
 
-  // `from` and `to` are the calls at the ends of its arrow, if the page holds them.
+  // `from` and `to` are the calls at the ends of its arrow, if the page holds them. A receive that
+  // never completed is given by its posting, which has no arrow if it came before the send.
   #readMessage([sender, receiver, tag, bytes, send, receive, completion, posting, probe], sites) {
     const from = this.#call(sender, send[0]);
     const to = receive && this.#call(receiver, receive[0]);
     const message = { sender, receiver, tag, bytes, from, to, sendSite: sites[send[1]],
-                      receiveSite: receive && sites[receive[1]] };
-    if (from && to) {
+                      receiveSite: receive && sites[receive[1]],
+                      hasArrow: Boolean(from && to) && from.start < to.end };
+    if (message.hasArrow) {
       from.sent.push(message);
       to.received.push(message);
     }
     const completer = this.#call(sender, completion);
     const poster = this.#call(receiver, posting);
     const parts = [[from, "sent"], [completer !== from && completer, "completed the send"],
-                   [to, "received"], [poster !== to && poster, "posted for the message"],
+                   [to, from && !message.hasArrow ? "posted for the message" : "received"],
+                   [poster !== to && poster, "posted for the message"],
                    [this.#call(receiver, probe), "found the message"]];
     for (const [call, role] of parts) if (call) call.messages.push({ message, role });
     return message;

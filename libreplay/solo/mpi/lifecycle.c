@@ -116,11 +116,12 @@ static void await_other_threads(void)
     }
 }
 
-/* A crash is left to run its course, for a debugger or a sanitizer to show. */
+/* A crash is left to run its course, for a debugger or a sanitizer to show. To quit pdb is no
+ * ending of the program's. */
 void solo_ending(bool certain)
 {
     const Ending *ending = &shim.status->ending;
-    if (!certain || ending->kind == ENDING_KILLED)
+    if (!certain || ending->kind == ENDING_KILLED || solo.is_in_pdb)
         return;
     await_other_threads();
     if (ending->kind == solo.file.status.ending.kind &&
