@@ -33,6 +33,7 @@ libshim_libshim_a_SOURCES = \
     libshim/core/dynamic.c libshim/core/dynamic.h \
     libshim/core/ending.c libshim/core/ending.h \
     libshim/core/entry.c libshim/core/entry.h \
+    libshim/core/errhandlers.c libshim/core/errhandlers.h \
     libshim/core/help.c libshim/core/help.h \
     libshim/core/modules.c libshim/core/modules.h \
     libshim/core/process.c libshim/core/process.h \

@@ -17,16 +17,19 @@
 #include "libshim/mpi/buffered.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
+#include "libshim/core/flush.h"
 #include "libshim/mpi/world.h"
 
 static void start(void)
 {
     shim.threaded = shim_mpi.world.threaded;
-    shim.skips_idle_flushes = true;
+    shim.skips_flushes = FLUSHES_SKIPPED;
+    shim.defers_handlers = true;
     char *version = shim_world_version();
     Meta meta = {0};
     format_meta_add_number(&meta, "rank", shim_mpi.world.rank);
-    format_meta_add_number(&meta, "skips_flushes", true);
+    format_meta_add_number(&meta, "skips_flushes", shim.skips_flushes);
+    format_meta_add_number(&meta, "defers_handlers", true);
     format_meta_add_number(&meta, "size", shim_mpi.world.size);
     format_meta_add(&meta, "mpi", version);
     format_meta_add(&meta, "abi", shim_binding->abi);

@@ -16,6 +16,7 @@
 #include "libreplay/os/status.h"
 #include "libshim/core/modules.h"
 #include "libshim/os/answer.h"
+#include "libshim/os/gil.h"
 #include "libshim/os/sync.h"
 #include "libshim/serial/baton.h"
 
@@ -214,23 +215,30 @@ static void stay(SyncThread *own, SyncStep *step)
     shim_sync_unblock();
 }
 
-/* The others have come and gone, so no order is at stake. This one may then take other steps, as a
- * program without threads may. */
-static bool is_last_thread(void)
+static bool are_others_done(void)
 {
     for (size_t i = 0; i < order.index.count; i++)
         if (order.index.streams[i].thread != shim_thread.name &&
             order.progress[i].steps < order.index.streams[i].steps)
             return false;
-    return replay_turns_is_alone();
+    return true;
 }
 
+/* The others have come and gone, so no order is at stake. This one may then take other steps, as a
+ * program without threads may. */
+static bool is_last_thread(void)
+{
+    return are_others_done() && replay_turns_is_alone();
+}
+
+/* Python ends a daemon thread that wants the GIL once it is shutting down, which may be later now.
+ */
 static void overrun(SyncThread *own, SyncStep *step)
 {
     const RankFile *file = order.index.file;
     if (step->series == SERIES_OUTPUT || (own->stream->has_ended && is_last_thread())) {
         leave_order(own);
-    } else if (own->stream->has_ended) {
+    } else if (own->stream->has_ended && step->kind != SYNC_GIL) {
         note_departure(step->caller,
                        "was to %s, but in the record it ended after %" PRIu64 " steps",
                        format_sync_text(step->kind), own->steps);
@@ -376,11 +384,13 @@ SyncThread *shim_side_sync_thread_begin(void)
     return series;
 }
 
-/* If it has printed less, the check of the output says so. */
+/* If it has printed less, the check of the output says so. Python leaves its daemon threads behind.
+ */
 static void end_series(void)
 {
     SyncThread *own = &series[SERIES_MAIN];
-    if (is_forced(own) && own->steps < own->stream->steps && !is_last_thread())
+    if (is_forced(own) && own->steps < own->stream->steps &&
+        !(shim_gil_mutex ? are_others_done() : is_last_thread()))
         note_departure(own->caller, "has ended after %" PRIu64 " of its %" PRIu64 " recorded steps",
                        own->steps, own->stream->steps);
     leave_order(own);

@@ -2,6 +2,7 @@
 
 #include "libshim/core/bind.h"
 #include "libshim/core/flush.h"
+#include "libshim/core/errhandlers.h"
 #include "libshim/core/help.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/serial.h"
@@ -42,7 +43,8 @@ static int forward(Call *call)
 static Handler shortcut_of(unsigned id)
 {
     Shape shape = format_call_info(id)->shape;
-    if (!shim_binding->real[id] || id == CALL_MPI_Get_processor_name)
+    if (!shim_binding->real[id] || id == CALL_MPI_Get_processor_name ||
+        shim_errhandlers_are_made_by(id))
         return NULL;
     if (is_forwarded(shape))
         return forward;
@@ -100,13 +102,12 @@ HOT int end(const Call *call, Call *outer, bool counted, int result)
         shim.backend->raise();
         result = shim.mpi_loses_errors ? 0 : result;
     }
-    if (!counted)
-        return result;
-    if (outer)
+    if (counted && outer)
         shim_activity()->call = outer->id;
-    else
+    else if (counted)
         shim_activity_end(shim_activity(), call);
-    if (UNLIKELY(shim_thread.has_signals) && !outer)
+    shim_errhandlers_run();
+    if (UNLIKELY(shim_thread.has_signals) && counted && !outer)
         shim_delivery_after_call();
     return result;
 }
@@ -133,6 +134,8 @@ static int dispatch_checked(Call *call)
     if (!shim_binding->real[call->id])
         base_fatal("the program calls %s, which its MPI library lacks", format_call_name(call->id));
     Shape shape = format_call_info(call->id)->shape;
+    if (shim_errhandlers_are_made_by(call->id))
+        shim_errhandlers_replace(call);
     if (is_forwarded(shape) || (shape == SHAPE_QUERY && is_from_mpi(call, shape)))
         return shim_forward(call);
     Call *outer = shim_thread.call;

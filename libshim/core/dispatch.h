@@ -77,7 +77,7 @@ HOT bool shim_shortcut_begin(Call *call, unsigned id)
 
 HOT int shim_shortcut_end(const Call *call, int result)
 {
-    if (UNLIKELY(shim.threaded || shim_thread.raised.pending))
+    if (UNLIKELY(shim.threaded || result || shim_thread.raised.pending))
         return shim_shortcut_end_slowly(call, result);
     shim_thread.call = NULL;
     shim_activity_end(&shim.status->activity, call);

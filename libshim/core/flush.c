@@ -11,12 +11,13 @@ static bool has_role(unsigned id, char role)
     return shim_binding->roles[id][role - 'A'];
 }
 
-/* Under MPI_THREAD_MULTIPLE, timing would decide whether another thread's operation is open. */
 bool shim_flush_watches(unsigned id)
 {
     if (id == CALL_MPI_Win_sync)
         return true;
-    return has_role(id, 'w') && shim.skips_idle_flushes && !shim.threaded &&
+    return has_role(id, 'w') &&
+           shim.skips_flushes >=
+               (shim.threaded ? FLUSHES_SKIPPED : FLUSHES_SKIPPED_UNLESS_THREADED) &&
            (has_role(id, 'b') || has_role(id, 'B') || shim_binding->traits[id] & TRAIT_ENDS_READS);
 }
 
@@ -52,14 +53,13 @@ static void close_all(uint64_t window)
 }
 
 /* A local flush leaves the operations open at their targets. Only the lower half of a handle's word
- * is defined on every MPI. */
-bool shim_flush_is_idle(Call *call)
+ * is defined on every MPI. Under MPI_THREAD_MULTIPLE, timing would decide whether another thread's
+ * operation is open, so each thread counts its own. */
+static bool note_call(Call *call)
 {
-    if (!shim_flush_watches(call->id))
-        return false;
-    if (call->id == CALL_MPI_Win_sync)
-        return true;
     uint64_t window = (uint32_t)*shim_call_arg(call, 'w');
+    if (shim.threaded)
+        window = base_hash(window, shim_thread.name);
     const Word *rank = shim_call_arg(call, 'p');
     uint64_t target = rank ? (uint32_t)*rank : ALL_TARGETS;
     if (!(shim_binding->traits[call->id] & TRAIT_ENDS_READS)) {
@@ -73,4 +73,18 @@ bool shim_flush_is_idle(Call *call)
     else if (!is_local)
         close_all(window);
     return !is_open && format_call_info(call->id)->shape == SHAPE_WIN_FLUSH;
+}
+
+bool shim_flush_is_idle(Call *call)
+{
+    if (!shim_flush_watches(call->id))
+        return false;
+    if (call->id == CALL_MPI_Win_sync)
+        return true;
+    bool was_locked = shim_thread.locked;
+    shim_lock();
+    bool is_idle = note_call(call);
+    if (!was_locked)
+        shim_unlock();
+    return is_idle;
 }

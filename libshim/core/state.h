@@ -35,7 +35,8 @@ typedef struct {
     bool has_user_operation;
     bool has_batches; /* mpi/batch.c: accumulates wait, and the next call may have to run them */
     _Atomic bool has_threads; /* os/threads.c: the program has started one, at any thread level */
-    bool skips_idle_flushes;  /* a side: they are no events (flush.h); in format 1 they are */
+    uint8_t skips_flushes;    /* a side: a FlushSkipping (flush.h), as the record says */
+    bool defers_handlers;     /* a side: see errhandlers.h; older records have their calls inside */
     pid_t rank_pid;           /* ending.c: 0 until the process is a rank */
     bool exits_abruptly;      /* ending.c: stdio is not to be flushed, nor the heap trusted */
     pid_t early_pid;          /* ending.c: the process, while it is watched before MPI_Init */

@@ -47,6 +47,8 @@ extern PyObject *PyType_GenericAlloc(PyTypeObject *class, long items) PYTHON_API
 extern int PyType_IsSubtype(PyTypeObject *class, PyTypeObject *base) PYTHON_API;
 extern void *PyInterpreterState_Get(void) PYTHON_API; /* from 3.9 on */
 extern PyObject *PyObject_GetAttrString(PyObject *object, const char *name) PYTHON_API;
+extern PyObject *PySys_GetObject(const char *name) PYTHON_API;
+extern PyObject *PyDict_GetItemString(PyObject *dictionary, const char *key) PYTHON_API;
 extern PyObject *PyCFunction_NewEx(PyMethodDef *, PyObject *, PyObject *) PYTHON_API;
 extern PyObject *Py_BuildValue(const char *format, ...) PYTHON_API;
 extern int PyArg_ParseTuple(PyObject *arguments, const char *format, ...) PYTHON_API;

@@ -38,29 +38,29 @@ static Method *wrap(Method *method)
     return method;
 }
 
-static PyObject *watch(PyObject *self, PyObject *arguments)
+/* Running Python source for this would show in the program's tracer. */
+static bool watch(const char *module_name, const char *name)
 {
-    (void)self;
-    PyTypeObject *class;
-    if (!PyArg_ParseTuple(arguments, "O", &class))
-        return NULL;
-    for (PyMethodDef *it = class->methods; it->name; it++)
+    PyObject *module = PyDict_GetItemString(PySys_GetObject("modules"), module_name);
+    PyObject *class = module ? PyObject_GetAttrString(module, name) : NULL;
+    if (!class) {
+        PyErr_Clear();
+        return false;
+    }
+    for (PyMethodDef *it = ((PyTypeObject *)class)->methods; it && it->name; it++)
         it->function = (PyFunction *)(void (*)(void))wrap((Method *)(void (*)(void))it->function);
-    return Py_BuildValue("");
+    Py_DecRef(class);
+    return true;
 }
-
-static PyMethodDef watcher = {"watch", watch, METH_VARARGS, NULL};
 
 void shim_python_watch_queues(void)
 {
-    shim_python_run("import sys\nwatch(sys.modules['_queue'].SimpleQueue)\n", &watcher, NULL);
+    watch("_queue", "SimpleQueue");
 }
 
 void shim_python_watch_locks(void)
 {
-    static const char source[] = "import _thread\n"
-                                 "watch(_thread.LockType)\n"
-                                 "watch(_thread.RLock)\n";
-    if (PyMutex_Lock && shim_python_has_known_layout() && shim_python_run(source, &watcher, NULL))
+    if (PyMutex_Lock && shim_python_has_known_layout() && watch("_thread", "LockType") &&
+        watch("_thread", "RLock"))
         shim_python_watch_parking();
 }

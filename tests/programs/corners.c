@@ -88,6 +88,58 @@ static void jumping_handler(void)
         send_int(0, size, 0, WORLD);
 }
 
+static void jump_from_window(MPI_Win *window, int *code,
+                             ...) // NOLINT(readability-non-const-parameter)
+{
+    int class;
+    MPI_Error_class(*code, &class);
+    MPI_Win_flush_all(*window);
+    longjmp(recovery, class);
+}
+
+static void jump_from_file(MPI_File *file, int *code,
+                           ...) // NOLINT(readability-non-const-parameter)
+{
+    (void)file, (void)code;
+    longjmp(recovery, 1);
+}
+
+/* The clock is replayed only if the thread is known to have left the call. */
+static void say_time(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    say("goes on at %ld", now.tv_nsec);
+}
+
+static void jumping_handlers(void)
+{
+    static MPI_Win window;
+    MPI_Errhandler handler;
+    MPI_Win_create(&value, sizeof value, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_create_errhandler(jump_from_window, &handler);
+    MPI_Win_set_errhandler(window, handler);
+    MPI_Win_lock_all(0, window);
+    if (setjmp(recovery) != MPI_ERR_RANK) {
+        MPI_Put(&value, 1, MPI_INT, size, 0, 1, MPI_INT, window);
+        REQUIRE(!"the handler was called");
+    }
+    say_time();
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+
+    static MPI_File file;
+    MPI_File_create_errhandler(jump_from_file, &handler);
+    MPI_File_open(WORLD, "handled", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    MPI_File_set_errhandler(file, handler);
+    if (!setjmp(recovery)) {
+        MPI_File_write_at(file, 0, &value, -1, MPI_INT, MPI_STATUS_IGNORE);
+        REQUIRE(!"the handler was called");
+    }
+    say_time();
+    MPI_File_close(&file);
+}
+
 static void (*handler_before)(int);
 static volatile sig_atomic_t signals;
 
@@ -235,6 +287,7 @@ static const struct {
     {"unawaited-buffer", unawaited_buffer, MPI_THREAD_SINGLE},
     {"match-in-finalize", match_in_finalize, MPI_THREAD_SINGLE},
     {"jumping-handler", jumping_handler, MPI_THREAD_SINGLE},
+    {"jumping-handlers", jumping_handlers, MPI_THREAD_SINGLE},
     {"late-handlers", late_handlers, MPI_THREAD_SINGLE},
     {"thread-overflow", thread_overflow, MPI_THREAD_FUNNELED},
     {"file-progress", file_progress, MPI_THREAD_SINGLE},

@@ -1,10 +1,23 @@
 """What a program could notice of where mpirr puts threads and futures, or of how it sees locks."""
 
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import Future
 
 from mpi4py import MPI
+
+
+def import_queue():
+    files = set()
+    sys.settrace(lambda frame, *_: files.add(frame.f_code.co_filename))
+    sys.modules.pop("queue", None)
+    __import__("queue")
+    sys.settrace(None)
+    print("<string>" in files)
+
+
+import_queue()
 
 
 class Plain:

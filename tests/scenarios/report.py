@@ -297,7 +297,7 @@ def ring(case):
         assert pixels_of(page, "send")
         check_deadlock(page, case.ranks)
         assert "one-sided" not in page.text("#races")
-        assert page.evaluate("[traffic.heat(1), traffic.heat(3)]") == [page.evaluate("PALEST"), 1]
+        assert page.evaluate("[traffic.heat(2), traffic.heat(4)]") == [page.evaluate("PALEST"), 1]
         assert "MPI_Recv(&level" in page.text("#ending .source .here")
         files = page.text("#files")
         assert "my input.txt\tread\t8 B" in files and "<b>result.txt\twritten" in files

@@ -46,6 +46,22 @@ def python(case):
     assert replayed.stdout == recorded.stdout and len(replayed.remarks) == 1, replayed.remarks
 
 
+def daemon(case):
+    """Python ends such a thread when it next wants the interpreter's lock."""
+    command = python_command(case, "daemon.py")
+    for attempt in range(3):
+        recorded = case.record(command=command, dir=f"record-{attempt}")
+        assert case.replay(dir=f"record-{attempt}").stdout == recorded.stdout
+    assert recorded.stdout != case.plain(command).stdout
+    case.mpirr("extract", "record-2", "--rank", "0", "-o", "alone")
+    assert case.replay(dir="alone").stdout == recorded.stdout
+
+
+def polled(case):
+    """No rank of it is run alone, since an extract cannot follow the race at rank 0's load."""
+    forced(case)
+
+
 def described(case):
     case.record()
     info = case.info()

@@ -30,11 +30,6 @@ typedef struct {
     int64_t fields[FIELD_COUNT]; /* 0 where the call has no such argument */
 } Envelope;
 
-/* A rank that polls its window may load a change that came after its last MPI_Win_sync. So the call
- * after a run of those has a note with this envelope before it, which brings the windows up to
- * date. Alone, the rank gets it from one more MPI_Win_sync, or else as that next call begins. */
-static const Envelope LATE_CHANGES = {{[FIELD_CALL] = CALL_MPI_Win_sync, [FIELD_REQUESTS] = 1}};
-
 typedef enum { MESSAGE_NONE, MESSAGE_FROM_NOBODY, MESSAGE_TAKEN } MessageKind;
 
 struct CallFrame {

@@ -92,12 +92,6 @@ static void exchange_region(const Region *region)
     shim_bits_close(&whole, on_host.memory, extract.serving);
 }
 
-void extract_window_exchange_all(void)
-{
-    for (size_t i = 0; i < extract.regions.count; i++)
-        exchange_region(&extract.regions.all[i]);
-}
-
 static Word window_at(const Word *pointer)
 {
     return *pointer ? WORD(*(MPI_Win *)shim_pointer(*pointer)) : 0;

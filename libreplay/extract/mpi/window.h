@@ -16,7 +16,4 @@ Word extract_window_begin(Call *call);
 /* After a call that succeeded. `heard_from_peer` is as in a CallFrame. */
 void extract_window_exchange(Call *call, Word window, bool heard_from_peer);
 
-/* Every window's memory, whatever the call. */
-void extract_window_exchange_all(void);
-
 #endif

@@ -1,8 +1,8 @@
 /* The observer that captures an extract: everything that MPI gives this rank during the replay. */
 #include "libreplay/observe/capture.h"
 
+#include "libbase/kernel.h"
 #include "libreplay/extract/mpi/query.h"
-#include "libreplay/extract/mpi/window.h"
 #include "libreplay/observe/mpi/arrivals.h"
 #include "libreplay/mpi/handlers.h"
 #include "libshim/core/flush.h"
@@ -16,7 +16,6 @@ typedef struct {
 } Capture;
 
 static _Thread_local Capture *current;
-static _Thread_local bool has_synced; /* in its last call */
 
 static const char *why_unserved(const CallInfo *info)
 {
@@ -49,20 +48,8 @@ static void lend_statuses(Capture *capture, Word *argument, size_t count)
     *argument = (Word)frame->statuses;
 }
 
-static void note_late_changes(void)
-{
-    Envelope envelope = LATE_CHANGES;
-    extract_envelope(extract_note_open(), &(uint64_t){shim_thread.name}, &envelope);
-    extract_window_exchange_all();
-    extract_note_close();
-}
-
 static void begin(Call *call)
 {
-    bool is_sync = call->id == CALL_MPI_Win_sync;
-    if (has_synced && !is_sync)
-        note_late_changes();
-    has_synced = is_sync;
     const CallInfo *info = format_call_info(call->id);
     if (why_unserved(info))
         extract_fail("calls %s, which cannot be served alone: %s", info->name, why_unserved(info));
@@ -122,17 +109,34 @@ static void end(Call *call, int result)
     extract_frame_free(frame);
 }
 
+/* An extract lacks a change that comes between such a call and the program's load. So a rank that
+ * polls in a tight loop is made to spend nearly all its time before the call. */
+static void nap_if_polling(void)
+{
+    enum { LOOKS = 8, NAP_NANOSECONDS = 1000000 };
+    static _Thread_local uint64_t calls, looks;
+    looks = calls == shim.status->calls ? looks + 1 : 0;
+    calls = shim.status->calls;
+    if (looks < LOOKS)
+        return;
+    shim_unlock();
+    KERNEL(nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+    shim_lock();
+}
+
 int replay_query(Call *call)
 {
-    if (call->id == CALL_MPI_Win_sync) {
-        begin(call);
-        int result = shim_forward(call);
-        end(call, result);
-        return result;
-    }
-    if (call->id == CALL_MPI_Win_get_attr || shim_flush_watches(call->id))
-        return shim_forward(call);
-    return extract_query(call);
+    if (!shim_flush_may_reveal(call->id))
+        return call->id == CALL_MPI_Win_get_attr || shim_flush_watches(call->id)
+                   ? shim_forward(call)
+                   : extract_query(call);
+    nap_if_polling();
+    begin(call);
+    shim_unlock();
+    int result = shim_forward(call);
+    shim_lock();
+    end(call, result);
+    return result;
 }
 
 static bool start(void)

@@ -60,8 +60,11 @@ void solo_diverge(const Envelope *replayed)
     CallText call_texts[] = {call_text_of(note ? &recorded : NULL, &solo.file.status),
                              call_text_of(replayed, shim.status)};
     int width = (int)MAX(strlen(call_texts[0].name), strlen(call_texts[1].name));
-    extract_fail("recorded  %-*s  %s\nreplayed  %-*s  %s\n"
-                 "Something besides MPI differs: check the program's arguments and input files.",
-                 width, call_texts[0].name, call_texts[0].text, width, call_texts[1].name,
-                 call_texts[1].text);
+    bool polls = replayed && replayed->fields[FIELD_CALL] == CALL_MPI_Win_sync;
+    extract_fail(
+        "recorded  %-*s  %s\nreplayed  %-*s  %s\n%s", width, call_texts[0].name, call_texts[0].text,
+        width, call_texts[1].name, call_texts[1].text,
+        polls ? "If it polls its window, the change came just after its last look while it was "
+                "being extracted: extract it again."
+              : "Something besides MPI differs: check the program's arguments and input files.");
 }

@@ -1,11 +1,10 @@
 #include "libreplay/solo/mpi/serve.h"
 
 #include "libreplay/extract/mpi/query.h"
-#include "libreplay/extract/mpi/window.h"
 #include "libshim/core/flush.h"
 #include "libreplay/solo/mpi/handles.h"
 
-/* This thread's next note, from just past its envelope. NULL if late changes served the call. */
+/* This thread's next note, from just past its envelope. */
 static Note *take_note(const CallFrame *frame)
 {
     for (uint64_t tries = 0;; tries++) {
@@ -22,13 +21,6 @@ static Note *take_note(const CallFrame *frame)
             continue;
         }
         solo.slot->awaits_turn = false;
-        if (memcmp(&recorded, &LATE_CHANGES, sizeof recorded) == 0) {
-            extract_window_exchange_all();
-            extract_note_close();
-            if (frame->call->id == CALL_MPI_Win_sync)
-                return NULL;
-            continue;
-        }
         if (memcmp(&recorded, &frame->envelope, sizeof recorded) != 0)
             solo_diverge(&frame->envelope);
         return note;
@@ -46,7 +38,7 @@ int solo_serve(Call *call)
         extract_number(&(Note){.reading = true, .in = note->in}, 0) == MPI_SUCCESS)
         extract_fail("%s fails in a single process, with error class %d.",
                      format_call_name(call->id), shim_error_class(own));
-    int result = note ? extract_frame_end(frame, note, MPI_SUCCESS) : MPI_SUCCESS;
+    int result = extract_frame_end(frame, note, MPI_SUCCESS);
     shim.status->polls += call->missed;
     solo.slot->events = extract.totals.notes;
     solo.slot->exhausted = solo_log_is_over();
@@ -61,7 +53,7 @@ int solo_query(Call *call)
 {
     if (call->id == CALL_MPI_Win_get_attr)
         return solo_handles_window_attribute(call);
-    if (call->id == CALL_MPI_Win_sync)
+    if (shim_flush_may_reveal(call->id))
         return solo_serve(call);
     return shim_flush_watches(call->id) ? MPI_SUCCESS : extract_query(call);
 }
