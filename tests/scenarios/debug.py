@@ -45,7 +45,7 @@ def crash(case):
 
 def stripped(case):
     case.record(command=case.command(program=case.compile("endings.c", "-s")), status=None)
-    debug(case, "continue", "mpirr stacks").expect(r"\?\?.*\n.*MPI_", stream="stdout")
+    debug(case, "continue", "mpirr stacks").expect(r"(?m)^ranks? [-\d, ]+\?\?$", stream="stdout")
 
 
 def abort(case):

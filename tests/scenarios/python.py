@@ -91,7 +91,7 @@ def debuggers(case):
         pdb.job.wait(0)
     with Terminal(case, [case.tool, "debug", "alone", "--pdb"]) as pdb:
         pdb.expect(r"\(Pdb\) ")
-        pdb.type(f"break {line('call')}\ncontinue\n")
+        pdb.type(f"break {line('race')}\ncontinue\n")
         pdb.expect(r"collect\(\)(?s:.*)\(Pdb\) ")
         pdb.type("quit\n")
         pdb.job.wait(0)
