@@ -121,6 +121,12 @@ static inline int format_status_failed(const RankStatus *status)
            ending->kind == ENDING_MPI_ERROR;
 }
 
+/* Whether the rank was stopped from outside. SIGKILL leaves no ending at all. */
+static inline int format_ending_is_kill(EndingKind kind)
+{
+    return kind == ENDING_NONE || kind == ENDING_KILLED;
+}
+
 /* Makes a status that was read from a file safe to use: ends strings and bounds counts. */
 void format_status_sanitize(RankStatus *status);
 void format_activity_sanitize(Activity *activity);

@@ -61,7 +61,7 @@ bool replay_log_ended_in(CallId call);
 static inline bool replay_log_was_killed(void)
 {
     uint32_t kind = replayer.file.status.ending.kind;
-    return kind == ENDING_NONE || kind == ENDING_KILLED;
+    return format_ending_is_kill(kind);
 }
 
 /* Whether the board shows every rank to be in or past MPI_Finalize, or held. */

@@ -179,8 +179,7 @@ static Progress *progress_of(const SyncStream *stream)
 bool replay_sync_is_stuck(void)
 {
     const RankStatus *recorded = &order.index.file->status;
-    bool was_killed =
-        recorded->ending.kind == ENDING_NONE || recorded->ending.kind == ENDING_KILLED;
+    bool was_killed = format_ending_is_kill(recorded->ending.kind);
     const BoardSlot *slot = order.slot;
     return replay_turns_are_stuck() && !order.is_ending && !(slot && slot->state > BOARD_RUNNING) &&
            !(was_killed && !order.behind && shim.status->calls >= recorded->calls);
@@ -231,8 +230,7 @@ static bool is_last_thread(void)
     return are_others_done() && replay_turns_is_alone();
 }
 
-/* Python ends a daemon thread that wants the GIL once it is shutting down, which may be later now.
- */
+/* A daemon thread ends when it wants the GIL of a Python that is ending, which may be later now. */
 static void overrun(SyncThread *own, SyncStep *step)
 {
     const RankFile *file = order.index.file;
@@ -384,8 +382,7 @@ SyncThread *shim_side_sync_thread_begin(void)
     return series;
 }
 
-/* If it has printed less, the check of the output says so. Python leaves its daemon threads behind.
- */
+/* If it has printed less, the check of the output says so. Python's daemon threads outlive it. */
 static void end_series(void)
 {
     SyncThread *own = &series[SERIES_MAIN];

@@ -1,8 +1,8 @@
 #include "libshim/core/dispatch.h"
 
 #include "libshim/core/bind.h"
-#include "libshim/core/flush.h"
 #include "libshim/core/errhandlers.h"
+#include "libshim/core/flush.h"
 #include "libshim/core/help.h"
 #include "libshim/core/modules.h"
 #include "libshim/core/serial.h"

@@ -99,13 +99,12 @@ def rebuilt(case):
     assert "one more line" in replayed.stderr and "recorded order" not in replayed.stderr
 
 
-def crash(case, kill=""):
+def crash(case):
     """The record ends in the tail, and one that is sealed or packed says the same."""
-    env = {"LOCKS_KILL": "1"} if kill else {}
-    recorded = case.record(status=None, env=env)
+    recorded = case.record(status=None)
     assert recorded.status not in (0, 125)
-    assert_races_differ(recorded, case.plain(status=None, env=env))
-    replayed = case.replay(status=recorded.status, env=env)
+    assert_races_differ(recorded, case.plain(status=None))
+    replayed = case.replay(status=recorded.status)
     assert_same(recorded, replayed)
     assert "recorded order" not in replayed.stderr
 

@@ -41,7 +41,7 @@ Verdict tool_solo_run(const SoloSpec *spec);
 /* Whether the recorded rank was stopped from outside. */
 static inline bool tool_solo_was_killed(const RankFile *file)
 {
-    return file->status.ending.kind == ENDING_NONE || file->status.ending.kind == ENDING_KILLED;
+    return format_ending_is_kill(file->status.ending.kind);
 }
 
 /* Such as "crashed with SIGSEGV (Segmentation fault) after call 18, in f (a.c:8)". The caller

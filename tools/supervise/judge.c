@@ -18,7 +18,7 @@ static bool is_cut(const RankSummary *recorded)
 
 static bool was_killed(const RankSummary *recorded)
 {
-    return is_cut(recorded) || recorded->ending == ENDING_NONE || recorded->ending == ENDING_KILLED;
+    return is_cut(recorded) || format_ending_is_kill(recorded->ending);
 }
 
 /* A damaged file has lost the number of its rank's last call. */
@@ -212,7 +212,7 @@ static Verdict judge_solo_ended(const Observation *job, const SoloEnding *record
         return verdict_of(VERDICT_ERROR, EXIT_MPIRR, -1);
     if (now->state == BOARD_PARKED)
         return verdict_of(VERDICT_CUT, recorded->job_status, -1);
-    bool may_end_anyhow = recorded->ending == ENDING_NONE || recorded->ending == ENDING_KILLED;
+    bool may_end_anyhow = format_ending_is_kill(recorded->ending);
     bool ends_alike = now->ending == recorded->ending && now->code == recorded->code &&
                       now->finalized == recorded->finalized;
     if (now->state == BOARD_DIVERGED || !now->exhausted || !(may_end_anyhow || ends_alike))

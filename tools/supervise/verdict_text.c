@@ -80,7 +80,7 @@ static void print_divergence(FILE *out, const Evidence *evidence, int rank)
     }
     RankFile file;
     format_record_open_rank(evidence->summary->record, rank, &file);
-    if (file.status.ending.kind == ENDING_NONE || file.status.ending.kind == ENDING_KILLED)
+    if (format_ending_is_kill(file.status.ending.kind))
         fputs("  recorded  more calls\n", out);
     else
         print_ending(out, "recorded", &file.status);

@@ -76,7 +76,7 @@ void solo_overrun(const CallFrame *frame)
 {
     replay_signals_end_call();
     const RankStatus *recorded = &solo.file.status;
-    if (recorded->ending.kind == ENDING_NONE || recorded->ending.kind == ENDING_KILLED)
+    if (format_ending_is_kill(recorded->ending.kind))
         solo_log_park();
     bool is_inside = was_inside(frame->call);
 
