@@ -12,6 +12,8 @@ REGISTERS = ["rip", "rsp", "rax", "rbx", "rdx", "rsi", "rdi", "rbp", "r8", "r9",
 
 
 def do(command):
+    with open(os.environ["WALK_LOG"], "a") as log:
+        print(command, file=log)
     return gdb.execute(f"with suppress-cli-notifications on -- {command}", to_string=True)
 
 

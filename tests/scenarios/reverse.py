@@ -18,10 +18,19 @@ def prepare(case):
 
 
 def walk(case):
+    """A walk is hundreds of gdb's commands, and the time limit is for each of them."""
     prepare(case)
-    case.env |= {"WALK_SEED": os.environ.get("MPIRR_TEST_SEED", "1"), "WALK_MOVES": "4"}
-    session = case.mpirr("debug", "solo", "--", *batch(f"source {TESTS}/programs/past_walk.py"))
-    session.expect(r"walked over [1-9]\d* stops", stream="stdout")
+    log = case.dir / "commands"
+    log.touch()
+    case.env |= {"WALK_SEED": os.environ.get("MPIRR_TEST_SEED", "1"), "WALK_MOVES": "4",
+                 "WALK_LOG": log}
+    session = case.start([case.tool, "debug", "solo", "--",
+                          *batch(f"source {TESTS}/programs/past_walk.py")])
+    while not session.ended():
+        size = log.stat().st_size
+        session.wait_until(lambda: session.ended() or log.stat().st_size > size,
+                           f"the command after the last in {log}")
+    session.wait().expect(r"walked over [1-9]\d* stops", stream="stdout")
     assert session.stdout.count("round 0 is done") == 1, "going back repeats no output"
 
 
