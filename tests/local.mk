@@ -43,10 +43,11 @@ tests_fuzz_reader_CFLAGS = $(AM_CFLAGS) $(SANITIZER_CFLAGS)
 tests_fuzz_reader_LDADD = $(TOOLS_LIBS)
 tests_fuzz_reader_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
 tests_fuzz_reader_SOURCES = \
-    tests/fuzz/main.c tests/fuzz/fuzz.h tests/fuzz/files.c tests/fuzz/pack.c tests/fuzz/rank.c \
-    tests/fuzz/record.c tests/fuzz/trace.c tests/unit/sample.c \
+    tests/fuzz/main.c tests/fuzz/fuzz.h tests/fuzz/files.c tests/fuzz/notes.c tests/fuzz/pack.c \
+    tests/fuzz/rank.c tests/fuzz/record.c tests/fuzz/trace.c tests/unit/sample.c \
     $(libformat_libformat_a_SOURCES) $(libbase_libbase_a_SOURCES) \
     libcontrol/tree.c libcontrol/tree_restore.c \
+    libreplay/extract/serialize.c libreplay/extract/state.c libshim/core/state.c \
     tools/analysis/audit.c tools/analysis/load.c tools/analysis/order.c tools/analysis/packed.c \
     tools/analysis/pairing.c \
     tools/analysis/places.c tools/analysis/races.c tools/analysis/rivals.c tools/analysis/sweep.c \

@@ -90,7 +90,7 @@ static void read_note(void)
     size_t symbol = extract_move_number(SECTION_SYMBOLS, 0);
     if (symbol == 0) {
         size_t size = extract_move_number(SECTION_NOTES, 0);
-        if (size > MAX_NOTE)
+        if (size > MAX_NOTE || !format_section_fill(&extract.readers[SECTION_NOTES], size))
             extract_fail_corrupt();
         symbol = add_symbol(size);
         extract.symbols.spellings =

@@ -15,6 +15,7 @@
 bool fuzz_rank(void);
 bool fuzz_record(void);
 bool fuzz_files(void);
+bool fuzz_notes(void);
 bool fuzz_pack(void);
 bool fuzz_binary(void);
 bool fuzz_trace(void);

@@ -25,8 +25,9 @@ enum { ROUND_SECONDS = 5 };
 static const struct {
     const char *name;
     bool (*round)(void);
-} kinds[] = {{"rank", fuzz_rank}, {"record", fuzz_record}, {"files", fuzz_files},
-             {"pack", fuzz_pack}, {"binary", fuzz_binary}, {"trace", fuzz_trace}};
+} kinds[] = {{"rank", fuzz_rank},   {"record", fuzz_record}, {"files", fuzz_files},
+             {"notes", fuzz_notes}, {"pack", fuzz_pack},     {"binary", fuzz_binary},
+             {"trace", fuzz_trace}};
 
 static uint64_t state, digest;
 static const char *const *excepted;
@@ -107,7 +108,7 @@ int main(int argc, char **argv)
     while (argc == 4 && kind < COUNT_OF(kinds) && strcmp(argv[1], kinds[kind].name) != 0)
         kind++;
     if (argc != 4 || kind == COUNT_OF(kinds))
-        base_fatal("usage: %s rank|record|files|pack|binary|trace FIRST-SEED COUNT", argv[0]);
+        base_fatal("usage: %s rank|record|files|notes|pack|binary|trace FIRST-SEED COUNT", argv[0]);
     uint64_t first = strtoull(argv[2], NULL, 10);
     uint64_t count = strtoull(argv[3], NULL, 10);
     uint64_t deep = 0;
