@@ -115,7 +115,8 @@ def one_sided(case):
     case.record()
     ask(case, "races", "record").expect("no races", "one-sided calls, whose order is not searched",
                                         stream="stdout")
-    assert ask(case, "races", "record", "--json").json["one_sided"]
+    found = ask(case, "races", "record", "--json").json
+    assert found["one_sided"] and not found["failed_polls"]
 
 
 def arrivals(case):
@@ -172,7 +173,9 @@ def diff(case):
 def polls(case):
     for timing in (0, 1):
         case.record(dir=f"run-{timing}", timing=timing)
-        ask(case, "races", f"run-{timing}", timing=timing)
+        ask(case, "races", f"run-{timing}", timing=timing).expect(
+            "no races", "failed polls, whose number is not searched", stream="stdout")
+    assert ask(case, "races", "run-0", "--json").json["failed_polls"]
     found = ask(case, "diff", "run-0", "run-1", "--json", status=1).json
     assert found["timing_only"] and found["polls"] == [0]
     assert [found[run]["failed_polls"] for run in ("good", "bad")] == [3, 4]

@@ -174,19 +174,19 @@ static void find_choices(const Trace *trace, const Past *failure, Races *races)
     base_map_clear(&groups);
 }
 
-static bool has_one_sided(const Trace *trace)
+static void find_unsearched(const Trace *trace, Races *races)
 {
     for (uint32_t i = 0; i < trace->site_count; i++) {
         Shape shape = format_call_info(trace->sites[i].call)->shape;
-        if (shape >= SHAPE_WIN_CREATE && shape <= SHAPE_ATOMIC)
-            return true;
+        races->has_one_sided |= shape >= SHAPE_WIN_CREATE && shape <= SHAPE_ATOMIC;
+        races->has_failed_polls |= (trace->sites[i].flags & SITE_POLLS) != 0;
     }
-    return false;
 }
 
 void analysis_races_find(Trace *trace, RaceVisitor *visit, void *context, Races *races)
 {
-    *races = (Races){.has_one_sided = has_one_sided(trace)};
+    *races = (Races){0};
+    find_unsearched(trace, races);
     Finder finder = {.trace = trace,
                      .races = races,
                      .rivals = base_alloc((size_t)trace->size, sizeof *finder.rivals),

@@ -45,7 +45,8 @@ typedef struct {
     size_t group_count;
     ChoiceGroup *choices;
     size_t choice_count;
-    bool has_one_sided; /* the run has one-sided calls, whose order is not searched */
+    bool has_one_sided;    /* the run has one-sided calls, whose order is not searched */
+    bool has_failed_polls; /* nor is whether a poll could have had another outcome */
 } Races;
 
 /* Sees each race once, a rank's latest first. The race lasts until it returns. */

@@ -112,6 +112,8 @@ static void print_text(const Trace *trace, const Races *races)
         puts("the run was cut short, and what its ranks had yet to send is not counted");
     if (races->has_one_sided)
         puts("the run has one-sided calls, whose order is not searched and may change its result");
+    if (races->has_failed_polls)
+        puts("the run has failed polls, whose number is not searched and may change its result");
     if (races->choice_count)
         puts("\nApart from races, the order of completion can vary:");
     for (size_t i = 0; i < races->choice_count; i++) {
@@ -176,6 +178,7 @@ static void print_json(const Trace *trace, const Races *races)
                           "wildcard_count", (json_int_t)races->wildcards, "race_count",
                           (json_int_t)races->count, "races", groups, "completion_order", choices));
     json_object_set_new(report, "one_sided", json_boolean(races->has_one_sided));
+    json_object_set_new(report, "failed_polls", json_boolean(races->has_failed_polls));
     tool_json_print(report);
 }
 

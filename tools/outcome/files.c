@@ -108,18 +108,20 @@ void tool_files_print(const Inventory *inventory, const char *home, bool lists_a
     const PathHistory *end = inventory->paths + inventory->path_count;
     size_t read = 0;
     size_t kept = 0;
+    uint64_t kept_bytes = 0;
     size_t written = 0;
     size_t software = 0;
     for (const PathHistory *it = inventory->paths; it < end; it++) {
         FileFacts facts = facts_of(it);
         read += facts.read != NULL;
         kept += facts.is_kept;
+        kept_bytes += facts.is_kept ? (uint64_t)facts.read->head.state.size : 0;
         written += facts.is_written;
         software += format_path_has(it, FILE_SOFTWARE);
     }
     if (inventory->path_count == 0)
         return;
-    char *size = tool_text_size(tool_files_kept_bytes(inventory));
+    char *size = tool_text_size(kept_bytes);
     tool_text_row("files",
                   base_format("%zu read, %zu kept (%s), %zu written; %zu of software identified",
                               read, kept, size, written, software));

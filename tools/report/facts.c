@@ -105,10 +105,11 @@ static json_t *races_json(const Report *report, const Races *races)
             report_merged(report_place(trace, format_call_name(choice->call), choice->place),
                           tally_json(trace, choice->count, choice->before_failure, choice->ranks)));
     }
-    return json_pack("{sI sI so sI so sI sb}", "count", (json_int_t)races->count, "wildcards",
+    return json_pack("{sI sI so sI so sI sb sb}", "count", (json_int_t)races->count, "wildcards",
                      (json_int_t)races->wildcards, "groups", groups, "groupCount",
                      (json_int_t)races->group_count, "choices", choices, "choiceCount",
-                     (json_int_t)races->choice_count, "oneSided", races->has_one_sided);
+                     (json_int_t)races->choice_count, "oneSided", races->has_one_sided,
+                     "failedPolls", races->has_failed_polls);
 }
 
 static json_t *unreceived_json(const Trace *trace)

@@ -154,6 +154,9 @@ function showRaces({ races }) {
   if (races.oneSided)
     section.append(make("p", makeProse("The run has one-sided calls, whose order is not searched " +
                                        "and may change its result.")));
+  if (races.failedPolls)
+    section.append(make("p", makeProse("The run has failed polls, whose number is not searched " +
+                                       "and may change its result.")));
   if (!races.choiceCount) return;
   const rows = races.choices.map((choice) =>
     [makePlace(choice), makeProse(`${counted(choice.count, "call")} on ${choice.ranks}`)]);
