@@ -60,8 +60,7 @@ bool replay_log_ended_in(CallId call);
 /* Whether the recorded rank was stopped from outside, rather than finishing or failing. */
 static inline bool replay_log_was_killed(void)
 {
-    uint32_t kind = replayer.file.status.ending.kind;
-    return format_ending_is_kill(kind);
+    return format_ending_is_kill(replayer.file.status.ending.kind);
 }
 
 /* Whether the board shows every rank to be in or past MPI_Finalize, or held. */

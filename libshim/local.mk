@@ -29,15 +29,16 @@ libshim_libshim_a_SOURCES = \
     libshim/core/delivery.c libshim/core/delivery.h \
     libshim/core/digest.h \
     libshim/core/dispatch.c libshim/core/dispatch.h \
-    libshim/core/flush.c libshim/core/flush.h \
     libshim/core/dynamic.c libshim/core/dynamic.h \
     libshim/core/ending.c libshim/core/ending.h \
     libshim/core/entry.c libshim/core/entry.h \
     libshim/core/errhandlers.c libshim/core/errhandlers.h \
+    libshim/core/flush.c libshim/core/flush.h \
     libshim/core/help.c libshim/core/help.h \
-    libshim/core/modules.c libshim/core/modules.h \
-    libshim/core/process.c libshim/core/process.h \
     libshim/core/lost_error.c libshim/core/lost_error.h \
+    libshim/core/modules.c libshim/core/modules.h \
+    libshim/core/numbered.h \
+    libshim/core/process.c libshim/core/process.h \
     libshim/core/python.c libshim/core/python.h \
     libshim/core/redirect.c libshim/core/redirect.h \
     libshim/core/serial.h \

@@ -8,32 +8,26 @@
 #include "libformat/record.h"
 #include "librecord/failure.h"
 #include "librecord/lifeline.h"
-#include "librecord/os/clock.h"
-#include "librecord/os/sync.h"
 #include "librecord/mpi/matches.h"
 #include "librecord/mpi/settings.h"
+#include "librecord/os/clock.h"
+#include "librecord/os/sync.h"
 #include "librecord/steer/steer.h"
 #include "libshim/core/thread_status.h"
 #include "libshim/mpi/buffered.h"
 #include "libshim/mpi/plain.h"
 #include "libshim/mpi/progress.h"
-#include "libshim/core/flush.h"
 #include "libshim/mpi/world.h"
 
 static void start(void)
 {
-    shim.threaded = shim_mpi.world.threaded;
-    shim.skips_flushes = FLUSHES_SKIPPED;
-    shim.defers_handlers = true;
     char *version = shim_world_version();
     Meta meta = {0};
     format_meta_add_number(&meta, "rank", shim_mpi.world.rank);
-    format_meta_add_number(&meta, "skips_flushes", shim.skips_flushes);
-    format_meta_add_number(&meta, "defers_handlers", true);
     format_meta_add_number(&meta, "size", shim_mpi.world.size);
     format_meta_add(&meta, "mpi", version);
     format_meta_add(&meta, "abi", shim_binding->abi);
-    format_meta_add_number(&meta, "threaded", shim.threaded);
+    shim_world_choose_rules(&meta);
     format_meta_add_number(&meta, "serialized", shim.serialized);
     record_lifeline_describe(&meta);
     record_steer_start(&meta);

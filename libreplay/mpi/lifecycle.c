@@ -18,9 +18,7 @@ static void start(void)
     replay_arrival_open();
     replay_log_open(shim_mpi.world.rank, shim_mpi.world.size);
     const Meta *meta = &replayer.file.meta;
-    shim.threaded = format_meta_number(meta, "threaded", 0);
-    shim.skips_flushes = (uint8_t)format_meta_number(meta, "skips_flushes", 0);
-    shim.defers_handlers = format_meta_number(meta, "defers_handlers", 0);
+    shim_world_follow_rules(meta);
     char *version = shim_world_version();
     const char *recorded = format_meta_get(meta, "mpi", version);
     if (shim_mpi.world.rank == 0 && strcmp(recorded, version) != 0)

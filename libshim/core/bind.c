@@ -147,8 +147,7 @@ void shim_bind(const Call *call)
 
 void *shim_bind_stub(const Call *call)
 {
-    if (LIKELY(binding->library) || format_call_info(call->id)->shape > SHAPE_QUERY ||
-        shim_bind_find("PMPI_Get_version"))
+    if (format_call_info(call->id)->shape > SHAPE_QUERY || shim_bind_find("PMPI_Get_version"))
         return NULL;
     return shim_bind_find(format_call_name(call->id));
 }

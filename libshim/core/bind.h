@@ -11,8 +11,8 @@
  * there is no backend for its MPI. */
 void shim_bind(const Call *call);
 
-/* In a process with no MPI, a local call may be meant for a serial library of stubs. NULL if not.
- */
+/* For a call before any MPI has been bound. If the process has none, a local call may be meant for
+ * a serial library of stubs. NULL if not. */
 void *shim_bind_stub(const Call *call);
 
 /* Puts a layer under the handlers: from now on, the real call `id` goes to `wrapper`, which must

@@ -106,7 +106,8 @@ HOT int end(const Call *call, Call *outer, bool counted, int result)
         shim_activity()->call = outer->id;
     else if (counted)
         shim_activity_end(shim_activity(), call);
-    shim_errhandlers_run();
+    if (UNLIKELY(shim_thread.kept_error.handler))
+        shim_errhandlers_run();
     if (UNLIKELY(shim_thread.has_signals) && counted && !outer)
         shim_delivery_after_call();
     return result;
@@ -125,7 +126,7 @@ static bool is_from_mpi(const Call *call, Shape shape)
 
 static int dispatch_checked(Call *call)
 {
-    void *stub = shim_bind_stub(call);
+    void *stub = LIKELY(shim_binding->library) ? NULL : shim_bind_stub(call);
     if (stub)
         return shim_invoke(stub, call->args);
     shim_bind(call);

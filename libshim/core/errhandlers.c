@@ -4,49 +4,36 @@
 
 #include "libshim/core/help.h"
 #include "libshim/core/modules.h"
+#include "libshim/core/numbered.h"
 
-/* Open MPI adds the function's name. */
-typedef void ErrorHandler(void *object, int *code, Word more, Word last);
-
-static ErrorHandler *_Atomic handlers[16];
-
-static _Thread_local struct {
-    ErrorHandler *handler;
-    Word object, more;
-    int code;
-} kept;
+static ErrorHandler *_Atomic handlers[SHIM_NUMBERED];
 
 /* A handle may be half a word, but is never the last thing on a stack or in an object of MPI's. */
 static void keep(ErrorHandler *handler, void *object, int *code, Word more)
 {
+    KeptError *kept = &shim_thread.kept_error;
     if (!shim.defers_handlers || !shim_thread.call || shim_thread.call->id == CALL_NONE ||
-        kept.handler) {
+        kept->handler) {
         handler(object, code, more, 0);
         return;
     }
-    kept.handler = handler;
-    memcpy(&kept.object, object, sizeof kept.object);
-    kept.code = *code;
-    kept.more = more;
+    *kept = (KeptError){.handler = handler, .more = more, .code = *code};
+    memcpy(&kept->object, object, sizeof kept->object);
 }
 
-#define EACH_OF_FOUR(DO, a) DO(a, 0) DO(a, 1) DO(a, 2) DO(a, 3)
-#define EACH_STAND_IN(DO)                                                                          \
-    EACH_OF_FOUR(DO, 0) EACH_OF_FOUR(DO, 1) EACH_OF_FOUR(DO, 2) EACH_OF_FOUR(DO, 3)
-
-#define DEFINE(a, b)                                                                               \
-    static void stand_in_##a##b(void *object, int *code, Word more, Word last)                     \
+#define DEFINE(n)                                                                                  \
+    static void stand_in_##n(void *object, int *code, Word more, Word last)                        \
     {                                                                                              \
         (void)last;                                                                                \
-        keep(handlers[4 * (a) + (b)], object, code, more);                                         \
+        keep(handlers[n], object, code, more);                                                     \
     }
-EACH_STAND_IN(DEFINE)
+SHIM_EACH_NUMBER(DEFINE)
 
 /* The bindings of MPI's other languages pass other things than handles. */
 void shim_errhandlers_replace(Call *call)
 {
-#define NAME(a, b) stand_in_##a##b,
-    static ErrorHandler *const stand_ins[COUNT_OF(handlers)] = {EACH_STAND_IN(NAME)};
+#define NAME(n) stand_in_##n,
+    static ErrorHandler *const stand_ins[COUNT_OF(handlers)] = {SHIM_EACH_NUMBER(NAME)};
     ErrorHandler *wanted = (ErrorHandler *)shim_pointer(call->args[0]);
     if (!wanted || shim_module_kind(call->caller) == MODULE_MPI)
         return;
@@ -61,10 +48,8 @@ void shim_errhandlers_replace(Call *call)
 
 void shim_errhandlers_run(void)
 {
-    ErrorHandler *handler = kept.handler;
-    if (!handler)
-        return;
-    kept.handler = NULL;
+    KeptError kept = shim_thread.kept_error;
+    shim_thread.kept_error.handler = NULL;
     shim_help_abandon_call();
-    handler(&(Word){kept.object}, &(int){kept.code}, kept.more, 0);
+    kept.handler(&kept.object, &kept.code, kept.more, 0);
 }

@@ -18,7 +18,7 @@ static inline bool shim_errhandlers_are_made_by(unsigned id)
 /* Puts a stand-in among such a call's arguments. */
 void shim_errhandlers_replace(Call *call);
 
-/* At the end of a call that failed. It may never return. */
+/* At the end of a call that left a kept_error. It may never return. */
 void shim_errhandlers_run(void);
 
 #endif

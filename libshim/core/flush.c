@@ -21,6 +21,13 @@ bool shim_flush_watches(unsigned id)
            (has_role(id, 'b') || has_role(id, 'B') || shim_binding->traits[id] & TRAIT_ENDS_READS);
 }
 
+Idling shim_flush_idling(unsigned id)
+{
+    if (!shim_flush_watches(id))
+        return IDLE_NEVER;
+    return id == CALL_MPI_Win_sync || shim.threaded ? IDLE_REVEALING : IDLE_UNSEEN;
+}
+
 static void open_access(uint64_t window, uint64_t target)
 {
     Map *open = &shim.open_accesses;

@@ -20,11 +20,15 @@ bool shim_flush_watches(unsigned id);
  * MPI_Win_sync. */
 bool shim_flush_is_idle(Call *call);
 
-/* Whether an idle call can still show the rank what others have done, so that an extract needs it:
- * MPI_Win_sync, or a flush that may complete another thread's operations. */
-static inline bool shim_flush_may_reveal(unsigned id)
-{
-    return id == CALL_MPI_Win_sync || (shim.threaded && shim_flush_watches(id));
-}
+typedef enum {
+    IDLE_NEVER,
+    IDLE_UNSEEN,
+    /* It can still show the rank what others have done, so an extract needs it: MPI_Win_sync, or a
+     * flush that may complete another thread's operations. */
+    IDLE_REVEALING
+} Idling;
+
+/* What a call of this function is to the rank, if it is idle. */
+Idling shim_flush_idling(unsigned id);
 
 #endif

@@ -7,8 +7,7 @@
  * they are called. So the *helper*, a thread of mpirr's, calls MPI in the rank's place, however the
  * rank waits. It goes by the *owner*, the thread that called MPI last:
  *
- * - An owner that polls, by sleeping, naming files or calling MPI, helps from those hooks by
- * itself.
+ * - An owner that polls, by sleeping, naming files or calling MPI, helps from those hooks.
  * - If the owner is asleep or has ended, the helper acts at once.
  * - If it is running, it may be at work on its window, and the helper first shows patience. So it
  *   does if progress could run a reduction of the program's, which expects its own thread.

@@ -21,6 +21,16 @@ typedef struct {
     Word comm;
 } Raised;
 
+/* Open MPI adds the function's name. */
+typedef void ErrorHandler(void *object, int *code, Word more, Word last);
+
+/* An error on a window, a file or a session, whose handler has yet to run: see errhandlers.h. */
+typedef struct {
+    ErrorHandler *handler;
+    Word object, more;
+    int code;
+} KeptError;
+
 /* Each side has its own. */
 typedef struct SyncThread SyncThread;
 
@@ -29,6 +39,7 @@ typedef struct {
     bool is_writing_file; /* that call is one of MPI-IO's writes */
     bool has_signals;     /* one is held or recorded for it: see core/delivery.h */
     Raised raised;
+    KeptError kept_error;
     uint64_t name; /* see THREAD_NAME_BITS */
 
     /* Stands for its latest counted call, in a way that the timing of threads cannot change: the

@@ -3,12 +3,13 @@
 #include <stdlib.h>
 
 #include "libshim/core/ending.h"
-#include "libshim/files/guard.h"
-#include "libshim/mpi/errors.h"
-#include "libshim/mpi/buffered.h"
-#include "libshim/mpi/window.h"
+#include "libshim/core/flush.h"
 #include "libshim/core/process.h"
+#include "libshim/files/guard.h"
+#include "libshim/mpi/buffered.h"
 #include "libshim/mpi/comm_calls.h"
+#include "libshim/mpi/errors.h"
+#include "libshim/mpi/window.h"
 #include "libshim/os/signals.h"
 
 static bool is_spawned(const Call *call)
@@ -123,4 +124,19 @@ char *shim_world_version(void)
             *out++ = (char)(*in == '\t' ? ' ' : *in);
     *out = '\0';
     return text;
+}
+
+void shim_world_choose_rules(Meta *meta)
+{
+    format_meta_add_number(meta, "threaded", shim_mpi.world.threaded);
+    format_meta_add_number(meta, "skips_flushes", FLUSHES_SKIPPED);
+    format_meta_add_number(meta, "defers_handlers", true);
+    shim_world_follow_rules(meta);
+}
+
+void shim_world_follow_rules(const Meta *meta)
+{
+    shim.threaded = format_meta_number(meta, "threaded", 0);
+    shim.skips_flushes = (uint8_t)format_meta_number(meta, "skips_flushes", FLUSHES_KEPT);
+    shim.defers_handlers = format_meta_number(meta, "defers_handlers", 0);
 }

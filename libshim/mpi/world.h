@@ -6,8 +6,14 @@
 #include "libshim/mpi/state.h"
 
 /* Runs a call of SHAPE_INIT. The first time, it calls `start`, which must set shim.status and
- * shim.threaded, and then enables dispatch; unless this process is not one of the job's ranks. */
+ * call one of the next two, and then enables dispatch; unless this process is not one of the job's
+ * ranks. */
 int shim_world_init(Call *call, void (*start)(void));
+
+/* Which calls have events, and in what order, depends on the thread level and on the release that
+ * made the record. A recording chooses and describes that; its replays follow. */
+void shim_world_choose_rules(Meta *meta);
+void shim_world_follow_rules(const Meta *meta);
 
 /* Runs a call of SHAPE_FINALIZE. */
 int shim_world_finalize(Call *call);

@@ -1,35 +1,30 @@
 #include "libshim/os/python_locks.h"
 
+#include "libshim/core/numbered.h"
 #include "libshim/os/gil.h"
 #include "libshim/os/python_api.h"
 #include "libshim/os/python_parking.h"
 
-enum { MOST_METHODS = 32 };
-
 /* No method takes more arguments. */
 typedef Word Method(Word, Word, Word, Word, Word);
 
-static Method *methods[MOST_METHODS];
+static Method *methods[SHIM_NUMBERED];
 
-#define EACH_OF_EIGHT(DO, a) DO(a, 0) DO(a, 1) DO(a, 2) DO(a, 3) DO(a, 4) DO(a, 5) DO(a, 6) DO(a, 7)
-#define EACH_METHOD(DO)                                                                            \
-    EACH_OF_EIGHT(DO, 0) EACH_OF_EIGHT(DO, 1) EACH_OF_EIGHT(DO, 2) EACH_OF_EIGHT(DO, 3)
-
-#define DEFINE(a, b)                                                                               \
-    static Word method_##a##b(Word a0, Word a1, Word a2, Word a3, Word a4)                         \
+#define DEFINE(n)                                                                                  \
+    static Word method_##n(Word a0, Word a1, Word a2, Word a3, Word a4)                            \
     {                                                                                              \
-        Word result = methods[8 * (a) + (b)](a0, a1, a2, a3, a4);                                  \
+        Word result = methods[n](a0, a1, a2, a3, a4);                                              \
         shim_gil_note_place(__builtin_return_address(0));                                          \
         return result;                                                                             \
     }
-EACH_METHOD(DEFINE)
+SHIM_EACH_NUMBER(DEFINE)
 
 /* Methods that share a function compare equal, and must stay so. */
 static Method *wrap(Method *method)
 {
-#define NAME(a, b) method_##a##b,
-    static Method *const wrappers[MOST_METHODS] = {EACH_METHOD(NAME)};
-    for (size_t i = 0; i < MOST_METHODS; i++) {
+#define NAME(n) method_##n,
+    static Method *const wrappers[SHIM_NUMBERED] = {SHIM_EACH_NUMBER(NAME)};
+    for (size_t i = 0; i < SHIM_NUMBERED; i++) {
         if (!methods[i])
             methods[i] = method;
         if (methods[i] == method || wrappers[i] == method)

@@ -113,10 +113,9 @@ def python_frames(frames: List[gdb.Frame]) -> List[str]:
     if not any("PyEval_Eval" in (frame.name() or "") for frame in frames):
         return []
     try:
-        with setting("language", "c"), setting("scheduler-locking", "on"), \
-                setting("unwindonsignal", "on"), setting("may-call-functions", "on"):
-            text = gdb.parse_and_eval("((char *(*)(void))mpirr_python_frames)()").string(
-                errors="replace")
+        with setting("scheduler-locking", "on"), setting("unwindonsignal", "on"), \
+                setting("may-call-functions", "on"):
+            text = in_c("((char *(*)(void))mpirr_python_frames)()").string(errors="replace")
     except gdb.error:
         return []
     rows = (row.split("\t", 2) for row in text.splitlines())

@@ -126,10 +126,11 @@ static void nap_if_polling(void)
 
 int replay_query(Call *call)
 {
-    if (!shim_flush_may_reveal(call->id))
-        return call->id == CALL_MPI_Win_get_attr || shim_flush_watches(call->id)
-                   ? shim_forward(call)
-                   : extract_query(call);
+    Idling idling = shim_flush_idling(call->id);
+    if (call->id == CALL_MPI_Win_get_attr || idling == IDLE_UNSEEN)
+        return shim_forward(call);
+    if (idling == IDLE_NEVER)
+        return extract_query(call);
     nap_if_polling();
     begin(call);
     shim_unlock();

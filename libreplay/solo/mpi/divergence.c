@@ -5,6 +5,7 @@
 
 #include "libformat/describe.h"
 #include "libreplay/solo/mpi/serve.h"
+#include "libshim/core/flush.h"
 
 /* Each field that the call has, or that is not 0. */
 static void print_envelope(FILE *out, const Envelope *envelope)
@@ -51,6 +52,12 @@ static CallText call_text_of(const Envelope *envelope, const RankStatus *status)
     return call_text;
 }
 
+static bool may_poll(unsigned id)
+{
+    return format_call_info(id)->shape == SHAPE_WIN_FLUSH &&
+           shim_flush_idling(id) == IDLE_REVEALING;
+}
+
 void solo_diverge(const Envelope *replayed)
 {
     Note *note = solo_log_is_over() ? NULL : extract_note_open();
@@ -60,11 +67,11 @@ void solo_diverge(const Envelope *replayed)
     CallText call_texts[] = {call_text_of(note ? &recorded : NULL, &solo.file.status),
                              call_text_of(replayed, shim.status)};
     int width = (int)MAX(strlen(call_texts[0].name), strlen(call_texts[1].name));
-    bool polls = replayed && replayed->fields[FIELD_CALL] == CALL_MPI_Win_sync;
     extract_fail(
         "recorded  %-*s  %s\nreplayed  %-*s  %s\n%s", width, call_texts[0].name, call_texts[0].text,
         width, call_texts[1].name, call_texts[1].text,
-        polls ? "If it polls its window, the change came just after its last look while it was "
-                "being extracted: extract it again."
-              : "Something besides MPI differs: check the program's arguments and input files.");
+        replayed && may_poll((unsigned)replayed->fields[FIELD_CALL])
+            ? "If it polls its window, the change came just after its last look while it was "
+              "being extracted: extract it again."
+            : "Something besides MPI differs: check the program's arguments and input files.");
 }

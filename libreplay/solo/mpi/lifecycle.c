@@ -19,9 +19,7 @@ static void start(void)
 {
     solo_log_open();
     shim_mpi.world.rank = solo.file.rank;
-    shim.threaded = format_meta_number(&solo.file.meta, "threaded", 0);
-    shim.skips_flushes = (uint8_t)format_meta_number(&solo.file.meta, "skips_flushes", 0);
-    shim.defers_handlers = format_meta_number(&solo.file.meta, "defers_handlers", 0);
+    shim_world_follow_rules(&solo.file.meta);
     shim.queries_wanted = true;
     extract_query_load();
 }

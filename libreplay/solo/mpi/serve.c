@@ -48,14 +48,14 @@ int solo_serve(Call *call)
     return result;
 }
 
-/* MPI_Win_sync shows what others have stored, so it has a place in the order of calls. */
 int solo_query(Call *call)
 {
     if (call->id == CALL_MPI_Win_get_attr)
         return solo_handles_window_attribute(call);
-    if (shim_flush_may_reveal(call->id))
+    Idling idling = shim_flush_idling(call->id);
+    if (idling == IDLE_REVEALING)
         return solo_serve(call);
-    return shim_flush_watches(call->id) ? MPI_SUCCESS : extract_query(call);
+    return idling == IDLE_UNSEEN ? MPI_SUCCESS : extract_query(call);
 }
 
 /* The window has one rank here, whose memory must not pass for another's. */
