@@ -14,6 +14,9 @@
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
+/* Nanoseconds in a second. */
+#define BILLION 1000000000L
+
 enum { EXIT_HANG = 124, EXIT_MPIRR = 125 };
 
 /* A shell gives 128 + N as the status of a command that signal N killed. */

@@ -13,7 +13,7 @@ const SourceInfo format_sources[SOURCE_COUNT] = {
 enum { FRACTION_BITS = 52 };
 
 /* A double is its significand over 2 to the power of (UNIT_SCALE - scale). */
-enum { UNIT_SCALE = 1075, LEAST_SHIFT = 20, MOST_SHIFT = 90, BILLION = 1000000000 };
+enum { UNIT_SCALE = 1075, LEAST_SHIFT = 20, MOST_SHIFT = 90 };
 
 static const uint64_t LEADING_ONE = (uint64_t)1 << FRACTION_BITS;
 

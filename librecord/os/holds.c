@@ -172,7 +172,6 @@ static void mark_held(Word address, bool is_held)
 
 static void hold(Word address)
 {
-    enum { BILLION = 1000000000 };
     if (holds.notes_path) {
         shim_stack_run(write_note, &(Noting){NOTE_HOLD, .own = current});
         mark_held(address, true);

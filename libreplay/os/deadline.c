@@ -6,8 +6,6 @@
 
 #include "libshim/os/clock.h"
 
-enum { BILLION = 1000000000 };
-
 /* Clocks that tell the same time share a timeline, which has the number of one of them. */
 enum { TIMELINE_NONE = -1, TIMELINE_WTIME = CLOCK_TAI + 1, TIMELINES };
 

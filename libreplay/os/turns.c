@@ -16,7 +16,7 @@
 enum { SPINS = 400, STUCK_LOOKS = 8, SLOWDOWN = 20 };
 
 /* Nanoseconds. */
-static const int64_t BILLION = 1000000000, FIRST_SLEEP = 2000000, LOOK_INTERVAL = 250000000,
+static const int64_t FIRST_SLEEP = 2000000, LOOK_INTERVAL = 250000000,
                      LEAST_PATIENCE = 20 * BILLION;
 
 typedef struct Live {

@@ -12,7 +12,7 @@
 #include "libshim/os/hooks.h"
 #include "libshim/os/look.h"
 
-enum { MILLION = 1000000, BILLION = 1000000000 };
+enum { MILLION = 1000000 };
 
 /* Stands for every clock whose id has a process's or a thread's id in it. */
 enum { CLOCK_OF_ANOTHER = -1 };

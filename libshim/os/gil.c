@@ -11,8 +11,7 @@
 #include "libshim/os/sync.h"
 
 /* Nanoseconds: of the holder's processor time, and of real time for a holder that sleeps. */
-static const int64_t BILLION = 1000000000, LONGEST_RUN = 20000000, LONGEST_HOLD = BILLION,
-                     NAP = 10000000;
+static const int64_t LONGEST_RUN = 20000000, LONGEST_HOLD = BILLION, NAP = 10000000;
 
 #define WEAK __attribute__((weak, visibility("default")))
 extern int PyGILState_Check(void) WEAK;

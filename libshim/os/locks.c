@@ -10,7 +10,7 @@
 #include "libshim/os/clock.h"
 #include "libshim/os/python_parking.h"
 
-enum { BILLION = 1000000000, NAP_NANOSECONDS = 10000000 };
+enum { NAP_NANOSECONDS = 10000000 };
 
 typedef struct {
     SyncKind kind;

@@ -15,7 +15,7 @@
 #include "tools/util/symbols.h"
 #include "tools/util/text.h"
 
-enum { MOST_HOSTS = 8, NANOSECONDS = 1000000000 };
+enum { MOST_HOSTS = 8 };
 
 static bool json, verbose;
 
@@ -109,7 +109,7 @@ static long long start_time(const Record *record)
 
 static char *describe_start(const Record *record)
 {
-    time_t seconds = start_time(record) / NANOSECONDS;
+    time_t seconds = start_time(record) / BILLION;
     struct tm parts;
     char text[sizeof "YYYY-MM-DDThh:mm:ssZ"] = "";
     strftime(text, sizeof text, "%FT%TZ", gmtime_r(&seconds, &parts));
@@ -120,7 +120,7 @@ static char *describe_start(const Record *record)
 static double duration(const Record *record)
 {
     long long end = format_meta_number(&record->job, "end_time", -1);
-    return end < 0 ? -1 : ((double)end - (double)start_time(record)) / NANOSECONDS;
+    return end < 0 ? -1 : ((double)end - (double)start_time(record)) / BILLION;
 }
 
 static void set_text(json_t *object, const char *key, const Meta *meta, const char *meta_key)

@@ -93,7 +93,7 @@ static void put_header(Clog *clog, RecordType type, int rank, uint64_t time)
     union {
         double seconds;
         uint64_t bits;
-    } stamp = {(double)time / NANOSECONDS_PER_SECOND};
+    } stamp = {(double)time / BILLION};
     stamp.bits = htobe64(stamp.bits);
     put_bytes(clog, &stamp, sizeof stamp, sizeof stamp);
     PUT_NUMBERS(clog, 0, rank, 0, type);

@@ -91,8 +91,8 @@ static void define_clock(const Definitions *all)
             last = MAX(last, analysis_call(all->trace, rank, calls.end - 1).end);
         }
     }
-    OTF2_GlobalDefWriter_WriteClockProperties(all->out, NANOSECONDS_PER_SECOND, first,
-                                              MAX(first, last) - first, OTF2_UNDEFINED_TIMESTAMP);
+    OTF2_GlobalDefWriter_WriteClockProperties(all->out, BILLION, first, MAX(first, last) - first,
+                                              OTF2_UNDEFINED_TIMESTAMP);
 }
 
 static void define_locations(Definitions *all)

@@ -20,7 +20,7 @@ static double read_seconds(const char *option, const char *text, double absent)
 
 static uint64_t time_in(const Trace *trace, double seconds)
 {
-    double time = seconds * NANOSECONDS_PER_SECOND + (seconds < 0 ? (double)trace->duration : 0);
+    double time = seconds * BILLION + (seconds < 0 ? (double)trace->duration : 0);
     return time >= (double)UINT64_MAX ? UINT64_MAX : (uint64_t)(MAX(time, 0) + 0.5);
 }
 
@@ -52,7 +52,7 @@ Trace *export_selection_trace(Selection *selection, const Record *record, char *
     if (has_calls(trace, &selection->filter))
         return trace;
     base_remark("no call lies in the chosen ranks and times; the traced replay lasted %.6f s",
-                (double)trace->duration / NANOSECONDS_PER_SECOND);
+                (double)trace->duration / BILLION);
     analysis_trace_free(trace);
     return NULL;
 }

@@ -5,8 +5,6 @@
 #include "tools/analysis/trace.h"
 #include "tools/util/ranks.h"
 
-#define NANOSECONDS_PER_SECOND 1000000000
-
 typedef struct {
     RankList ranks;
     const char *from, *until; /* as typed, or NULL */
