@@ -174,7 +174,7 @@ def polls(case):
     for timing in (0, 1):
         case.record(dir=f"run-{timing}", timing=timing)
         ask(case, "races", f"run-{timing}", timing=timing).expect(
-            "no races", "failed polls, whose number is not searched", stream="stdout")
+            "no races", "a poll that failed might have succeeded", stream="stdout")
     assert ask(case, "races", "run-0", "--json").json["failed_polls"]
     found = ask(case, "diff", "run-0", "run-1", "--json", status=1).json
     assert found["timing_only"] and found["polls"] == [0]

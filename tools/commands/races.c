@@ -113,7 +113,8 @@ static void print_text(const Trace *trace, const Races *races)
     if (races->has_one_sided)
         puts("the run has one-sided calls, whose order is not searched and may change its result");
     if (races->has_failed_polls)
-        puts("the run has failed polls, whose number is not searched and may change its result");
+        puts("a poll that failed might have succeeded; that is not searched, and may change the "
+             "result");
     if (races->choice_count)
         puts("\nApart from races, the order of completion can vary:");
     for (size_t i = 0; i < races->choice_count; i++) {

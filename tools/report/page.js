@@ -155,8 +155,8 @@ function showRaces({ races }) {
     section.append(make("p", makeProse("The run has one-sided calls, whose order is not searched " +
                                        "and may change its result.")));
   if (races.failedPolls)
-    section.append(make("p", makeProse("The run has failed polls, whose number is not searched " +
-                                       "and may change its result.")));
+    section.append(make("p", makeProse("A poll that failed might have succeeded. That is not " +
+                                       "searched, and may change the result.")));
   if (!races.choiceCount) return;
   const rows = races.choices.map((choice) =>
     [makePlace(choice), makeProse(`${counted(choice.count, "call")} on ${choice.ranks}`)]);
