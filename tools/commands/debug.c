@@ -1,7 +1,9 @@
 /* mpirr debug */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "libbase/variables.h"
 #include "tools/util/cli.h"
@@ -63,8 +65,8 @@ static int wait_for_others(void)
         base_remark("rank %d is process %d on %s, and waits for a debugger\n"
                     "  here:              gdb -p %d\n"
                     "  from another host: ssh -t %s gdb -p %d\n"
-                    "  from an IDE:       attach to process %d, or to 'gdbserver --attach "
-                    "localhost:2345 %d'",
+                    "  from an IDE:       attach to process %d, or run 'gdbserver --attach "
+                    "localhost:2345 %d' and connect to that port",
                     session.ranks[i], pid, process.host, pid, process.host, pid, pid, pid);
     }
     base_remark("Ctrl-C ends the replay");
@@ -140,8 +142,20 @@ static int run_alone(const Arguments *arguments)
     return EXIT_MPIRR;
 }
 
+/* An IDE that has been given mpirr as its gdb asks this first, and will not wait for a replay. */
+static void answer_version(char *const *arguments)
+{
+    for (; arguments && *arguments; arguments++) {
+        if (strcmp(*arguments, "--version") == 0) {
+            execlp(gdb, gdb, "--version", NULL);
+            base_fatal("cannot run %s: %s", gdb, strerror(errno));
+        }
+    }
+}
+
 static int run(const Arguments *arguments)
 {
+    answer_version(arguments->trailing);
     tool_tree_settle(&session.spec.files);
     if (pdb && !tool_solo_is_named(arguments->operands[0]))
         tool_cli_refuse("--pdb needs an extract; 'mpirr extract' makes one");
