@@ -139,12 +139,14 @@ static void end_hosts(pid_t pid)
     waitpid(pid, NULL, 0);
 }
 
+static char *const LAUNCHER[] = {"mpiexec", NULL};
+
 static void record(const char *folder, Layout layout, Words *variables)
 {
     TailSource tails;
     RecordHosts hosts;
     tool_tails_open(&tails, folder, 1, true);
-    tool_record_hosts_open(&hosts, &tails, 0, variables);
+    tool_record_hosts_open(&hosts, &tails, 0, LAUNCHER, variables);
     tool_monitor_init(&monitor, tool_monitor_recording_rules(0), tool_seconds());
     pid_t pid = start_hosts(variables, layout);
     measure(layout, record_turn, &hosts, &hosts.hub);
@@ -160,7 +162,7 @@ static void replay(const char *folder, Layout layout, Words *variables)
     if (!tool_board_source_open(&source, &recorded, 0, folder))
         exit(1);
     source.base.find_blocked = NULL;
-    source.hosts = tool_replay_hosts_open(source.board, variables);
+    source.hosts = tool_replay_hosts_open(source.board, LAUNCHER, variables);
     tool_monitor_init(&monitor, tool_monitor_replay_rules(), tool_seconds());
     pid_t pid = start_hosts(variables, layout);
     measure(layout, replay_turn, &source, tool_replay_hosts_hub(source.hosts));

@@ -390,10 +390,11 @@ bool format_record_open_rank(const Record *record, int rank, RankFile *file)
         return true;
     free(file->problem);
     file->damage = DAMAGE_MIXED;
-    file->problem = base_format("%s is mixed up: %s", file->path,
+    file->problem = base_format("%s is mixed up: %s%s", file->path,
                                 overlaps ? "it began while another MPI job was running; give each "
                                            "of such jobs an 'mpirr record' of its own"
-                                         : "it belongs to another run");
+                                         : "it belongs to another run",
+                                overlaps && file->size == 1 ? ". " JOBS_OF_ONE_ADVICE : "");
     return format_damage_to_errno(file->damage);
 }
 

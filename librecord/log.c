@@ -48,8 +48,10 @@ static void open_writer(const char *dir, const char *tail_dir, int rank, const M
                    rank);
     if (error != EEXIST && error != ENOSPC && error != EDQUOT)
         base_fatal("cannot start the record of rank %d in %s: %s", rank, dir, strerror(error));
-    base_remark("RANK %d IS NOT RECORDED: cannot write in %s: %s\n  The job goes on.", rank, dir,
-                strerror(error));
+    base_remark("RANK %d IS NOT RECORDED: cannot write in %s: %s\n  The job goes on.%s", rank, dir,
+                strerror(error),
+                error == EEXIST && format_meta_number(meta, "size", 0) == 1 ? " " JOBS_OF_ONE_ADVICE
+                                                                            : "");
     format_writer_open_stopped(&recorder.writer, error);
 }
 

@@ -120,7 +120,8 @@ def scattered(case, copy):
 
 
 # Stands in for `apptainer exec [--cleanenv] [--pid] IMAGE COMMAND...`. The first process of a pid
-# namespace ignores signals, so the command is the second, as it is there.
+# namespace ignores signals, so the command is the second, as it is there. The image is a libm of
+# its own. The real --cleanenv drops the launcher's variables too, unless they are passed by name.
 APPTAINER = """#!/usr/bin/env -S -u LD_PRELOAD {python}
 import os, sys
 options = [word for word in sys.argv[2:5] if word.startswith("--")]
@@ -130,8 +131,8 @@ kept = {{name: value for name, value in os.environ.items()
 kept |= {{name.removeprefix("APPTAINERENV_"): value for name, value in os.environ.items()
          if name.startswith("APPTAINERENV_")}}
 if "--pid" in options:
-    command = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", '"$@"; exit', "sh",
-               *command]
+    command = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
+               'mount --bind "$0" {libm} && "$@"; exit', sys.argv[2 + len(options)], *command]
 os.execvpe(command[0], command, kept)
 """
 
@@ -139,7 +140,9 @@ os.execvpe(command[0], command, kept)
 def container(case):
     """Each rank has pids of its own, and none of mpirr's variables but those that are asked for."""
     apptainer = case.dir / "apptainer"
-    apptainer.write_text(APPTAINER.format(python=sys.executable))
+    libm = case.run(["cc", "-print-file-name=libm.so.6"]).stdout.strip()
+    image = shutil.copy(libm, case.dir / "image.sif")
+    apptainer.write_text(APPTAINER.format(python=sys.executable, libm=libm))
     apptainer.chmod(0o755)
     with Cluster(case) as cluster:
         command = [*cluster.launcher(["login", "login", "node1"]), apptainer, "exec", "--cleanenv",
@@ -149,8 +152,17 @@ def container(case):
         info = case.info()
         assert info["ranks"][0]["pid"] == info["ranks"][1]["pid"]
         assert [rank["ending"] for rank in info["ranks"]] == ["killed"] * 3
-        assert_same(recorded, cluster.mpirr("replay", "record", "--", *command, status=124,
-                                            **REPLAY_TIMING))
+        given = cluster.mpirr("replay", "record", "--", *command, status=124, **REPLAY_TIMING)
+        here = cluster.mpirr("replay", "record", status=124, **REPLAY_TIMING)
+        for replayed in given, here.expect("using .*apptainer exec .*image.sif"):
+            assert_same(recorded, replayed)
+            assert "The run used" not in replayed.stderr
+        bare = [*cluster.launcher(["login"] * 3), case.compile(), "deadlock"]
+        cluster.mpirr("replay", "record", "--", *bare, status=124, **REPLAY_TIMING).expect(
+            r"used \S*libm.so.6, which has been written again")
+        image.chmod(0o555)
+        cluster.mpirr("replay", "record", status=124, **REPLAY_TIMING).expect(
+            "used image.sif, which has been written again")
 
 
 def gather_refusals(case):

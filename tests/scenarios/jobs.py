@@ -126,6 +126,14 @@ def damaged(case):
     case.mpirr("check", "record/job-2")
 
 
+def of_one(case):
+    """As when the ranks of one launch do not find each other."""
+    first = case.command("touch begun; until [ -e ended ]; do sleep 0.05; done")
+    command = script(case, shlex.join(map(str, first)) + " &",
+                     "until [ -e begun ]; do sleep 0.05; done", case.command("touch ended"), "wait")
+    case.record(command=command).expect("INCOMPLETE", "meant to be one job")
+
+
 def at_once(case):
     """The second job runs while the first waits for it. Both finish, and the record says why it
     cannot be replayed."""
@@ -135,5 +143,6 @@ def at_once(case):
                      "touch ended; wait")
     recorded = case.record(command=command).expect("INCOMPLETE", "another MPI job was running")
     assert len(recorded.said[0]) == len(said(recorded)["step-3/said.0"].splitlines()) == 10
+    assert "meant to be one job" not in recorded.stderr
     case.mpirr("check", "record", status=1)
     case.replay(status=125)

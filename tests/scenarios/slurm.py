@@ -44,10 +44,10 @@ def crash(case):
             replayed = cluster.mpirr("replay", dir, status=None, **REPLAY_TIMING)
             assert_same(recorded, replayed.expect("as recorded, rank 1 .*SIGSEGV"))
 
-        # This is job 3 only if those replays submitted none.
+        # This is job 3 only if those replays submitted none. Hydra's variable is not for srun.
         there = cluster.mpirr("replay", "outer", "--", *SRUN, "sh", "-c",
                               f'[ "$SLURM_JOB_ID" = 3 ] && exec {shell(*program)}',
-                              status=outer.status, **REPLAY_TIMING)
+                              status=outer.status, env={"HYDRA_IFACE": "lo"}, **REPLAY_TIMING)
         assert_same(outer, there.expect("as recorded, rank 1 .*SIGSEGV"))
 
 

@@ -41,6 +41,19 @@ static void export_variables(char *const *command, const Words *names)
     }
 }
 
+/* After a ":" come other ranks' words. */
+char *const *tool_apptainer_find(char *const *command)
+{
+    char *const *first = NULL;
+    for (char *const *word = command; word && *word; word++) {
+        if (strcmp(*word, ":") == 0)
+            return NULL;
+        for (size_t i = 0; i < COUNT_OF(runners) && !first; i++)
+            first = word[1] && strcmp(basename(*word), runners[i].program) == 0 ? word : NULL;
+    }
+    return first;
+}
+
 const Launcher tool_launcher_apptainer = {
     .names = (const char *const[]){NULL},
     .export_variables = export_variables,

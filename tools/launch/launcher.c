@@ -74,9 +74,11 @@ bool tool_launcher_is_given_hosts(void)
     return false;
 }
 
-const char *tool_launcher_interface(void)
+const char *tool_launcher_interface(char *const *command)
 {
     const char *name = base_variable(VARIABLE_INTERFACE);
+    if (tool_srun_is_launcher(command))
+        return name;
     for (size_t i = 0; i < COUNT_OF(launchers) && !name; i++)
         name = launchers[i]->interface_variable ? getenv(launchers[i]->interface_variable) : NULL;
     return name;

@@ -60,9 +60,15 @@ void tool_launcher_export_variables(char *const *command, const Words *names);
 /* Whether this process's variables give a launcher other hosts, as in a batch job. */
 bool tool_launcher_is_given_hosts(void);
 
-/* The network interface that MPIRR_INTERFACE names, or else that a launcher is to keep to; or NULL.
- */
-const char *tool_launcher_interface(void);
+/* The network interface that MPIRR_INTERFACE names, or else that the command's launcher may be told
+ * to keep to; or NULL. */
+const char *tool_launcher_interface(char *const *command);
+
+/* The end of `command`, from the word that starts every rank's container; or NULL. */
+char *const *tool_apptainer_find(char *const *command);
+
+/* Whether srun itself starts the ranks of `command`, with no launcher of MPI's. */
+bool tool_srun_is_launcher(char *const *command);
 
 /* Whether the command in a record's `job` runs srun, salloc or sbatch. */
 bool tool_srun_is_in(const Meta *job);

@@ -6,6 +6,7 @@
 
 #include "tools/launch/launcher.h"
 #include "tools/util/process.h"
+#include "tools/util/unpack.h"
 
 /* A relative path means something only in the job's folder, and is given the benefit of the doubt.
  */
@@ -52,8 +53,23 @@ static char *find_launcher(const Record *record)
     return base_format("mpiexec");
 }
 
+/* A rank's program and libraries may exist only in its container. A pack brings its own. */
+static bool read_container(const Record *record, Words *words)
+{
+    Words recorded = {0};
+    tool_words_add_meta(&recorded, &record->job, "arg");
+    char *const *container = tool_pack_software() ? NULL : tool_apptainer_find(recorded.items);
+    bool is_usable = container && is_here(container[0]);
+    if (is_usable)
+        tool_words_extend(words, container);
+    tool_words_free(&recorded);
+    return is_usable;
+}
+
 static void read_program(const Record *record, int rank, Words *words)
 {
+    if (read_container(record, words))
+        return;
     char *path = base_format(RANK_FILE_FORMAT, record->ranks_dir, rank);
     Meta own = {0};
     const Meta *meta = format_record_read_first_meta(path, &own) ? &own : &record->meta;

@@ -9,7 +9,8 @@
 #include "libformat/record.h"
 #include "tools/util/text.h"
 
-/* A launch on this host of each rank's own program and arguments. */
+/* A launch on this host of each rank's own program and arguments, in its container if it had one.
+ */
 void tool_relaunch_here(const Record *record, Words *command);
 
 /* The recorded command, wherever it ran; for a record without one, tool_relaunch_here. */

@@ -59,3 +59,11 @@ int tool_srun_own_task(char *const *command)
                    getenv("SLURM_JOB_ID") && getenv("SLURM_STEP_ID") && !getenv("SLURM_PTY_PORT");
     return is_task ? (int)tool_process_variable("SLURM_PROCID", -1) : -1;
 }
+
+bool tool_srun_is_launcher(char *const *command)
+{
+    for (char *const *word = command; *word; word++)
+        if (tool_launcher_is_mpiexec(*word))
+            return false;
+    return is_srun(command[0]) || tool_srun_own_task(command) >= 0;
+}

@@ -5,6 +5,7 @@
 
 #include "libformat/answer.h"
 #include "libformat/serial.h"
+#include "tools/launch/launcher.h"
 #include "tools/outcome/files.h"
 #include "tools/util/symbols.h"
 #include "tools/util/text.h"
@@ -54,19 +55,43 @@ static const char *find_change(const PathHistory *history)
     return base_path_mtime(&now) != then->head.state.mtime ? "has been written again" : NULL;
 }
 
-bool tool_advice_print_software(FILE *out, const Record *record, const char *program)
+static bool is_newer(const char *path, const Record *record)
 {
+    char *full =
+        *path == '/' ? NULL : base_format("%s/%s", format_record_get(record, "cwd", "."), path);
+    struct stat now;
+    bool exists = stat(full ? full : path, &now) == 0;
+    free(full);
+    return exists && now.st_ctime > format_meta_number(&record->meta, "time", 0) / BILLION;
+}
+
+static void name_change(FILE *out, const char *path, const char *change, size_t *count)
+{
+    if ((*count)++ >= MOST_NAMED)
+        return;
+    fputs("  The run used ", out);
+    tool_text_print(out, path);
+    fprintf(out, ", which %s since.\n", change);
+}
+
+/* A path in a container may or may not be this host's file, so there only a change since the run
+ * counts. The image stands for the rest. */
+bool tool_advice_print_software(FILE *out, const Record *record, const char *program,
+                                char *const *command)
+{
+    bool is_contained = tool_apptainer_find(command);
     Inventory inventory;
     tool_files_read(&inventory, record);
     size_t count = 0;
+    for (const char *word = NULL;
+         is_contained && (word = format_meta_next(&record->job, "arg", word));)
+        if (base_matches_any(word, (const char *const[]){"*.sif", NULL}) && is_newer(word, record))
+            name_change(out, word, "has been written again", &count);
     for (const PathHistory *it = inventory.paths; it < inventory.paths + inventory.path_count;
          it++) {
         const char *change = strcmp(it->path, program) != 0 ? find_change(it) : NULL;
-        if (!change || count++ >= MOST_NAMED)
-            continue;
-        fputs("  The run used ", out);
-        tool_text_print(out, it->path);
-        fprintf(out, ", which %s since.\n", change);
+        if (change && (!is_contained || is_newer(it->path, record)))
+            name_change(out, it->path, change, &count);
     }
     if (count > MOST_NAMED)
         fprintf(out, "  The same goes for %zu more files of software.\n", count - MOST_NAMED);
@@ -177,7 +202,8 @@ void tool_advice_print(FILE *out, const Evidence *evidence, const Verdict *verdi
     const Record *record = evidence->summary->record;
     const Meta *meta = &record->meta;
     bool has_cause = print_rebuilt(out, meta);
-    has_cause |= tool_advice_print_software(out, record, format_meta_get(meta, "program", ""));
+    has_cause |= tool_advice_print_software(out, record, format_meta_get(meta, "program", ""),
+                                            evidence->command);
     if (has_cause)
         return;
     if (!evidence->is_recorded_command) {

@@ -16,8 +16,9 @@
 void tool_advice_print(FILE *out, const Evidence *evidence, const Verdict *verdict);
 
 /* Names the software that is no longer as the run found it, but for `program`, which goes by its
- * build id. False if there is none. */
-bool tool_advice_print_software(FILE *out, const Record *record, const char *program);
+ * build id. `command` is the replay's. False if there is none. */
+bool tool_advice_print_software(FILE *out, const Record *record, const char *program,
+                                char *const *command);
 
 /* What to do about the threads of a rank that differs for no known cause. False if it has none, or
  * they ran one at a time. */

@@ -108,11 +108,11 @@ void tool_record_hosts_follow(RecordHosts *hosts)
 }
 
 void tool_record_hosts_open(RecordHosts *hosts, TailSource *tails, double hang_timeout,
-                            Words *variables)
+                            char *const *command, Words *variables)
 {
     *hosts = (RecordHosts){.tails = tails};
     hosts_hub_open(&hosts->hub, &(HubOwner){hear, lose, hosts, {.hang_timeout = hang_timeout}},
-                   tool_launcher_interface());
+                   tool_launcher_interface(command));
     hosts_hub_add_variables(&hosts->hub, variables);
     tool_words_extend(&hosts->variables, variables->items);
     tool_record_hosts_follow(hosts);

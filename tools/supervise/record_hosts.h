@@ -38,7 +38,7 @@ HostReport tool_record_hosts_report(const TailSource *tails, const Monitor *moni
 
 /* Adds the hub's variables to the job's. `tails` must be open, and is closed by the caller. */
 void tool_record_hosts_open(RecordHosts *hosts, TailSource *tails, double hang_timeout,
-                            Words *variables);
+                            char *const *command, Words *variables);
 void tool_record_hosts_close(RecordHosts *hosts);
 
 /* After `tails` has been opened anew. */

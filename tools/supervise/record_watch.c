@@ -78,7 +78,8 @@ bool tool_watch_start(Watch *watch, const char *dir, JobSpec job, Words *variabl
     watch->may_linger = tool_launcher_may_hang_after_crash(job.command[0]);
     watch->start_time = tool_seconds();
     tool_tails_open(&watch->tails, dir, 1, true);
-    tool_record_hosts_open(&watch->hosts, &watch->tails, watch->hang_timeout, variables);
+    tool_record_hosts_open(&watch->hosts, &watch->tails, watch->hang_timeout, job.command,
+                           variables);
     job.variables = variables->items;
     bool started = (!watch->is_task || admit_tasks(watch)) &&
                    tool_supervisor_start(&watch->supervisor, &job, &watch->tails.base,

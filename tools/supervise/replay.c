@@ -32,7 +32,8 @@ static bool start_job(Replay *replay, JobSpec job)
     tool_words_add(&variables, tool_board_source_variable(&replay->source));
     tool_tree_add_variables(&(TreeChoice){.in_place = replay->plan.files.in_place}, &variables);
     if (replay->plan.takes_agents)
-        replay->source.hosts = tool_replay_hosts_open(replay->source.board, &variables);
+        replay->source.hosts =
+            tool_replay_hosts_open(replay->source.board, job.command, &variables);
     else
         tool_words_add(&variables, base_variable_setting(VARIABLE_SUPERVISOR, NULL));
     job.variables = variables.items;

@@ -113,12 +113,12 @@ static void lose(void *context, Peer *peer)
     free(peer->data);
 }
 
-ReplayHosts *tool_replay_hosts_open(Board *board, Words *variables)
+ReplayHosts *tool_replay_hosts_open(Board *board, char *const *command, Words *variables)
 {
     ReplayHosts *hosts = base_alloc(1, sizeof *hosts);
     *hosts = (ReplayHosts){.board = board, .slots = control_board_size(board)};
     hosts_hub_open(&hosts->hub, &(HubOwner){hear, lose, hosts, {.slots = hosts->slots}},
-                   tool_launcher_interface());
+                   tool_launcher_interface(command));
     hosts_hub_add_variables(&hosts->hub, variables);
     return hosts;
 }

@@ -15,7 +15,7 @@
 typedef struct ReplayHosts ReplayHosts;
 
 /* `board` is a whole one. Adds to the job's variables. */
-ReplayHosts *tool_replay_hosts_open(Board *board, Words *variables);
+ReplayHosts *tool_replay_hosts_open(Board *board, char *const *command, Words *variables);
 
 const Hub *tool_replay_hosts_hub(const ReplayHosts *hosts);
 

@@ -229,11 +229,13 @@ static Verdict judge(Replay *replay, const Observation *job)
 }
 
 /* A replay that has left the record names it among the causes. */
-static void remark_on_software(const Record *record, Verdict *verdict)
+static void remark_on_software(const JobReplay *whole, Verdict *verdict)
 {
+    const Record *record = whole->summary.record;
     Text text;
     bool has_changed = tool_advice_print_software(tool_text_open(&text), record,
-                                                  format_meta_get(&record->meta, "program", ""));
+                                                  format_meta_get(&record->meta, "program", ""),
+                                                  whole->command.items);
     char *list = tool_text_close(&text);
     if (has_changed) {
         fprintf(stderr, "mpirr: the record has no copy of software that has changed\n%s", list);
@@ -246,7 +248,7 @@ static void explain(const Replay *replay, Verdict *verdict)
 {
     const JobReplay *whole = replay->plan.context;
     if (tool_verdict_is_faithful(verdict))
-        remark_on_software(whole->summary.record, verdict);
+        remark_on_software(whole, verdict);
     Evidence evidence = {.summary = &whole->summary,
                          .job = tool_supervisor_observation(&replay->supervisor),
                          .source = &replay->source,
