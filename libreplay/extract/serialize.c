@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "libbase/map.h"
-#include "libshim/core/dispatch.h"
+#include "libshim/core/state.h"
 
 /* Most notes have been seen before, and are stored as a symbol: 1 for the first that was spelt out,
  * and so on, or 0 to spell out another. A full table starts again. */

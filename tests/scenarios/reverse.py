@@ -89,7 +89,8 @@ def unrepeatable(case):
 
 def machine_interface(case):
     """As an IDE runs the script of docs/crashes.md."""
-    case.mpirr("debug", "no-record", "--reverse", "--", "--version").expect("GNU gdb", stream="stdout")
+    case.mpirr("debug", "no-record", "--reverse", "--", "--version").expect(
+        "GNU gdb", stream="stdout")
     case.record()
     argv = [case.tool, "debug", "record", "--reverse", "--command",
             shlex.join(map(str, case.command())), "--", "--interpreter=mi2", "-nx"]

@@ -62,8 +62,8 @@ int tool_srun_own_task(char *const *command)
 
 bool tool_srun_is_launcher(char *const *command)
 {
-    for (char *const *word = command; *word; word++)
-        if (tool_launcher_is_mpiexec(*word))
-            return false;
-    return is_srun(command[0]) || tool_srun_own_task(command) >= 0;
+    bool is_launcher = is_srun(command[0]);
+    for (char *const *word = command + 1; *word; word++)
+        is_launcher &= !tool_launcher_is_mpiexec(*word);
+    return is_launcher || tool_srun_own_task(command) >= 0;
 }
