@@ -27,6 +27,14 @@ tests_unit_links_LDADD = $(TOOLS_LIBS) $(CHECK_LIBS)
 tests_unit_links_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
 tests_unit_links_SOURCES = tests/unit/links.c tests/unit/run.h
 
+check_PROGRAMS += tests/unit/culprit
+tests_unit_culprit_CPPFLAGS = $(TOOLS_CPPFLAGS)
+tests_unit_culprit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+tests_unit_culprit_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=hunt_trial_run
+tests_unit_culprit_LDADD = $(TOOLS_LIBS) $(CHECK_LIBS)
+tests_unit_culprit_DEPENDENCIES = $(tools_mpirr_DEPENDENCIES)
+tests_unit_culprit_SOURCES = tests/unit/culprit.c tests/unit/run.h
+
 check_PROGRAMS += tests/unit/job
 tests_unit_job_CPPFLAGS = $(TOOLS_CPPFLAGS)
 tests_unit_job_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)

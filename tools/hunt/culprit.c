@@ -81,6 +81,14 @@ static Schedule *plan_for(const Search *search, const Suspect *suspects, size_t 
     return plan;
 }
 
+/* A failure that came before any hold began is not theirs. */
+static bool has_held(const Trial *trial)
+{
+    size_t count;
+    free(hunt_trial_holds(trial, &count));
+    return count;
+}
+
 static bool fails_with(Search *search, const Suspect *suspects, size_t count)
 {
     HuntSetup *setup = search->setup;
@@ -98,7 +106,7 @@ static bool fails_with(Search *search, const Suspect *suspects, size_t count)
     free(holds);
     setup->done++;
     search->stopped = trial->kind == TRIAL_STOPPED || trial->kind == TRIAL_ERROR;
-    bool fails = hunt_trial_fails_alike(search->failing, trial);
+    bool fails = hunt_trial_fails_alike(search->failing, trial) && (plan || has_held(trial));
     if (fails && search->holds) {
         free(search->notes.items);
         search->notes = trial->notes;
@@ -173,27 +181,39 @@ static bool blame_holds(Search *search, size_t count, Culprit *culprit)
     return true;
 }
 
-/* Holds are a matter of timing, so they get a second chance. */
-static bool blame_own_holds(Search search, Culprit *culprit)
+static bool blame_own_holds(Search *search, Culprit *culprit)
 {
     size_t count;
-    search.holds = hunt_trial_holds(search.failing, &count);
-    bool is_found = false;
-    for (int tries = 0; tries < 2 && !is_found; tries++)
-        is_found = blame_holds(&search, count, culprit);
-    free(search.holds);
+    search->holds = hunt_trial_holds(search->failing, &count);
+    search->is_serial = search->failing->is_serial;
+    bool is_found = blame_holds(search, count, culprit);
+    free(search->holds);
+    search->holds = NULL;
     return is_found;
 }
 
 /* For threads that came to fail by themselves. */
-static bool blame_any_hold(Search search, Handovers *handovers, Culprit *culprit)
+static bool blame_next_hold(Search *search, Handovers *handovers, Culprit *culprit)
 {
     Hold hold;
-    search.holds = &hold;
-    while (!search.stopped &&
-           hunt_handovers_next(handovers, search.setup->hang_timeout / 2, &hold, &search.is_serial))
-        if (blame_holds(&search, 1, culprit))
+    hunt_handovers_renew(handovers);
+    if (!hunt_handovers_next(handovers, search->setup->hang_timeout / 2, &hold, &search->is_serial))
+        return false;
+    search->holds = &hold;
+    bool is_found = blame_holds(search, 1, culprit);
+    search->holds = NULL;
+    return is_found;
+}
+
+/* A hold names its thread, and in another run other threads may do that work. So one that has come
+ * to nothing is tried again, for as long as there are experiments. */
+static bool blame_any_hold(Search search, Handovers *handovers, Culprit *culprit)
+{
+    for (uint64_t done = UINT64_MAX; !search.stopped && done != search.setup->done;) {
+        done = search.setup->done;
+        if (blame_own_holds(&search, culprit) || blame_next_hold(&search, handovers, culprit))
             return true;
+    }
     return false;
 }
 
@@ -230,7 +250,7 @@ Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *p
     setup->done = 0;
     setup->total = experiments;
     Culprit holds;
-    if (blame_own_holds(search, &holds))
+    if (blame_own_holds(&search, &holds))
         return holds;
     Culprit choices = blame_choices(search);
     if (choices.kind > CULPRIT_SUSPECTED || !blame_any_hold(search, handovers, &holds))

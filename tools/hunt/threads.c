@@ -104,6 +104,15 @@ bool hunt_handovers_next(Handovers *handovers, double longest, Hold *hold, bool 
     return true;
 }
 
+void hunt_handovers_renew(Handovers *handovers)
+{
+    for (size_t i = 0; i < handovers->count; i++)
+        if (!handovers->items[i].is_tried)
+            return;
+    for (size_t i = 0; i < handovers->count; i++)
+        handovers->items[i].is_tried = false;
+}
+
 void hunt_handovers_free(Handovers *handovers)
 {
     free(handovers->items);

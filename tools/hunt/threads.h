@@ -41,6 +41,9 @@ void hunt_handovers_learn(Handovers *handovers, const ThreadNotes *notes, bool i
 /* Gives the next hold to try, which lasts `longest` seconds at most. False if there is none. */
 bool hunt_handovers_next(Handovers *handovers, double longest, Hold *hold, bool *is_serial);
 
+/* If all have been tried, they may all be tried again. */
+void hunt_handovers_renew(Handovers *handovers);
+
 void hunt_handovers_free(Handovers *handovers);
 
 #endif
