@@ -164,6 +164,11 @@ def container(case):
         cluster.mpirr("replay", "record", status=124, **REPLAY_TIMING).expect(
             "used image.sif, which has been written again")
 
+        around = [apptainer, "exec", "image.sif", *cluster.launcher(), case.compile(), "deadlock"]
+        cluster.mpirr("record", "-o", "around", "--hang-timeout", "1", "--", *around, status=124)
+        here = cluster.mpirr("replay", "around", status=124, **REPLAY_TIMING)
+        here.expect(r"using \S+ -hosts localhost -n 3 \S+/endings deadlock")
+
 
 def gather_refusals(case):
     case.record()

@@ -53,13 +53,30 @@ static char *find_launcher(const Record *record)
     return base_format("mpiexec");
 }
 
+/* The container may instead hold the launcher, even in a script, and that must not run again. */
+static bool is_for_one_rank(const Record *record, const char *launcher, char *const *container)
+{
+    const char *last = NULL;
+    for (const char *word = NULL; (word = format_meta_next(&record->meta, "arg", word));)
+        last = word;
+    bool ends_alike = false;
+    for (char *const *word = container; *word; word++) {
+        if (tool_launcher_is_mpiexec(*word))
+            return false;
+        ends_alike = last && strcmp(*word, last) == 0;
+    }
+    return ends_alike && !tool_launcher_names_hosts(container) &&
+           (tool_launcher_is_mpiexec(launcher) || tool_srun_is_in(&record->job));
+}
+
 /* A rank's program and libraries may exist only in its container. A pack brings its own. */
 static bool read_container(const Record *record, Words *words)
 {
     Words recorded = {0};
     tool_words_add_meta(&recorded, &record->job, "arg");
     char *const *container = tool_pack_software() ? NULL : tool_apptainer_find(recorded.items);
-    bool is_usable = container && is_here(container[0]);
+    bool is_usable =
+        container && is_here(container[0]) && is_for_one_rank(record, recorded.items[0], container);
     if (is_usable)
         tool_words_extend(words, container);
     tool_words_free(&recorded);
