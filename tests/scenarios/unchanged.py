@@ -42,10 +42,10 @@ def small_stacks(case):
 
 
 def exits_in_handler(case):
-    """Most of these signals come while a block is being sealed."""
-    status = case.plain(status=None).status
+    """Most of these signals come while a block is being sealed. Hydra's own status is no guide:
+    it is the rank's or 1, according to whether it sees the rank's socket close before its end."""
     for attempt in range(6):
-        case.record(dir=f"record-{attempt}", status=status).expect("status 7")
+        assert case.record(dir=f"record-{attempt}", status=None).expect("status 7").status in (1, 7)
         case.mpirr("check", f"record-{attempt}")
 
 
