@@ -44,9 +44,4 @@ void format_jobs_narrow(Meta *job, int number);
 /* Adds a key that holds for that earlier job alone. */
 void format_jobs_add_key(Meta *job, int number, const char *key, long long value);
 
-/* For jobs of one rank that run at once. */
-#define JOBS_OF_ONE_ADVICE                                                                         \
-    "If these were meant to be one job, its launcher does not suit its MPI, or a container has "   \
-    "dropped the launcher's variables."
-
 #endif

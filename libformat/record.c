@@ -390,11 +390,15 @@ bool format_record_open_rank(const Record *record, int rank, RankFile *file)
         return true;
     free(file->problem);
     file->damage = DAMAGE_MIXED;
-    file->problem = base_format("%s is mixed up: %s%s", file->path,
-                                overlaps ? "it began while another MPI job was running; give each "
-                                           "of such jobs an 'mpirr record' of its own"
-                                         : "it belongs to another run",
-                                overlaps && file->size == 1 ? ". " JOBS_OF_ONE_ADVICE : "");
+    file->problem =
+        base_format("%s is mixed up: %s%s", file->path,
+                    overlaps ? "it began while another MPI job was running; give each "
+                               "of such jobs an 'mpirr record' of its own"
+                             : "it belongs to another run",
+                    overlaps && file->size == 1
+                        ? ". If these were meant to be one job, its launcher does not suit its "
+                          "MPI, or a container has dropped the launcher's variables."
+                        : "");
     return format_damage_to_errno(file->damage);
 }
 

@@ -21,38 +21,63 @@
  * Once this many have surprised the model, a digest does that job in far fewer bytes. */
 enum { SEND_SURPRISES_BEFORE_FOLDING = 2048 };
 
-/* Without the command, a folder that has this rank may be of any earlier run. */
-static int choose_job(int rank, Meta *meta)
+/* A full disk is no reason to end the job. Without the command, a folder that has this rank may be
+ * of any earlier run. */
+static void give_up(const char *dir, int rank, int error)
 {
-    if (!base_variable(VARIABLE_SUPERVISED))
-        return 1;
-    bool overlaps;
-    int job = format_jobs_choose(shim_process_record_dir(), rank,
-                                 (int)format_meta_number(meta, "size", 0), &overlaps);
-    format_meta_add_number(meta, "supervised", 1);
-    if (overlaps)
-        format_meta_add_number(meta, "overlaps", 1);
-    return job;
-}
-
-/* Jobs that run at once may race for a name. That, or a full disk, is no reason to end the job. */
-static void open_writer(const char *dir, const char *tail_dir, int rank, const Meta *meta)
-{
-    base_make_private_folder(dir);
-    base_make_private_folder(tail_dir);
-    if (format_writer_open(&recorder.writer, dir, tail_dir, rank, meta))
-        return;
-    int error = errno;
     if (error == EEXIST && !base_variable(VARIABLE_SUPERVISED))
         base_fatal("%s holds a record of rank %d already, and a record is never overwritten", dir,
                    rank);
     if (error != EEXIST && error != ENOSPC && error != EDQUOT)
         base_fatal("cannot start the record of rank %d in %s: %s", rank, dir, strerror(error));
-    base_remark("RANK %d IS NOT RECORDED: cannot write in %s: %s\n  The job goes on.%s", rank, dir,
-                strerror(error),
-                error == EEXIST && format_meta_number(meta, "size", 0) == 1 ? " " JOBS_OF_ONE_ADVICE
-                                                                            : "");
+    base_remark("RANK %d IS NOT RECORDED: cannot write in %s: %s\n  The job goes on.", rank, dir,
+                strerror(error));
     format_writer_open_stopped(&recorder.writer, error);
+}
+
+/* False if a job that runs at the same time has just taken the name. */
+static bool open_writer(int job, bool overlaps, int rank, const Meta *common)
+{
+    const char *tails = shim_process_path(VARIABLE_TAIL_DIR);
+    char *dir = format_jobs_folder(shim_process_record_dir(), job);
+    char *tail_dir = format_jobs_folder(tails ? tails : shim_process_record_dir(), job);
+    Meta meta = {0};
+    format_meta_add_all(&meta, common);
+    if (job > 1)
+        format_meta_add_number(&meta, "job", job);
+    if (overlaps)
+        format_meta_add_number(&meta, "overlaps", 1);
+    if (tails) {
+        format_meta_add(&meta, "tail_dir", tail_dir);
+        base_make_private_folder(tails);
+    }
+    base_make_private_folder(shim_process_record_dir());
+    base_make_private_folder(dir);
+    base_make_private_folder(tail_dir);
+    int error = format_writer_open(&recorder.writer, dir, tail_dir, rank, &meta) ? 0 : errno;
+    bool is_taken = error == EEXIST && base_variable(VARIABLE_SUPERVISED) &&
+                    access(recorder.writer.path, F_OK) == 0;
+    if (error && !is_taken)
+        give_up(dir, rank, error);
+    format_meta_free(&meta);
+    free(tail_dir);
+    free(dir);
+    return !is_taken;
+}
+
+/* Returns the job's number. */
+static int join_job(int rank, Meta *meta)
+{
+    int job = 1;
+    bool overlaps = false;
+    if (base_variable(VARIABLE_SUPERVISED)) {
+        job = format_jobs_choose(shim_process_record_dir(), rank,
+                                 (int)format_meta_number(meta, "size", 0), &overlaps);
+        format_meta_add_number(meta, "supervised", 1);
+    }
+    for (; !open_writer(job, overlaps, rank, meta); job++)
+        overlaps = true;
+    return job;
 }
 
 /* The ranks cannot talk, so the one that creates the marker file speaks for all. */
@@ -97,15 +122,9 @@ static void note_lack_of_memory(void)
 
 void record_log_open(int rank, Meta *meta)
 {
-    int job = choose_job(rank, meta);
-    const char *tails = shim_process_path(VARIABLE_TAIL_DIR);
-    char *dir = format_jobs_folder(shim_process_record_dir(), job);
-    char *tail_dir = format_jobs_folder(tails ? tails : shim_process_record_dir(), job);
     const char *run = base_variable(VARIABLE_RUN);
     recorder.verify = base_variable_flag(VARIABLE_VERIFY, false);
     format_meta_add(meta, "run", run ? run : "");
-    if (job > 1)
-        format_meta_add_number(meta, "job", job);
     format_meta_add_number(meta, "verify", recorder.verify);
     format_meta_add_number(meta, "clocks", base_variable_flag(VARIABLE_CLOCKS, true));
     bool has_cycles = base_variable_flag(VARIABLE_CLOCKS, true) && shim_cycles_patch();
@@ -113,17 +132,9 @@ void record_log_open(int rank, Meta *meta)
     format_meta_add_number(meta, "files", record_files_are_wanted());
     format_meta_add_number(meta, "threads", record_sync_is_wanted());
     format_meta_add_number(meta, "output", shim_output.is_on);
-    if (tails)
-        format_meta_add(meta, "tail_dir", tail_dir);
     shim_process_describe(meta);
 
-    if (tails)
-        base_make_private_folder(tails);
-    base_make_private_folder(shim_process_record_dir());
-    open_writer(dir, tail_dir, rank, meta);
-    shim_agent_enrol(job, rank);
-    free(tail_dir);
-    free(dir);
+    shim_agent_enrol(join_job(rank, meta), rank);
     shim.status = &recorder.writer.tail->status;
     base_out_of_memory_observer = note_lack_of_memory;
     if (!recorder.writer.stopped)
