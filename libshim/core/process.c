@@ -90,9 +90,14 @@ int shim_process_launchers_size(void)
     return 0;
 }
 
+/* A container or a wrapper may drop the preload and put it back, in place of the added one. */
 bool shim_process_is_descendant(void)
 {
-    return base_variable(VARIABLE_INSIDE_RANK);
+    const char *mark = base_variable(VARIABLE_INSIDE_RANK);
+    if (!mark || strcmp(mark, PRELOAD_WAS_ADDED) != 0)
+        return mark;
+    const char *preload = getenv("LD_PRELOAD"), *tree = base_variable(VARIABLE_TREE);
+    return !preload || !tree || strstr(preload, tree);
 }
 
 void shim_process_mark_descendants(void)

@@ -28,6 +28,10 @@ int shim_process_launchers_size(void);
 bool shim_process_is_descendant(void);
 void shim_process_mark_descendants(void);
 
+/* The value of MPIRR_INSIDE_RANK where the run had no preload, and the replay has added the link to
+ * it that is in the private tree. */
+#define PRELOAD_WAS_ADDED "added"
+
 /* Adds the keys that describe the process and the program. */
 void shim_process_describe(Meta *meta);
 

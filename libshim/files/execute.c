@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "libbase/variables.h"
+#include "libshim/core/process.h"
 #include "libshim/files/guard.h"
 #include "libshim/files/state.h"
 
@@ -124,7 +125,7 @@ bool shim_execution_make(const Execution *execution, Syscall *call)
         environment[count++] = shim_files.preload_setting;
     }
     if (lacks_preload && !find_variable(given, base_variable_names[VARIABLE_INSIDE_RANK]))
-        environment[count++] = VARIABLE_PREFIX "INSIDE_RANK=1";
+        environment[count++] = VARIABLE_PREFIX "INSIDE_RANK=" PRELOAD_WAS_ADDED;
     if (lacks_preload && !find_variable(given, "ASAN_OPTIONS"))
         environment[count++] = "ASAN_OPTIONS=verify_asan_link_order=0";
     environment[count] = NULL;

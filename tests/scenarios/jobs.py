@@ -102,6 +102,16 @@ def named_in_tools(case):
                patience=10, status=125).expect("ran 2 MPI jobs")
 
 
+def preload_dropped(case):
+    """The first job lacks the preload, and is no part of the record. The second gets it back."""
+    drop = ["sh", "-c", 'exec env -u LD_PRELOAD OLD="$LD_PRELOAD" "$@"', "sh"]
+    restore = ["sh", "-c", 'LD_PRELOAD=$OLD exec "$@"', "sh"]
+    command = script(case, case.command(wrapper=drop), case.command(wrapper=drop + restore))
+    recorded = said(case.record(command=command).expect("recorded 3 ranks"))
+    replayed = said(case.replay())
+    assert replayed["step-2/said.0"] == recorded["step-2/said.0"] != replayed["step-1/said.0"]
+
+
 def other_script(case):
     job = case.command()
     case.record(command=script(case, job, job))
@@ -126,21 +136,35 @@ def damaged(case):
     case.mpirr("check", "record/job-2")
 
 
+AWAIT_SECOND = "touch begun; until [ -e ended ]; do sleep 0.05; done"
+
+
+def overlapping(case, first, second):
+    """The second job runs while the first, which must run AWAIT_SECOND, waits for it."""
+    return script(case, shlex.join(map(str, first)) + " &",
+                  "until [ -e begun ]; do sleep 0.05; done", second, "touch ended; wait")
+
+
 def of_one(case):
     """As when the ranks of one launch do not find each other."""
-    first = case.command("touch begun; until [ -e ended ]; do sleep 0.05; done")
-    command = script(case, shlex.join(map(str, first)) + " &",
-                     "until [ -e begun ]; do sleep 0.05; done", case.command("touch ended"), "wait")
+    command = overlapping(case, case.command(AWAIT_SECOND), case.command("true"))
     case.record(command=command).expect("INCOMPLETE", "meant to be one job")
 
 
+def name_taken(case):
+    """The first job stands still between creating its file and describing itself in it."""
+    command = script(case, case.command("true"), "mv record/rank-0.mpirr first",
+                     ": > record/rank-0.mpirr", case.command("true"),
+                     "cat first > record/rank-0.mpirr")
+    recorded = case.record(command=command).expect("job-2/rank-0.mpirr .* another MPI job")
+    assert "NOT RECORDED" not in recorded.stderr
+    case.mpirr("check", "record/job-1")
+
+
 def at_once(case):
-    """The second job runs while the first waits for it. Both finish, and the record says why it
-    cannot be replayed."""
-    wait = "touch begun; until [ -e ended ]; do sleep 0.05; done"
-    first = shlex.join(map(str, ["env", f"TRAFFIC_COMMAND={wait}", *case.command()]))
-    command = script(case, f"{first} &", "until [ -e begun ]; do sleep 0.05; done", case.command(),
-                     "touch ended; wait")
+    """Both jobs finish, and the record says why it cannot be replayed."""
+    first = ["env", f"TRAFFIC_COMMAND={AWAIT_SECOND}", *case.command()]
+    command = overlapping(case, first, case.command())
     recorded = case.record(command=command).expect("INCOMPLETE", "another MPI job was running")
     assert len(recorded.said[0]) == len(said(recorded)["step-3/said.0"].splitlines()) == 10
     assert "meant to be one job" not in recorded.stderr
