@@ -1,5 +1,6 @@
 """Jobs on three hosts, under MPI's own launcher."""
 
+import os
 import shutil
 import sys
 
@@ -121,7 +122,8 @@ def scattered(case, copy):
 
 # Stands in for `apptainer exec [--cleanenv] [--pid] IMAGE COMMAND...`. The first process of a pid
 # namespace ignores signals, so the command is the second, as it is there. The image is a libm of
-# its own. The real --cleanenv drops the launcher's variables too, unless they are passed by name.
+# its own, or a folder with one. The real --cleanenv drops the launcher's variables too, unless they
+# are passed by name.
 APPTAINER = """#!/usr/bin/env -S -u LD_PRELOAD {python}
 import os, sys
 options = [word for word in sys.argv[2:5] if word.startswith("--")]
@@ -130,20 +132,28 @@ kept = {{name: value for name, value in os.environ.items()
         if "--cleanenv" not in options or not name.startswith(("MPIRR_", "ASAN_"))}}
 kept |= {{name.removeprefix("APPTAINERENV_"): value for name, value in os.environ.items()
          if name.startswith("APPTAINERENV_")}}
+image = sys.argv[2 + len(options)]
 if "--pid" in options:
     command = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
-               'mount --bind "$0" {libm} && "$@"; exit', sys.argv[2 + len(options)], *command]
+               'mount --bind "$0" {libm} && "$@"; exit',
+               image + "{libm}" * os.path.isdir(image), *command]
 os.execvpe(command[0], command, kept)
 """
 
 
-def container(case):
-    """Each rank has pids of its own, and none of mpirr's variables but those that are asked for."""
+def mock_apptainer(case):
+    """Returns it, and the library that its image replaces."""
     apptainer = case.dir / "apptainer"
-    libm = case.run(["cc", "-print-file-name=libm.so.6"]).stdout.strip()
-    image = shutil.copy(libm, case.dir / "image.sif")
+    libm = os.path.realpath(case.run(["cc", "-print-file-name=libm.so.6"]).stdout.strip())
     apptainer.write_text(APPTAINER.format(python=sys.executable, libm=libm))
     apptainer.chmod(0o755)
+    return apptainer, libm
+
+
+def container(case):
+    """Each rank has pids of its own, and none of mpirr's variables but those that are asked for."""
+    apptainer, libm = mock_apptainer(case)
+    image = shutil.copy(libm, case.dir / "image.sif")
     with Cluster(case) as cluster:
         command = [*cluster.launcher(["login", "login", "node1"]), apptainer, "exec", "--cleanenv",
                    "--pid", "image.sif", case.compile(), "deadlock"]
@@ -162,12 +172,34 @@ def container(case):
             r"used \S*libm.so.6, which has been written again")
         image.chmod(0o555)
         cluster.mpirr("replay", "record", status=124, **REPLAY_TIMING).expect(
-            "used image.sif, which has been written again")
+            r"used \S*image.sif, which has been written again")
 
         around = [apptainer, "exec", "image.sif", *cluster.launcher(), case.compile(), "deadlock"]
         cluster.mpirr("record", "-o", "around", "--hang-timeout", "1", "--", *around, status=124)
         here = cluster.mpirr("replay", "around", status=124, **REPLAY_TIMING)
         here.expect(r"using \S+ -hosts localhost -n 3 \S+/endings deadlock")
+
+
+def container_software(case):
+    """One library is in an image that is a folder, and one on the host."""
+    apptainer, libm = mock_apptainer(case)
+    (case.dir / "image/.singularity.d").mkdir(parents=True)
+    inside, outside = case.dir / f"image{libm}", case.dir / "lib/libextra.so"
+    for path in inside, outside:
+        path.parent.mkdir(parents=True)
+    shutil.copy(libm, inside)
+    shutil.copy(libm.replace("libm.so.6", "libanl.so.1"), outside)
+    case.env["APPTAINERENV_LD_PRELOAD"] = outside
+    with Cluster(case) as cluster:
+        command = [*cluster.launcher(["login"] * 3), apptainer, "exec", "--pid", "image",
+                   case.compile(), "deadlock"]
+        cluster.mpirr("record", "-o", "record", "--hang-timeout", "1", "--", *command, status=124)
+        same = cluster.mpirr("replay", "record", status=124, **REPLAY_TIMING)
+        assert "The run used" not in same.stderr
+        inside.touch()
+        outside.unlink()
+        cluster.mpirr("replay", "record", status=124, **REPLAY_TIMING).expect(
+            f"used {libm}, which has been written again", r"used \S*libextra.so, which is gone")
 
 
 def gather_refusals(case):

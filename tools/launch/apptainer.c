@@ -2,6 +2,7 @@
  * LD_PRELOAD, and with --cleanenv all else, but set in the container whatever has their prefix. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "libbase/support.h"
 #include "tools/launch/launcher.h"
@@ -52,6 +53,21 @@ char *const *tool_apptainer_find(char *const *command)
             first = word[1] && strcmp(basename(*word), runners[i].program) == 0 ? word : NULL;
     }
     return first;
+}
+
+char *tool_apptainer_image(char *const *container, const char *cwd)
+{
+    for (char *const *word = container; *word && !strstr(*word, "://"); word++) {
+        char *path = **word == '/' ? base_format("%s", *word) : base_format("%s/%s", cwd, *word);
+        char *mark = base_format("%s/.singularity.d", path);
+        bool is_image = base_matches_any(*word, (const char *const[]){"*.sif", NULL}) ||
+                        access(mark, F_OK) == 0;
+        free(mark);
+        if (is_image)
+            return path;
+        free(path);
+    }
+    return NULL;
 }
 
 const Launcher tool_launcher_apptainer = {

@@ -34,6 +34,13 @@ bool tool_launcher_is_mpiexec(const char *program)
     return false;
 }
 
+bool tool_launcher_has_mpiexec(char *const *words)
+{
+    while (*words && !tool_launcher_is_mpiexec(*words))
+        words++;
+    return *words;
+}
+
 bool tool_launcher_may_hang_after_crash(const char *program)
 {
     for (size_t i = 0; i < COUNT_OF(launchers); i++)

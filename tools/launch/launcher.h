@@ -48,6 +48,9 @@ const Launcher *tool_launcher_for_abi(const char *abi);
 /* Whether a path or name may be that of an MPI's own launcher, as opposed to a batch system's. */
 bool tool_launcher_is_mpiexec(const char *program);
 
+/* Whether any of the words is such a launcher. */
+bool tool_launcher_has_mpiexec(char *const *words);
+
 /* These ask every launcher that the command might be or run. */
 bool tool_launcher_may_hang_after_crash(const char *program);
 bool tool_launcher_must_end_itself(const char *program);
@@ -66,6 +69,10 @@ const char *tool_launcher_interface(char *const *command);
 
 /* The end of `command`, from the word that starts every rank's container; or NULL. */
 char *const *tool_apptainer_find(char *const *command);
+
+/* The image among those words, a file or a folder, with `cwd` before a relative path; NULL for a
+ * URL. The caller frees it. */
+char *tool_apptainer_image(char *const *container, const char *cwd);
 
 /* Whether srun itself starts the ranks of `command`, with no launcher of MPI's. */
 bool tool_srun_is_launcher(char *const *command);

@@ -60,12 +60,10 @@ static bool is_for_one_rank(const Record *record, const char *launcher, char *co
     for (const char *word = NULL; (word = format_meta_next(&record->meta, "arg", word));)
         last = word;
     bool ends_alike = false;
-    for (char *const *word = container; *word; word++) {
-        if (tool_launcher_is_mpiexec(*word))
-            return false;
+    for (char *const *word = container; *word; word++)
         ends_alike = last && strcmp(*word, last) == 0;
-    }
-    return ends_alike && !tool_launcher_names_hosts(container) &&
+    return ends_alike && !tool_launcher_has_mpiexec(container) &&
+           !tool_launcher_names_hosts(container) &&
            (tool_launcher_is_mpiexec(launcher) || tool_srun_is_in(&record->job));
 }
 
@@ -85,8 +83,6 @@ static bool read_container(const Record *record, Words *words)
 
 static void read_program(const Record *record, int rank, Words *words)
 {
-    if (read_container(record, words))
-        return;
     char *path = base_format(RANK_FILE_FORMAT, record->ranks_dir, rank);
     Meta own = {0};
     const Meta *meta = format_record_read_first_meta(path, &own) ? &own : &record->meta;
@@ -106,6 +102,14 @@ static bool same_words(const Words *a, const Words *b)
     return same;
 }
 
+static void add_ranks(Words *command, const Launcher *launcher, int count, const Words *program)
+{
+    tool_words_extend(command, launcher->local_program_options);
+    tool_words_add(command, base_format("-n"));
+    tool_words_add(command, base_format("%d", count));
+    tool_words_extend(command, program->items);
+}
+
 /* Inside an allocation, a launcher that is given no host would use all of the allocation's. */
 void tool_relaunch_here(const Record *record, Words *command)
 {
@@ -113,6 +117,11 @@ void tool_relaunch_here(const Record *record, Words *command)
     tool_words_add(command, find_launcher(record));
     tool_words_extend(command, launcher->local_options);
     Words program = {0};
+    if (read_container(record, &program)) {
+        add_ranks(command, launcher, record->size, &program);
+        tool_words_free(&program);
+        return;
+    }
     read_program(record, 0, &program);
     for (int first = 0, rank = 1; rank <= record->size; rank++) {
         Words next = {0};
@@ -121,10 +130,7 @@ void tool_relaunch_here(const Record *record, Words *command)
         if (!same_words(&program, &next)) {
             if (first > 0)
                 tool_words_add(command, base_format(":"));
-            tool_words_extend(command, launcher->local_program_options);
-            tool_words_add(command, base_format("-n"));
-            tool_words_add(command, base_format("%d", rank - first));
-            tool_words_extend(command, program.items);
+            add_ranks(command, launcher, rank - first, &program);
             first = rank;
         }
         tool_words_free(&program);

@@ -53,17 +53,16 @@ void tool_srun_list_job_variables(Words *names)
 int tool_srun_own_task(char *const *command)
 {
     for (char *const *word = command; *word; word++)
-        if (submits(*word) || tool_launcher_is_mpiexec(*word))
+        if (submits(*word))
             return -1;
-    bool is_task = tool_process_variable("SLURM_STEP_NUM_TASKS", -1) > 1 &&
+    bool is_task = !tool_launcher_has_mpiexec(command) &&
+                   tool_process_variable("SLURM_STEP_NUM_TASKS", -1) > 1 &&
                    getenv("SLURM_JOB_ID") && getenv("SLURM_STEP_ID") && !getenv("SLURM_PTY_PORT");
     return is_task ? (int)tool_process_variable("SLURM_PROCID", -1) : -1;
 }
 
 bool tool_srun_is_launcher(char *const *command)
 {
-    bool is_launcher = is_srun(command[0]);
-    for (char *const *word = command + 1; *word; word++)
-        is_launcher &= !tool_launcher_is_mpiexec(*word);
-    return is_launcher || tool_srun_own_task(command) >= 0;
+    return (is_srun(command[0]) && !tool_launcher_has_mpiexec(command)) ||
+           tool_srun_own_task(command) >= 0;
 }

@@ -39,8 +39,9 @@ static bool describes_host(const char *path)
     return false;
 }
 
-/* What has become of a program or library that a replay takes from this machine, or NULL. */
-static const char *find_change(const PathHistory *history)
+/* What has become of a program or library that a replay takes from this machine, at `path`; or
+ * NULL. */
+static const char *find_change(const PathHistory *history, const char *path)
 {
     const JournalEntry *then = format_path_find(history, FILE_SOFTWARE, NULL);
     if (!then || format_path_has(history, FILE_KEPT) || format_path_was_changed(history))
@@ -48,21 +49,39 @@ static const char *find_change(const PathHistory *history)
     if (describes_host(history->path))
         return NULL;
     struct stat now;
-    if (stat(history->path, &now) != 0)
+    if (stat(path, &now) != 0)
         return "is gone";
     if (now.st_size != then->head.state.size)
         return "has changed";
     return base_path_mtime(&now) != then->head.state.mtime ? "has been written again" : NULL;
 }
 
-static bool is_newer(const char *path, const Record *record)
+/* For what is gone, the folder that held it tells. */
+static bool was_touched_since(const char *path, const Record *record)
 {
-    char *full =
-        *path == '/' ? NULL : base_format("%s/%s", format_record_get(record, "cwd", "."), path);
-    struct stat now;
-    bool exists = stat(full ? full : path, &now) == 0;
-    free(full);
-    return exists && now.st_ctime > format_meta_number(&record->meta, "time", 0) / BILLION;
+    char *rest = base_format("%s", path);
+    struct stat now = {0};
+    for (char *slash; stat(rest, &now) != 0 && (slash = strrchr(rest, '/'));)
+        *slash = '\0';
+    free(rest);
+    return now.st_ctime > format_meta_number(&record->meta, "time", 0) / BILLION;
+}
+
+/* A path in a container may be the image's file or this host's, so only a change since the run
+ * counts. `folder` is the image, if its files can be seen. */
+static const char *find_contained_change(const PathHistory *history, const char *folder,
+                                         const Record *record)
+{
+    char *inside = base_format("%s%s", folder ? folder : "", history->path);
+    const char *on_host = find_change(history, history->path);
+    const char *in_image = find_change(history, inside);
+    const char *change = NULL;
+    if (on_host && in_image && was_touched_since(inside, record))
+        change = in_image;
+    else if (on_host && in_image && was_touched_since(history->path, record))
+        change = on_host;
+    free(inside);
+    return change;
 }
 
 static void name_change(FILE *out, const char *path, const char *change, size_t *count)
@@ -74,25 +93,28 @@ static void name_change(FILE *out, const char *path, const char *change, size_t 
     fprintf(out, ", which %s since.\n", change);
 }
 
-/* A path in a container may or may not be this host's file, so there only a change since the run
- * counts. The image stands for the rest. */
 bool tool_advice_print_software(FILE *out, const Record *record, const char *program,
                                 char *const *command)
 {
-    bool is_contained = tool_apptainer_find(command);
+    char *const *container = tool_apptainer_find(command);
+    char *image =
+        container ? tool_apptainer_image(container, format_record_get(record, "cwd", ".")) : NULL;
+    struct stat about;
+    bool exists = image && stat(image, &about) == 0;
+    const char *folder = exists && S_ISDIR(about.st_mode) ? image : NULL;
+    size_t count = 0;
+    if (image && !folder && (!exists || was_touched_since(image, record)))
+        name_change(out, image, exists ? "has been written again" : "is gone", &count);
     Inventory inventory;
     tool_files_read(&inventory, record);
-    size_t count = 0;
-    for (const char *word = NULL;
-         is_contained && (word = format_meta_next(&record->job, "arg", word));)
-        if (base_matches_any(word, (const char *const[]){"*.sif", NULL}) && is_newer(word, record))
-            name_change(out, word, "has been written again", &count);
     for (const PathHistory *it = inventory.paths; it < inventory.paths + inventory.path_count;
          it++) {
-        const char *change = strcmp(it->path, program) != 0 ? find_change(it) : NULL;
-        if (change && (!is_contained || is_newer(it->path, record)))
+        const char *change =
+            container ? find_contained_change(it, folder, record) : find_change(it, it->path);
+        if (change && strcmp(it->path, program) != 0)
             name_change(out, it->path, change, &count);
     }
+    free(image);
     if (count > MOST_NAMED)
         fprintf(out, "  The same goes for %zu more files of software.\n", count - MOST_NAMED);
     if (count)
