@@ -91,7 +91,7 @@ def described(case):
                      "log": {"read", "kept", "written"}, "stale": {"removed"},
                      **dict.fromkeys(["state.old", "results", "results/final"], {"written"})}
     case.mpirr("info", "record").expect(r"state: read, kept \(4 bytes\), written",
-                                        r"3 read, 3 kept \(\d+ bytes\)", stream="stdout")
+                                        r"3 read, 3 kept \(9 bytes\)", stream="stdout")
     case.mpirr("check", "record")
     files = case.dir / "record/files"
     copy, = (path for path in files.iterdir() if path.read_bytes() == b"25\n")

@@ -285,6 +285,9 @@ def ring(case):
     case.mpirr("report", "wide", "-o", "wide.html")
     case.record(command=case.command(program=case.compile("counter.c"), ranks=2), dir="silent")
     case.mpirr("report", "silent", "-o", "silent.html")
+    case.record(command=case.command("polls", program=case.compile("explained.c"), ranks=2),
+                dir="polls")
+    case.mpirr("report", "polls", "-o", "polls.html")
     with Browser(case.dir) as page:
         page.open(case.dir / "silent.html")
         assert "No point-to-point messages" in page.text("#traffic")
@@ -292,11 +295,14 @@ def ring(case):
         assert "one-sided calls, whose order is not searched" in page.text("#races")
         page.assert_clean()
 
+        page.open(case.dir / "polls.html")
+        assert "A poll that failed might have succeeded" in page.text("#races")
+
         page.open(case.dir / "ring.html")
         assert page.evaluate("diagram.scene.messages.filter(m => m.to && !m.hasArrow).length") == 4
         assert pixels_of(page, "send")
         check_deadlock(page, case.ranks)
-        assert "one-sided" not in page.text("#races")
+        assert "one-sided" not in page.text("#races") and "poll" not in page.text("#races")
         assert page.evaluate("[traffic.heat(2), traffic.heat(4)]") == [page.evaluate("PALEST"), 1]
         assert "MPI_Recv(&level" in page.text("#ending .source .here")
         files = page.text("#files")

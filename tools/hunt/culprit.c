@@ -84,9 +84,10 @@ static Schedule *plan_for(const Search *search, const Suspect *suspects, size_t 
 /* A failure that came before any hold began is not theirs. */
 static bool has_held(const Trial *trial)
 {
-    size_t count;
-    free(hunt_trial_holds(trial, &count));
-    return count;
+    for (size_t i = 0; i < trial->notes.count; i++)
+        if (trial->notes.items[i].kind == NOTE_HOLD)
+            return true;
+    return false;
 }
 
 static bool fails_with(Search *search, const Suspect *suspects, size_t count)

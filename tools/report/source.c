@@ -57,7 +57,7 @@ json_t *report_source(const Record *record, const char *module, const char *file
     struct stat built;
     long long known =
         base_matches_any(file, (const char *const[]){"*.py", NULL}) || stat(module, &built) != 0
-            ? format_meta_number(&record->meta, "time", 0) / 1000000000
+            ? format_meta_number(&record->meta, "time", 0) / BILLION
             : built.st_mtime;
     return json_pack("{si si so sb}", "first", first, "line", line, "lines", lines, "edited",
                      state.st_mtime > known);
