@@ -90,14 +90,32 @@ int shim_process_launchers_size(void)
     return 0;
 }
 
-/* A container or a wrapper may drop the preload and put it back, in place of the added one. */
+bool shim_process_names_preload(const char *list, size_t size)
+{
+    static const char *const names[] = {"librecord.so", "libreplay.so", "libsolo.so"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (memmem(list, size, names[i], strlen(names[i])))
+            return true;
+    return false;
+}
+
+/* A container or a wrapper may drop the preload, and name it again for the program. */
+static bool has_preload_outside_tree(void)
+{
+    const char *tree = base_variable(VARIABLE_TREE);
+    for (const char *at = getenv("LD_PRELOAD"); tree && at && *at; at += *at == ':') {
+        size_t size = strcspn(at, ":");
+        if (strncmp(at, tree, strlen(tree)) != 0 && shim_process_names_preload(at, size))
+            return true;
+        at += size;
+    }
+    return false;
+}
+
 bool shim_process_is_descendant(void)
 {
     const char *mark = base_variable(VARIABLE_INSIDE_RANK);
-    if (!mark || strcmp(mark, PRELOAD_WAS_ADDED) != 0)
-        return mark;
-    const char *preload = getenv("LD_PRELOAD"), *tree = base_variable(VARIABLE_TREE);
-    return !preload || !tree || strstr(preload, tree);
+    return mark && !(strcmp(mark, PRELOAD_WAS_ADDED) == 0 && has_preload_outside_tree());
 }
 
 void shim_process_mark_descendants(void)

@@ -32,6 +32,9 @@ void shim_process_mark_descendants(void);
  * it that is in the private tree. */
 #define PRELOAD_WAS_ADDED "added"
 
+/* Whether these bytes of LD_PRELOAD name one of mpirr's libraries. */
+bool shim_process_names_preload(const char *list, size_t size);
+
 /* Adds the keys that describe the process and the program. */
 void shim_process_describe(Meta *meta);
 

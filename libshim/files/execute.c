@@ -95,8 +95,8 @@ static char *const *find_variable(char *const *environment, const char *name)
 
 static bool names_preload(const char *list)
 {
-    return strstr(list, "librecord.so") || strstr(list, "libreplay.so") ||
-           strstr(list, "libsolo.so") || strstr(list, strchr(shim_files.preload_setting, '=') + 1);
+    return shim_process_names_preload(list, strlen(list)) ||
+           strstr(list, strchr(shim_files.preload_setting, '=') + 1);
 }
 
 bool shim_execution_make(const Execution *execution, Syscall *call)
