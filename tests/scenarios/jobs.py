@@ -105,7 +105,7 @@ def named_in_tools(case):
 def preload_dropped(case):
     """The first job lacks the preload, and is no part of the record. The second gets it back."""
     drop = ["sh", "-c", 'exec env -u LD_PRELOAD OLD="$LD_PRELOAD" "$@"', "sh"]
-    restore = ["sh", "-c", 'LD_PRELOAD=$OLD exec "$@"', "sh"]
+    restore = ["sh", "-c", 'LD_PRELOAD=$OLD${LD_PRELOAD:+:$LD_PRELOAD} exec "$@"', "sh"]
     command = script(case, case.command(wrapper=drop), case.command(wrapper=drop + restore))
     recorded = said(case.record(command=command).expect("recorded 3 ranks"))
     replayed = said(case.replay())
@@ -148,15 +148,18 @@ def overlapping(case, first, second):
 def of_one(case):
     """As when the ranks of one launch do not find each other."""
     command = overlapping(case, case.command(AWAIT_SECOND), case.command("true"))
-    case.record(command=command).expect("INCOMPLETE", "meant to be one job")
+    command[-1] += "\n" + shlex.join(map(str, case.command("true")))
+    case.record(command=command).expect("INCOMPLETE", "meant to be one job", "next: mpirr check")
 
 
 def name_taken(case):
-    """The first job stands still between creating its file and describing itself in it."""
-    command = script(case, case.command("true"), "mv record/rank-0.mpirr first",
-                     ": > record/rank-0.mpirr", case.command("true"),
-                     "cat first > record/rank-0.mpirr")
-    recorded = case.record(command=command).expect("job-2/rank-0.mpirr .* another MPI job")
+    """Each earlier job stands still between creating its file and describing itself in it."""
+    job = case.command("true")
+    command = script(case, job, "mv record/rank-0.mpirr first", ": > record/rank-0.mpirr", job,
+                     "mv record/job-2/rank-0.mpirr second", ": > record/job-2/rank-0.mpirr", job,
+                     "cat first > record/rank-0.mpirr; cat second > record/job-2/rank-0.mpirr")
+    recorded = case.record(command=command).expect("job-2/rank-0.mpirr .* another MPI job",
+                                                   "and 1 more job,")
     assert "NOT RECORDED" not in recorded.stderr
     case.mpirr("check", "record/job-1")
 

@@ -59,7 +59,7 @@ static const Option options[] = {
     {0},
 };
 
-static void tell_summary(const Record *record)
+static void tell_summary(const Record *record, bool is_incomplete)
 {
     RunSummary summary;
     tool_summary_skim(&summary, record);
@@ -83,7 +83,10 @@ static void tell_summary(const Record *record)
         bytes += summary.ranks[rank].bytes;
     char *size = tool_text_size(bytes);
     char *name = tool_text_quote(record->name);
-    const char *next = is_damaged || summary.outcome == OUTCOME_UNKNOWN ? "check" : "replay";
+    const char *next =
+        is_damaged || (is_incomplete && record->job_count > 1) || summary.outcome == OUTCOME_UNKNOWN
+            ? "check"
+            : "replay";
     if ((!finished || !quiet) && record->job_count > 1)
         base_remark("recorded %d MPI jobs in %s; next: mpirr %s %s", record->job_count,
                     record->name, next, name);
@@ -160,7 +163,7 @@ static int run(const Arguments *arguments)
     if (result.dir) {
         char *problem;
         if (format_record_try_open(&record, result.dir, &problem))
-            tell_summary(&record);
+            tell_summary(&record, result.incomplete);
         free(problem);
         format_record_close(&record);
     }

@@ -68,24 +68,31 @@ static void print_gather_advice(const RunSummary *summary)
     free(dir);
 }
 
-static void report_job(const Record *job)
+/* Jobs are mostly damaged for one reason, so only the first is described. */
+static void report_job(const Record *job, int *damaged)
 {
     RunSummary summary;
     tool_summary_skim(&summary, job);
-    tool_summary_print_damage(stderr, &summary, "  ");
-    if ((summary.damaged && tool_summary_was_remote(&summary)) || is_scattered(&summary))
-        print_gather_advice(&summary);
+    if (!summary.damaged || !(*damaged)++) {
+        tool_summary_print_damage(stderr, &summary, "  ");
+        if ((summary.damaged && tool_summary_was_remote(&summary)) || is_scattered(&summary))
+            print_gather_advice(&summary);
+    }
     tool_summary_free(&summary);
 }
 
 void tool_seal_report_incomplete(const Record *record)
 {
     base_remark("THE RECORD IS INCOMPLETE:");
+    int damaged = 0;
     for (int number = 1; number <= record->job_count; number++) {
         Record job;
         if (format_record_open_job(&job, record, number)) {
-            report_job(&job);
+            report_job(&job, &damaged);
             format_record_close(&job);
         }
     }
+    if (damaged > 1)
+        fprintf(stderr, "  and %d more job%s, which 'mpirr check' lists\n", damaged - 1,
+                tool_plural((uint64_t)damaged - 1));
 }
