@@ -120,10 +120,10 @@ def scattered(case, copy):
     debug(case, "continue", "bt").expect(SEGFAULT, stream="stdout")
 
 
-# Stands in for `apptainer exec [--cleanenv] [--pid] IMAGE COMMAND...`. The first process of a pid
-# namespace ignores signals, so the command is the second, as it is there. The image is a libm of
-# its own, or a folder with one. The real --cleanenv drops the launcher's variables too, unless they
-# are passed by name.
+# Stands in for `apptainer exec [--cleanenv] [--pid [--bind=A:B]] IMAGE COMMAND...`. The first
+# process of a pid namespace ignores signals, so the command is the second, as it is there. The
+# image is a libm of its own, or a folder with one. The real --cleanenv drops the launcher's
+# variables too, unless they are passed by name.
 APPTAINER = """#!/usr/bin/env -S -u LD_PRELOAD {python}
 import os, sys
 options = [word for word in sys.argv[2:5] if word.startswith("--")]
@@ -133,9 +133,11 @@ kept = {{name: value for name, value in os.environ.items()
 kept |= {{name.removeprefix("APPTAINERENV_"): value for name, value in os.environ.items()
          if name.startswith("APPTAINERENV_")}}
 image = sys.argv[2 + len(options)]
+binds = "".join("mount --bind %s %s; " % tuple(word[7:].split(":"))
+                for word in options if word.startswith("--bind="))
 if "--pid" in options:
     command = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
-               'mount --bind "$0" {libm} && "$@"; exit',
+               binds + 'mount --bind "$0" {libm} && "$@"; exit',
                image + "{libm}" * os.path.isdir(image), *command]
 os.execvpe(command[0], command, kept)
 """
@@ -170,7 +172,7 @@ def container(case):
         bare = [*cluster.launcher(["login"] * 3), case.compile(), "deadlock"]
         cluster.mpirr("replay", "record", "--", *bare, status=124, **REPLAY_TIMING).expect(
             r"used \S*libm.so.6, which has been written again")
-        image.chmod(0o555)
+        image.touch()
         cluster.mpirr("replay", "record", status=124, **REPLAY_TIMING).expect(
             r"used \S*image.sif, which has been written again")
 
@@ -181,25 +183,30 @@ def container(case):
 
 
 def container_software(case):
-    """One library is in an image that is a folder, and one on the host."""
+    """One library is in an image that is a folder, and one is bound from the host."""
     apptainer, libm = mock_apptainer(case)
-    (case.dir / "image/.singularity.d").mkdir(parents=True)
     inside, outside = case.dir / f"image{libm}", case.dir / "lib/libextra.so"
     for path in inside, outside:
         path.parent.mkdir(parents=True)
     shutil.copy(libm, inside)
-    shutil.copy(libm.replace("libm.so.6", "libanl.so.1"), outside)
-    case.env["APPTAINERENV_LD_PRELOAD"] = outside
+    case.run(["cc", "-shared", "-xc", "/dev/null", "-o", outside])
+    program = case.compile("endings.c", f"-L{outside.parent}", "-Wl,--no-as-needed", "-lextra",
+                           "-Wl,-rpath,/mnt")
     with Cluster(case) as cluster:
-        command = [*cluster.launcher(["login"] * 3), apptainer, "exec", "--pid", "image",
-                   case.compile(), "deadlock"]
-        cluster.mpirr("record", "-o", "record", "--hang-timeout", "1", "--", *command, status=124)
+        command = [*cluster.launcher(["login"] * 3), apptainer, "exec", "--pid", "--bind=lib:/mnt/",
+                   "image", program, "deadlock"]
+        recorded = cluster.mpirr("record", "-o", "record", "--hang-timeout", "1", "--", *command,
+                                 status=124)
         same = cluster.mpirr("replay", "record", status=124, **REPLAY_TIMING)
+        assert_same(recorded, same)
         assert "The run used" not in same.stderr
         inside.touch()
         outside.unlink()
-        cluster.mpirr("replay", "record", status=124, **REPLAY_TIMING).expect(
-            f"used {libm}, which has been written again", r"used \S*libextra.so, which is gone")
+        cluster.mpirr("replay", "record", status=125, **REPLAY_TIMING).expect(
+            f"used {libm}, which has been written again", f"used {outside}, which is gone")
+        shutil.rmtree(case.dir / "image")
+        cluster.mpirr("replay", "record", status=125, **REPLAY_TIMING).expect(
+            "image, which is gone")
 
 
 def gather_refusals(case):

@@ -2,8 +2,8 @@
  * LD_PRELOAD, and with --cleanenv all else, but set in the container whatever has their prefix. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "libbase/path.h"
 #include "libbase/support.h"
 #include "tools/launch/launcher.h"
 #include "tools/util/process.h"
@@ -55,19 +55,78 @@ char *const *tool_apptainer_find(char *const *command)
     return first;
 }
 
-char *tool_apptainer_image(char *const *container, const char *cwd)
+static bool takes_value(const char *option)
 {
-    for (char *const *word = container; *word && !strstr(*word, "://"); word++) {
-        char *path = **word == '/' ? base_format("%s", *word) : base_format("%s/%s", cwd, *word);
-        char *mark = base_format("%s/.singularity.d", path);
-        bool is_image = base_matches_any(*word, (const char *const[]){"*.sif", NULL}) ||
-                        access(mark, F_OK) == 0;
-        free(mark);
-        if (is_image)
-            return path;
-        free(path);
+    static const char *const options[] = {
+        "-[BHSWo]",   "--*-caps",  "--app",      "--apply-cgroups", "--authfile",    "--bind",
+        "--blkio-*",  "--cpu*",    "--[cp]wd",   "--dns",           "--docker-host", "--env",
+        "--env-file", "--*mount",  "--home",     "--hostname",      "--memory*",     "--netns-path",
+        "--network*", "--overlay", "--pem-path", "--pids-limit",    "--scratch",     "--security",
+        "--workdir",  NULL};
+    return !strchr(option, '=') && base_matches_any(option, options);
+}
+
+/* The words are: the program, its options, "exec" or "run", more options, the image. */
+static char *const *find_image(char *const *container)
+{
+    bool has_verb = false;
+    for (char *const *word = container + 1; *word; word++) {
+        if (**word != '-' && has_verb)
+            return word;
+        has_verb |= **word != '-';
+        word += word[1] && takes_value(*word);
     }
     return NULL;
+}
+
+static char *resolve(const char *path, const char *cwd, const char *rest)
+{
+    return *path == '/' ? base_format("%s%s", path, rest) : base_format("%s/%s%s", cwd, path, rest);
+}
+
+char *tool_apptainer_image(char *const *container, const char *cwd)
+{
+    char *const *image = container ? find_image(container) : NULL;
+    return image && !strstr(*image, "://") ? resolve(*image, cwd, "") : NULL;
+}
+
+/* The list is SOURCE[:TARGET[:OPTIONS]],... and a later bind covers an earlier. */
+static void follow_binds(const char *list, const char *cwd, const char *path, char **found)
+{
+    char *text = base_format("%s", list ? list : "");
+    for (char *rest = text, *bind; (bind = strtok_r(rest, ",", &rest));) {
+        const char *source = strsep(&bind, ":");
+        char *target =
+            bind && *bind ? base_format("%s", strsep(&bind, ":")) : resolve(source, cwd, "");
+        for (size_t end = strlen(target); end > 1 && target[end - 1] == '/';)
+            target[--end] = '\0';
+        const char *below = base_path_below(path, target);
+        if (below) {
+            free(*found);
+            *found = resolve(source, cwd, below);
+        }
+        free(target);
+    }
+    free(text);
+}
+
+char *tool_apptainer_host_path(char *const *container, const char *cwd, const char *path)
+{
+    char *found = NULL;
+    const char *const defaults[] = {"/tmp", "/var/tmp", getenv("HOME"), cwd};
+    for (size_t i = 0; i < COUNT_OF(defaults) && !found; i++)
+        if (defaults[i] && strlen(defaults[i]) > 1 && base_path_below(path, defaults[i]))
+            found = base_format("%s", path);
+    follow_binds(getenv("SINGULARITY_BIND"), cwd, path, &found);
+    follow_binds(getenv("APPTAINER_BIND"), cwd, path, &found);
+    char *const *image = find_image(container);
+    for (char *const *word = container; image && word < image; word++) {
+        if (strcmp(*word, "--bind") == 0 || strcmp(*word, "-B") == 0)
+            follow_binds(word[1], cwd, path, &found);
+        else if (strncmp(*word, "--bind=", strlen("--bind=")) == 0)
+            follow_binds(*word + strlen("--bind="), cwd, path, &found);
+    }
+    return found;
 }
 
 const Launcher tool_launcher_apptainer = {

@@ -70,9 +70,13 @@ const char *tool_launcher_interface(char *const *command);
 /* The end of `command`, from the word that starts every rank's container; or NULL. */
 char *const *tool_apptainer_find(char *const *command);
 
-/* The image among those words, a file or a folder, with `cwd` before a relative path; NULL for a
- * URL. The caller frees it. */
+/* The path of the image that those words name, a file or a folder; NULL for a URL or no words. The
+ * caller frees it. */
 char *tool_apptainer_image(char *const *container, const char *cwd);
+
+/* What `path` in that container is on the host, if the words, the variables or Apptainer's defaults
+ * bind it; otherwise NULL. The caller frees it. */
+char *tool_apptainer_host_path(char *const *container, const char *cwd, const char *path);
 
 /* Whether srun itself starts the ranks of `command`, with no launcher of MPI's. */
 bool tool_srun_is_launcher(char *const *command);

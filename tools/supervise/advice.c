@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "libformat/answer.h"
 #include "libformat/serial.h"
@@ -39,54 +40,49 @@ static bool describes_host(const char *path)
     return false;
 }
 
+static const char *compare(const char *path, int64_t size, int64_t mtime)
+{
+    struct stat now;
+    if (stat(path, &now) != 0)
+        return "is gone";
+    if (now.st_size != size)
+        return "has changed";
+    return base_path_mtime(&now) != mtime ? "has been written again" : NULL;
+}
+
 /* What has become of a program or library that a replay takes from this machine, at `path`; or
  * NULL. */
 static const char *find_change(const PathHistory *history, const char *path)
 {
     const JournalEntry *then = format_path_find(history, FILE_SOFTWARE, NULL);
-    if (!then || format_path_has(history, FILE_KEPT) || format_path_was_changed(history))
+    if (!then || format_path_has(history, FILE_KEPT) || format_path_was_changed(history) ||
+        describes_host(history->path))
         return NULL;
-    if (describes_host(history->path))
-        return NULL;
-    struct stat now;
-    if (stat(path, &now) != 0)
-        return "is gone";
-    if (now.st_size != then->head.state.size)
-        return "has changed";
-    return base_path_mtime(&now) != then->head.state.mtime ? "has been written again" : NULL;
+    return compare(path, then->head.state.size, then->head.state.mtime);
 }
 
-/* For what is gone, the folder that held it tells. */
-static bool was_touched_since(const char *path, const Record *record)
+/* A path with no known bind is the image's, unless the site binds it. So this host's file of that
+ * name counts only if it has been written since the run. */
+static const char *find_unbound_change(const PathHistory *history, const char *image,
+                                       const Record *record)
 {
-    char *rest = base_format("%s", path);
-    struct stat now = {0};
-    for (char *slash; stat(rest, &now) != 0 && (slash = strrchr(rest, '/'));)
-        *slash = '\0';
-    free(rest);
-    return now.st_ctime > format_meta_number(&record->meta, "time", 0) / BILLION;
-}
-
-/* A path in a container may be the image's file or this host's, so only a change since the run
- * counts. `folder` is the image, if its files can be seen. */
-static const char *find_contained_change(const PathHistory *history, const char *folder,
-                                         const Record *record)
-{
-    char *inside = base_format("%s%s", folder ? folder : "", history->path);
-    const char *on_host = find_change(history, history->path);
-    const char *in_image = find_change(history, inside);
-    const char *change = NULL;
-    if (on_host && in_image && was_touched_since(inside, record))
-        change = in_image;
-    else if (on_host && in_image && was_touched_since(history->path, record))
-        change = on_host;
+    const char *change = find_change(history, history->path);
+    struct stat on_host, about;
+    bool is_on_host = stat(history->path, &on_host) == 0;
+    bool is_folder = image && stat(image, &about) == 0 && S_ISDIR(about.st_mode);
+    char *inside = is_folder ? base_format("%s%s", image, history->path) : NULL;
+    if (change && inside && (!is_on_host || stat(inside, &about) == 0))
+        change = find_change(history, inside);
+    else if (!is_on_host ||
+             on_host.st_ctime <= format_meta_number(&record->meta, "time", 0) / BILLION)
+        change = NULL;
     free(inside);
     return change;
 }
 
 static void name_change(FILE *out, const char *path, const char *change, size_t *count)
 {
-    if ((*count)++ >= MOST_NAMED)
+    if (!change || (*count)++ >= MOST_NAMED)
         return;
     fputs("  The run used ", out);
     tool_text_print(out, path);
@@ -97,22 +93,24 @@ bool tool_advice_print_software(FILE *out, const Record *record, const char *pro
                                 char *const *command)
 {
     char *const *container = tool_apptainer_find(command);
-    char *image =
-        container ? tool_apptainer_image(container, format_record_get(record, "cwd", ".")) : NULL;
-    struct stat about;
-    bool exists = image && stat(image, &about) == 0;
-    const char *folder = exists && S_ISDIR(about.st_mode) ? image : NULL;
+    const char *cwd = format_record_get(record, "cwd", ".");
+    char *image = tool_apptainer_image(container, cwd);
+    int64_t size = format_meta_number(&record->job, "image_size", 0);
+    int64_t mtime = format_meta_number(&record->job, "image_time", 0);
     size_t count = 0;
-    if (image && !folder && (!exists || was_touched_since(image, record)))
-        name_change(out, image, exists ? "has been written again" : "is gone", &count);
+    if (image && (size || access(image, F_OK) != 0))
+        name_change(out, image, compare(image, size, mtime), &count);
     Inventory inventory;
     tool_files_read(&inventory, record);
     for (const PathHistory *it = inventory.paths; it < inventory.paths + inventory.path_count;
          it++) {
-        const char *change =
-            container ? find_contained_change(it, folder, record) : find_change(it, it->path);
-        if (change && strcmp(it->path, program) != 0)
-            name_change(out, it->path, change, &count);
+        if (strcmp(it->path, program) == 0)
+            continue;
+        char *path = container ? tool_apptainer_host_path(container, cwd, it->path)
+                               : base_format("%s", it->path);
+        name_change(out, path ? path : it->path,
+                    path ? find_change(it, path) : find_unbound_change(it, image, record), &count);
+        free(path);
     }
     free(image);
     if (count > MOST_NAMED)

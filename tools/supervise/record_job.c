@@ -16,6 +16,7 @@
 #include "libformat/jobs.h"
 #include "tools/launch/diagnose.h"
 #include "tools/launch/input.h"
+#include "tools/launch/launcher.h"
 #include "tools/supervise/early.h"
 #include "tools/supervise/other_files.h"
 #include "tools/supervise/record_watch.h"
@@ -95,6 +96,14 @@ static bool write_start(Recording *recording, const RecordingSpec *spec)
     char *directory = realpath(spec->job.directory ? spec->job.directory : ".", NULL);
     if (directory)
         format_meta_add(&meta, "cwd", directory);
+    char *image =
+        tool_apptainer_image(tool_apptainer_find(spec->job.command), directory ? directory : ".");
+    struct stat about;
+    if (image && stat(image, &about) == 0 && S_ISREG(about.st_mode)) {
+        format_meta_add_number(&meta, "image_size", about.st_size);
+        format_meta_add_number(&meta, "image_time", base_path_mtime(&about));
+    }
+    free(image);
     free(directory);
     format_meta_add_host(&meta);
     format_meta_add_environment(&meta);

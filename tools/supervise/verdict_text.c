@@ -7,6 +7,7 @@
 
 #include "libformat/describe.h"
 #include "tools/launch/diagnose.h"
+#include "tools/launch/launcher.h"
 #include "tools/outcome/jobs.h"
 #include "tools/supervise/advice.h"
 #include "tools/util/symbols.h"
@@ -203,14 +204,15 @@ static void print_faithful(FILE *out, const Evidence *evidence, const Verdict *v
     print_verified(out, evidence, verdict);
 }
 
-/* A command that the user gives may name another copy of the program. */
+/* A command that the user gives may name another copy of the program, and a container may have its
+ * own. */
 static bool lacks_program(const Evidence *evidence, const char *program)
 {
     bool is_wanted = evidence->is_recorded_command;
     for (char *const *word = evidence->command; *word; word++)
         is_wanted |= strcmp(*word, program) == 0;
     return is_wanted && evidence->job.status != EXIT_MPIRR && *program && !tool_pack_software() &&
-           access(program, F_OK) != 0;
+           !tool_apptainer_find(evidence->command) && access(program, F_OK) != 0;
 }
 
 static void print_silence(FILE *out, const Evidence *evidence)
@@ -229,6 +231,7 @@ static void print_silence(FILE *out, const Evidence *evidence)
         free(name);
         return;
     }
+    tool_advice_print_software(out, record, program, evidence->command);
     char *why = tool_diagnose_silence(evidence->command, evidence->job.status);
     fprintf(out, "%s\n", why);
     free(why);
