@@ -30,7 +30,8 @@ static Trial *make_trial(TrialKind kind, const Hold *held)
 Trial *__wrap_hunt_trial_run(HuntSetup *own, Steering steering);
 Trial *__wrap_hunt_trial_run(HuntSetup *own, Steering steering)
 {
-    ck_assert_uint_eq(steering.hold_count, 1);
+    if (steering.hold_count > 1)
+        return make_trial(TRIAL_FAILED, &GUILTY);
     if (own->done < misses)
         return make_trial(kind_of_miss, NULL);
     return make_trial(steering.holds->site == GUILTY_SITE ? TRIAL_FAILED : TRIAL_PASSED,
@@ -70,6 +71,20 @@ START_TEST(a_hold_that_never_began_is_not_blamed)
 }
 END_TEST
 
+START_TEST(a_hold_that_never_began_is_not_blamed_beside_one_that_did)
+{
+    misses = EXPERIMENTS;
+    ThreadNote notes[] = {{INNOCENT, .kind = NOTE_HOLD}, {GUILTY, .kind = NOTE_HOLD}};
+    Trial failing = {.kind = TRIAL_FAILED, .notes = {notes, COUNT_OF(notes)}};
+    Culprit culprit =
+        hunt_culprit_find(&setup, &failing, &(Trial){0}, &(Handovers){0}, EXPERIMENTS);
+    ck_assert_uint_eq(culprit.count, 1);
+    ck_assert_uint_eq(culprit.orders[0].place.address, GUILTY_SITE);
+    free(culprit.orders);
+    free(culprit.suspects);
+}
+END_TEST
+
 START_TEST(the_search_ends_with_its_experiments_or_at_once_without_holds)
 {
     ck_assert_uint_eq(find(_i & 1 ? &INNOCENT : NULL, _i & 2 ? &INNOCENT : NULL), 0);
@@ -84,6 +99,7 @@ int main(void)
     tcase_set_timeout(tests, 0);
     tcase_add_loop_test(tests, a_hold_that_misses_is_tried_again, 0, 2);
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed);
+    tcase_add_test(tests, a_hold_that_never_began_is_not_blamed_beside_one_that_did);
     tcase_add_loop_test(tests, the_search_ends_with_its_experiments_or_at_once_without_holds, 0, 4);
     suite_add_tcase(suite, tests);
     return unit_run(suite);

@@ -81,11 +81,12 @@ static Schedule *plan_for(const Search *search, const Suspect *suspects, size_t 
     return plan;
 }
 
-/* A failure that came before any hold began is not theirs. */
-static bool has_held(const Trial *trial)
+/* A hold that never began had no part in a run. NULL stands for any hold. */
+static bool has_begun(const ThreadNotes *notes, const Hold *hold)
 {
-    for (size_t i = 0; i < trial->notes.count; i++)
-        if (trial->notes.items[i].kind == NOTE_HOLD)
+    for (size_t i = 0; i < notes->count; i++)
+        if (notes->items[i].kind == NOTE_HOLD &&
+            (!hold || control_hold_is_same(&notes->items[i].hold, hold)))
             return true;
     return false;
 }
@@ -107,7 +108,8 @@ static bool fails_with(Search *search, const Suspect *suspects, size_t count)
     free(holds);
     setup->done++;
     search->stopped = trial->kind == TRIAL_STOPPED || trial->kind == TRIAL_ERROR;
-    bool fails = hunt_trial_fails_alike(search->failing, trial) && (plan || has_held(trial));
+    bool fails =
+        hunt_trial_fails_alike(search->failing, trial) && (plan || has_begun(&trial->notes, NULL));
     if (fails && search->holds) {
         free(search->notes.items);
         search->notes = trial->notes;
@@ -164,6 +166,15 @@ static ThreadNote outcome_of(const ThreadNotes *notes, const Hold *hold)
     return found;
 }
 
+static void keep_begun(const Search *search, Culprit *culprit)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < culprit->count; i++)
+        if (has_begun(&search->notes, &search->holds[culprit->suspects[i].position]))
+            culprit->suspects[kept++] = culprit->suspects[i];
+    culprit->count = kept;
+}
+
 static bool blame_holds(Search *search, size_t count, Culprit *culprit)
 {
     *culprit = (Culprit){.suspects = base_alloc(count + 1, sizeof(Suspect)), .count = count};
@@ -173,7 +184,9 @@ static bool blame_holds(Search *search, size_t count, Culprit *culprit)
         free(culprit->suspects);
         return false;
     }
+    keep_begun(search, culprit);
     narrow(search, culprit);
+    keep_begun(search, culprit);
     culprit->orders = base_alloc(culprit->count, sizeof(ThreadNote));
     for (size_t i = 0; i < culprit->count; i++)
         culprit->orders[i] =
