@@ -16,6 +16,9 @@ static HuntSetup setup = {.hang_timeout = 1};
 static unsigned misses;
 static TrialKind kind_of_miss = TRIAL_PASSED;
 
+/* Of several holds, otherwise only the guilty one begins. */
+static bool all_begin;
+
 static Trial *make_trial(TrialKind kind, const Hold *held)
 {
     Trial *trial = base_alloc(1, sizeof *trial);
@@ -27,11 +30,22 @@ static Trial *make_trial(TrialKind kind, const Hold *held)
     return trial;
 }
 
+static Trial *fail_with_all(Steering steering)
+{
+    Trial *trial = make_trial(TRIAL_FAILED, NULL);
+    ThreadNote *notes = base_resize(trial->notes.items, steering.hold_count, sizeof *notes);
+    for (size_t i = 0; i < steering.hold_count; i++)
+        notes[i] = (ThreadNote){steering.holds[i], .kind = NOTE_HOLD,
+                                .place.address = steering.holds[i].site};
+    trial->notes = (ThreadNotes){notes, steering.hold_count};
+    return trial;
+}
+
 Trial *__wrap_hunt_trial_run(HuntSetup *own, Steering steering);
 Trial *__wrap_hunt_trial_run(HuntSetup *own, Steering steering)
 {
     if (steering.hold_count > 1)
-        return make_trial(TRIAL_FAILED, &GUILTY);
+        return all_begin ? fail_with_all(steering) : make_trial(TRIAL_FAILED, &GUILTY);
     if (own->done < misses)
         return make_trial(kind_of_miss, NULL);
     return make_trial(steering.holds->site == GUILTY_SITE ? TRIAL_FAILED : TRIAL_PASSED,
@@ -85,6 +99,23 @@ START_TEST(a_hold_that_never_began_is_not_blamed_beside_one_that_did)
 }
 END_TEST
 
+/* With fewer misses than experiments one hold is found, and else neither is called needed. */
+START_TEST(a_hold_is_not_needed_because_another_missed)
+{
+    misses = _i ? EXPERIMENTS : UNLUCKY;
+    all_begin = true;
+    ThreadNote notes[] = {{INNOCENT, .kind = NOTE_HOLD}, {GUILTY, .kind = NOTE_HOLD}};
+    Trial failing = {.kind = TRIAL_FAILED, .notes = {notes, COUNT_OF(notes)}};
+    Culprit culprit =
+        hunt_culprit_find(&setup, &failing, &(Trial){0}, &(Handovers){0}, EXPERIMENTS);
+    ck_assert_uint_eq(culprit.count, _i ? 2 : 1);
+    ck_assert_int_eq(culprit.kind, _i ? CULPRIT_SUFFICIENT : CULPRIT_MINIMAL);
+    ck_assert_uint_eq(culprit.orders[culprit.count - 1].place.address, GUILTY_SITE);
+    free(culprit.orders);
+    free(culprit.suspects);
+}
+END_TEST
+
 START_TEST(the_search_ends_with_its_experiments_or_at_once_without_holds)
 {
     ck_assert_uint_eq(find(_i & 1 ? &INNOCENT : NULL, _i & 2 ? &INNOCENT : NULL), 0);
@@ -100,6 +131,7 @@ int main(void)
     tcase_add_loop_test(tests, a_hold_that_misses_is_tried_again, 0, 2);
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed);
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed_beside_one_that_did);
+    tcase_add_loop_test(tests, a_hold_is_not_needed_because_another_missed, 0, 2);
     tcase_add_loop_test(tests, the_search_ends_with_its_experiments_or_at_once_without_holds, 0, 4);
     suite_add_tcase(suite, tests);
     return unit_run(suite);

@@ -184,9 +184,12 @@ static bool blame_holds(Search *search, size_t count, Culprit *culprit)
         free(culprit->suspects);
         return false;
     }
+    /* A hold may miss, so a run that passes without one does not show that it is needed. */
     keep_begun(search, culprit);
-    narrow(search, culprit);
-    keep_begun(search, culprit);
+    do {
+        narrow(search, culprit);
+        keep_begun(search, culprit);
+    } while (culprit->count > 1 && !search->stopped);
     culprit->orders = base_alloc(culprit->count, sizeof(ThreadNote));
     for (size_t i = 0; i < culprit->count; i++)
         culprit->orders[i] =
