@@ -106,6 +106,11 @@ char *base_format(const char *format, ...)
     }
 }
 
+char *base_resolve(const char *folder, const char *path)
+{
+    return *path == '/' ? base_format("%s", path) : base_format("%s/%s", folder, path);
+}
+
 void *base_reserve(void *array, size_t *capacity, size_t needed, size_t size)
 {
     if (needed <= *capacity)

@@ -44,6 +44,9 @@ void *base_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *base_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *base_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
+/* A copy of `path` if it is absolute, and else `path` under `folder`. */
+char *base_resolve(const char *folder, const char *path) __attribute__((returns_nonnull));
+
 /* Returns `array`, grown if need be to hold `needed` items; new items are zero. */
 void *base_reserve(void *array, size_t *capacity, size_t needed, size_t size);
 

@@ -79,15 +79,10 @@ static char *const *find_image(char *const *container)
     return NULL;
 }
 
-static char *resolve(const char *path, const char *cwd, const char *rest)
-{
-    return *path == '/' ? base_format("%s%s", path, rest) : base_format("%s/%s%s", cwd, path, rest);
-}
-
 char *tool_apptainer_image(char *const *container, const char *cwd)
 {
     char *const *image = container ? find_image(container) : NULL;
-    return image && !strstr(*image, "://") ? resolve(*image, cwd, "") : NULL;
+    return image && !strstr(*image, "://") ? base_resolve(cwd, *image) : NULL;
 }
 
 /* The list is SOURCE[:TARGET[:OPTIONS]],... and a later bind covers an earlier. */
@@ -95,17 +90,17 @@ static void follow_binds(const char *list, const char *cwd, const char *path, ch
 {
     char *text = base_format("%s", list ? list : "");
     for (char *rest = text, *bind; (bind = strtok_r(rest, ",", &rest));) {
-        const char *source = strsep(&bind, ":");
-        char *target =
-            bind && *bind ? base_format("%s", strsep(&bind, ":")) : resolve(source, cwd, "");
+        char *source = base_resolve(cwd, strsep(&bind, ":"));
+        char *target = base_format("%s", bind && *bind ? strsep(&bind, ":") : source);
         for (size_t end = strlen(target); end > 1 && target[end - 1] == '/';)
             target[--end] = '\0';
         const char *below = base_path_below(path, target);
         if (below) {
             free(*found);
-            *found = resolve(source, cwd, below);
+            *found = base_format("%s%s", source, below);
         }
         free(target);
+        free(source);
     }
     free(text);
 }

@@ -64,8 +64,7 @@ static void read_dwarf(BinaryFacts *facts, Dwarf *dwarf)
             continue;
         const char *folder = attribute_of(&unit, DW_AT_comp_dir);
         tool_words_add(&facts->split_names, copy(name));
-        tool_words_add(&facts->split_paths,
-                       *name == '/' || !folder ? copy(name) : base_format("%s/%s", folder, name));
+        tool_words_add(&facts->split_paths, folder ? base_resolve(folder, name) : copy(name));
     }
     const char *shared;
     const void *id;

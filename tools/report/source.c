@@ -16,10 +16,8 @@ static const char *const SOURCES[] = {
 
 static char *find(const Record *record, const char *module, const char *file)
 {
-    if (*file == '/')
-        return base_format("%s", file);
-    if (base_matches_any(file, (const char *const[]){"*.py", NULL}))
-        return base_format("%s/%s", format_record_get(record, "cwd", "."), file);
+    if (*file == '/' || base_matches_any(file, (const char *const[]){"*.py", NULL}))
+        return base_resolve(format_record_get(record, "cwd", "."), file);
     return tool_symbols_find_source(module, file);
 }
 

@@ -37,8 +37,7 @@ static char *find_program(const Meta *meta, const char *directory)
     if (packed)
         return packed;
     const char *typed = format_meta_get(meta, "arg", "");
-    char *path = *typed == '/' ? base_format("%s", typed)
-                               : base_format("%s/%s", directory ? directory : ".", typed);
+    char *path = base_resolve(directory ? directory : ".", typed);
     bool is_there = access(program, X_OK) == 0;
     bool as_typed = strchr(typed, '/') &&
                     (is_there ? base_path_is_same(path, program) : access(path, X_OK) == 0);

@@ -62,15 +62,15 @@ static const char *find_change(const PathHistory *history, const char *path)
 }
 
 /* A path with no known bind is the image's, unless the site binds it. So this host's file of that
- * name counts only if it has been written since the run. */
-static const char *find_unbound_change(const PathHistory *history, const char *image,
+ * name counts only if it has been written since the run. `root` is the image if that is a folder,
+ * and else NULL. */
+static const char *find_unbound_change(const PathHistory *history, const char *root,
                                        const Record *record)
 {
     const char *change = find_change(history, history->path);
     struct stat on_host, about;
     bool is_on_host = stat(history->path, &on_host) == 0;
-    bool is_folder = image && stat(image, &about) == 0 && S_ISDIR(about.st_mode);
-    char *inside = is_folder ? base_format("%s%s", image, history->path) : NULL;
+    char *inside = root ? base_format("%s%s", root, history->path) : NULL;
     if (change && inside && (!is_on_host || stat(inside, &about) == 0))
         change = find_change(history, inside);
     else if (!is_on_host ||
@@ -100,6 +100,8 @@ bool tool_advice_print_software(FILE *out, const Record *record, const char *pro
     size_t count = 0;
     if (image && (size || access(image, F_OK) != 0))
         name_change(out, image, compare(image, size, mtime), &count);
+    struct stat about;
+    const char *root = image && stat(image, &about) == 0 && S_ISDIR(about.st_mode) ? image : NULL;
     Inventory inventory;
     tool_files_read(&inventory, record);
     for (const PathHistory *it = inventory.paths; it < inventory.paths + inventory.path_count;
@@ -109,7 +111,7 @@ bool tool_advice_print_software(FILE *out, const Record *record, const char *pro
         char *path = container ? tool_apptainer_host_path(container, cwd, it->path)
                                : base_format("%s", it->path);
         name_change(out, path ? path : it->path,
-                    path ? find_change(it, path) : find_unbound_change(it, image, record), &count);
+                    path ? find_change(it, path) : find_unbound_change(it, root, record), &count);
         free(path);
     }
     free(image);
