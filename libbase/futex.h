@@ -19,7 +19,7 @@ static inline void base_futex_wait(_Atomic uint32_t *word, uint32_t value)
 /* The same. False if the time ran out. */
 static inline bool base_futex_wait_for(_Atomic uint32_t *word, uint32_t value, int64_t nanoseconds)
 {
-    struct timespec limit = {nanoseconds / 1000000000, nanoseconds % 1000000000};
+    struct timespec limit = base_timespec(nanoseconds);
     return KERNEL(futex, word, FUTEX_WAIT_PRIVATE, value, &limit) != -ETIMEDOUT;
 }
 

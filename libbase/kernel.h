@@ -14,6 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "libbase/now.h"
+
 /* This marks a call as mpirr's. It keeps out accidents, not attackers. */
 #define KERNEL_PASS 0x6d70697272a55a01L
 
@@ -47,7 +49,7 @@ static inline int64_t base_kernel_now(clockid_t clock)
 {
     struct timespec now = {0};
     KERNEL(clock_gettime, clock, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
+    return base_nanoseconds(now);
 }
 
 #endif

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "libbase/now.h"
+
 /* `out` may be `first`. False if the result is too long, which leaves it empty. */
 bool base_path_join(char *out, const char *first, const char *second, const char *third);
 
@@ -38,7 +40,7 @@ bool base_path_copy(long from, long to, int64_t size, uint32_t *crc);
 
 static inline int64_t base_path_mtime(const struct stat *about)
 {
-    return about->st_mtim.tv_sec * 1000000000 + about->st_mtim.tv_nsec;
+    return base_nanoseconds(about->st_mtim);
 }
 
 #endif

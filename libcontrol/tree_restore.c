@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libbase/now.h"
 #include "libbase/support.h"
 #include "libbase/table.h"
 #include "libformat/extract_files.h"
@@ -112,7 +113,7 @@ static void put_file(Restorer *restorer, Layer layer, const char *path, const Fi
     if (to < 0 && errno == EEXIST)
         return;
     int from = source ? open(source, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    struct timespec time = {state->mtime / 1000000000, state->mtime % 1000000000};
+    struct timespec time = base_timespec(state->mtime);
     mode_t mode = (state->mode & ACCESSPERMS) | S_IRUSR | (source ? 0 : TREE_PLACEHOLDER);
     bool is_put = to >= 0 &&
                   (source ? from >= 0 && base_path_copy(from, to, state->size, NULL)

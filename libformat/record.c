@@ -58,7 +58,7 @@ static long long record_time(const char *dir)
         struct stat about;
         if (time < 0 && stat(paths[i], &about) == 0 && S_ISREG(about.st_mode) &&
             format_damage_of(read_meta_file(paths[i], &meta, false)) != DAMAGE_NOT_RECORD)
-            time = format_meta_number(&meta, "time", about.st_mtime * 1000000000LL);
+            time = format_meta_number(&meta, "time", about.st_mtime * BILLION);
         format_meta_free(&meta);
         free(paths[i]);
     }

@@ -176,8 +176,7 @@ static void hold(Word address)
         shim_stack_run(write_note, &(Noting){NOTE_HOLD, .own = current});
         mark_held(address, true);
     }
-    struct timespec left = {(time_t)(current.hold.nanoseconds / BILLION),
-                            (long)(current.hold.nanoseconds % BILLION)};
+    struct timespec left = base_timespec((int64_t)current.hold.nanoseconds);
     while (KERNEL(nanosleep, &left, &left) == -EINTR)
         continue;
     if (holds.notes_path)

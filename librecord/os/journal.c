@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "libbase/kernel.h"
+#include "libbase/now.h"
 #include "libbase/support.h"
 #include "libformat/block.h"
 #include "libshim/os/hooks.h"
@@ -156,7 +157,7 @@ TableSlot *record_journal_note(JournalEntry *entry)
         return slot;
     struct timespec now;
     HOOK_REAL(clock_gettime)(CLOCK_REALTIME, &now);
-    entry->head.time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    entry->head.time = (uint64_t)base_nanoseconds(now);
     long fd = open_and_catch_up();
     if (!find_same(entry)) {
         uint8_t bytes[JOURNAL_MAX_ENTRY];

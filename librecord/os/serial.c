@@ -6,6 +6,7 @@
 
 #include "libbase/futex.h"
 #include "libbase/map.h"
+#include "libbase/now.h"
 #include "libbase/path.h"
 #include "libbase/variables.h"
 #include "libshim/core/dynamic.h"
@@ -68,7 +69,7 @@ static uint64_t now(void)
 {
     struct timespec time;
     HOOK_REAL(clock_gettime)(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    return (uint64_t)base_nanoseconds(time);
 }
 
 static void lock(void)

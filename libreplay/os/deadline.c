@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "libbase/now.h"
 #include "libshim/os/clock.h"
 
 /* Clocks that tell the same time share a timeline, which has the number of one of them. */
@@ -92,13 +93,13 @@ const struct timespec *shim_side_deadline(clockid_t clock, const struct timespec
     if (!deadline || !shim_clock_is_programs(caller) || deadline->tv_sec < 0 ||
         deadline->tv_sec > NEVER || deadline->tv_nsec < 0 || deadline->tv_nsec >= BILLION)
         return deadline;
-    int64_t wanted = deadline->tv_sec * BILLION + deadline->tv_nsec;
+    int64_t wanted = base_nanoseconds(*deadline);
     int64_t lead =
         lead_of(timeline_of_clock(clock == CLOCK_UNSTATED ? guess_clock(deadline) : clock));
     int64_t real;
     if (wanted == 0 || __builtin_sub_overflow(wanted, lead, &real))
         return deadline;
     real = MAX(real, 1);
-    *room = (struct timespec){real / BILLION, real % BILLION};
+    *room = base_timespec(real);
     return room;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "libbase/now.h"
 #include "libshim/files/listing.h"
 #include "libshim/files/state.h"
 
@@ -46,7 +47,7 @@ static long fill(long fd, const FileState *state, const char *source)
         result = KERNEL(ftruncate, fd, state->size);
         mode |= TREE_PLACEHOLDER;
     }
-    struct timespec time = {state->mtime / 1000000000, state->mtime % 1000000000};
+    struct timespec time = base_timespec(state->mtime);
     KERNEL(fchmod, fd, mode);
     KERNEL(utimensat, fd, NULL, ((struct timespec[]){time, time}), 0);
     KERNEL(close, from);

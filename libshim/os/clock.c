@@ -6,6 +6,7 @@
 #include <sys/time.h>
 #include <sys/times.h>
 
+#include "libbase/now.h"
 #include "libshim/core/bind.h"
 #include "libshim/core/delivery.h"
 #include "libshim/os/gil.h"
@@ -70,8 +71,8 @@ static int64_t submit_number(Source source, int clock, int64_t number, const voi
 void shim_clock_submit_timespec(clockid_t clock, struct timespec *time, const void *caller)
 {
     int64_t nanoseconds = submit_number(SOURCE_CLOCK_GETTIME, clock < 0 ? CLOCK_OF_ANOTHER : clock,
-                                        time->tv_sec * BILLION + time->tv_nsec, caller);
-    *time = (struct timespec){nanoseconds / BILLION, nanoseconds % BILLION};
+                                        base_nanoseconds(*time), caller);
+    *time = base_timespec(nanoseconds);
 }
 
 static int64_t to_microseconds(struct timeval time)

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "libbase/kernel.h"
+#include "libbase/now.h"
 #include "libshim/core/backtrace.h"
 #include "libshim/core/modules.h"
 #include "libshim/os/python_parking.h"
@@ -66,8 +67,7 @@ static void invite_request(bool is_dictated)
         gil.request = REQUEST_INVITED;
     HOOK_REAL(pthread_cond_broadcast)(&parts()->cond);
     while (gil.request == REQUEST_INVITED) {
-        int64_t end = base_kernel_now(CLOCK_REALTIME) + NAP;
-        struct timespec deadline = {end / BILLION, end % BILLION};
+        struct timespec deadline = base_timespec(base_kernel_now(CLOCK_REALTIME) + NAP);
         if (HOOK_REAL(pthread_cond_timedwait)(&gil.is_set, shim_gil_mutex, &deadline) == 0)
             continue;
         shim_sync_idle(&step);
