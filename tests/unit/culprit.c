@@ -19,6 +19,10 @@ static TrialKind kind_of_miss = TRIAL_PASSED;
 /* Of several holds, otherwise only the guilty one begins. */
 static bool all_begin;
 
+/* If not 0, the percentage of runs that fail, whatever is held. */
+static int by_chance;
+static unsigned dice = 1;
+
 static Trial *make_trial(TrialKind kind, const Hold *held)
 {
     Trial *trial = base_alloc(1, sizeof *trial);
@@ -44,9 +48,14 @@ static Trial *fail_with_all(Steering steering)
 Trial *__wrap_hunt_trial_run(HuntSetup *own, Steering steering);
 Trial *__wrap_hunt_trial_run(HuntSetup *own, Steering steering)
 {
+    if (by_chance)
+        return make_trial(rand_r(&dice) % 100 < by_chance ? TRIAL_FAILED : TRIAL_PASSED,
+                          steering.hold_count ? steering.holds : NULL);
+    if (!steering.hold_count)
+        return make_trial(TRIAL_PASSED, NULL);
     if (steering.hold_count > 1)
         return all_begin ? fail_with_all(steering) : make_trial(TRIAL_FAILED, &GUILTY);
-    if (own->done < misses)
+    if (own->total == EXPERIMENTS && own->done < misses)
         return make_trial(kind_of_miss, NULL);
     return make_trial(steering.holds->site == GUILTY_SITE ? TRIAL_FAILED : TRIAL_PASSED,
                       steering.holds);
@@ -116,6 +125,31 @@ START_TEST(a_hold_is_not_needed_because_another_missed)
 }
 END_TEST
 
+static CulpritKind judge_hold(void)
+{
+    ThreadNote note = {INNOCENT, .kind = NOTE_HOLD};
+    Trial failing = {.kind = TRIAL_FAILED, .notes = {&note, 1}};
+    Culprit culprit =
+        hunt_culprit_find(&setup, &failing, &(Trial){0}, &(Handovers){0}, EXPERIMENTS);
+    free(culprit.orders);
+    free(culprit.suspects);
+    return culprit.kind;
+}
+
+START_TEST(a_failure_that_comes_by_itself_is_not_put_down_to_a_hold)
+{
+    by_chance = 20 * _i;
+    int doubted = 0, blamed = 0;
+    for (int hunt = 0; hunt < 200; hunt++) {
+        CulpritKind kind = judge_hold();
+        doubted += kind == CULPRIT_DOUBTFUL;
+        blamed += kind > CULPRIT_DOUBTFUL;
+    }
+    ck_assert_int_le(blamed, 8);
+    ck_assert_int_ge(doubted, 180);
+}
+END_TEST
+
 START_TEST(the_search_ends_with_its_experiments_or_at_once_without_holds)
 {
     ck_assert_uint_eq(find(_i & 1 ? &INNOCENT : NULL, _i & 2 ? &INNOCENT : NULL), 0);
@@ -132,6 +166,7 @@ int main(void)
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed);
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed_beside_one_that_did);
     tcase_add_loop_test(tests, a_hold_is_not_needed_because_another_missed, 0, 2);
+    tcase_add_loop_test(tests, a_failure_that_comes_by_itself_is_not_put_down_to_a_hold, 1, 6);
     tcase_add_loop_test(tests, the_search_ends_with_its_experiments_or_at_once_without_holds, 0, 4);
     suite_add_tcase(suite, tests);
     return unit_run(suite);

@@ -3,14 +3,21 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "tools/hunt/variations.h"
+
 /* Up to this many suspects are each tried alone first, which finds a single culprit for sure. */
 enum { FEW = 6 };
+
+/* A culprit must bring this many failures in so many tries, and as many runs without it must bring
+ * none. A failure that comes by itself, at whatever rate, does so in at most 1.3% of hunts. */
+enum { CHECK_FAILURES = 4, CHECK_TRIES = 6 };
 
 typedef struct {
     HuntSetup *setup;
     const Trial *failing;
     const Schedule *bad, *good;
-    bool stopped; /* an experiment was wanted and could not be made */
+    bool stopped;   /* an experiment was wanted and could not be made */
+    bool is_broken; /* the latest was interrupted, or could not be run */
 
     /* If the suspects are these holds, and not choices. */
     Hold *holds;
@@ -91,12 +98,9 @@ static bool has_begun(const ThreadNotes *notes, const Hold *hold)
     return false;
 }
 
-static bool fails_with(Search *search, const Suspect *suspects, size_t count)
+static Trial *run_with(Search *search, const Suspect *suspects, size_t count)
 {
     HuntSetup *setup = search->setup;
-    search->stopped |= setup->done == setup->total;
-    if (search->stopped)
-        return false;
     Hold *holds = base_alloc(count, sizeof *holds);
     for (size_t i = 0; search->holds && i < count; i++)
         holds[i] = search->holds[suspects[i].position];
@@ -106,17 +110,29 @@ static bool fails_with(Search *search, const Suspect *suspects, size_t count)
                                                     .hold_count = plan ? 0 : count,
                                                     .serial = search->is_serial});
     free(holds);
+    hunt_schedule_free(plan);
     setup->done++;
-    search->stopped = trial->kind == TRIAL_STOPPED || trial->kind == TRIAL_ERROR;
-    bool fails =
-        hunt_trial_fails_alike(search->failing, trial) && (plan || has_begun(&trial->notes, NULL));
-    if (fails && search->holds) {
+    search->is_broken = trial->kind == TRIAL_STOPPED || trial->kind == TRIAL_ERROR;
+    return trial;
+}
+
+/* With no suspects, whether the failure comes by itself. */
+static bool fails_with(Search *search, const Suspect *suspects, size_t count)
+{
+    search->stopped |= search->setup->done == search->setup->total;
+    if (search->stopped)
+        return false;
+    Trial *trial = run_with(search, suspects, count);
+    search->stopped = search->is_broken;
+    bool is_held = search->holds && count;
+    bool fails = hunt_trial_fails_alike(search->failing, trial) &&
+                 (!is_held || has_begun(&trial->notes, NULL));
+    if (fails && is_held) {
         free(search->notes.items);
         search->notes = trial->notes;
         trial->notes = (ThreadNotes){0};
     }
     hunt_trial_free(trial);
-    hunt_schedule_free(plan);
     return fails;
 }
 
@@ -155,6 +171,24 @@ static void narrow(Search *search, Culprit *culprit)
     culprit->kind = search->stopped ? CULPRIT_SUFFICIENT : CULPRIT_MINIMAL;
 }
 
+/* Where the hunt does not decide everything, one failure may be chance. So this looks whether the
+ * failure comes and goes with the culprit, in runs of its own. */
+static void check(Search *search, Culprit *culprit)
+{
+    search->setup->activity = "checking the culprit";
+    search->setup->done = 0;
+    search->setup->total = 2 * (uint64_t)CHECK_TRIES;
+    search->stopped = search->is_broken;
+    unsigned failures = 0;
+    bool comes_alone = false;
+    for (int i = 0; i < CHECK_TRIES && failures < CHECK_FAILURES && !comes_alone; i++) {
+        failures += fails_with(search, culprit->suspects, culprit->count);
+        comes_alone = fails_with(search, NULL, 0);
+    }
+    if (failures < CHECK_FAILURES || comes_alone || search->stopped)
+        culprit->kind = CULPRIT_DOUBTFUL;
+}
+
 /* The overtaking that a hold led to, or else its beginning. */
 static ThreadNote outcome_of(const ThreadNotes *notes, const Hold *hold)
 {
@@ -184,8 +218,8 @@ static bool blame_holds(Search *search, size_t count, Culprit *culprit)
         free(culprit->suspects);
         return false;
     }
-    /* A hold may miss, so a run that passes without one does not show that it is needed. */
     keep_begun(search, culprit);
+    /* A hold may miss, so a run that passes without one does not show that it is needed. */
     do {
         narrow(search, culprit);
         keep_begun(search, culprit);
@@ -194,6 +228,7 @@ static bool blame_holds(Search *search, size_t count, Culprit *culprit)
     for (size_t i = 0; i < culprit->count; i++)
         culprit->orders[i] =
             outcome_of(&search->notes, &search->holds[culprit->suspects[i].position]);
+    check(search, culprit);
     free(search->notes.items);
     return true;
 }
@@ -234,6 +269,15 @@ static bool blame_any_hold(Search search, Handovers *handovers, Culprit *culprit
     return false;
 }
 
+static Culprit narrow_choices(Search *search, Culprit culprit)
+{
+    narrow(search, &culprit);
+    unsigned forced = VARIES_POLLS | VARIES_COMPLETIONS;
+    if ((search->bad->variations | search->good->variations) & ~forced)
+        check(search, &culprit);
+    return culprit;
+}
+
 /* A rank's later differences mostly follow from its first, so the first ones are tried first. */
 static Culprit blame_choices(Search search)
 {
@@ -243,15 +287,12 @@ static Culprit blame_choices(Search search)
     Culprit first = list_differences(&search, 1);
     if (!first.count)
         return first;
-    if (fails_with(&search, first.suspects, first.count)) {
-        narrow(&search, &first);
-        return first;
-    }
+    if (fails_with(&search, first.suspects, first.count))
+        return narrow_choices(&search, first);
     Culprit all = list_differences(&search, SIZE_MAX);
     if (all.count > first.count && fails_with(&search, all.suspects, all.count)) {
         free(first.suspects);
-        narrow(&search, &all);
-        return all;
+        return narrow_choices(&search, all);
     }
     free(all.suspects);
     first.kind = CULPRIT_SUSPECTED;

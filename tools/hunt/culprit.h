@@ -17,6 +17,7 @@ typedef struct {
 typedef enum {
     CULPRIT_NONE,       /* no choice differs, or the runs cannot be compared */
     CULPRIT_SUSPECTED,  /* each rank's first difference; forcing them was not seen to fail */
+    CULPRIT_DOUBTFUL,   /* forcing them has failed, but that may have been chance */
     CULPRIT_SUFFICIENT, /* forcing them fails, and the experiments ran out */
     CULPRIT_MINIMAL,    /* forcing them fails, and leaving out any one does not */
 } CulpritKind;

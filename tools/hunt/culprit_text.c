@@ -149,11 +149,14 @@ static void print_order(FILE *out, const ThreadNote *note)
 {
     const Hold *hold = &note->hold;
     fputs("\n    ", out);
-    if (note->kind != NOTE_OVERTAKING) {
-        print_thread(out, hold->thread);
-        fputs(hold->kind == HOLD_UPDATE ? " was slow as it" : " was slow before it", out);
-        print_deed(out, words_of(hold->kind).deed, &note->place);
-    } else if (hold->kind == HOLD_UPDATE) {
+    print_thread(out, hold->thread);
+    fputs(hold->kind == HOLD_UPDATE ? " was slow as it" : " was slow before it", out);
+    print_deed(out, words_of(hold->kind).deed, &note->place);
+    fputs(", and so late with all that followed", out);
+    if (note->kind != NOTE_OVERTAKING)
+        return;
+    fputs("\n    first of all, ", out);
+    if (hold->kind == HOLD_UPDATE) {
         print_thread(out, note->other);
         print_deed(out, "stored to a variable", &note->other_place);
         fputs(" after ", out);
@@ -203,6 +206,10 @@ void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
         fputs(
             "the cause could not be narrowed down; the ranks first differ from a passing run here:",
             out);
+    else if (culprit->kind == CULPRIT_DOUBTFUL)
+        fputs("the failure followed this, but does not come and go with it; the cause may lie "
+              "elsewhere:",
+              out);
     else if (culprit->count == 1)
         fputs("this one difference turns a passing run into the failure:", out);
     else
@@ -239,7 +246,7 @@ static json_t *account_json(Account account)
 
 json_t *hunt_culprit_json(const Culprit *culprit, Trial *failing, Trial *passing)
 {
-    static const char *const names[] = {NULL, "suspected", "sufficient", "minimal"};
+    static const char *const names[] = {NULL, "suspected", "suspected", "sufficient", "minimal"};
     if (culprit->kind == CULPRIT_NONE)
         return json_null();
     json_t *differences = json_array();
