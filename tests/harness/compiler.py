@@ -38,7 +38,7 @@ def lines_with(name, text):
 
 def cached(cache, command, sources, name):
     digest = hashlib.sha256(repr(command).encode())
-    for path in [*sources, *sorted(PROGRAMS.glob("*.h"))]:
+    for path in [*sources, *sorted(PROGRAMS.glob("*.h")), *sorted(SOURCE.glob("libbase/*.h"))]:
         digest.update(path.read_bytes())
     folder = cache / digest.hexdigest()[:12]
     folder.mkdir(parents=True, exist_ok=True)

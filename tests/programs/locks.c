@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "libbase/kernel.h"
+#include "libbase/support.h"
 #include "tests/programs/steer.h"
 
 #if defined(OLD_CONDITIONS) && defined(__x86_64__)
@@ -29,7 +30,7 @@ OLD(pthread_cond_wait);
 OLD(pthread_cond_timedwait);
 #endif
 
-enum { ROUNDS = 40, MOST_THREADS = 128, MICROSECOND = 1000, BILLION = 1000000000 };
+enum { ROUNDS = 40, MOST_THREADS = 128, MICROSECOND = 1000 };
 
 static int threads = 4;
 static uint64_t shared, seen[MOST_THREADS];
