@@ -357,7 +357,8 @@ static void deadlock(int round)
 {
     if (round > 0 || me > 1)
         return;
-    usleep(timing && me ? 300000 : 0);
+    if (timing && me)
+        gate_wait(0);
     pthread_mutex_lock(me ? &second : &mutex);
     say("varies thread %d has one lock", me);
     if (timing == 0) {
@@ -366,6 +367,7 @@ static void deadlock(int round)
     }
     pthread_mutex_lock(me ? &mutex : &second);
     say("thread %d has both", me);
+    gate_open(0);
     pthread_mutex_unlock(&mutex);
     pthread_mutex_unlock(&second);
 }

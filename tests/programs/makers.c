@@ -1,6 +1,7 @@
 /* makers ROUNDS: three threads of each rank make and free communicators at once, each from a parent
  * of its own, in every way in turn. Rank 0 says in which order its threads got theirs. */
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "tests/programs/race.h"
@@ -32,17 +33,23 @@ static MPI_Comm make(MPI_Comm parent, int way)
     return made;
 }
 
-/* In the other timing, the threads with the later parents are slow on the later ranks. */
+/* In the other timing, the threads with the later parents are slow on the later ranks. That only
+ * mixes them up; a gate decides which is first. */
 static void *run(void *context)
 {
     const MPI_Comm *parent = context;
     int number = (int)(parent - parents);
+    bool wins = number == (timing ? 0 : THREADS - 1);
     for (int round = 0; round < rounds; round++) {
         sleep_ms(timing ? number * rank * 2 : (THREADS - 1 - number) * (rank + 1));
         MPI_Comm made = make(*parent, round % WAYS);
+        if (rank == 0 && round == 0 && !wins)
+            gate_wait(0);
         pthread_mutex_lock(&mutex);
         order = order * 31 + (unsigned long)number;
         pthread_mutex_unlock(&mutex);
+        if (rank == 0 && wins)
+            gate_open(0);
         MPI_Barrier(made);
         MPI_Comm_free(&made);
     }

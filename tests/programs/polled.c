@@ -22,8 +22,11 @@ int main(int argc, char **argv)
     if (rank > 0) {
         int before;
         sleep_ms(rank == 1 + timing ? 5 : 200 + 100 * timing);
+        if (rank != 1 + timing)
+            gate_wait(0);
         MPI_Fetch_and_op(&(int){1}, &before, MPI_INT, 0, 0, MPI_SUM, window);
         MPI_Win_flush(0, window);
+        gate_open(0);
         say("race rank %d comes after %d", rank, before);
         if (strcmp(mode, "once") == 0)
             receive_int(0, 0, WORLD);

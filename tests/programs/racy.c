@@ -51,7 +51,7 @@ static void *leave_mark(void *slot)
 static void *leave_mark_late(void *slot)
 {
     int number = (int)((unsigned long *)slot - spins);
-    sleep_ms(100 * (number ^ timing));
+    sleep_ms(400 * (number ^ timing));
     mark = mark * 10 + number + 1;
     return NULL;
 }
