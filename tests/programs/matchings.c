@@ -13,6 +13,7 @@
  * input    3 ranks: prints the first sender, and what is on standard input
  */
 #include <fcntl.h>
+#include <limits.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -124,11 +125,15 @@ static void polled(void)
     }
 }
 
-/* A blocking receive can be let go. One that is posted ahead cannot. */
+/* A blocking receive can be let go. One that is posted ahead cannot. In the first run, rank 2 waits
+ * outside MPI until it has lost each race. */
 static void fickle(void)
 {
-    int is_early = access(log_path, F_OK) != 0 || is_replay();
+    int is_first = !is_replay() && access(log_path, F_OK) != 0;
+    int is_early = is_first || is_replay();
     for (int tag = 0; tag < 2; tag++) {
+        char gate[PATH_MAX];
+        snprintf(gate, sizeof gate, "%s.%d", log_path, tag);
         if (rank == 0) {
             MPI_Request request;
             if (tag == 0) {
@@ -137,6 +142,8 @@ static void fickle(void)
                 MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, tag, WORLD, &request);
                 MPI_Wait(&request, MPI_STATUS_IGNORE);
             }
+            if (is_first)
+                close(creat(gate, 0666));
             give(2, 2);
             take(MPI_ANY_SOURCE, tag);
             MPI_Barrier(WORLD);
@@ -144,7 +151,8 @@ static void fickle(void)
         }
         if (rank == 2 && !is_early)
             take(0, 2);
-        usleep(rank == 2 ? LATE_MICROSECONDS : 0);
+        while (rank == 2 && is_first && access(gate, F_OK) != 0)
+            usleep(LATE_MICROSECONDS);
         give(0, tag);
         if (rank == 2 && is_early)
             take(0, 2);
