@@ -106,7 +106,9 @@ def preload_dropped(case):
     """The first job lacks the preload, and is no part of the record. The second gets it back."""
     drop = ["sh", "-c", 'exec env -u LD_PRELOAD OLD="$LD_PRELOAD" "$@"', "sh"]
     restore = ["sh", "-c", 'LD_PRELOAD=$OLD${LD_PRELOAD:+:$LD_PRELOAD} exec "$@"', "sh"]
-    command = script(case, case.command(wrapper=drop), case.command(wrapper=drop + restore))
+    patient = ["env", "-u", "STEER_PATIENCE"]  # Nothing forces this job, so its gates must hold.
+    command = script(case, case.command(wrapper=patient + drop),
+                     case.command(wrapper=drop + restore))
     recorded = said(case.record(command=command).expect("recorded 3 ranks"))
     replayed = said(case.replay())
     assert replayed["step-2/said.0"] == recorded["step-2/said.0"] != replayed["step-1/said.0"]

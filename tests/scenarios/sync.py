@@ -86,7 +86,7 @@ def turned_off(case):
     recorded = case.record("--no-threads")
     info = case.info()
     assert not info["threads"] and info["steps"] == 0
-    replayed = case.replay(status=None)
+    replayed = case.replay(status=None, patience=None)
     assert lines(replayed) != lines(recorded) and "recorded order" not in replayed.stderr
 
 
