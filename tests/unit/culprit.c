@@ -1,4 +1,4 @@
-/* The search for an order of threads to blame, with made-up runs in place of jobs. */
+/* The search for a match or an order of threads to blame, with made-up runs in place of jobs. */
 #include "tools/hunt/culprit.h"
 
 #include <stdlib.h>
@@ -22,6 +22,18 @@ static bool all_begin;
 /* If not 0, the percentage of runs that fail, whatever is held. */
 static int by_chance;
 static unsigned dice = 1;
+
+/* One wildcard receive, in a program that also reads a clock. */
+static ScheduleChoice bad_choice = {{.call = CALL_MPI_Recv, .source = 1}, .is_wildcard = true};
+static ScheduleChoice good_choice = {{.call = CALL_MPI_Recv, .source = 2}, .is_wildcard = true};
+static RankSchedule bad_rank = {&bad_choice, .choice_count = 1};
+static RankSchedule good_rank = {&good_choice, .choice_count = 1};
+static Schedule bad = {1, &bad_rank, .variations = VARIES_CLOCKS};
+static Schedule good = {1, &good_rank, .variations = VARIES_CLOCKS};
+static bool has_match, is_match_guilty;
+
+/* Runs count from 1. The fluke fails whatever is forced, and the interruption is the last. */
+static unsigned runs, fluke, interruption;
 
 static Trial *make_trial(TrialKind kind, const Hold *held)
 {
@@ -48,9 +60,15 @@ static Trial *fail_with_all(Steering steering)
 Trial *__wrap_hunt_trial_run(HuntSetup *own, Steering steering);
 Trial *__wrap_hunt_trial_run(HuntSetup *own, Steering steering)
 {
-    if (by_chance)
-        return make_trial(rand_r(&dice) % 100 < by_chance ? TRIAL_FAILED : TRIAL_PASSED,
+    if (++runs == interruption)
+        return make_trial(TRIAL_STOPPED, NULL);
+    if (runs == fluke || by_chance)
+        return make_trial(runs == fluke || rand_r(&dice) % 100 < by_chance ? TRIAL_FAILED
+                                                                           : TRIAL_PASSED,
                           steering.hold_count ? steering.holds : NULL);
+    if (is_match_guilty && steering.plan &&
+        steering.plan->ranks->choices->choice.source == bad_choice.choice.source)
+        return make_trial(TRIAL_FAILED, NULL);
     if (!steering.hold_count)
         return make_trial(TRIAL_PASSED, NULL);
     if (steering.hold_count > 1)
@@ -61,28 +79,40 @@ Trial *__wrap_hunt_trial_run(HuntSetup *own, Steering steering)
                       steering.holds);
 }
 
-/* The site of the culprit, or 0. The failing run had the hold `own`, and the hunt has seen `seen`.
- */
-static uint64_t find(const Hold *own, const Hold *seen)
+typedef struct {
+    CulpritKind kind;
+    size_t count;
+    uint64_t site; /* of its last hold, or 0 */
+} Found;
+
+/* The failing run had the holds `own` and `also`, and the hunt has seen `seen`. */
+static Found find(const Hold *own, const Hold *also, const Hold *seen)
 {
     Handovers handovers = {0};
     if (seen)
         hunt_handovers_learn(&handovers,
                              &(ThreadNotes){&(ThreadNote){*seen, .kind = NOTE_HANDOVER}, 1}, false);
-    Trial *failing = make_trial(TRIAL_FAILED, own);
-    Culprit culprit = hunt_culprit_find(&setup, failing, &(Trial){0}, &handovers, EXPERIMENTS);
-    uint64_t site = culprit.orders ? culprit.orders[0].place.address : 0;
-    free(culprit.orders);
-    free(culprit.suspects);
-    hunt_trial_free(failing);
+    ThreadNote notes[2];
+    Trial failing = {
+        .kind = TRIAL_FAILED, .notes = {notes, 0}, .schedule = has_match ? &bad : NULL};
+    if (own)
+        notes[failing.notes.count++] = (ThreadNote){*own, .kind = NOTE_HOLD};
+    if (also)
+        notes[failing.notes.count++] = (ThreadNote){*also, .kind = NOTE_HOLD};
+    Culprit culprit =
+        hunt_culprit_find(&setup, &failing, &(Trial){.schedule = &good}, &handovers, EXPERIMENTS);
+    Found found = {culprit.kind, culprit.count,
+                   culprit.orders ? culprit.orders[culprit.count - 1].place.address : 0};
+    hunt_culprit_free(&culprit);
     hunt_handovers_free(&handovers);
-    return site;
+    return found;
 }
 
 START_TEST(a_hold_that_misses_is_tried_again)
 {
     misses = UNLUCKY;
-    ck_assert_uint_eq(_i ? find(&GUILTY, &INNOCENT) : find(&INNOCENT, &GUILTY), GUILTY_SITE);
+    Found found = _i ? find(&GUILTY, NULL, &INNOCENT) : find(&INNOCENT, NULL, &GUILTY);
+    ck_assert_uint_eq(found.site, GUILTY_SITE);
 }
 END_TEST
 
@@ -90,21 +120,16 @@ START_TEST(a_hold_that_never_began_is_not_blamed)
 {
     misses = UNLUCKY;
     kind_of_miss = TRIAL_FAILED;
-    ck_assert_uint_eq(find(&INNOCENT, &GUILTY), GUILTY_SITE);
+    ck_assert_uint_eq(find(&INNOCENT, NULL, &GUILTY).site, GUILTY_SITE);
 }
 END_TEST
 
 START_TEST(a_hold_that_never_began_is_not_blamed_beside_one_that_did)
 {
     misses = EXPERIMENTS;
-    ThreadNote notes[] = {{INNOCENT, .kind = NOTE_HOLD}, {GUILTY, .kind = NOTE_HOLD}};
-    Trial failing = {.kind = TRIAL_FAILED, .notes = {notes, COUNT_OF(notes)}};
-    Culprit culprit =
-        hunt_culprit_find(&setup, &failing, &(Trial){0}, &(Handovers){0}, EXPERIMENTS);
-    ck_assert_uint_eq(culprit.count, 1);
-    ck_assert_uint_eq(culprit.orders[0].place.address, GUILTY_SITE);
-    free(culprit.orders);
-    free(culprit.suspects);
+    Found found = find(&INNOCENT, &GUILTY, NULL);
+    ck_assert_uint_eq(found.count, 1);
+    ck_assert_uint_eq(found.site, GUILTY_SITE);
 }
 END_TEST
 
@@ -113,46 +138,60 @@ START_TEST(a_hold_is_not_needed_because_another_missed)
 {
     misses = _i ? EXPERIMENTS : UNLUCKY;
     all_begin = true;
-    ThreadNote notes[] = {{INNOCENT, .kind = NOTE_HOLD}, {GUILTY, .kind = NOTE_HOLD}};
-    Trial failing = {.kind = TRIAL_FAILED, .notes = {notes, COUNT_OF(notes)}};
-    Culprit culprit =
-        hunt_culprit_find(&setup, &failing, &(Trial){0}, &(Handovers){0}, EXPERIMENTS);
-    ck_assert_uint_eq(culprit.count, _i ? 2 : 1);
-    ck_assert_int_eq(culprit.kind, _i ? CULPRIT_SUFFICIENT : CULPRIT_MINIMAL);
-    ck_assert_uint_eq(culprit.orders[culprit.count - 1].place.address, GUILTY_SITE);
-    free(culprit.orders);
-    free(culprit.suspects);
+    Found found = find(&INNOCENT, &GUILTY, NULL);
+    ck_assert_uint_eq(found.count, _i ? 2 : 1);
+    ck_assert_int_eq(found.kind, _i ? CULPRIT_SUFFICIENT : CULPRIT_MINIMAL);
+    ck_assert_uint_eq(found.site, GUILTY_SITE);
 }
 END_TEST
 
-static CulpritKind judge_hold(void)
+START_TEST(a_hold_that_failed_by_chance_does_not_hide_the_match)
 {
-    ThreadNote note = {INNOCENT, .kind = NOTE_HOLD};
-    Trial failing = {.kind = TRIAL_FAILED, .notes = {&note, 1}};
-    Culprit culprit =
-        hunt_culprit_find(&setup, &failing, &(Trial){0}, &(Handovers){0}, EXPERIMENTS);
-    free(culprit.orders);
-    free(culprit.suspects);
-    return culprit.kind;
+    has_match = is_match_guilty = true;
+    fluke = 1;
+    Found found = find(&INNOCENT, NULL, NULL);
+    ck_assert_int_eq(found.kind, CULPRIT_MINIMAL);
+    ck_assert_uint_eq(found.site, 0);
 }
+END_TEST
 
-START_TEST(a_failure_that_comes_by_itself_is_not_put_down_to_a_hold)
+START_TEST(a_match_that_failed_by_chance_does_not_hide_the_hold)
 {
-    by_chance = 20 * _i;
+    has_match = true;
+    fluke = 1;
+    Found found = find(NULL, NULL, _i ? &GUILTY : &INNOCENT);
+    ck_assert_int_eq(found.kind, _i ? CULPRIT_MINIMAL : CULPRIT_DOUBTFUL);
+    ck_assert_uint_eq(found.site, _i ? GUILTY_SITE : 0);
+}
+END_TEST
+
+START_TEST(an_interrupted_check_proves_nothing_and_ends_the_search)
+{
+    has_match = is_match_guilty = true;
+    interruption = 3;
+    ck_assert_int_eq(find(_i ? &GUILTY : NULL, NULL, &GUILTY).kind, CULPRIT_DOUBTFUL);
+    ck_assert_uint_eq(runs, interruption);
+}
+END_TEST
+
+START_TEST(a_failure_that_comes_by_itself_is_not_put_down_to_anything)
+{
+    by_chance = 20 * (1 + _i / 2);
+    has_match = _i % 2;
     int doubted = 0, blamed = 0;
     for (int hunt = 0; hunt < 200; hunt++) {
-        CulpritKind kind = judge_hold();
+        CulpritKind kind = find(&INNOCENT, NULL, NULL).kind;
         doubted += kind == CULPRIT_DOUBTFUL;
         blamed += kind > CULPRIT_DOUBTFUL;
     }
-    ck_assert_int_le(blamed, 8);
+    ck_assert_int_le(blamed, has_match ? 12 : 8);
     ck_assert_int_ge(doubted, 180);
 }
 END_TEST
 
 START_TEST(the_search_ends_with_its_experiments_or_at_once_without_holds)
 {
-    ck_assert_uint_eq(find(_i & 1 ? &INNOCENT : NULL, _i & 2 ? &INNOCENT : NULL), 0);
+    ck_assert_uint_eq(find(_i & 1 ? &INNOCENT : NULL, NULL, _i & 2 ? &INNOCENT : NULL).count, 0);
     ck_assert_uint_eq(setup.done, _i ? EXPERIMENTS : 0);
 }
 END_TEST
@@ -160,13 +199,16 @@ END_TEST
 int main(void)
 {
     Suite *suite = suite_create("culprit");
-    TCase *tests = tcase_create("holds");
+    TCase *tests = tcase_create("search");
     tcase_set_timeout(tests, 0);
     tcase_add_loop_test(tests, a_hold_that_misses_is_tried_again, 0, 2);
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed);
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed_beside_one_that_did);
     tcase_add_loop_test(tests, a_hold_is_not_needed_because_another_missed, 0, 2);
-    tcase_add_loop_test(tests, a_failure_that_comes_by_itself_is_not_put_down_to_a_hold, 1, 6);
+    tcase_add_test(tests, a_hold_that_failed_by_chance_does_not_hide_the_match);
+    tcase_add_loop_test(tests, a_match_that_failed_by_chance_does_not_hide_the_hold, 0, 2);
+    tcase_add_loop_test(tests, an_interrupted_check_proves_nothing_and_ends_the_search, 0, 2);
+    tcase_add_loop_test(tests, a_failure_that_comes_by_itself_is_not_put_down_to_anything, 0, 10);
     tcase_add_loop_test(tests, the_search_ends_with_its_experiments_or_at_once_without_holds, 0, 4);
     suite_add_tcase(suite, tests);
     return unit_run(suite);

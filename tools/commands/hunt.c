@@ -116,8 +116,7 @@ static json_t *name_culprit(void)
     tool_progress_end();
     hunt_culprit_print(&culprit, hunt.failing, hunt.passing);
     json_t *described = hunt_culprit_json(&culprit, hunt.failing, hunt.passing);
-    free(culprit.suspects);
-    free(culprit.orders);
+    hunt_culprit_free(&culprit);
     return described;
 }
 

@@ -9,7 +9,8 @@
 enum { FEW = 6 };
 
 /* A culprit must bring this many failures in so many tries, and as many runs without it must bring
- * none. A failure that comes by itself, at whatever rate, does so in at most 1.3% of hunts. */
+ * none. A failure that comes by itself, at whatever rate, passes at most 1.3% of checks.
+ * So that chance gets few tries, a hunt checks one set of holds and one of choices at most. */
 enum { CHECK_FAILURES = 4, CHECK_TRIES = 6 };
 
 typedef struct {
@@ -98,7 +99,7 @@ static bool has_begun(const ThreadNotes *notes, const Hold *hold)
     return false;
 }
 
-static Trial *run_with(Search *search, const Suspect *suspects, size_t count)
+static Trial *run_with(const Search *search, const Suspect *suspects, size_t count)
 {
     HuntSetup *setup = search->setup;
     Hold *holds = base_alloc(count, sizeof *holds);
@@ -112,7 +113,6 @@ static Trial *run_with(Search *search, const Suspect *suspects, size_t count)
     free(holds);
     hunt_schedule_free(plan);
     setup->done++;
-    search->is_broken = trial->kind == TRIAL_STOPPED || trial->kind == TRIAL_ERROR;
     return trial;
 }
 
@@ -123,6 +123,7 @@ static bool fails_with(Search *search, const Suspect *suspects, size_t count)
     if (search->stopped)
         return false;
     Trial *trial = run_with(search, suspects, count);
+    search->is_broken = trial->kind == TRIAL_STOPPED || trial->kind == TRIAL_ERROR;
     search->stopped = search->is_broken;
     bool is_held = search->holds && count;
     bool fails = hunt_trial_fails_alike(search->failing, trial) &&
@@ -172,12 +173,14 @@ static void narrow(Search *search, Culprit *culprit)
 }
 
 /* Where the hunt does not decide everything, one failure may be chance. So this looks whether the
- * failure comes and goes with the culprit, in runs of its own. */
+ * failure comes and goes with the culprit, in runs that do not count as experiments. */
 static void check(Search *search, Culprit *culprit)
 {
-    search->setup->activity = "checking the culprit";
-    search->setup->done = 0;
-    search->setup->total = 2 * (uint64_t)CHECK_TRIES;
+    HuntSetup *setup = search->setup;
+    HuntSetup before = *setup;
+    setup->activity = "checking the culprit";
+    setup->done = 0;
+    setup->total = 2 * (uint64_t)CHECK_TRIES;
     search->stopped = search->is_broken;
     unsigned failures = 0;
     bool comes_alone = false;
@@ -187,6 +190,10 @@ static void check(Search *search, Culprit *culprit)
     }
     if (failures < CHECK_FAILURES || comes_alone || search->stopped)
         culprit->kind = CULPRIT_DOUBTFUL;
+    search->stopped = search->is_broken;
+    setup->activity = before.activity;
+    setup->done = before.done;
+    setup->total = before.total;
 }
 
 /* The overtaking that a hold led to, or else its beginning. */
@@ -209,64 +216,68 @@ static void keep_begun(const Search *search, Culprit *culprit)
     culprit->count = kept;
 }
 
-static bool blame_holds(Search *search, size_t count, Culprit *culprit)
+static Culprit blame_holds(Search *search, size_t count)
 {
-    *culprit = (Culprit){.suspects = base_alloc(count + 1, sizeof(Suspect)), .count = count};
+    Culprit culprit = {.suspects = base_alloc(count + 1, sizeof(Suspect)), .count = count};
     for (size_t i = 0; i < count; i++)
-        culprit->suspects[i] = (Suspect){search->holds[i].rank, (uint32_t)i};
-    if (!count || !fails_with(search, culprit->suspects, count)) {
-        free(culprit->suspects);
-        return false;
+        culprit.suspects[i] = (Suspect){search->holds[i].rank, (uint32_t)i};
+    if (!count || !fails_with(search, culprit.suspects, count)) {
+        free(culprit.suspects);
+        return (Culprit){0};
     }
-    keep_begun(search, culprit);
+    keep_begun(search, &culprit);
     /* A hold may miss, so a run that passes without one does not show that it is needed. */
     do {
-        narrow(search, culprit);
-        keep_begun(search, culprit);
-    } while (culprit->count > 1 && !search->stopped);
-    culprit->orders = base_alloc(culprit->count, sizeof(ThreadNote));
-    for (size_t i = 0; i < culprit->count; i++)
-        culprit->orders[i] =
-            outcome_of(&search->notes, &search->holds[culprit->suspects[i].position]);
-    check(search, culprit);
+        narrow(search, &culprit);
+        keep_begun(search, &culprit);
+    } while (culprit.count > 1 && !search->stopped);
+    culprit.orders = base_alloc(culprit.count, sizeof(ThreadNote));
+    for (size_t i = 0; i < culprit.count; i++)
+        culprit.orders[i] =
+            outcome_of(&search->notes, &search->holds[culprit.suspects[i].position]);
+    check(search, &culprit);
     free(search->notes.items);
-    return true;
+    search->notes = (ThreadNotes){0};
+    return culprit;
 }
 
-static bool blame_own_holds(Search *search, Culprit *culprit)
+static Culprit blame_own_holds(Search *search)
 {
     size_t count;
     search->holds = hunt_trial_holds(search->failing, &count);
     search->is_serial = search->failing->is_serial;
-    bool is_found = blame_holds(search, count, culprit);
+    Culprit culprit = blame_holds(search, count);
     free(search->holds);
     search->holds = NULL;
-    return is_found;
+    return culprit;
 }
 
 /* For threads that came to fail by themselves. */
-static bool blame_next_hold(Search *search, Handovers *handovers, Culprit *culprit)
+static Culprit blame_next_hold(Search *search, Handovers *handovers)
 {
     Hold hold;
     hunt_handovers_renew(handovers);
     if (!hunt_handovers_next(handovers, search->setup->hang_timeout / 2, &hold, &search->is_serial))
-        return false;
+        return (Culprit){0};
     search->holds = &hold;
-    bool is_found = blame_holds(search, 1, culprit);
+    Culprit culprit = blame_holds(search, 1);
     search->holds = NULL;
-    return is_found;
+    return culprit;
 }
 
 /* A hold names its thread, and in another run other threads may do that work. So one that has come
  * to nothing is tried again, for as long as there are experiments. */
-static bool blame_any_hold(Search search, Handovers *handovers, Culprit *culprit)
+static Culprit blame_any_hold(Search *search, Handovers *handovers)
 {
-    for (uint64_t done = UINT64_MAX; !search.stopped && done != search.setup->done;) {
-        done = search.setup->done;
-        if (blame_own_holds(&search, culprit) || blame_next_hold(&search, handovers, culprit))
-            return true;
+    Culprit culprit = {0};
+    uint64_t done = UINT64_MAX;
+    while (culprit.kind == CULPRIT_NONE && !search->stopped && done != search->setup->done) {
+        done = search->setup->done;
+        culprit = blame_own_holds(search);
+        if (culprit.kind == CULPRIT_NONE)
+            culprit = blame_next_hold(search, handovers);
     }
-    return false;
+    return culprit;
 }
 
 static Culprit narrow_choices(Search *search, Culprit culprit)
@@ -279,24 +290,32 @@ static Culprit narrow_choices(Search *search, Culprit culprit)
 }
 
 /* A rank's later differences mostly follow from its first, so the first ones are tried first. */
-static Culprit blame_choices(Search search)
+static Culprit blame_choices(Search *search)
 {
-    if (!search.bad || !search.good || search.bad->size != search.good->size ||
-        (search.bad->variations | search.good->variations) & VARIES_THREADS)
+    if (!search->bad || !search->good || search->bad->size != search->good->size ||
+        (search->bad->variations | search->good->variations) & VARIES_THREADS)
         return (Culprit){0};
-    Culprit first = list_differences(&search, 1);
+    Culprit first = list_differences(search, 1);
     if (!first.count)
         return first;
-    if (fails_with(&search, first.suspects, first.count))
-        return narrow_choices(&search, first);
-    Culprit all = list_differences(&search, SIZE_MAX);
-    if (all.count > first.count && fails_with(&search, all.suspects, all.count)) {
+    if (fails_with(search, first.suspects, first.count))
+        return narrow_choices(search, first);
+    Culprit all = list_differences(search, SIZE_MAX);
+    if (all.count > first.count && fails_with(search, all.suspects, all.count)) {
         free(first.suspects);
-        return narrow_choices(&search, all);
+        return narrow_choices(search, all);
     }
     free(all.suspects);
     first.kind = CULPRIT_SUSPECTED;
     return first;
+}
+
+/* Frees the other. Of two that are equally sure, the first is kept. */
+static Culprit surer_of(Culprit first, Culprit second)
+{
+    bool is_second = second.kind > first.kind;
+    hunt_culprit_free(is_second ? &first : &second);
+    return is_second ? second : first;
 }
 
 Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *passing,
@@ -307,12 +326,17 @@ Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *p
     setup->activity = "narrowing down";
     setup->done = 0;
     setup->total = experiments;
-    Culprit holds;
-    if (blame_own_holds(&search, &holds))
+    Culprit holds = blame_own_holds(&search);
+    if (holds.kind > CULPRIT_DOUBTFUL)
         return holds;
-    Culprit choices = blame_choices(search);
-    if (choices.kind > CULPRIT_SUSPECTED || !blame_any_hold(search, handovers, &holds))
-        return choices;
-    free(choices.suspects);
-    return holds;
+    Culprit choices = blame_choices(&search);
+    if (holds.kind == CULPRIT_NONE && choices.kind <= CULPRIT_DOUBTFUL)
+        holds = blame_any_hold(&search, handovers);
+    return surer_of(choices, holds);
+}
+
+void hunt_culprit_free(Culprit *culprit)
+{
+    free(culprit->suspects);
+    free(culprit->orders);
 }

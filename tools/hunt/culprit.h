@@ -14,6 +14,7 @@ typedef struct {
     uint32_t position; /* of a choice, or of a hold among the failing run's */
 } Suspect;
 
+/* From the least sure to the most. */
 typedef enum {
     CULPRIT_NONE,       /* no choice differs, or the runs cannot be compared */
     CULPRIT_SUSPECTED,  /* each rank's first difference; forcing them was not seen to fail */
@@ -24,13 +25,14 @@ typedef enum {
 
 typedef struct {
     CulpritKind kind;
-    Suspect *suspects; /* by rank and position; the caller frees them */
+    Suspect *suspects; /* by rank and position */
     size_t count;
-    ThreadNote *orders; /* if the suspects are holds, what came of each; the caller frees them */
+    ThreadNote *orders; /* if the suspects are holds, what came of each */
 } Culprit;
 
 Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *passing,
                           Handovers *handovers, unsigned experiments);
+void hunt_culprit_free(Culprit *culprit);
 
 /* These trace both runs, for the source lines. */
 void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing);

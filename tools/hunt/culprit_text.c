@@ -207,8 +207,8 @@ void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
             "the cause could not be narrowed down; the ranks first differ from a passing run here:",
             out);
     else if (culprit->kind == CULPRIT_DOUBTFUL)
-        fputs("the failure followed this, but does not come and go with it; the cause may lie "
-              "elsewhere:",
+        fputs("the failure followed this, but was not seen to come and go with it; the cause may "
+              "lie elsewhere:",
               out);
     else if (culprit->count == 1)
         fputs("this one difference turns a passing run into the failure:", out);
