@@ -8,6 +8,8 @@ from harness import SOURCE
 
 from .replay import assert_same
 
+STALL = 'echo >"${MPIRR_REAL##*:}"; exec sleep 1000'  # creates the log
+
 
 def start(case, *options, command=None, **settings):
     """The runs tell each other, and the test, through one real file."""
@@ -103,7 +105,21 @@ def check(case):
     assert failure["outcome"] == "check" and failure["confirmed"], failure
     difference, = failure["culprit"]["differences"]
     assert (difference["passing"]["sender"], difference["failing"]["sender"]) == (1, 2)
+    assert difference["failing"]["indices"] is None
     assert case.replay().stdout == "2 it is piped\n"
+
+
+def cut_short(case):
+    """The job stalls once the failing record is kept, and so in the first run that narrows."""
+    stall = f'if [ "$MPIRR_STEER" ] && [ -e "$0" ]; then {STALL}; fi; exec "$@"'
+    kept = case.dir / "record/rank-0.mpirr"
+    job = start(case, command=["sh", "-c", stall, kept, *case.command()])
+    job.wait_until((case.dir / "log").exists, "the first experiment")
+    os.kill(job.pid, signal.SIGTERM)
+    job.wait(1).expect("the search for the cause was cut short")
+    culprit = job.json["failure"]["culprit"]
+    assert culprit["certainty"] == "suspected" and "nothing was recorded" not in job.stderr
+    assert "MPI_Recv" in source_line(case, culprit["differences"][0]["failing"]["place"]), culprit
 
 
 def interrupted(case):
@@ -112,6 +128,10 @@ def interrupted(case):
     os.kill(job.pid, signal.SIGTERM)
     assert job.wait(128 + signal.SIGTERM).json["failure"] is None
     assert not (case.dir / "record").exists()
+    job = start(case, command=["sh", "-c", f"trap '' TERM; {STALL}"])
+    job.wait_until((case.dir / "log").exists, "a launcher that will not end")
+    os.kill(job.pid, signal.SIGTERM)
+    job.wait(128 + signal.SIGTERM)
     hunt(case, "--time", 0.001, status=125).expect("did not end within --time")
 
 

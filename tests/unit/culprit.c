@@ -23,17 +23,21 @@ static bool all_begin;
 static int by_chance;
 static unsigned dice = 1;
 
-/* One wildcard receive, in a program that also reads a clock. */
+/* A wildcard receive on each rank, in a program that also reads a clock. Only rank 0's can be
+ * guilty. */
 static ScheduleChoice bad_choice = {{.call = CALL_MPI_Recv, .source = 1}, .is_wildcard = true};
 static ScheduleChoice good_choice = {{.call = CALL_MPI_Recv, .source = 2}, .is_wildcard = true};
-static RankSchedule bad_rank = {&bad_choice, .choice_count = 1};
-static RankSchedule good_rank = {&good_choice, .choice_count = 1};
-static Schedule bad = {1, &bad_rank, .variations = VARIES_CLOCKS};
-static Schedule good = {1, &good_rank, .variations = VARIES_CLOCKS};
+static RankSchedule bad_ranks[] = {{&bad_choice, .choice_count = 1},
+                                   {&bad_choice, .choice_count = 1}};
+static RankSchedule good_ranks[] = {{&good_choice, .choice_count = 1},
+                                    {&good_choice, .choice_count = 1}};
+static Schedule bad = {1, bad_ranks, .variations = VARIES_CLOCKS};
+static Schedule good = {1, good_ranks, .variations = VARIES_CLOCKS};
 static bool has_match, is_match_guilty;
 
-/* Runs count from 1. The fluke fails whatever is forced, and the interruption is the last. */
-static unsigned runs, fluke, interruption;
+/* Runs count from 1. Whatever is forced, the fluke fails and the reprieve passes. The interruption
+ * is the last. */
+static unsigned runs, fluke, reprieve, interruption;
 
 static Trial *make_trial(TrialKind kind, const Hold *held)
 {
@@ -49,7 +53,7 @@ static Trial *make_trial(TrialKind kind, const Hold *held)
 static Trial *fail_with_all(Steering steering)
 {
     Trial *trial = make_trial(TRIAL_FAILED, NULL);
-    ThreadNote *notes = base_resize(trial->notes.items, steering.hold_count, sizeof *notes);
+    ThreadNote *notes = base_resize(trial->notes.items, steering.hold_count + 1, sizeof *notes);
     for (size_t i = 0; i < steering.hold_count; i++)
         notes[i] = (ThreadNote){steering.holds[i], .kind = NOTE_HOLD,
                                 .place.address = steering.holds[i].site};
@@ -62,14 +66,14 @@ Trial *__wrap_hunt_trial_run(HuntSetup *own, Steering steering)
 {
     if (++runs == interruption)
         return make_trial(TRIAL_STOPPED, NULL);
-    if (runs == fluke || by_chance)
-        return make_trial(runs == fluke || rand_r(&dice) % 100 < by_chance ? TRIAL_FAILED
-                                                                           : TRIAL_PASSED,
-                          steering.hold_count ? steering.holds : NULL);
+    if (runs == fluke || (by_chance && rand_r(&dice) % 100 < by_chance))
+        return fail_with_all(steering);
+    if (runs == reprieve || by_chance)
+        return make_trial(TRIAL_PASSED, NULL);
     if (is_match_guilty && steering.plan &&
         steering.plan->ranks->choices->choice.source == bad_choice.choice.source)
         return make_trial(TRIAL_FAILED, NULL);
-    if (!steering.hold_count)
+    if (!steering.hold_count || is_match_guilty)
         return make_trial(TRIAL_PASSED, NULL);
     if (steering.hold_count > 1)
         return all_begin ? fail_with_all(steering) : make_trial(TRIAL_FAILED, &GUILTY);
@@ -83,6 +87,7 @@ typedef struct {
     CulpritKind kind;
     size_t count;
     uint64_t site; /* of its last hold, or 0 */
+    bool is_cut_short;
 } Found;
 
 /* The failing run had the holds `own` and `also`, and the hunt has seen `seen`. */
@@ -93,16 +98,20 @@ static Found find(const Hold *own, const Hold *also, const Hold *seen)
         hunt_handovers_learn(&handovers,
                              &(ThreadNotes){&(ThreadNote){*seen, .kind = NOTE_HANDOVER}, 1}, false);
     ThreadNote notes[2];
-    Trial failing = {
-        .kind = TRIAL_FAILED, .notes = {notes, 0}, .schedule = has_match ? &bad : NULL};
+    Trial failing = {.kind = TRIAL_FAILED,
+                     .has_threads = own || seen,
+                     .notes = {notes, 0},
+                     .schedule = has_match ? &bad : NULL,
+                     .traced = true};
     if (own)
         notes[failing.notes.count++] = (ThreadNote){*own, .kind = NOTE_HOLD};
     if (also)
         notes[failing.notes.count++] = (ThreadNote){*also, .kind = NOTE_HOLD};
-    Culprit culprit =
-        hunt_culprit_find(&setup, &failing, &(Trial){.schedule = &good}, &handovers, EXPERIMENTS);
+    Culprit culprit = hunt_culprit_find(
+        &setup, &failing, &(Trial){.schedule = &good, .traced = true}, &handovers, EXPERIMENTS);
     Found found = {culprit.kind, culprit.count,
-                   culprit.orders ? culprit.orders[culprit.count - 1].place.address : 0};
+                   culprit.orders ? culprit.orders[culprit.count - 1].place.address : 0,
+                   culprit.is_cut_short};
     hunt_culprit_free(&culprit);
     hunt_handovers_free(&handovers);
     return found;
@@ -149,27 +158,43 @@ START_TEST(a_hold_that_failed_by_chance_does_not_hide_the_match)
 {
     has_match = is_match_guilty = true;
     fluke = 1;
-    Found found = find(&INNOCENT, NULL, NULL);
+    Found found = find(&INNOCENT, _i ? &GUILTY : NULL, NULL);
     ck_assert_int_eq(found.kind, CULPRIT_MINIMAL);
     ck_assert_uint_eq(found.site, 0);
+}
+END_TEST
+
+START_TEST(a_run_that_passed_by_chance_neither_hides_a_match_nor_adds_one)
+{
+    has_match = is_match_guilty = true;
+    bad.size = good.size = 2;
+    reprieve = (unsigned)_i;
+    Found found = find(NULL, NULL, NULL);
+    ck_assert_int_eq(found.kind, CULPRIT_MINIMAL);
+    ck_assert_uint_eq(found.count, 1);
+    ck_assert(!found.is_cut_short);
 }
 END_TEST
 
 START_TEST(a_match_that_failed_by_chance_does_not_hide_the_hold)
 {
     has_match = true;
+    bad.size = good.size = 1 + _i / 2;
     fluke = 1;
-    Found found = find(NULL, NULL, _i ? &GUILTY : &INNOCENT);
-    ck_assert_int_eq(found.kind, _i ? CULPRIT_MINIMAL : CULPRIT_DOUBTFUL);
-    ck_assert_uint_eq(found.site, _i ? GUILTY_SITE : 0);
+    Found found = find(NULL, NULL, _i % 2 ? &GUILTY : &INNOCENT);
+    ck_assert_int_eq(found.kind, _i % 2 ? CULPRIT_MINIMAL : CULPRIT_DOUBTFUL);
+    ck_assert_uint_eq(found.site, _i % 2 ? GUILTY_SITE : 0);
 }
 END_TEST
 
 START_TEST(an_interrupted_check_proves_nothing_and_ends_the_search)
 {
-    has_match = is_match_guilty = true;
+    has_match = true;
+    is_match_guilty = !_i;
     interruption = 3;
-    ck_assert_int_eq(find(_i ? &GUILTY : NULL, NULL, &GUILTY).kind, CULPRIT_DOUBTFUL);
+    Found found = find(_i ? &GUILTY : NULL, NULL, &GUILTY);
+    ck_assert_int_eq(found.kind, CULPRIT_DOUBTFUL);
+    ck_assert(found.is_cut_short);
     ck_assert_uint_eq(runs, interruption);
 }
 END_TEST
@@ -205,8 +230,10 @@ int main(void)
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed);
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed_beside_one_that_did);
     tcase_add_loop_test(tests, a_hold_is_not_needed_because_another_missed, 0, 2);
-    tcase_add_test(tests, a_hold_that_failed_by_chance_does_not_hide_the_match);
-    tcase_add_loop_test(tests, a_match_that_failed_by_chance_does_not_hide_the_hold, 0, 2);
+    tcase_add_loop_test(tests, a_hold_that_failed_by_chance_does_not_hide_the_match, 0, 2);
+    tcase_add_loop_test(tests, a_run_that_passed_by_chance_neither_hides_a_match_nor_adds_one, 0,
+                        3);
+    tcase_add_loop_test(tests, a_match_that_failed_by_chance_does_not_hide_the_hold, 0, 4);
     tcase_add_loop_test(tests, an_interrupted_check_proves_nothing_and_ends_the_search, 0, 2);
     tcase_add_loop_test(tests, a_failure_that_comes_by_itself_is_not_put_down_to_anything, 0, 10);
     tcase_add_loop_test(tests, the_search_ends_with_its_experiments_or_at_once_without_holds, 0, 4);

@@ -13,10 +13,15 @@ enum { FEW = 6 };
  * So that chance gets few tries, a hunt checks one set of holds and one of choices at most. */
 enum { CHECK_FAILURES = 4, CHECK_TRIES = 6 };
 
+/* Where there are both holds and choices to suspect, the first kind leaves one experiment in so
+ * many for the other. */
+enum { SHARES = 3 };
+
 typedef struct {
     HuntSetup *setup;
-    const Trial *failing;
+    Trial *failing, *passing;
     const Schedule *bad, *good;
+    uint64_t limit; /* of setup->done, for this stage of the search */
     bool stopped;   /* an experiment was wanted and could not be made */
     bool is_broken; /* the latest was interrupted, or could not be run */
 
@@ -54,6 +59,9 @@ static bool differs(const RankSchedule *bad, const RankSchedule *good, size_t po
 static Culprit list_differences(const Search *search, size_t per_rank)
 {
     Culprit all = {0};
+    if (!search->bad || !search->good || search->bad->size != search->good->size ||
+        (search->bad->variations | search->good->variations) & VARIES_THREADS)
+        return all;
     size_t capacity = 0;
     for (int rank = 0; rank < search->bad->size; rank++) {
         const RankSchedule *bad = &search->bad->ranks[rank];
@@ -116,10 +124,16 @@ static Trial *run_with(const Search *search, const Suspect *suspects, size_t cou
     return trial;
 }
 
+static void begin_stage(Search *search, uint64_t limit)
+{
+    search->limit = limit;
+    search->stopped = search->is_broken;
+}
+
 /* With no suspects, whether the failure comes by itself. */
 static bool fails_with(Search *search, const Suspect *suspects, size_t count)
 {
-    search->stopped |= search->setup->done == search->setup->total;
+    search->stopped |= search->setup->done >= search->limit;
     if (search->stopped)
         return false;
     Trial *trial = run_with(search, suspects, count);
@@ -181,16 +195,14 @@ static void check(Search *search, Culprit *culprit)
     setup->activity = "checking the culprit";
     setup->done = 0;
     setup->total = 2 * (uint64_t)CHECK_TRIES;
-    search->stopped = search->is_broken;
-    unsigned failures = 0;
-    bool comes_alone = false;
-    for (int i = 0; i < CHECK_TRIES && failures < CHECK_FAILURES && !comes_alone; i++) {
+    begin_stage(search, setup->total);
+    int failures = 0;
+    for (int tries = 1; failures < CHECK_FAILURES && culprit->kind != CULPRIT_DOUBTFUL; tries++) {
         failures += fails_with(search, culprit->suspects, culprit->count);
-        comes_alone = fails_with(search, NULL, 0);
+        if (tries - failures > CHECK_TRIES - CHECK_FAILURES || fails_with(search, NULL, 0) ||
+            search->stopped)
+            culprit->kind = CULPRIT_DOUBTFUL;
     }
-    if (failures < CHECK_FAILURES || comes_alone || search->stopped)
-        culprit->kind = CULPRIT_DOUBTFUL;
-    search->stopped = search->is_broken;
     setup->activity = before.activity;
     setup->done = before.done;
     setup->total = before.total;
@@ -280,31 +292,42 @@ static Culprit blame_any_hold(Search *search, Handovers *handovers)
     return culprit;
 }
 
+/* Whether a run may end either way with the same choices. */
+static bool has_chance(const Search *search)
+{
+    unsigned forced = VARIES_POLLS | VARIES_COMPLETIONS;
+    return (search->bad->variations | search->good->variations) & ~forced;
+}
+
 static Culprit narrow_choices(Search *search, Culprit culprit)
 {
-    narrow(search, &culprit);
-    unsigned forced = VARIES_POLLS | VARIES_COMPLETIONS;
-    if ((search->bad->variations | search->good->variations) & ~forced)
+    do
+        narrow(search, &culprit);
+    while (has_chance(search) && culprit.count > 1 && !search->stopped);
+    if (has_chance(search))
         check(search, &culprit);
     return culprit;
 }
 
-/* A rank's later differences mostly follow from its first, so the first ones are tried first. */
-static Culprit blame_choices(Search *search)
+/* A rank's later differences mostly follow from its `first`, so those are tried first. */
+static Culprit blame_choices(Search *search, Culprit first)
 {
-    if (!search->bad || !search->good || search->bad->size != search->good->size ||
-        (search->bad->variations | search->good->variations) & VARIES_THREADS)
-        return (Culprit){0};
-    Culprit first = list_differences(search, 1);
     if (!first.count)
         return first;
-    if (fails_with(search, first.suspects, first.count))
-        return narrow_choices(search, first);
+    /* Tracing replays a run, which cannot be done after an interruption. */
+    hunt_trial_trace(search->failing);
+    hunt_trial_trace(search->passing);
     Culprit all = list_differences(search, SIZE_MAX);
-    if (all.count > first.count && fails_with(search, all.suspects, all.count)) {
-        free(first.suspects);
-        return narrow_choices(search, all);
-    }
+    do {
+        if (fails_with(search, first.suspects, first.count)) {
+            free(all.suspects);
+            return narrow_choices(search, first);
+        }
+        if (all.count > first.count && fails_with(search, all.suspects, all.count)) {
+            free(first.suspects);
+            return narrow_choices(search, all);
+        }
+    } while (has_chance(search) && !search->stopped);
     free(all.suspects);
     first.kind = CULPRIT_SUSPECTED;
     return first;
@@ -318,21 +341,37 @@ static Culprit surer_of(Culprit first, Culprit second)
     return is_second ? second : first;
 }
 
-Culprit hunt_culprit_find(HuntSetup *setup, const Trial *failing, const Trial *passing,
-                          Handovers *handovers, unsigned experiments)
+static Culprit blame(Search *search, Handovers *handovers, unsigned experiments)
 {
-    Search search = {setup, failing, failing->schedule, passing->schedule,
-                     .is_serial = failing->is_serial};
+    unsigned most = experiments - experiments / SHARES;
+    Culprit choices = list_differences(search, 1);
+    begin_stage(search, choices.count ? most : experiments);
+    Culprit holds = blame_own_holds(search);
+    if (holds.kind > CULPRIT_DOUBTFUL)
+        return surer_of(choices, holds);
+    bool has_more_holds = holds.kind == CULPRIT_NONE && search->failing->has_threads;
+    begin_stage(search, has_more_holds ? most : experiments);
+    choices = blame_choices(search, choices);
+    begin_stage(search, experiments);
+    if (holds.kind == CULPRIT_NONE && choices.kind <= CULPRIT_DOUBTFUL)
+        holds = blame_any_hold(search, handovers);
+    return surer_of(choices, holds);
+}
+
+Culprit hunt_culprit_find(HuntSetup *setup, Trial *failing, Trial *passing, Handovers *handovers,
+                          unsigned experiments)
+{
+    Search search = {.setup = setup,
+                     .failing = failing,
+                     .passing = passing,
+                     .bad = failing->schedule,
+                     .good = passing->schedule};
     setup->activity = "narrowing down";
     setup->done = 0;
     setup->total = experiments;
-    Culprit holds = blame_own_holds(&search);
-    if (holds.kind > CULPRIT_DOUBTFUL)
-        return holds;
-    Culprit choices = blame_choices(&search);
-    if (holds.kind == CULPRIT_NONE && choices.kind <= CULPRIT_DOUBTFUL)
-        holds = blame_any_hold(&search, handovers);
-    return surer_of(choices, holds);
+    Culprit culprit = blame(&search, handovers, experiments);
+    culprit.is_cut_short = search.is_broken;
+    return culprit;
 }
 
 void hunt_culprit_free(Culprit *culprit)

@@ -194,10 +194,13 @@ static json_t *order_json(const ThreadNote *note)
 
 void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
 {
+    if (culprit->is_cut_short)
+        base_remark("the search for the cause was cut short");
     if (culprit->kind == CULPRIT_NONE) {
-        base_remark("no match, completion or order of threads that the hunt can force tells this "
-                    "run from a\n  passing one; "
-                    "'mpirr diff' compares the rest, such as persistent receives");
+        if (!culprit->is_cut_short)
+            base_remark("the hunt found no match, completion or order of threads that tells this "
+                        "run from a\n  passing one; "
+                        "'mpirr diff' compares the rest, such as persistent receives");
         return;
     }
     Text text;
@@ -206,6 +209,8 @@ void hunt_culprit_print(const Culprit *culprit, Trial *failing, Trial *passing)
         fputs(
             "the cause could not be narrowed down; the ranks first differ from a passing run here:",
             out);
+    else if (culprit->kind == CULPRIT_DOUBTFUL && culprit->is_cut_short)
+        fputs("the failure followed this, which may have been chance:", out);
     else if (culprit->kind == CULPRIT_DOUBTFUL)
         fputs("the failure followed this, but was not seen to come and go with it; the cause may "
               "lie elsewhere:",
@@ -234,7 +239,7 @@ static json_t *account_json(Account account)
 {
     if (!account.choice)
         return json_null();
-    json_t *indices = json_array();
+    json_t *indices = account.indices ? json_array() : json_null();
     for (uint32_t i = 0; account.indices && i < account.choice->count; i++)
         json_array_append_new(indices, json_integer(account.indices[i]));
     return json_pack("{ss so so so so sb so}", "call", format_call_name(account.choice->call),

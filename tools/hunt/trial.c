@@ -23,6 +23,9 @@ enum { RETRY_FACTOR = 4, GRACE_FACTOR = 2 };
 /* A rival is sent within about the length of a run, if it is sent at all. */
 static const double EXTRA_PATIENCE = 0.5;
 
+/* A launcher that gets a signal while it starts may never end, and nobody sees what it prints. */
+static const double LONGEST_ENDING = 1;
+
 /* The first run reads mpirr's own input, and the rest read the copy that its record kept. */
 static int open_input(const HuntSetup *setup)
 {
@@ -37,7 +40,7 @@ static bool is_overdue(const HuntSetup *setup)
     return setup->deadline && tool_seconds() >= setup->deadline;
 }
 
-/* Returns false if the deadline ended the job. */
+/* Returns false if the job had to be stopped. */
 static bool record(const HuntSetup *setup, const Trial *trial, Steering steering,
                    RecordingResult *result)
 {
@@ -63,7 +66,11 @@ static bool record(const HuntSetup *setup, const Trial *trial, Steering steering
                                   .errors = hunt_folder_create(trial->dir, "errors")}};
     Recording *recording = tool_recording_start(&spec);
     bool ended = !recording;
-    while (!ended && !is_overdue(setup)) {
+    for (double calm = tool_seconds(); !ended && !is_overdue(setup);) {
+        if (!tool_job_interruption())
+            calm = tool_seconds();
+        else if (tool_seconds() > calm + LONGEST_ENDING)
+            break;
         ended = tool_recording_poll(recording);
         tool_progress(setup->activity, setup->done, setup->total);
     }
@@ -308,7 +315,9 @@ bool hunt_trial_confirm(const HuntSetup *setup, Trial *trial, bool is_quiet)
     char *discrepancy = find_discrepancy(setup, trial, tree);
     tool_tree_remove(tree);
     trial->is_confirmed = !discrepancy;
-    if (discrepancy && !is_quiet)
+    if (discrepancy && !is_quiet && tool_job_interruption())
+        base_remark("the replay that was to confirm the failure was interrupted");
+    else if (discrepancy && !is_quiet)
         base_remark("A REPLAY DOES NOT CONFIRM THE FAILURE: %s", discrepancy);
     free(discrepancy);
     return trial->is_confirmed;

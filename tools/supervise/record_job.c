@@ -339,6 +339,8 @@ static Damage open_result(const Recording *recording, Record *record, char **pro
 
 RecordingResult tool_recording_finish(Recording *recording)
 {
+    bool is_given_up = recording->watch.unattended &&
+                       (!recording->watch.supervisor.job.ended || tool_job_interruption());
     tool_watch_stop(&recording->watch);
     follow_folder(recording);
     tool_input_close(&recording->input);
@@ -358,6 +360,8 @@ RecordingResult tool_recording_finish(Recording *recording)
         result.status = EXIT_MPIRR;
     } else if (damage == DAMAGE_NONE) {
         complete(recording, &record, &result);
+    } else if (is_given_up) {
+        result.status = EXIT_MPIRR;
     } else if (recording->watch.supervisor.stop_time) {
         base_remark("nothing was recorded: the job was ended before any rank had initialised MPI");
         result.status = result.interrupted ? SHELL_SIGNAL_BASE + result.interrupted : EXIT_MPIRR;
