@@ -120,8 +120,11 @@ static Found find(const Hold *own, const Hold *also, const Hold *seen)
 START_TEST(a_hold_that_misses_is_tried_again)
 {
     misses = UNLUCKY;
-    Found found = _i ? find(&GUILTY, NULL, &INNOCENT) : find(&INNOCENT, NULL, &GUILTY);
+    has_match = _i / 2;
+    Found found = _i % 2 ? find(&GUILTY, NULL, &INNOCENT) : find(&INNOCENT, NULL, &GUILTY);
     ck_assert_uint_eq(found.site, GUILTY_SITE);
+    /* A harmless match has not taken the runs that the holds may need. */
+    ck_assert_uint_lt(setup.done, EXPERIMENTS / 2);
 }
 END_TEST
 
@@ -226,7 +229,7 @@ int main(void)
     Suite *suite = suite_create("culprit");
     TCase *tests = tcase_create("search");
     tcase_set_timeout(tests, 0);
-    tcase_add_loop_test(tests, a_hold_that_misses_is_tried_again, 0, 2);
+    tcase_add_loop_test(tests, a_hold_that_misses_is_tried_again, 0, 4);
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed);
     tcase_add_test(tests, a_hold_that_never_began_is_not_blamed_beside_one_that_did);
     tcase_add_loop_test(tests, a_hold_is_not_needed_because_another_missed, 0, 2);

@@ -11,7 +11,7 @@ enum { FEW = 6 };
 /* A culprit must bring this many failures in so many tries, and as many runs without it must bring
  * none. A failure that comes by itself, at whatever rate, passes at most 1.3% of checks.
  * So that chance gets few tries, a hunt checks one set of holds and one of choices at most. */
-enum { CHECK_FAILURES = 4, CHECK_TRIES = 6 };
+enum { CHECK_FAILURES = 4, CHECK_TRIES = 6, CHECK_MISSES = CHECK_TRIES - CHECK_FAILURES };
 
 /* Where there are both holds and choices to suspect, the first kind leaves one experiment in so
  * many for the other. */
@@ -199,8 +199,7 @@ static void check(Search *search, Culprit *culprit)
     int failures = 0;
     for (int tries = 1; failures < CHECK_FAILURES && culprit->kind != CULPRIT_DOUBTFUL; tries++) {
         failures += fails_with(search, culprit->suspects, culprit->count);
-        if (tries - failures > CHECK_TRIES - CHECK_FAILURES || fails_with(search, NULL, 0) ||
-            search->stopped)
+        if (tries - failures > CHECK_MISSES || fails_with(search, NULL, 0) || search->stopped)
             culprit->kind = CULPRIT_DOUBTFUL;
     }
     setup->activity = before.activity;
@@ -318,7 +317,7 @@ static Culprit blame_choices(Search *search, Culprit first)
     hunt_trial_trace(search->failing);
     hunt_trial_trace(search->passing);
     Culprit all = list_differences(search, SIZE_MAX);
-    do {
+    for (int misses = 0; misses <= (has_chance(search) ? CHECK_MISSES : 0); misses++) {
         if (fails_with(search, first.suspects, first.count)) {
             free(all.suspects);
             return narrow_choices(search, first);
@@ -327,7 +326,7 @@ static Culprit blame_choices(Search *search, Culprit first)
             free(first.suspects);
             return narrow_choices(search, all);
         }
-    } while (has_chance(search) && !search->stopped);
+    }
     free(all.suspects);
     first.kind = CULPRIT_SUSPECTED;
     return first;
