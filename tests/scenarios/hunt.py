@@ -52,6 +52,16 @@ def finds(case, outcome="failed", blame="", culprits="1", options=""):
                 assert re.search("MPI_(Is)?[Ss]end", source_line(case, sent_at)), difference
 
 
+def polls(case, blame):
+    """Two runs may also differ in harmless polls, which shift all later choices. So how many
+    differences the failure takes depends on the machine."""
+    failure = hunt(case, "--runs", 30, status=1).json["failure"]
+    assert failure["outcome"] == "failed" and failure["confirmed"], failure
+    assert failure["culprit"]["certainty"] in ("minimal", "sufficient"), failure
+    places = [difference["failing"]["place"] for difference in failure["culprit"]["differences"]]
+    assert any(blame in source_line(case, place) for place in places), failure
+
+
 def threads(case, blame):
     """The culprit is an order of threads. How many holds that takes depends on the machine."""
     case.env["OMP_WAIT_POLICY"] = "passive"
