@@ -1,13 +1,14 @@
 """Tells pytest about the options of tests/run, the tests in the lists, and how to report each."""
 
 import signal
+import tempfile
 import textwrap
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("scenarios")
-from harness import SOURCE, lists, processes  # noqa: E402
+from harness import SOURCE, lists, mpis, processes  # noqa: E402
 
 VERDICTS = {"passed": "PASS", "failed": "FAIL", "skipped": "SKIP"}
 
@@ -25,6 +26,16 @@ def pytest_configure():
     # Either signal unwinds the running test, which then ends its processes.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def occupy_open_mpi_folder():
+    """Open MPI 4's launcher removes its user's folder if that is empty, even under another launcher
+    that is starting, which then fails."""
+    folder = Path(tempfile.gettempdir(), mpis.session_folder())
+    folder.mkdir(0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder):
+        yield
 
 
 def pytest_generate_tests(metafunc):

@@ -90,6 +90,11 @@ class Mpi:
         return [*(PRIVATE_NETWORK if self.is_isolated else []), self.tool("mpiexec"), "-n", ranks]
 
 
+def session_folder():
+    """The name of the temporary folder that Open MPI 4 shares among a user's jobs."""
+    return f"ompi.{os.uname().nodename.partition('.')[0]}.{os.geteuid()}"
+
+
 def find(build):
     """Those that configure found, then those in MPIRR_TEST_PREFIXES."""
     makefile = (build / "Makefile").read_text()

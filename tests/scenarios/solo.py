@@ -5,8 +5,9 @@ import shutil
 import sys
 import zlib
 
-from harness import Skip
+from harness import Skip, processes
 from harness.case import PATIENCE
+from harness.mpis import session_folder
 
 from .debug import batch
 from .endings import place
@@ -76,6 +77,20 @@ def doubted(case):
 
 def first(case):
     alone(case, [0])
+
+
+def own_folder(case):
+    """Two ranks alone would share Open MPI 4's folder. Here that cannot be made."""
+    recorded = case.record()
+    extract(case, "--rank", "0")
+    temporary = case.dir / "tmp"
+    temporary.mkdir()
+    shared = temporary / session_folder()
+    shared.touch()
+    job = run_alone(case, env={"TMPDIR": temporary})
+    assert_said_alone(recorded, job, 0)
+    assert job.stderr.count("\n") == 1, job.stderr
+    processes.wait_until(lambda: list(temporary.iterdir()) == [shared], "its files to be removed")
 
 
 def gifts(case):

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "libbase/kernel.h"
 #include "libreplay/extract/mpi/query.h"
 #include "libreplay/os/clock.h"
 #include "libreplay/os/signals.h"
@@ -24,6 +25,17 @@ static void start(void)
     extract_query_load();
 }
 
+/* Open MPI 4 would give all lone ranks one folder, which the first to end removes under the others.
+ * This one is redirected to the private tree, and so goes with it. */
+static void choose_session_folder(void)
+{
+    const char *parent = getenv("TMPDIR");
+    char *path =
+        base_format("%s/mpirr-solo-%ld", parent && *parent ? parent : P_tmpdir, KERNEL(getpid, 0));
+    setenv("OMPI_MCA_orte_top_session_dir", path, true);
+    free(path);
+}
+
 /* Nothing is sent, so MPI needs neither a network nor a daemon. */
 static void isolate(void)
 {
@@ -35,6 +47,7 @@ static void isolate(void)
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         setenv(settings[i][0], settings[i][1], true);
+    choose_session_folder();
 }
 
 int solo_init(Call *call)
