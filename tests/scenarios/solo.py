@@ -81,6 +81,8 @@ def first(case):
 
 def own_folder(case):
     """Two ranks alone would share Open MPI 4's folder. Here that cannot be made."""
+    if case.mpi.release >= 5:
+        raise Skip("Open MPI 5 gives each lone rank a folder by itself")
     recorded = case.record()
     extract(case, "--rank", "0")
     temporary = case.dir / "tmp"
