@@ -46,7 +46,10 @@ def tutorial(case):
         # libc has a function of this name.
         gdb.say("mpirr print step", r"rank 0 +1500, in main\n")
         gdb.say("mpirr print size * 2", r"ranks 0-2 +6, in main\n")
-        gdb.say("mpirr print size = 7", "ranks 0-2 +<Writing to memory is not allowed")
+
+        # The refusal names an address, which differs where the ranks' environments do in size.
+        gdb.say("mpirr print size = 7", r"ranks? 0[-\d, ]* <Writing to memory is not allowed")
+        gdb.say("mpirr print size", r"ranks 0-2 +3, in main\n")
         gdb.say("mpirr print nothing", 'ranks 0-2 +<No symbol "nothing"')
         gdb.say("mpirr origin step", 'No symbol "step"')
         gdb.say("mpirr origin i + 1", "is not in memory")
