@@ -169,7 +169,7 @@ static void reap_until_empty(Reaper *reaper, int parent)
         if (recv(parent, &number, sizeof number, 0) != sizeof number || number == SIGKILL)
             reaper->killing = true;
         else if (reaper->command)
-            kill(reaper->command, number);
+            tool_process_signal(reaper->command, number);
     }
 }
 

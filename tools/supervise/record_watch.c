@@ -116,6 +116,9 @@ static void terminate_frozen_launcher(Watch *watch)
         pid_t parent = watch->tails.ranks[rank].frozen;
         if (!parent || !tool_launcher_is_mpiexec(base_process_read(parent).name))
             continue;
+        while (tool_process_state(parent) != 'T' && tool_seconds() < end &&
+               !tool_job_poll(job, TICK))
+            continue;
         tool_job_terminate(job);
         while (!tool_process_has_pending(parent, SIGTERM) && tool_seconds() < end &&
                !tool_job_poll(job, TICK))

@@ -52,17 +52,31 @@ bool tool_process_is_alive(pid_t pid)
     return state != 0 && state != 'Z';
 }
 
-bool tool_process_has_pending(pid_t pid, int signal)
+bool tool_process_set_has(pid_t pid, const char *set, int signal)
 {
     FILE *status = base_process_open(pid, "status");
     if (!status)
         return false;
-    unsigned long long pending = 0;
+    unsigned long long members = 0;
     for (char line[256]; fgets(line, sizeof line, status);)
-        if (strncmp(line, "ShdPnd:", strlen("ShdPnd:")) == 0)
-            pending = strtoull(line + strlen("ShdPnd:"), NULL, 16);
+        if (strncmp(line, set, strlen(set)) == 0)
+            members = strtoull(line + strlen(set) + strlen(":"), NULL, 16);
     fclose(status);
-    return pending >> (signal - 1) & 1;
+    return members >> (signal - 1) & 1;
+}
+
+bool tool_process_has_pending(pid_t pid, int signal)
+{
+    return tool_process_set_has(pid, "ShdPnd", signal) ||
+           tool_process_set_has(pid, "SigPnd", signal);
+}
+
+void tool_process_signal(pid_t pid, int signal)
+{
+    if (signal && tool_process_state(pid) == 'T' && !tool_process_set_has(pid, "SigBlk", signal))
+        syscall(SYS_tgkill, pid, pid, signal);
+    else
+        kill(pid, signal);
 }
 
 /* The line in `syscall` is the number of the system call, and then its arguments. */
@@ -118,7 +132,7 @@ void tool_process_visit_children(pid_t parent, void (*visit)(pid_t pid, void *co
 
 static void send_signal(pid_t pid, void *number)
 {
-    kill(pid, *(int *)number);
+    tool_process_signal(pid, *(int *)number);
 }
 
 void tool_process_signal_children_of(pid_t parent, int signal)

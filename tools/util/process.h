@@ -14,8 +14,15 @@ pid_t tool_process_parent(pid_t pid);
 /* False for a zombie too. */
 bool tool_process_is_alive(pid_t pid);
 
+/* Whether the signal is in a set that /proc/PID/status shows, such as "SigBlk". */
+bool tool_process_set_has(pid_t pid, const char *set, int signal);
+
 /* Whether the signal has been sent to the process, which has yet to take it. */
 bool tool_process_has_pending(pid_t pid, int signal);
+
+/* Like kill, but a stopped process takes the signal in its first thread, as a running one would.
+ * The kernel leaves it to whichever thread wakes first, so the first might run on without it. */
+void tool_process_signal(pid_t pid, int signal);
 
 typedef enum {
     THREAD_GONE,
