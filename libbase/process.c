@@ -54,17 +54,21 @@ bool base_process_maps(pid_t pid, const char *name)
     return found;
 }
 
+uint64_t base_process_figure(pid_t pid, const char *file_name, const char *name, int base)
+{
+    FILE *file = base_process_open(pid, file_name);
+    uint64_t sum = 0;
+    for (char line[128]; file && fgets(line, sizeof line, file);)
+        if (strncmp(line, name, strlen(name)) == 0 && strchr(line, ':'))
+            sum += strtoull(strchr(line, ':') + 1, NULL, base);
+    if (file)
+        fclose(file);
+    return sum;
+}
+
 bool base_process_is_traced(pid_t pid)
 {
-    static const char key[] = "TracerPid:";
-    FILE *status = base_process_open(pid, "status");
-    long tracer = 0;
-    for (char line[128]; status && fgets(line, sizeof line, status);)
-        if (strncmp(line, key, strlen(key)) == 0)
-            tracer = strtol(line + strlen(key), NULL, 10);
-    if (status)
-        fclose(status);
-    return tracer != 0;
+    return base_process_figure(pid, "status", "TracerPid", 10) != 0;
 }
 
 void base_process_close_all_but(int kept)

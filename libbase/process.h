@@ -25,6 +25,9 @@ FILE *base_process_open(pid_t pid, const char *name);
 /* Whether some file that the process has mapped has `name` in its path. */
 bool base_process_maps(pid_t pid, const char *name);
 
+/* The sum of the numbers on the lines of /proc/PID/FILE whose names begin with `name`. */
+uint64_t base_process_figure(pid_t pid, const char *file_name, const char *name, int base);
+
 /* Whether a debugger is attached to the process. */
 bool base_process_is_traced(pid_t pid);
 

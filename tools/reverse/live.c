@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <x86intrin.h>
 
+#include "libbase/process.h"
 #include "tools/reverse/instruction.h"
 #include "tools/reverse/log.h"
 #include "tools/reverse/processor.h"
@@ -95,7 +96,7 @@ static pid_t await_newborn(const Process *live)
 
 static uint64_t signal_set(const Process *live, const char *name)
 {
-    return reverse_process_figure(live, "status", name, 16);
+    return base_process_figure(reverse_process_task(live), "status", name, 16);
 }
 
 /* Does now what the kernel would do on the way back to the program, so that the thread is between

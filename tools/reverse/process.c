@@ -254,7 +254,7 @@ static void close_descriptors(Process *copy)
 {
     if (reverse_process_call(copy, CLOSE_RANGE, (const uint64_t[6]){0, UINT32_MAX}) == 0)
         return;
-    uint64_t count = reverse_process_figure(copy, "status", "FDSize", 10);
+    uint64_t count = base_process_figure(reverse_process_task(copy), "status", "FDSize", 10);
     for (uint64_t descriptor = 0; descriptor < count; descriptor++) {
         char *path = base_format("/proc/%d/fdinfo/%" PRIu64, copy->pid, descriptor);
         if (access(path, F_OK) == 0)
@@ -358,21 +358,6 @@ void reverse_process_forget_code(Process *process)
     free(process->code);
     process->code = NULL;
     process->code_count = 0;
-}
-
-uint64_t reverse_process_figure(const Process *process, const char *file_name, const char *name,
-                                int base)
-{
-    FILE *file = base_process_open(reverse_process_task(process), file_name);
-    uint64_t sum = 0;
-    char *line = NULL;
-    for (size_t size = 0; file && getline(&line, &size, file) > 0;)
-        if (strncmp(line, name, strlen(name)) == 0 && strchr(line, ':'))
-            sum += strtoull(strchr(line, ':') + 1, NULL, base);
-    free(line);
-    if (file)
-        fclose(file);
-    return sum;
 }
 
 double reverse_process_seconds(const Process *process)

@@ -147,10 +147,6 @@ Mapping *reverse_process_mappings(const Process *process, size_t *count);
 const Mapping *reverse_process_find_code(Process *process, uint64_t address, uint64_t size);
 void reverse_process_forget_code(Process *process);
 
-/* The sum of the lines of /proc/TASK/FILE whose names begin with `name`. */
-uint64_t reverse_process_figure(const Process *process, const char *file_name, const char *name,
-                                int base);
-
 /* The processor time that it has used. */
 double reverse_process_seconds(const Process *process);
 

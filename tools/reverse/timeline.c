@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "libbase/process.h"
 #include "libbase/support.h"
 #include "tools/reverse/start.h"
 
@@ -18,7 +19,7 @@ static const double INTERVAL_PER_BYTE = 2e-9;
 
 static uint64_t bytes_of(const Process *process, const char *file, const char *name)
 {
-    return reverse_process_figure(process, file, name, 10) * 1024;
+    return base_process_figure(reverse_process_task(process), file, name, 10) * 1024;
 }
 
 static Checkpoint *insert(Timeline *timeline, Checkpoint *previous, Process *process)

@@ -54,15 +54,7 @@ bool tool_process_is_alive(pid_t pid)
 
 bool tool_process_set_has(pid_t pid, const char *set, int signal)
 {
-    FILE *status = base_process_open(pid, "status");
-    if (!status)
-        return false;
-    unsigned long long members = 0;
-    for (char line[256]; fgets(line, sizeof line, status);)
-        if (strncmp(line, set, strlen(set)) == 0)
-            members = strtoull(line + strlen(set) + strlen(":"), NULL, 16);
-    fclose(status);
-    return members >> (signal - 1) & 1;
+    return base_process_figure(pid, "status", set, 16) >> (signal - 1) & 1;
 }
 
 bool tool_process_has_pending(pid_t pid, int signal)
