@@ -37,11 +37,11 @@ void format_jobs_remove_empty(const char *dir);
  * another size. Sets `overlaps` if the job before is still running. */
 int format_jobs_choose(const char *dir, int rank, int size, bool *overlaps);
 
-/* The `job` file tells how the command ended, which is not how one of its earlier jobs did. This
+/* The `job` file tells how the command ended, which is not how one of its other jobs did. This
  * replaces those keys with what is known of job `number`. */
 void format_jobs_narrow(Meta *job, int number);
 
-/* Adds a key that holds for that earlier job alone. */
+/* Adds a key that holds for that job alone. */
 void format_jobs_add_key(Meta *job, int number, const char *key, long long value);
 
 #endif

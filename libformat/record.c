@@ -191,6 +191,13 @@ static bool choose_run(Record *record, struct dirent **files, int count, char **
     return format_damage_to_errno(damage);
 }
 
+/* The job that the command's ending is about. */
+static int find_ending_job(const Record *record)
+{
+    long long stopped = format_meta_number(&record->job, "stopped_job", 0);
+    return stopped > 0 && stopped <= record->job_count ? (int)stopped : record->job_count;
+}
+
 /* A `job_number` of 0 asks for the default. */
 static void choose_job(Record *record)
 {
@@ -202,7 +209,7 @@ static void choose_job(Record *record)
         record->job_number =
             failed > 0 && failed <= record->job_count ? (int)failed : record->job_count;
     record->ranks_dir = format_jobs_folder(record->name, record->job_number);
-    if (record->job_number < record->job_count)
+    if (record->job_number != find_ending_job(record))
         format_jobs_narrow(&record->job, record->job_number);
 }
 
@@ -359,10 +366,12 @@ bool format_record_open_whole(Record *record, const char *name)
     char *problem;
     if (!format_record_try_open(record, name, &problem))
         return give_up(record, problem);
-    if (record->job_is_named || record->job_number == record->job_count)
+    int ending = find_ending_job(record);
+    int last = record->job_number <= ending ? ending : record->job_count;
+    if (record->job_is_named || record->job_number == last)
         return true;
     Record failed = *record;
-    bool opened = format_record_open_job(record, &failed, failed.job_count);
+    bool opened = format_record_open_job(record, &failed, last);
     format_record_close(&failed);
     return opened;
 }

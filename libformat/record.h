@@ -73,7 +73,8 @@ bool format_record_open_job(Record *job, const Record *record, int number);
 bool format_record_try_open_job(Record *job, const Record *record, int number, char **problem);
 
 /* format_record_open for a caller that deals with all jobs: it opens the last unless one is named.
- */
+ * If a script was told to end and went on, it opens the job that it was in then, unless none had
+ * failed by that one. */
 bool format_record_open_whole(Record *record, const char *name);
 
 /* format_rank_open, which also takes a rank of another run for damage. */

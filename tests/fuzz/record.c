@@ -18,31 +18,19 @@ enum { RANKS = 2 };
 
 static void add_odd_keys(Meta *meta)
 {
-    static const char *const keys[] = {"size",
-                                       "rank",
-                                       "job",
-                                       "jobs",
-                                       "failed_job",
-                                       "first_dead",
-                                       "status",
-                                       "signal",
-                                       "time",
-                                       "end_time",
-                                       "stop_time",
-                                       "idle_ms",
-                                       "first_dead_time",
-                                       "1.first_dead",
-                                       "1.idle_ms",
-                                       "journal_bytes",
-                                       "stdin_size",
-                                       "stdin_errno",
-                                       "threaded",
-                                       "serialized",
-                                       "before_init",
-                                       "supervised",
-                                       "node_size",
-                                       "pid",
-                                       "process"};
+    static const char *const keys[] = {"size",          "rank",
+                                       "job",           "jobs",
+                                       "failed_job",    "stopped_job",
+                                       "first_dead",    "status",
+                                       "signal",        "time",
+                                       "end_time",      "stop_time",
+                                       "idle_ms",       "first_dead_time",
+                                       "1.first_dead",  "1.idle_ms",
+                                       "journal_bytes", "stdin_size",
+                                       "stdin_errno",   "threaded",
+                                       "serialized",    "before_init",
+                                       "supervised",    "node_size",
+                                       "pid",           "process"};
     static const char *const endings[] = {"exit", "signal", "interrupted", "hang", ""};
     for (uint64_t count = fuzz_below(4); count > 0; count--) {
         const char *key = FUZZ_PICK(keys);

@@ -90,11 +90,14 @@ def hang(case, story, cycle=""):
     assert_same(recorded, case.replay(status=124).expect(*story.split(",")))
 
 
-def quiet_hang(case):
+def quiet_hang(case, shell=None):
     """Open MPI's launcher has nothing to say, and leaves nothing behind."""
     temporary = case.dir / "temporary"
     temporary.mkdir()
-    job = case.record("--hang-timeout", "3", status=124, env={"TMPDIR": temporary})
+    outliving = ["sh", "-c", 'trap : TERM; "$@"; exit', "sh"]
+    command = case.command(wrapper=outliving if shell == "inside" else ())
+    job = case.record("--hang-timeout", "3", status=124, env={"TMPDIR": temporary},
+                      command=outliving + command if shell == "outside" else command)
     assert not re.search("ctrl-c|Segmentation|Forwarding signal|aborted", job.stderr)
     assert not list(temporary.iterdir())
 

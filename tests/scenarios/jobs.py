@@ -1,7 +1,9 @@
 """A script may run several MPI jobs in a row: each is recorded, and each replays."""
 
+import os
 import shlex
 import shutil
+import signal
 
 from harness.folders import contents
 
@@ -77,6 +79,26 @@ def last_hangs(case):
     recorded = case.record("--hang-timeout", 1, command=command, status=124)
     assert [job["outcome"] for job in case.info()["jobs"]] == ["finished", "hung"]
     assert said(case.replay(status=124)) == said(recorded)
+
+
+def outlived(case, by):
+    """The script survives the signal that ends its first job, and runs a second."""
+    brief = [case.compile("other_files.c"), "true"]
+    command = script(case, "trap : TERM INT", case.command(), brief)
+    if by == "timeout":
+        recorded = case.record("--hang-timeout", 1, command=command, status=124)
+        recorded.expect("job 1 of 2: the job hung in a deadlock")
+    else:
+        recorded = case.start_record(command=command)
+        recorded.wait_until(lambda: "cycle" in case.mpirr("info", "record", status=None).stdout,
+                            "the deadlock")
+        os.killpg(recorded.pid, signal.SIGINT)
+        recorded.wait(130)
+    info = case.info()
+    assert (info["job"], info["first_failed"]) == (1, None)
+    assert info["jobs"][1]["outcome"] == "finished"
+    replayed = case.replay(status=124 if info["outcome"] == "hung" else 130).expect("job 1 of 2")
+    assert said(replayed).items() < said(recorded).items() and "job 2 of" not in replayed.stderr
 
 
 def named_in_tools(case):

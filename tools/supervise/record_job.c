@@ -269,8 +269,9 @@ static void write_end(Recording *recording, const Record *record, const Sealing 
 static void complete(Recording *recording, const Record *record, RecordingResult *result)
 {
     Sealing sealing = tool_seal_ranks(record);
-    /* A launcher may exit with 0 after it was told to end the job. */
-    if (result->status == 0 && result->interrupted && sealing.unfinished)
+    /* A launcher or a script may exit with 0 after it was told to end the job. */
+    int stopped = recording->watch.stopped_job ? recording->watch.stopped_job : record->job_number;
+    if (result->status == 0 && result->interrupted && sealing.unfinished_job >= stopped)
         result->status = SHELL_SIGNAL_BASE + result->interrupted;
     result->job_count = record->job_count;
     /* What a command leaves when it is cut short depends on the moment. */

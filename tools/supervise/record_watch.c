@@ -25,11 +25,26 @@ static const double LONGEST_CALL = 15, SHORT_JOB = 1, FOLLOWING = 0.5;
 /* Seconds: for SIGTERM to reach a launcher, and between looks at whether it has. */
 static const double LONGEST_DELIVERY = 3, TICK = 0.01;
 
+/* For a job that the command's ending is not about. After a hang, no job is watched any more. */
+static void describe_other_job(const Watch *watch, Meta *meta)
+{
+    const TailSource *tails = &watch->tails;
+    if (tails->first_dead < 0 || watch->hung)
+        return;
+    format_jobs_add_key(meta, tails->job, "first_dead", tails->first_dead);
+    format_jobs_add_key(meta, tails->job, "first_dead_time", (long long)tails->first_dead_time);
+    format_jobs_add_key(meta, tails->job, "idle_ms", (long long)(watch->idle * 1000));
+}
+
 void tool_watch_describe_ending(const Watch *watch, Meta *meta)
 {
     const Supervisor *supervisor = &watch->supervisor;
     const Job *job = &supervisor->job;
     format_meta_add_all(meta, &watch->earlier);
+    if (watch->stopped_job) {
+        describe_other_job(watch, meta);
+        return;
+    }
     format_meta_add(meta, "ending",
                     watch->hung                      ? "hang"
                     : supervisor->stop_time          ? "interrupted"
@@ -105,25 +120,42 @@ static void end_lingering_command(Watch *watch)
         tool_job_stop(&watch->supervisor.job, GRACE);
 }
 
-/* Open MPI's mpiexec is its ranks' parent. If it wakes to find them dead it aborts the job, and
- * crashes if SIGTERM comes then. One that wakes to SIGTERM cleans up without a word. Behind a
- * script, it gets the signal once the script has ended. */
-static void terminate_frozen_launcher(Watch *watch)
+/* The mpiexec above the frozen parents of the ranks, if the command has started it; or 0. */
+static pid_t find_launcher(const Watch *watch)
+{
+    for (int rank = 0; rank < watch->tails.count; rank++) {
+        pid_t launcher = 0;
+        for (pid_t pid = watch->tails.ranks[rank].frozen; pid > 1; pid = tool_process_parent(pid)) {
+            if (pid == watch->supervisor.job.reaper)
+                return launcher;
+            if (!launcher && tool_launcher_is_mpiexec(base_process_read(pid).name))
+                launcher = pid;
+        }
+    }
+    return 0;
+}
+
+/* If Open MPI's mpiexec finds its children dead it aborts the job, and crashes if SIGTERM comes
+ * then. One that wakes to SIGTERM cleans up without a word, but must not get a second. Behind a
+ * script, it gets the signal once the script has ended, or from here if the script lives on. */
+static void terminate_launcher(Watch *watch)
 {
     Job *job = &watch->supervisor.job;
+    pid_t launcher = find_launcher(watch);
+    if (!launcher || kill(launcher, SIGSTOP) != 0)
+        return;
     double end = tool_seconds() + LONGEST_DELIVERY;
-    for (int rank = 0; rank < watch->tails.count; rank++) {
-        pid_t parent = watch->tails.ranks[rank].frozen;
-        if (!parent || !tool_launcher_is_mpiexec(base_process_read(parent).name))
-            continue;
-        while (tool_process_state(parent) != 'T' && tool_seconds() < end &&
-               !tool_job_poll(job, TICK))
-            continue;
-        tool_job_terminate(job);
-        while (!tool_process_has_pending(parent, SIGTERM) && tool_seconds() < end &&
-               !tool_job_poll(job, TICK))
-            continue;
-    }
+    while (tool_process_state(launcher) != 'T' && tool_seconds() < end && !tool_job_poll(job, TICK))
+        continue;
+    tool_job_terminate(job);
+    while (!tool_process_has_pending(launcher, SIGTERM) && tool_seconds() < end &&
+           !tool_job_poll(job, TICK))
+        continue;
+    if (job->ended)
+        return;
+    if (job->pid != launcher && !tool_process_has_pending(launcher, SIGTERM))
+        tool_process_signal(launcher, SIGTERM);
+    kill(launcher, SIGCONT);
 }
 
 static void end_hung_job(Watch *watch)
@@ -135,12 +167,27 @@ static void end_hung_job(Watch *watch)
     if (!watch->unattended)
         base_remark("no rank has made progress for %g s; ending the job", watch->hang_timeout);
     tool_record_hosts_terminate(&watch->hosts, supervisor->job.reaper);
-    terminate_frozen_launcher(watch);
+    terminate_launcher(watch);
     tool_tails_thaw(&watch->tails);
     tool_job_stop(&supervisor->job, GRACE);
 }
 
-/* Only a script's latest job is watched. Of the one before, it remains to say who died first. */
+/* A script may outlive the signal that was to end it. The ending stays with the job that it hit. */
+static void leave_job(Watch *watch)
+{
+    if (!watch->supervisor.stop_time || watch->stopped_job) {
+        describe_other_job(watch, &watch->earlier);
+        return;
+    }
+    Meta ending = {0};
+    tool_watch_describe_ending(watch, &ending);
+    format_meta_add_number(&ending, "stopped_job", watch->tails.job);
+    format_meta_free(&watch->earlier);
+    watch->earlier = ending;
+    watch->stopped_job = watch->tails.job;
+}
+
+/* Only a script's latest job is watched. */
 static void follow_jobs(Watch *watch)
 {
     TailSource *tails = &watch->tails;
@@ -148,12 +195,7 @@ static void follow_jobs(Watch *watch)
     while (tool_tails_has_next_job(tails)) {
         int job = tails->job;
         const char *dir = tails->record;
-        if (tails->first_dead >= 0) {
-            format_jobs_add_key(&watch->earlier, job, "first_dead", tails->first_dead);
-            format_jobs_add_key(&watch->earlier, job, "first_dead_time",
-                                (long long)tails->first_dead_time);
-            format_jobs_add_key(&watch->earlier, job, "idle_ms", (long long)(watch->idle * 1000));
-        }
+        leave_job(watch);
         tool_tails_close(tails);
         tool_tails_open(tails, dir, job + 1, true);
         tool_record_hosts_follow(&watch->hosts);

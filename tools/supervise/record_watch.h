@@ -15,8 +15,9 @@ typedef struct {
     TailSource tails;
     RecordHosts hosts;
     JobSums sums;
-    Meta earlier; /* the keys of the `job` file about a script's earlier jobs */
-    Meta left;    /* the ending that a sweeper has been given */
+    Meta earlier;    /* the keys of the `job` file about a script's earlier jobs */
+    Meta left;       /* the ending that a sweeper has been given */
+    int stopped_job; /* the one in which a script was told to end, once it has gone on; or 0 */
     bool may_linger;
     bool is_in_grace, was_slow, hung;
     bool has_remarked_on_stop, has_remarked_on_sight;

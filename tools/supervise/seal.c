@@ -12,7 +12,8 @@ static void seal_rank(const Record *record, int rank, Sealing *sealing)
 {
     RankFile file;
     bool opened = format_record_open_rank(record, rank, &file);
-    sealing->unfinished += !file.status.finalized;
+    if (!file.status.finalized)
+        sealing->unfinished_job = record->job_number;
     if (!sealing->failed_job && (!file.status.finalized || format_status_failed(&file.status)))
         sealing->failed_job = record->job_number;
     sealing->incomplete += file.damage != DAMAGE_NONE || file.status.stopped_errno;
@@ -27,7 +28,6 @@ static void seal_rank(const Record *record, int rank, Sealing *sealing)
 
 static void seal_job(const Record *record, Sealing *sealing)
 {
-    sealing->unfinished = 0;
     for (int rank = 0; rank < record->size; rank++) {
         tool_progress("sealing", (uint64_t)rank, (uint64_t)record->size);
         seal_rank(record, rank, sealing);

@@ -5,11 +5,10 @@
 
 #include "libformat/record.h"
 
-/* The first two are numbers of ranks. */
 typedef struct {
-    int unfinished; /* of the last job did not get through MPI_Finalize */
-    int incomplete; /* have a file that is missing or damaged, or had to stop recording */
-    int failed_job; /* the number of the first job that has a rank which did not finish, or 0 */
+    int unfinished_job; /* the last in which a rank did not get through MPI_Finalize, or 0 */
+    int incomplete;     /* how many ranks have a missing or damaged file, or stopped recording */
+    int failed_job;     /* the number of the first job that has a rank which did not finish, or 0 */
 } Sealing;
 
 /* For all jobs of the record. */
