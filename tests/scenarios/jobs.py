@@ -84,10 +84,12 @@ def last_hangs(case):
 def outlived(case, by):
     """The script survives the signal that ends its first job, and runs a second."""
     brief = [case.compile("other_files.c"), "true"]
-    command = script(case, "trap : TERM INT", case.command(), brief)
+    last = "exit 7" if by == "timeout" else "exit 0"
+    command = script(case, "trap : TERM INT", case.command(), brief, last)
     if by == "timeout":
         recorded = case.record("--hang-timeout", 1, command=command, status=124)
         recorded.expect("job 1 of 2: the job hung in a deadlock")
+        case.replay(dir="record/job-2").expect("job 2 of 2: replayed")
     else:
         recorded = case.start_record(command=command)
         recorded.wait_until(lambda: "cycle" in case.mpirr("info", "record", status=None).stdout,

@@ -221,11 +221,12 @@ static Verdict judge(Replay *replay, const Observation *job)
     remark_on_order(replay, job);
     remark_on_clocks(replay, job);
     int status = whole->is_recorded_command ? (int)format_meta_number(recorded, "status", -1) : -1;
-    if (job->ended || !is_over_before_command(replay, job))
-        return tool_judge_replay(job, &whole->summary, status);
     Observation own = *job;
-    own.ended = true;
-    return tool_judge_replay(&own, &whole->summary, -1);
+    own.ended = job->ended || is_over_before_command(replay, job);
+    /* The script's status is about another of its jobs, which the replay may end in another way. */
+    if (whole->is_recorded_command && status < 0 && whole->summary.record->job_count > 1)
+        own.status = 0;
+    return tool_judge_replay(&own, &whole->summary, job->ended ? status : -1);
 }
 
 /* A replay that has left the record names it among the causes. */
